@@ -1,0 +1,77 @@
+"""Time Steadfit and its peers in one run, and check that their answers agree."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+BUDGET = 1.0  # seconds of repeats for each contender
+SETTLE = 0.15  # lets the last contender's BLAS threads stop spinning
+
+
+@dataclass(frozen=True)
+class Timed:
+    """Returned by a contender that times itself, such as R without its start-up."""
+
+    answer: Any
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    ours: Callable[[], Any]
+    peers: dict[str, Callable[[], Any]]
+    agree: Callable[[Any, Any], bool]  # (our answer, a peer's answer)
+    target: float | None = None  # the least ratio wanted over the fastest peer
+    other_answer: tuple[str, ...] = ()  # peers that solve a nearby problem: they count, but need not agree
+    shown_only: tuple[str, ...] = ()  # peers that are reported but are outside the target
+
+
+def close(tolerance: float) -> Callable[[Any, Any], bool]:
+    """Agreement relative to the largest entry of the answer."""
+    return lambda a, b: bool(np.abs(np.subtract(a, b)).max() <= tolerance * np.abs(a).max())
+
+
+def best_time(run: Callable[[], Any]) -> Timed:
+    """The best of up to 200 runs within the budget; at least three unless they are very slow."""
+    time.sleep(SETTLE)
+    times: list[float] = []
+    while len(times) < 200 and sum(times) < (BUDGET if len(times) >= 3 else 4 * BUDGET):
+        start = time.perf_counter()
+        answer = run()
+        times.append(time.perf_counter() - start)
+        if isinstance(answer, Timed):
+            return answer
+    return Timed(answer, min(times))
+
+
+def run_job(job: Job) -> bool:
+    """Print one Markdown row. A peer whose answer differs still counts for time, and is marked."""
+    ours = best_time(job.ours)
+    seconds, cells, agreeing = {}, [], []
+    for name, peer in job.peers.items():
+        try:
+            result = best_time(peer)
+        except Exception as error:
+            cells.append(f"{name} fails ({type(error).__name__})")
+            continue
+        same = job.agree(ours.answer, result.answer)
+        if name not in job.other_answer:
+            agreeing.append(same)
+        if name not in job.shown_only:
+            seconds[name] = result.seconds
+        cells.append(f"{name} {_format(result.seconds)}{'' if same else ' (differs)'}")
+    ratio = min(seconds.values(), default=np.nan) / ours.seconds
+    goal = "" if job.target is None else f"{job.target:.3g}x{'' if ratio >= job.target else ' **missed**'}"
+    print(f"| {job.name} | {_format(ours.seconds)} | {ratio:.2f}x | {goal} | {'; '.join(cells)} |", flush=True)
+    return any(agreeing) or not agreeing
+
+
+HEADER = "| Job | Steadfit | Over the fastest peer | Target | Peers |\n|---|--:|--:|--:|---|"
+
+
+def _format(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"

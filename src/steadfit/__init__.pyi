@@ -1,0 +1,11 @@
+from .errors import DataError as DataError
+from .errors import UsageError as UsageError
+from .losses import MAE as MAE
+from .losses import MSE as MSE
+from .losses import Huber as Huber
+from .losses import Loss as Loss
+from .losses import Quantile as Quantile
+from .models.linear import Fit as Fit
+from .models.linear import fit as fit
+from .solvers.base import Solver as Solver
+from .solvers.base import Status as Status

@@ -1,0 +1,1 @@
+"""What is worked out from a fit and its rows: inference, outliers, tuning, comparison."""

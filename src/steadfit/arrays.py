@@ -1,0 +1,28 @@
+"""Array types, and the order statistics that treat a weight as that many repeats."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def weighted_median(values: Floats, weights: Floats | None = None) -> float:
+    return value_at(values, weights, (len(values) if weights is None else float(weights.sum())) / 2)
+
+
+def value_at(values: Floats, weights: Floats | None, mass: float) -> float:
+    """The value with `mass` of the weight below it; the midpoint when that falls between two values."""
+    if weights is None:
+        upper = min(int(mass), len(values) - 1)
+        ordered = np.partition(values, upper)
+        between = upper == mass and upper > 0
+        return float((ordered[:upper].max() + ordered[upper]) / 2 if between else ordered[upper])
+    order = values.argsort()
+    running = weights[order].cumsum()
+    slack = 1e-12 * mass  # weights such as 0.1 do not add up exactly
+    ends = np.minimum(running.searchsorted([mass - slack, mass + slack]), len(values) - 1)
+    return float(values[order[ends]].mean())

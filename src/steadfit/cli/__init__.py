@@ -1,0 +1,30 @@
+"""The command line: one thin file for each command, which imports its heavy parts only when it runs."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from steadfit.errors import DataError, UsageError
+
+COMMANDS = (
+)
+
+app = typer.Typer(
+    help="Linear regression that you can trust and see.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in COMMANDS:
+    app.command(name)(import_module(f"steadfit.cli.{name}").command)
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 for bad data or no converged fit, and 2 for wrong usage."""
+    try:
+        app(prog_name="steadfit")
+    except (DataError, UsageError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,50 @@
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import ClassVar
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.errors import UsageError
+from steadfit.losses.base import Loss
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    """The check function, tau·r above zero and (tau - 1)·r below: fits the quantile `tau`."""
+
+    tau: float = 0.5
+
+    smooth: ClassVar[bool] = False
+    gain: ClassVar[float] = 1.0  # a multiple of the check function has the same minimiser
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.tau, Real) and 0 < self.tau < 1):
+            raise UsageError(f"tau must lie strictly between 0 and 1, not {self.tau!r}.")
+        object.__setattr__(self, "tau", float(self.tau))
+
+    @property
+    def name(self) -> str:
+        return f"Quantile {self.tau:g}"
+
+    def value(self, r: Floats) -> Floats:
+        return np.maximum(self.gain * self.tau * r, self.gain * (self.tau - 1) * r)
+
+    def slope(self, r: Floats) -> Floats:
+        return self.gain * (self.tau - 0.5 + 0.5 * np.sign(r))
+
+    def curvature(self, r: Floats) -> Floats:
+        return np.zeros_like(r)
+
+
+@dataclass(frozen=True)
+class MAE(Quantile):
+    """abs(r): fits the median."""
+
+    tau: float = field(default=0.5, init=False, repr=False)
+
+    gain: ClassVar[float] = 2.0
+
+    @property
+    def name(self) -> str:
+        return "MAE"

@@ -1,0 +1,1 @@
+"""Fitted models: what users hold, predict with and save."""

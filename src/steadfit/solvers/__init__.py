@@ -1,0 +1,33 @@
+"""One file for each method, and the table that picks the default."""
+
+from steadfit.errors import UsageError
+from steadfit.losses import Loss
+from steadfit.parallel import serial_blas
+from steadfit.solvers.base import History, Solution, Solver, Status
+from steadfit.solvers.least_squares import LeastSquares
+from steadfit.solvers.problem import Problem
+
+__all__ = ["History", "Problem", "Solution", "Solver", "Status", "default_solver", "solve"]
+
+# The first that accepts a loss is its default.
+DEFAULTS: tuple[Solver, ...] = (
+    LeastSquares(),
+)
+
+
+def default_solver(loss: Loss) -> Solver:
+    for solver in DEFAULTS:
+        if solver.accepts(loss):
+            return solver
+    raise UsageError(f"No exact solver accepts the loss {loss.name}. Try solver=sf.GridSearch().")
+
+
+def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solution:
+    if solver is None:
+        solver = default_solver(loss)
+    elif not isinstance(solver, Solver):
+        raise UsageError(f"solver must be None or a solver such as sf.GradientDescent(), not {solver!r}.")
+    elif not solver.accepts(loss):
+        raise UsageError(f"{solver.name} cannot minimise the loss {loss.name}. Leave the solver out.")
+    with serial_blas():
+        return solver.solve(problem, loss)

@@ -1,0 +1,96 @@
+"""The triangular factor of the design, and which columns add nothing to earlier ones.
+
+Cholesky of the scatter matrix is free after the first pass but squares the condition number. When
+that is too much, a second pass computes the factor by blockwise QR, which can tell a collinear
+column from a nearly collinear one.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack, qr_delete
+
+from steadfit.arrays import EPS, Floats, Ints
+from steadfit.rows import Block, Rows
+from steadfit.solvers.moments import Moments
+
+CHOLESKY_LIMIT = 1e6  # on the condition number of the scaled columns
+
+
+@dataclass(frozen=True)
+class Factor:
+    """R with R'R the mean of x x' over the kept columns, centred if there is an intercept."""
+
+    kept: Ints
+    R: Floats
+    inverse: Floats
+    projection: Floats  # the target on the orthonormal columns X inverse
+    variance: float  # the mean square of what is left of the target
+    condition: float  # of the columns scaled to unit length
+
+
+def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
+    mean = moments.mean
+    centred = moments.scatter / moments.weight
+    gram = centred if intercept else centred + mean[:, None] * mean
+    length = np.sqrt(gram.diagonal()[:-1])
+    # What storing a value rounds away. A column that adds no more than this adds nothing.
+    rounding = 2 * EPS * np.sqrt(centred.diagonal() + mean * mean)[:-1]
+    kept = (length > rounding).nonzero()[0]
+    if len(kept) == 0:
+        return Factor(kept, np.eye(0), np.eye(0), np.zeros(0), float(gram[-1, -1]), 1.0)
+
+    block = gram[:-1, :-1] if len(kept) == len(length) else gram[np.ix_(kept, kept)]
+    R, failed = lapack.dpotrf(block, clean=True)
+    if not failed:
+        inverse, condition = _invert(R, length[kept])
+        if condition < CHOLESKY_LIMIT and (rounding[kept] @ np.abs(inverse)).max() < 1:
+            projection = gram[kept, -1] @ inverse
+            variance = max(float(gram[-1, -1] - projection @ projection), 0.0)
+            return Factor(kept, R, inverse, projection, variance, condition)
+
+    triangle = rows.reduce(partial(_block_triangle, mean if intercept else None, kept), _merge_triangles)
+    triangle = triangle[int(intercept) :, int(intercept) :] / np.sqrt(moments.weight)
+    noise = rounding + 4 * EPS * np.sqrt(len(kept) + 16) * length
+    triangle, kept = _drop_aliased(triangle, kept, noise)
+    rank = len(kept)
+    R, left = triangle[:rank, :rank], triangle[rank:, -1]
+    inverse, condition = _invert(R, length[kept])
+    return Factor(kept, R, inverse, triangle[:rank, -1], float(left @ left), condition)
+
+
+def _invert(R: Floats, length: Floats) -> tuple[Floats, float]:
+    """The inverse, and the length of its longest scaled row: the root of the worst variance inflation."""
+    inverse = lapack.dtrtri(R)[0] if len(R) else R
+    scaled = inverse * length[:, None]
+    return inverse, float(np.sqrt((scaled * scaled).sum(axis=1).max(initial=1.0)))
+
+
+def _block_triangle(mean: Floats | None, kept: Ints, block: Block) -> Floats:
+    """R of [1 X y]. The ones take up the rounding of the mean."""
+    first = int(mean is not None)
+    columns = np.ones((block.n, first + len(kept) + 1), order="F")
+    columns[:, first:-1], columns[:, -1] = block.X[:, kept], block.y
+    if mean is not None:
+        columns[:, 1:] -= np.append(mean[kept], mean[-1])
+    if block.w is not None:
+        columns *= np.sqrt(block.w)[:, None]
+    return np.linalg.qr(columns, mode="r")
+
+
+def _merge_triangles(upper: Floats, lower: Floats) -> Floats:
+    return np.linalg.qr(np.vstack([upper, lower]), mode="r")
+
+
+def _drop_aliased(triangle: Floats, kept: Ints, noise: Floats) -> tuple[Floats, Ints]:
+    """Delete, from left to right, each column that earlier ones explain to within rounding."""
+    j = 0
+    while j < min(len(kept), len(triangle)):
+        mix = lapack.dtrtrs(triangle[:j, :j], triangle[:j, j])[0] if j else np.zeros(0)
+        if abs(triangle[j, j]) > noise[kept[j]] + np.abs(mix) @ noise[kept[:j]]:
+            j += 1
+        else:
+            triangle = qr_delete(np.eye(len(triangle)), triangle, j, which="col", check_finite=False)[1]
+            kept = np.delete(kept, j)
+    return triangle, kept[:j]
