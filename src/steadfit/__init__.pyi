@@ -1,3 +1,8 @@
+from .analysis.comparison import compare as compare
+from .analysis.quantiles import quantiles as quantiles
+from .analysis.suspects import outliers as outliers
+from .analysis.tuning import sweep as sweep
+from .analysis.tuning import tune_descent as tune_descent
 from .errors import DataError as DataError
 from .errors import UsageError as UsageError
 from .losses import MAE as MAE
@@ -5,7 +10,13 @@ from .losses import MSE as MSE
 from .losses import Huber as Huber
 from .losses import Loss as Loss
 from .losses import Quantile as Quantile
+from .models.knn import KNN as KNN
+from .models.knn import knn as knn
 from .models.linear import Fit as Fit
 from .models.linear import fit as fit
+from .models.storage import load as load
 from .solvers.base import Solver as Solver
 from .solvers.base import Status as Status
+from .solvers.descent import GradientDescent as GradientDescent
+from .solvers.grid import GridSearch as GridSearch
+from .solvers.sgd import SGD as SGD

@@ -1,14 +1,12 @@
 """The command line: one thin file for each command, which imports its heavy parts only when it runs."""
 
+import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
 from steadfit.errors import DataError, UsageError
-
-COMMANDS = (
-)
 
 app = typer.Typer(
     help="Linear regression that you can trust and see.",
@@ -17,8 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in COMMANDS:
-    app.command(name)(import_module(f"steadfit.cli.{name}").command)
+app.callback()(lambda: None)
+for module in pkgutil.iter_modules(__path__):
+    if not module.name.startswith("_"):
+        app.command(module.name)(import_module(f"steadfit.cli.{module.name}").command)
 
 
 def main() -> None:

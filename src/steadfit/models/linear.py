@@ -59,6 +59,7 @@ def fit(
     solver: Solver | None = None,
     weights: Any = None,
     intercept: bool = True,
+    **reading: Any,
 ) -> Fit:
     """Fit a linear model to arrays `(X, y)`, or to a file or frame and the name of its target column.
 
@@ -66,7 +67,7 @@ def fit(
     An integer weight counts as that many repeats of its row.
     """
     loss = as_loss(loss)
-    dataset = as_dataset(data, target, features=features, weights=weights)
+    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
     return fit_problem(dataset, Problem(dataset.rows, intercept), loss, solver)
 
 
