@@ -1,0 +1,127 @@
+"""Steadfit's models as scikit-learn estimators. Only this module imports scikit-learn."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+
+import steadfit as sf
+from steadfit.arrays import Floats
+from steadfit.errors import DataError
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("The estimators need scikit-learn: pip install 'steadfit[sklearn]'.") from error
+
+__all__ = ["KNNRegressor", "LinearRegressor"]
+
+MAX_SPARSE_CELLS = 500_000_000  # 4 GB once dense
+
+
+class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Steadfit finds NaN in its own first pass, so arrays that are ready are not read here at all."""
+        ready = _is_ready(X, 2) and _is_ready(y, 1)
+        X, y = validate_data(
+            self, X, y, skip_check_array=ready, accept_sparse="csr", ensure_all_finite=False, y_numeric=True
+        )
+        return _dense(X), y
+
+    def _new_data(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, accept_sparse="csr")
+
+
+def _is_ready(values: Any, ndim: int) -> bool:
+    return type(values) is np.ndarray and values.ndim == ndim and values.dtype.kind == "f" and values.size > 0
+
+
+def _dense(X: Any) -> Any:
+    if not issparse(X):
+        return X
+    if X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS:
+        raise DataError(
+            f"A sparse X is made dense, and {X.shape[0]:,} x {X.shape[1]:,} is past the limit "
+            f"of {MAX_SPARSE_CELLS:,} cells."
+        )
+    return X.toarray()
+
+
+class LinearRegressor(_Regressor):
+    """`steadfit.fit` as an estimator. It keeps the answer, and nothing of the training data.
+
+    Parameters
+    ----------
+    loss : "mse", "mae", "huber", "mm" or a `steadfit.Loss`
+    solver : None for the exact fit, or a solver such as `steadfit.GradientDescent()`
+    fit_intercept : bool
+
+    Attributes
+    ----------
+    coef_, intercept_, objective_, converged_, status_
+        As in `steadfit.Fit`.
+    loss_ : the loss with whatever was tuned filled in, such as Huber's delta
+    """
+
+    def __init__(
+        self, loss: str | sf.Loss = "mse", solver: sf.Solver | None = None, *, fit_intercept: bool = True
+    ) -> None:
+        self.loss, self.solver, self.fit_intercept = loss, solver, fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = self._training_data(X, y)
+        weights = _weights(sample_weight, len(y))
+        fit = sf.fit(X, y, loss=self.loss, solver=self.solver, weights=weights, intercept=self.fit_intercept)
+        if fit.status not in (sf.Status.CONVERGED, sf.Status.ON_GRID):
+            warnings.warn(f"Not converged: {fit.status}. {fit.message}", ConvergenceWarning, stacklevel=2)
+        self.coef_, self.intercept_, self.loss_ = fit.coef.copy(), fit.intercept, fit.loss
+        self.objective_, self.converged_, self.status_ = fit.objective, fit.converged, fit.status
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        predictions: Floats = self._new_data(X) @ self.coef_ + self.intercept_
+        return predictions
+
+
+class KNNRegressor(_Regressor):
+    """`steadfit.knn` as an estimator.
+
+    Parameters
+    ----------
+    k : int, or None to choose it by leave-one-out loss
+    max_k : the largest k tried
+    scale : whether columns are scaled to unit deviation first
+
+    Attributes
+    ----------
+    k_ : the k in use
+    model_ : the `steadfit.KNN`, which holds the training rows
+    """
+
+    def __init__(self, k: int | None = None, *, max_k: int = 200, scale: bool = True) -> None:
+        self.k, self.max_k, self.scale = k, max_k, scale
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = self._training_data(X, y)
+        weights = _weights(sample_weight, len(y))
+        self.model_ = sf.knn(X, y, k=self.k, max_k=self.max_k, scale=self.scale, weights=weights)
+        self.k_ = self.model_.k
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        X = _dense(self._new_data(X))
+        return self.model_.predict(X)
+
+
+def _weights(sample_weight: Any, n: int) -> Any:
+    """In scikit-learn one number stands for every row."""
+    return np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
