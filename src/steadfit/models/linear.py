@@ -1,16 +1,33 @@
-"""`sf.fit` and its result."""
+"""`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.dataset import Dataset, Encoding, as_dataset
-from steadfit.losses import Loss, as_loss
+from steadfit.errors import DataError, UsageError
+from steadfit.files import StrPath
+from steadfit.losses import MSE, Loss, as_loss
+from steadfit.models.uncertainty import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
 from steadfit.solvers import History, Problem, Solver, Status, solve
 
+if TYPE_CHECKING:
+    from steadfit.analysis.goodness import Collinearity
+    from steadfit.analysis.influence import Influence
 
-@dataclass(frozen=True, eq=False)
+# What a fit can learn from its training data and keep: the name users know, and the module and function.
+LESSONS = {
+    "goodness": ("R²", "goodness", "goodness"),
+    "errors": ("standard errors", "inference", "standard_errors"),
+    "noise": ("prediction intervals", "intervals", "noise"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A fitted linear model, in the user's units."""
 
@@ -21,14 +38,17 @@ class Fit:
     status: Status
     message: str
     n_rows: int
+    rank: int  # the coefficients estimated, the intercept included
     has_intercept: bool = True
     aliased: tuple[str, ...] = ()
+    n_dropped: int = 0
     solver: Solver | None = None
     history: History | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
-    # The training data, for analysis on request. A loaded model has none.
-    dataset: Dataset | None = field(default=None, repr=False)
-    problem: Problem | None = field(default=None, repr=False)
+    # The training data, for analysis on request. A loaded or unpickled model has none.
+    dataset: Dataset | None = None
+    problem: Problem | None = None
+    learnt: dict[str, Any] = field(default_factory=dict, init=False)  # each lesson, or why there is none
 
     @property
     def intercept(self) -> float:
@@ -46,8 +66,135 @@ class Fit:
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
 
+    @property
+    def df(self) -> int:
+        """Residual degrees of freedom."""
+        return self.n_rows - self.rank
+
     def predict(self, new: Any) -> Floats:
-        return self.encoding.matrix(new) @ self.coef + self.intercept
+        """One prediction for each row of an array, frame or file; NaN for a table row that cannot be used."""
+        return self.predict_matrix(self.encoding.matrix(new))
+
+    def predict_matrix(self, X: Floats) -> Floats:
+        """`predict` for rows that are already encoded."""
+        prediction: Floats = X @ self.coef
+        prediction += self.intercept
+        return prediction
+
+    def predict_interval(
+        self, new: Any, level: float = 0.95, errors: str = "robust"
+    ) -> tuple[Floats, Floats]:
+        """Lower and upper bounds that hold the share `level` of new targets.
+
+        The default assumes no distribution for the noise. `errors="classical"` assumes a Gaussian, for MSE.
+        """
+        outside = tail(level)
+        if check_kind(errors) == "classical" and type(self.loss) is not MSE:
+            raise UsageError("Classical prediction intervals are for the loss MSE. Leave `errors` out.")
+        noise: Noise = self._lesson("noise")
+        if errors == "classical":
+            low = t_quantile(self.df, outside) * self.goodness.rmse * (self.n_rows / self.df) ** 0.5
+            high = -low
+        else:
+            low, high = noise.quantile(outside), noise.quantile(1 - outside)
+        X = self.encoding.matrix(new)
+        prediction, widening = self.predict_matrix(X), noise.widening(X)
+        return prediction + low * widening, prediction + high * widening
+
+    def errors(self, kind: str = "robust") -> Errors:
+        """Standard errors, p-values and confidence intervals: "robust" to uneven noise, or "classical"."""
+        check_kind(kind)
+        return cast(Errors, self._lesson("errors")[kind])
+
+    @property
+    def stderr(self) -> Floats:
+        """The robust standard error of each of `coef`."""
+        return self.errors().stderr[1:]
+
+    @property
+    def intercept_stderr(self) -> float:
+        return float(self.errors().stderr[0])
+
+    @property
+    def goodness(self) -> Goodness:
+        return cast(Goodness, self._lesson("goodness"))
+
+    @property
+    def r2(self) -> float:
+        return self.goodness.r2
+
+    def influence(self, sample: int | None = None) -> "Influence":
+        """Residuals, leverage and Cook's distance of every training row, or of about `sample` of them."""
+        from steadfit.analysis.influence import influence
+
+        return influence(self, sample)
+
+    def collinearity(self) -> "Collinearity":
+        from steadfit.analysis.goodness import collinearity
+
+        return collinearity(self)
+
+    def summary(self, errors: str = "robust", level: float = 0.95) -> str:
+        from steadfit.present.fit_text import fit_summary
+
+        return fit_summary(self, errors, level)
+
+    def __repr__(self) -> str:
+        from steadfit.present.fit_text import fit_repr
+
+        return fit_repr(self)
+
+    def save(self, path: StrPath) -> None:
+        """Write the model as JSON, for `sf.load`."""
+        from steadfit.models.storage import save
+
+        save(self, path)
+
+    def to_state(self) -> dict[str, Any]:
+        from steadfit.models.linear_state import to_state
+
+        return to_state(self)
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "Fit":
+        from steadfit.models.linear_state import from_state
+
+        return from_state(state)
+
+    def learn_all(self) -> dict[str, Any]:
+        """Work out now all that the model keeps when it parts from its training data."""
+        learnt = {}
+        for name in LESSONS:
+            try:
+                learnt[name] = self._learn(name)
+            except DataError as error:  # a streamed file has gone or changed
+                learnt[name] = str(error)
+        return learnt
+
+    def _learn(self, name: str) -> Any:
+        if name not in self.learnt:
+            _, module, function = LESSONS[name]
+            try:
+                self.learnt[name] = getattr(import_module(f"steadfit.analysis.{module}"), function)(self)
+            except Unavailable as reason:
+                return str(reason)  # not kept: changed data may be put back
+        return self.learnt[name]
+
+    def _lesson(self, name: str) -> Any:
+        lesson = self._learn(name)
+        if isinstance(lesson, str):
+            raise Unavailable(f"No {LESSONS[name][0]}. {lesson}")
+        return lesson
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model and not the rows, which may be large or private."""
+        return vars(self) | {"learnt": self.learn_all(), "dataset": None, "problem": None}
+
+    def __copy__(self) -> "Fit":
+        return self  # it never changes
+
+    def __deepcopy__(self, memo: object) -> "Fit":
+        return self
 
 
 def fit(
@@ -83,8 +230,10 @@ def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver |
         status=solution.status,
         message=solution.message,
         n_rows=problem.moments.n,
-        has_intercept=problem.intercept,
+        rank=len(problem.factor.kept) + bool(problem.intercept),
+        has_intercept=bool(problem.intercept),
         aliased=tuple(dataset.encoding.names[j] for j in problem.aliased),
+        n_dropped=dataset.n_dropped,
         solver=solver,
         history=solution.history,
         details=solution.details,

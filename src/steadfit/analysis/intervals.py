@@ -1,0 +1,59 @@
+"""The noise around a linear model, for prediction intervals that assume no distribution.
+
+A row's leave-one-out residual is a fair draw of the error on a new row, and follows from its
+leverage without a refit. The k-th of n such draws has k / (n + 1) of new ones below it, whatever
+their distribution, so their quantiles give the interval.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from steadfit.analysis.influence import pull
+from steadfit.analysis.training import ALONE, axes_of, need_freedom, rounding, unchanged_problem
+from steadfit.arrays import Floats
+from steadfit.models.linear import Fit
+from steadfit.models.uncertainty import Axes, Noise, Unavailable, squared_length
+from steadfit.rows import Block
+from steadfit.rows.base import uniform
+
+SAMPLE = 200_000  # residuals enough to place a 2.5% tail to within 0.04%
+KNOTS = 301
+MAX_RANK = 1_000  # a wider model keeps no rank x rank matrix, and gives all rows one width
+
+
+def noise(fit: Fit) -> Noise:
+    problem = unchanged_problem(fit)
+    need_freedom(fit)
+    n, weight, axes = problem.moments.n, problem.moments.weight, axes_of(problem)
+    parts = problem.rows.reduce(partial(_draw, fit.beta, axes, weight, n > SAMPLE))
+    r, w, leverage, length = np.concatenate(parts, axis=1)
+    if len(r) < 2:
+        raise Unavailable("Too few rows are left to show the noise.")
+    errors = r + leverage / (1 - leverage) * pull(fit.loss, r, w)
+    if fit.rank <= MAX_RANK:
+        errors /= np.sqrt(1 + length / (n * (1 - leverage)))
+    if not np.isfinite(errors).all():
+        raise Unavailable("The residuals are too large to measure.")
+
+    order = errors.argsort()
+    errors, w = errors[order], w[order] / w.sum()
+    typical = np.dot(w, w)  # the share of one more row
+    probabilities = (w.cumsum() - w / 2 + typical / 2) / (1 + typical)
+    # Rounding must not put the rows of a perfect fit outside their own intervals.
+    errors += np.sign(probabilities - 0.5) * rounding(problem, fit.beta)
+    if len(errors) > KNOTS:
+        knots = ndtr(np.linspace(*ndtri(probabilities[[0, -1]]), KNOTS))  # closer together in the tails
+        probabilities, errors = knots, np.interp(knots, probabilities, errors)
+    return Noise(probabilities, errors, n, fit.df, axes if fit.rank <= MAX_RANK else None)
+
+
+def _draw(beta: Floats, axes: Axes, weight: float, thin: bool, block: Block) -> list[Floats]:
+    """Residual, weight, leverage and |z|² of rows drawn in proportion to their weight."""
+    least = weight / SAMPLE if thin else 0.0
+    if thin:
+        block = block.take(np.flatnonzero(uniform(block.ids) * least < block.weigh(np.ones(block.n))))
+    w, length = block.weigh(np.ones(block.n)), squared_length(axes.z(block.X))
+    leverage = w * length / weight
+    return [np.array([block.residual(beta), np.maximum(w, least), leverage, length])[:, leverage < ALONE]]
