@@ -1,32 +1,16 @@
 """From whatever the user passes to Rows, with the names and notes that go with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from steadfit.arrays import Floats
-from steadfit.errors import DataError
+from steadfit.encoding import Encoding
+from steadfit.errors import DataError, UsageError
+from steadfit.inputs import as_matrix, as_vector, as_weights, is_table, library
 from steadfit.rows import ArrayRows, Rows
-from steadfit.rows.block import check_finite
+from steadfit.tables.places import Places
 
-
-@dataclass(frozen=True)
-class Encoding:
-    """How new data becomes the columns of X."""
-
-    names: tuple[str, ...]  # one for each column of X
-    target: str = "y"
-
-    def matrix(self, new: Any) -> Floats:
-        X = _as_matrix(new).astype(np.float64, copy=False)
-        if np.ndim(new) == 1 and len(X) == len(self.names):
-            X = X.T  # one row, given flat
-        if X.shape[1] != len(self.names):
-            raise DataError(f"The model has {len(self.names)} columns, but the new data has {X.shape[1]}.")
-        check_finite(X, "X")
-        return X
+__all__ = ["Dataset", "Encoding", "as_dataset"]
 
 
 @dataclass(frozen=True)
@@ -36,55 +20,74 @@ class Dataset:
     n_dropped: int = 0
     notes: tuple[str, ...] = ()  # what was decided or left out while reading
     sources: tuple[str, ...] = ()  # the files read, which no output may replace
+    places: Places = field(default_factory=Places)
+
+    def place(self, label: int) -> str:
+        """Words for one of `Block.ids`: "line 203", "line 7 of b.csv" or "row 5"."""
+        return self.places(label)
+
+    def line(self, label: int) -> int:
+        """The number in `place`. It is the label itself unless several files were read."""
+        return self.places.line(label)
 
 
-def as_dataset(data: Any, target: Any = None, *, features: Any = None, weights: Any = None) -> Dataset:
-    """The one way in for every public function. Values of arrays are checked in the first pass."""
+def as_dataset(
+    data: Any, target: Any = None, *, features: Any = None, weights: Any = None, **reading: Any
+) -> Dataset:
+    """The one way in for every public function. `reading` is described in `tables.options.Options`."""
     if isinstance(data, Dataset):
         return data
-    X, y = _as_matrix(data), _as_vector(target, "y")
+    reading = {name: value for name, value in reading.items() if value is not None}
+    if "scheduler" in reading or library(data) in ("dask", "dask_expr"):
+        from steadfit.cluster import dask_dataset
+
+        return dask_dataset(data, target, features=features, weights=weights, **reading)
+    if is_table(data):
+        return _from_table(data, target, features, weights, reading)
+    return _from_arrays(data, target, features, weights, reading)
+
+
+def _from_arrays(data: Any, target: Any, features: Any, weights: Any, reading: dict[str, Any]) -> Dataset:
+    """The values of arrays are checked in the first pass."""
+    if target is None or isinstance(target, str):
+        raise UsageError(
+            "With an array X, pass the target as an array y. Column names need a file or a frame."
+        )
+    X, y = as_matrix(data), as_vector(target, "y")
     if len(X) != len(y):
         raise DataError(f"X has {len(X)} rows but y has {len(y)}.")
     if len(y) == 0:
         raise DataError("The data is empty: X and y have no rows.")
-    w = None if weights is None else _as_weights(weights, len(y))
+    w = None if weights is None else as_weights(weights, len(y))
     return Dataset(ArrayRows(X, y, w), Encoding(tuple(f"x{j}" for j in range(X.shape[1]))))
 
 
-def _as_numbers(values: Any, name: str) -> NDArray[Any]:
-    try:
-        array = values.astype(float).filled(np.nan) if hasattr(values, "filled") else np.asarray(values)
-        if array.dtype.kind in "OUS":
-            array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be an array of numbers: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise DataError(f"{name} must hold real numbers, not {array.dtype}.")
-    return np.asarray(array)
+def _from_table(data: Any, target: Any, features: Any, weights: Any, reading: dict[str, Any]) -> Dataset:
+    import numpy as np
+    import polars as pl
 
+    from steadfit.inputs import is_file
+    from steadfit.tables.column import Column
 
-def _as_matrix(values: Any) -> NDArray[Any]:
-    X = _as_numbers(values, "X")
-    if X.ndim not in (1, 2):
-        raise DataError(f"X must have shape (rows, columns) or (rows,), not {X.shape}.")
-    return X[:, None] if X.ndim == 1 else X
-
-
-def _as_vector(values: Any, name: str) -> NDArray[Any]:
-    vector = _as_numbers(values, name)
-    if vector.ndim != 1 and vector.shape[1:] != (1,):
-        raise DataError(f"{name} must have one value a row, not shape {vector.shape}.")
-    return vector.reshape(-1)
-
-
-def _as_weights(weights: Any, n: int) -> Floats:
-    w = np.ascontiguousarray(_as_vector(weights, "weights"), np.float64)
-    if len(w) != n:
-        raise DataError(f"X has {n} rows but weights has {len(w)}.")
-    check_finite(w, "weights")
-    if w.min() < 0:
-        row = int((w < 0).argmax())
-        raise DataError(f"weights has a negative value, {w[row]:g}, at row {row} (counting from 0).")
-    if not w.any():
-        raise DataError("All weights are zero: no rows are left to fit.")
-    return w
+    file = is_file(data)
+    frame = pl.read_csv(data, infer_schema_length=None) if file else pl.DataFrame(data)
+    frame = frame.with_row_index("#", 2 if file else 0)
+    features = features.split(",") if isinstance(features, str) else features
+    names = features or [n for n in frame.columns[1:] if n not in (target, weights)]
+    kept = frame.drop_nulls([*names, target])
+    columns, X = [], []
+    for name in names:
+        if kept[name].dtype.is_numeric():
+            columns.append(Column(name))
+            X.append(kept[name].to_numpy())
+        else:
+            columns.append(Column(name, "category", levels=tuple(kept[name].unique().sort())))
+            X += [(kept[name] == level).to_numpy() for level in columns[-1].levels[1:]]
+    w = None if weights is None else kept[weights].cast(float).to_numpy()
+    ids = kept["#"].cast(int).to_numpy()
+    rows = ArrayRows(np.column_stack(X), kept[target].to_numpy(), w).map(lambda b: b._replace(ids=ids[b.ids]))
+    files = (str(data),) if file else ()
+    encoding = Encoding.of(tuple(columns), target, frame.width - 1)
+    return Dataset(
+        rows, encoding, len(frame) - len(kept), (), files, Places(files, "line" if file else "row")
+    )

@@ -1,0 +1,105 @@
+"""The options that every command which reads a table shares."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+Command = Callable[..., None]
+
+
+def _option(name: str, kind: Any, metavar: str | None, text: str, flag: str = "") -> inspect.Parameter:
+    option = typer.Option(flag or f"--{name}", metavar=metavar, help=text, show_default=False)
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+_FILE = typer.Argument(metavar="FILE", help="A table, a folder, a quoted glob, or - for standard input.")
+_COLUMNS = [
+    _option("target", str, "COL", "The column to predict: a name, or a position from 1."),
+    _option("features", str, "A,B", "The columns to predict it from. Default: all the others."),
+    _option("weights", str, "COL", "A column of weights, each counting as that many repeats."),
+    _option("exclude", str, "A,B", "Columns to leave out."),
+    _option("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
+    _option("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
+    _option(
+        "stream", bool, None, "Read in passes, not into memory. Default: by size.", "--stream/--no-stream"
+    ),
+    _option("scheduler", str, "ADDRESS", "Fit on the Dask cluster with this scheduler."),
+]
+_READING = [
+    _option("sheet", str, "NAME", "The sheet of a workbook: a name, or a position from 1."),
+    _option("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
+    _option("skip", int, "N", "Ignore the first N lines."),
+    _option("separator", str, "CHAR", "What separates fields: a character, tab or space."),
+    _option("decimal", str, "point|comma", "The decimal mark."),
+    _option("dates", str, "dmy|mdy", "Whether 03/04/2020 has the day or the month first."),
+    _option("missing", str, "A,B", "More values that mean missing, such as -999."),
+    _option("encoding", str, "NAME", "The text encoding, if not UTF-8, UTF-16 or cp1252."),
+]
+
+
+def with_reading(command: Command) -> Command:
+    """Add the options that say how a file is written. The command gets those given as `reading`, a dict."""
+
+    def run(**options: Any) -> None:
+        reading = _take(options, _READING)
+        command(reading=reading, **options)
+
+    return _with_parameters(run, command, "reading", [], _READING)
+
+
+def with_dataset(command: Command) -> Command:
+    """Add FILE, --target and the reading options. The command gets the loaded table as `dataset`.
+
+    If `dataset` defaults to None, FILE may be left out.
+    """
+
+    def run(file: str | None, **options: Any) -> None:
+        reading = _take(options, _COLUMNS + _READING)
+        if file is None and reading:
+            raise typer.BadParameter(f"--{next(iter(reading))} needs a FILE.")
+        command(dataset=None if file is None else _load(file, reading), **options)
+
+    default = inspect.signature(command).parameters["dataset"].default
+    file = inspect.Parameter(
+        "file", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[str | None, _FILE]
+    )
+    return _with_parameters(run, command, "dataset", [file, *_COLUMNS[:3]], _COLUMNS[3:] + _READING)
+
+
+def _load(file: str, options: dict[str, Any]) -> Any:
+    from steadfit.dataset import as_dataset
+    from steadfit.present.text import printable
+
+    dataset = as_dataset(file, **options)
+    for note in dataset.notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+    return dataset
+
+
+def _take(options: dict[str, Any], parameters: list[inspect.Parameter]) -> dict[str, Any]:
+    return {p.name: value for p in parameters if (value := options.pop(p.name)) is not None}
+
+
+def _with_parameters(
+    run: Command,
+    command: Command,
+    given: str,
+    before: list[inspect.Parameter],
+    after: list[inspect.Parameter],
+) -> Command:
+    """Show Typer the command's own parameters, less the one that `run` supplies, among the shared ones."""
+    own = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in inspect.signature(command).parameters.values()
+        if parameter.name != given
+    ]
+    parameters = [*before, *own, *after]
+    wrapped: Any = functools.wraps(command)(run)
+    wrapped.__signature__ = inspect.Signature(parameters)
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,76 @@
+"""Telling tables from arrays, and checking arrays. Nothing here imports a table library."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.arrays import Floats
+from steadfit.errors import DataError
+from steadfit.rows.block import check_finite
+
+
+def library(data: Any) -> str:
+    """The package that defines the type of `data`."""
+    return type(data).__module__.partition(".")[0]
+
+
+def is_file(data: Any) -> bool:
+    """A path, a list of paths, or an open file."""
+    if isinstance(data, list | tuple) and data:
+        return all(
+            isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item)) for item in data
+        )  # noqa: PTH113
+    return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
+
+
+def is_table(data: Any) -> bool:
+    """A file, a frame, a named series, a dict of columns, a list of dicts, or an array with named fields."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    records = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
+    series = library(data) in ("pandas", "polars") and bool(getattr(data, "name", None) is not None)
+    return records or series or isinstance(data, Mapping) or hasattr(type(data), "columns") or is_file(data)
+
+
+def as_matrix(values: Any) -> NDArray[Any]:
+    X = _as_numbers(values, "X")
+    if X.ndim not in (1, 2):
+        raise DataError(f"X must have shape (rows, columns) or (rows,), not {X.shape}.")
+    return X[:, None] if X.ndim == 1 else X
+
+
+def as_vector(values: Any, name: str) -> NDArray[Any]:
+    vector = _as_numbers(values, name)
+    if vector.ndim != 1 and vector.shape[1:] != (1,):
+        raise DataError(f"{name} must have one value a row, not shape {vector.shape}.")
+    return vector.reshape(-1)
+
+
+def as_weights(weights: Any, n: int) -> Floats:
+    w = np.ascontiguousarray(as_vector(weights, "weights"), np.float64)
+    if len(w) != n:
+        raise DataError(f"X has {n} rows but weights has {len(w)}.")
+    check_finite(w, "weights")
+    if w.min() < 0:
+        row = int((w < 0).argmax())
+        raise DataError(f"weights has a negative value, {w[row]:g}, at row {row} (counting from 0).")
+    if not w.any():
+        raise DataError("All weights are zero: no rows are left to fit.")
+    return w
+
+
+def _as_numbers(values: Any, name: str) -> NDArray[Any]:
+    if hasattr(values, "toarray"):
+        raise DataError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    try:
+        array = values.astype(float).filled(np.nan) if hasattr(values, "filled") else np.asarray(values)
+        if array.dtype.kind in "OUS":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{name} must be an array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise DataError(f"{name} must hold real numbers, not {array.dtype}.")
+    return np.asarray(array)
