@@ -4,16 +4,18 @@ from collections.abc import Callable
 
 from steadfit.errors import UsageError
 from steadfit.losses.base import Loss
+from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import Huber
 from steadfit.losses.quantile import MAE, Quantile
 from steadfit.losses.squared import MSE
 
-__all__ = ["MAE", "MSE", "NAMED", "Huber", "Loss", "Quantile", "as_loss"]
+__all__ = ["MAE", "MSE", "NAMED", "Bisquare", "Huber", "Loss", "Quantile", "as_loss"]
 
 NAMED: dict[str, Callable[[], Loss]] = {
     "mse": MSE,
     "mae": MAE,
     "huber": Huber,
+    "mm": Bisquare,
     "quantile": Quantile,
 }
 

@@ -5,12 +5,14 @@ from steadfit.losses import Loss
 from steadfit.parallel import serial_blas
 from steadfit.solvers.base import History, Solution, Solver, Status
 from steadfit.solvers.least_squares import LeastSquares
+from steadfit.solvers.mm import MM
 from steadfit.solvers.problem import Problem
 
 __all__ = ["History", "Problem", "Solution", "Solver", "Status", "default_solver", "solve"]
 
 # The first that accepts a loss is its default.
 DEFAULTS: tuple[Solver, ...] = (
+    MM(),
     LeastSquares(),
 )
 

@@ -1,0 +1,135 @@
+"""The search for the fit of least M-scale, on a sample in well-scaled columns Z.
+
+Fast-S (Salibian-Barrera and Yohai 2006) with all the candidates in one array, and two changes for
+dummy columns. A subset that leaves some direction open takes it from a median fit, so no subset is
+singular. And as no one candidate gets many small categories right at once, the best is then mended
+one rejected row at a time.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
+from steadfit.solvers.draw import marks
+
+SUBSETS = 500
+WORK = 5e8  # multiplications for the first round, which limits the subsets on wide tables
+ROUNDS = ((25, 2), (5, 4))  # how many candidates go on, and the reweighting steps they then take
+EXCHANGES = 200  # rejected rows tried at a time
+
+
+@dataclass(frozen=True)
+class Search:
+    Z: Floats
+    y: Floats
+    shares: Floats  # weights that sum to 1
+    level: float  # the mean cost that defines the scale
+    floor: float  # the scale of an exact fit
+
+    def finalists(self) -> tuple[Floats, Floats]:
+        """A few promising fits, one a row and best first, and their scales."""
+        medians = self._median_fits()
+        thin = self._thinned(max(400, 6 * self.Z.shape[1]))
+        thetas = thin._reweighted(thin._subset_fits(medians[-1]), 1)
+        thetas = np.vstack([thin._best(thetas, ROUNDS[0][0] - len(medians))[0], medians])
+        for count, steps in ROUNDS:
+            thetas = self._reweighted(thetas if count >= len(thetas) else self._best(thetas, count)[0], steps)
+        return self._best(thetas, len(thetas), 200)
+
+    def exchanged(self, theta: Floats, scale: float) -> Floats | None:
+        """A better fit that passes through some rows which `theta` rejects, if there is one."""
+        r, cutoff = self._residuals(theta), SCALE_TUNING * scale
+        room = 1 - reach(r, cutoff)
+        rejected = np.flatnonzero(room < 0.8)
+        # The move that reaches a row and least disturbs the accepted rows.
+        moves = np.linalg.solve(self._grams(room[None] ** 2)[0], self.Z[rejected].T).T
+        leverage = (moves * self.Z[rejected]).sum(axis=1)
+        tried = np.argsort(-leverage)[: min(EXCHANGES, np.count_nonzero(leverage > 0))]
+        moves = moves[tried] * (r[rejected[tried]] / leverage[tried])[:, None]
+        changes = np.dot(moves, self.Z.T)
+        cost = start = self._cost(r, cutoff) - 1e-12
+        costs = self._cost(r - changes, cutoff)
+        for k in np.argsort(costs)[: np.count_nonzero(costs < start)]:
+            if (trial := self._cost(r - changes[k], cutoff)) < cost:
+                theta, r, cost = theta + moves[k], r - changes[k], trial - 1e-12
+        return theta if cost < start else None
+
+    def scales(self, thetas: Floats, steps: int = 200) -> Floats:
+        return m_scale(self._residuals(thetas), self.shares, self.level, self.floor, steps)
+
+    def _median_fits(self) -> Floats:
+        """Rough least absolute deviations: of all rows, and with little say for rows with unusual cells."""
+        lengths = np.sqrt(np.einsum("ij,ij->i", self.Z, self.Z))
+        distance = np.abs(self.Z - np.median(self.Z, axis=0))
+        unusual = (distance / np.maximum(np.median(distance, axis=0), 1e-9)).max(axis=1)
+        say = np.stack(
+            [1 / np.maximum(lengths, 1.0), np.maximum(unusual / np.median(unusual + 1e-9), 1.0) ** -2]
+        )
+        thetas = np.zeros((2, self.Z.shape[1]))
+        for _ in range(10):
+            R = self._residuals(thetas)
+            sizes = np.abs(R)
+            width = np.maximum(0.1 * np.sort(sizes, axis=1)[:, len(self.y) // 2, None], self.floor)
+            weights = say / np.maximum(sizes, width)
+            thetas = thetas + self._steps(R, weights / weights.mean(axis=1, keepdims=True))
+        return thetas[::-1]
+
+    def _thinned(self, size: int) -> "Search":
+        if len(self.y) <= size:
+            return self
+        hits = np.minimum(self.shares.cumsum().searchsorted(marks(size)), len(self.y) - 1)
+        at, counts = np.unique(hits, return_counts=True)
+        return Search(self.Z[at], self.y[at], counts / size, self.level, self.floor)
+
+    def _subset_fits(self, fallback: Floats) -> Floats:
+        n, rank = self.Z.shape
+        count = max(int(min(SUBSETS, 20 * 2 ** min(rank, 10), WORK / (n * rank**2))), 1)
+        keys = np.random.default_rng(0).standard_exponential((count, n)) / self.shares
+        subsets = np.argpartition(keys, min(rank, n) - 1, axis=1)[:, :rank]
+        lengths = np.maximum(np.abs(self.Z).max(axis=1), 1e-150)
+        A, r = (self.Z / lengths[:, None])[subsets], (self._residuals(fallback) / lengths)[subsets]
+        At = A.transpose(0, 2, 1)
+        fits: Floats = fallback + np.linalg.solve(At @ A + 1e-9 * np.eye(rank), At @ r[..., None])[..., 0]
+        return fits
+
+    def _reweighted(self, thetas: Floats, steps: int) -> Floats:
+        for _ in range(steps):
+            R = self._residuals(thetas)
+            scales = m_scale(R, self.shares, self.level, self.floor, 1)
+            thetas = thetas + self._steps(R, (1 - reach(R, SCALE_TUNING * scales[:, None])) ** 2)
+        return thetas
+
+    def _best(self, thetas: Floats, count: int, steps: int = 2) -> tuple[Floats, Floats]:
+        scales = self.scales(thetas, steps)
+        order = scales.argsort(kind="stable")[:count]
+        return thetas[order], scales[order]
+
+    def _steps(self, R: Floats, weights: Floats) -> Floats:
+        """Weighted least squares of each row of R."""
+        pulls = np.dot(R * weights * self.shares, self.Z)
+        return np.linalg.solve(self._grams(weights), pulls[..., None])[..., 0]
+
+    def _grams(self, weights: Floats) -> Floats:
+        weights, rank = weights * self.shares, self.Z.shape[1]
+        if rank < min(len(weights), 40):  # one large product is quicker than many small ones
+            pairs = (self.Z[:, :, None] * self.Z[:, None, :]).reshape(-1, rank * rank)
+            return ridged(np.dot(weights, pairs).reshape(-1, rank, rank))
+        return ridged(np.stack([np.dot(self.Z.T * row, self.Z) for row in weights]))
+
+    def _residuals(self, thetas: Floats) -> Floats:
+        R: Floats = self.y - np.dot(thetas, self.Z.T)
+        return R
+
+    def _cost(self, R: Floats, cutoff: float) -> Floats:
+        room = 1 - reach(R, cutoff)
+        cost: Floats = 1 - np.dot(room * room * room, self.shares)
+        return cost
+
+
+def ridged(grams: Floats) -> Floats:
+    """Made invertible in place, so that a direction whose rows are all rejected stays where it is."""
+    diagonal = np.einsum("...ii->...i", grams)
+    diagonal += 1e-13 * np.abs(diagonal) + 1e-12
+    return grams

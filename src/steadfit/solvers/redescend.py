@@ -1,0 +1,108 @@
+"""Descent to the nearest minimum of the mean bisquare cost, at a fixed scale or at the M-scale.
+
+Reweighted least squares always descends, but slowly; Newton's method is quick, but the cost is not
+convex. Each step uses a blend of their two matrices, which leans to Newton's while steps succeed.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from steadfit.arrays import Floats
+from steadfit.losses.bisquare import reach
+from steadfit.rows import Block, Rows
+from steadfit.solvers.fast_s import ridged
+
+MAX_PASSES = 500
+SETTLED = 1e-3  # after a step this small, in cutoffs, the matrices are kept
+
+
+class Point(NamedTuple):
+    theta: Floats
+    cutoff: float
+    cost: float = np.inf  # the mean of 1 - (1 - t)³
+    gradient: float = np.inf  # the length of a reweighting step, in cutoffs
+    converged: bool = False
+
+
+@dataclass(frozen=True)
+class Descent:
+    rows: Rows
+    basis: Floats
+    weight: float
+    floor: float  # the least cutoff; changes smaller than this are rounding
+
+    def run(self, theta: Floats, cutoff: float, tolerance: float, level: float | None = None) -> Point:
+        """With a `level`, the cutoff moves until the cost equals it: the S-estimate."""
+        here, assured = Point(theta, cutoff), False
+        caution, stride, move, fresh = (1.0 if level is None else 0.25), 0.5, 0.0, True
+        for _ in range(MAX_PASSES):
+            sums = self.rows.reduce(partial(_sums, self.basis @ theta, cutoff, here.cutoff, fresh))
+            cost_before, cost, growth = sums[0] / self.weight
+            noise = self.floor / cutoff
+            if cost_before > here.cost + 1e-14 + noise:
+                if assured:
+                    break  # only rounding can do this
+                theta, cutoff, here = here.theta, here.cutoff, here._replace(cost=np.inf)
+                caution, fresh = min(1.0, 0.1 + 16 * caution), True
+                continue
+            pull = self.basis.T @ sums[1] / self.weight
+            if fresh:
+                safe, newton = (self.basis.T @ gram @ self.basis / self.weight for gram in sums[2:])
+            gradient = float(np.sqrt(abs(pull @ np.linalg.solve(ridged(safe.copy()), pull)))) / cutoff
+            if np.isfinite(here.cost):
+                caution /= 4
+            step, caution = _blended_step(safe, newton, pull, caution)
+            assured = fresh and caution == 1
+
+            if level is not None:
+                wanted = (cost - 3 * (pull @ step) / cutoff**2 - level) / max(growth, 1e-12)
+                stride = (
+                    min(stride * (0.4 if wanted * move < 0 else 1.5), 8.0) if abs(move) == stride else stride
+                )
+                move = max(float(np.clip(wanted, -stride, stride)), np.log(self.floor / cutoff))
+            done = gradient <= tolerance + noise and abs(move) <= tolerance**1.5 + noise * (noise < 0.1)
+            here = Point(theta, cutoff, cost, gradient, done)
+            if done:
+                break
+            theta, cutoff = theta + step, max(cutoff * np.exp(move), self.floor)
+            fresh = (
+                max(float(np.sqrt(abs(step @ safe @ step))) / cutoff, abs(move)) > SETTLED
+                or gradient > SETTLED**2
+                and caution > 0.1
+            )
+        return here
+
+
+def _blended_step(safe: Floats, newton: Floats, pull: Floats, caution: float) -> tuple[Floats, float]:
+    """The step with at least this share of the safe matrix: more, until the blend is positive definite."""
+    while caution < 1 and len(pull):
+        _, step, failed = lapack.dposv(ridged(newton + caution * (safe - newton)), pull)
+        if not failed:
+            return step, caution
+        caution = min(1.0, 0.01 + 2 * caution)
+    return np.linalg.solve(ridged(safe.copy()), pull), 1.0
+
+
+def _sums(
+    beta: Floats, cutoff: float, last_cutoff: float, matrices: bool, block: Block
+) -> tuple[Floats, ...]:
+    """The cost at both cutoffs, its fall with log(cutoff), the pull, and the two matrices."""
+    r = block.residual(beta)
+    t = reach(r, cutoff)
+    room = 1 - t
+    weights = room * room
+    cost = _cost(block, t)
+    before = cost if last_cutoff == cutoff else _cost(block, reach(r, last_cutoff))
+    sums = (np.array([before, cost, 6 * block.total(weights * t)]), block.pull(weights * r))
+    if not matrices:
+        return sums
+    safe = block.gram(weights)
+    return (*sums, safe, safe - block.gram(4 * t * room))
+
+
+def _cost(block: Block, t: Floats) -> float:
+    return block.total(t * (3 + t * (t - 3)))
