@@ -1,0 +1,75 @@
+"""k-nearest neighbours, on unscaled columns."""
+
+from functools import partial
+
+import faiss
+import numpy as np
+from pykdtree.kdtree import KDTree
+from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
+
+import steadfit as sf
+from benchmarks.data import awkward, gaussian, size
+from benchmarks.harness import Job, close
+
+K, MAX_K = 10, 200
+
+
+def _algorithms(n, p):
+    """scikit-learn's contenders on all cores, less those that take many seconds here."""
+    names = ["brute"] * (p > 3 or n <= 10_000) + ["kd_tree"] * (p <= 12)
+    return [(name, jobs) for name in names for jobs in ([-1] if n > 1000 else [None, -1])]
+
+
+def _label(algorithm, jobs):
+    return f"scikit-learn {algorithm}{'' if jobs else ', one job'}"
+
+
+def _predicting(kind, X, y, queries, target):
+    def sklearn(algorithm, jobs):
+        return KNeighborsRegressor(K, algorithm=algorithm, n_jobs=jobs).fit(X, y).predict(queries)
+
+    def flat():
+        index = faiss.IndexFlatL2(X.shape[1])
+        index.add(X.astype(np.float32))
+        return y[index.search(queries.astype(np.float32), K)[1]].mean(axis=1)
+
+    others = {"faiss (float32)": flat}
+    if X.shape[1] <= 12:
+        others["pykdtree"] = lambda: y[KDTree(X).query(queries, K)[1]].mean(axis=1)
+    return Job(
+        f"Fit and {len(queries):,} predictions, {kind}{size(*X.shape)}",
+        lambda: sf.knn(X, y, k=K, scale=False).predict(queries),
+        {_label(*setting): partial(sklearn, *setting) for setting in _algorithms(*X.shape)} | others,
+        close(1e-9),
+        target,
+        shown_only=tuple(others),
+    )
+
+
+def _tuning(n, p, target):
+    X, y = gaussian(n, p)
+    largest = min(MAX_K, n - 1)
+
+    def running_sum(algorithm, jobs):
+        found = NearestNeighbors(n_neighbors=largest, algorithm=algorithm, n_jobs=jobs).fit(X).kneighbors()[1]
+        residuals = y[:, None] - y[found].cumsum(axis=1) / np.arange(1, largest + 1)
+        return (residuals**2).mean(axis=0) / 2
+
+    return Job(
+        f"Tune k from 1 to {largest}, {size(n, p)}",
+        lambda: sf.knn(X, y, max_k=largest, scale=False).tuning.held_out,
+        {_label(*setting): partial(running_sum, *setting) for setting in _algorithms(n, p)},
+        close(1e-9),
+        target,
+    )
+
+
+def jobs():
+    for n, p in (100_000, 3), (40_000, 9), (20_000, 50):
+        yield _predicting("", *gaussian(n, p), gaussian(10_000, p, seed=1)[0], 2)
+    yield _predicting("awkward ", *awkward(40_000), awkward(10_000, seed=1)[0], 1)
+    yield _tuning(10_000, 9, 2)
+    for p in 1, 10, 100:
+        yield _predicting("", *gaussian(200, p), gaussian(200, p, seed=1)[0], 1)
+    for p in 1, 10:
+        yield _tuning(200, p, 1)

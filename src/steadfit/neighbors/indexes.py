@@ -1,0 +1,83 @@
+"""Two quick, inexact ways to propose neighbours among centred, scaled points.
+
+`propose(queries, m)` gives m candidates for each query, and a floor: a squared distance that, rounding
+included, no other point is nearer than.
+"""
+
+import numpy as np
+
+from steadfit.arrays import EPS, Floats, Ints
+from steadfit.neighbors.shells import flat_positions
+
+SCREEN_CELLS = 1_500_000  # products held at once by each thread
+ROUNDOFF = 2.0**-24  # of float32
+
+
+class Tree:
+    """A k-d tree: best in few dimensions."""
+
+    spare = 1  # candidates to ask for beyond those needed
+
+    def __init__(self, points: Floats) -> None:
+        from scipy.spatial import cKDTree  # slow to import
+
+        self.tree = cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
+
+    def propose(self, queries: Floats, m: int) -> tuple[Ints, Floats]:
+        distance, found = self.tree.query(queries, m)
+        error = (queries.shape[1] + 8) * EPS * distance[:, -1] + 4 * EPS * np.linalg.norm(queries, axis=1)
+        return found, np.maximum(distance[:, -1] - error, 0) ** 2
+
+
+class Screen:
+    """Every |x|² - 2 q·x, by float32 matrix products: best in many dimensions or for few points.
+
+    Selecting from so many values would cost more than computing them. So the points are dealt into
+    groups, and only the m groups with the lowest minima are opened: they hold the m lowest values.
+    """
+
+    spare = 3
+
+    def __init__(self, points: Floats) -> None:
+        self.n, p = points.shape
+        self.unit = max(float(points.max()), -float(points.min())) or 1.0  # keeps float32 in range
+        self.table = np.zeros((p + 1, -(-self.n // 64) * 64), np.float32)
+        columns = self.table[:p, : self.n]
+        np.multiply(points.T, 1 / self.unit, out=columns, casting="same_kind")
+        self.table[p, : self.n] = np.einsum("ij,ij->j", columns, columns)
+        self.table[p, self.n :] = 1e30  # padding, never among the lowest
+
+    def propose(self, queries: Floats, m: int) -> tuple[Ints, Floats]:
+        p, width = queries.shape[1], self.table.shape[1]
+        within = np.clip(queries, -1e9 * self.unit, 1e9 * self.unit) / self.unit
+        left = np.ones((len(queries), p + 1), np.float32)
+        left[:, :p] = -2 * within
+        step = min(max(SCREEN_CELLS // width, min(64, 8 * SCREEN_CELLS // width), 1), len(left))
+        products = np.empty((step, width), np.float32)
+        found, highest = np.empty((len(left), m), np.int64), np.empty(len(left))
+        for start in range(0, len(left), step):
+            some = left[start : start + step]
+            values = np.matmul(some, self.table, out=products[: len(some)])
+            found[start : start + step], highest[start : start + step] = _lowest(values, m)
+
+        # A value errs by at most c (|q| + |x|)², and |x| <= |q| + d, so by at most c (8 |q|² + 2 d²).
+        c, length = (2 * p + 8) * ROUNDOFF, np.einsum("ij,ij->i", within, within)
+        floor = (highest + length * (1 - 8 * c) - 1e-30) / (1 + 2 * c)
+        return found, np.where(length < 1e17, floor, 0.0) * self.unit**2
+
+
+def _lowest(values: Floats, m: int) -> tuple[Ints, Floats]:
+    """The columns of the m lowest values in each row, and the highest of those values."""
+    queries, width = values.shape
+    size = min(64, 2 ** int(np.log2(max(width / (4 * m), 1)) / 2 + 0.5))
+    if size < 4:
+        found = values.argpartition(m - 1, axis=1)[:, :m]
+        return found, values[np.arange(queries), found[:, -1]]
+    groups = width // size
+    best = values.reshape(queries, size, groups).min(axis=1).argpartition(m - 1, axis=1)[:, :m]
+    members = (flat_positions(best, width)[:, None] + np.arange(0, width, groups)[:, None]).reshape(
+        queries, -1
+    )
+    chosen = values.take(members).argpartition(m - 1, axis=1)[:, :m]
+    flat = members.take(flat_positions(chosen, m * size))
+    return flat - np.arange(0, values.size, width)[:, None], values.take(flat[:, -1])

@@ -1,0 +1,104 @@
+"""Residuals of the training rows for every k from one search, and the losses that choose k."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from steadfit.arrays import Floats, Ints, weighted_median
+from steadfit.errors import DataError
+from steadfit.losses import MAE, Loss
+from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.neighbors.points import counts_and_weights
+from steadfit.neighbors.search import Search
+from steadfit.neighbors.shells import Shells
+from steadfit.rows import Block
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """The mean loss at each k that was tried."""
+
+    ks: Ints
+    training: Floats  # each row is its own nearest neighbour
+    held_out: Floats  # each row is predicted from the others
+    loss: Loss
+    n_rows: int  # the rows that were scored; neighbours always come from all rows
+
+    @property
+    def best(self) -> int:
+        """The position of the least held-out loss; the first among those equal up to rounding."""
+        least = self.held_out.min()
+        return int(np.argmax(self.held_out <= least + 1e-12 * abs(least)))
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Leave-one-out residuals, which new residuals resemble whatever the shape of the noise."""
+
+    residuals: Floats
+    weights: Floats | None
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        """A new residual is as likely to fall in any of the n + 1 gaps that n old ones leave."""
+        n, tail = len(self.residuals), 1 - level
+        needed = ceil(level / tail - 1e-9)
+        if n < needed:
+            raise DataError(f"A {100 * level:g}% interval needs {needed:,} scored rows; the model has {n:,}.")
+        if (n + 1) * tail < 2:  # too few to place each end on its own
+            width = self._quantile(np.abs(self.residuals), level)
+            return -width, width
+        return self._quantile(self.residuals, tail / 2), self._quantile(self.residuals, 1 - tail / 2)
+
+    def _quantile(self, values: Floats, share: float) -> float:
+        n, order = len(values), values.argsort()
+        weights = np.ones(n) if self.weights is None else self.weights[order] / self.weights.mean()
+        return float(np.interp(share * (n + 1), weights.cumsum() + (1 - weights) / 2, values[order]))
+
+
+def residuals(search: Search, scored: Block, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
+    """Training and held-out residuals of some of the searched rows, with one column for each k."""
+    counts, weights = counts_and_weights(scored, search.repeats)
+
+    def both(at: slice, shells: Shells) -> Floats:
+        y = scored.y[at]
+        others = shells.without(counts[at], weights[at], y)
+        return y[:, None, None] - np.stack([s.averages(ks, by_distance) for s in (shells, others)], axis=1)
+
+    found = search.apply(scored.X, counts + ks[-1], both)
+    return found[:, 0], found[:, 1]
+
+
+def mean_losses(loss: Loss, residuals: Floats, weights: Floats | None) -> Floats:
+    """The weighted mean loss of each column."""
+    n, width = residuals.shape
+    weights = np.ones(n) if weights is None else weights
+    step, total = max(50_000 // width, 1), np.zeros(width)
+    for start in range(0, n, step):
+        some = residuals[start : start + step]
+        total += np.dot(weights[start : start + step], np.reshape(loss.value(some.ravel()), some.shape))
+    return total / float(weights.sum())
+
+
+def with_fixed_scale(loss: Loss, residuals: Floats, weights: Floats | None) -> Loss:
+    """Losses that take their scale from the residuals can rank columns only once they share one."""
+    if not (hasattr(loss, "from_scale") and loss == type(loss)()):
+        return loss
+    sizes = np.abs(residuals[:, mean_losses(MAE(), residuals, weights).argmin()])
+    scale = weighted_median(sizes, weights) / GAUSSIAN_MAD or float(np.average(sizes, weights=weights)) or 1.0
+    fixed: Loss = loss.from_scale(scale)
+    return fixed
+
+
+def tune(search: Search, scored: Block, ks: Ints, by_distance: bool, loss: Loss) -> tuple[Tuning, Errors]:
+    """The losses by k, and the held-out residuals at the best k."""
+    training, held_out = residuals(search, scored, ks, by_distance)
+    loss = with_fixed_scale(loss, held_out, scored.w)
+    tuning = Tuning(
+        ks, mean_losses(loss, training, scored.w), mean_losses(loss, held_out, scored.w), loss, scored.n
+    )
+    if np.isnan(tuning.held_out).any() or np.isinf(tuning.held_out.min()):
+        raise DataError(
+            f"The loss {loss.name} is not finite on the held-out residuals, so k cannot be tuned."
+        )
+    return tuning, Errors(held_out[:, tuning.best].copy(), scored.w)

@@ -1,0 +1,24 @@
+"""k-NN by its definition, one query at a time. Ties are decided in integers where the data allows."""
+
+import numpy as np
+
+
+def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=False):
+    w = np.ones(len(y)) if w is None else np.asarray(w, float)
+    counts = w if (w == w.round()).all() else (w > 0) * 1.0
+    centred = X - X[0]
+    variance = np.average((centred - np.average(centred, 0, w)) ** 2, 0, w) if scale else np.ones(X.shape[1])
+    out = []
+    for i, query in enumerate(queries):
+        keep = (w > 0) & ((np.arange(len(y)) != i) | (not leave_out))
+        d = ((X[keep] - query) ** 2 / np.where(variance > 0, variance, np.inf)).sum(axis=1)
+        order = d.argsort()
+        radius = d[order[min(np.searchsorted(counts[keep][order].cumsum(), k), len(d) - 1)]]
+        tied = np.abs(d - radius) <= (1e-14 * radius if scale else 0)
+        inside = (d < radius) & ~tied
+        share = min((k - counts[keep][inside].sum()) / counts[keep][tied].sum(), 1)
+        pull = w[keep] * (inside + share * tied)
+        if by_distance:
+            pull = pull * (d == 0) if d.min() == 0 else pull / np.sqrt(d)
+        out.append(pull @ y[keep] / pull.sum())
+    return np.array(out)
