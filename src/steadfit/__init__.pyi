@@ -7,6 +7,7 @@ from .errors import DataError as DataError
 from .errors import UsageError as UsageError
 from .losses import MAE as MAE
 from .losses import MSE as MSE
+from .losses import Bisquare as Bisquare
 from .losses import Huber as Huber
 from .losses import Loss as Loss
 from .losses import Quantile as Quantile

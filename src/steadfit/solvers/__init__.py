@@ -7,6 +7,9 @@ from steadfit.solvers.base import History, Solution, Solver, Status
 from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.mm import MM
 from steadfit.solvers.problem import Problem
+from steadfit.solvers.huber import HuberNewton
+from steadfit.solvers.newton import Newton
+from steadfit.solvers.quantile import ExactQuantile
 
 __all__ = ["History", "Problem", "Solution", "Solver", "Status", "default_solver", "solve"]
 
@@ -14,6 +17,9 @@ __all__ = ["History", "Problem", "Solution", "Solver", "Status", "default_solver
 DEFAULTS: tuple[Solver, ...] = (
     MM(),
     LeastSquares(),
+    HuberNewton(),
+    ExactQuantile(),
+    Newton(),
 )
 
 

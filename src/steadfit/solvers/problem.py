@@ -15,7 +15,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.arrays import EPS, Floats
 from steadfit.errors import DataError
 from steadfit.losses import Loss
 from steadfit.rows import Block, Rows
@@ -35,12 +35,17 @@ class Frame:
     basis: Floats  # (columns of `rows` + 1) x rank
     least_squares: Floats  # theta of the MSE fit
     variance: float  # its mean squared residual
+    magnitude: Floats  # the root mean square of each column of [1 X]
     shift: Floats | None = None  # subtracted from [X y]
     rotation: Floats | None = None  # then applied to [1 X]
 
     @property
     def rank(self) -> int:
         return self.basis.shape[1]
+
+    def rounding(self, theta: Floats) -> float:
+        """The size of the rounding error in a residual. No tolerance can be finer."""
+        return 4 * EPS * float(self.magnitude @ np.abs(self.basis) @ np.abs(theta))
 
     def to_user(self, beta: Floats) -> Floats:
         beta = beta.copy() if self.rotation is None else self.rotation @ beta[1:]
@@ -89,12 +94,16 @@ class Problem:
             theta = np.concatenate([mean[-1:], theta])
 
         rows, rotation = self.rows, None
+        magnitude = np.concatenate([[1.0], np.hypot(mean, moments.deviation)[:-1]])
         if shift is not None:
             rows = rows.map(partial(_shifted, shift))
         if rotate:
             rotation, basis = basis, np.eye(len(theta) + 1, len(theta), -1)
             rows = rows.map(partial(_rotated, rotation), len(theta))
-        return Frame(rows, moments.n, moments.weight, basis, theta, factor.variance, shift, rotation)
+            magnitude = np.ones(len(basis))
+        return Frame(
+            rows, moments.n, moments.weight, basis, theta, factor.variance, magnitude, shift, rotation
+        )
 
     def objective(self, loss: Loss, beta: Floats) -> float:
         """The weighted mean loss at coefficients in the user's units."""

@@ -1,0 +1,203 @@
+"""Huber regression, with delta fixed or equal to 1.345 robust scales at the solution.
+
+The loss is piecewise quadratic, so while no row crosses ±delta the optimum is linear in delta:
+theta + step + drift·(change in delta). One pass gives `step` and `drift`, and the rows whose
+residuals lie near the median. Those settle the new delta without another pass.
+"""
+
+from dataclasses import dataclass
+from math import inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.arrays import Floats, value_at, weighted_median
+from steadfit.losses import MAE, Huber, Loss
+from steadfit.losses.huber import GAUSSIAN_MAD, TUNING
+from steadfit.progress import track
+from steadfit.rows import Block
+from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.linalg import norm
+from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, sample_frame, verdict
+from steadfit.solvers.problem import Frame, Problem
+from steadfit.solvers.quantile import minimise_quantile
+
+PER_MEDIAN = TUNING / GAUSSIAN_MAD  # delta over the median absolute residual
+WINDOW_CELLS = 300_000  # more rows than this near the median are thinned out
+
+
+class _Window(NamedTuple):
+    """The rows near the median absolute residual. Their `y` is the residual."""
+
+    rows: Block
+    mass: float  # how much of their weight lies below the median
+    thinned: bool
+
+
+class _Passes:
+    """Probes of one frame. The Hessian is the whole Gram matrix less that of the few rows beyond delta."""
+
+    def __init__(self, frame: Frame, is_sample: bool = False) -> None:
+        self.frame, self.gram = frame, np.eye(frame.rank)
+        if is_sample:
+            self.gram = frame.basis.T @ frame.rows.reduce(Block.gram) @ frame.basis / frame.weight
+
+    def look(self, theta: Floats, delta: float, width: float | None = None) -> tuple[Probe, Floats, _Window]:
+        """The probe, the derivative of its descent by delta, and the window of that relative width."""
+        basis, weight = self.frame.basis, self.frame.weight
+        beta, share = basis @ theta, WINDOW_CELLS / len(basis) / self.frame.n
+
+        def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats, list[Block]]:
+            r = block.residual(beta)
+            slope, size = r.clip(-delta, delta), np.abs(r)
+            weighed = block.weigh(slope)
+            block = block._replace(y=r)
+            beyond = block.take((size > delta).nonzero()[0])
+            near, below, thinned = [], 0.0, False
+            if width is not None:
+                near, below, thinned = _near(block, size, delta / PER_MEDIAN, width, share)
+            totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
+            return totals, block.pull(slope), beyond.gram(), beyond.pull(np.sign(beyond.y)), near
+
+        (squared, product, below, thinned), pull, gram, signs, near = self.frame.rows.reduce(sums)
+        hessian = self.gram - basis.T @ gram @ basis / weight
+        squared, product = squared / weight, product / weight
+        probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
+        rows = Block.join(near) if near else Block(np.zeros((0, 0)), np.zeros(0), None, np.arange(0))
+        return probe, signs @ basis / weight, _Window(rows, weight / 2 - below, bool(thinned))
+
+    def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
+        return minimise(self.frame, lambda point: self.look(point, delta)[0], theta)
+
+
+def _near(
+    block: Block, size: Floats, centre: float, width: float, share: float
+) -> tuple[list[Block], float, bool]:
+    if width == inf and share >= 1:
+        return [block], 0.0, False
+    below = size < centre * (1 - width)
+    positions = ((size <= centre * (1 + width)) ^ below).nonzero()[0]
+    stride = 1 + int(len(positions) / (share * block.n + 64))
+    rows = block.take(positions[::stride])
+    w = np.ones(rows.n) if rows.w is None else rows.w
+    if stride > 1:
+        w = w * (len(positions) if block.w is None else block.w[positions].sum()) / w.sum()
+    mass = np.count_nonzero(below) if block.w is None else np.dot(block.w, below)
+    return [rows._replace(w=w)], float(mass), stride > 1
+
+
+def _next_delta(frame: Frame, window: _Window, step: Floats, drift: Floats, delta: float) -> tuple[float, float]:
+    """The rule's delta after `step`, and where rule and delta meet along `drift` (by secants)."""
+    moves = window.rows.design(frame.basis @ np.array([step, drift]).T)
+    r, rate = window.rows.y - moves[:, 0], moves[:, 1]
+
+    def excess(trial: float) -> float:
+        sizes = np.abs(r - (trial - delta) * rate)
+        return PER_MEDIAN * value_at(sizes, window.rows.w, window.mass) - trial
+
+    last, at_last = delta, excess(delta)
+    ruled = trial = delta + at_last
+    for _ in range(4):
+        at_trial = excess(trial)
+        if abs(at_trial) <= 1e-4 * TOLERANCE * delta:
+            break
+        slope = (at_trial - at_last) / (trial - last) if trial != last else -1.0
+        last, at_last = trial, at_trial
+        trial = min(max(trial - at_trial / min(slope, -0.01), 0.0), 4 * ruled)
+    return ruled, trial
+
+
+def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> tuple[Probe, float, bool]:
+    """Move theta and delta together. Returns delta 0 when it collapses: most rows are fitted exactly."""
+    frame = passes.frame
+    low, high, previous = 0.0, inf, inf  # the answer's delta lies between low and high
+    for _ in track(range(MAX_STEPS), "Huber passes"):
+        here, by_delta, window = passes.look(theta, delta, width)
+        gradient = norm(here.descent) / delta
+        solve = here.solver()
+        step, drift = solve(here.descent), solve(by_delta)
+        optimal = here.is_optimal(frame)
+        rounding = frame.rounding(theta)
+        if delta <= 8 * rounding:
+            return here, 0.0, False
+        if not optimal and (gradient > 0.5 * previous or norm(step) > delta):
+            here, optimal = passes.minimise(theta, delta)  # full steps are not safe here
+            if not optimal:
+                break
+            theta, previous = here.theta, inf
+            continue
+        if not 0 < window.mass < window.rows.weight:
+            theta, width, previous = theta + step, 8 * width, inf
+            continue
+
+        ruled, proposed = _next_delta(frame, window, step, drift, delta)
+        if not window.thinned or width <= TOLERANCE:
+            if optimal and abs(ruled - delta) <= TOLERANCE * delta + rounding:
+                return here, delta, True
+            if optimal:
+                low, high = (delta, high) if ruled > delta else (low, delta)
+        if optimal and low == 0 and proposed <= 1e-12 * delta:
+            return here, 0.0, False
+        proposed = max(proposed, min(ruled, delta / 4))
+        if not low < proposed < high:
+            proposed = (low + high) / 2 if high < inf else 2 * low
+        move = step + (proposed - delta) * drift
+        change = (norm(move) + abs(proposed - delta)) / delta
+        if width < inf:
+            width = max(change, 0.5 * TOLERANCE if window.thinned else 200 / frame.n)
+        theta, delta, previous = theta + move, proposed, inf if optimal else gradient
+    return here, delta, False
+
+
+def _median_size(block: Block, frame: Frame, theta: Floats) -> float:
+    return weighted_median(np.abs(block.residual(frame.basis @ theta)), block.w)
+
+
+def _automatic(frame: Frame, sample: Frame | None) -> Solution:
+    passes = _Passes(frame)
+    block = (sample or frame).rows.collect()
+    theta = frame.least_squares
+    delta = PER_MEDIAN * _median_size(block, frame, theta)
+    width = 1.5 * sqrt(frame.rank / sample.n) + 4 / sqrt(sample.n) if sample else inf
+    if sample and delta > 0:
+        last, delta, _ = _follow_rule(_Passes(sample, is_sample=True), theta, delta, inf)
+        theta = last.theta
+    optimal = False
+    if delta > 0:
+        last, delta, optimal = _follow_rule(passes, theta, delta, width)
+    if delta == 0:
+        # As delta vanishes the fit tends to that of MAE. It is the answer if its robust scale is zero.
+        theta, median_fit = minimise_quantile(frame, MAE())
+        beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-15 * median_fit.objective
+        exact = frame.rows.reduce(lambda rows: rows.total(1.0 * (np.abs(rows.residual(beta)) <= blur)))
+        delta = PER_MEDIAN * _median_size(block, frame, theta)
+        if exact <= frame.weight / 2:
+            start = delta if delta > 2 * blur else median_fit.objective
+            last, delta, optimal = _follow_rule(passes, theta, start, width)
+        if exact > frame.weight / 2 or delta == 0:
+            message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
+            message = message if median_fit.status is Status.CONVERGED else median_fit.message
+            return Solution(median_fit.beta, 0.0, Huber.from_scale(0.0), median_fit.status, message)
+    return verdict(frame, last, Huber(delta), optimal)
+
+
+def _fixed(frame: Frame, sample: Frame | None, loss: Huber, delta: float) -> Solution:
+    theta = frame.least_squares
+    if _median_size((sample or frame).rows.collect(), frame, theta) > 10 * delta:
+        theta = minimise_quantile(frame, MAE())[0]  # nearly every row is beyond delta, as under MAE
+    elif sample:
+        theta = _Passes(sample, is_sample=True).minimise(theta, delta)[0].theta
+    last, optimal = _Passes(frame).minimise(theta, delta)
+    return verdict(frame, last, loss, optimal)
+
+
+@dataclass(frozen=True)
+class HuberNewton(Solver):
+    def accepts(self, loss: Loss) -> bool:
+        return type(loss) is Huber
+
+    def solve(self, problem: Problem, loss: Loss) -> Solution:
+        assert isinstance(loss, Huber)
+        frame = problem.frame
+        sample = sample_frame(frame)
+        return _fixed(frame, sample, loss, loss.delta) if loss.delta else _automatic(frame, sample)

@@ -1,0 +1,124 @@
+"""Damped Newton steps for smooth losses, started from the fit to a sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.losses import Loss
+from steadfit.progress import track
+from steadfit.rows import ArrayRows, Block
+from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.linalg import damped_solver, line_search, norm
+from steadfit.solvers.problem import Frame, Problem
+
+TOLERANCE = 1e-9  # on the gradient, relative to the size of the slopes that it sums
+MAX_STEPS = 300
+
+
+class Probe(NamedTuple):
+    """Weighted means over the rows at one point, in the frame's orthonormal coordinates."""
+
+    theta: Floats
+    value: float
+    descent: Floats  # minus the gradient
+    hessian: Floats
+    slope_squared: float
+    slope_residual: float
+
+    def solver(self) -> Callable[[Floats], Floats]:
+        """The inverse Hessian, damped in proportion to the gradient so that flat directions stay finite."""
+        if not self.slope_residual:
+            return damped_solver(self.hessian)
+        ridge = 0.05 * norm(self.descent) * sqrt(self.slope_squared) / abs(self.slope_residual)
+        return damped_solver(self.hessian, ridge)
+
+    def is_optimal(self, frame: Frame) -> bool:
+        blur = frame.rounding(self.theta) * float(self.hessian.diagonal().max(initial=0.0))
+        return norm(self.descent) <= TOLERANCE * sqrt(self.slope_squared) + blur < np.inf
+
+
+def probe(frame: Frame, loss: Loss, theta: Floats) -> Probe:
+    """One pass. Negative curvature counts as none, so that every step goes downhill."""
+    beta = frame.basis @ theta
+
+    def sums(block: Block) -> tuple[Floats, Floats, Floats]:
+        with np.errstate(all="ignore"):
+            r = block.residual(beta)
+            slope = loss.slope(r)
+            totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(slope * r)]
+            return np.array(totals), block.pull(slope), block.gram(np.maximum(loss.curvature(r), 0.0))
+
+    totals, pull, gram = (part / frame.weight for part in frame.rows.reduce(sums))
+    with np.errstate(all="ignore"):
+        return Probe(theta, totals[0], pull @ frame.basis, frame.basis.T @ gram @ frame.basis, *totals[1:])
+
+
+def minimise(frame: Frame, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:
+    """Descend from `theta`; `look` probes a point. Returns the last probe and whether it is optimal."""
+    here = look(theta)
+    for _ in track(range(MAX_STEPS), "Newton steps"):
+        if here.is_optimal(frame):
+            return here._replace(theta=here.theta + _last_step(here)), True
+        there = _advance(look, here) if np.isfinite(here.hessian).all() else None
+        if there is None or np.array_equal(there.theta, here.theta):
+            break
+        here = there
+    return here, False
+
+
+def _last_step(here: Probe) -> Floats:
+    """Free extra digits. The ridge keeps rounding from moving the answer along a flat direction."""
+    largest = float(here.hessian.diagonal().max(initial=0.0))
+    return damped_solver(here.hessian, 1e-4 * largest)(here.descent) if largest > 0 else 0 * here.descent
+
+
+def _advance(look: Callable[[Floats], Probe], here: Probe) -> Probe | None:
+    step = here.solver()(here.descent)
+    seen: dict[float, Probe] = {}
+
+    def slope_at(t: float) -> float:
+        there = seen[t] = look(here.theta + t * step)
+        slope = -float(there.descent @ step) if np.isfinite(there.value + there.slope_squared) else np.inf
+        # A higher value with a falling slope is another valley of a loss that is not convex.
+        return np.inf if there.value > here.value + 1e-12 * abs(here.value) else slope
+
+    initial = -float(here.descent @ step)
+    return seen.get(line_search(slope_at, initial, 0.5)) if initial < 0 else None
+
+
+def sample_frame(frame: Frame) -> Frame | None:
+    """The same coordinates on a sample that gives a good start, or None if the data is small anyway."""
+    size = min(max(frame.n // 64, 40 * frame.rank, 2000), 100_000)
+    if frame.n < 8 * size:
+        return None
+    block = frame.rows.sample(size)
+    return replace(frame, rows=ArrayRows(block.X, block.y, block.w), n=block.n, weight=block.weight)
+
+
+def verdict(frame: Frame, last: Probe, loss: Loss, optimal: bool) -> Solution:
+    message = "The gradient is zero to within rounding."
+    if not optimal:
+        message = f"Newton's method stopped with a gradient of {norm(last.descent):.2g}. Check the loss."
+    status = Status.CONVERGED if optimal else Status.STALLED
+    return Solution(frame.to_user(frame.basis @ last.theta), float(last.value), loss, status, message)
+
+
+@dataclass(frozen=True)
+class Newton(Solver):
+    """For a loss that is not convex, the answer is the local minimum reached from least squares."""
+
+    def accepts(self, loss: Loss) -> bool:
+        return loss.smooth
+
+    def solve(self, problem: Problem, loss: Loss) -> Solution:
+        frame = problem.frame
+        theta = frame.least_squares
+        if sample := sample_frame(frame):
+            theta = minimise(sample, partial(probe, sample, loss), theta)[0].theta
+        last, optimal = minimise(frame, partial(probe, frame, loss), theta)
+        return verdict(frame, last, loss, optimal)

@@ -1,0 +1,29 @@
+"""Exact MAE and quantile regression, proved by the duality gap.
+
+Only rows near the fitted plane matter one by one; the others count by their sign alone and fold into
+a single row (Portnoy and Koenker, 1997). Each level hands a thinner band to the next:
+
+    passes.py      a sample and a pass or two over the Rows leave a band that fits in memory
+    smoothing.py   Newton steps on a smoothed loss thin that to a few rows for each column
+    interior.py    a primal-dual interior point method solves those exactly
+    program.py     the linear program, its vertices and its duality gap
+"""
+
+from dataclasses import dataclass
+
+from steadfit.losses import MAE, Loss, Quantile
+from steadfit.solvers.base import Solution, Solver
+from steadfit.solvers.problem import Problem
+from steadfit.solvers.quantile.passes import minimise_quantile
+
+__all__ = ["ExactQuantile", "minimise_quantile"]
+
+
+@dataclass(frozen=True)
+class ExactQuantile(Solver):
+    def accepts(self, loss: Loss) -> bool:
+        return type(loss) in (Quantile, MAE)
+
+    def solve(self, problem: Problem, loss: Loss) -> Solution:
+        assert isinstance(loss, Quantile)
+        return minimise_quantile(problem.frame, loss)[1]

@@ -1,0 +1,84 @@
+"""Mehrotra's predictor-corrector method, ended at a vertex.
+
+`x` holds each dual's distances to its two bounds and `z` the negative and positive parts of each
+residual. The method drives the products x·z to zero together, from a start that need not be feasible.
+"""
+
+import numpy as np
+
+from steadfit.arrays import EPS, Floats
+from steadfit.solvers.linalg import damped_solver
+from steadfit.solvers.quantile.program import Optimum, Program
+
+MAX_ITERATIONS = 150
+_SIDES = np.array([[1.0], [-1.0]])
+
+
+def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
+    """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
+    Z, y, tau = program
+    rank, n = Z.shape
+    sizes = np.abs(y[y != 0])
+    if len(sizes) == 0 or rank == 0:
+        return Optimum(0 * theta, program.slopes(y) * (rank == 0), np.arange(0))
+    typical = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
+    r = program.residual(theta)
+    spread = min(float(np.abs(r).mean()), 1e3 * typical) if closeness == 1 else typical
+    x, z = _central_start(r, closeness * max(spread, EPS * typical) * min(tau, 1 - tau))
+    balance = (1 - tau) * Z.sum(axis=1)
+    infeasible, best = 1.0, np.inf
+
+    for _ in range(MAX_ITERATIONS):
+        gap = float(np.vdot(x, z))
+        ratios = z / x
+        q = 1 / (ratios[0] + ratios[1])
+        if infeasible < 1e-2 and np.count_nonzero(x[0] * x[1] > 0.03 * tau * (1 - tau)) <= rank + 1:
+            basis = np.argpartition(np.abs(r) / (x[0] * x[1]), rank - 1)[:rank]
+            if vertex := program.optimal_vertex(basis):
+                return vertex
+        if infeasible < 1e-12:
+            enough = 1e-13 * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
+            if gap <= enough or gap > 1e3 * best:
+                break
+            best = min(best, gap)
+
+        scaled = Z * np.sqrt(q)
+        solve = damped_solver(np.dot(scaled, scaled.T))
+        # Predictor: aim at products of zero.
+        step = solve(np.dot(Z, q * r + x[0]) - balance)
+        dx = _SIDES * (q * (r - np.dot(step, Z)))
+        dz = -z - ratios * dx
+        reach_x, reach_z = _reach(x, dx), _reach(z, dz)
+        shrink = float(np.vdot(x + reach_x * dx, z + reach_z * dz)) / gap
+        # Corrector: aim back at the central path, allowing for the predictor's second-order error.
+        aim = (min(shrink, 1.0) ** 3 * gap / (2 * n) - (reach_x * reach_z) ** 0.5 * dx * dz) / x
+        pushed = r + aim[0] - aim[1]
+        step = solve(np.dot(Z, q * pushed + x[0]) - balance)
+        dx = _SIDES * (q * (pushed - np.dot(step, Z)))
+        dz = aim - z - ratios * dx
+        reach_x, reach_z = 0.9995 * _reach(x, dx), 0.9995 * _reach(z, dz)
+        x += reach_x * dx
+        z += reach_z * dz
+        theta = theta + reach_z * step
+        r = program.residual(theta)
+        infeasible *= 1 - reach_x
+
+    basis = program.slide_to_vertex(theta)
+    if len(basis) == rank and (vertex := program.optimal_vertex(basis)):
+        return vertex
+    # More rows lie on the plane than it has coefficients, so the signs do not settle the dual.
+    dual = np.where(x[0] < x[1], tau - 1 + x[0], tau - x[1])
+    return Optimum(program.through(basis, theta), dual, basis)
+
+
+def _central_start(r: Floats, product: float) -> tuple[Floats, Floats]:
+    """The point with residuals `r` at which every x·z equals `product`."""
+    large = (np.hypot(r, 2 * product) + np.abs(r)) / 2
+    small = product / large * product
+    z = product + np.where(r < 0, [large, small], [small, large])
+    return product / z, z
+
+
+def _reach(values: Floats, change: Floats) -> float:
+    """The longest step, up to 1, that keeps `values` positive."""
+    return 1 / max(-float((change / values).min()), 1.0)
