@@ -56,7 +56,8 @@ def _caution(fit: Fit, problem: Problem, total: float) -> str:
     listed = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
     return (
         f"The fit is {'perfect' if factor.variance <= PERFECT * total else 'almost perfect'}: "
-        f"{target} is given away by {listed}. Leave out any column that is worked out from {target}."
+        f"{target} is given away by {listed}. Look for a column that is worked out from {target}, "
+        "or for one row far from all the others."
     )
 
 

@@ -19,7 +19,8 @@ from functools import partial
 import numpy as np
 
 from steadfit.analysis import scores
-from steadfit.analysis.training import ALONE, axes_of, gram, need_freedom, unchanged_problem
+from steadfit.analysis.geometry import ALONE, Geometry, geometry_of, gram
+from steadfit.analysis.training import need_freedom, unchanged_problem
 from steadfit.arrays import Floats, Ints
 from steadfit.losses import MSE
 from steadfit.models.linear import Fit
@@ -60,20 +61,20 @@ def standard_errors(fit: Fit) -> dict[str, Errors]:
     problem = unchanged_problem(fit)
     need_freedom(fit)
     with serial_blas():
-        axes = axes_of(problem)
-        covariances = _covariances(fit, problem, axes)
-    return {kind: _errors(fit, axes, *found) for kind, found in covariances.items()}
+        geometry = geometry_of(fit, problem)
+        covariances = _covariances(fit, problem, geometry)
+    return {kind: _errors(fit, geometry.axes, *found) for kind, found in covariances.items()}
 
 
-def _covariances(fit: Fit, problem: Problem, axes: Axes) -> dict[str, tuple[Floats, str]]:
+def _covariances(fit: Fit, problem: Problem, geometry: Geometry) -> dict[str, tuple[Floats, str]]:
     """On the axes z, each with the name of its method."""
-    n, identity = fit.n_rows, np.eye(fit.rank)
-    if fit.rank == 0 or scores.is_perfect(fit, problem):
+    n, identity, axes = fit.n_rows, np.eye(fit.rank), geometry.axes
+    if fit.rank == 0 or scores.is_perfect(fit, problem, geometry.rounding):
         return dict.fromkeys(("robust", "classical"), (0 * identity, "none, as the fit is perfect"))
-    rule = scores.rule_for(fit, problem)
+    rule = scores.rule_for(fit, problem, geometry.rounding)
     dummies = Dummies.of(problem) if rule.small_category else None
     rarity = dummies.rarity if dummies and len(dummies.columns) else None
-    each = partial(_sums, rule, axes, rarity, n, problem.moments.weight)
+    each = partial(_sums, rule, geometry, rarity, n, problem.moments.weight)
     bread, meat, scarce_bread, scarce_meat, totals = problem.rows.reduce(each)
     squares, curvature, curvature_squares, weight_squares = totals / n
 
@@ -103,21 +104,21 @@ def _covariances(fit: Fit, problem: Problem, axes: Axes) -> dict[str, tuple[Floa
 
 def _sums(
     rule: scores.Rule,
-    axes: Axes,
+    geometry: Geometry,
     rarity: Callable[[Floats], Floats] | None,
     n: int,
     weight: float,
     block: Block,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """B and M; the same with s = c = 1 over the scarce rows, which are left out of those; and totals."""
-    z, w = axes.z(block.X), block.weigh(np.full(block.n, n / weight))
-    leverage = w * squared_length(z) / n
+    z, w = geometry.axes.z(block.X), block.weigh(np.full(block.n, n / weight))
+    leverage = geometry.leverage(block, squared_length(z))
     squares, curvature = rule.terms(block)
     totals = np.array([np.dot(w, squares), np.dot(w, curvature), np.dot(w, curvature**2), np.dot(w, w)])
 
     scarce = leverage > ALONE
     if rarity is not None:
-        scarce |= w * rarity(block.X) * rule.small_category > n
+        scarce |= (w * rarity(block.X) * rule.small_category > n) & (leverage > 0)
     few, plain = z[scarce], np.where(scarce, 0.0, w)
     stretch = plain / np.where(scarce, 1.0, 1 - leverage) if rule.leave_one_out else plain
     bread, meat = gram(z, plain * curvature), gram(z, stretch * stretch * squares)

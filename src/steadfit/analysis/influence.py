@@ -10,7 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.analysis.training import ALONE, axes_of, rounding, unchanged_problem
+from steadfit.analysis.geometry import ALONE, axes_of, rounding
+from steadfit.analysis.training import unchanged_problem
 from steadfit.arrays import Floats, Ints, weighted_median
 from steadfit.errors import UsageError
 from steadfit.losses import MSE, Loss

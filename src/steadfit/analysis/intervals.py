@@ -10,11 +10,12 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from steadfit.analysis.geometry import ALONE, Geometry, geometry_of
 from steadfit.analysis.influence import pull
-from steadfit.analysis.training import ALONE, axes_of, need_freedom, rounding, unchanged_problem
+from steadfit.analysis.training import need_freedom, unchanged_problem
 from steadfit.arrays import Floats
 from steadfit.models.linear import Fit
-from steadfit.models.uncertainty import Axes, Noise, Unavailable, squared_length
+from steadfit.models.uncertainty import Noise, Unavailable, squared_length
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 
@@ -26,8 +27,9 @@ MAX_RANK = 1_000  # a wider model keeps no rank x rank matrix, and gives all row
 def noise(fit: Fit) -> Noise:
     problem = unchanged_problem(fit)
     need_freedom(fit)
-    n, weight, axes = problem.moments.n, problem.moments.weight, axes_of(problem)
-    parts = problem.rows.reduce(partial(_draw, fit.beta, axes, weight, n > SAMPLE))
+    n, geometry = fit.n_rows, geometry_of(fit, problem)
+    least = problem.moments.weight / SAMPLE if n > SAMPLE else 0.0
+    parts = problem.rows.reduce(partial(_draw, geometry, least))
     r, w, leverage, length = np.concatenate(parts, axis=1)
     if len(r) < 2:
         raise Unavailable("Too few rows are left to show the noise.")
@@ -42,18 +44,18 @@ def noise(fit: Fit) -> Noise:
     typical = np.dot(w, w)  # the share of one more row
     probabilities = (w.cumsum() - w / 2 + typical / 2) / (1 + typical)
     # Rounding must not put the rows of a perfect fit outside their own intervals.
-    errors += np.sign(probabilities - 0.5) * rounding(problem, fit.beta)
+    errors += np.sign(probabilities - 0.5) * geometry.rounding
     if len(errors) > KNOTS:
-        knots = ndtr(np.linspace(*ndtri(probabilities[[0, -1]]), KNOTS))  # closer together in the tails
+        first, last = ndtri(probabilities[[0, -1]])
+        knots = ndtr(np.linspace(first, last, KNOTS))  # closer together in the tails
         probabilities, errors = knots, np.interp(knots, probabilities, errors)
-    return Noise(probabilities, errors, n, fit.df, axes if fit.rank <= MAX_RANK else None)
+    return Noise(probabilities, errors, n, fit.df, geometry.axes if fit.rank <= MAX_RANK else None)
 
 
-def _draw(beta: Floats, axes: Axes, weight: float, thin: bool, block: Block) -> list[Floats]:
-    """Residual, weight, leverage and |z|² of rows drawn in proportion to their weight."""
-    least = weight / SAMPLE if thin else 0.0
-    if thin:
+def _draw(geometry: Geometry, least: float, block: Block) -> list[Floats]:
+    """Residual, weight, leverage and |z|² of the rows; those lighter than `least` are drawn by weight."""
+    if least:
         block = block.take(np.flatnonzero(uniform(block.ids) * least < block.weigh(np.ones(block.n))))
-    w, length = block.weigh(np.ones(block.n)), squared_length(axes.z(block.X))
-    leverage = w * length / weight
-    return [np.array([block.residual(beta), np.maximum(w, least), leverage, length])[:, leverage < ALONE]]
+    w, length = block.weigh(np.ones(block.n)), squared_length(geometry.axes.z(block.X))
+    r, leverage = block.residual(geometry.beta), geometry.leverage(block, length)
+    return [np.array([r, np.maximum(w, least), leverage, length])[:, leverage < ALONE]]

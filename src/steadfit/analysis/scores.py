@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import ndtri
 
-from steadfit.analysis.training import rounding
+from steadfit.analysis.geometry import count_within, rounding
 from steadfit.arrays import Floats
 from steadfit.losses import MAE, MSE, Huber, Loss, Quantile
 from steadfit.losses.bisquare import SCALE_TUNING, Bisquare, reach
@@ -19,6 +19,7 @@ from steadfit.solvers import Problem, Status, solve
 
 SMALL_CATEGORY = 8  # with fewer rows, a robust loss may be flat at all of them
 ROWS_IN_GAP = 3  # a category must put this many between two quantiles to show its own density
+DENSEST = 50  # times the typical density: a row beside the point where two fits cross must not decide all
 
 
 @dataclass(frozen=True)
@@ -55,49 +56,44 @@ class Density:
 
     def terms(self, block: Block) -> tuple[Floats, Floats]:
         gap = np.dot(block.X, self.gap[1:]) + self.gap[0]
-        density = self.mass / np.where(gap > self.floor, gap, np.inf)
+        density = self.mass / np.where(gap > self.floor, gap.clip(self.mean_gap / DENSEST), np.inf)
         return np.full(block.n, self.tau * (1 - self.tau)), density
 
 
 Rule = Smooth | Density
 
 
-def is_perfect(fit: Fit, problem: Problem) -> bool:
+def is_perfect(fit: Fit, problem: Problem, floor: float) -> bool:
     """Whether every residual is mere rounding."""
-    floor = rounding(problem, fit.beta)
     if type(fit.loss) is MSE:
-        return fit.goodness.rmse <= floor / 8
+        return fit.goodness.rmse <= floor / 2
     hopeful = problem.factor.variance <= 1e-9 * problem.moments.deviation[-1] ** 2 + floor * floor
-    return hopeful and problem.rows.reduce(partial(_count_within, fit.beta, floor)) == fit.n_rows
+    return hopeful and problem.rows.reduce(partial(count_within, fit.beta, floor)) == fit.n_rows
 
 
-def rule_for(fit: Fit, problem: Problem) -> Rule:
+def rule_for(fit: Fit, problem: Problem, floor: float) -> Rule:
     loss = fit.loss
     if type(loss) is MSE:
         return Smooth(loss, fit.beta, "HC3", small_category=0)
     if type(loss) is MAE or type(loss) is Quantile:
         return _density(fit, problem, loss.tau)
     if type(loss) is Huber:
-        delta = _measurable(loss.delta, fit, problem)
+        delta = _measurable(loss.delta, floor)
         # A delta that holds few more rows than the fit is drawn to makes it a median in all but name.
-        within = problem.rows.reduce(partial(_count_within, fit.beta, delta))
+        within = problem.rows.reduce(partial(count_within, fit.beta, delta))
         if within < min(fit.n_rows // 2, 5 * fit.rank + 20):
             return _density(fit, problem, 0.5)
         return Smooth(loss, fit.beta, "sandwich")
     if type(loss) is Bisquare:
-        _measurable(loss.scale, fit, problem)
+        _measurable(loss.scale, floor)
         return Smooth(loss, fit.beta, "MM sandwich", leave_one_out=False)
     raise Unavailable(f"They are known for the built-in losses only, not for {loss.name}.")
 
 
-def _measurable(scale: float | None, fit: Fit, problem: Problem) -> float:
-    if scale is None or scale <= rounding(problem, fit.beta):
+def _measurable(scale: float | None, floor: float) -> float:
+    if scale is None or scale <= floor:
         raise Unavailable("Half the rows or more lie exactly on the fit, so the noise has no scale.")
     return scale
-
-
-def _count_within(beta: Floats, limit: float, block: Block) -> int:
-    return int(np.count_nonzero(np.abs(block.residual(beta)) <= limit))
 
 
 def _density(fit: Fit, problem: Problem, tau: float) -> Density:

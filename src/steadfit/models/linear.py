@@ -73,6 +73,13 @@ class Fit:
 
     def predict(self, new: Any) -> Floats:
         """One prediction for each row of an array, frame or file; NaN for a table row that cannot be used."""
+        plain = type(new) is np.ndarray and new.dtype == np.float64 and new.shape[1:] == self.coef.shape
+        if plain and not self.encoding.columns and self.coef.all():
+            # A bad cell spoils its row's prediction, so checking those saves a pass over the array.
+            with np.errstate(invalid="ignore"):
+                prediction = self.predict_matrix(new)
+            if np.isfinite(prediction).all():
+                return prediction
         return self.predict_matrix(self.encoding.matrix(new))
 
     def predict_matrix(self, X: Floats) -> Floats:
@@ -222,6 +229,8 @@ def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver |
     """`fit` for callers that share one Problem, and so its first pass, among several fits."""
     solution = solve(problem, loss, solver)
     solution.beta.setflags(write=False)
+    # MM keeps a column that only a wild row makes look collinear.
+    aliased = [j for j in problem.aliased if solution.beta[1 + j] == 0]
     return Fit(
         beta=solution.beta,
         encoding=dataset.encoding,
@@ -230,9 +239,9 @@ def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver |
         status=solution.status,
         message=solution.message,
         n_rows=problem.moments.n,
-        rank=len(problem.factor.kept) + bool(problem.intercept),
+        rank=problem.rows.n_columns - len(aliased) + bool(problem.intercept),
         has_intercept=bool(problem.intercept),
-        aliased=tuple(dataset.encoding.names[j] for j in problem.aliased),
+        aliased=tuple(dataset.encoding.names[j] for j in aliased),
         n_dropped=dataset.n_dropped,
         solver=solver,
         history=solution.history,

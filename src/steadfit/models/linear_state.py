@@ -1,6 +1,6 @@
 """A Fit in plain JSON types, and back. What comes back is checked, since a file may be damaged."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def to_state(fit: Fit) -> dict[str, Any]:
         "has_intercept": fit.has_intercept,
         "aliased": list(fit.aliased),
         "encoding": fit.encoding.to_state(),
-        "loss": _loss_state(fit.loss),
+        "loss": loss_state(fit.loss),
         "objective": plain(fit.objective),
         "status": fit.status.value,
         "message": fit.message,
@@ -86,10 +86,10 @@ def plain(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _loss_state(loss: Loss) -> dict[str, Any]:
+def loss_state(loss: Loss) -> dict[str, Any]:
     for kind, built_in in BUILT_IN.items():
         if type(loss) is built_in:
-            return {"kind": kind} | vars(loss)
+            return {"kind": kind} | {f.name: getattr(loss, f.name) for f in fields(built_in) if f.init}
     return {"kind": "own", "name": str(loss.name)}
 
 

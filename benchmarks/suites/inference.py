@@ -1,0 +1,110 @@
+"""Standard errors, influence, prediction and the `fit` command."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import statsmodels.api as sm
+from sklearn.linear_model import LinearRegression
+
+import steadfit as sf
+from benchmarks.data import gaussian, size
+from benchmarks.harness import Job, close
+from benchmarks.rlang import r_peer
+
+SCRIPT = """
+import json, sys
+import pandas as pd
+import statsmodels.api as sm
+table = pd.read_csv(sys.argv[1])
+fit = sm.OLS(table["y"], sm.add_constant(table.drop(columns="y"))).fit(cov_type="HC3")
+print(json.dumps({"stderr": fit.bse.drop("const").to_dict()}))
+"""
+
+
+def diagnosis(n, p, target):
+    X, y = gaussian(n, p)
+
+    def ours():
+        fit = sf.fit(X, y)
+        influence = fit.influence()
+        return fit.beta, fit.errors().stderr, influence.leverage, influence.cooks
+
+    def theirs():
+        fit = sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC3")
+        influence = fit.get_influence()
+        return fit.params, fit.bse, influence.hat_matrix_diag, influence.cooks_distance[0]
+
+    def agree(a, b):
+        return all(map(close(1e-8), a, b))
+
+    return Job(f"Fit, HC3 errors and influence, {size(n, p)}", ours, {"statsmodels": theirs}, agree, target)
+
+
+def median_errors(n, p):
+    X, y = gaussian(n, p)
+    nid = 'summary(rq(y ~ X, method = "pfn"), se = "nid")$coefficients[, 2]'
+    return Job(
+        f"MAE fit and errors, {size(n, p)}",
+        lambda: sf.fit(X, y, loss="mae").errors().stderr,
+        r_peer("quantreg", "quantreg", nid, X, y),
+        close(1e-3),
+        2,
+    )
+
+
+def prediction(n, p):
+    X, y = gaussian(n, p)
+    ours, theirs = sf.fit(X[:5000], y[:5000]), LinearRegression().fit(X[:5000], y[:5000])
+    peers = {"scikit-learn": lambda: theirs.predict(X)}
+    return Job(f"Predict, {size(n, p)}", lambda: ours.predict(X), peers, close(1e-9), 2)
+
+
+def prediction_intervals(n, p):
+    X, y = gaussian(n, p)
+
+    def theirs():
+        design = sm.add_constant(X)
+        return sm.OLS(y, design).fit().get_prediction(design).conf_int(obs=True).T
+
+    return Job(
+        f"Fit and classical prediction intervals, {size(n, p)}",
+        lambda: sf.fit(X, y).predict_interval(X, errors="classical"),
+        {"statsmodels": theirs},
+        close(1e-9),
+        2,
+    )
+
+
+def command(folder):
+    path = Path(folder, "table.csv")
+    header = ",".join([*(f"x{j}" for j in range(10)), "y"])
+    np.savetxt(path, np.column_stack(gaussian(10_000, 10)), "%.6f", ",", header=header, comments="")
+
+    def run(*arguments):
+        printed = subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+        return list(json.loads(printed)["stderr"].values())
+
+    return Job(
+        "`steadfit fit`, whole process, 10,000 x 10",
+        lambda: run("-m", "steadfit", "fit", path, "--target", "y", "--json"),
+        {"pandas and statsmodels": lambda: run("-c", SCRIPT, path)},
+        close(1e-9),
+        2,
+    )
+
+
+def jobs():
+    yield diagnosis(1_000_000, 10, 5)
+    yield diagnosis(100_000, 100, 2)
+    yield diagnosis(10_000, 10, 2)
+    yield diagnosis(200, 3, 1)
+    yield median_errors(100_000, 10)
+    yield prediction(1_000_000, 10)
+    yield prediction(200, 3)
+    yield prediction_intervals(1_000_000, 10)
+    with tempfile.TemporaryDirectory() as folder:
+        yield command(folder)

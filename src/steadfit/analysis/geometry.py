@@ -1,0 +1,99 @@
+"""Orthonormal axes for the rows that a fit rests on, and each row's leverage among them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import TypeVar
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from steadfit.arrays import EPS, Floats
+from steadfit.losses.bisquare import TUNING, Bisquare
+from steadfit.models.linear import Fit
+from steadfit.models.uncertainty import Axes, Unavailable
+from steadfit.rows import Block, Rows, add
+from steadfit.solvers import Problem
+
+T = TypeVar("T")
+
+ALONE = 1 - 1e-8  # a row with more leverage fixes a coefficient by itself, as a category of one row does
+REFINE = 100.0  # beyond this condition number the factor is too rough to tell such rows
+
+
+@dataclass(frozen=True)
+class Geometry:
+    axes: Axes
+    weight: float  # of the rows that the fit rests on
+    rounding: float
+    beta: Floats
+    cutoff: float  # the fit ignores a row with a larger residual
+
+    def leverage(self, block: Block, squared_length: Floats) -> Floats:
+        leverage = block.weigh(squared_length) / self.weight
+        if self.cutoff < inf:
+            leverage[np.abs(block.residual(self.beta)) >= self.cutoff] = 0
+        return leverage
+
+
+def geometry_of(fit: Fit, problem: Problem) -> Geometry:
+    """A wild row that MM ignores would stretch the axes until the others had no room on them."""
+    choices = [(problem, inf)]
+    if isinstance(fit.loss, Bisquare) and fit.loss.scale:
+        cutoff = TUNING * fit.loss.scale
+        if problem.rows.reduce(partial(count_within, fit.beta, cutoff)):
+            choices.insert(
+                0, (Problem(RowsWithin(problem.rows, fit.beta, cutoff), problem.intercept), cutoff)
+            )
+    for core, cutoff in choices:
+        if tuple(fit.encoding.names[j] for j in core.aliased) == fit.aliased:
+            return Geometry(axes_of(core), core.moments.weight, rounding(core, fit.beta), fit.beta, cutoff)
+    raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
+
+
+class RowsWithin(Rows):
+    """The rows whose residual is at most `limit` in size. There must be one."""
+
+    def __init__(self, source: Rows, beta: Floats, limit: float) -> None:
+        self.source, self.beta, self.limit, self.n_columns = source, beta, limit, source.n_columns
+
+    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        beta, limit = self.beta, self.limit
+
+        def each(block: Block) -> list[T]:
+            near = np.flatnonzero(np.abs(block.residual(beta)) <= limit)
+            return [function(block.take(near))] if len(near) else []
+
+        return self.source.reduce(each, lambda a, b: [merge(a[0], b[0])] if a and b else a + b)[0]
+
+
+def count_within(beta: Floats, limit: float, block: Block) -> int:
+    return int(np.count_nonzero(np.abs(block.residual(beta)) <= limit))
+
+
+def axes_of(problem: Problem) -> Axes:
+    moments, factor, first = problem.moments, problem.factor, int(problem.intercept)
+    centre = moments.mean[:-1] * first
+    basis = np.zeros((len(centre) + 1, first + len(factor.kept)))
+    basis[1 + factor.kept, first:] = factor.inverse
+    if first:
+        basis[0] = -((moments.origin[:-1] - centre) + moments.offset[:-1]) @ basis[1:]
+        basis[0, 0] = 1.0
+    if factor.condition > REFINE:
+        rough = Axes(centre, basis)
+        mean = problem.rows.reduce(lambda block: gram(rough.z(block.X), block.w)) / moments.weight
+        basis = solve_triangular(np.linalg.cholesky(mean), basis.T, lower=True).T
+    return Axes(centre, np.ascontiguousarray(basis))
+
+
+def gram(z: Floats, mass: Floats | None) -> Floats:
+    """z' diag(mass) z."""
+    product: Floats = np.dot(z.T if mass is None else z.T * mass, z)
+    return product
+
+
+def rounding(problem: Problem, beta: Floats) -> float:
+    """A residual no larger than this may be nothing but rounding."""
+    size = np.hypot(problem.moments.mean, problem.moments.deviation)[:-1]
+    return float(8 * EPS * (abs(beta[0]) + np.abs(beta[1:]) @ size))

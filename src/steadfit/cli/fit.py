@@ -1,0 +1,113 @@
+"""`steadfit fit`."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from steadfit.cli._options import with_dataset
+from steadfit.errors import DataError, UsageError
+from steadfit.files import check_output
+from steadfit.present.text import printable
+
+if TYPE_CHECKING:
+    from steadfit.dataset import Dataset
+    from steadfit.losses import Loss
+    from steadfit.models.linear import Fit
+    from steadfit.solvers import Solver
+
+SOLVERS = {"gd": "GradientDescent", "sgd": "SGD", "grid": "GridSearch"}
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+@with_dataset
+def command(
+    dataset: "Dataset",
+    loss: Annotated[str | None, _option("NAME", "mse (the default), mae, huber, mm or quantile.")] = None,
+    tau: Annotated[list[str] | None, _option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
+    delta: Annotated[float | None, _option("D", "Fix Huber's delta, in the target's units.")] = None,
+    intercept: Annotated[bool, typer.Option(help="Whether to fit an intercept.")] = True,
+    solver: Annotated[
+        str | None, _option("gd|sgd|grid", "Iterate or search. Default: solve exactly.")
+    ] = None,
+    step: Annotated[float | None, _option("S", "The step size of gd or sgd.")] = None,
+    iterations: Annotated[int | None, _option("N", "The most steps that gd or sgd may take.")] = None,
+    errors: Annotated[str, _option("robust|classical", "Standard errors. Default: robust.")] = "robust",
+    level: Annotated[float, _option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
+    save: Annotated[str | None, _option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fit a linear model and print its coefficients, with standard errors."""
+    import steadfit as sf
+    from steadfit.models.uncertainty import check_kind, tail
+
+    check_kind(errors)
+    tail(level)
+    losses = _losses(loss, _taus(tau or []), delta)
+    method = _solver(solver, step=step, iterations=iterations)
+    if save is not None:
+        check_output(save, dataset.sources)
+
+    model: Any
+    if len(losses) == 1:
+        model = sf.fit(dataset, loss=losses[0], solver=method, intercept=intercept)
+    else:
+        model = sf.quantiles(dataset, taus=losses, solver=method, intercept=intercept)
+    fits = getattr(model, "fits", [model])
+    if as_json:
+        _print_json(fits, errors, level)
+    else:
+        print(model.summary(errors, level))
+
+    for fit in fits:
+        if not fit.converged:
+            unsaved = "" if save is None else " Nothing was saved."
+            raise DataError(printable(f"No converged fit: {fit.status}. {fit.message}{unsaved}"))
+    if save is not None:
+        model.save(save)
+        print(f"Saved the model to {printable(save)}.", file=sys.stderr)
+
+
+def _taus(given: list[str]) -> list[float]:
+    try:
+        return sorted({float(part) for text in given for part in text.split(",")})
+    except ValueError:
+        raise UsageError(f"--tau takes numbers such as 0.9 or 0.1,0.9, not {','.join(given)!r}.") from None
+
+
+def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[Any]":
+    """--tau and --delta choose their loss, and are never ignored."""
+    from steadfit.losses import Huber, Quantile, as_loss
+
+    loss: Loss = as_loss(name or ("quantile" if taus else "mse" if delta is None else "huber"))
+    if taus and type(loss) is not Quantile:
+        raise UsageError(f"--tau is for --loss quantile, not for {loss.name}.")
+    if delta is not None and type(loss) is not Huber:
+        raise UsageError(f"--delta is for --loss huber, not for {loss.name}.")
+    return [Quantile(tau) for tau in taus] or [loss if delta is None else Huber(delta)]
+
+
+def _solver(name: str | None, **settings: Any) -> "Solver | None":
+    import steadfit as sf
+
+    if name is not None and name not in SOLVERS:
+        raise UsageError(f"Unknown solver {name!r}. Use one of {', '.join(SOLVERS)}, or leave --solver out.")
+    kind = None if name is None else getattr(sf, SOLVERS[name])
+    given = {key: value for key, value in settings.items() if value is not None}
+    for key in given.keys() - getattr(kind, "__dataclass_fields__", {}).keys():
+        users = [short for short, other in SOLVERS.items() if key in getattr(sf, other).__dataclass_fields__]
+        raise UsageError(f"--{key.replace('_', '-')} is for --solver {' or '.join(users)}.")
+    return None if kind is None else kind(**given)
+
+
+def _print_json(fits: "list[Fit]", errors: str, level: float) -> None:
+    from steadfit.present.fit_json import fit_json, quantiles_json
+
+    printed = fit_json(fits[0], errors, level) if len(fits) == 1 else quantiles_json(fits, errors, level)
+    for note in printed["notes"]:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+    print(json.dumps(printed, indent=2, allow_nan=False))
