@@ -1,0 +1,145 @@
+"""The one loop behind descent, SGD and zooming grids: stopping, history, printing and progress."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from math import inf, isfinite
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.errors import UsageError
+from steadfit.progress import track
+from steadfit.solvers.base import History, Solution, Status
+from steadfit.solvers.landscape import Landscape, Point
+
+TOLERANCE = 1e-6  # on Point.error
+SPARE = 1e-3  # by default a run goes on to this share of the tolerance, if it can
+HOPELESS = 1e12  # growth of the loss at which a run of open length is given up
+MAX_STEPS = 10_000_000
+MAX_HISTORY = 200_000_000  # numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    landscape: Landscape
+    points: list[Point]
+    tolerance: float
+    overflowed: bool
+    exhausted: bool  # the rule had no further step
+
+    @property
+    def steps(self) -> int:
+        return len(self.points) - 1
+
+    @cached_property
+    def losses(self) -> Floats:
+        return np.array([point.loss for point in self.points])
+
+    @cached_property
+    def final(self) -> Point:
+        """The last point; with corners, where a step need not go downhill, the best."""
+        return self.points[-1 if self.landscape.smooth else int(self.losses.argmin())]
+
+    @cached_property
+    def converged_at(self) -> int | None:
+        """The first step that passed the optimality check, if the final point passes it."""
+        if not self.final.error <= self.tolerance:
+            return None
+        return next(i for i, point in enumerate(self.points) if point.error <= self.tolerance)
+
+    @property
+    def evidence(self) -> str:
+        if self.landscape.smooth:
+            return f"the relative gradient is {self.final.error:.2g}"
+        if self.final.error == inf:
+            return "the loss is not certified to be at its minimum"
+        return f"the loss is above its certified minimum by {self.final.error:.2g} of a typical loss"
+
+    def solution(self, status: Status, message: str, **details: Any) -> Solution:
+        landscape, coordinates = self.landscape, self.landscape.coordinates
+        path = np.array([point.at for point in self.points])
+        with np.errstate(all="ignore"):
+            norms = np.linalg.norm([point.gradient for point in self.points], axis=1)
+            history = History(self.losses, coordinates.to_user(path), norms)
+        beta, objective = coordinates.to_user(self.final.at), self.final.loss
+        if landscape.loss is not landscape.settled:
+            objective = landscape.problem.objective(landscape.settled, beta)
+        details |= {"coordinates": coordinates, "path": path, "converged_at": self.converged_at}
+        return Solution(beta, objective, landscape.settled, status, message, history, details)
+
+
+def drive(
+    landscape: Landscape,
+    start: Point,
+    rule: Iterator[Point],
+    *,
+    count: int | None,
+    limit: int,
+    tolerance: float | None,
+    verbose: bool,
+    label: str,
+) -> Run:
+    """Take `count` steps of `rule`; without a count, up to `limit`, until the optimality check passes."""
+    if count is not None and count * len(start.at) > MAX_HISTORY:
+        raise UsageError(f"The history of {count:,} steps would hold over {MAX_HISTORY:,} numbers.")
+    if not isfinite(start.loss):
+        raise UsageError(f"The loss at the start is {start.loss}. Start nearer to the data.")
+    aim = tolerance or SPARE * TOLERANCE
+    ceiling = HOPELESS * (abs(start.loss) or inf)
+    points, overflowed, stopped = [start], False, count is None and start.error <= aim
+    most = 0 if stopped else limit if count is None else count
+    if verbose:
+        _print(landscape, 0, start)
+    with np.errstate(all="ignore"):
+        for point in track(islice(rule, most), label, count):
+            if overflowed := not isfinite(point.loss):
+                break
+            points.append(point)
+            if verbose:
+                _print(landscape, len(points) - 1, point)
+            if stopped := count is None and (point.error <= aim or point.loss > ceiling):
+                break
+    exhausted = not (stopped or overflowed) and len(points) <= most
+    return Run(landscape, points, tolerance or TOLERANCE, overflowed, exhausted)
+
+
+def _print(landscape: Landscape, step: int, point: Point) -> None:
+    beta = landscape.coordinates.to_user(point.at)[1 - landscape.problem.intercept :]
+    shown = ", ".join([f"{value:.6g}" for value in beta[:6]] + ["..."] * (len(beta) > 6))
+    norm = np.linalg.norm(point.gradient)
+    print(f"step {step:>4}  loss {point.loss:<14.8g} gradient {norm:<10.3g} at ({shown})", flush=True)
+
+
+def check_positive(name: str, value: object) -> None:
+    if value is not None and (
+        isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < inf)
+    ):
+        raise UsageError(f"{name} must be a positive number, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int = 0, most: int = MAX_STEPS) -> None:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and least <= value <= most):  # type: ignore[operator]
+        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def as_finite(name: str, values: Any) -> Floats:
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise UsageError(f"{name} must hold numbers, not {values!r}.") from None
+    if not np.isfinite(array).all():
+        raise UsageError(f"{name} must hold finite numbers, not {values!r}.")
+    return array
+
+
+def check_length(name: str, length: int, landscape: Landscape) -> None:
+    """Settings list the intercept first, and leave it out in a model without one."""
+    problem = landscape.problem
+    if length != (wanted := problem.rows.n_columns + problem.intercept):
+        order = "the intercept, then one for each column" if problem.intercept else "one for each column"
+        raise UsageError(f"{name} has {length} entries, but this model needs {wanted}: {order}.")

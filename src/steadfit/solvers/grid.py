@@ -1,0 +1,188 @@
+"""Grid search: try every combination, then zoom in on the best."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.errors import DataError, UsageError
+from steadfit.losses import Loss
+from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.coordinates import decorrelated, raw
+from steadfit.solvers.driver import TOLERANCE, Run, as_finite, check_count, check_length, drive
+from steadfit.solvers.landscape import Landscape
+from steadfit.solvers.problem import Problem
+from steadfit.solvers.surface import MAX_POINTS, check_size, costs
+from steadfit.solvers.zoom import zoom
+
+FIRST_GRID = 2601  # points, when the settings do not say: 51 x 51 for a line
+MAX_ZOOMS = 1000
+MAX_COEFFICIENTS = 50  # without ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The first grid of a search, in the user's units."""
+
+    axes: tuple[Floats, ...]  # the values tried for the intercept, if any, and for each coefficient
+    cost: Floats  # the mean loss, with a dimension for each axis of more than one value
+
+    @property
+    def best(self) -> Floats:
+        lowest = np.where(np.isnan(self.cost), np.inf, self.cost).argmin()
+        cell = iter(np.unravel_index(lowest, self.cost.shape))
+        return np.array([axis[next(cell) if len(axis) > 1 else 0] for axis in self.axes])
+
+
+@dataclass(frozen=True)
+class GridSearch(Solver):
+    """Try every point of a grid, for any loss. `fit.details["grid"]` keeps the axes and the costs.
+
+    ranges: (low, high) for the intercept and for each coefficient in the data's units, or one pair for
+        all. Without them the search finds its own, and zooms until it converges.
+    spacing: between the values tried; one number, or one for each range.
+    points: how many values to try in each range, in place of a spacing.
+    zoom: how many finer grids to lay round the best point; True goes on until it converges.
+    verbose: print the best point of every grid.
+    """
+
+    ranges: Sequence[Sequence[float]] | Sequence[float] | None = None
+    spacing: float | Sequence[float] | None = None
+    _: KW_ONLY
+    points: int | None = None
+    zoom: int | bool | None = None
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("points", self.points, 2, MAX_POINTS)
+        check_count("zoom", None if isinstance(self.zoom, bool) else self.zoom, 0, MAX_ZOOMS)
+        if self.ranges is not None:
+            ranges = np.atleast_2d(as_finite("ranges", self.ranges))
+            if ranges.shape[1:] != (2,) or (ranges[:, 0] > ranges[:, 1]).any():
+                raise UsageError(f"ranges must be pairs (low, high), not {self.ranges!r}.")
+            object.__setattr__(self, "ranges", tuple(map(tuple, ranges.tolist())))
+        if self.spacing is not None:
+            spacing = as_finite("spacing", self.spacing)
+            if spacing.ndim > 1 or (spacing <= 0).any():
+                raise UsageError(f"spacing must be a positive number or a list of them: {self.spacing!r}.")
+            if self.points is not None or self.ranges is None:
+                raise UsageError("spacing goes with ranges, and in place of points.")
+            object.__setattr__(self, "spacing", tuple(spacing.tolist()) if spacing.ndim else float(spacing))
+
+    def accepts(self, loss: Loss) -> bool:
+        return True
+
+    def solve(self, problem: Problem, loss: Loss) -> Solution:
+        zooms = self.ranges is None if self.zoom is None else self.zoom
+        landscape = Landscape(problem, loss, raw(problem), judged=bool(zooms))
+        axes = self._axes(landscape)
+        grid = evaluate(landscape, axes)
+        free = landscape.coordinates.free - (1 - problem.intercept)
+        bounds = np.array([(axis[0], axis[-1]) for axis in axes]).reshape(-1, 2)[free].T
+        cell = np.array([np.ptp(axis[:2]) for axis in axes])[free]
+        start = grid.best[free]
+        if zooms and self.ranges is None:
+            landscape = Landscape(problem, loss, decorrelated(problem))
+            start = landscape.coordinates.forward @ start
+        with np.errstate(all="ignore"):
+            first = landscape(start)
+        run = drive(
+            landscape,
+            first,
+            zoom(landscape, first, None if self.ranges is None else bounds),
+            count=None if zooms is True else int(zooms),
+            limit=MAX_ZOOMS,
+            # Comparing costs gives the last digits slowly, except in the corner of a single plane.
+            tolerance=None if len(start) <= 2 and not landscape.smooth else TOLERANCE,
+            verbose=self.verbose,
+            label="Zooming",
+        )
+        # Zooming creeps up to a bound without always touching it.
+        margin = cell * (0.5 ** min(run.steps, 6) if zooms else 1e-9)
+        best = landscape.coordinates.to_user(run.final.at)[landscape.coordinates.free]
+        on_edge = (cell > 0) & (np.abs(best - bounds) <= margin).any(axis=0)
+        if zooms and self.ranges is None:
+            on_edge[:] = False
+        return _conclude(run, grid, landscape.coordinates.free[on_edge].tolist())
+
+    def _axes(self, landscape: Landscape) -> list[Floats]:
+        problem = landscape.problem
+        wanted = problem.rows.n_columns + problem.intercept
+        if self.ranges is None:
+            ranges = _own_ranges(landscape)
+        else:
+            ranges = _one_each("ranges", np.array(self.ranges), landscape)
+            ranges[np.array(problem.aliased, dtype=int) + problem.intercept] = 0.0
+        low, high = ranges.T
+        if self.spacing is None:
+            varying = max(int((high > low).sum()), 1)
+            points = self.points or max(min(int(FIRST_GRID ** (1 / varying) + 1e-9), 51), 3)
+            counts = np.where(high > low, float(points), 1.0)
+        else:
+            spacing = _one_each("spacing", np.atleast_1d(self.spacing), landscape)
+            with np.errstate(over="ignore"):
+                counts = np.floor(np.minimum((high - low) / spacing, 1e18) + 1e-9) + 1
+            last = low + spacing * (counts - 1)
+            high = np.where(high - last < 1e-6 * spacing, high, last)
+        if wanted:
+            check_size(landscape, [int(count) for count in counts], sortable=problem.intercept)
+        return [np.linspace(low[j], high[j], int(counts[j])) for j in range(wanted)]
+
+
+def _one_each(name: str, values: Floats, landscape: Landscape) -> Floats:
+    if len(values) == 1:
+        return values.repeat(landscape.problem.rows.n_columns + landscape.problem.intercept, axis=0)
+    check_length(name, len(values), landscape)
+    return values
+
+
+def _own_ranges(landscape: Landscape) -> Floats:
+    """Round the least-squares fit, as far as moves the fitted values by the size of its residuals.
+
+    Only the first two coefficients vary: zooming takes the others in turn.
+    """
+    problem, frame = landscape.problem, landscape.frame
+    if frame.rank > MAX_COEFFICIENTS:
+        raise DataError(
+            f"A grid over {frame.rank} coefficients is too large; the limit is {MAX_COEFFICIENTS}. "
+            "Use gradient descent, or leave the solver out."
+        )
+    whitened = decorrelated(problem)
+    centre = frame.to_user(frame.basis @ frame.least_squares)
+    reach = np.zeros_like(centre)
+    size = np.sqrt(frame.variance) or problem.moments.deviation[-1] or 1.0
+    reach[whitened.free[:2]] = 2 * size * np.linalg.norm(whitened.backward[:2, :2], axis=1)
+    return np.column_stack([centre - reach, centre + reach])[1 - problem.intercept :]
+
+
+def evaluate(landscape: Landscape, axes: list[Floats]) -> Grid:
+    """Axes of one value go into the origin, so that any number of coefficients may be held fixed."""
+    skipped = 1 - landscape.problem.intercept
+    units = landscape.coordinates.from_user(np.eye(len(axes) + skipped)[skipped:])
+    varying = np.array([len(axis) > 1 for axis in axes], dtype=bool)
+    origin = np.where(varying, 0.0, [axis[0] for axis in axes]) @ units
+    if varying.any():
+        cost = costs(landscape, origin, units[varying], [axis for axis in axes if len(axis) > 1])
+    else:
+        cost = np.array(landscape(origin).loss)
+    return Grid(tuple(axes), cost)
+
+
+def _conclude(run: Run, grid: Grid, edges: list[int]) -> Solution:
+    searched = f"{grid.cost.size:,} points" + f" and {run.steps} zoom{'s' * (run.steps > 1)}" * (
+        run.steps > 0
+    )
+    if run.converged_at is not None:
+        return run.solution(Status.CONVERGED, f"Converged after {searched}: {run.evidence}.", grid=grid)
+    if edges:
+        names = " and ".join("the intercept" if j == 0 else f"coefficient {j}" for j in edges)
+        message = f"The best of {searched} lies on the edge of the range for {names}. Widen the range."
+        return run.solution(Status.ON_EDGE, message, grid=grid)
+    if run.landscape.judged:
+        message = f"The best of {searched}: {run.evidence}. Leave the solver out for an exact fit."
+    elif run.steps:
+        message = f"The best of {searched}. The loss is not convex, so a better point may lie elsewhere."
+    else:
+        message = f"The best of {searched}. For a closer answer use a finer spacing, or zoom=True."
+    return run.solution(Status.ON_GRID, message, grid=grid)

@@ -1,0 +1,182 @@
+"""The loss as a function of a point: its height, its gradient, and how far it is from the bottom.
+
+MSE is a bowl, so after one pass at its bottom it needs no more rows. Other losses take a pass a point.
+Optimality is judged on orthonormal columns, so that neither units nor correlation can fake it.
+"""
+
+from functools import cached_property, partial
+from math import inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.arrays import EPS, Floats
+from steadfit.losses import MAE, MSE, Huber, Loss
+from steadfit.losses.check import has_corner, is_built_in, typical_loss
+from steadfit.rows import Block
+from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.coordinates import Coordinates, decorrelated
+from steadfit.solvers.problem import Problem
+
+ROUNDING = 16 * EPS  # of a fitted value, relative to its size
+GLIMPSE = 2000  # rows from which sizes are estimated
+
+
+class Point(NamedTuple):
+    at: Floats
+    loss: float
+    gradient: Floats
+    # For a smooth loss, the gradient as a share of the most that the rows' slopes could add up to.
+    # For one with corners, the loss above its certified minimum, as a share of a typical loss.
+    error: float
+
+
+class Landscape:
+    def __init__(self, problem: Problem, loss: Loss, coordinates: Coordinates, judged: bool = True) -> None:
+        """Unless `judged`, and for a loss that is not convex, no point passes for optimal."""
+        self.judged = judged and loss.convex
+        self.problem, self.frame, self.coordinates = problem, problem.frame, coordinates
+        self.quadratic = type(loss) is MSE
+        self._asked = loss
+        # A loss with an open parameter, such as Huber's delta, is defined by its value at the solution.
+        # Fixing that first gives every step and every cell of a grid the same loss.
+        unsettled = is_built_in(loss) and any(value is None for value in vars(loss).values())
+        self.settled = self.exact.loss if unsettled else loss
+        # As delta shrinks to nothing, Huber's minimum becomes that of MAE.
+        vanished = isinstance(self.settled, Huber) and unsettled and self._is_rounding(self.settled.delta)
+        self.loss = MAE() if vanished else self.settled
+        self._offset = np.zeros(self.frame.rank)
+        if self.frame.shift is not None:
+            self._offset[0] = self.frame.shift[-1]
+
+    @cached_property
+    def exact(self) -> Solution:
+        from steadfit.solvers import solve
+
+        return solve(self.problem, self._asked)
+
+    @cached_property
+    def glimpse(self) -> Block:
+        return self.frame.rows.sample(GLIMPSE)
+
+    @cached_property
+    def smooth(self) -> bool:
+        if is_built_in(self.loss):
+            return self.loss.smooth
+        return not has_corner(self.loss, self.glimpse.residual(self.frame.basis @ self.frame.least_squares))
+
+    def beta(self, at: Floats) -> Floats:
+        """The coefficients for the blocks of `frame.rows`."""
+        return self.frame.basis @ (self.coordinates.stretch @ at - self._offset)
+
+    def __call__(self, at: Floats) -> Point:
+        stretch = self.coordinates.stretch
+        fitted = stretch.dot(at)
+        if self.quadratic:
+            bottom, least, rounding = self.bowl
+            away = fitted - bottom
+            excess = float(away.dot(away))
+            loss = least + excess / 2
+            error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
+            return Point(at, loss, away.dot(stretch), error if self.judged else inf)
+        loss, gradient, slope_size, residual_size = self._measure(self.beta(at))
+        rounding = ROUNDING * float(np.linalg.norm(fitted))
+        if not self.judged:
+            error = inf
+        elif not self.smooth:
+            error = self._excess(loss, rounding)
+        elif slope_size == 0 or (residual_size <= rounding and self._least_at_zero):
+            error = 0.0
+        else:
+            error = float(np.linalg.norm(gradient)) / slope_size
+            if self._least_at_zero:
+                error = max(error - rounding / residual_size, 0.0)
+        return Point(at, loss, gradient.dot(stretch), error)
+
+    @cached_property
+    def bowl(self) -> tuple[Floats, float, float]:
+        """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
+        theta = self.frame.least_squares
+        loss, gradient, _, _ = self._measure(self.frame.basis @ theta)
+        bottom = theta - gradient + self._offset
+        least = max(loss - float(gradient @ gradient) / 2, 0.0)
+        return bottom, least, ROUNDING * float(np.linalg.norm(bottom))
+
+    @cached_property
+    def stable_step(self) -> float | None:
+        """The largest plain step that settles at the minimum: 2 / the largest curvature there.
+
+        None for a loss with corners, where no fixed step settles.
+        """
+        if self.quadratic:
+            return 2 / float(self.coordinates.curvatures[0])
+        if not self.smooth:
+            return None
+        bend = partial(_curvature, self.loss, self._exact_beta)
+        columns = self.frame.basis @ self.coordinates.stretch
+        hessian = columns.T @ self.frame.rows.reduce(bend) @ columns / self.frame.weight
+        largest = float(np.linalg.eigvalsh(hessian).max(initial=0.0))
+        return 2 / largest if largest > 0 else inf
+
+    def flat_line(self) -> Floats:
+        """The point that predicts the median target for every row, or 0 without an intercept."""
+        at = np.zeros(len(self.coordinates.free))
+        if self.problem.intercept:
+            at[0] = np.median(self.glimpse.y) + self._offset[0]
+        return at
+
+    def safe_step(self, at: Floats) -> float:
+        """A step that would remove a typical residual along the steepest direction."""
+        if self.quadratic:
+            return 1 / float(self.coordinates.curvatures[0])
+        r = self.glimpse.residual(self.beta(at))
+        slope = np.abs(self.loss.slope(r))
+        pulling = (slope > 0) & (r != 0)
+        stiffness = float(np.median(slope[pulling] / np.abs(r[pulling]))) if pulling.any() else 1.0
+        return 1 / (stiffness * float(self.coordinates.curvatures[0]))
+
+    def _measure(self, beta: Floats) -> tuple[float, Floats, float, float]:
+        """The mean loss, its gradient on orthonormal columns, and the RMS of slopes and of residuals."""
+        value, pull, slopes, residuals = self.frame.rows.reduce(partial(_totals, self.loss, beta))
+        weight = self.frame.weight
+        gradient = pull @ self.frame.basis / -weight
+        return value / weight, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
+
+    def _excess(self, loss: float, rounding: float) -> float:
+        least, typical, steepness = self._minimum
+        excess = loss - least - steepness * rounding - ROUNDING * abs(least)
+        return 0.0 if excess <= 0 else excess / typical if typical > 0 else inf
+
+    @cached_property
+    def _minimum(self) -> tuple[float, float, float]:
+        """The certified least loss, a typical loss there that wild rows cannot inflate, and the slope."""
+        beta = self._exact_beta
+        least, _, steepness, _ = self._measure(beta)
+        if self.exact.status is not Status.CONVERGED:
+            return -inf, 0.0, 0.0
+        steepness = max(steepness, float(np.abs(self.loss.slope(np.array([-EPS, EPS]))).max()))
+        return least, typical_loss(self.loss, self.glimpse.residual(beta)), steepness
+
+    @cached_property
+    def _exact_beta(self) -> Floats:
+        return self.frame.basis @ (decorrelated(self.problem).from_user(self.exact.beta) - self._offset)
+
+    @cached_property
+    def _least_at_zero(self) -> bool:
+        left, middle, right = self.loss.value(np.array([-1e-6, 0.0, 1e-6]))
+        return bool(middle <= min(left, right))
+
+    def _is_rounding(self, size: float | None) -> bool:
+        return size is not None and size <= 1e-12 * float(np.median(np.abs(self.problem.rows.sample(99).y)))
+
+
+def _totals(loss: Loss, beta: Floats, block: Block) -> tuple[float, Floats, float, float]:
+    with np.errstate(all="ignore"):  # a diverging run overflows, and is reported as such
+        r = block.residual(beta)
+        slope = loss.slope(r)
+        slopes, residuals = np.dot(block.weigh(slope), slope), np.dot(block.weigh(r), r)
+        return block.total(loss.value(r)), block.pull(slope), float(slopes), float(residuals)
+
+
+def _curvature(loss: Loss, beta: Floats, block: Block) -> Floats:
+    return block.gram(np.maximum(loss.curvature(block.residual(beta)), 0.0))

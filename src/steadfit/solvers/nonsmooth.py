@@ -1,0 +1,121 @@
+"""Any convex loss, with or without corners, from its values and slopes alone.
+
+Averaging the loss over r ± h rounds its corners off, and the average has exact derivatives:
+
+    slope = (rho(r + h) - rho(r - h)) / 2h        curvature = (rho'(r + h) - rho'(r - h)) / 2h
+
+Newton's method minimises it, h shrinks tenfold, and the tangent of the path predicts the next minimum
+(after Madsen and Nielsen 1993). Slopes that sum to zero are a dual solution, whose gap is at most the
+mean of h (rho'(r + h) - rho'(r - h)). Between straight pieces the tangent ends at the exact corner.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.losses import Loss
+from steadfit.losses.check import typical_loss
+from steadfit.progress import track
+from steadfit.rows import Block
+from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.linalg import damped_solver
+from steadfit.solvers.newton import Probe, minimise, sample_frame
+from steadfit.solvers.problem import Frame, Problem
+
+TOLERANCE = 1e-7  # on the duality gap, relative to a typical loss
+AIM = 1e-9
+SAMPLE_AIM = 1e-2
+SHRINK = 0.1
+MAX_STAGES = 150
+NOISE = 1e-8  # slopes that differ by less than this share are equal
+
+
+@dataclass(frozen=True)
+class Smoothing(Solver):
+    def accepts(self, loss: Loss) -> bool:
+        return loss.convex
+
+    def solve(self, problem: Problem, loss: Loss) -> Solution:
+        frame = problem.frame
+        theta = frame.least_squares
+        glimpse = frame.rows.sample(2000)
+        width = float(np.abs(glimpse.residual(frame.basis @ theta)).mean()) or 1.0
+        if sample := sample_frame(frame):
+            theta, width = _follow(sample, loss, glimpse, theta, width, SAMPLE_AIM)[:2]
+        end = _follow(frame, loss, glimpse, theta, width, AIM)
+        # A point lower than a certified one is certified too.
+        candidates = [frame.basis @ theta for theta in (*end.corners, end.theta)]
+        values = frame.rows.reduce(partial(_above_last, loss, candidates))
+        beta = candidates[int(np.nanargmin(values))]
+        objective = frame.rows.reduce(lambda block: block.total(loss.value(block.residual(beta))))
+        status, message = Status.CONVERGED, f"The duality gap is at most {end.gap:.2g} of a typical loss."
+        if not end.gap <= TOLERANCE:
+            status = Status.STALLED
+            message = f"No minimum of {loss.name} could be certified. Check that it rises on both sides."
+        return Solution(frame.to_user(beta), objective / frame.weight, loss, status, message)
+
+
+class _End(NamedTuple):
+    theta: Floats
+    width: float
+    gap: float
+    corners: list[Floats]  # where the last tangents reach a width of 0
+
+
+def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: float, aim: float) -> _End:
+    """Shrink the width until the relative gap reaches `aim`, or rounding stops it."""
+    end, failures = _End(theta, width, np.inf, []), 0
+    for _ in track(range(MAX_STAGES), "Sharpening corners"):
+        here, optimal = minimise(frame, lambda point, h=width: _look(frame, loss, h, point)[0], theta)  # type: ignore[misc]
+        theta = here.theta
+        if not optimal:
+            if (failures := failures + 1) > 3:
+                break
+            continue
+        here, by_width, gap = _look(frame, loss, width, theta)
+        largest = float(here.hessian.diagonal().max(initial=0.0))
+        tangent = damped_solver(here.hessian, 1e-9 * largest)(by_width) if largest > 0 else 0 * theta
+        typical = typical_loss(loss, glimpse.residual(frame.basis @ theta))
+        resolved = gap == 0 or width <= 1e3 * frame.rounding(theta) or width < 1e-100
+        gap = 0.0 if resolved else gap / typical if typical > 0 else np.inf
+        end = _End(theta, width, gap, [*end.corners[-5:], theta - width * tangent])
+        if gap <= aim:
+            break
+        theta, width = theta - (1 - SHRINK) * width * tangent, SHRINK * width
+    return end if end.corners else end._replace(theta=theta)
+
+
+def _look(frame: Frame, loss: Loss, width: float, theta: Floats) -> tuple[Probe, Floats, float]:
+    """The probe of the averaged loss, the derivative of its descent by the width, and the gap."""
+    basis = frame.basis
+    sums = frame.rows.reduce(partial(_sums, loss, width, basis @ theta))
+    (squared, product, gap), pull, gram, by_width = (part / frame.weight for part in sums)
+    with np.errstate(all="ignore"):
+        # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
+        probe = Probe(theta, 0.0, pull @ basis, basis.T @ gram @ basis, squared, product)
+        return probe, by_width @ basis, float(gap)
+
+
+def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats, Floats]:
+    with np.errstate(all="ignore"):
+        r = block.residual(beta)
+        low, high = loss.slope(r - width), loss.slope(r + width)
+        slope = (low + high) / 2
+        bent = (high - low > NOISE * np.abs(slope)).nonzero()[0]
+        band, low, high, near = block.take(bent), low[bent], high[bent], r[bent]
+        # The average lies between the slopes at the ends: clipping removes the rounding of large values.
+        average = ((loss.value(near + width) - loss.value(near - width)) / (2 * width)).clip(low, high)
+        by_width = band.pull((slope[bent] - average) / width)
+        slope[bent] = average
+        totals = [block.total(slope * slope), block.total(slope * r), width * band.total(high - low)]
+        return np.array(totals), block.pull(slope), band.gram((high - low) / (2 * width)), by_width
+
+
+def _above_last(loss: Loss, candidates: list[Floats], block: Block) -> Floats:
+    """Differences are taken row by row, so that a wild row does not drown them."""
+    with np.errstate(all="ignore"):
+        last = loss.value(block.residual(candidates[-1]))
+        return np.array([block.total(loss.value(block.residual(beta)) - last) for beta in candidates])

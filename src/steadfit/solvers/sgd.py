@@ -1,0 +1,183 @@
+"""Stochastic gradient descent on shuffled mini-batches.
+
+With a given step it is the plain method, which never settles: each batch pulls its own way. Left to
+itself it subtracts from each batch's gradient that batch's gradient at the start of the round and adds
+the full one (SVRG: Johnson and Zhang 2013), so that the noise fades as it nears the minimum.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from itertools import chain, count
+
+import numpy as np
+
+from steadfit.arrays import Floats
+from steadfit.errors import UsageError
+from steadfit.losses import Loss
+from steadfit.rows import Block
+from steadfit.rows.base import uniform
+from steadfit.solvers import steps
+from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.descent import LIMIT, Descent
+from steadfit.solvers.driver import check_count, drive
+from steadfit.solvers.landscape import Landscape, Point
+from steadfit.solvers.problem import Frame, Problem
+
+BATCH = 32
+EPOCHS = 100  # at most, with a given step or batch size and no count
+ROUND = 32  # batches between full gradients, while batches grow
+LARGEST_BATCH = 2048  # beyond this, growing batches become all the rows
+GATHERED = 200_000  # cells shuffled into place at once
+STREAMED = 20_000_000  # cells of a streamed table held at once
+
+
+@dataclass(frozen=True)
+class SGD(Descent):
+    """Descend by mini-batches, on any convex loss. It has the settings of GradientDescent, and:
+
+    iterations: take exactly this many mini-batch steps; the history has each of them.
+    epochs: or visit every row exactly this many times; the history has each epoch.
+    batch_size: rows in a batch; 32 by default.
+    seed: of the shuffling.
+
+    With none of these and no step, batches start small and grow until they hold all the rows, so that
+    it converges. The history then has one entry for each size.
+    """
+
+    _: KW_ONLY
+    epochs: int | None = None
+    batch_size: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("epochs", self.epochs)
+        check_count("batch_size", self.batch_size, 1, 10**12)
+        check_count("seed", self.seed, 0, 2**63 - 1)
+        if self.epochs is not None and self.iterations is not None:
+            raise UsageError("Give iterations (mini-batch steps) or epochs (passes over the rows), not both.")
+
+    def solve(self, problem: Problem, loss: Loss) -> Solution:
+        landscape = self.landscape(problem, loss)
+        start = self.first_point(landscape)
+        random = np.random.default_rng(self.seed)
+        size = self.batch_size or BATCH
+        epochs = (_batches(_shuffled(landscape.frame, random), size) for _ in count())
+        unit, limit = "epoch", EPOCHS
+        if self.iterations is not None:
+            unit, epochs = "step", (iter([batch]) for batch in chain.from_iterable(epochs))
+        if self.step is not None:
+            rule = _plain(landscape, start, epochs, self.step, self.momentum)
+        elif (self.iterations, self.epochs, self.batch_size) != (None, None, None):
+            rule = _reduced(landscape, start, epochs, self.momentum)
+        else:
+            unit, limit, rule = "round", LIMIT, _growing(landscape, start, random, self.momentum)
+        run = drive(
+            landscape,
+            start,
+            rule,
+            count=self.epochs if self.iterations is None else self.iterations,
+            limit=limit,
+            tolerance=self.tolerance,
+            verbose=self.verbose,
+            label="Descending by batches",
+        )
+        return self.conclude(run, unit)
+
+    def steady(self, landscape: Landscape) -> bool:
+        return (self.batch_size or BATCH) >= landscape.frame.n
+
+    def advice(self, status: Status, landscape: Landscape) -> str:
+        if status is Status.OSCILLATING:
+            return "Batches are too noisy to settle. Use a smaller step, larger batches, or no settings."
+        if status is Status.DIVERGED:
+            return "Take a smaller step, or leave it out. Batches need less than the full-batch limit."
+        return super().advice(status, landscape)
+
+
+def _plain(
+    landscape: Landscape, point: Point, rounds: Iterator[Iterator[Block]], step: float, momentum: float
+) -> Iterator[Point]:
+    at, move, gradient = point.at, np.zeros_like(point.at), _batch_gradient(landscape)
+    for batches in rounds:
+        for batch in batches:
+            move = momentum * move + step * gradient(batch, at)
+            at = at - move
+        yield landscape(at)
+
+
+def _reduced(
+    landscape: Landscape, point: Point, rounds: Iterator[Iterator[Block]], momentum: float
+) -> Iterator[Point]:
+    """Rounds of variance-reduced steps. One that ends higher than it began is undone, and steps halve."""
+    gradient, boldness = _batch_gradient(landscape), 1 - momentum
+    for batches in rounds:
+        at, move, safe = point.at, np.zeros_like(point.at), boldness * landscape.safe_step(point.at)
+        for batch in batches:
+            # A batch can curve more than the whole table, by about the number of columns over its rows.
+            step = safe / (1 + 2 * len(at) / batch.n) / 2
+            move = momentum * move + step * (gradient(batch, at) - gradient(batch, point.at) + point.gradient)
+            at = at - move
+        new = landscape(at)
+        point, boldness = (
+            (new, min(1.2 * boldness, 1.0)) if steps.falls(point, new) else (point, boldness / 2)
+        )
+        yield point
+
+
+def _growing(
+    landscape: Landscape, point: Point, random: np.random.Generator, momentum: float
+) -> Iterator[Point]:
+    frame = landscape.frame
+    sizes = [size for size in (BATCH, 8 * BATCH, LARGEST_BATCH) if size < frame.n]
+    samples = (frame.rows.sample(ROUND * size, int(random.integers(2**19))) for size in sizes)
+    rounds = (_batches(_mixed(sample, random), size) for sample, size in zip(samples, sizes, strict=True))
+    for point in _reduced(landscape, point, rounds, momentum):  # noqa: B020
+        yield point
+    yield from steps.automatic(landscape, point, momentum)
+
+
+def _batch_gradient(landscape: Landscape) -> Callable[[Block, Floats], Floats]:
+    """Weights count against the mean weight of all rows, so that batch gradients average to the full one."""
+    frame, slope = landscape.frame, landscape.loss.slope
+    columns = frame.basis @ landscape.coordinates.stretch
+    origin, back = landscape.beta(np.zeros(columns.shape[1])), columns * (-frame.n / frame.weight)
+    return lambda batch, at: batch.pull(slope(batch.residual(columns.dot(at) + origin))).dot(back) / batch.n
+
+
+def _shuffled(frame: Frame, random: np.random.Generator) -> Iterator[Block]:
+    """Every row once, in random order. A streamed table is dealt into parts, with a pass for each."""
+    if frame.rows.in_memory:
+        yield from _mixed(frame.rows.collect(), random)
+        return
+    parts, seed = 1 + frame.n * (frame.rows.n_columns + 3) // STREAMED, int(random.integers(2**19))
+    for part in range(parts):
+        yield from _mixed(Block.join(frame.rows.reduce(partial(_deal, seed, part, parts))), random)
+
+
+def _deal(seed: int, part: int, parts: int, block: Block) -> list[Block]:
+    return [block.take(np.flatnonzero(np.floor(uniform(block.ids, seed) * parts) == part))]
+
+
+def _mixed(block: Block, random: np.random.Generator) -> Iterator[Block]:
+    order, size = random.permutation(block.n), GATHERED // (block.X.shape[1] + 3)
+    return (block.take(order[first : first + size]) for first in range(0, block.n, size))
+
+
+def _batches(blocks: Iterator[Block], size: int) -> Iterator[Block]:
+    """Cut into batches of `size` rows; only the last may be smaller."""
+    waiting: list[Block] = []
+    for block in blocks:
+        waiting.append(block)
+        if sum(part.n for part in waiting) < size:
+            continue
+        X, y, w, ids = Block.join(waiting)
+        for first in range(0, len(y), size):
+            rows = slice(first, first + size)
+            batch = Block(X[rows], y[rows], None if w is None else w[rows], ids[rows])
+            if batch.n == size:
+                yield batch
+        waiting = [] if batch.n == size else [batch]
+    if waiting:
+        yield Block.join(waiting)

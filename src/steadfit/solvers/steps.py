@@ -1,0 +1,98 @@
+"""Rules for the next step. Each yields points until it can go no further; the driver stops it."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+from math import isfinite
+
+import numpy as np
+
+from steadfit.solvers.landscape import Landscape, Point
+
+SUFFICIENT = 1e-4  # Armijo's share of the fall that the gradient promises
+PATIENCE = 20  # steps without a new best before a subgradient step is halved
+DILATION = 3.0
+SEARCHED_STEPS = 150  # a smooth loss that needs more has bends sharp enough to treat as corners
+
+
+def fixed(landscape: Landscape, point: Point, step: float, momentum: float = 0.0) -> Iterator[Point]:
+    """The textbook's rule, with Polyak's heavy ball for momentum."""
+    move = np.zeros_like(point.at)
+    while True:
+        move = momentum * move + step * point.gradient if momentum else step * point.gradient
+        point = landscape(point.at - move)
+        yield point
+
+
+def searched(landscape: Landscape, point: Point, step: float | None, momentum: float) -> Iterator[Point]:
+    """Halve each step until the loss falls enough.
+
+    The first try is `step`, or else the inverse of the curvature last met (Barzilai and Borwein).
+    """
+    size = step or landscape.safe_step(point.at)
+    move = np.zeros_like(point.at)
+    while True:
+        move = momentum * move - size * point.gradient
+        while not falls(point, new := landscape(point.at + move)):
+            size /= 2
+            move = -size * point.gradient
+            if size == 0:
+                return
+        if np.array_equal(new.at, point.at):
+            return
+        bend = float(move @ (new.gradient - point.gradient))
+        size = step or (min(float(move @ move) / bend, 1e3 * size) if bend > 0 else 4 * size)
+        point = new
+        yield point
+
+
+def falls(old: Point, new: Point) -> bool:
+    """A convex loss that still slopes down at the new point has fallen, even if rounding hides it."""
+    move = new.at - old.at
+    promised = SUFFICIENT * float(move @ old.gradient)
+    return isfinite(new.loss) and (new.loss < old.loss + min(promised, 0) or float(move @ new.gradient) <= 0)
+
+
+def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) -> Iterator[Point]:
+    """Subgradient steps that are halved whenever they stop finding better points."""
+    best = point
+    for halvings in range(60):
+        idle = 0
+        for point in fixed(landscape, best, step / 2**halvings, momentum):
+            yield point
+            best, idle = (point, 0) if point.loss < best.loss else (best, idle + 1)
+            if idle > PATIENCE * (1 + halvings):
+                break
+
+
+def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
+    """Subgradient steps that shrink across each crease they meet, but not along it (Shor's r-algorithm)."""
+    metric = np.eye(len(point.at))
+    length = landscape.safe_step(point.at) * float(np.linalg.norm(point.gradient))
+    idle = 0
+    while idle < PATIENCE:
+        seen = point.gradient @ metric
+        if not (size := float(np.linalg.norm(seen))) > 0:
+            return
+        direction, before = metric @ seen / size, point
+        for strides in count(1):
+            point = landscape(point.at - length * direction)
+            if not isfinite(point.loss):
+                point, length = before, length / 8
+                break
+            if direction @ point.gradient <= 0:
+                break
+            length *= 1.5 if strides > 2 else 1.0
+        yield point
+        idle = idle + 1 if np.allclose(point.at, before.at, rtol=1e-15, atol=0) else 0
+        crease = (point.gradient - before.gradient) @ metric
+        if (size := float(np.linalg.norm(crease))) > 0:
+            crease /= size
+            metric -= (1 - 1 / DILATION) * np.outer(metric @ crease, crease)
+
+
+def automatic(landscape: Landscape, point: Point, momentum: float = 0.0) -> Iterator[Point]:
+    """The rule that needs no settings."""
+    if landscape.smooth:
+        for point in islice(searched(landscape, point, None, momentum), SEARCHED_STEPS):  # noqa: B020
+            yield point
+    yield from dilated(landscape, point)
