@@ -108,3 +108,25 @@ def jobs():
     yield prediction_intervals(1_000_000, 10)
     with tempfile.TemporaryDirectory() as folder:
         yield command(folder)
+
+
+def report():
+    """The share of new rows inside 95% prediction intervals, over seeded, simulated tables."""
+    losses = {"MSE": "mse", "MAE": "mae", "Huber": "huber", "MM": "mm", "Quantile 0.9": sf.Quantile(0.9)}
+    print(f"\n| Rows x columns | Noise | {' | '.join(losses)} |\n|---|---|{'--:|' * len(losses)}")
+    for n, p, tables in [(20, 2, 200), (100, 5, 80), (100, 25, 30), (1000, 5, 20)]:
+        for noise, df in {"Gaussian": 1e9, "t(2)": 2}.items():
+            shares = [
+                np.mean([covered(loss, n, p, df, seed) for seed in range(tables)]) for loss in losses.values()
+            ]
+            print(
+                f"| {size(n, p)} | {noise} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True
+            )
+
+
+def covered(loss, n, p, df, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n + 1000, p))
+    y = X.sum(axis=1) + rng.standard_t(df, len(X))
+    lower, upper = sf.fit(X[:n], y[:n], loss=loss).predict_interval(X[n:])
+    return np.mean((lower <= y[n:]) & (y[n:] <= upper))

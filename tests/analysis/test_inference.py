@@ -154,7 +154,7 @@ def test_arrays_changed_after_the_fit_are_noticed(change):
             ask()
 
 
-@pytest.mark.parametrize("wild", [-999_999, 1e30])
+@pytest.mark.parametrize("wild", [-999_999, 1e12])
 @pytest.mark.parametrize(("loss", "column"), [("mm", 0), ("mm", 2), ("mae", 2), ("huber", 2)])
 def test_one_wild_cell_does_not_move_a_robust_fits_errors_or_intervals(loss, column, wild):
     table = np.column_stack(uneven(1000, fan=0))

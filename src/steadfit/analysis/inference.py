@@ -96,8 +96,7 @@ def _covariances(fit: Fit, problem: Problem, geometry: Geometry) -> dict[str, tu
     if np.linalg.eigvalsh(bread)[0] > FLAT * n * curvature:
         inverse = np.linalg.inv(bread)
         robust = inverse @ (meat + scores.scale_term(fit, problem, axes)) @ inverse
-        back = axes.to_user()
-        if ((back @ robust) * back).sum(axis=1).min() >= 0:
+        if _to_user(axes, robust)[1].diagonal().min() >= 0:  # MM's term for the scale may overshoot
             return found | {"robust": (robust, f"robust to uneven noise ({rule.name})")}
     return found | {"robust": (classical * identity, "classical, as too few rows lie close to the fit")}
 
@@ -125,14 +124,18 @@ def _sums(
     return bread, meat, gram(few, w[scarce]), gram(few, w[scarce] ** 2), totals
 
 
-def _errors(fit: Fit, axes: Axes, on_axes: Floats, method: str) -> Errors:
+def _to_user(axes: Axes, covariance: Floats) -> tuple[Floats, Floats]:
+    """Sizes, and the covariance over their products: in extreme units a squared error would overflow."""
     back = axes.to_user()
-    # Columns in extreme units have errors that fit in a float although their squares do not.
     size = np.abs(back).max(axis=1, initial=0)
-    size[size == 0] = np.nan
-    back /= size[:, None]
-    scaled = back @ on_axes @ back.T
-    stderr = size * np.sqrt(scaled.diagonal().clip(0)) if fit.rank else size
+    back /= np.where(size > 0, size, 1.0)[:, None]
+    return size, back @ covariance @ back.T
+
+
+def _errors(fit: Fit, axes: Axes, covariance: Floats, method: str) -> Errors:
+    size, scaled = _to_user(axes, covariance)
+    size[size == 0] = np.nan  # not estimated
+    stderr = size * np.sqrt(scaled.diagonal())
     stderr.setflags(write=False)
     with np.errstate(over="ignore"):
         return Errors(fit.beta, stderr, fit.df, method, scaled * size * size[:, None])

@@ -83,5 +83,8 @@ def pull(loss: Loss, r: Floats, w: Floats) -> Floats:
     every = max(1, len(r) // 50_000)
     some, mass = r[::every], w[::every]
     step = 2 * weighted_median(np.abs(some), mass) * len(some) ** -0.2
+    apart = np.abs(some) > 1e-9 * step
+    if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not
+        some, mass = some[apart], mass[apart]
     rise = np.average(loss.slope(some + step) - loss.slope(some - step), weights=mass)
     return loss.slope(r) * (2 * step / float(rise)) if step > 0 and 0 < rise < np.inf else r

@@ -47,6 +47,4 @@ def _same(old: Moments, new: Moments) -> bool:
 
 def need_freedom(fit: Fit) -> None:
     if fit.df < 1:
-        raise Unavailable(
-            f"With {fit.rank} coefficients and {fit.n_rows} rows, none is left to show the noise."
-        )
+        raise Unavailable("There are as many coefficients as rows, so none is left to show the noise.")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -31,15 +32,23 @@ def command(
     tau: Annotated[list[str] | None, _option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
     delta: Annotated[float | None, _option("D", "Fix Huber's delta, in the target's units.")] = None,
     intercept: Annotated[bool, typer.Option(help="Whether to fit an intercept.")] = True,
-    solver: Annotated[
-        str | None, _option("gd|sgd|grid", "Iterate or search. Default: solve exactly.")
-    ] = None,
-    step: Annotated[float | None, _option("S", "The step size of gd or sgd.")] = None,
-    iterations: Annotated[int | None, _option("N", "The most steps that gd or sgd may take.")] = None,
     errors: Annotated[str, _option("robust|classical", "Standard errors. Default: robust.")] = "robust",
     level: Annotated[float, _option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
     save: Annotated[str | None, _option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    solver: Annotated[str | None, _option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
+    step: Annotated[float | None, _option("S", "gd, sgd: the step size. Default: chosen.")] = None,
+    iterations: Annotated[int | None, _option("N", "gd, sgd: steps to take. Default: enough.")] = None,
+    start: Annotated[str | None, _option("B0,B1", "gd, sgd: the first intercept and coefficients.")] = None,
+    momentum: Annotated[float | None, _option("M", "gd, sgd: the share of a move that is kept.")] = None,
+    tolerance: Annotated[float | None, _option("E", "gd, sgd: of the optimality check.")] = None,
+    scale: Annotated[bool | None, typer.Option(help="gd, sgd: whether to standardise columns.")] = None,
+    batch_size: Annotated[int | None, _option("N", "sgd: rows in a batch.")] = None,
+    seed: Annotated[int | None, _option("N", "sgd: for drawing batches.")] = None,
+    ranges: Annotated[str | None, _option("LO:HI,LO:HI", "grid: for the intercept and each column.")] = None,
+    points: Annotated[int | None, _option("N", "grid: values to try in each range.")] = None,
+    zoom: Annotated[int | None, _option("N", "grid: finer grids to lay round the best point.")] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Print each step on standard error.")] = False,
 ) -> None:
     """Fit a linear model and print its coefficients, with standard errors."""
     import steadfit as sf
@@ -47,16 +56,31 @@ def command(
 
     check_kind(errors)
     tail(level)
-    losses = _losses(loss, _taus(tau or []), delta)
-    method = _solver(solver, step=step, iterations=iterations)
+    losses = _losses(loss, sorted({t for text in tau or [] for t in _numbers("tau", text)}), delta)
+    method = _solver(
+        solver,
+        step=step,
+        iterations=iterations,
+        start=start and _numbers("start", start),
+        momentum=momentum,
+        tolerance=tolerance,
+        scale=scale,
+        batch_size=batch_size,
+        seed=seed,
+        ranges=ranges and [_numbers("ranges", pair, ":") for pair in ranges.split(",")],
+        points=points,
+        zoom=zoom,
+        verbose=verbose or None,
+    )
     if save is not None:
         check_output(save, dataset.sources)
 
     model: Any
-    if len(losses) == 1:
-        model = sf.fit(dataset, loss=losses[0], solver=method, intercept=intercept)
-    else:
-        model = sf.quantiles(dataset, taus=losses, solver=method, intercept=intercept)
+    with redirect_stdout(sys.stderr):
+        if len(losses) == 1:
+            model = sf.fit(dataset, loss=losses[0], solver=method, intercept=intercept)
+        else:
+            model = sf.quantiles(dataset, taus=losses, solver=method, intercept=intercept)
     fits = getattr(model, "fits", [model])
     if as_json:
         _print_json(fits, errors, level)
@@ -72,11 +96,11 @@ def command(
         print(f"Saved the model to {printable(save)}.", file=sys.stderr)
 
 
-def _taus(given: list[str]) -> list[float]:
+def _numbers(option: str, text: str, separator: str = ",") -> list[float]:
     try:
-        return sorted({float(part) for text in given for part in text.split(",")})
+        return [float(part) for part in text.split(separator)]
     except ValueError:
-        raise UsageError(f"--tau takes numbers such as 0.9 or 0.1,0.9, not {','.join(given)!r}.") from None
+        raise UsageError(f"--{option} takes numbers with {separator!r} between them, not {text!r}.") from None
 
 
 def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[Any]":
@@ -98,7 +122,7 @@ def _solver(name: str | None, **settings: Any) -> "Solver | None":
         raise UsageError(f"Unknown solver {name!r}. Use one of {', '.join(SOLVERS)}, or leave --solver out.")
     kind = None if name is None else getattr(sf, SOLVERS[name])
     given = {key: value for key, value in settings.items() if value is not None}
-    for key in given.keys() - getattr(kind, "__dataclass_fields__", {}).keys():
+    for key in sorted(given.keys() - getattr(kind, "__dataclass_fields__", {}).keys()):
         users = [short for short, other in SOLVERS.items() if key in getattr(sf, other).__dataclass_fields__]
         raise UsageError(f"--{key.replace('_', '-')} is for --solver {' or '.join(users)}.")
     return None if kind is None else kind(**given)

@@ -76,10 +76,10 @@ class Fit:
         plain = type(new) is np.ndarray and new.dtype == np.float64 and new.shape[1:] == self.coef.shape
         if plain and not self.encoding.columns and self.coef.all():
             # A bad cell spoils its row's prediction, so checking those saves a pass over the array.
-            with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore", over="ignore"):
                 prediction = self.predict_matrix(new)
-            if np.isfinite(prediction).all():
-                return prediction
+                if np.isfinite(np.dot(prediction, prediction)):
+                    return prediction
         return self.predict_matrix(self.encoding.matrix(new))
 
     def predict_matrix(self, X: Floats) -> Floats:

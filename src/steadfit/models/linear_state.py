@@ -89,7 +89,7 @@ def plain(value: float) -> float | None:
 def loss_state(loss: Loss) -> dict[str, Any]:
     for kind, built_in in BUILT_IN.items():
         if type(loss) is built_in:
-            return {"kind": kind} | {f.name: getattr(loss, f.name) for f in fields(built_in) if f.init}
+            return {"kind": kind} | {f.name: getattr(loss, f.name) for f in fields(BUILT_IN[kind]) if f.init}
     return {"kind": "own", "name": str(loss.name)}
 
 

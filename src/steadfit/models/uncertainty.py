@@ -9,6 +9,7 @@ from steadfit.arrays import Floats
 from steadfit.errors import DataError, UsageError
 
 ERROR_KINDS = ("robust", "classical")
+TAIL_DF = 5  # tails that were not seen are taken to be fairly heavy
 
 
 def check_kind(kind: str) -> str:
@@ -110,7 +111,8 @@ class Noise:
         seen = float(np.clip(probability, self.probabilities[0], self.probabilities[-1]))
         middle, value = np.interp([0.5, seen], self.probabilities, self.quantiles)
         if seen != probability:
-            value = middle + (value - middle) * t_quantile(self.df, probability) / t_quantile(self.df, seen)
+            df = min(self.df, TAIL_DF)
+            value = middle + (value - middle) * t_quantile(df, probability) / t_quantile(df, seen)
         return float(value)
 
 
