@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from steadfit.dataset import Dataset, Encoding, as_dataset
 from steadfit.errors import DataError, UsageError
 from steadfit.files import StrPath
 from steadfit.losses import Loss, as_loss
+from steadfit.models.uncertainty import tail
 from steadfit.neighbors import Metric, Search
-from steadfit.neighbors.leave_one_out import Errors, Tuning, residuals, tune
+from steadfit.neighbors.leave_one_out import HeldOut, Tuning, residuals
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.solvers import Problem
 
@@ -36,7 +37,7 @@ class KNN:
     n_rows: int
     search: Search = field(repr=False)
     tuning: Tuning | None = field(default=None, repr=False)  # None when k was given
-    known_errors: Errors | None = field(default=None, repr=False)
+    known_errors: HeldOut | None = field(default=None, repr=False)
     dataset: Dataset | None = field(default=None, repr=False)
 
     @property
@@ -44,33 +45,30 @@ class KNN:
         return list(self.encoding.names)
 
     @cached_property
-    def errors(self) -> Errors:
+    def errors(self) -> HeldOut:
         """Leave-one-out residuals at this k."""
         if self.known_errors is not None:
             return self.known_errors
         if self.n_rows == 1:
-            return Errors(np.zeros(0), None)
+            return HeldOut(np.zeros(0), None)
         scored = _scored(self.search.rows, self.n_rows)
         held_out = residuals(self.search, scored, np.array([self.k]), self.weighting == "distance")[1]
-        return Errors(held_out[:, 0], scored.w)
+        return HeldOut(held_out[:, 0], scored.w)
 
     def predict(self, new: Any) -> Floats:
         X = self.encoding.matrix(new)
-        usable = ~np.isnan(X).any(axis=1)
-        predictions, ks = np.full(len(X), np.nan), np.array([self.k])
+        usable = ~np.isnan(X[:, 0])  # a row that cannot be encoded is NaN throughout
+        predictions = np.full(len(X), np.nan)
         if usable.any():
-            predictions[usable] = self.search.apply(
-                X if usable.all() else X[usable],
-                np.full(usable.sum(), float(self.k)),
-                lambda _, shells: shells.averages(ks, self.weighting == "distance")[:, 0],
-            )
+            predictions[usable] = self.predict_encoded(X if usable.all() else X[usable])
         return predictions
+
+    def predict_encoded(self, X: Floats) -> Floats:
+        return self.search.averages(X, np.array([self.k]), self.weighting == "distance")[:, 0]
 
     def predict_interval(self, new: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Bounds that hold a share `level` of new targets, on average over rows like the training rows."""
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise UsageError(f"level must lie strictly between 0 and 1, not {level!r}.")
-        below, above = self.errors.bounds(float(level))
+        below, above = self.errors.bounds(tail(level))
         centre = self.predict(new)
         return centre + below, centre + above
 
@@ -88,7 +86,7 @@ class KNN:
     def to_state(self) -> dict[str, Any]:
         if (cells := self.n_rows * (len(self.names) + 1)) > MAX_SAVED:
             raise DataError(
-                f"A saved k-NN model holds its training data: here {cells:,} values; the limit is {MAX_SAVED:,}."
+                f"A saved k-NN model holds its training data, {cells:,} values; the limit is {MAX_SAVED:,}."
             )
         rows, metric = self.search.rows.collect(), self.search.metric
         arrays = {"X": rows.X, "y": rows.y, "weights": rows.w, "stretch": metric.stretch}
@@ -121,12 +119,12 @@ class KNN:
 
         rows = ArrayRows(numbers("X", n, p), numbers("y", n), weights("weights", n))
         metric = Metric(np.abs(numbers("stretch", p)), abs(float(numbers("grain"))))
-        k = _whole("k", state["k"])
+        k = whole_number("k", state["k"])
         model = _build(
             Dataset(rows, encoding), k, _weighting(state["weighting"]), bool(state["scale"]), metric
         )[0]
         return replace(
-            model, known_errors=Errors(numbers("errors", scored), weights("error_weights", scored))
+            model, known_errors=HeldOut(numbers("errors", scored), weights("error_weights", scored))
         )
 
 
@@ -152,9 +150,9 @@ def knn(
     """
     if isinstance(weights, str) and weights in WEIGHTINGS and not isinstance(target, str):
         raise UsageError(f"weights gives each row a weight. For the neighbours, use weighting={weights!r}.")
-    loss, weighting, max_k = as_loss(loss), _weighting(weighting), _whole("max_k", max_k)
-    first_k = 1 if k is None else _whole("k", k)
-    size = None if tuning_rows is None else _whole("tuning_rows", tuning_rows)
+    loss, weighting, max_k = as_loss(loss), _weighting(weighting), whole_number("max_k", max_k)
+    first_k = 1 if k is None else whole_number("k", k)
+    size = None if tuning_rows is None else whole_number("tuning_rows", tuning_rows)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
     model, count = _build(dataset, first_k, weighting, bool(scale))
     if k is not None or model.n_rows == 1:
@@ -168,7 +166,12 @@ def knn(
             f"Trying {len(ks):,} values of k on {scored.n:,} rows is over the limit of {MAX_RESIDUALS:,} "
             "residuals. Lower max_k or tuning_rows."
         )
-    tuning, errors = tune(model.search, scored, ks, weighting == "distance", loss)
+    # Light whole weights are repeats, of which one is left out. Heavy ones, such as populations, are not.
+    one_repeat = step == 1 and count > model.n_rows
+    left_out = scored._replace(w=None) if one_repeat else scored
+    found = residuals(model.search, left_out, ks, weighting == "distance")
+    tuning = Tuning.of(ks, *found, scored.w, loss)
+    errors = None if one_repeat else HeldOut(found[1][:, tuning.best].copy(), scored.w)
     return replace(model, k=int(ks[tuning.best]), tuning=tuning, known_errors=errors)
 
 
@@ -194,7 +197,7 @@ def _build(
 
 def _find_fractions(block: Block) -> tuple[Mask, bool]:
     """Which columns, and whether the weights, hold anything but whole numbers."""
-    found = np.asarray((block.X[:16] % 1).any(axis=0))
+    found = np.asarray((block.X[:8] != np.rint(block.X[:8])).any(axis=0))
     if not found.all():
         rest = block.X[:, ~found]
         found[~found] = (rest != np.rint(rest)).any(axis=0)
@@ -205,7 +208,7 @@ def _scored(rows: Rows, n: int, size: int | None = None) -> Block:
     return rows.sample(size or (n if n <= ALL_SCORED else SCORED[rows.in_memory]))
 
 
-def _whole(name: str, value: Any) -> int:
+def whole_number(name: str, value: Any) -> int:
     if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) >= 1):
         raise UsageError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return int(value)

@@ -36,7 +36,7 @@ class Screen:
     groups, and only the m groups with the lowest minima are opened: they hold the m lowest values.
     """
 
-    spare = 3
+    spare = 2
 
     def __init__(self, points: Floats) -> None:
         self.n, p = points.shape
@@ -67,17 +67,27 @@ class Screen:
 
 
 def _lowest(values: Floats, m: int) -> tuple[Ints, Floats]:
-    """The columns of the m lowest values in each row, and the highest of those values."""
+    """What `_select` gives, found through the minima of groups of columns."""
     queries, width = values.shape
-    size = min(64, 2 ** int(np.log2(max(width / (4 * m), 1)) / 2 + 0.5))
+    size = min(64, 2 ** int(np.log2(max(width / (8 * m), 1)) / 2 + 0.5))
     if size < 4:
-        found = values.argpartition(m - 1, axis=1)[:, :m]
-        return found, values[np.arange(queries), found[:, -1]]
+        return _select(values, m)
     groups = width // size
-    best = values.reshape(queries, size, groups).min(axis=1).argpartition(m - 1, axis=1)[:, :m]
-    members = (flat_positions(best, width)[:, None] + np.arange(0, width, groups)[:, None]).reshape(
-        queries, -1
-    )
-    chosen = values.take(members).argpartition(m - 1, axis=1)[:, :m]
-    flat = members.take(flat_positions(chosen, m * size))
-    return flat - np.arange(0, values.size, width)[:, None], values.take(flat[:, -1])
+    best = _select(values.reshape(queries, size, groups).min(axis=1), m)[0]
+    members = flat_positions(best, width)[:, None] + np.arange(0, width, groups)[:, None]
+    chosen, highest = _select(values.take(members).reshape(queries, -1), m)
+    return members.take(flat_positions(chosen, m * size)) % width, highest
+
+
+def _select(values: Floats, m: int) -> tuple[Ints, Floats]:
+    """The columns of the m lowest values in each row, and the highest of those values.
+
+    `partition` is several times quicker than `argpartition`, which is left to settle ties.
+    """
+    highest = np.partition(values, m - 1, axis=1)[:, m - 1]
+    low = values <= highest[:, None]
+    if np.count_nonzero(low) > m * len(values):
+        tied = np.flatnonzero(np.count_nonzero(low, axis=1) > m)
+        low[tied] = False
+        low[tied[:, None], values[tied].argpartition(m - 1, axis=1)[:, :m]] = True
+    return np.flatnonzero(low).reshape(-1, m) % values.shape[1], highest

@@ -7,7 +7,8 @@ import numpy as np
 
 from steadfit.arrays import Floats, Ints, weighted_median
 from steadfit.errors import DataError
-from steadfit.losses import MAE, Loss
+from steadfit.losses import MAE, Huber, Loss
+from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import GAUSSIAN_MAD
 from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
@@ -24,6 +25,16 @@ class Tuning:
     held_out: Floats  # each row is predicted from the others
     loss: Loss
     n_rows: int  # the rows that were scored; neighbours always come from all rows
+    method: str = "leave-one-out"
+
+    @classmethod
+    def of(cls, ks: Ints, training: Floats, held_out: Floats, weights: Floats | None, loss: Loss) -> "Tuning":
+        """From residuals with one column for each k."""
+        loss = with_fixed_scale(loss, held_out, weights)
+        losses = mean_losses(loss, held_out, weights)
+        if not np.isfinite(losses.min()):
+            raise DataError(f"The loss {loss.name} is not finite on the residuals, so k cannot be tuned.")
+        return cls(ks, mean_losses(loss, training, weights), losses, loss, len(held_out))
 
     @property
     def best(self) -> int:
@@ -33,22 +44,22 @@ class Tuning:
 
 
 @dataclass(frozen=True, eq=False)
-class Errors:
+class HeldOut:
     """Leave-one-out residuals, which new residuals resemble whatever the shape of the noise."""
 
     residuals: Floats
     weights: Floats | None
 
-    def bounds(self, level: float) -> tuple[float, float]:
+    def bounds(self, tail: float) -> tuple[float, float]:
         """A new residual is as likely to fall in any of the n + 1 gaps that n old ones leave."""
-        n, tail = len(self.residuals), 1 - level
-        needed = ceil(level / tail - 1e-9)
+        n, level = len(self.residuals), 1 - 2 * tail
+        needed = ceil(level / (2 * tail) - 1e-9)
         if n < needed:
-            raise DataError(f"A {100 * level:g}% interval needs {needed:,} scored rows; the model has {n:,}.")
-        if (n + 1) * tail < 2:  # too few to place each end on its own
+            raise DataError(f"A {100 * level:g}% interval needs at least {needed:,} rows; there are {n:,}.")
+        if (n + 1) * tail < 1:  # too few to place each end on its own
             width = self._quantile(np.abs(self.residuals), level)
             return -width, width
-        return self._quantile(self.residuals, tail / 2), self._quantile(self.residuals, 1 - tail / 2)
+        return self._quantile(self.residuals, tail), self._quantile(self.residuals, 1 - tail)
 
     def _quantile(self, values: Floats, share: float) -> float:
         n, order = len(values), values.argsort()
@@ -82,23 +93,8 @@ def mean_losses(loss: Loss, residuals: Floats, weights: Floats | None) -> Floats
 
 def with_fixed_scale(loss: Loss, residuals: Floats, weights: Floats | None) -> Loss:
     """Losses that take their scale from the residuals can rank columns only once they share one."""
-    if not (hasattr(loss, "from_scale") and loss == type(loss)()):
+    if loss not in (Huber(), Bisquare()):
         return loss
     sizes = np.abs(residuals[:, mean_losses(MAE(), residuals, weights).argmin()])
     scale = weighted_median(sizes, weights) / GAUSSIAN_MAD or float(np.average(sizes, weights=weights)) or 1.0
-    fixed: Loss = loss.from_scale(scale)
-    return fixed
-
-
-def tune(search: Search, scored: Block, ks: Ints, by_distance: bool, loss: Loss) -> tuple[Tuning, Errors]:
-    """The losses by k, and the held-out residuals at the best k."""
-    training, held_out = residuals(search, scored, ks, by_distance)
-    loss = with_fixed_scale(loss, held_out, scored.w)
-    tuning = Tuning(
-        ks, mean_losses(loss, training, scored.w), mean_losses(loss, held_out, scored.w), loss, scored.n
-    )
-    if np.isnan(tuning.held_out).any() or np.isinf(tuning.held_out.min()):
-        raise DataError(
-            f"The loss {loss.name} is not finite on the held-out residuals, so k cannot be tuned."
-        )
-    return tuning, Errors(held_out[:, tuning.best].copy(), scored.w)
+    return Huber.from_scale(scale) if isinstance(loss, Huber) else Bisquare(scale)

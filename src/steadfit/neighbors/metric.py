@@ -50,7 +50,7 @@ class Metric:
 
     def check(self, queries: Floats) -> None:
         limit = FARTHEST / np.maximum(self.stretch, 1)
-        if (far := np.abs(queries) > limit).any():
+        if max(queries.max(), -queries.min()) > limit.min() and (far := np.abs(queries) > limit).any():
             row, column = np.argwhere(far)[0]
             raise DataError(
                 f"The new data has {queries[row, column]:g} in column {column} (counting from 0), "

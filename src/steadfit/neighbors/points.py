@@ -1,8 +1,10 @@
 """Exact search among rows in memory."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadfit.arrays import Floats, Ints
 from steadfit.neighbors.indexes import Screen, Tree
@@ -42,9 +44,9 @@ class Points:
         (n, p), m = self.X.shape, self.needed(reach)
         if m + Screen.spare >= n:
             return None
-        screen = queries * (n * (0.1 + 0.008 * p) + 40 * np.sqrt(n * m) ** 0.85)
-        tree = queries * (m + 5) ** 0.85 * 55 * 1.62 ** min(p, 40) * (n / 1e5) ** 0.15
-        return self.tree if tree + (0 if "tree" in vars(self) else 250 * n) < screen else self.screen
+        screen = queries * (n * (0.22 + 0.012 * p) + 80 * m)
+        tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
+        return self.tree if tree + (0 if "tree" in vars(self) else 120 * n) < screen else self.screen
 
     def needed(self, reach: float) -> int:
         """About how many points hold `reach` rows."""
@@ -85,7 +87,7 @@ class Points:
         ), floor
 
     def _place(self, X: Floats) -> Floats:
-        placed = X - self.centre
+        placed: Floats = X - self.centre
         placed *= self.metric.stretch
         return placed
 
@@ -102,12 +104,18 @@ def _equal_rows(X: Floats) -> tuple[Ints, Ints] | None:
 
     A collision of hashes can only split a run, and its parts still tie.
     """
+    if _all_differ(X[:, 0]):
+        return None
     bits = X.view(np.uint64)
     factors = (uniform(np.arange(X.shape[1])) * 2.0**63).astype(np.uint64) | np.uint64(1)
     hashes = (bits ^ (bits >> np.uint64(32))) @ factors
-    ordered = np.sort(hashes)
-    if (ordered[1:] != ordered[:-1]).all():
+    if _all_differ(hashes):
         return None
     order = hashes.argsort()
     rows = X.take(order, axis=0)
     return order, np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
+
+
+def _all_differ(values: NDArray[Any]) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import ceil
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.arrays import Floats, Ints
 from steadfit.neighbors.metric import Metric
 from steadfit.neighbors.points import CELLS, Points
 from steadfit.neighbors.shells import Shells
@@ -37,15 +38,21 @@ class Search:
             CELLS // ((points.needed(reach.max()) + 3) * (p + 4)), 10**9 // (len(points.X) * (p + 4)) + 64
         )
         if count * len(points.X) > THREAD_WORK:
-            size = min(size, -(-count // (2 * CORES)))
+            size = ceil(count / (CORES * ceil(count / (CORES * max(size, 1)))))  # equal work for each core
         spans = _spans(count, size)
         with serial_blas():
             results = imap(lambda at: function(at, points.around(queries[at], reach[at], index)), spans)
             return np.concatenate(list(track(results, "Finding neighbours", len(spans))))
 
+    def averages(self, queries: Floats, ks: Ints, by_distance: bool) -> Floats:
+        """The prediction for each query and each k."""
+        reach = np.full(len(queries), float(ks[-1]))
+        return self.apply(queries, reach, lambda _, shells: shells.averages(ks, by_distance))
+
     def _stream(self, queries: Floats, reach: Floats) -> Shells:
         search = partial(_search_block, queries, reach, self.metric, self.repeats)
-        return self.rows.reduce(search, partial(Shells.merge, reach=reach, metric=self.metric))
+        shells: Shells = self.rows.reduce(search, partial(Shells.merge, reach=reach, metric=self.metric))
+        return shells
 
 
 def _search_block(queries: Floats, reach: Floats, metric: Metric, repeats: bool, block: Block) -> Shells:

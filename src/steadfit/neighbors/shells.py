@@ -38,7 +38,10 @@ class Shells(NamedTuple):
     def cut(self, reach: Floats) -> tuple["Shells", Floats]:
         """Enough columns for `reach` rows, and the distance at which each query has that many."""
         width = self.distance.shape[1]
-        last = (self.rows.cumsum(axis=1) < reach[:, None]).sum(axis=1)
+        if (self.rows == 1).all():
+            last = np.minimum(reach - 1, width).astype(np.int64)
+        else:
+            last = (self.rows.cumsum(axis=1) < reach[:, None]).sum(axis=1)
         radius = self.distance[np.arange(len(last)), np.minimum(last, width - 1)]
         kept = Shells(*(part[:, : last.max() + 1] for part in self))
         return kept, np.where(last < width, radius, NOWHERE)
@@ -78,8 +81,7 @@ class Shells(NamedTuple):
             closeness = self._closeness()
             mass, total = mass * closeness, total * closeness
         if ks[-1] <= self.rows.shape[1] and (self.rows[:, : ks[-1]] == 1).all():
-            means: Floats = total.cumsum(axis=1).take(ks - 1, axis=1)
-            return means / mass.cumsum(axis=1).take(ks - 1, axis=1)
+            return _leading_sums(total, ks) / _leading_sums(mass, ks)
 
         queries = len(self.rows)
         running = np.minimum(self.rows.cumsum(axis=1), ks[-1])
@@ -87,7 +89,7 @@ class Shells(NamedTuple):
         lane = (ks[-1] + 1.0) * np.arange(queries)[:, None]  # keeps the queries apart in one search
         last = (running + lane).ravel().searchsorted(ks + lane)
         share = np.minimum((ks - _before(self.rows).take(last)) / np.maximum(self.rows.take(last), 1), 1)
-        means = _before(total).take(last) + share * total.take(last)
+        means: Floats = _before(total).take(last) + share * total.take(last)
         means /= _before(mass).take(last) + share * mass.take(last)
         return means
 
@@ -102,6 +104,12 @@ class Shells(NamedTuple):
 def flat_positions(columns: Ints, width: int) -> Ints:
     """For `take`, which is quicker than `take_along_axis` and can be used again."""
     return columns + np.arange(0, len(columns) * width, width)[:, None]
+
+
+def _leading_sums(values: Floats, ks: Ints) -> Floats:
+    if len(ks) == 1:
+        return np.asarray(np.einsum("ij->i", values[:, : ks[0]]))[:, None]
+    return values.cumsum(axis=1).take(ks - 1, axis=1)
 
 
 def _before(values: Floats) -> Floats:

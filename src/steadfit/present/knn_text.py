@@ -7,13 +7,13 @@ from steadfit.present.text import printable
 def describe(model: KNN) -> str:
     columns = f"{len(model.names):,} {'standardised' if model.scale else 'unscaled'} column"
     lines = [
-        f"k-NN regression of {printable(model.encoding.target)} with k = {model.k:,} and {model.weighting} weights",
+        f"k-NN regression of {printable(model.encoding.target)}: k = {model.k:,}, {model.weighting} weights",
         f"{model.n_rows:,} rows, {columns}{'s' * (len(model.names) > 1)}",
     ]
     if (tuning := model.tuning) is not None:
         rows = "all rows" if tuning.n_rows == model.n_rows else f"a sample of {tuning.n_rows:,} rows"
         lines += [
-            f"k was chosen from {tuning.ks[0]:,} to {tuning.ks[-1]:,} by leave-one-out loss on {rows}.",
+            f"k was chosen from {tuning.ks[0]:,} to {tuning.ks[-1]:,} by {tuning.method} loss on {rows}.",
             f"Mean {printable(tuning.loss.name)} loss: {tuning.held_out[tuning.best]:.6g} held out, "
             f"{tuning.training[tuning.best]:.6g} in training",
         ]

@@ -1,0 +1,99 @@
+"""The models that `compare` tries. Each scales and tunes itself on the rows that it is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.analysis.folds import Folds
+from steadfit.analysis.tuning import tune_descent
+from steadfit.arrays import Floats
+from steadfit.dataset import Dataset
+from steadfit.losses import Loss
+from steadfit.models.knn import KNN, knn
+from steadfit.models.linear import Fit, fit
+from steadfit.neighbors.leave_one_out import mean_losses
+from steadfit.rows import ArrayRows, Block
+
+FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
+
+
+class Trained(NamedTuple):
+    predict: Callable[[Floats], Floats]  # from columns that are already encoded
+    hyperparameters: dict[str, float]
+    model: Any = None
+    trouble: str = ""
+
+
+class Contender(NamedTuple):
+    name: str
+    kind: str  # "mean", "linear", "descent" or "knn"
+    train: Callable[[Dataset, Folds, bool], Trained]  # the rows, their inner folds, and whether it is final
+
+
+def contenders(losses: Sequence[Loss], loss: Loss, max_k: int) -> list[Contender]:
+    """Descent minimises `loss`, and k is chosen by it."""
+    found = [Contender("Mean", "mean", _mean)]
+    for each in losses:
+        name = f"Linear ({each.name})"
+        twins = sum(other.name.partition(" #")[0] == name for other in found)
+        found.append(Contender(f"{name} #{twins + 1}" if twins else name, "linear", partial(_linear, each)))
+    if loss.convex:
+        found.append(Contender(f"Gradient descent ({loss.name})", "descent", partial(_descent, loss)))
+    return [*found, Contender("k-NN", "knn", partial(_neighbours, loss, max_k))]
+
+
+def with_rows(dataset: Dataset, block: Block) -> Dataset:
+    """The same table with only these rows. They keep their labels."""
+    rows = ArrayRows(block.X, block.y, block.w).map(lambda part: part._replace(ids=block.ids[part.ids]))
+    return replace(dataset, rows=rows)
+
+
+def _mean(dataset: Dataset, folds: Folds, final: bool) -> Trained:
+    rows = dataset.rows.collect()
+    mean = rows.y[0] + rows.total(rows.y - rows.y[0]) / rows.weight
+    return Trained(lambda X: np.full(len(X), mean), {})
+
+
+def _line(model: Fit, X: Floats) -> Floats:
+    return np.asarray(np.dot(X, model.coef) + model.intercept)
+
+
+def _linear(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
+    model = fit(dataset, loss=loss)
+    settings = {name: getattr(model.loss, name, None) for name in ("delta", "scale")}
+    numbers = {name: value for name, value in settings.items() if isinstance(value, float)}
+    return Trained(partial(_line, model), numbers, model, "" if model.converged else str(model.status))
+
+
+def _descent(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
+    tuned = tune_descent(dataset, loss=loss)
+    settings = {"step": tuned.step, "iterations": tuned.iterations}
+    trouble = "" if tuned.fit.converged else str(tuned.fit.status)
+    return Trained(partial(_line, tuned.fit), settings, tuned.fit, trouble)
+
+
+def _neighbours(loss: Loss, max_k: int, dataset: Dataset, folds: Folds, final: bool) -> Trained:
+    model = knn(dataset, max_k=max_k, loss=loss, tuning_rows=None if final else FOLD_TUNING_ROWS)
+    if (folds.scheme != "shuffled" or dataset.rows.sample(1).w is not None) and folds.count >= 2:
+        model = _retuned(model, dataset, folds)
+    return Trained(model.predict_encoded, {"k": model.k}, model)
+
+
+def _retuned(model: KNN, dataset: Dataset, folds: Folds) -> KNN:
+    """Choose k by inner folds: leaving out one row would leave its group, future or repeats to copy from."""
+    assert model.tuning is not None
+    rows, ks = dataset.rows.collect(), model.tuning.ks
+    residuals, scored = [], []
+    for train, test in folds.splits():
+        test = test[:: len(test) * folds.count // FOLD_TUNING_ROWS + 1]
+        inner = knn(with_rows(dataset, rows.take(train)), k=1)
+        residuals.append(rows.y[test, None] - inner.search.averages(rows.X[test], ks, by_distance=False))
+        scored.append(test)
+    weights = None if rows.w is None else rows.w[np.concatenate(scored)]
+    tuning = replace(model.tuning, held_out=mean_losses(model.tuning.loss, np.vstack(residuals), weights))
+    return replace(
+        model, k=int(ks[tuning.best]), tuning=replace(tuning, method="cross-validated"), known_errors=None
+    )

@@ -1,0 +1,94 @@
+"""Ways to split rows into those to train on and those to hold out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.arrays import Ints
+from steadfit.dataset import Dataset
+from steadfit.errors import DataError, UsageError
+from steadfit.inputs import is_file
+
+Scheme = Literal["shuffled", "group", "time"]
+
+STRETCHES = 20  # errors close in time may be alike, so time offers only this many independent units
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Rows with equal `keys` stay together. Shuffled rows have a key each."""
+
+    scheme: Scheme
+    keys: Ints  # 0, 1, 2... in order of time, if there is one
+    count: int
+    seed: int
+
+    @classmethod
+    def of(cls, scheme: Scheme, labels: NDArray[Any], count: int, seed: int) -> "Folds":
+        return cls(scheme, np.unique(labels, return_inverse=True)[1], count, seed)
+
+    @property
+    def possible(self) -> int:
+        """The most folds that these keys allow. The first stretch of time is only trained on."""
+        return int(self.keys.max()) + (self.scheme != "time")
+
+    def check(self) -> None:
+        if self.possible < self.count:
+            unit = {"shuffled": "rows", "group": "groups", "time": "distinct times"}[self.scheme]
+            have = int(self.keys.max()) + 1
+            raise DataError(
+                f"{self.count} folds need at least {self.count + have - self.possible} {unit}, "
+                f"but the data has {have}."
+            )
+
+    def within(self, positions: Ints) -> "Folds":
+        """The same scheme on some of the rows, with fewer folds if it must be."""
+        inner = Folds.of(self.scheme, self.keys[positions], self.count, self.seed)
+        return Folds(self.scheme, inner.keys, min(self.count, inner.possible), self.seed)
+
+    def splits(self) -> list[tuple[Ints, Ints]]:
+        """Positions to train on and to hold out. By time, a fold trains only on what came before it."""
+        by_time, distinct = self.scheme == "time", int(self.keys.max()) + 1
+        order = np.arange(distinct) if by_time else np.random.default_rng(self.seed).permutation(distinct)
+        fold = (order * (self.count + by_time) // distinct)[self.keys]
+        return [
+            (np.flatnonzero(fold < i if by_time else fold != i), np.flatnonzero(fold == i))
+            for i in range(by_time, self.count + by_time)
+        ]
+
+    def units(self, positions: Ints) -> Ints:
+        """Numbers 0, 1, 2... for these rows, such that rows with different numbers err independently."""
+        units: Ints = np.unique(self.keys[positions], return_inverse=True)[1]
+        distinct = int(units.max()) + 1
+        return units * STRETCHES // distinct if self.scheme == "time" and distinct > STRETCHES else units
+
+
+def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
+    """A group or time for each row of arrays or a frame."""
+    labels, name = np.asarray(given), "time" if scheme == "time" else "groups"
+    if is_file(data) or isinstance(data, Dataset):
+        raise UsageError(f"With a file, give {name} as the name of a column.")
+    n = len(next(iter(data.values())) if isinstance(data, Mapping) else data)
+    if labels.shape != (n,):
+        raise DataError(f"{name} must have one value for each of the {n:,} rows, not shape {labels.shape}.")
+    if scheme == "time" and isinstance(labels[0], str):
+        raise DataError("time must hold numbers or dates, not text.")
+    return labels
+
+
+def labels_of(dataset: Dataset, ids: Ints, given: str | NDArray[Any] | None) -> NDArray[Any]:
+    """The group or time of these rows, from a column or an array. Without either, their ids."""
+    if given is None:
+        return ids
+    labels = dataset.labels(ids) if isinstance(given, str) else given[ids]
+    for position in np.flatnonzero([_is_missing(label) for label in labels])[:1]:
+        raise DataError(f"The group or time is missing at {dataset.place(ids[position])}.")
+    return labels
+
+
+def _is_missing(label: Any) -> bool:
+    """None, or anything that does not equal itself: NaN, NaT, pandas' NA."""
+    return label is None or str(label == label) != "True"

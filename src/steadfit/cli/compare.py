@@ -1,0 +1,56 @@
+"""`steadfit compare`."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from steadfit.cli._options import with_dataset
+from steadfit.files import atomic_write, check_output
+from steadfit.present.text import printable
+
+if TYPE_CHECKING:
+    from steadfit.dataset import Dataset
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+@with_dataset
+def command(
+    dataset: "Dataset",
+    loss: Annotated[
+        str | None, _option("NAME", "Tune and judge by this loss. Default: tune by mse, judge by mae.")
+    ] = None,
+    folds: Annotated[int, _option("N", "The number of folds. Default: 5.")] = 5,
+    groups: Annotated[str | None, _option("COL", "Keep rows with the same value in one fold.")] = None,
+    time: Annotated[str | None, _option("COL", "Predict later rows from earlier ones.")] = None,
+    max_k: Annotated[int, _option("K", "The largest k to try. Default: 200.")] = 200,
+    max_rows: Annotated[int | None, _option("N", "Sample this many rows. Default: up to 50,000.")] = None,
+    seed: Annotated[int, _option("N", "Shuffles the folds. Default: 0.")] = 0,
+    latex: Annotated[str | None, _option("TABLE.tex", "Also write the table as LaTeX.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
+    from steadfit.analysis.comparison import compare
+    from steadfit.present.comparison_text import comparison_json
+
+    if latex is not None:
+        check_output(latex, dataset.sources)
+    result = compare(
+        dataset, loss=loss, folds=folds, groups=groups, time=time, max_k=max_k, max_rows=max_rows, seed=seed
+    )
+    if latex is not None:
+        with atomic_write(latex, dataset.sources) as scratch:
+            scratch.write_text(result.latex() + "\n", encoding="utf-8")
+        print(f"Wrote the table to {printable(latex)}.", file=sys.stderr)
+    if as_json:
+        for note in result.notes:
+            print(f"Note: {printable(note)}", file=sys.stderr)
+        print(
+            json.dumps(comparison_json(result) | {"n_dropped": dataset.n_dropped}, indent=2, allow_nan=False)
+        )
+    else:
+        print(result.summary())

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import steadfit as sf
+from steadfit.analysis.folds import Folds
+
+
+def table(n, shape=lambda X: X @ [2.0, -1.0], seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, 2))
+    return X, shape(X) + rng.standard_normal(n)
+
+
+def test_figures_equal_scikit_learn_on_the_same_folds():
+    X, y = table(300)
+    X[:, 1] *= 1000
+    result, linear, nearest = sf.compare(X, y, max_k=1), np.empty(300), np.empty(300)
+    for train, test in Folds.of("shuffled", np.arange(300), 5, 0).splits():
+        for out, model in (linear, LinearRegression()), (nearest, KNeighborsRegressor(1)):
+            out[test] = y[test] - make_pipeline(StandardScaler(), model).fit(X[train], y[train]).predict(
+                X[test]
+            )
+    for name, r in ("Linear (MSE)", linear), ("descent", linear), ("k-NN", nearest):
+        entry = result[name]
+        expected = np.sqrt(np.mean(r * r)), np.abs(r).mean(), np.abs(r).std(ddof=1) / 300**0.5, r @ r / 2
+        assert (entry.rmse, entry.mae, entry.mae_error, entry.held_out_loss) == pytest.approx(expected, 1e-5)
+    assert result["k-NN"].training_loss == 0
+    assert result["Mean"].training_loss == pytest.approx(300 * y.var() / 2)
+    assert result["Linear (MSE)"].training_loss == pytest.approx(300 * sf.fit(X, y).objective)
+
+
+def test_k_nn_wins_on_a_curve_and_loses_on_a_line():
+    assert sf.compare(*table(600, lambda X: 3 * np.sin(2 * X[:, 0]))).winner == "k-NN"
+    result = sf.compare(*table(1000, lambda X: X @ [9.0, -5.0]))
+    assert result.best.startswith("Linear") and not {"k-NN", "Mean"} & set(result.tied)
+
+
+def test_pure_noise_has_no_winner():
+    results = [sf.compare(*table(100, lambda X: 0, seed), losses=["mse"]) for seed in range(20)]
+    assert sum(result.winner is not None for result in results) <= 1
+    assert "is noise" in results[0].summary()
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("size", [50, 1e4, 1e9])
+def test_wild_targets_do_not_crown_the_worse_model(seed, size):
+    X, y = table(400, seed=seed)
+    y[:8] += size
+    result = sf.compare(X, y)
+    assert {result.best, *result.tied} <= {"Linear (MAE)", "Linear (Huber)", "Linear (MM)"}
+
+
+@pytest.mark.parametrize("slope", [0, 0.1])
+def test_exact_fits_tie(slope):
+    X, _ = table(50)
+    result = sf.compare(X, 0.3 + slope * X[:, 0])
+    assert result.winner is None and result.best == ("Linear (MSE)" if slope else "Mean")
+
+
+def test_groups_stop_k_nn_from_copying():
+    rng = np.random.default_rng(0)
+    groups = np.arange(60).repeat(10)
+    X, y = (values[groups] + 0.01 * rng.standard_normal(values[groups].shape) for values in table(60))
+    assert sf.compare(X, y).winner == "k-NN"
+    result = sf.compare(X, y, groups=[f"g{group}" for group in groups])
+    assert result.best != "k-NN" and result["k-NN"].hyperparameters["k"] > 10
+
+
+def test_folds_by_time_train_on_the_past_only():
+    times = np.random.default_rng(0).integers(0, 30, 200)
+    splits = Folds.of("time", times, 5, 0).splits()
+    assert len(splits) == 5 and all(times[train].max() < times[test].min() for train, test in splits)
+    X, y = table(200)
+    drifting = y + times
+    by_time = sf.compare(X, drifting, time=times.astype("datetime64[D]"))
+    assert by_time["Mean"].mae > 1.2 * sf.compare(X, drifting)["Mean"].mae
+
+
+def test_a_users_loss_is_fitted_tuned_and_judged_by():
+    class Lopsided(sf.Loss):
+        def value(self, r):
+            return np.where(r > 0, 5, 1) * r * r
+
+    X, y = table(400)
+    result = sf.compare(X, y, loss=Lopsided())
+    exact = result["Linear (Lopsided)"]
+    assert result.winner == exact.name
+    assert exact.training_loss == pytest.approx(Lopsided().value(y - exact.model.predict(X)).sum())
+    assert result["descent"].training_loss == pytest.approx(exact.training_loss)
+
+
+def test_a_sample_is_stated_and_zero_weights_are_absent():
+    X, y = table(600)
+    assert "a sample of 200 of the 600 rows" in sf.compare(X, y, max_rows=200).summary()
+    weighted, plain = sf.compare(X, y, weights=np.arange(600) % 2), sf.compare(X[1::2], y[1::2])
+    assert [entry.mae for entry in weighted.entries] == pytest.approx([entry.mae for entry in plain.entries])
+
+
+def test_names_are_escaped_in_latex():
+    class Odd(sf.MAE):
+        name = r"50% _&\input{x}"
+
+    latex = sf.compare(*table(40), losses=[Odd()]).latex()
+    assert r"Linear (50\% \_\&\textbackslash{}input\{x\}) &" in latex
+
+
+@pytest.mark.parametrize(
+    "settings, error, words",
+    [
+        ({"folds": 1}, sf.UsageError, "folds must be"),
+        ({"folds": 21}, sf.DataError, "at least 21 rows"),
+        ({"groups": [0, 1] * 10}, sf.DataError, "at least 5 groups"),
+        ({"groups": [0, 1]}, sf.DataError, "each of the 20 rows"),
+        ({"time": [*range(19), np.nan]}, sf.DataError, "missing at row 19"),
+        ({"time": range(20), "groups": range(20)}, sf.UsageError, "not both"),
+    ],
+)
+def test_mistakes(settings, error, words):
+    with pytest.raises(error, match=words):
+        sf.compare(*table(20), **settings)
