@@ -23,8 +23,8 @@ def known_problem(fit: Fit) -> Problem:
 def unchanged_problem(fit: Fit) -> Problem:
     """A fit refers to the caller's arrays without copying them, so they may have changed since."""
     problem = known_problem(fit)
-    if fit.dataset is not None and fit.dataset.sources:
-        return problem  # a private copy, or a file that is checked as it is read
+    if not problem.rows.in_memory:
+        return problem  # streamed files and clusters check themselves in every pass
     try:
         same = _same(problem.moments, problem.rows.reduce(measure))
     except DataError:
