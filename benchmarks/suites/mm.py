@@ -1,14 +1,12 @@
 """The MM estimator."""
 
-import numpy as np
-
 import steadfit as sf
 from benchmarks.data import awkward, gaussian, size
 from benchmarks.harness import Job, close
 from benchmarks.rlang import r_peer
 
 # lmrob's defaults, but for the covariance matrix, which sf.fit does not compute either.
-LMROB = 'lmrob.fit(X1, y, control = lmrob.control(cov = "none"), bare.only = TRUE)$coefficients'
+LMROB = 'lmrob.fit(X1, y, control = lmrob.control(cov = "none"))$coefficients'
 
 
 def job(label, X, y, target):

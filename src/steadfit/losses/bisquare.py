@@ -67,7 +67,7 @@ def reach(r: Floats, cutoff: float | Floats) -> Floats:
     """t = min((r / cutoff)², 1), without overflow."""
     cutoff = np.maximum(cutoff, 1e-300)
     t: Floats = np.minimum(np.abs(r), cutoff)
-    t *= 1 / cutoff
+    t /= cutoff  # exactly 1 beyond the cutoff, so that no wild row keeps a trace of weight
     t *= t
     return t
 

@@ -32,7 +32,8 @@ class MM(Solver):
         tamed = tame(problem, max(SAMPLE, 20 * problem.rows.n_columns))
         frame = tamed.frame
         # The residual degrees of freedom, as in lmrob. Weights count as repeats unless they are small.
-        level = 0.5 * (1 - frame.rank / max(frame.weight, frame.n)) + 1e-13
+        count = max(frame.weight, frame.n)
+        level = 0.5 * max(count - frame.rank, 0.5) / count + 1e-13
         rivals = _search(tamed, level)
 
         floor = SCALE_TUNING * tamed.rounding(rivals[0].theta)

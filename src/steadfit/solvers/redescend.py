@@ -69,11 +69,7 @@ class Descent:
             if done:
                 break
             theta, cutoff = theta + step, max(cutoff * np.exp(move), self.floor)
-            fresh = (
-                max(float(np.sqrt(abs(step @ safe @ step))) / cutoff, abs(move)) > SETTLED
-                or gradient > SETTLED**2
-                and caution > 0.1
-            )
+            fresh = caution > 0.1 or max(np.sqrt(abs(step @ safe @ step)) / cutoff, abs(move)) > SETTLED
         return here
 
 
