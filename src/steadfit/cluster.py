@@ -8,11 +8,13 @@ import dask
 import dask.array as da
 import numpy as np
 
+from steadfit.arrays import Floats
 from steadfit.dataset import Dataset, as_dataset
 from steadfit.errors import DataError, UsageError
+from steadfit.inputs import as_matrix, as_vector
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.block import check_finite
-from steadfit.rows.cluster import ClusterRows
+from steadfit.rows.cluster import ClusterRows, Partitions
 from steadfit.rows.memory import BLOCK_CELLS
 
 
@@ -39,7 +41,9 @@ def _array_dataset(data: Any, target: Any, weights: Any, **options: Any) -> Data
     pieces = [array.rechunk((heights, *array.shape[1:])).to_delayed().ravel() for array in arrays.values()]
     starts = accumulate(heights, initial=0)
     parts = [dask.delayed(_pack)(*part) for part in zip(starts, *pieces, strict=False)]
-    return Dataset(ClusterRows(parts, _array_blocks, len(encoding.names)), encoding)
+    return Dataset(
+        ClusterRows(Partitions(parts, list(arrays.values())), _array_blocks, len(encoding.names)), encoding
+    )
 
 
 def _as_array(values: Any, name: str) -> Any:
@@ -59,20 +63,18 @@ def _array_blocks(part: tuple[Any, ...]) -> Iterator[Block]:
     start, *arrays = part
     size = max(BLOCK_CELLS // (arrays[0][:1].size + 3), 4 * arrays[0][:1].size)
     for first in range(0, len(arrays[0]), size):
-        X, y, *w = (
-            np.ma.filled(array[first : first + size].astype(float, copy=False), np.nan) for array in arrays
-        )
-        weights = np.ascontiguousarray(w[0].ravel()) if w else None
-        if weights is not None:
-            _check_weights(weights, start + first)
-        block = ArrayRows(X.reshape(len(X), -1), y.ravel(), weights).collect()
+        X, y, *w = (array[first : first + size] for array in arrays)
+        weights = _as_weights(w[0], start + first) if w else None
+        block = ArrayRows(as_matrix(X), as_vector(y, "y"), weights).collect()
         yield block._replace(ids=block.ids + (start + first))
 
 
-def _check_weights(weights: Any, start: int) -> None:
+def _as_weights(values: Any, start: int) -> Floats:
+    weights = np.ascontiguousarray(as_vector(values, "weights"), np.float64)
     check_finite(weights, "weights", np.arange(start, start + len(weights)))
     if weights.min() < 0:
         row = int((weights < 0).argmax())
         raise DataError(
             f"weights has a negative value, {weights[row]:g}, at row {start + row} (counting from 0)."
         )
+    return weights

@@ -29,11 +29,12 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """Steadfit finds NaN in its own first pass, so arrays that are ready are not read here at all."""
-        ready = _is_ready(X, 2) and _is_ready(y, 1)
-        X, y = validate_data(
-            self, X, y, skip_check_array=ready, accept_sparse="csr", ensure_all_finite=False, y_numeric=True
-        )
+        """Steadfit checks values in its first pass, so plain arrays skip `validate_data` and its cost."""
+        if _is_ready(X, 2) and _is_ready(y, 1):
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X, y
+        X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=True)
         return _dense(X), y
 
     def _new_data(self, X: Any) -> Any:
@@ -113,6 +114,8 @@ class KNNRegressor(_Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._training_data(X, y)
         weights = _weights(sample_weight, len(y))
+        if len(y) == 1 and weights is None and self.k not in (None, 1):  # in the words scikit-learn expects
+            raise DataError(f"k is {self.k}, but the data has only 1 sample.")
         self.model_ = sf.knn(X, y, k=self.k, max_k=self.max_k, scale=self.scale, weights=weights)
         self.k_ = self.model_.k
         return self

@@ -5,7 +5,6 @@
 
 import hashlib
 import json
-import math
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,7 +26,6 @@ VERSION = 1
 # Each kind is the module of its class, which is imported only when it is needed.
 KINDS = {"linear": "Fit", "quantiles": "Quantiles", "knn": "KNN"}
 MAX_BYTES = 2**31
-NOT_FINITE = "$float"  # JSON has no NaN or infinity: they are written as {"$float": "nan"}
 
 # What building a model from values of the wrong type, shape or size raises.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -36,8 +34,8 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 def save(model: "Model", path: StrPath) -> None:
     """Write `model` to `path`, whole or not at all, and never over the data it was fitted to."""
     kind = next(kind for kind in KINDS if isinstance(model, _class_of(kind)))
-    with atomic_write(path, _sources(model)) as scratch:
-        state = _canonical(_plain(model.to_state()))
+    with atomic_write(path, model.dataset.sources if model.dataset else ()) as scratch:
+        state = _canonical(model.to_state())
         if len(state) > MAX_BYTES - 1024:
             raise DataError(f"Cannot write {path}: a saved model may take at most {MAX_BYTES >> 30} GB.")
         head = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, "sha256": _digest(state)})
@@ -61,7 +59,7 @@ def load(path: StrPath) -> "Model":
         if saved["sha256"] != _digest(_canonical(saved["model"])):
             raise ValueError("its contents were changed after saving and no longer match the checksum")
         with np.errstate(all="ignore"):
-            model: Model = _class_of(saved["kind"]).from_state(_restored(saved["model"]))
+            model: Model = _class_of(saved["kind"]).from_state(saved["model"])
     except MALFORMED as error:
         cause = f"the entry {error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"The model in {path} is damaged: {cause[:200]}. Save it again.") from error
@@ -94,10 +92,6 @@ def _class_of(kind: str) -> Any:
     return getattr(import_module(f"steadfit.models.{kind}"), KINDS[kind])
 
 
-def _sources(model: Any) -> tuple[str, ...]:
-    return tuple(getattr(getattr(model, "dataset", None) or model, "sources", ()))
-
-
 def _canonical(state: Any) -> str:
     """The same text whatever the spacing or the order of keys in the file. Floats keep every bit."""
     return json.dumps(state, sort_keys=True, separators=(",", ":"), allow_nan=False)
@@ -105,19 +99,3 @@ def _canonical(state: Any) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode("ascii")).hexdigest()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else {NOT_FINITE: str(value)}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, dict):
-        if value.keys() == {NOT_FINITE}:
-            return float(value[NOT_FINITE])
-        return {key: _restored(item) for key, item in value.items()}
-    return [_restored(item) for item in value] if isinstance(value, list) else value

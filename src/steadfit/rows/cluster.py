@@ -6,11 +6,13 @@ It runs on whichever Dask scheduler is current, and Dask recomputes whatever a l
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import dask
-from distributed import KilledWorker
+from distributed import KilledWorker, futures_of
 
 from steadfit.errors import DataError, UsageError
 from steadfit.parallel import serial_blas
@@ -23,13 +25,48 @@ FAN_IN = 8  # results merged by one task
 CHECKED_ROWS = 64  # of each block's X, for the fingerprint; all of y counts
 
 
+@dataclass(frozen=True)
+class Partitions:
+    parts: Sequence[Any]  # `dask.delayed` values, in the order of the rows
+    source: list[Any]  # the collections behind them: workers drop persisted data that nothing refers to
+
+    @cached_property
+    def client(self) -> Any:
+        """The client of persisted data. Without one, Dask's current scheduler does the work."""
+        return next((future.client for future in futures_of(self.source)), None)
+
+    def fold(self, results: Callable[[Any], Iterator[T]], merge: Callable[[T, T], T]) -> T | None:
+        """Merge, in order, all that `results` yields for each part. None if it yields nothing."""
+        if self.client and self.client.status != "running":
+            raise DataError("The connection to the cluster that holds the data is closed.")
+        job = _Fold(results, merge)
+        over_part, over_results = dask.delayed(job.over_part), dask.delayed(job.over_results)
+        level = [over_part(part) for part in self.parts]
+        while len(level) > 1:
+            level = [over_results(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+        try:
+            outcome = level[0].compute(scheduler=self.client) if level else _Outcome(None)
+        except KilledWorker as error:
+            raise DataError(
+                "Several workers died on one partition, perhaps for lack of memory. Use smaller partitions."
+            ) from error
+        except CancelledError as error:
+            raise DataError(
+                f"The cluster has stopped, or lost data that it cannot rebuild: {error}"
+            ) from error
+        if outcome.mistake:
+            raise outcome.mistake
+        result: T | None = outcome.value[0] if outcome.value else None
+        return result
+
+
 class ClusterRows(Rows):
-    """`parts` are `dask.delayed` values, and `blocks` turns one of them into Blocks on a worker."""
+    """`blocks` turns one partition into Blocks, on a worker."""
 
     def __init__(
-        self, parts: Sequence[Any], blocks: Callable[[Any], Iterator[Block]], n_columns: int
+        self, partitions: Partitions, blocks: Callable[[Any], Iterator[Block]], n_columns: int
     ) -> None:
-        self.parts, self.blocks, self.n_columns = parts, blocks, n_columns
+        self.partitions, self.blocks, self.n_columns = partitions, blocks, n_columns
         self._fingerprint: int | None = None
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
@@ -38,7 +75,9 @@ class ClusterRows(Rows):
         def marked(part: Any) -> Iterator[tuple[T, int]]:
             return ((function(block), _fingerprint(block)) for block in blocks(part) if block.n)
 
-        found = fold(self.parts, marked, lambda left, right: (merge(left[0], right[0]), left[1] + right[1]))
+        found = self.partitions.fold(
+            marked, lambda left, right: (merge(left[0], right[0]), left[1] + right[1])
+        )
         if found is None:
             raise DataError("No rows are left to fit: the data is empty, or all weights are zero.")
         result, fingerprint = found
@@ -55,25 +94,6 @@ def _fingerprint(block: Block) -> int:
     glimpse = block.X[:: -(-block.n // CHECKED_ROWS)]
     weighted = 0 if block.w is None else int(block.w.view("u8").sum())
     return zlib.crc32(glimpse.tobytes()) + int(block.y.view("u8").sum()) + weighted + block.n
-
-
-def fold(parts: Sequence[Any], results: Callable[[Any], Iterator[T]], merge: Callable[[T, T], T]) -> T | None:
-    """Merge, in order, all that `results` yields for each part. None if it yields nothing."""
-    job = _Fold(results, merge)
-    over_part, over_results = dask.delayed(job.over_part), dask.delayed(job.over_results)
-    level = [over_part(part) for part in parts]
-    while len(level) > 1:
-        level = [over_results(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
-    try:
-        outcome = level[0].compute() if level else _Outcome(None)
-    except KilledWorker as error:
-        raise DataError(
-            "Several workers died on the same partition, probably for lack of memory. Use smaller partitions."
-        ) from error
-    if outcome.mistake:
-        raise outcome.mistake
-    result: T | None = outcome.value[0] if outcome.value else None
-    return result
 
 
 @dataclass(frozen=True)

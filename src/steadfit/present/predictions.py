@@ -1,0 +1,160 @@
+"""A table with predictions added, written as CSV batch by batch so that its size does not matter."""
+
+import io
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from steadfit.arrays import Floats
+from steadfit.errors import UsageError
+from steadfit.files import atomic_write
+from steadfit.models.linear import Fit
+from steadfit.models.quantiles import Quantiles
+from steadfit.models.uncertainty import tail
+from steadfit.progress import track
+
+if TYPE_CHECKING:
+    from steadfit.models.storage import Model
+    from steadfit.tables.new_rows import Batch
+
+NOT_CSV = (".gz", ".json", ".mat", ".parquet", ".xls", ".xlsx", ".zip")
+SHOWN_REASONS, SHOWN_PLACES = 10, 5
+OVERFLOW = "the values are too large to predict from"
+
+FORMULA = r"^(?:[\t\r]|[\s\p{C}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"  # with the full-width signs
+NUMBER = r"^ *[+-] ?\p{Sc}? ?[.,]?[0-9][0-9.,' \xA0]*(?:[eE][+-]?[0-9]+)? ?[%\p{Sc}]? *$"
+
+
+def write_predictions(
+    model: "Model",
+    table: str,
+    output: str,
+    level: float | None,
+    reading: dict[str, Any],
+    protect: Sequence[str],
+) -> list[str]:
+    """Write one row for each row of `table` to `output` ("-" is standard output). Returns notes for the user."""
+    suffix = Path(output).suffix.lower()
+    if suffix in NOT_CSV:
+        raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
+    if level is not None:
+        tail(level)
+        if isinstance(model, Quantiles):
+            raise UsageError(
+                "The quantiles of this model are its intervals. Leave out --interval and --level."
+            )
+
+    batches = model.encoding.batches(table, cells=True, **reading)
+    first, gaps = next(batches), _Gaps()
+    own = first.cells.columns
+    with _opened(output, [*protect, *first.places.files]) as out:
+        for batch in track(chain([first], batches), "Predicting"):
+            figures, reasons = _predict(model, batch, level)
+            gaps.add(batch, reasons)
+            why = pl.repeat(None, len(batch.X), dtype=pl.String, eager=True)
+            added = {name: pl.Series(values, nan_to_null=True) for name, values in figures.items()}
+            added["reason"] = why.scatter(list(reasons), list(reasons.values())) if reasons else why
+            frame = pl.DataFrame(
+                [batch.cells[name] for name in own]
+                + [values.alias(_unused(name, own)) for name, values in added.items()]
+            )
+            out.write(_csv(frame, "\t" if suffix == ".tsv" else ",", header=batch is first))
+
+    notes = [
+        f"The table already has {name!r}: the new column is {_unused(name, own)!r}."
+        for name in added
+        if name in own
+    ]
+    if isinstance(model, Fit | Quantiles) and not model.converged:
+        notes.append("The saved fit had not converged.")
+    return notes + gaps.notes()
+
+
+def _predict(model: "Model", batch: "Batch", level: float | None) -> tuple[dict[str, Floats], dict[int, str]]:
+    """The new columns by name, and the reason for each row that is left empty."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(model, Quantiles):
+            names = [f"quantile_{tau}" for tau in model.taus]
+            figures = dict(zip(names, model.predict(batch).T, strict=True))
+        else:
+            figures = {"prediction": model.predict(batch)}
+            if level is not None:
+                figures["lower"], figures["upper"] = model.predict_interval(batch, level)
+    empty = ~np.logical_and.reduce([np.isfinite(values) for values in figures.values()])
+    empty[list(batch.reasons)] = True
+    reasons = {row: batch.reasons.get(row, OVERFLOW) for row in np.flatnonzero(empty).tolist()}
+    return {name: np.where(empty, np.nan, values) for name, values in figures.items()}, reasons
+
+
+class _Gaps:
+    """The rows left without a prediction: all are counted, and the first few are named."""
+
+    def __init__(self) -> None:
+        self.rows = self.empty = 0
+        self.counts: Counter[str] = Counter()
+        self.places: dict[str, list[str]] = {}
+
+    def add(self, batch: "Batch", reasons: dict[int, str]) -> None:
+        self.rows += len(batch.X)
+        self.empty += len(reasons)
+        for row, reason in reasons.items():
+            if reason in self.counts or len(self.counts) < SHOWN_REASONS:
+                self.counts[reason] += 1
+                if self.counts[reason] <= SHOWN_PLACES:
+                    self.places.setdefault(reason, []).append(batch.places(batch.ids[row]))
+
+    def notes(self) -> list[str]:
+        if not self.empty:
+            return []
+        notes = [f"No prediction for {self.empty:,} of {self.rows:,} rows; the output says why for each."]
+        for reason, places in self.places.items():
+            more = self.counts[reason] - len(places)
+            notes.append(f"{', '.join(places)}{f' and {more:,} more' if more else ''}: {reason}")
+        if rest := self.empty - self.counts.total():
+            notes.append(f"{rest:,} more for other reasons.")
+        return notes
+
+
+@contextmanager
+def _opened(output: str, inputs: Iterable[str]) -> Iterator[BinaryIO]:
+    if output == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_write(output, inputs) as scratch, scratch.open("wb") as file:
+            yield file
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    return next(new for new in chain([name], (f"{name}_{i}" for i in count(2))) if new not in taken)
+
+
+def _csv(frame: pl.DataFrame, separator: str, header: bool) -> bytes:
+    text = io.BytesIO()
+    names = [pl.DataFrame([frame.columns], orient="row")] if header else []
+    for rows in (*names, frame):
+        columns = [_writable(column).alias(str(j)) for j, column in enumerate(rows)]
+        harmless = pl.DataFrame(columns).with_columns(_defused(pl.col(pl.String)))
+        harmless.write_csv(text, include_header=False, separator=separator)
+    return text.getvalue()
+
+
+def _writable(column: pl.Series) -> pl.Series:
+    """Whatever is not a number, a truth value or a date becomes text."""
+    kind = column.dtype
+    if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
+        return pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
+    return column if kind.is_numeric() or kind.is_temporal() else column.cast(pl.String)
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
+    """A leading apostrophe makes a spreadsheet show text that it would otherwise run. Numbers stay as they are."""
+    runs = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
+    return pl.when(runs).then(pl.lit("'") + text).otherwise(text).name.keep()
