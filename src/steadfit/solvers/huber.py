@@ -5,7 +5,7 @@ theta + step + drift·(change in delta). One pass gives `step` and `drift`, and 
 residuals lie near the median. Those settle the new delta without another pass.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, sqrt
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from steadfit.solvers.problem import Frame, Problem
 from steadfit.solvers.quantile import minimise_quantile
 
 PER_MEDIAN = TUNING / GAUSSIAN_MAD  # delta over the median absolute residual
-WINDOW_CELLS = 300_000  # more rows than this near the median are thinned out
+WINDOW_CELLS = 600_000  # more rows than this near the median are thinned out
 
 
 class _Window(NamedTuple):
@@ -64,6 +64,8 @@ class _Passes:
         squared, product = squared / weight, product / weight
         probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
         rows = Block.join(near) if near else Block(np.zeros((0, 0)), np.zeros(0), None, np.arange(0))
+        if rows.w is not None and (rows.w == 1).all():
+            rows = rows._replace(w=None)  # selection is quicker than sorting
         return probe, signs @ basis / weight, _Window(rows, weight / 2 - below, bool(thinned))
 
     def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
@@ -111,6 +113,7 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
     """Move theta and delta together. Returns delta 0 when it collapses: most rows are fitted exactly."""
     frame = passes.frame
     low, high, previous = 0.0, inf, inf  # the answer's delta lies between low and high
+    negligible = 1e-10 * delta
     for _ in track(range(MAX_STEPS), "Huber passes"):
         here, by_delta, window = passes.look(theta, delta, width)
         gradient = norm(here.descent) / delta
@@ -118,7 +121,7 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
         step, drift = solve(here.descent), solve(by_delta)
         optimal = here.is_optimal(frame)
         rounding = frame.rounding(theta)
-        if delta <= 8 * rounding:
+        if delta <= 8 * rounding + negligible:
             return here, 0.0, False
         if not optimal and (gradient > 0.5 * previous or norm(step) > delta):
             here, optimal = passes.minimise(theta, delta)  # full steps are not safe here
@@ -143,8 +146,10 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
             proposed = (low + high) / 2 if high < inf else 2 * low
         move = step + (proposed - delta) * drift
         change = (norm(move) + abs(proposed - delta)) / delta
-        if width < inf:
-            width = max(change, 0.5 * TOLERANCE if window.thinned else 200 / frame.n)
+        if window.thinned:
+            width = min(max(change, 0.5 * TOLERANCE), 0.25 * width)
+        elif frame.n > 3000:
+            width = max(change, 200 / frame.n)
         theta, delta, previous = theta + move, proposed, inf if optimal else gradient
     return here, delta, False
 
@@ -171,20 +176,21 @@ def _automatic(frame: Frame, sample: Frame | None) -> Solution:
         beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-15 * median_fit.objective
         exact = frame.rows.reduce(lambda rows: rows.total(1.0 * (np.abs(rows.residual(beta)) <= blur)))
         delta = PER_MEDIAN * _median_size(block, frame, theta)
-        if exact <= frame.weight / 2:
-            start = delta if delta > 2 * blur else median_fit.objective
-            last, delta, optimal = _follow_rule(passes, theta, start, width)
-        if exact > frame.weight / 2 or delta == 0:
+        if exact > frame.weight / 2:
             message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
             message = message if median_fit.status is Status.CONVERGED else median_fit.message
             return Solution(median_fit.beta, 0.0, Huber.from_scale(0.0), median_fit.status, message)
-    return verdict(frame, last, Huber(delta), optimal)
+        start = delta if delta > 2 * blur else median_fit.objective
+        last, delta, optimal = _follow_rule(passes, theta, start, width)
+    return verdict(frame, last, Huber.from_scale(delta / TUNING), optimal)
 
 
 def _fixed(frame: Frame, sample: Frame | None, loss: Huber, delta: float) -> Solution:
     theta = frame.least_squares
     if _median_size((sample or frame).rows.collect(), frame, theta) > 10 * delta:
-        theta = minimise_quantile(frame, MAE())[0]  # nearly every row is beyond delta, as under MAE
+        theta, median_fit = minimise_quantile(frame, MAE())  # nearly every row is beyond delta
+        if delta <= frame.rounding(theta):
+            return replace(median_fit, loss=loss, objective=delta * median_fit.objective, details={})
     elif sample:
         theta = _Passes(sample, is_sample=True).minimise(theta, delta)[0].theta
     last, optimal = _Passes(frame).minimise(theta, delta)

@@ -16,7 +16,7 @@ _SIDES = np.array([[1.0], [-1.0]])
 
 def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
     """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
-    Z, y, tau = program
+    Z, y, tau, _ = program
     rank, n = Z.shape
     sizes = np.abs(y[y != 0])
     if len(sizes) == 0 or rank == 0:
@@ -24,7 +24,8 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
     typical = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
     r = program.residual(theta)
     spread = min(float(np.abs(r).mean()), 1e3 * typical) if closeness == 1 else typical
-    x, z = _central_start(r, closeness * max(spread, EPS * typical) * min(tau, 1 - tau))
+    product = closeness * max(spread, EPS * typical) * min(tau, 1 - tau) ** 0.5 * 0.7
+    x, z = _central_start(r, product)
     balance = (1 - tau) * Z.sum(axis=1)
     infeasible, best = 1.0, np.inf
 
@@ -57,11 +58,18 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         dx = _SIDES * (q * (pushed - np.dot(step, Z)))
         dz = aim - z - ratios * dx
         reach_x, reach_z = 0.9995 * _reach(x, dx), 0.9995 * _reach(z, dz)
+        if infeasible > 0.5 and reach_x < 0.1:  # jammed against the bounds: start further from them
+            product *= 5
+            x, z = _central_start(r, product)
+            infeasible = 1.0
+            continue
         x += reach_x * dx
         z += reach_z * dz
         theta = theta + reach_z * step
         r = program.residual(theta)
         infeasible *= 1 - reach_x
+        if program.has_escaped(r):
+            return Optimum(theta, program.slopes(r), np.arange(0))
 
     basis = program.slide_to_vertex(theta)
     if len(basis) == rank and (vertex := program.optimal_vertex(basis)):

@@ -6,7 +6,7 @@ from math import sqrt
 
 import numpy as np
 
-from steadfit.arrays import Floats, weighted_median
+from steadfit.arrays import Floats, Ints, Mask, weighted_median
 from steadfit.losses import Quantile
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
@@ -15,6 +15,7 @@ from steadfit.solvers.linalg import norm
 from steadfit.solvers.problem import Frame
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import Optimum, Program
+from steadfit.solvers.quantile.repeats import merge_repeats
 from steadfit.solvers.quantile.smoothing import SKETCH, approach, lengths, sketch, solve_program
 
 TOLERANCE = 1e-10  # on the duality gap, relative to the objective
@@ -35,25 +36,41 @@ class _Plane:
 
     def residual(self, block: Block) -> Floats:
         r = block.residual(self.beta)
-        return _shake(r, r, block, self.jitter)
+        near = (np.abs(r) < 1e3 * self.jitter).nonzero()[0]
+        if len(near):
+            r[near] += _noise(block.ids[near], self.jitter)
+        return r
 
 
-def _shake(values: Floats, r: Floats, block: Block, jitter: float) -> Floats:
-    near = (np.abs(r) < 1e3 * jitter).nonzero()[0]
-    if len(near):
-        values[near] += jitter * (uniform(block.ids[near], seed=1) - 0.5)
-    return values
+@dataclass(frozen=True)
+class _Band:
+    """The rows whose residual, over their reach, lies between two limits."""
+
+    plane: _Plane
+    metric: Floats
+    low: float
+    high: float
+    rare: float  # the sample has too few rows of greater reach to say anything about them
+
+    def holds(self, block: Block, r: Floats, shrink: float = 1.0) -> Mask:
+        reach = lengths(block.design(shrink * self.metric).T)
+        return (self.low * reach <= r) & (r <= self.high * reach) | (reach > self.rare)
+
+
+def _noise(ids: Ints, jitter: float) -> Floats:
+    return jitter * (uniform(ids, seed=1) - 0.5)
 
 
 def minimise_quantile(frame: Frame, loss: Quantile) -> tuple[Floats, Solution]:
     """The optimum's theta, and the solution."""
     tau, tail = loss.tau, min(loss.tau, 1 - loss.tau)
-    size = int(min(max(0.8 * frame.n ** (2 / 3) * frame.rank ** (1 / 3), 6 * frame.rank / tail), 200_000))
+    size = int(min(max(0.8 * frame.n ** (2 / 3) * frame.rank ** (1 / 3), min(25 * frame.rank / tail, frame.n / 5)), 200_000))
     size = max(min(size, BAND_CELLS // max(frame.rank, 1)), 30 * frame.rank)
-    if frame.n < max(4 * size, 25_000) or frame.rank == 0:
-        theta, objective, gap = _solve_whole(frame, tau)
-    else:
-        theta, objective, gap = _solve_in_passes(frame, tau, size)
+    whole = frame.n < max(4 * size, 25_000) or frame.rank == 0
+    block = frame.rows.collect() if whole else frame.rows.sample(size)
+    if block.n > 700 and (distinct := merge_repeats(frame, block)):
+        return minimise_quantile(distinct, loss)
+    theta, objective, gap = (_solve_whole if whole else _solve_in_passes)(frame, block, tau)
     proved = _is_proof(frame, theta, objective, gap)
     objective, gap = loss.gain * objective, loss.gain * gap
     message = f"The duality gap is {gap:.1g}: this is the exact optimum."
@@ -97,13 +114,12 @@ def _gap(program: Program, r: Floats, dual: Floats) -> float:
     return min(program.gap(r, dual), objective) if program.is_feasible(dual) else objective
 
 
-def _solve_whole(frame: Frame, tau: float) -> tuple[Floats, float, float]:
-    block = frame.rows.collect()
+def _solve_whole(frame: Frame, block: Block, tau: float) -> tuple[Floats, float, float]:
     program = _program(frame, block, block.y, tau)
     theta, jitter = _start(frame, block, tau)
 
     def shaken() -> Optimum:
-        noise = jitter * (uniform(block.ids, seed=1) - 0.5)
+        noise = _noise(block.ids, jitter)
         found = solve_program(program._replace(y=program.y + block.weigh(noise) * (frame.n / frame.weight)), theta)
         return found._replace(theta=program.through(found.basis, found.theta))
 
@@ -118,61 +134,66 @@ def _solve_whole(frame: Frame, tau: float) -> tuple[Floats, float, float]:
     return theta, objective, gap
 
 
-def _solve_in_passes(frame: Frame, tau: float, size: int) -> tuple[Floats, float, float]:
-    rank, tail = frame.rank, min(tau, 1 - tau)
-    block = frame.rows.sample(size)
+def _solve_in_passes(frame: Frame, block: Block, tau: float) -> tuple[Floats, float, float]:
+    rank, size, tail = frame.rank, block.n, min(tau, 1 - tau)
     theta, jitter = _start(frame, block, tau)
-    sample = _program(frame, block, block.y + jitter * (uniform(block.ids, seed=1) - 0.5), tau)
+    sample = _program(frame, block, block.y + _noise(block.ids, jitter), tau)
     window = int(min(max(0.3 * tail * size, 8 * rank), size / 3))
-    theta, inverse, _, distance = approach(sample, theta, window)
-    inverse = inverse * size  # for gradients that are means
-    distance = np.sort(distance) / size
+    theta, inverse, _, metric, distance = approach(sample, theta, window)
+    sides = np.sort(-distance[distance < 0]), np.sort(distance[distance >= 0])
 
-    # A gradient of `error` in each coordinate moves a fitted value by about `error` times its reach.
+    # A gradient of `error` in each coordinate carries the plane past about error·sqrt(rank) of the rows.
     effective = size if block.w is None else block.w.sum() ** 2 / np.dot(block.w, block.w)
     error = sqrt(tau * (1 - tau) / effective)
-    margin = 4.3 if rank <= SKETCH else 5.3
-    budget = min(0.15, max(BAND_CELLS / rank, 50 * rank) / frame.n) * size
+    margin = (4.4 if rank <= SKETCH else 5.3) * sqrt(rank)
+    budget = min(0.15, max(BAND_CELLS / rank, 50 * rank) / frame.n)
     contraction = min(0.03 + 1.2 * sqrt(rank / window), 0.5)
-    last = np.inf
-    while distance.searchsorted(margin * error) > budget:
+    last, unweighted = np.inf, sample.Z if block.w is None else block.design(frame.basis).T
+    while 2 * margin * error > budget:
         descent = frame.rows.reduce(partial(_pull, _Plane(frame.basis @ theta, jitter), tau))
-        descent = descent @ frame.basis / frame.weight
+        # Directions that the sample lacks are left alone: their rows all join the band.
+        descent = np.dot(sample.Z, np.dot(descent @ frame.basis / frame.weight, unweighted)) / size
         error = norm(descent) / sqrt(rank)
         if error > 0.7 * last:
             break
-        theta, last, error = theta + inverse @ descent, error, contraction * error
+        theta, last, error = theta + size * inverse @ descent, error, contraction * error
 
-    reach = frame.basis @ sketch(inverse).T
-    floor = (6 * rank + 50) / frame.n * distance[window] * size / window
-    width = max(margin * error, floor)
-    while True:
-        step, objective, gap, before = _solve_band(frame, _Plane(frame.basis @ theta, jitter), reach, width, tau)
-        if _is_proof(frame, theta + step, objective, gap):
-            return theta + step, objective, gap
-        if objective < before:
+    share = max(margin * error, (6 * rank + 50) / frame.n)  # of the rows, on each side of the plane
+    rare = 1.01 * float(np.sort(lengths(np.dot(metric, unweighted)))[-min(8 * rank + 20, size // 50)])
+    for attempt in range(8):
+        limits = -_extent(sides[0], share * size), _extent(sides[1], share * size)
+        band = _Band(_Plane(frame.basis @ theta, jitter), frame.basis @ metric.T, *limits, rare)
+        step, objective, gap, before = _solve_band(frame, band, tau)
+        if objective <= before * (1 + TOLERANCE):
             theta = theta + step
-        count = 3 * int(distance.searchsorted(width)) + 3  # widen by rows, which leaps over a gap
-        if count >= size / 2:
+            if _is_proof(frame, theta, objective, gap):
+                return theta, objective, gap
+        nearly = attempt == 0 and gap < 0.01 * (before - objective)  # only a few rows changed sign
+        share *= 0.3 if nearly else 3.0
+        if share > 0.4:
             break
-        width = max(2 * width, distance[count])
     if frame.rows.in_memory or frame.n * rank <= MAX_CELLS:
-        return _solve_whole(frame, tau)
+        return _solve_whole(frame, frame.rows.collect(), tau)
     return theta, min(objective, before), gap
+
+
+def _extent(distances: Floats, count: float) -> float:
+    """How far out the first `count` of the sorted distances go; in proportion, if they are very few."""
+    rank = max(int(count), 30)
+    return float(distances[rank]) * min(count / rank, 1.0) if rank < len(distances) else 1e100
 
 
 def _pull(plane: _Plane, tau: float, block: Block) -> Floats:
     return block.pull(tau - (plane.residual(block) < 0))
 
 
-def _solve_band(
-    frame: Frame, plane: _Plane, reach: Floats, width: float, tau: float
-) -> tuple[Floats, float, float, float]:
+def _solve_band(frame: Frame, limits: _Band, tau: float) -> tuple[Floats, float, float, float]:
     """Two passes. Returns the step from the plane, the objective and gap there, and the objective before."""
+    plane = limits.plane
 
     def fold(block: Block) -> tuple[Floats, float, list[Block]]:
         r = plane.residual(block)
-        inside = (np.abs(r) <= width * lengths(block.design(reach).T)).nonzero()[0]
+        inside = limits.holds(block, r).nonzero()[0]
         slopes = tau - (r < 0)
         slopes[inside] = 0
         return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]
@@ -183,6 +204,7 @@ def _solve_band(
     exact = _program(frame, band, band.residual(plane.beta), tau)
     exact = exact.with_folded(scale * pull @ frame.basis, scale * value)
     shaken = exact._replace(y=np.append(scale * band.weigh(plane.residual(band)), exact.y[-1]))
+    del band
     found = solve_program(shaken, np.zeros(frame.rank))
     step = exact.through(found.basis, found.theta)
     found.dual[-1] = tau
@@ -196,7 +218,7 @@ def _solve_band(
         negative = after < 0
         rows = ((before < 0) != negative).nonzero()[0]
         flipped = block.take(rows)
-        folded = np.abs(before[rows]) > (1 - 1e-9) * width * lengths(flipped.design(reach).T)
+        folded = ~limits.holds(flipped, before[rows], 1 - 1e-9)  # in doubt, a row counts as folded
         return float(np.dot(block.weigh(tau - negative), after)), flipped.total(np.abs(after[rows]) * folded)
 
     objective, missed = (total / frame.weight for total in frame.rows.reduce(check))

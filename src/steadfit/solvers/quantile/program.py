@@ -26,6 +26,7 @@ class Program(NamedTuple):
     Z: Floats  # one row for each coefficient, one column for each row of data
     y: Floats
     tau: float
+    folded: bool = False  # whether the last row stands for many others
 
     def residual(self, theta: Floats) -> Floats:
         return self.y - np.dot(theta, self.Z)
@@ -46,7 +47,11 @@ class Program(NamedTuple):
     def with_folded(self, pull: Floats, value: float) -> "Program":
         """Append one row for others whose loss, while they keep their signs, is value - theta·pull."""
         Z = np.concatenate([self.Z, pull[:, None] / self.tau], axis=1)
-        return Program(Z, np.append(self.y, value / self.tau), self.tau)
+        return Program(Z, np.append(self.y, value / self.tau), self.tau, folded=True)
+
+    def has_escaped(self, r: Floats) -> bool:
+        """Whether the fit has run so far from a band that the folded rows cannot have kept their signs."""
+        return self.folded and bool(r[-1] < 0.3 * self.y[-1])
 
     def band(self, keep: Mask, r: Floats) -> "Program":
         """The kept rows and a last one for the rest, as a program for the step from residuals `r`."""

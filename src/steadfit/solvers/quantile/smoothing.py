@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.arrays import Floats
-from steadfit.solvers.linalg import damped_solver, line_search
+from steadfit.solvers.linalg import damped_solver, line_search, norm
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import Optimum, Program
 
@@ -24,29 +24,35 @@ class Estimate(NamedTuple):
     theta: Floats
     inverse: Floats  # of the smoothed Hessian
     r: Floats
-    distance: Floats  # abs(r) over reach
+    metric: Floats  # a row's reach is the length of metric·z
+    distance: Floats  # r over reach
 
 
 def solve_program(program: Program, theta: Floats) -> Optimum:
     rank, n = program.Z.shape
-    window = int(min(max(24 * rank, 2 * sqrt(n * rank)), max(6 * rank, n * min(program.tau, 1 - program.tau))))
-    count = int(3 * sqrt(rank * window)) + 3 * rank + 10
-    if n < max(3 * count, 8000 // max(rank, 1)) or rank == 0:
+    tail = min(program.tau, 1 - program.tau)
+    window = int(min(max(24 * rank, 2 * sqrt(n * rank)), max(10 * rank, n * tail)))
+    count = int(2.6 * sqrt(rank * window)) + 3 * rank + 10
+    if rank == 0 or n < max(3 * count, 8000 // rank):
         return interior_point(program, theta)
 
-    theta, _, r, distance = approach(program, theta, window)
     keep = np.zeros(n, dtype=bool)
     while count < n / 2:
+        theta, _, r, _, distance = approach(program, theta, min(window, n // 2))
+        if program.has_escaped(r):
+            break
+        distance = np.abs(distance)
         keep |= distance <= np.partition(distance, count)[count]
-        for _ in range(3):
-            step, inner, basis = interior_point(program.band(keep, r), 0 * theta, closeness=0.5)
+        for _ in range(4):
+            band = program.band(keep, r)
+            step, inner, basis = interior_point(band, 0 * theta, closeness=0.5)
             rows, after = keep.nonzero()[0], r - np.dot(step, program.Z)
             flipped = ((after < 0) != (r < 0)) & ~keep
             if not flipped.any() and len(rows) not in basis:
                 dual = program.slopes(r)
                 dual[rows] = inner[:-1]
                 return Optimum(theta + step, dual, rows[basis])
-            if np.count_nonzero(flipped) > count:
+            if not 0 < np.count_nonzero(flipped) <= 3 * count:
                 break
             keep |= flipped
         count *= 3
@@ -55,41 +61,52 @@ def solve_program(program: Program, theta: Floats) -> Optimum:
 
 def approach(program: Program, theta: Floats, window: int) -> Estimate:
     """Come near the optimum, narrowing the window until it holds `window` rows."""
-    Z, _, tau = program
+    Z, tau = program.Z, program.tau
     rank, n = Z.shape
     count = max(window, min(int(n * min(tau, 1 - tau)), 4 * window))
-    inverse, per_reach, settled = np.eye(rank), np.ones(n), False
+    inverse = hessian = np.eye(rank)
+    stale, settled = True, False
     for iteration in range(MAX_STEPS):
+        if stale:
+            metric, yardstick = sketch(inverse), (hessian, inverse)
+            per_reach = 1 / (lengths(np.dot(metric, Z)) + 1e-150)
         r = program.residual(theta)
-        if iteration % 4 == 0 or settled:
-            per_reach = 1 / (lengths(np.dot(sketch(inverse), Z)) + 1e-150)
         u = r * per_reach
+        if settled or iteration == MAX_STEPS - 1 or program.has_escaped(r):
+            break
         distance = np.abs(u)
         width = float(np.partition(distance, count)[count])
-        if settled or width == 0:
+        if width == 0:
             break
 
         inside = (distance <= width).nonzero()[0]
-        rows = Z.take(inside, axis=1) * np.sqrt(per_reach[inside] / (2 * width))
-        hessian = np.dot(rows, rows.T)
-        # A direction with no row in the window is given a fraction of one row's curvature.
-        solve = damped_solver(hessian, 0.3 * float(np.median(hessian.diagonal())) / count)
-        inverse = solve(np.eye(rank))
+        rows = Z.take(inside, axis=1)
+        rows *= np.sqrt(per_reach[inside] * (0.5 / width))
+        measured = np.dot(rows, rows.T)
+        if iteration == 0:  # a direction with no row in the window gets the curvature of one typical row
+            floor = np.eye(rank) * np.sort(measured.diagonal())[rank // 2] / count
+        # Some memory of the last Hessian keeps reach and window from chasing each other.
+        hessian = 0.85 * measured + 0.15 * (hessian if iteration else measured) + floor
+        inverse = damped_solver(hessian)(np.eye(rank))
+        drift = norm((inverse @ yardstick[0]).ravel()) * norm((yardstick[1] @ hessian).ravel()) / rank
+        stale = drift > (1.15 + 5 * rank / count) * (1 + iteration / 4)
+
         u *= 0.5 / width
         descent = np.dot(Z, u.clip(-0.5, 0.5) + (tau - 0.5))
         step = inverse @ descent
         change = np.dot(step, Z)
         du = change * per_reach * (0.5 / width)
-        slope_at = partial(_slope_along, u, du, change, tau)
-        t = line_search(slope_at, -float(descent @ step)) if descent @ step > 0 else 0.0
+        slope = -float(descent @ step)
+        t = line_search(partial(_slope_along, u, du, change, tau), slope) if slope < 0 else 1.0
         theta = theta + t * step
-        moved = 2 * t * sqrt(float(np.dot(du[inside], du[inside])) / len(inside))  # in half-windows
-        if moved < 1 and count > window:
-            count = max(window, count // 4)
+        moved = 2 * max(t, 1.0) * norm(du[inside]) / sqrt(len(inside))  # in half-windows
+        if count > window:
+            count = max(window, count // 4) if moved < 1 else count
         else:
             # Where many rows tie, the window keeps collapsing on them however small the steps look.
-            settled = moved < 0.4 and np.count_nonzero(distance <= 0.1 * width) < 0.5 * count
-    return Estimate(theta, inverse, r, distance)
+            collapsing = np.count_nonzero(np.abs(u[inside] - t * du[inside]) < 0.1) > 0.45 * len(inside)
+            settled = moved < max(0.4, iteration / 12) and not stale and not collapsing
+    return Estimate(theta, inverse, r, metric, u)
 
 
 def _slope_along(u: Floats, du: Floats, change: Floats, tau: float, t: float) -> float:
