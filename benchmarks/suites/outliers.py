@@ -1,0 +1,161 @@
+"""Finding wrong cells.
+
+No peer does this job, so the timed peer is the nearest thing: a robust fit's residuals. `report` plants
+errors in simulated tables and, where ../shared/data/real is beside the checkout, in real ones.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+import steadfit as sf
+from benchmarks.data import gaussian, size
+from benchmarks.harness import Job
+from benchmarks.rlang import r_peer
+from steadfit.dataset import Dataset, as_dataset
+from steadfit.rows import ArrayRows
+
+REAL = Path(__file__).resolve().parents[3] / "shared" / "data" / "real"
+TARGETS = {
+    "height_weight_genders.csv": "Weight",
+    "housing.csv": "median_house_value",
+    "winequality-white.csv": "quality",
+    "Concrete_Data.xls": "9",
+}
+SLIPS = {
+    "x 2.2": 2.20462,
+    "/ 2.54": 1 / 2.54,
+    "x 10": 10,
+    "/ 10": 0.1,
+    "x 1000": 1000,
+    "sign": -1,
+    "-999": None,
+}
+
+
+def measurements(n, p, rng):
+    """[X y]: correlated Gaussian columns around 100, with deviations near 8, and an R² of 0.8."""
+    X = 0.6 * rng.standard_normal((n, 1)) + 0.8 * rng.standard_normal((n, p))
+    signal = X @ (slopes := rng.standard_normal(p))
+    signal /= np.sqrt(0.36 * slopes.sum() ** 2 + 0.64 * slopes @ slopes)
+    return 100 + 8 * np.c_[X, 0.9 * signal + 0.45 * rng.standard_normal(n)]
+
+
+def awkward_tables(n, rng):
+    """Clean, but far from Gaussian."""
+    X, noise = rng.standard_normal((n, 5)), rng.standard_normal(n)
+    skewed, even, counts = np.exp(X), rng.uniform(1, 10, (n, 5)), rng.poisson(2, (n, 5))
+    often_zero = np.where(rng.random((n, 5)) < 0.6, 0, skewed)
+    return {
+        "lognormal features": np.c_[skewed, skewed.sum(axis=1) + noise],
+        "exponential features": np.c_[(waits := rng.exponential(1, (n, 5))), waits.sum(axis=1) + noise],
+        "features that are mostly 0": np.c_[often_zero, often_zero.sum(axis=1) + noise],
+        "counts": np.c_[counts, rng.poisson(1 + counts[:, 0])],
+        "noise in step with a feature": np.c_[even, even.sum(axis=1) + even[:, 0] * noise],
+        "t(3) noise": np.c_[X, X.sum(axis=1) + rng.standard_t(3, n)],
+        "a curve": np.c_[X, X[:, 0] ** 2 + X[:, 1] + 0.3 * noise],
+        "a rating from 1 to 5": np.c_[X, (3 + 0.5 * X[:, 0] + 0.5 * noise).round().clip(1, 5)],
+        "a yes or no target": np.c_[X, X[:, 0] + noise > 1.5],
+    }
+
+
+def search(table, encoding=None):
+    X, y = table[:, :-1], table[:, -1]
+    return sf.outliers(Dataset(ArrayRows(X, y), encoding) if encoding else as_dataset(X, y))
+
+
+def planted(table, column, factor, rng, encoding=None):
+    """Spoil 5% of the rows in one column. Counts: spoilt, found, column named, cause named, others flagged."""
+    table, present = table.copy(), np.flatnonzero(table[:, column])
+    rows = set(rng.choice(present, max(round(0.05 * len(table)), 1), replace=False).tolist())
+    table[list(rows), column] = -999 if factor is None else factor * table[list(rows), column]
+    found = search(table, encoding)
+    name = [*found.dataset.encoding.names, found.dataset.encoding.target][column]
+    hits = [suspect for suspect in found if suspect.id in rows]
+    named = [suspect for suspect in hits if suspect.column == name]
+    caused = sum(bool(s.cause) and bool(np.isclose(s.factor or 0, factor or 0, rtol=1e-4)) for s in named)
+    return np.array([len(rows), len(hits), len(named), caused, len(found) - len(hits)])
+
+
+def real_table(name):
+    dataset = as_dataset(REAL / name, TARGETS[name])
+    block = dataset.rows.collect()
+    return np.c_[block.X, block.y], dataset.encoding
+
+
+def jobs():
+    residuals = 'lmrob.fit(X1, y, control = lmrob.control(cov = "none"))$rweights'
+    for n, p in (200, 1), (10_000, 10), (1_000_000, 10):
+        X, y = gaussian(n, p)
+        peers = r_peer("lmrob", "robustbase", residuals, X, y)
+        ours = lambda X=X, y=y: sf.outliers(X, y)  # noqa: E731
+        yield Job(f"Suspects, {size(n, p)}", ours, peers, lambda *_: False, other_answer=("lmrob",))
+
+
+def report():
+    report_clean()
+    report_planted()
+    if REAL.exists():
+        report_real()
+
+
+def report_clean():
+    rng = np.random.default_rng(0)
+    _head("Clean Gaussian table", "Tables", "With any suspect")
+    for n, p in (
+        (6, 1),
+        (10, 1),
+        (12, 5),
+        (20, 3),
+        (30, 20),
+        (50, 1),
+        (50, 10),
+        (200, 5),
+        (1000, 30),
+        (30_000, 3),
+    ):
+        count = 300 if n <= 200 else 100
+        _row(
+            size(n, p), count, f"{np.mean([bool(search(measurements(n, p, rng))) for _ in range(count)]):.1%}"
+        )
+    _head("Clean table of 5 features: rows flagged", "100 rows", "1,000 rows", "20,000 rows")
+    rates = {}
+    for n, count in (100, 20), (1000, 5), (20_000, 1):
+        for _ in range(count):
+            for name, table in awkward_tables(n, rng).items():
+                rates.setdefault(name, {}).setdefault(n, []).append(len(search(table)) / n)
+    for name, by_size in rates.items():
+        _row(name, *(f"{np.mean(each):.2%}" for each in by_size.values()))
+
+
+def report_planted():
+    rng = np.random.default_rng(1)
+    _head("Simulated: found / column / cause", *SLIPS)
+    for n, p, count in (20, 1, 20), (40, 5, 10), (200, 1, 5), (200, 10, 5), (2000, 30, 1), (20_000, 5, 1):
+        trials = [(measurements(n, p, rng), column) for column in (0, p) * count]
+        _row(size(n, p), *(_rates(sum(planted(*trial, f, rng) for trial in trials)) for f in SLIPS.values()))
+
+
+def report_real():
+    rng = np.random.default_rng(2)
+    slips = {name: SLIPS[name] for name in ("x 2.2", "x 10", "/ 10", "x 1000", "-999")}
+    for name in TARGETS:
+        table, encoding = real_table(name)
+        flagged = len(search(table, encoding))
+        print(f"\n{name} as it is: {flagged} suspects in {len(table):,} rows ({flagged / len(table):.2%}).")
+        _head("Column: found / column / cause", *slips)
+        for column, label in enumerate([*encoding.names, encoding.target]):
+            if column == len(encoding.names) or encoding.kinds[column] == "number":
+                _row(label[:26], *(_rates(planted(table, column, f, rng, encoding)) for f in slips.values()))
+
+
+def _rates(counts):
+    return " / ".join(f"{100 * count / counts[0]:.0f}" for count in counts[1:4])
+
+
+def _head(*cells):
+    print(f"\n| {' | '.join(cells)} |\n|---|{'--:|' * (len(cells) - 1)}")
+
+
+def _row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)

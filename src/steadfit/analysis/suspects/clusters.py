@@ -1,0 +1,93 @@
+"""Slips that many rows share.
+
+One cell ten times too large may hide in the tail of a noisy column. Fifty cannot: they form a second
+hump, which a plain tail never does. Once the hump is seen, its rows are known by lying nearer to it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
+from steadfit.analysis.suspects.columns import Form
+from steadfit.analysis.suspects.tails import Tail
+from steadfit.arrays import Floats, Ints, Mask
+
+MOST = 0.35  # a larger share of the rows is a second kind of row, not a slip
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column of some rows, with what the rest of each row leads one to expect."""
+
+    values: Floats
+    form: Form
+    expected: Floats  # in that form
+    error: Floats
+    z: Floats
+
+    def take(self, at: Ints | Mask) -> "Cells":
+        return Cells(self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
+
+    def undone(self, factor: float) -> Floats:
+        """z, had the values been divided by `factor`."""
+        return (self.form(self.values / factor) - self.expected) / self.error
+
+    def log_squeeze(self, factor: float) -> float:
+        """How much denser the scores become when values are multiplied by `factor`."""
+        return -np.log(abs(factor)) if self.form.zero is None else 0.0
+
+    @property
+    def clear_of_zero(self) -> Mask:
+        """Where 0 would be out of line. Elsewhere any value at all is mended by a large enough divisor."""
+        clear: Mask = np.abs(self.form(np.zeros(1)) - self.expected) > 2 * self.error
+        return clear | (self.form.zero is not None)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    shares: tuple[tuple[float, float], ...] = ()  # a factor, and the share of the rows that have it
+    placeholders: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Clusters":
+        codes, counts = np.unique(cells.values[is_placeholder(cells.values)], return_counts=True)
+        far = [code for code in codes[counts >= 3] if np.median(np.abs(cells.z[cells.values == code])) > 4]
+        n, clear = len(cells.z), cells.take(cells.clear_of_zero)
+        outer = clear.take(np.abs(clear.z) > 2)
+        humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
+        return cls(tuple((factor, share) for factor, share in humps if 0 < share < MOST), tuple(far))
+
+    def members(self, cells: Cells, tails: tuple[Tail, Tail]) -> Mask:
+        """The cells that more likely belong to a cluster than to the tails (below, above) of the column."""
+        members = np.isin(cells.values, self.placeholders)
+        for factor, share in self.shares:
+            undone = cells.undone(factor)
+            near = np.flatnonzero(np.abs(undone) < np.abs(cells.z) + 1)
+            odds = _log_density(undone[near], tails) - _log_density(cells.z[near], tails)
+            members[near] |= (odds + np.log(share) + cells.log_squeeze(factor) > 0) & (
+                np.abs(cells.z[near]) > 1.5
+            )
+        return members
+
+
+def _hump(cells: Cells, outer: Cells, factor: float) -> int:
+    """How many cells form a hump at `factor` times their expected values, beyond a valley; or 0."""
+    undone = outer.undone(factor)
+    peak = np.abs(undone) < 1
+    height = int(peak.sum())
+    if height < 5 or np.median(np.abs(outer.z[peak])) < 2.5:
+        return 0
+    if factor < 0:
+        valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.form.undo(cells.expected)) / 4)
+    else:
+        valley = min(
+            2 * np.count_nonzero(np.abs(cells.undone(factor**part)) < 0.5) + 1 for part in (0.5, 0.65)
+        )
+    around = undone[(np.abs(undone) < 3) & (np.abs(undone) < np.abs(outer.z))]
+    stands_out = height > 1.5 * valley and height - valley > 2.2 * np.sqrt(height + valley)
+    return len(around) if stands_out and abs(np.median(around)) < 0.5 + 2 / np.sqrt(height) else 0
+
+
+def _log_density(z: Floats, tails: tuple[Tail, Tail]) -> Floats:
+    return np.where(z < 0, tails[0].log_density(z), tails[1].log_density(z))

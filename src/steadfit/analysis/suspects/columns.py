@@ -1,0 +1,153 @@
+"""Each column of the table [X y] on its own: where its values lie, and on what scale to judge them."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.analysis.suspects.causes import is_placeholder
+from steadfit.arrays import Floats, Ints, Mask
+from steadfit.dataset import Encoding
+
+GAUSSIAN_MAD = 0.6745
+SPIKE = 0.2  # a value in this share of the rows, far ahead of any other, is a state and not a measurement
+
+
+@dataclass(frozen=True)
+class Form:
+    """A column's values, or their logarithms, centred and scaled by medians."""
+
+    centre: float
+    spread: float
+    grain: float  # half the step between neighbouring values, in spreads: no noise is taken to be finer
+    zero: float | None = None  # for logarithms, the value that stands in for 0
+
+    @classmethod
+    def of(cls, values: Floats, step: float, zero: float | None = None) -> "Form":
+        values = cls(0.0, 1.0, 0.0, zero)(values)
+        centre = float(np.median(values))
+        distances = np.abs(values - centre)
+        spread = float(np.median(distances[distances > 0])) / GAUSSIAN_MAD if distances.any() else 0.0
+        # Where most values are equal, the median distance of the others may be that of the faulty ones.
+        spread = (step if 2 * np.count_nonzero(distances) < len(values) else max(spread, step)) or 1.0
+        return cls(centre, spread, max(step / spread / 2, 1e-7), zero)
+
+    def __call__(self, values: Floats) -> Floats:
+        if self.zero is not None:
+            positive = values > 0
+            logs = np.log(np.where(positive, values, self.zero - values))
+            values = np.where(positive, logs, 3 * np.log(self.zero) - 2 * logs)
+        return (values - self.centre) / self.spread
+
+    def undo(self, scores: Floats) -> Floats:
+        values = self.centre + self.spread * scores
+        return values if self.zero is None else np.exp(np.minimum(values, 700.0))
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of numbers or times. Categories help to predict these but are not themselves checked."""
+
+    index: int  # in [X y]
+    forms: tuple[Form, ...]  # as it is; then its logarithm, if it is positive and skewed
+    spike: float  # a value that is never suspect, such as the 0 of an ingredient often left out; or NaN
+    degree: int  # the highest of its powers in X
+    is_time: bool
+
+    @classmethod
+    def of(cls, values: Floats, index: int, degree: int, is_time: bool) -> "Column":
+        distinct, counts = np.unique(values, return_counts=True)
+        middle = int(counts.cumsum().searchsorted(len(values) / 2))
+        gaps = np.diff(distinct[max(middle - 1, 0) : middle + 2])
+        step, spike = float(gaps.min()) if len(gaps) else 0.0, np.nan
+        mode = distinct[counts.argmax()]
+        common = len(distinct) > 2 and counts.max() >= max(SPIKE * len(values), 3 * np.sort(counts)[-2], 4)
+        if common and (abs(mode) < 99 or not is_placeholder(mode)):
+            spike, values = float(mode), values[values != mode]
+            step = float(np.median(np.diff(distinct)))
+        forms = [Form.of(values, step)]
+        if not is_time and _is_skewed(values, step):
+            typical = float(np.median(values))
+            forms.append(Form.of(values, step / typical, typical / 20))
+        return cls(index, tuple(forms), spike, degree, is_time)
+
+
+def _is_skewed(values: Floats, step: float) -> bool:
+    """Whether logarithms would suit. Negative values must be few, and too far from 0 to be the low end."""
+    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+    if len(values) < 15 or low < 0 or middle <= 5 * step:
+        return False
+    negative = values[values < 0]
+    if len(negative) and -np.median(negative) < middle / 2:
+        return False
+    return bool(high + low - 2 * middle > max(0.1, 1.3 / np.sqrt(len(values))) * (high - low))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The checked columns, the target last, and the check of each against the other rows of its categories."""
+
+    checked: tuple[Column, ...]
+    dummies: Ints  # the columns of X that stand for categories
+    switches: Ints  # those, and the numbers that take two values
+    on: Floats  # the rarer value of each switch
+    families: Floats  # switches x sets of them; a row with none of a set on is in its baseline category
+    effects: Floats  # groups x checked columns: how far the group's median lies from the centre
+
+    @classmethod
+    def of(cls, table: Floats, encoding: Encoding) -> "Columns":
+        kinds, origins = (*encoding.kinds, "number"), (*encoding.origins, None)
+        powers = Counter(origin for origin, kind in zip(origins, kinds, strict=True) if kind == "power")
+        checked = tuple(
+            Column.of(table[:, j], j, 1 + powers[origins[j]], kind == "time")
+            for j, kind in enumerate(kinds)
+            if kind in ("number", "time")
+        )
+        low, high = table.min(axis=0), table.max(axis=0)
+        switches = np.flatnonzero(((table == low) | (table == high)).all(axis=0) & (low < high))
+        on = np.where((table == high).mean(axis=0) <= 0.5, high, low)
+        is_dummy = np.array(kinds) == "category"
+        sets = np.array([origins[j] if is_dummy[j] else "" for j in switches], str)
+        families = (sets[:, None] == np.unique(sets)).astype(np.float64)
+        effects = np.zeros((sum(families.shape), len(checked)))
+        on = np.where(is_dummy, 1.0, on)[switches]
+        columns = cls(checked, np.flatnonzero(is_dummy), switches, on, families, effects)
+
+        scores = np.where(columns.on_spike(table), np.nan, columns.scores(table))
+        for members, effect in 2 * list(zip(columns._groups(table).T > 0, effects, strict=True)):
+            shift = _medians(scores[members])
+            scores[members] -= shift
+            effect += shift
+        return columns
+
+    @property
+    def indices(self) -> list[int]:
+        return [column.index for column in self.checked]
+
+    def on_spike(self, table: Floats) -> Mask:
+        spiked: Mask = table[:, self.indices] == [column.spike for column in self.checked]
+        return spiked
+
+    def scores(self, table: Floats) -> Floats:
+        """Each cell's distance from the usual value, in spreads."""
+        scores = np.stack([column.forms[-1](table[:, column.index]) for column in self.checked]).T
+        if len(self.switches):
+            scores -= np.dot(self._groups(table), self.effects)
+        scores[self.on_spike(table)] = 0
+        return scores
+
+    def usual(self, table: Floats) -> Floats:
+        shifts = np.dot(self._groups(table), self.effects)
+        return np.stack([column.forms[-1].undo(shifts[:, k]) for k, column in enumerate(self.checked)]).T
+
+    def _groups(self, table: Floats) -> Floats:
+        members = (table[:, self.switches] == self.on).astype(np.float64)
+        return np.hstack([members, np.dot(members, self.families) == 0])
+
+
+def _medians(scores: Floats) -> Floats:
+    """Of each column, passing over NaN. Fewer than three values cannot vouch for one another, and give 0."""
+    if len(scores) < 3:
+        return np.zeros(scores.shape[1])
+    counts, ordered, at = np.isfinite(scores).sum(axis=0), np.sort(scores, axis=0), np.arange(scores.shape[1])
+    return np.where(counts >= 3, (ordered[(counts - 1) // 2, at] + ordered[counts // 2, at]) / 2, 0.0)

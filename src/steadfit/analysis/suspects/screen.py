@@ -1,0 +1,160 @@
+"""What a table's rows usually look like, learnt from a sample, and which rows do not.
+
+Every cell is checked twice: against its own column, and against what the rest of its row predicts.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from steadfit.analysis.suspects.clusters import Cells, Clusters
+from steadfit.analysis.suspects.columns import GAUSSIAN_MAD, Columns
+from steadfit.analysis.suspects.relations import Reading, Relations, Terms
+from steadfit.analysis.suspects.tails import Tail
+from steadfit.arrays import Floats, Mask
+from steadfit.dataset import Encoding
+from steadfit.losses import Bisquare
+from steadfit.rows import ArrayRows
+from steadfit.solvers import Problem, solve
+
+TABLE_CHANCE = 0.015  # that a clean Gaussian table has a suspect by its row; a third of that by its column
+ROW_CHANCE = 0.002  # that a row of a heavy-tailed table is a suspect
+TRIM_CHANCE = 0.003  # that a clean Gaussian row is left out of the relations
+MAD_EFFICIENCY = 0.37
+
+
+class Look(NamedTuple):
+    """Both checks of some rows, as columns x rows."""
+
+    alone: Floats
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Screen:
+    columns: Columns
+    logarithms: bool  # whether there are rows enough to relate them too
+    relations: Relations
+    alone_limits: Floats  # (below, above) x columns
+    tails: tuple[tuple[Tail, Tail], ...]
+    clusters: tuple[Clusters, ...]
+
+    @classmethod
+    def learn(cls, table: Floats, encoding: Encoding, n_rows: int) -> "Screen":
+        """From `table`, which is [X y] for a sample of the `n_rows`."""
+        columns = Columns.of(table, encoding)
+        logarithms = len(table) >= 6 * table.shape[1]
+        terms, alone = Terms.of(columns, table, logarithms), columns.scores(table).T
+        checks = 2 * len(alone)
+        chance = TABLE_CHANCE / (checks * n_rows)
+        heavy_chance = max(chance, ROW_CHANCE / max(checks, 10))
+        alone_least = -stdtrit(np.maximum(MAD_EFFICIENCY * (~terms.on_spike).sum(axis=1), 1), chance / 3)
+
+        trusted = _first_trusted(table, alone)
+        # A row far out in two columns has such leverage that it would pass any test against the others.
+        barred = (np.abs(alone) > 1.5 * alone_least[:, None]).any(axis=0) & ~trusted
+        trim_chance = max(chance, TRIM_CHANCE / checks)
+        relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
+        least = -stdtrit(np.maximum(relations.dof, 1), chance)
+
+        all_cells = _cells(columns, relations, table, reading)
+        clusters = tuple(
+            Clusters() if column.is_time else Clusters.of(cells.take(~spiked))
+            for column, cells, spiked in zip(columns.checked, all_cells, terms.on_spike, strict=True)
+        )
+        # A faulty cell also throws out the rest of its row, which must not pass for heavy tails.
+        mild = (Tail(np.inf, 6.0, 0.85),) * 2
+        clustered = np.any(
+            [c.members(cells, mild) for c, cells in zip(clusters, all_cells, strict=True)], axis=0
+        )
+        excess = np.abs(reading.z) / least[:, None]
+        own = ~clustered & (excess.max(axis=0) <= np.maximum(1, 1.5 * excess))
+        tails = tuple(
+            _tails(z[at], low, heavy_chance) for z, at, low in zip(reading.z, own, least, strict=True)
+        )
+        alone_tails = (
+            _tails(z[~clustered], low, heavy_chance / 3) for z, low in zip(alone, alone_least, strict=True)
+        )
+        alone_limits = np.array([[tail.limit for tail in pair] for pair in alone_tails]).T
+        return cls(columns, logarithms, relations, alone_limits, tails, clusters)
+
+    def look(self, table: Floats) -> Look:
+        terms = Terms.of(self.columns, table, self.logarithms)
+        return Look(self.columns.scores(table).T, self.relations.read(terms))
+
+    def cells(self, table: Floats, look: Look) -> list[Cells]:
+        return _cells(self.columns, self.relations, table, look.reading)
+
+    def excess(self, look: Look) -> tuple[Floats, Floats]:
+        """Each score over its limit: against the column, and against the row."""
+        limits = np.array([[tail.limit for tail in pair] for pair in self.tails]).T
+        return _over(look.alone, self.alone_limits), _over(look.reading.z, limits)
+
+    def flags(self, table: Floats) -> Mask:
+        look = self.look(table)
+        flagged: Mask = (np.maximum(*self.excess(look)) > 1).any(axis=0)
+        for clusters, cells, tails in zip(self.clusters, self.cells(table, look), self.tails, strict=True):
+            if clusters != Clusters():
+                flagged |= clusters.members(cells, tails)
+        return flagged
+
+
+def _first_trusted(table: Floats, alone: Floats) -> Mask:
+    """The rows with no odd cell that lie near the MM fit. Neither test alone sees every fault."""
+    oddness = np.abs(alone).max(axis=0)
+    trusted: Mask = oddness <= max(3.5, np.quantile(oddness, 0.5))
+    at = np.flatnonzero(trusted)[:: 1 + len(table) // max(2000, 10 * table.shape[1])]
+    if len(at) >= 3 * table.shape[1]:
+        solution = solve(Problem(ArrayRows(table[at, :-1], table[at, -1])), Bisquare())
+        distance = np.abs(table[:, -1] - solution.beta[0] - table[:, :-1] @ solution.beta[1:])
+        # Not the S-scale, which is 0 for a target that mostly takes one value.
+        trusted &= distance <= 3.5 / GAUSSIAN_MAD * np.quantile(distance[at], 0.6)
+    return trusted
+
+
+def _settle(
+    columns: Columns, terms: Terms, trusted: Mask, barred: Mask, logarithms: bool, chance: float
+) -> tuple[Relations, Reading]:
+    """Refit until the trusted rows are those whose every cell passes a t test against the other trusted rows."""
+    for step in range(12):
+        relations = Relations.of(columns, terms, trusted, logarithms)
+        reading = relations.read(terms)
+        dof = np.maximum(relations.dof, 2)[:, None]
+        # A trusted row pulled the fit towards itself. Take that out: the deletion t.
+        inner = (
+            reading.z[:, trusted] ** 2 * (1 + (h := reading.leverage[:, trusted])) / np.maximum(1 - h, 1e-6)
+        )
+        excess = np.abs(reading.z) / -stdtrit(dof, chance)
+        excess[:, trusted] = np.sqrt(inner * (dof - 1) / np.maximum(dof - inner, 1e-9)) / -stdtrit(
+            dof - 1, chance
+        )
+        if step < 2 and dof.max() > 30:  # many faults of one size swell the deviation, but not the median
+            sizes = np.median(np.abs(reading.z[:, trusted]), axis=1, keepdims=True) / GAUSSIAN_MAD
+            excess /= sizes.clip(0.5, 1)
+        worst = excess.max(axis=0)
+        # The worst go first, as they may be what makes others look bad.
+        passed = worst <= np.where(trusted, max(1, worst[trusted].max() / 2) if step >= 2 else 1, 1)
+        passed &= ~barred
+        if 2 * passed.sum() < len(passed) and passed.sum() < trusted.sum():
+            break
+        if step >= 2 and (passed != trusted).sum() <= len(passed) // 2000:
+            break
+        trusted = passed
+    return relations, reading
+
+
+def _cells(columns: Columns, relations: Relations, table: Floats, reading: Reading) -> list[Cells]:
+    return [
+        Cells(table[:, column.index], noise.form, reading.expected[k], reading.error[k], reading.z[k])
+        for k, (column, noise) in enumerate(zip(columns.checked, relations.noises, strict=True))
+    ]
+
+
+def _tails(z: Floats, least: float, chance: float) -> tuple[Tail, Tail]:
+    return Tail.of(-z, least, chance), Tail.of(z, least, chance)
+
+
+def _over(z: Floats, limits: Floats) -> Floats:
+    return np.maximum(z / -limits[0, :, None], z / limits[1, :, None])

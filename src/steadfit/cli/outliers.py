@@ -1,0 +1,26 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steadfit.cli._options import with_dataset
+
+if TYPE_CHECKING:
+    from steadfit.dataset import Dataset
+
+
+@with_dataset
+def command(
+    dataset: "Dataset",
+    loss: Annotated[
+        str, typer.Option(metavar="NAME", help="For the fits with and without suspects.")
+    ] = "mse",
+    top: Annotated[int, typer.Option(min=0, metavar="N", help="How many suspects to list.")] = 20,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every suspect, as one JSON object.")] = False,
+) -> None:
+    """Name the cells that look wrong, and their likely causes."""
+    import json
+
+    from steadfit.analysis.suspects import outliers
+
+    found = outliers(dataset, loss=loss)
+    print(json.dumps(found.to_dict()) if as_json else found.summary(top))
