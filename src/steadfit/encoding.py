@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.errors import DataError
-from steadfit.inputs import as_matrix, is_table
+from steadfit.inputs import as_matrix, finite_columns, is_frame, is_table
 from steadfit.rows.block import check_finite
-from steadfit.tables.column import Column
-
-if TYPE_CHECKING:
-    from steadfit.tables.new_rows import Batch
+from steadfit.tables.batch import Batch
+from steadfit.tables.column import Column, positions
+from steadfit.tables.forked import call
+from steadfit.tables.names import column_names
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Encoding:
     target: str = "y"
     columns: tuple[Column, ...] = ()  # the table's columns behind them; none for arrays
     width: int = 0  # how many columns that table had
+    array_width: int = 0  # the same, if they were chosen from an array
 
     @classmethod
     def of(cls, columns: tuple[Column, ...], target: str, width: int) -> "Encoding":
@@ -48,8 +49,19 @@ class Encoding:
 
     def encode(self, new: Any, **reading: Any) -> tuple[Floats, dict[int, str]]:
         """X, and the reason for each row of NaN, by position."""
+        if isinstance(new, Batch):
+            return new.X, new.reasons
         if not is_table(new):
-            return self._from_array(new), {}
+            return self._from_array(new)
+        if is_frame(new) and not reading and set(self.kinds) == {"number"}:
+            where = positions(
+                column_names(new.columns), True, self.inputs, self.array_width or self.width, self._by_name
+            )
+            if (X := finite_columns(new, where)) is not None:
+                return X.astype(np.float64, copy=False), {}
+        return call(self._from_table, new, reading)
+
+    def _from_table(self, new: Any, reading: dict[str, Any]) -> tuple[Floats, dict[int, str]]:
         blocks, reasons, start = [np.empty((0, len(self.names)))], {}, 0
         for batch in self.batches(new, **reading):
             blocks.append(batch.X)
@@ -57,42 +69,50 @@ class Encoding:
             start += len(batch.X)
         return np.concatenate(blocks), reasons
 
-    def batches(self, new: Any, *, cells: bool = False, **reading: Any) -> Iterator["Batch"]:
+    def batches(self, new: Any, *, cells: bool = False, **reading: Any) -> Iterator[Batch]:
         """Encode a table of any size piece by piece, one row of X for each row, in order.
 
         With `cells`, each batch also holds all the table's own columns; text is kept as it was written.
         """
         from steadfit.tables.new_rows import batches
 
-        return batches(new, self.inputs, self.width, bool(self.columns), cells, reading)
+        return batches(new, self.inputs, self.array_width or self.width, self._by_name, cells, reading)
 
-    def _from_array(self, new: Any) -> Floats:
-        """An array holds the columns of X, or the numeric columns that they are powers of."""
+    @property
+    def _by_name(self) -> bool:
+        return bool(self.columns) and not self.array_width
+
+    def _from_array(self, new: Any) -> tuple[Floats, dict[int, str]]:
+        """An array has the columns of the array that was fitted, or the model's inputs, or the columns of X."""
         X = as_matrix(np.atleast_1d(new) if np.isscalar(new) else new).astype(np.float64, copy=False)
-        plain = all(column.kind != "category" for column in self.columns)
-        inputs = len(self.columns) if self.columns and plain else len(self.names)
-        if np.ndim(new) == 1 and inputs != 1 and len(X) in (inputs, len(self.names)):
+        expected = self.array_width or len(self.columns or self.names)
+        if np.ndim(new) == 1 and expected != 1 and len(X) in (expected, len(self.names)):
             X = X.T  # one row, given flat
         check_finite(X, "X")
-        if X.shape[1] == inputs and any(column.powers != (1,) for column in self.columns) and plain:
-            return np.column_stack([x**k for x, c in zip(X.T, self.columns, strict=True) for k in c.powers])
-        if X.shape[1] != len(self.names):
-            raise DataError(f"The model has {inputs} columns, but the new data has {X.shape[1]}.")
-        return X
+        if X.shape[1] == self.array_width > 0:
+            return self.encode({column.name: X[:, column.position] for column in self.columns})
+        if X.shape[1] == len(self.names):
+            return X, {}
+        if X.shape[1] != len(self.columns) or not self.columns:
+            raise DataError(f"The model has {expected} columns, but the new data has {X.shape[1]}.")
+        return self.encode({column.name: x for column, x in zip(self.columns, X.T, strict=True)})
 
     def to_state(self) -> dict[str, Any]:
-        columns = [column.to_state() for column in self.columns]
-        return {"names": list(self.names), "target": self.target, "columns": columns, "width": self.width}
+        return vars(self) | {
+            "names": list(self.names),
+            "columns": [column.to_state() for column in self.columns],
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Encoding":
         """Raises ValueError, TypeError or KeyError if the state is damaged."""
         columns = tuple(map(Column.from_state, state["columns"]))
-        encoding = cls(tuple(state["names"]), state["target"], columns, state["width"])
+        encoding = cls(**state | {"names": tuple(state["names"]), "columns": columns})
         if not all(isinstance(name, str) for name in (*encoding.names, encoding.target)):
             raise TypeError("the names of columns must be text")
-        if type(encoding.width) is not int or (
-            columns and encoding != cls.of(columns, encoding.target, encoding.width)
-        ):
+        if type(encoding.width) is not int or type(encoding.array_width) is not int:
+            raise TypeError("the width of the table must be a whole number")
+        inside = all(column.position < (encoding.array_width or encoding.width) for column in columns)
+        if columns and not (inside and encoding.names == cls.of(columns, "", 0).names):
             raise ValueError("the names of the columns do not match their descriptions")
         return encoding

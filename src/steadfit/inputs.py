@@ -1,7 +1,8 @@
 """Telling tables from arrays, and checking arrays. Nothing here imports a table library."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def is_file(data: Any) -> bool:
     if isinstance(data, list | tuple) and data:
         return all(
             isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item)) for item in data
-        )  # noqa: PTH113
+        )
     return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
 
 
@@ -31,8 +32,52 @@ def is_table(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     records = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
-    series = library(data) in ("pandas", "polars") and bool(getattr(data, "name", None) is not None)
-    return records or series or isinstance(data, Mapping) or hasattr(type(data), "columns") or is_file(data)
+    series = (
+        library(data) in ("pandas", "polars")
+        and isinstance(name := getattr(data, "name", 0), str)
+        and bool(name)
+    )
+    frame = hasattr(type(data), "columns")
+    return records or series or frame or isinstance(data, Mapping) or is_file(data)
+
+
+def is_frame(data: Any) -> bool:
+    return type(data).__name__ == "DataFrame" and library(data) in ("pandas", "polars")
+
+
+def is_column(choice: Any) -> bool:
+    """Whether a target or weights name a column, as opposed to holding its values."""
+    return isinstance(choice, str | Integral)
+
+
+def check_aligned(data: Any, values: Any, role: str) -> None:
+    """Rows are paired by position, which is surely a slip if pandas has the same labels in another order."""
+    if library(data) == library(values) == "pandas" and hasattr(values, "index"):
+        ours, theirs = data.index, values.index
+        if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+            raise DataError(
+                f"X and {role} have the same index in different orders. "
+                f"Pass {role}.loc[X.index] to pair rows by label, or {role}.to_numpy() to pair them by position."
+            )
+
+
+def finite_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
+    """Those columns of a pandas or Polars frame as a matrix, if they hold only finite numbers."""
+    whole = list(positions) == list(range(frame.shape[1]))
+    if library(frame) == "polars":
+        frame = frame if whole else frame[:, list(positions)]
+        plain = all(dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes)
+    else:
+        frame = frame if whole else frame.take(positions, axis=1)
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes.tolist())
+    return finite_values(frame.to_numpy()) if plain and positions else None
+
+
+def finite_values(values: Any) -> NDArray[Any] | None:
+    if np.ma.isMaskedArray(values) or isinstance(values, list | tuple):
+        return None
+    array = np.asarray(values)
+    return array if array.ndim and array.dtype.kind in "fiu" and np.isfinite(array).all() else None
 
 
 def as_matrix(values: Any) -> NDArray[Any]:

@@ -55,13 +55,14 @@ def with_reading(command: Command) -> Command:
 def with_dataset(command: Command) -> Command:
     """Add FILE, --target and the reading options. The command gets the loaded table as `dataset`.
 
-    If `dataset` defaults to None, FILE may be left out.
+    If `dataset` defaults to None, FILE may be left out. A `groups` or `time` option names `dataset.labels`.
     """
 
     def run(file: str | None, **options: Any) -> None:
         reading = _take(options, _COLUMNS + _READING)
         if file is None and reading:
             raise typer.BadParameter(f"--{next(iter(reading))} needs a FILE.")
+        reading["label"] = options.get("groups") or options.get("time")
         command(dataset=None if file is None else _load(file, reading), **options)
 
     default = inspect.signature(command).parameters["dataset"].default

@@ -1,0 +1,103 @@
+"""Names of columns and categories: tidying, matching and suggesting."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+from steadfit.errors import DataError, UsageError
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\ufeff]")
+_NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+
+
+def tidy(text: str) -> str:
+    """The text as a reader sees it: single spaces, and accents joined to their letters."""
+    return " ".join((text if text.isascii() and text.isprintable() else _visible(text)).split())
+
+
+def _visible(text: str) -> str:
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
+def key(text: str, cased: bool = False) -> str:
+    """What two spellings of one name or category have in common."""
+    text = unicodedata.normalize("NFKC", tidy(text))
+    if _NUMERAL.fullmatch(text):
+        return repr(float(text)).removesuffix(".0")
+    return (text if cased else text.casefold()).removesuffix(".")
+
+
+def column_names(header: Iterable[Any]) -> tuple[str, ...]:
+    """Distinct names. A blank one becomes `column3`, and a repeated one gains its position."""
+    names = [tidy(str(cell)) or unnamed(j) for j, cell in enumerate(header)]
+    while len(set(names)) < len(names):
+        counts = Counter(names)
+        names = [f"{name} ({unnamed(j)})" if counts[name] > 1 else name for j, name in enumerate(names)]
+    return tuple(names)
+
+
+def unnamed(position: int) -> str:
+    return f"column{position + 1}"
+
+
+def quote(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(items: Sequence[str], total: int = 0, limit: int = 10) -> str:
+    more = max(total, len(items)) - min(len(items), limit)
+    return ", ".join(items[:limit]) + (f" and {more:,} more" if more else "")
+
+
+class Names:
+    """Finds a column by its name, in any case and spacing, or by its position."""
+
+    def __init__(self, names: Sequence[str], what: str = "column") -> None:
+        self.names, self.what = names, what
+        self.exact = {name: j for j, name in enumerate(names)}
+
+    def named(self, name: str) -> int | None:
+        if (position := self.exact.get(tidy(name))) is not None:
+            return position
+        wanted = key(name)
+        alike = [j for j, other in enumerate(self.names) if key(other) == wanted]
+        return alike[0] if len(alike) == 1 else None
+
+    def get(self, wanted: Any) -> int | None:
+        """A name wins over a position. Digits count from 1, as on the command line; an int from 0."""
+        if isinstance(wanted, bool) or not isinstance(wanted, str | Integral):
+            raise UsageError(f"A {self.what} is chosen by its name or position, not by {wanted!r}.")
+        if (position := self.named(str(wanted))) is not None:
+            return position
+        if isinstance(wanted, str):
+            if not re.fullmatch("-?[1-9][0-9]{0,8}", wanted.strip()):
+                return None
+            wanted = int(wanted) - (int(wanted) > 0)
+        return int(wanted) % len(self.names) if -len(self.names) <= int(wanted) < len(self.names) else None
+
+    def find(self, wanted: Any) -> int:
+        if (position := self.get(wanted)) is None:
+            raise DataError(f"There is no {self.what} {quote(str(wanted))}.{self.advice(str(wanted))}")
+        return position
+
+    def advice(self, wanted: str) -> str:
+        keys, wanted = {key(name): name for name in self.names}, key(wanted)
+        close = difflib.get_close_matches(wanted, keys, 1) or [k for k in keys if wanted and wanted in k]
+        guess = f" Did you mean {quote(keys[close[0]])}?" if close else ""
+        return f"{guess} The {self.what}s are {listing([quote(name) for name in self.names], limit=20)}."
+
+    def split(self, wanted: Any) -> list[Any]:
+        """A list of columns from a list, a single column, or text with commas. A name may hold commas too."""
+        if not isinstance(wanted, str):
+            return list(wanted) if isinstance(wanted, Iterable) else [] if wanted is None else [wanted]
+        pieces, found = wanted.split(","), []
+        while pieces:
+            spans = range(min(len(pieces), 8), 1, -1) if any("," in name for name in self.names) else ()
+            span = next((k for k in spans if self.named(",".join(pieces[:k])) is not None), 1)
+            found.append(",".join(pieces[:span]))
+            del pieces[:span]
+        return [name for name in found if name.strip()]

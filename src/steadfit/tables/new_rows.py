@@ -1,0 +1,95 @@
+"""Encoding a table for a model that was fitted on another: one row of X for each of its rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from steadfit.errors import DataError
+from steadfit.inputs import is_file
+from steadfit.parallel import imap
+from steadfit.tables.batch import Batch
+from steadfit.tables.column import CURRENCY, Column, positions
+from steadfit.tables.frames import as_frame, frame_table
+from steadfit.tables.opening import open_files
+from steadfit.tables.options import Options
+from steadfit.tables.part import Flaw, by_level, design, parse
+from steadfit.tables.places import Places
+from steadfit.tables.plan import habits_of
+from steadfit.tables.survey import UNSETTLED, Survey, as_values, doubt
+from steadfit.tables.table import CHUNK_CELLS, Chunk, Table
+
+
+def batches(
+    new: Any, inputs: Sequence[Column], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
+) -> Iterator[Batch]:
+    """There is always at least one batch, which may be empty."""
+    options = Options.of(reading)
+    table = open_files(new, [c.name for c in inputs], options) if is_file(new) else frame_table(as_frame(new))
+    names = [table.names[j] for j in positions(table.names, table.named, inputs, width, by_name)]
+    columns = [replace(column, name=name) for column, name in zip(inputs, names, strict=True)]
+    valued = [column.name for column in columns if column.kind != "category"]
+
+    def surveys(chunk: Chunk) -> dict[str, Survey]:
+        return {name: chunk.sound.survey(name, options.missing) for name in valued}
+
+    def read(names: Sequence[str] | None) -> Iterator[tuple[Chunk, dict[str, Survey]]]:
+        return imap(lambda piece: (chunk := piece(), surveys(chunk)), table.pieces(names))
+
+    whole: dict[str, Survey] = {}
+    chunk = None
+    for chunk, found in read(None if cells else names):
+        if not whole and any(survey.count(*UNSETTLED) for survey in found.values()):
+            for _, more in read(names):  # a cell such as 03/04/2020 is settled by all the rows
+                whole = {name: whole.get(name, Survey()) + survey for name, survey in more.items()}
+        notations = [_notation(column, whole or found, table, options) for column in columns]
+        yield from _encode(chunk, notations, options.missing, table.places)
+    table.check()
+    if chunk is None:
+        empty = Chunk(pl.DataFrame(schema=dict.fromkeys(table.names, pl.String)), np.arange(0))
+        yield from _encode(empty, columns, (), table.places)
+
+
+def _notation(column: Column, surveys: Mapping[str, Survey], table: Table, options: Options) -> Column:
+    """The new table's own notation, or where it does not show one, that of the table that was fitted."""
+    if column.kind == "category" or not surveys[column.name].examples:
+        return column
+    survey, habits = surveys[column.name], habits_of(table, surveys, options)
+    habits = habits._replace(decimal=habits.decimal or column.decimal, dates=habits.dates or column.dates)
+    new = as_values(column, survey, habits)
+    if problem := doubt(new, survey, habits, table.places):
+        raise DataError(problem)
+    comparable = new.unit in ("", column.unit) or (not column.unit and CURRENCY.fullmatch(new.unit))
+    return new if comparable and (new.unit or not column.takes_bare) else replace(new, unit=column.unit)
+
+
+def _encode(chunk: Chunk, columns: list[Column], missing: tuple[str, ...], places: Places) -> Iterator[Batch]:
+    sound = chunk.sound
+    part, flaws = parse(sound, columns, missing)
+    part = by_level(part, columns)
+    for column, values in zip(columns, part.values, strict=True):
+        if column.kind == "category":
+            flaws.append(
+                Flaw(column.name, "not a category that the model has seen", np.flatnonzero(values < 0))
+            )
+    reasons = {row: f"the row {why}" for row, why in {**chunk.faults, **chunk.asides}.items()}
+    for flaw in flaws:
+        cells = sound.frame.get_column(flaw.column).gather(flaw.rows).to_list()
+        for row, cell in zip(chunk.sound_rows[flaw.rows].tolist(), cells, strict=True):
+            reasons.setdefault(row, flaw.reason(cell))
+
+    n, width = len(chunk.ids), sum(len(column.terms) for column in columns)
+    size, unusable = CHUNK_CELLS // max(width, 1), np.array(sorted(reasons), np.int64)
+    for start in range(0, max(n, 1), size):
+        stop = min(start + size, n)
+        rows = slice(*chunk.sound_rows.searchsorted([start, stop]))
+        X = design(part.take(rows).values, columns, rows.stop - rows.start)
+        if len(X) < stop - start:
+            X, some = np.empty((stop - start, width)), X
+            X[chunk.sound_rows[rows] - start] = some
+        bad = unusable[(start <= unusable) & (unusable < stop)]
+        X[bad - start] = np.nan
+        why = {row - start: reasons[row] for row in bad.tolist()}
+        yield Batch(X, why, chunk.ids[start:stop], places, chunk.frame.slice(start, stop - start))

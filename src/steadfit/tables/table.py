@@ -1,0 +1,81 @@
+"""What every kind of file or frame comes down to: named columns, read in chunks."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from steadfit.arrays import Ints
+from steadfit.errors import DataError
+from steadfit.tables.cells import Cells, cells_of
+from steadfit.tables.column import MAX_COLUMNS
+from steadfit.tables.places import Places
+from steadfit.tables.survey import Survey
+
+CHUNK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows as they were stored. `faults` and `asides` give reasons by row, from 0."""
+
+    frame: pl.DataFrame
+    ids: Ints
+    mark: str = ""  # the decimal mark of text, if known
+    faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
+    asides: Mapping[int, str] = field(default_factory=dict)  # not data, such as a totals row
+    _cells: dict[str, Cells] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def sound_rows(self) -> Ints:
+        return np.delete(np.arange(len(self.ids)), [*self.faults, *self.asides])
+
+    @cached_property
+    def _sound(self) -> "Chunk":
+        return Chunk(self.frame[self.sound_rows], self.ids[self.sound_rows], self.mark)
+
+    @property
+    def sound(self) -> "Chunk":
+        return self._sound if self.faults or self.asides else self
+
+    def cells(self, name: str, missing: tuple[str, ...]) -> Cells:
+        if name not in self._cells:
+            self._cells[name] = cells_of(self.frame.get_column(name), missing, self.mark)
+        return self._cells[name]
+
+    def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
+        survey = self.cells(name, missing).survey()
+        examples = {form: (int(self.ids[row]), cell) for form, (row, cell) in survey.examples.items()}
+        return replace(survey, examples=examples) if examples else survey
+
+
+Piece = Callable[[], Chunk]  # the costly part of reading, which any thread may do
+
+
+@dataclass(frozen=True)
+class Table:
+    """`pieces(names)` reads the table again. Its chunks have at least those columns; for None, all, as written."""
+
+    names: tuple[str, ...]
+    pieces: Callable[[Sequence[str] | None], Iterable[Piece]]
+    places: Places = field(default_factory=Places)
+    notes: tuple[str, ...] = ()
+    named: bool = True  # whether it has a header
+    n_rows: int | None = None  # known beforehand only where reading again is cheap
+    marks: frozenset[str] = frozenset()  # the decimal marks seen at its head
+    assume_point: bool = True
+    row_numbers: bool = False  # whether its first column has no name and only labels the rows
+    check: Callable[[], None] = lambda: None  # raises if a file has changed
+
+
+def check_width(width: int, name: str) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def spans(n_rows: int, width: int) -> list[tuple[int, int]]:
+    """The start and length of each chunk. Lengths are powers of two, as those of stored row groups often are."""
+    size = 1 << (CHUNK_CELLS // max(width, 4)).bit_length() - 1
+    return [(start, min(size, n_rows - start)) for start in range(0, n_rows, size)]
