@@ -170,20 +170,14 @@ class Fit:
 
     def learn_all(self) -> dict[str, Any]:
         """Work out now all that the model keeps when it parts from its training data."""
-        learnt = {}
-        for name in LESSONS:
-            try:
-                learnt[name] = self._learn(name)
-            except DataError as error:  # a streamed file has gone or changed
-                learnt[name] = str(error)
-        return learnt
+        return {name: self._learn(name) for name in LESSONS}
 
     def _learn(self, name: str) -> Any:
         if name not in self.learnt:
             _, module, function = LESSONS[name]
             try:
                 self.learnt[name] = getattr(import_module(f"steadfit.analysis.{module}"), function)(self)
-            except Unavailable as reason:
+            except DataError as reason:
                 return str(reason)  # not kept: changed data may be put back
         return self.learnt[name]
 
