@@ -66,7 +66,9 @@ def run_job(job: Job) -> bool:
         cells.append(f"{name} {_format(result.seconds)}{'' if same else ' (differs)'}")
     ratio = min(seconds.values(), default=np.nan) / ours.seconds
     goal = "" if job.target is None else f"{job.target:.3g}x{'' if ratio >= job.target else ' **missed**'}"
-    print(f"| {job.name} | {_format(ours.seconds)} | {ratio:.2f}x | {goal} | {'; '.join(cells)} |", flush=True)
+    print(
+        f"| {job.name} | {_format(ours.seconds)} | {ratio:.2f}x | {goal} | {'; '.join(cells)} |", flush=True
+    )
     return any(agreeing) or not agreeing
 
 

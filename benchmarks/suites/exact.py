@@ -75,7 +75,9 @@ def quantile_job(name, X, y, tau, target):
     fortran = np.asfortranarray(X1)
     peers = {
         "pinball-qr pfn": _estimator(pinball.QuantileRegressor(tau, "pfn"), X, y),
-        "pyqreg2 preprocessed": lambda: pyqreg.QuantReg(y, fortran).fit_preproc_ipm(tau, np.random.default_rng(0)),
+        "pyqreg2 preprocessed": lambda: pyqreg.QuantReg(y, fortran).fit_preproc_ipm(
+            tau, np.random.default_rng(0)
+        ),
         **r_peer("R pfn", "quantreg", f"rq.fit.pfn(X1, y, {tau})$coefficients", X, y),
     }
     if X.size < 5e6:  # beyond this the methods without preprocessing are far behind

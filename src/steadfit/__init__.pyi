@@ -1,3 +1,4 @@
+from . import textbook as textbook
 from .analysis.comparison import compare as compare
 from .analysis.quantiles import quantiles as quantiles
 from .analysis.suspects import outliers as outliers
@@ -16,6 +17,8 @@ from .models.knn import knn as knn
 from .models.linear import Fit as Fit
 from .models.linear import fit as fit
 from .models.storage import load as load
+from .present import plots as plots
+from .present.reporting import report as report
 from .solvers.base import Solver as Solver
 from .solvers.base import Status as Status
 from .solvers.descent import GradientDescent as GradientDescent

@@ -10,6 +10,12 @@ Mask = NDArray[np.bool_]
 EPS = float(np.finfo(np.float64).eps)
 
 
+def typical_size(values: Floats) -> float:
+    """The median size of the values that are not zero; zero if there are none."""
+    sizes = np.abs(values[values != 0])
+    return float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]) if len(sizes) else 0.0
+
+
 def weighted_median(values: Floats, weights: Floats | None = None) -> float:
     return value_at(values, weights, (len(values) if weights is None else float(weights.sum())) / 2)
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
@@ -16,6 +17,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Freeing one large block teaches glibc to recycle blocks up to that size. Until then it maps fresh pages
+# for each temporary array, and the page faults take a third of a small fit.
+np.empty(30 << 20, np.uint8)
 
 
 class _State:

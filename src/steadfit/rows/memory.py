@@ -14,7 +14,7 @@ from steadfit.rows.block import Block
 
 T = TypeVar("T")
 
-BLOCK_CELLS = 400_000  # stays in cache, yet each NumPy call outlasts a hand-over of the GIL
+BLOCK_CELLS = 800_000  # fits the shared cache, and each NumPy call outlasts a hand-over of the GIL
 
 
 class ArrayRows(Rows):

@@ -2,13 +2,14 @@
 
 from steadfit.errors import UsageError
 from steadfit.losses import Loss
+from steadfit.losses.check import check_loss, is_built_in
 from steadfit.parallel import serial_blas
 from steadfit.solvers.base import History, Solution, Solver, Status
+from steadfit.solvers.huber import HuberNewton
 from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.mm import MM
+from steadfit.solvers.own_loss import OwnLoss, typical_residuals
 from steadfit.solvers.problem import Problem
-from steadfit.solvers.huber import HuberNewton
-from steadfit.solvers.newton import Newton
 from steadfit.solvers.quantile import ExactQuantile
 
 __all__ = ["History", "Problem", "Solution", "Solver", "Status", "default_solver", "solve"]
@@ -19,7 +20,7 @@ DEFAULTS: tuple[Solver, ...] = (
     LeastSquares(),
     HuberNewton(),
     ExactQuantile(),
-    Newton(),
+    OwnLoss(),
 )
 
 
@@ -38,4 +39,6 @@ def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solutio
     elif not solver.accepts(loss):
         raise UsageError(f"{solver.name} cannot minimise the loss {loss.name}. Leave the solver out.")
     with serial_blas():
+        if not is_built_in(loss):
+            check_loss(loss, typical_residuals(problem))
         return solver.solve(problem, loss)

@@ -21,8 +21,10 @@ from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, sample_frame, verdict
 from steadfit.solvers.problem import Frame, Problem
 from steadfit.solvers.quantile import minimise_quantile
+from steadfit.solvers.start import robust_start
 
 PER_MEDIAN = TUNING / GAUSSIAN_MAD  # delta over the median absolute residual
+NEAR = 3e-8  # from a gradient this small, the last step lands on the answer without another pass
 WINDOW_CELLS = 600_000  # more rows than this near the median are thinned out
 
 
@@ -88,7 +90,9 @@ def _near(
     return [rows._replace(w=w)], float(mass), stride > 1
 
 
-def _next_delta(frame: Frame, window: _Window, step: Floats, drift: Floats, delta: float) -> tuple[float, float]:
+def _next_delta(
+    frame: Frame, window: _Window, step: Floats, drift: Floats, delta: float
+) -> tuple[float, float]:
     """The rule's delta after `step`, and where rule and delta meet along `drift` (by secants)."""
     moves = window.rows.design(frame.basis @ np.array([step, drift]).T)
     r, rate = window.rows.y - moves[:, 0], moves[:, 1]
@@ -135,8 +139,10 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
 
         ruled, proposed = _next_delta(frame, window, step, drift, delta)
         if not window.thinned or width <= TOLERANCE:
-            if optimal and abs(ruled - delta) <= TOLERANCE * delta + rounding:
-                return here, delta, True
+            if here.is_optimal(frame, NEAR) and abs(proposed - delta) <= NEAR * delta + rounding:
+                value = here.value + (proposed / delta - 1) * (here.slope_residual - here.slope_squared)
+                move = here.last_step(here.descent + (proposed - delta) * by_delta)
+                return here._replace(theta=theta + move, value=value), proposed, True
             if optimal:
                 low, high = (delta, high) if ruled > delta else (low, delta)
         if optimal and low == 0 and proposed <= 1e-12 * delta:
@@ -161,7 +167,9 @@ def _median_size(block: Block, frame: Frame, theta: Floats) -> float:
 def _automatic(frame: Frame, sample: Frame | None) -> Solution:
     passes = _Passes(frame)
     block = (sample or frame).rows.collect()
-    theta = frame.least_squares
+    start, spread = robust_start(frame, block)
+    # From least squares, as R's rlm goes, unless that is wild: the rule can have several fixed points.
+    theta = frame.least_squares if frame.variance < (1e3 * spread) ** 2 else start
     delta = PER_MEDIAN * _median_size(block, frame, theta)
     width = 1.5 * sqrt(frame.rank / sample.n) + 4 / sqrt(sample.n) if sample else inf
     if sample and delta > 0:
@@ -173,16 +181,16 @@ def _automatic(frame: Frame, sample: Frame | None) -> Solution:
     if delta == 0:
         # As delta vanishes the fit tends to that of MAE. It is the answer if its robust scale is zero.
         theta, median_fit = minimise_quantile(frame, MAE())
-        beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-15 * median_fit.objective
+        beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-14 * spread
         exact = frame.rows.reduce(lambda rows: rows.total(1.0 * (np.abs(rows.residual(beta)) <= blur)))
         delta = PER_MEDIAN * _median_size(block, frame, theta)
-        if exact > frame.weight / 2:
+        if exact <= frame.weight / 2:
+            last, delta, optimal = _follow_rule(passes, theta, delta if delta > 1e3 * blur else spread, width)
+        if exact > frame.weight / 2 or delta == 0:
             message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
             message = message if median_fit.status is Status.CONVERGED else median_fit.message
             return Solution(median_fit.beta, 0.0, Huber.from_scale(0.0), median_fit.status, message)
-        start = delta if delta > 2 * blur else median_fit.objective
-        last, delta, optimal = _follow_rule(passes, theta, start, width)
-    return verdict(frame, last, Huber.from_scale(delta / TUNING), optimal)
+    return verdict(frame, last, Huber(delta), optimal)
 
 
 def _fixed(frame: Frame, sample: Frame | None, loss: Huber, delta: float) -> Solution:

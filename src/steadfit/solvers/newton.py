@@ -37,9 +37,14 @@ class Probe(NamedTuple):
         ridge = 0.05 * norm(self.descent) * sqrt(self.slope_squared) / abs(self.slope_residual)
         return damped_solver(self.hessian, ridge)
 
-    def is_optimal(self, frame: Frame) -> bool:
+    def last_step(self, descent: Floats) -> Floats:
+        """Free extra digits. The ridge keeps rounding from moving the answer along a flat direction."""
+        largest = float(self.hessian.diagonal().max(initial=0.0))
+        return damped_solver(self.hessian, 1e-5 * largest)(descent) if largest > 0 else 0 * descent
+
+    def is_optimal(self, frame: Frame, tolerance: float = TOLERANCE) -> bool:
         blur = frame.rounding(self.theta) * float(self.hessian.diagonal().max(initial=0.0))
-        return norm(self.descent) <= TOLERANCE * sqrt(self.slope_squared) + blur < np.inf
+        return norm(self.descent) <= tolerance * sqrt(self.slope_squared) + blur < np.inf
 
 
 def probe(frame: Frame, loss: Loss, theta: Floats) -> Probe:
@@ -63,18 +68,12 @@ def minimise(frame: Frame, look: Callable[[Floats], Probe], theta: Floats) -> tu
     here = look(theta)
     for _ in track(range(MAX_STEPS), "Newton steps"):
         if here.is_optimal(frame):
-            return here._replace(theta=here.theta + _last_step(here)), True
+            return here._replace(theta=here.theta + here.last_step(here.descent)), True
         there = _advance(look, here) if np.isfinite(here.hessian).all() else None
         if there is None or np.array_equal(there.theta, here.theta):
             break
         here = there
     return here, False
-
-
-def _last_step(here: Probe) -> Floats:
-    """Free extra digits. The ridge keeps rounding from moving the answer along a flat direction."""
-    largest = float(here.hessian.diagonal().max(initial=0.0))
-    return damped_solver(here.hessian, 1e-4 * largest)(here.descent) if largest > 0 else 0 * here.descent
 
 
 def _advance(look: Callable[[Floats], Probe], here: Probe) -> Probe | None:

@@ -43,6 +43,12 @@ class Frame:
     def rank(self) -> int:
         return self.basis.shape[1]
 
+    @property
+    def has_intercept(self) -> bool:
+        """If so, it is the first coordinate of theta."""
+        first = self.basis if self.rotation is None else self.rotation
+        return bool(first[0, :1].any())
+
     def rounding(self, theta: Floats) -> float:
         """The size of the rounding error in a residual. No tolerance can be finer."""
         return 4 * EPS * float(self.magnitude @ np.abs(self.basis) @ np.abs(theta))

@@ -3,10 +3,12 @@
 Only rows near the fitted plane matter one by one; the others count by their sign alone and fold into
 a single row (Portnoy and Koenker, 1997). Each level hands a thinner band to the next:
 
-    passes.py      a sample and a pass or two over the Rows leave a band that fits in memory
+    passes.py      a sample, and a gradient pass or two, say where the band lies
+    band.py        one pass gathers the band; after it is solved, another checks every row
     smoothing.py   Newton steps on a smoothed loss thin that to a few rows for each column
     interior.py    a primal-dual interior point method solves those exactly
     program.py     the linear program, its vertices and its duality gap
+    repeats.py     a short cut for tables with few distinct rows
 """
 
 from dataclasses import dataclass

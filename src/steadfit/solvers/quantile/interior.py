@@ -6,7 +6,7 @@ residual. The method drives the products x·z to zero together, from a start tha
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats
+from steadfit.arrays import EPS, Floats, typical_size
 from steadfit.solvers.linalg import damped_solver
 from steadfit.solvers.quantile.program import Optimum, Program
 
@@ -18,10 +18,9 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
     """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
     Z, y, tau, _ = program
     rank, n = Z.shape
-    sizes = np.abs(y[y != 0])
-    if len(sizes) == 0 or rank == 0:
+    typical = typical_size(y)
+    if typical == 0 or rank == 0:
         return Optimum(0 * theta, program.slopes(y) * (rank == 0), np.arange(0))
-    typical = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
     r = program.residual(theta)
     spread = min(float(np.abs(r).mean()), 1e3 * typical) if closeness == 1 else typical
     product = closeness * max(spread, EPS * typical) * min(tau, 1 - tau) ** 0.5 * 0.7

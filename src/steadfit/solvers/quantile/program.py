@@ -16,6 +16,11 @@ from steadfit.arrays import Floats, Ints, Mask
 from steadfit.solvers.linalg import norm
 
 
+def lengths(columns: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->j", columns, columns)
+    return np.sqrt(squares, out=squares)
+
+
 class Optimum(NamedTuple):
     theta: Floats
     dual: Floats
@@ -38,11 +43,10 @@ class Program(NamedTuple):
         return float(np.dot(self.slopes(r), r))
 
     def gap(self, r: Floats, dual: Floats) -> float:
-        return float(np.dot(self.slopes(r) - dual, r))
-
-    def is_feasible(self, dual: Floats) -> bool:
-        scale = np.sqrt(np.einsum("ij,ij->", self.Z, self.Z)) * min(self.tau, 1 - self.tau)
-        return bool(norm(np.dot(self.Z, dual)) <= 1e-9 * scale)
+        """If `dual` is not feasible, d = 0 is, and its gap is the objective."""
+        slopes, scale = self.slopes(r), norm(self.Z.ravel()) * min(self.tau, 1 - self.tau)
+        feasible = norm(np.dot(self.Z, dual)) <= 1e-9 * scale
+        return float(min(np.dot(slopes - dual, r) if feasible else np.inf, np.dot(slopes, r)))
 
     def with_folded(self, pull: Floats, value: float) -> "Program":
         """Append one row for others whose loss, while they keep their signs, is value - theta·pull."""
@@ -88,7 +92,7 @@ class Program(NamedTuple):
         """The basis of a vertex no worse than `theta`: go downhill to the next row, and stay on it."""
         r = self.residual(theta)
         slopes = self.slopes(r)
-        lengths = np.sqrt(np.einsum("ij,ij->j", self.Z, self.Z))
+        sizes = lengths(self.Z)
         descent, free = np.dot(self.Z, slopes), np.eye(len(theta))
         basis = []
         for _ in theta:
@@ -99,7 +103,7 @@ class Program(NamedTuple):
             direction = free @ direction
             direction /= norm(direction)
             rate = np.dot(direction, self.Z)
-            moving = np.abs(rate) > 1e-9 * lengths
+            moving = np.abs(rate) > 1e-9 * sizes
             ahead = (moving & (rate * slopes > 0)).nonzero()[0]
             ahead = ahead if len(ahead) else moving.nonzero()[0]
             if len(ahead):

@@ -14,7 +14,7 @@ import numpy as np
 from steadfit.arrays import Floats
 from steadfit.solvers.linalg import damped_solver, line_search, norm
 from steadfit.solvers.quantile.interior import interior_point
-from steadfit.solvers.quantile.program import Optimum, Program
+from steadfit.solvers.quantile.program import Optimum, Program, lengths
 
 SKETCH = 24  # with more columns than this, reach is estimated from this many random directions
 MAX_STEPS = 60
@@ -69,7 +69,7 @@ def approach(program: Program, theta: Floats, window: int) -> Estimate:
     for iteration in range(MAX_STEPS):
         if stale:
             metric, yardstick = sketch(inverse), (hessian, inverse)
-            per_reach = 1 / (lengths(np.dot(metric, Z)) + 1e-150)
+            per_reach = 1 / (lengths(np.dot(metric, Z)) + 1e-100)
         r = program.residual(theta)
         u = r * per_reach
         if settled or iteration == MAX_STEPS - 1 or program.has_escaped(r):
@@ -111,10 +111,6 @@ def approach(program: Program, theta: Floats, window: int) -> Estimate:
 
 def _slope_along(u: Floats, du: Floats, change: Floats, tau: float, t: float) -> float:
     return -float(np.dot((u - t * du).clip(-0.5, 0.5) + (tau - 0.5), change))
-
-
-def lengths(columns: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
 
 
 def sketch(matrix: Floats) -> Floats:

@@ -1,0 +1,104 @@
+"""Two passes over the Rows: one folds all but a band, and one checks the answer against every row."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.arrays import Floats, Ints, Mask
+from steadfit.rows import Block
+from steadfit.rows.base import uniform
+from steadfit.solvers.problem import Frame
+from steadfit.solvers.quantile.program import Program, lengths
+from steadfit.solvers.quantile.smoothing import solve_program
+
+
+class Trial(NamedTuple):
+    """A candidate, with the means of its loss and of its duality gap."""
+
+    theta: Floats
+    objective: float
+    gap: float
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A trial fit, with a tiny fixed jitter on the rows that lie on it.
+
+    Without the jitter, tied rows would all have to join the band. It only chooses the dual: the
+    answer and its gap are computed from the data as it is.
+    """
+
+    beta: Floats
+    jitter: float
+
+    def residual(self, block: Block) -> Floats:
+        r = block.residual(self.beta)
+        near = (np.abs(r) < 1e3 * self.jitter).nonzero()[0]
+        if len(near):
+            r[near] += noise(block.ids[near], self.jitter)
+        return r
+
+
+@dataclass(frozen=True)
+class Band:
+    """The rows whose residual, over their reach, lies between two limits."""
+
+    metric: Floats
+    low: float
+    high: float
+    rare: float  # the sample has too few rows of greater reach to say anything about them
+
+    def holds(self, block: Block, r: Floats, shrink: float = 1.0) -> Mask:
+        reach = lengths(block.design(shrink * self.metric).T)
+        return (self.low * reach <= r) & (r <= self.high * reach) | (reach > self.rare)
+
+
+def noise(ids: Ints, jitter: float) -> Floats:
+    return jitter * (uniform(ids, seed=1) - 0.5)
+
+
+def programs(frame: Frame, block: Block, tau: float, *targets: Floats) -> list[Program]:
+    """One program for each target. Weights are scaled to a mean of 1, so means divide by `frame.n`."""
+    Z = block.design(frame.basis).T
+    if block.w is None:
+        return [Program(Z, y, tau) for y in targets]
+    w = block.w * (frame.n / frame.weight)
+    Z *= w
+    return [Program(Z, y * w, tau) for y in targets]
+
+
+def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: float) -> tuple[Trial, float]:
+    """The best plane if the rows outside the band keep their signs, and the objective at `theta`."""
+    plane = Plane(frame.basis @ theta, jitter)
+
+    def fold(block: Block) -> tuple[Floats, float, list[Block]]:
+        r = plane.residual(block)
+        inside = band.holds(block, r).nonzero()[0]
+        slopes = tau - (r < 0)
+        slopes[inside] = 0
+        return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]
+
+    pull, value, parts = frame.rows.reduce(fold)
+    rows, scale = Block.join(parts), frame.n / frame.weight
+    exact, shaken = programs(frame, rows, tau, rows.residual(plane.beta), plane.residual(rows))
+    del parts, rows
+    exact = exact.with_folded(scale * pull @ frame.basis, scale * value)
+    shaken = exact._replace(y=np.append(shaken.y, exact.y[-1]))
+    found = solve_program(shaken, np.zeros(frame.rank))
+    found.dual[-1] = tau
+    step = exact.through(found.basis, found.theta)
+    gap = exact.gap(exact.residual(step), found.dual) / frame.n
+    beta = frame.basis @ (theta + step)
+
+    def check(block: Block) -> tuple[float, float]:
+        """The loss, and the gap from folded rows that changed sign. In doubt, a row counts as folded."""
+        before, after = plane.residual(block), block.residual(beta)
+        negative = after < 0
+        at = ((before < 0) != negative).nonzero()[0]
+        flipped = block.take(at)
+        folded = ~band.holds(flipped, before[at], shrink=1 - 1e-9)
+        return float(np.dot(block.weigh(tau - negative), after)), flipped.total(np.abs(after[at]) * folded)
+
+    objective, missed = (total / frame.weight for total in frame.rows.reduce(check))
+    return Trial(theta + step, objective, min(gap + missed, objective)), exact.objective(exact.y) / frame.n
