@@ -126,11 +126,8 @@ def _landscape(X: Any, y: Any, loss: Loss) -> Landscape:
 
 def _errors(X: Any, y: Any, w: Any) -> tuple[Block, Floats]:
     block = as_dataset(X, y).rows.collect()
-    with np.errstate(invalid="ignore"):
-        e = block.residual(np.append(0.0, _weights(w, block.X.shape[1])))
-    if not np.isfinite(e).all():
-        block.check_finite()
-    return block, e
+    block.check_finite()
+    return block, block.residual(np.append(0.0, _weights(w, block.X.shape[1])))
 
 
 def _weights(w: Any, columns: int) -> Floats:

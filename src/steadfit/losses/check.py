@@ -1,5 +1,7 @@
 """Numerical checks of a user's loss, on residuals of the size that the data gives."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from steadfit.arrays import EPS, Floats
@@ -21,10 +23,11 @@ def check_loss(loss: Loss, residuals: Floats) -> None:
     r = _probes(residuals)
     with np.errstate(all="ignore"):
         _check_finite(loss, r)
-        if type(loss).slope is not Loss.slope:
-            _check_derivative(loss, "slope", "value", r)
-        if type(loss).curvature is not Loss.curvature:
-            _check_derivative(loss, "curvature", "slope", r)
+        for method, of in (("slope", "value"), ("curvature", "slope")):
+            if getattr(type(loss), method) is not getattr(Loss, method):
+                _check_derivative(loss, method, of, r)
+                if r[-1] < 0.1:  # a formula may round such residuals away
+                    _check_derivative(loss, method, of, _probes(np.ones(1)))
         if loss.convex:
             _check_convex(loss, r)
 
@@ -93,6 +96,18 @@ def _check_finite(loss: Loss, r: Floats) -> None:
             )
 
 
+def _grain(function: Callable[[Floats], Floats]) -> float:
+    """Formulas such as sqrt(1 + r²) - 1 round at the size of their terms. Their first rise shows it."""
+    r, zero = np.geomspace(1e-100, 1e20, 121), function(np.zeros(1))
+    for _ in range(6):
+        rise = np.abs(function(r) - zero)
+        first = int((rise > 0).argmax())
+        if first == 0:
+            return 0.0
+        r = np.linspace(r[first - 1], r[first], 121)
+    return 8 * float(rise[first])
+
+
 def _check_derivative(loss: Loss, method: str, of: str, r: Floats) -> None:
     """A derivative lies between the two one-sided differences, also at a corner."""
     claimed, here = _call(loss, method, r), _call(loss, of, r)
@@ -102,12 +117,10 @@ def _check_derivative(loss: Loss, method: str, of: str, r: Floats) -> None:
         (_call(loss, of, r + k * step) - here) / (k * step) for k in (-7, -1, 1, 7)
     )
     estimate = (left + right) / 2
-    # Formulas such as sqrt(1 + r²) - 1 round at the size of their terms, not of their result. That
-    # noise shows as a disagreement between the wide difference and the narrow one.
     noise = 2 * np.abs((far_left + far_right) / 2 - estimate)
-    noise += (1e-8 if numerical else 16 * EPS) * np.abs(here) / step
+    noise += (_grain(getattr(loss, of)) + (1e-8 if numerical else 16 * EPS) * np.abs(here)) / step
     slack = np.abs(right - left) / 2 + noise + TOLERANCE * (np.abs(estimate) + _typical(estimate))
-    wrong = ~(np.abs(claimed - estimate) <= slack)
+    wrong = np.abs(claimed - estimate) > slack
     wrong[1:] &= wrong[:-1]  # a mistake spans neighbouring points; noise seldom does
     wrong[0] = False
     if wrong.any():
@@ -123,7 +136,8 @@ def _check_convex(loss: Loss, r: Floats) -> None:
     value = loss.value(r)
     chords = np.diff(value) / np.diff(r)
     size = np.maximum(np.abs(chords[1:]), _typical(chords))
-    rounding = 16 * EPS * np.abs(value[1:-1]) / np.minimum(np.diff(r)[1:], np.diff(r)[:-1])
+    rounding = _grain(loss.value) + 16 * EPS * np.abs(value[1:-1])
+    rounding /= np.minimum(np.diff(r)[1:], np.diff(r)[:-1])
     falls = chords[:-1] - chords[1:] > 1e-3 * size + rounding
     if falls.any():
         at = np.where(falls, np.abs(r[1:-1]), np.inf).argmin() + 1

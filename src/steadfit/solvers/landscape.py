@@ -1,6 +1,6 @@
 """The loss as a function of a point: its height, its gradient, and how far it is from the bottom.
 
-MSE is a bowl, so after one pass at its bottom it needs no more rows. Other losses take a pass a point.
+MSE is a bowl, whose shape the triangular factor gives without rows. Other losses take a pass a point.
 Optimality is judged on orthonormal columns, so that neither units nor correlation can fake it.
 """
 
@@ -19,6 +19,7 @@ from steadfit.solvers.coordinates import Coordinates, decorrelated
 from steadfit.solvers.problem import Problem
 
 ROUNDING = 16 * EPS  # of a fitted value, relative to its size
+CANCELLATION = 1e3  # beyond this loss of digits in the factor, a pass corrects the bottom of the bowl
 GLIMPSE = 2000  # rows from which sizes are estimated
 
 
@@ -80,7 +81,7 @@ class Landscape:
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
             return Point(at, loss, away.dot(stretch), error if self.judged else inf)
         loss, gradient, slope_size, residual_size = self._measure(self.beta(at))
-        rounding = ROUNDING * float(np.linalg.norm(fitted))
+        rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.frame.rounding(fitted - self._offset)
         if not self.judged:
             error = inf
         elif not self.smooth:
@@ -96,10 +97,11 @@ class Landscape:
     @cached_property
     def bowl(self) -> tuple[Floats, float, float]:
         """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
-        theta = self.frame.least_squares
-        loss, gradient, _, _ = self._measure(self.frame.basis @ theta)
-        bottom = theta - gradient + self._offset
-        least = max(loss - float(gradient @ gradient) / 2, 0.0)
+        theta, least = self.frame.least_squares, self.frame.variance / 2
+        if self.problem.factor.condition**2 * float(theta @ theta) >= CANCELLATION * least:
+            loss, gradient, _, _ = self._measure(self.frame.basis @ theta)
+            theta, least = theta - gradient, max(loss - float(gradient @ gradient) / 2, 0.0)
+        bottom = theta + self._offset
         return bottom, least, ROUNDING * float(np.linalg.norm(bottom))
 
     @cached_property

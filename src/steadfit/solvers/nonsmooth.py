@@ -47,7 +47,7 @@ class Smoothing(Solver):
             theta, width = _follow(sample, loss, glimpse, theta, width, SAMPLE_AIM)[:2]
         end = _follow(frame, loss, glimpse, theta, width, AIM)
         # A point lower than a certified one is certified too.
-        candidates = [frame.basis @ theta for theta in (*end.corners, end.theta)]
+        candidates = [frame.basis @ theta for theta in (frame.least_squares, *end.corners, end.theta)]
         values = frame.rows.reduce(partial(_above_last, loss, candidates))
         beta = candidates[int(np.nanargmin(values))]
         objective = frame.rows.reduce(lambda block: block.total(loss.value(block.residual(beta))))

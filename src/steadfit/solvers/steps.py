@@ -68,8 +68,8 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
     """Subgradient steps that shrink across each crease they meet, but not along it (Shor's r-algorithm)."""
     metric = np.eye(len(point.at))
     length = landscape.safe_step(point.at) * float(np.linalg.norm(point.gradient))
-    idle = 0
-    while idle < PATIENCE:
+    best, idle = point, 0
+    while idle < PATIENCE * (5 + len(metric)):
         seen = point.gradient @ metric
         if not (size := float(np.linalg.norm(seen))) > 0:
             return
@@ -83,7 +83,7 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
                 break
             length *= 1.5 if strides > 2 else 1.0
         yield point
-        idle = idle + 1 if np.allclose(point.at, before.at, rtol=1e-15, atol=0) else 0
+        best, idle = (point, 0) if point.loss < best.loss else (best, idle + 1)
         crease = (point.gradient - before.gradient) @ metric
         if (size := float(np.linalg.norm(crease))) > 0:
             crease /= size

@@ -10,16 +10,16 @@ from math import prod
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.arrays import Floats
 from steadfit.errors import UsageError
-from steadfit.losses import Huber, Loss, Quantile
-from steadfit.losses.check import is_built_in
+from steadfit.losses import Huber, Loss
 from steadfit.parallel import imap, serial_blas
 from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.coordinates import raw
 from steadfit.solvers.landscape import Landscape
 from steadfit.solvers.problem import Problem
+from steadfit.solvers.running_sums import shifted_totals
 
 MAX_POINTS = 20_000_000
 MAX_WORK = 2e11  # evaluations of the loss: several minutes
@@ -51,7 +51,7 @@ def cost_surface(
 def check_size(landscape: Landscape, shape: Sequence[int], sortable: bool) -> None:
     points, n = prod(shape), landscape.frame.n
     work = 0 if landscape.quadratic else points * n
-    if sortable and _sums(landscape.loss) is not None:
+    if sortable and shifted_totals(landscape.loss) is not None:
         work = min(work, work // shape[0] * SORT_COST)
     if points > MAX_POINTS or work > MAX_WORK:
         size = f"{points:,}" if points < 1e15 else f"over 1e{len(str(points)) - 1}"
@@ -82,7 +82,7 @@ def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequen
     moves = moves @ frame.basis.T
     along_intercept = moves[0, 0] != 0 and not moves[0, 1:].any()
     shifts = moves[0, 0] * axes[0]
-    sums = _sums(loss) if along_intercept and shape[0] > SORT_COST else None
+    sums = shifted_totals(loss) if along_intercept and shape[0] > SORT_COST else None
     if isinstance(loss, Huber) and np.ptp(shifts) > HUBER_SPAN * (loss.delta or 0.0):
         sums = None
     check_size(landscape, shape, sortable=sums is not None)
@@ -122,59 +122,3 @@ def _block_costs(
 def _direct(loss: Loss, r: Floats, w: Floats | None) -> Floats:
     values = loss.value(r.ravel()).reshape(r.shape)
     return values.sum(axis=1) if w is None else np.dot(values, w)  # type: ignore[no-any-return]
-
-
-def _sums(loss: Loss) -> Callable[[Floats, Floats, Floats | None], Floats] | None:
-    """The function that totals this loss for many shifts of the residuals, if there is one."""
-    if is_built_in(loss) and isinstance(loss, Quantile):
-        return partial(_quantile_sums, loss)
-    if type(loss) is Huber and loss.delta is not None:
-        return partial(_huber_sums, loss.delta)
-    return None
-
-
-def _quantile_sums(loss: Quantile, shifts: Floats, r: Floats, w: Floats | None) -> Floats:
-    r, w, cuts = _sorted(r, w, shifts)
-    mass, first = _below(w, cuts, r.shape[1]), _below(r if w is None else w * r, cuts)
-    below = first[:, :-1] - shifts * mass[:, :-1]
-    return loss.gain * (loss.tau * (first[:, -1:] - shifts * mass[:, -1:]) - below)
-
-
-def _huber_sums(delta: float, shifts: Floats, r: Floats, w: Floats | None) -> Floats:
-    edges = np.concatenate([shifts - delta, shifts + delta])
-    r, w, cuts = _sorted(r, w, edges)
-    near = r.clip(edges.min(), edges.max())  # a wild row is never squared, nor summed with the rest
-    weighted = near if w is None else w * near
-    beyond = np.abs(np.subtract(r, near, out=r), out=r)
-    wild = (beyond if w is None else w * beyond).sum(axis=1, keepdims=True)
-    (low0, mid0, high0), (low1, mid1, high1), (_, mid2, _) = (
-        _three_parts(sums)
-        for sums in (_below(w, cuts, r.shape[1]), _below(weighted, cuts), _below(weighted * near, cuts))
-    )
-    inside = (mid2 - shifts * (2 * mid1 - shifts * mid0)) / 2
-    outside = high1 - low1 - shifts * (high0 - low0) - delta / 2 * (high0 + low0) + wild
-    return np.maximum(inside, 0.0) + delta * outside  # type: ignore[no-any-return]
-
-
-def _three_parts(sums: Floats) -> tuple[Floats, Floats, Floats]:
-    lower, upper = np.hsplit(sums[:, :-1], 2)
-    return lower, upper - lower, sums[:, -1:] - upper
-
-
-def _sorted(r: Floats, w: Floats | None, edges: Floats) -> tuple[Floats, Floats | None, Ints]:
-    """Each row of residuals in order with its weights, and how many lie below each edge."""
-    if w is None:
-        r.sort(axis=1)
-    else:
-        order = r.argsort(axis=1)
-        r, w = np.take_along_axis(r, order, axis=1), w[order]
-    return r, w, np.array([row.searchsorted(edges) for row in r])
-
-
-def _below(values: Floats | None, cuts: Ints, n: int = 0) -> Floats:
-    """For each row, the sum of the values before each cut and then of all. None stands for `n` ones."""
-    if values is None:
-        return np.column_stack([cuts, np.full(len(cuts), float(n))])
-    running = np.zeros((len(values), values.shape[1] + 1))
-    np.cumsum(values, axis=1, out=running[:, 1:])
-    return np.column_stack([np.take_along_axis(running, cuts, axis=1), running[:, -1]])

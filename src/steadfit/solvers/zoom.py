@@ -2,7 +2,7 @@
 
 The directions are uncorrelated. On the user's own axes the minimum often lies in a thin slanting
 valley, which a finer grid round the best cell would miss. Where there are more than two, they turn
-after each round so that the first follows the latest progress (Rosenbrock's method).
+after each round so that the first follows recent progress (Rosenbrock's method), and lengthen that way.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from steadfit.arrays import EPS, Floats
 from steadfit.solvers.landscape import Landscape, Point
 from steadfit.solvers.surface import costs
 
+STRETCH = 0.2  # by which the direction of progress lengthens in a round
 PATIENCE = 30  # rounds without a better point
 
 
@@ -30,22 +31,23 @@ def zoom(landscape: Landscape, point: Point, bounds: Floats | None) -> Iterator[
     ticks = np.arange(-half, half + 1) / half
     reach = float(np.abs(landscape.glimpse.residual(landscape.beta(point.at))).mean()) or 1.0
     turn, random, idle = np.eye(rank), np.random.default_rng(0), 0
-    trail = [point.at]
+    drift = np.zeros(rank)  # recent progress, in units
     while idle < PATIENCE:
-        at, farthest = point.at, 0.0
-        for plane in np.array_split(turn @ unit, (rank + 1) // 2):
-            move = _best_move(landscape, at, reach * plane, ticks, bounds)
-            at, farthest = at + move @ (reach * plane), max(farthest, float(np.abs(move).max()))
-        new = landscape(at)
+        at, moves = point.at, []
+        for plane in np.array_split(reach * turn @ unit, (rank + 1) // 2):
+            moves.append(_best_move(landscape, at, plane, ticks, bounds))
+            at = at + moves[-1] @ plane
+        new, move = landscape(at), np.concatenate(moves)
         better = new.loss < point.loss - EPS * abs(point.loss)
         point, idle = (new, 0) if better else (point, idle + 1)
         yield point
-        reach *= 2.0 if better and farthest == 1 else 0.3 if rank <= 2 else 1.0 if better else 0.5
-        trail = [*trail[-rank:], point.at]
+        farthest = float(np.abs(move).max()) * better
+        reach *= 1.5 if farthest == 1 else 0.3 if rank <= 2 else 0.9 if better else 0.6
         if rank > 2 or idle:
-            progress = triangle @ (point.at - trail[0])[varying]
-            others = random.standard_normal((rank, rank))
-            turn = np.linalg.qr(np.column_stack([progress, others]) if progress.any() else others)[0].T
+            drift = 0.7 * drift + move @ turn
+            turn = np.linalg.qr(np.column_stack([drift, random.standard_normal((rank, rank))]))[0].T
+            if better:
+                unit += STRETCH * np.outer(turn[0], turn[0] @ unit)
 
 
 def _best_move(
