@@ -54,6 +54,14 @@ def test_wild_targets_do_not_crown_the_worse_model(seed, size):
     assert {result.best, *result.tied} <= {"Linear (MAE)", "Linear (Huber)", "Linear (MM)"}
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_wild_targets_do_not_blunt_k_nn_on_a_curve(seed):
+    X, y = table(600, lambda X: 6 * np.sin(2 * X[:, 0]), seed)
+    y[:3] += 500
+    result = sf.compare(X[:, 0], y)
+    assert "k-NN" in (result.best, *result.tied)
+
+
 @pytest.mark.parametrize("slope", [0, 0.1])
 def test_exact_fits_tie(slope):
     X, _ = table(50)
@@ -100,9 +108,18 @@ def test_a_sample_is_stated_and_zero_weights_are_absent():
     assert [entry.mae for entry in weighted.entries] == pytest.approx([entry.mae for entry in plain.entries])
 
 
+def test_copied_rows_are_pointed_out_but_not_on_discrete_data():
+    X, y = table(200)
+    assert "50 rows are exact copies" in sf.compare(np.r_[X, X[:50]], np.r_[y, y[:50]]).summary()
+    assert "copies" not in sf.compare(X.round(), y.round()).summary()
+
+
 def test_names_are_escaped_in_latex():
-    class Odd(sf.MAE):
+    class Odd(sf.Loss):
         name = r"50% _&\input{x}"
+
+        def value(self, r):
+            return r * r
 
     latex = sf.compare(*table(40), losses=[Odd()]).latex()
     assert r"Linear (50\% \_\&\textbackslash{}input\{x\}) &" in latex

@@ -44,17 +44,20 @@ def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     n, p = int(rng.choice([2, 5, 40, 150, 1500])), int(rng.choice([1, 2, 3, 9, 30]))
     points = SHAPES[list(SHAPES)[seed % len(SHAPES)]](rng, n + 20, p)
-    X, queries, y = points[:n], points[-25:], rng.standard_normal(n)
+    X, queries, y = points[:n], points[-25:].copy(), rng.standard_normal(n)
     w = [None, None, rng.integers(0, 4, n) * 1.0, rng.lognormal(0, 2, n)][rng.integers(4)]
     if w is not None:
         w[:2] += 1
     scale, by_distance = rng.random(2) < 0.5
     k = int(rng.integers(1, min(n if w is None else (w > 0).sum(), 30) + 1))
-    if index := [None, "tree", "screen"][rng.integers(3)]:
-        monkeypatch.setattr(Points, "index_for", lambda self, *_: getattr(self, index))
+    if method := [None, "tree", "float32", "float64"][rng.integers(4)]:
+        monkeypatch.setattr(Points, "_quickest", lambda *_: method)
     data = as_dataset(X, y, weights=w)
     if rng.random() < 0.4:
         data = replace(data, rows=Streamed(data.rows, np.sort(rng.integers(0, n, 4))))
+    if rng.random() < 0.5:
+        monkeypatch.setattr("steadfit.neighbors.points.PILOTS", 1)
+    queries[-1] += (queries[-1] - X[0]) * 10.0 ** rng.integers(0, 4)
     settings = {"scale": scale, "weighting": "distance" if by_distance else "uniform"}
 
     expected = brute(X, y, queries, k, w, scale, by_distance)

@@ -14,10 +14,11 @@ from steadfit.analysis.standings import Scorer
 from steadfit.arrays import Floats
 from steadfit.dataset import Dataset, as_dataset
 from steadfit.errors import DataError, UsageError
-from steadfit.losses import MAE, Loss, as_loss
+from steadfit.losses import Loss, as_loss
 from steadfit.models.knn import KNN, whole_number
 from steadfit.models.linear import Fit
 from steadfit.neighbors.leave_one_out import with_fixed_scale
+from steadfit.neighbors.points import equal_rows
 from steadfit.progress import track
 from steadfit.rows import Block
 
@@ -108,11 +109,11 @@ def compare(
 ) -> Comparison:
     """Cross-validate the mean, a linear fit under each of `losses`, tuned descent and tuned k-NN.
 
-    Descent and k are tuned for `loss`, which also picks the winner. Without one they are tuned for MSE,
-    and the winner is picked by MAE, which a few wild targets cannot sway. Folds are shuffled, or keep
+    Descent minimises `loss`, which also picks k and the winner. Without one, descent minimises MSE, and
+    k and the winner are picked by MAE, which a few wild targets cannot sway. Folds are shuffled, or keep
     `groups` whole, or predict later `time`s from earlier ones; either is a column or one value a row.
     """
-    tuned = as_loss("mse" if loss is None else loss)
+    tuned, judge = as_loss(loss or "mse"), as_loss(loss or "mae")
     linear = [as_loss(each) for each in ([losses] if isinstance(losses, str | Loss) else losses)]
     linear += [tuned] * (tuned not in linear)
     if not 2 <= whole_number("folds", folds) <= MAX_FOLDS:
@@ -137,11 +138,12 @@ def compare(
     plan.check()
 
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] * (rows.n < n_total)
-    runs = _cross_validate(contenders(linear, tuned, max_k), dataset, rows, plan, notes)
+    notes += _copies(rows) if scheme == "shuffled" else []
+    runs = _cross_validate(contenders(linear, tuned, judge, max_k), dataset, rows, plan, notes)
     held = np.concatenate([test for _, test in plan.splits()])
     scorer = Scorer(np.ones(len(held)) if rows.w is None else rows.w[held], plan.units(held))
     tuned = with_fixed_scale(tuned, np.column_stack([run.held_out for run in runs]), scorer.weights)
-    judge = MAE() if loss is None else tuned
+    judge = judge if loss is None else tuned
     best, tied = _rank(runs, judge, scorer, rows)
     entries = tuple(_entry(run, tuned, scorer, rows) for run in runs)
     name = dataset.encoding.target
@@ -151,6 +153,18 @@ def compare(
 def _checked_count(block: Block) -> int:
     block.check_finite()
     return block.n
+
+
+def _copies(rows: Block) -> list[str]:
+    """Equal rows are natural when the features take few values. Among varied rows they are a leak."""
+    if not rows.X.size or (runs := equal_rows(np.c_[rows.X, rows.y])) is None:
+        return []
+    copies, features = rows.n - len(runs[1]), equal_rows(rows.X)
+    if copies < 0.05 * rows.n or features is None or len(features[1]) < 0.95 * len(runs[1]):
+        return []
+    return [
+        f"{copies:,} rows are exact copies of others. That flatters k-NN, unless new rows are copies too."
+    ]
 
 
 def _cross_validate(

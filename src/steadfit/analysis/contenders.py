@@ -33,8 +33,8 @@ class Contender(NamedTuple):
     train: Callable[[Dataset, Folds, bool], Trained]  # the rows, their inner folds, and whether it is final
 
 
-def contenders(losses: Sequence[Loss], loss: Loss, max_k: int) -> list[Contender]:
-    """Descent minimises `loss`, and k is chosen by it."""
+def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> list[Contender]:
+    """Descent minimises `loss`, and k is chosen by `judge`."""
     found = [Contender("Mean", "mean", _mean)]
     for each in losses:
         name = f"Linear ({each.name})"
@@ -42,7 +42,7 @@ def contenders(losses: Sequence[Loss], loss: Loss, max_k: int) -> list[Contender
         found.append(Contender(f"{name} #{twins + 1}" if twins else name, "linear", partial(_linear, each)))
     if loss.convex:
         found.append(Contender(f"Gradient descent ({loss.name})", "descent", partial(_descent, loss)))
-    return [*found, Contender("k-NN", "knn", partial(_neighbours, loss, max_k))]
+    return [*found, Contender("k-NN", "knn", partial(_neighbours, judge, max_k))]
 
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:

@@ -83,7 +83,12 @@ def labels_of(dataset: Dataset, ids: Ints, given: str | NDArray[Any] | None) -> 
     """The group or time of these rows, from a column or an array. Without either, their ids."""
     if given is None:
         return ids
-    labels = dataset.labels(ids) if isinstance(given, str) else given[ids]
+    if not isinstance(given, str):
+        labels = given[ids]
+    elif dataset.labels is None:
+        raise UsageError(f"The data has no column {given!r}: give groups or time as one value a row.")
+    else:
+        labels = dataset.labels(ids)
     for position in np.flatnonzero([_is_missing(label) for label in labels])[:1]:
         raise DataError(f"The group or time is missing at {dataset.place(ids[position])}.")
     return labels

@@ -22,7 +22,7 @@ def _option(metavar: str, text: str) -> Any:
 def command(
     dataset: "Dataset",
     loss: Annotated[
-        str | None, _option("NAME", "Tune and judge by this loss. Default: tune by mse, judge by mae.")
+        str | None, _option("NAME", "Descend, choose k and judge by this loss. Default: judge by mae.")
     ] = None,
     folds: Annotated[int, _option("N", "The number of folds. Default: 5.")] = 5,
     groups: Annotated[str | None, _option("COL", "Keep rows with the same value in one fold.")] = None,

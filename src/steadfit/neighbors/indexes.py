@@ -9,14 +9,11 @@ import numpy as np
 from steadfit.arrays import EPS, Floats, Ints
 from steadfit.neighbors.shells import flat_positions
 
-SCREEN_CELLS = 1_500_000  # products held at once by each thread
-ROUNDOFF = 2.0**-24  # of float32
+CACHED, MOST = 600_000, 12_000_000  # products held at once by each thread: at best, and at most
 
 
 class Tree:
     """A k-d tree: best in few dimensions."""
-
-    spare = 1  # candidates to ask for beyond those needed
 
     def __init__(self, points: Floats) -> None:
         from scipy.spatial import cKDTree  # slow to import
@@ -30,18 +27,16 @@ class Tree:
 
 
 class Screen:
-    """Every |x|² - 2 q·x, by float32 matrix products: best in many dimensions or for few points.
+    """Every |x|² - 2 q·x, by matrix products: best in many dimensions or for few points.
 
     Selecting from so many values would cost more than computing them. So the points are dealt into
     groups, and only the m groups with the lowest minima are opened: they hold the m lowest values.
     """
 
-    spare = 2
-
-    def __init__(self, points: Floats) -> None:
+    def __init__(self, points: Floats, precision: np.dtype[np.floating]) -> None:
         self.n, p = points.shape
         self.unit = max(float(points.max()), -float(points.min())) or 1.0  # keeps float32 in range
-        self.table = np.zeros((p + 1, -(-self.n // 64) * 64), np.float32)
+        self.table = np.zeros((p + 1, -(-self.n // 64) * 64), precision)
         columns = self.table[:p, : self.n]
         np.multiply(points.T, 1 / self.unit, out=columns, casting="same_kind")
         self.table[p, : self.n] = np.einsum("ij,ij->j", columns, columns)
@@ -50,10 +45,10 @@ class Screen:
     def propose(self, queries: Floats, m: int) -> tuple[Ints, Floats]:
         p, width = queries.shape[1], self.table.shape[1]
         within = np.clip(queries, -1e9 * self.unit, 1e9 * self.unit) / self.unit
-        left = np.ones((len(queries), p + 1), np.float32)
+        left = np.ones((len(queries), p + 1), self.table.dtype)
         left[:, :p] = -2 * within
-        step = min(max(SCREEN_CELLS // width, min(64, 8 * SCREEN_CELLS // width), 1), len(left))
-        products = np.empty((step, width), np.float32)
+        step = min(max(CACHED // width, min(16 + p, MOST // width), 1), len(left))
+        products = np.empty((step, width), self.table.dtype)
         found, highest = np.empty((len(left), m), np.int64), np.empty(len(left))
         for start in range(0, len(left), step):
             some = left[start : start + step]
@@ -61,7 +56,7 @@ class Screen:
             found[start : start + step], highest[start : start + step] = _lowest(values, m)
 
         # A value errs by at most c (|q| + |x|)², and |x| <= |q| + d, so by at most c (8 |q|² + 2 d²).
-        c, length = (2 * p + 8) * ROUNDOFF, np.einsum("ij,ij->i", within, within)
+        c, length = (p + 8) * float(np.finfo(self.table.dtype).eps), np.einsum("ij,ij->i", within, within)
         floor = (highest + length * (1 - 8 * c) - 1e-30) / (1 + 2 * c)
         return found, np.where(length < 1e17, floor, 0.0) * self.unit**2
 

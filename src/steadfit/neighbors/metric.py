@@ -26,7 +26,7 @@ class Metric:
         stretch = np.ones(len(fractions))
         if scale:
             deviation = moments.deviation[:-1]
-            varies = deviation > 2 * EPS * np.abs(moments.mean[:-1])
+            varies = deviation > 2 * EPS * np.abs(moments.mean[:-1]) * fractions
             stretch = varies / np.where(varies, deviation, 1.0)
         size = np.abs(moments.mean[:-1]) + 4 * moments.deviation[:-1]
         return cls(stretch, EPS * float(np.linalg.norm(size * stretch * fractions)))

@@ -1,19 +1,37 @@
 """Exact search among rows in memory."""
 
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.arrays import Floats, Ints
+from steadfit.arrays import Floats, Ints, Mask
 from steadfit.neighbors.indexes import Screen, Tree
-from steadfit.neighbors.metric import Metric
+from steadfit.neighbors.metric import WIDEST_TIE, Metric
 from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 
 CELLS = 500_000  # coordinates of candidates held at once by each thread
+PILOTS = 32
+FINER = {"float32": "float64", "float64": "tree"}
+
+
+class Plan(NamedTuple):
+    method: str  # "tree", or the precision of a screen
+    m: int  # candidates for each query
+
+    def after(self, blurred: Mask, n: int) -> "Plan":
+        """What to try next for queries that this plan left unproven."""
+        if self.method in FINER and blurred.mean() > 0.5:
+            return Plan(FINER[self.method], self.m)
+        return Plan(self.method, min(self.m + max(self.m // 2, 24), n))
+
+
+class _Attempt(NamedTuple):
+    shells: Shells
+    proven: Mask
+    blurred: Mask  # whether the index rounds too coarsely to tell this query's candidates apart
 
 
 class Points:
@@ -21,9 +39,10 @@ class Points:
 
     def __init__(self, block: Block, metric: Metric, repeats: bool) -> None:
         self.metric = metric
+        self._indexes: dict[str, Tree | Screen] = {}
         self.X = np.ascontiguousarray(block.X)
         self.sums = [*counts_and_weights(block, repeats), block.weigh(block.y)]
-        if (runs := _equal_rows(self.X)) is not None:
+        if (runs := equal_rows(self.X)) is not None:
             order, starts = runs
             self.X = self.X.take(order[starts], axis=0)
             self.sums = [np.add.reduceat(part[order], starts) for part in self.sums]
@@ -31,60 +50,71 @@ class Points:
         glimpse = np.sort(self.X[:: len(self.X) // 64 + 1], axis=0)
         self.centre = glimpse[len(glimpse) // 2]
 
-    @cached_property
-    def tree(self) -> Tree:
-        return Tree(self._place(self.X))
+    def index(self, method: str) -> Tree | Screen:
+        if method not in self._indexes:
+            placed = self._place(self.X)
+            self._indexes[method] = Tree(placed) if method == "tree" else Screen(placed, np.dtype(method))
+        return self._indexes[method]
 
-    @cached_property
-    def screen(self) -> Screen:
-        return Screen(self._place(self.X))
+    def plan(self, queries: Floats, reach: Floats) -> Plan:
+        """How to start. Before much work, a few queries show how far ties and rounding widen the search."""
+        n, most = len(self.X), reach.max()
+        m = int(min(most, 2 * most / self.rows_each + 2))
+        method = self._quickest(len(queries), m)
+        plan = Plan(method, min(m + (1 if method == "tree" else 2), n))
+        if len(queries) > 16 * PILOTS:
+            step = len(queries) // PILOTS
+            while self.batch(plan) >= PILOTS:
+                trial = self._attempt(queries[::step], reach[::step], plan)
+                if trial.proven.mean() > 0.8:
+                    break
+                plan = plan.after(trial.blurred[~trial.proven], n)
+        if plan.m < n:
+            self.index(plan.method)  # built once, before the threads need it
+        return plan
 
-    def index_for(self, queries: int, reach: float) -> Tree | Screen | None:
-        """The quicker index by measured costs, in nanoseconds; none when all points are candidates."""
-        (n, p), m = self.X.shape, self.needed(reach)
-        if m + Screen.spare >= n:
-            return None
-        screen = queries * (n * (0.22 + 0.012 * p) + 80 * m)
-        tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
-        return self.tree if tree + (0 if "tree" in vars(self) else 120 * n) < screen else self.screen
-
-    def needed(self, reach: float) -> int:
-        """About how many points hold `reach` rows."""
-        return int(min(reach, 2 * reach / self.rows_each + 2, len(self.X)))
-
-    def around(self, queries: Floats, reach: Floats, index: Tree | Screen | None) -> Shells:
+    def around(self, queries: Floats, reach: Floats, plan: Plan) -> Shells:
         """The shells that hold the nearest `reach` rows of each query, and all that tie with them."""
-        n, p = self.X.shape
-        m = n if index is None else min(self.needed(reach.max()) + index.spare, n)
-        pieces, waiting, attempts = [], np.arange(len(queries)), 0
-        while len(waiting):
-            step, unproven = max(CELLS // (m * (p + 4)), 1), []
+        pieces, waiting = [], np.arange(len(queries))
+        while True:
+            step, unproven, doubts = self.batch(plan), [], []
             for start in range(0, len(waiting), step):
                 at = waiting[start : start + step]
-                shells, floor = self._candidates(queries[at], m, index if m < n else None)
-                shells, radius = shells.cut(reach[at])
-                proven = radius + 2 * self.metric.slack(radius) < floor
+                shells, proven, blurred = self._attempt(queries[at], reach[at], plan)
                 if proven.any():
-                    pieces.append(
-                        (at[proven], shells if proven.all() else Shells(*(s[proven] for s in shells)))
-                    )
+                    done = shells if proven.all() else Shells(*(part[proven] for part in shells))
+                    pieces.append((at[proven], done))
                 unproven.append(at[~proven])
-            waiting, m, attempts = np.concatenate(unproven), min(2 * m + 16, n), attempts + 1
-            if attempts == 3 and m < n and len(waiting):
-                index = self.tree  # float32 may be too coarse for these points
-        return Shells.assemble(pieces)
+                doubts.append(blurred[~proven])
+            if not len(waiting := np.concatenate(unproven)):
+                return Shells.assemble(pieces)
+            plan = plan.after(np.concatenate(doubts), len(self.X))
 
-    def _candidates(self, queries: Floats, m: int, index: Tree | Screen | None) -> tuple[Shells, Floats]:
-        if index is None:
-            found, floor = np.tile(np.arange(m), (len(queries), 1)), np.full(len(queries), 2 * NOWHERE)
+    def batch(self, plan: Plan) -> int:
+        """How many queries to take at once."""
+        return max(CELLS // (plan.m * (self.X.shape[1] + 4)), 1)
+
+    def _quickest(self, queries: int, m: int) -> str:
+        """By measured costs, in nanoseconds."""
+        n, p = self.X.shape
+        screen = queries * (n * (0.22 + 0.012 * p) + 80 * m)
+        tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
+        return "tree" if tree + (0 if "tree" in self._indexes else 120 * n) < screen else "float32"
+
+    def _attempt(self, queries: Floats, reach: Floats, plan: Plan) -> _Attempt:
+        if plan.m == len(self.X):
+            found, floor = np.tile(np.arange(plan.m), (len(queries), 1)), np.full(len(queries), 2 * NOWHERE)
         else:
-            found, floor = index.propose(self._place(queries), m)
+            found, floor = self.index(plan.method).propose(self._place(queries), plan.m)
         distance = self.metric.between(queries, self.X.take(found, axis=0))
-        order = flat_positions(distance.argsort(axis=1), m)
-        found = found.take(order)
-        return Shells(distance.take(order), *(part.take(found) for part in self.sums)).fold(
-            self.metric
-        ), floor
+        order = flat_positions(distance.argsort(axis=1), plan.m)
+        found, distance = found.take(order), distance.take(order)
+        shells = Shells(distance, *(part.take(found) for part in self.sums))
+        shells, radius = shells.fold(self.metric).cut(reach)
+        farthest = distance[:, -1]
+        spread = farthest - distance[:, 0]
+        blurred = (farthest - floor > spread / 4) & (spread > WIDEST_TIE * farthest)
+        return _Attempt(shells, radius + 2 * self.metric.slack(radius) < floor, blurred)
 
     def _place(self, X: Floats) -> Floats:
         placed: Floats = X - self.centre
@@ -99,14 +129,14 @@ def counts_and_weights(block: Block, repeats: bool) -> tuple[Floats, Floats]:
     return weights if repeats else ones, weights
 
 
-def _equal_rows(X: Floats) -> tuple[Ints, Ints] | None:
+def equal_rows(X: Floats) -> tuple[Ints, Ints] | None:
     """An order that brings equal rows together, and where each run starts; None if all rows differ.
 
     A collision of hashes can only split a run, and its parts still tie.
     """
     if _all_differ(X[:, 0]):
         return None
-    bits = X.view(np.uint64)
+    bits = np.ascontiguousarray(X).view(np.uint64)
     factors = (uniform(np.arange(X.shape[1])) * 2.0**63).astype(np.uint64) | np.uint64(1)
     hashes = (bits ^ (bits >> np.uint64(32))) @ factors
     if _all_differ(hashes):

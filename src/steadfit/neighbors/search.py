@@ -8,13 +8,14 @@ import numpy as np
 
 from steadfit.arrays import Floats, Ints
 from steadfit.neighbors.metric import Metric
-from steadfit.neighbors.points import CELLS, Points
+from steadfit.neighbors.points import Points
 from steadfit.neighbors.shells import Shells
 from steadfit.parallel import CORES, imap, serial_blas
 from steadfit.progress import track
 from steadfit.rows import Block, Rows
 
 PASS_CELLS = 1_000_000  # shells and coordinates of the queries that share one pass over streamed rows
+BATCH_WORK = 500_000_000  # queries x coordinates of the points
 THREAD_WORK = 500_000  # fewer pairs of query and point than this are not worth a second thread
 
 
@@ -33,15 +34,14 @@ class Search:
             spans = _spans(count, PASS_CELLS // (int(min(reach.max(), 1000)) + p))
             return np.concatenate([function(at, self._stream(queries[at], reach[at])) for at in spans])
 
-        index = points.index_for(count, reach.max())
-        size = min(
-            CELLS // ((points.needed(reach.max()) + 3) * (p + 4)), 10**9 // (len(points.X) * (p + 4)) + 64
-        )
-        if count * len(points.X) > THREAD_WORK:
-            size = ceil(count / (CORES * ceil(count / (CORES * max(size, 1)))))  # equal work for each core
-        spans = _spans(count, size)
         with serial_blas():
-            results = imap(lambda at: function(at, points.around(queries[at], reach[at], index)), spans)
+            plan = points.plan(queries, reach)
+            # Batches are short enough for a progress bar and Ctrl-C.
+            size = min(points.batch(plan), BATCH_WORK // points.X.size + 64)
+            if count * len(points.X) > THREAD_WORK:
+                size = ceil(count / (CORES * ceil(count / (CORES * size))))  # equal work for each core
+            spans = _spans(count, size)
+            results = imap(lambda at: function(at, points.around(queries[at], reach[at], plan)), spans)
             return np.concatenate(list(track(results, "Finding neighbours", len(spans))))
 
     def averages(self, queries: Floats, ks: Ints, by_distance: bool) -> Floats:
@@ -57,7 +57,7 @@ class Search:
 
 def _search_block(queries: Floats, reach: Floats, metric: Metric, repeats: bool, block: Block) -> Shells:
     points = Points(block, metric, repeats)
-    return points.around(queries, reach, points.index_for(len(queries), reach.max()))
+    return points.around(queries, reach, points.plan(queries, reach))
 
 
 def _spans(count: int, size: int) -> list[slice]:
