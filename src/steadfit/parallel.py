@@ -3,10 +3,10 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextlib import closing, contextmanager
+from functools import cache, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,7 +76,7 @@ def serial_blas() -> Iterator[None]:
                 state.restore_blas()
 
 
-def imap(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
     """Map on the pool and yield in order, with few items in flight so that memory stays bounded.
 
     A single item, or a call from inside the pool, runs on the calling thread.
@@ -97,3 +97,9 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         finally:
             for future in pending:
                 future.cancel()
+
+
+def map_reduce(function: Callable[[T], R], items: Iterable[T], merge: Callable[[R, R], R]) -> R:
+    """Merge the results in order. If that is interrupted, the pool stops at once."""
+    with closing(imap(function, items)) as results:
+        return reduce(merge, results)

@@ -1,14 +1,13 @@
 """Rows held in arrays, read by one thread a core."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.arrays import Floats, Ints
-from steadfit.parallel import CORES, imap
+from steadfit.parallel import CORES, map_reduce
 from steadfit.rows.base import Rows, add, uniform
 from steadfit.rows.block import Block
 
@@ -34,7 +33,7 @@ class ArrayRows(Rows):
             return function(self.collect())
         count = -(-self.n // (size * CORES)) * CORES
         spans = [(self.n * i // count, self.n * (i + 1) // count) for i in range(count)]
-        return reduce(merge, imap(lambda span: function(self._span(*span)), spans))
+        return map_reduce(lambda span: function(self._span(*span)), spans, merge)
 
     def sample(self, size: int, seed: int = 0) -> Block:
         if size >= self.n:

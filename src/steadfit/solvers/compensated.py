@@ -28,7 +28,8 @@ def squares_and_pull(beta: Floats, block: Block) -> Pair:
     slices = _slices(columns, 1.0, bits)
 
     high, low = add_pairs((block.y, np.zeros(1)), _product(-beta * scale, slices, bits))
-    squares = block.total((high + low) ** 2)
+    high, low = add_pairs((high, np.zeros(1)), (low, np.zeros(1)))
+    squares = block.total(high * high)
     if block.w is not None:
         high, low = _times(high, low, block.w)
     pull, rest = _product(high, [part.T for part in slices], bits)

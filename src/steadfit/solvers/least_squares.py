@@ -68,4 +68,4 @@ def _error_bound(problem: Problem, beta: Floats) -> tuple[Floats, Floats]:
     # A coefficient near zero is judged against the size at which it would matter.
     if moments.n * len(beta) <= SMALL:
         return error, 1e-13 * np.maximum(np.abs(beta), 1e-4 * spread[-1] * reach / factor.condition)
-    return error, 1e-10 * np.maximum(np.abs(beta), 1e-2 * spread[-1] * reach / factor.condition)
+    return error, 1e-10 * np.maximum(np.abs(beta), 1e-2 * spread[-1] * reach)

@@ -68,7 +68,7 @@ class Program(NamedTuple):
     def through(self, basis: Ints, theta: Floats) -> Floats:
         """The plane through the basis rows; the nearest to `theta` if they leave it free."""
         rows = self.Z[:, basis].T
-        if len(basis) < len(theta):
+        if len(basis) < max(len(theta), 1):
             return theta + np.linalg.lstsq(rows, self.y[basis] - rows @ theta)[0]
         return np.asarray(lapack.dgesv(rows, self.y[basis])[2])
 

@@ -1,0 +1,97 @@
+"""Seeded problems across losses, solvers and kinds of Rows, judged by answers found without Steadfit.
+
+The test suite runs a few. For many: `uv run python -m tests.differential 10000`.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import dask
+import dask.array as da
+import numpy as np
+import polars as pl
+
+import steadfit as sf
+from tests.neighbors.brute import brute
+from tests.oracles import exact_least_squares, huber_violation, quantile_objective, random_problem, with_ones
+
+SOLVERS = {"exact": None, "descent": sf.GradientDescent(), "sgd": sf.SGD(), "grid": sf.GridSearch()}
+
+
+def run(seed):
+    """The problem's description, and "right", "wrong", "not converged" or "no oracle"."""
+    rng = np.random.default_rng([seed, 2])
+    loss = rng.choice(["mse", "quantile", "quantile", "huber", "fixed huber", "knn"])
+    method = "exact" if loss == "knn" else rng.choice(list(SOLVERS), p=[0.85, 0.08, 0.03, 0.04])
+    kind = rng.choice(
+        ["arrays", "streamed", "dask"], p=[0.7, 0.2, 0.1] if method == "exact" else [0.9, 0.1, 0]
+    )
+    X, y, w, intercept, tau = random_problem(seed, (3, 8, 20, 60, 200, 900) + (2500,) * (method == "exact"))
+    X = X[:, :2] if method == "grid" else X
+    label = f"seed {seed}: {loss}, {method}, {kind}, {X.shape}"
+    with tempfile.TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
+        data = _present(X, y, w, kind, Path(folder), rng)
+        if loss == "knn":
+            k = 1 if len(y) < 60 else int(rng.integers(1, 4))
+            found = sf.knn(**data, k=k, scale=False).predict(X[:20])
+            right = np.allclose(found, brute(X, y, X[:20], k, w), rtol=1e-9, atol=1e-12 * np.abs(y).max())
+            return label, "right" if right else "wrong"
+        delta = 0.05 * np.quantile(np.abs(y), 0.9) or 1.0
+        loss = {"quantile": sf.Quantile(tau), "fixed huber": sf.Huber(delta)}.get(loss, str(loss))
+        fit = sf.fit(**data, loss=loss, solver=SOLVERS[method], intercept=intercept)
+    if not fit.converged:
+        return label, "wrong" if method == "exact" else "not converged"
+    return label, _judge(fit, X, y, w, intercept, exact=method == "exact")
+
+
+def _present(X, y, w, kind, folder, rng):
+    if kind == "streamed":
+        columns = {f"x{j}": column for j, column in enumerate(X.T)} | {"y": y}
+        table = pl.DataFrame(columns if w is None else columns | {"w": w})
+        table.write_parquet(path := folder / "table.parquet", row_group_size=1 + len(y) // 3)
+        return {"data": path, "target": "y", "weights": None if w is None else "w", "stream": True}
+    if kind == "dask":
+        chunks = tuple(np.diff([0, *np.sort(rng.integers(0, len(y), 3)), len(y)]).tolist())
+        X, y, w = (a if a is None else da.from_array(a, (chunks, *a.shape[1:])) for a in (X, y, w))
+    return {"data": X, "target": y, "weights": w}
+
+
+def _judge(fit, X, y, w, intercept, exact):
+    tolerance = 1e-8 if exact else 1e-3
+    r = y - fit.predict(X)
+    rounding = (
+        1e-13 * (np.median(np.abs(y)) + (np.abs(X) @ np.abs(fit.coef)).mean()) + 1e-16 * np.abs(y).max()
+    )
+    if isinstance(fit.loss, sf.Huber) and fit.loss.delta > 0:
+        size = min(fit.loss.delta, np.sqrt(np.average(r * r, weights=w)))
+        if size <= rounding or huber_violation(X, y, fit, w, intercept) <= 10 * tolerance + rounding / size:
+            return "right"
+        return "wrong"
+    if isinstance(fit.loss, sf.MSE):
+        kept = np.flatnonzero([name not in fit.aliased for name in fit.names])
+        if X.size <= 400:
+            best = y - with_ones(X[:, kept], intercept) @ exact_least_squares(X[:, kept], y, w, intercept)
+        else:
+            A, root = with_ones(X - X[0] * intercept, intercept), np.sqrt(1 + 0 * y if w is None else w)
+            A = A / np.maximum(np.linalg.norm(A, axis=0), 1e-300)
+            best = y - A @ np.linalg.lstsq(A * root[:, None], y * root, rcond=1e-11)[0]
+        ours, least = (np.sqrt(np.average(values**2, weights=w)) for values in (r, best))
+    else:  # Huber with a zero scale is the fit of MAE
+        loss = fit.loss if isinstance(fit.loss, sf.Quantile) else sf.Quantile(0.5)
+        ours, least = np.average(loss.value(r), weights=w), quantile_objective(X, y, loss.tau, w, intercept)
+    if np.isnan(least):
+        return "no oracle"
+    return "right" if ours <= least * (1 + tolerance) + rounding * (1 if exact else 1e4) else "wrong"
+
+
+if __name__ == "__main__":
+    outcomes = Counter()
+    for seed in range(*map(int, sys.argv[1:])):
+        label, outcome = run(seed)
+        outcomes[outcome] += 1
+        if outcome == "wrong":
+            print(label, flush=True)
+    print(dict(outcomes))
+    sys.exit(outcomes["wrong"] > 0)
