@@ -178,8 +178,8 @@ def _automatic(frame: Frame, sample: Frame | None) -> Solution:
     optimal = False
     if delta > 0:
         last, delta, optimal = _follow_rule(passes, theta, delta, width)
-    if delta == 0:
-        # As delta vanishes the fit tends to that of MAE. It is the answer if its robust scale is zero.
+    if not optimal:
+        # As delta vanishes the fit tends to that of MAE: the answer if its scale is zero, else a new start.
         theta, median_fit = minimise_quantile(frame, MAE())
         beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-14 * spread
         exact = frame.rows.reduce(lambda rows: rows.total(1.0 * (np.abs(rows.residual(beta)) <= blur)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.problem import Frame
@@ -47,11 +47,18 @@ class Band:
     metric: Floats
     low: float
     high: float
-    rare: float  # the sample has too few rows of greater reach to say anything about them
+    rare: float  # rows of greater reach always belong: the sample has too few to say anything about them
+    greatest: float  # if finite, no row is thought to reach further, so most rows need only their residual
 
-    def holds(self, block: Block, r: Floats, shrink: float = 1.0) -> Mask:
+    def positions(self, block: Block, r: Floats, shrink: float = 1.0) -> Ints:
+        near = None
+        if self.greatest < np.inf:
+            limit = shrink * self.greatest
+            near = ((self.low * limit <= r) & (r <= self.high * limit)).nonzero()[0]
+            block, r = block.take(near), r[near]
         reach = lengths(block.design(shrink * self.metric).T)
-        return (self.low * reach <= r) & (r <= self.high * reach) | (reach > self.rare)
+        inside = ((self.low * reach <= r) & (r <= self.high * reach) | (reach > self.rare)).nonzero()[0]
+        return inside if near is None else near[inside]
 
 
 def noise(ids: Ints, jitter: float) -> Floats:
@@ -74,7 +81,7 @@ def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: floa
 
     def fold(block: Block) -> tuple[Floats, float, list[Block]]:
         r = plane.residual(block)
-        inside = band.holds(block, r).nonzero()[0]
+        inside = band.positions(block, r)
         slopes = tau - (r < 0)
         slopes[inside] = 0
         return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]
@@ -96,9 +103,9 @@ def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: floa
         before, after = plane.residual(block), block.residual(beta)
         negative = after < 0
         at = ((before < 0) != negative).nonzero()[0]
-        flipped = block.take(at)
-        folded = ~band.holds(flipped, before[at], shrink=1 - 1e-9)
-        return float(np.dot(block.weigh(tau - negative), after)), flipped.total(np.abs(after[at]) * folded)
+        flipped, overshoot = block.take(at), np.abs(after[at])
+        overshoot[band.positions(flipped, before[at], shrink=1 - 1e-9)] = 0
+        return float(np.dot(block.weigh(tau - negative), after)), flipped.total(overshoot)
 
     objective, missed = (total / frame.weight for total in frame.rows.reduce(check))
     return Trial(theta + step, objective, min(gap + missed, objective)), exact.objective(exact.y) / frame.n

@@ -76,6 +76,7 @@ class _Search:
         frame, tau, rank, size = self.frame, self.tau, self.frame.rank, block.n
         (sample,) = programs(frame, block, tau, block.y + noise(block.ids, self.jitter))
         Z = sample.Z if block.w is None else block.design(frame.basis).T
+        gram = np.dot(Z, Z.T) / size
         window = int(min(max(0.3 * min(tau, 1 - tau) * size, 8 * rank), size / 3))
         theta, inverse, _, metric, distance = approach(sample, self.start, window)
 
@@ -86,7 +87,7 @@ class _Search:
         while 2 * margin * error > min(0.07, max(BAND_CELLS / rank, 50 * rank) / frame.n):
             descent = frame.rows.reduce(partial(_pull, Plane(frame.basis @ theta, self.jitter), tau))
             # Directions that the sample lacks are left alone: their rows all join the band.
-            descent = np.dot(Z, np.dot(descent @ frame.basis / frame.weight, Z)) / size
+            descent = descent @ frame.basis @ gram / frame.weight
             error = norm(descent) / sqrt(rank)
             if error > 0.7 * last:
                 break
@@ -95,12 +96,13 @@ class _Search:
 
         share = max(margin * error, (6 * rank + 50) / frame.n)  # of the rows, on each side of the plane
         below, above = np.sort(-distance[distance < 0]), np.sort(distance[distance >= 0])
-        rare = 1.01 * float(np.sort(lengths(np.dot(metric, Z)))[-min(8 * rank + 20, size // 50)])
+        reach = np.sort(lengths(np.dot(metric, Z)))
+        rare = 1.01 * reach[-min(8 * rank + 20, size // 50)]
+        even = reach[-1] < 3 * reach[size // 2] and np.linalg.eigvalsh(gram)[0] > 0.5  # and nothing unseen
         del sample, Z
         for attempt in range(12):
-            band = Band(
-                frame.basis @ metric.T, -_extent(below, share * size), _extent(above, share * size), rare
-            )
+            limits = -_extent(below, share * size), _extent(above, share * size)
+            band = Band(frame.basis @ metric.T, *limits, rare, reach[-1] if even and not attempt else np.inf)
             trial, before = solve_band(frame, theta, self.jitter, band, tau)
             if self.is_proved(trial):
                 return trial
