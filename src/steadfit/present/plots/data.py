@@ -1,0 +1,203 @@
+"""Fitted lines over the data. With several features, the effect of one while the others are held still."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from steadfit.analysis.suspects import Outliers
+from steadfit.errors import DataError, UsageError
+from steadfit.models.linear import Fit
+from steadfit.models.quantiles import Quantiles
+from steadfit.present.plane import training_problem
+from steadfit.present.plots.canvas import BLUE, MUTED, axes_or_new, figure_or_new, finish, stroke
+from steadfit.present.plots.features import Feature, features_of
+from steadfit.present.plots.lettering import count, inscribe, short
+from steadfit.present.plots.points import MAX_POINTS, dots, frame, name_points, rows_with, sample_note
+from steadfit.rows import Block
+
+Fits = Fit | Sequence[Fit] | Mapping[str, Fit]
+Key = list[tuple[Artist, str]]
+
+PANELS, MAX_PANELS = 6, 60
+MAX_MARKED = 2_000  # suspects, worst first
+NAMED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The rows to draw, and the fit that takes the other features out of them."""
+
+    fit: Fit
+    rows: Block
+    marked: Block | None
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, fits: Sequence[Fit], suspects: Outliers | None = None, size: int = MAX_POINTS) -> "Scene":
+        fullest = max(fits, key=lambda fit: (fit.problem is not None, fit.n_rows))
+        source = training_problem(fullest).rows
+        rows, marked = source.sample(size), None
+        notes = [sample_note(rows.n, fullest.n_rows)]
+        if suspects:
+            ids = np.array([suspect.id for suspect in suspects])
+            marked = rows_with(source, ids[:MAX_MARKED])
+            rows = rows.take(np.flatnonzero(~np.isin(rows.ids, ids)))
+            notes += [f"The worst {MAX_MARKED:,} of {len(ids):,} suspects."] * (len(ids) > MAX_MARKED)
+        return cls(next((fit for fit in fits if fit.converged), fits[0]), rows, marked, tuple(notes))
+
+    @property
+    def adjustment(self) -> str:
+        several = len(self.fit.encoding.inputs) > 1
+        return (
+            f"Points are adjusted to typical values of the other features ({self.fit.loss.name})." * several
+        )
+
+    def draw(self, ax: Axes, feature: Feature) -> tuple[Key, list[str]]:
+        groups = []
+        for block in (self.rows, self.marked):
+            if block is not None:
+                with np.errstate(all="ignore"):
+                    points = np.array([feature.position(block), feature.height(block, self.fit)])
+                groups.append(points[:, ~np.isnan(points).any(axis=0)])
+        notes = [frame(ax, *np.hstack(groups)), *feature.mark_axis(ax)]
+        drawn = [dots(ax, x, y, marked=bool(k)) for k, (x, y) in enumerate(groups)]
+        return [(artist, "suspect rows") for artist in drawn[1:]], notes
+
+    def title(self, feature: Feature) -> str:
+        target, name = short(self.fit.encoding.target, 32), short(feature.column.name, 32)
+        return f"Effect of {name} on {target}" if self.adjustment else f"{target} against {name}"
+
+
+def lines(
+    fits: Fits, feature: str | int | None = None, suspects: Outliers | None = None, ax: Axes | None = None
+) -> Axes:
+    """The data with the line of each fit, against `feature` (by default the strongest).
+
+    `fits` is one fit, a list, or a mapping from labels. `suspects` marks the result of `sf.outliers`.
+    """
+    labelled = _labelled(fits)
+    scene = Scene.of(list(labelled.values()), suspects)
+    chosen = features_of(scene.fit, scene.rows, None if feature is None else [feature])[0]
+    ax = axes_or_new(ax)
+    key, notes = _panel(ax, scene, chosen, labelled)
+    notes = [scene.adjustment, *scene.notes, *notes]
+    return finish(ax, scene.title(chosen), chosen.label, short(scene.fit.encoding.target), notes, key)
+
+
+def effects(
+    fits: Fits,
+    features: Sequence[str | int] | None = None,
+    suspects: Outliers | None = None,
+    figure: Figure | None = None,
+    columns: int | None = None,
+) -> list[Axes]:
+    """`lines` for each of `features` (by default the six strongest), on one scale. It sizes the figure."""
+    labelled = _labelled(fits)
+    scene = Scene.of(list(labelled.values()), suspects, MAX_POINTS // 2)
+    chosen = features_of(scene.fit, scene.rows, [features] if isinstance(features, str) else features)
+    shown = chosen[:PANELS] if features is None else chosen
+    if not 0 < len(shown) <= MAX_PANELS:
+        raise UsageError(f"Choose from 1 to {MAX_PANELS} features, not {len(shown)}.")
+    columns = min(columns or (2 if len(shown) == 4 else 3), len(shown))
+    rows, figure = ceil(len(shown) / columns), figure_or_new(figure)
+    figure.set_size_inches(max(3.1 * columns, 6.4), 2.6 * rows + 1.0)
+    axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(shown))]
+    target = short(scene.fit.encoding.target, 30)
+    for k, (ax, feature) in enumerate(zip(axes, shown, strict=True)):
+        key, notes = _panel(ax, scene, feature, labelled)
+        finish(ax, "", short(feature.label, 36), target * (k % columns == 0), notes)
+    scale = min(ax.get_ylim()[0] for ax in axes), max(ax.get_ylim()[1] for ax in axes)
+    for ax in axes:
+        if all(line.get_clip_on() for line in ax.lines):  # no triangles at its edges
+            ax.set_ylim(scale)
+
+    strongest = f"The {len(shown)} strongest of {len(chosen):,} features." * (len(shown) < len(chosen))
+    remarks = " ".join(filter(None, [strongest, *scene.notes]))
+    caption = figure.suptitle("", x=0.01, ha="left", size=8.5, color=MUTED)
+    inscribe(caption, ("\n" if columns < 3 else " ").join(filter(None, [scene.adjustment, remarks])))
+    legend = figure.legend(
+        [artist for artist, _ in key], ["-"] * len(key), loc="outside lower center", ncols=5, frameon=False
+    )
+    for text, (_, words) in zip(legend.get_texts(), key, strict=True):
+        text.set_fontsize(9)
+        inscribe(text, words)
+    return axes
+
+
+def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None) -> Axes:
+    """The suspects on the data, against `column` (by default the feature most often at fault)."""
+    fits = {"MSE without the suspects": found.without_suspects, "MSE with them": found.with_suspects}
+    if not found:
+        return lines({"MSE (no suspects)": found.with_suspects}, column, ax=ax)
+    scene, target = Scene.of(list(fits.values()), found), found.dataset.encoding.target
+    blamed = [each.column for each in found if each.column in found.dataset.encoding.origins]
+    if column is None and len(blamed) >= len(found) / 2:
+        column = max(dict.fromkeys(blamed), key=blamed.count)
+    feature = features_of(scene.fit, scene.rows, None if column in (None, target) else [str(column)])[0]
+    ax = axes_or_new(ax)
+    key, notes = _panel(ax, scene, feature, fits)
+    assert scene.marked is not None
+    worst = found.suspects[:NAMED]
+    rows = scene.marked.take(np.searchsorted(scene.marked.ids, [each.id for each in worst]))
+    name_points(ax, feature.position(rows), feature.height(rows, scene.fit), [each.place for each in worst])
+    title = f"{count(len(found), 'suspect')} among {found.n_rows:,} rows"
+    return finish(ax, title, feature.label, short(target), [scene.adjustment, *scene.notes, *notes], key)
+
+
+def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes | None = None) -> Axes:
+    """The bands between pairs of fitted quantiles, from the outside in."""
+    taus, middle = model.taus, len(model.taus) // 2
+    scene = Scene.of([model.fits[middle]])
+    chosen = features_of(scene.fit, scene.rows, None if feature is None else [feature])[0]
+    ax = axes_or_new(ax)
+    key, notes = scene.draw(ax, chosen)
+    x, X = chosen.trace(ax)
+    heights = model.predict_matrix(X).T
+    for k in range(middle):
+        alpha = 0.45 / (middle + 1.5)
+        band = ax.fill_between(x, heights[k], heights[-1 - k], color=BLUE, alpha=alpha, linewidth=0, zorder=1)
+        dashes = stroke(k + 1)["linestyle"] if middle <= 3 else "-"
+        edges = ax.plot(x, heights[k], x, heights[-1 - k], color=BLUE, linewidth=1, linestyle=dashes)
+        if middle <= 3 or k == 0:
+            key.append((edges[0] if middle <= 3 else band, f"quantiles {taus[k]:g} and {taus[-1 - k]:g}"))
+    if len(taus) % 2:
+        key.append((ax.plot(x, heights[middle], **stroke(0))[0], f"quantile {taus[middle]:g}"))
+    target = short(model.encoding.target)
+    notes = [scene.adjustment, *scene.notes, *notes]
+    return finish(ax, f"Quantiles of {target}", chosen.label, target, notes, key)
+
+
+def _panel(ax: Axes, scene: Scene, feature: Feature, fits: Mapping[str, Fit]) -> tuple[Key, list[str]]:
+    marks, notes = scene.draw(ax, feature)
+    x, X = feature.trace(ax)
+    low, high = ax.get_ylim()
+    key: Key = []
+    for k, (label, fit) in enumerate(fits.items()):
+        with np.errstate(all="ignore"):
+            y = fit.predict_matrix(X)
+        hidden = not (y.min() <= high and y.max() >= low)
+        y = np.clip(y, low - 1e3 * (high - low), high + 1e3 * (high - low))
+        key.append((ax.plot(x, y, zorder=3, **stroke(k))[0], short(label) + " (off the scale)" * hidden))
+    return key + marks, notes
+
+
+def _labelled(fits: Fits) -> dict[str, Fit]:
+    given = list(
+        fits.values() if isinstance(fits, Mapping) else fits if isinstance(fits, Sequence) else [fits]
+    )
+    if not given or not all(isinstance(fit, Fit) for fit in given):
+        raise UsageError("Pass a result of sf.fit, a list of them, or a dict from labels to them.")
+    if any(fit.names != given[0].names for fit in given):
+        raise DataError("Fits drawn together must have the same features.")
+    if isinstance(fits, Mapping):
+        return {str(label): fit for label, fit in fits.items()}
+    names = [fit.loss.name + ("" if fit.converged else f", {fit.status}") for fit in given]
+    return {
+        name if names.count(name) == 1 else f"{name} #{k + 1}": fit
+        for k, (name, fit) in enumerate(zip(names, given, strict=True))
+    }

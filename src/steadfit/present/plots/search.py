@@ -1,0 +1,171 @@
+"""The cost contours, with the grid or the path that searched them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.animation import FuncAnimation
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.tuning import DescentTuning, Sweep
+from steadfit.arrays import Floats
+from steadfit.models.linear import Fit
+from steadfit.present.plane import Plane, Which, contour_levels
+from steadfit.present.plots import curves
+from steadfit.present.plots.canvas import (
+    FRAMES_A_SECOND,
+    MUTED,
+    RED,
+    axes_or_new,
+    figure_or_new,
+    finish,
+    stroke,
+)
+from steadfit.present.plots.data import Key, Scene
+from steadfit.present.plots.features import features_of
+from steadfit.present.plots.lettering import number, short
+from steadfit.solvers.driver import check_count
+
+MAX_GRID = 2_000  # a finer grid would hide the contours
+MAX_PATH = 5_000
+
+
+def contours(fit: Fit | DescentTuning | Comparison, which: Which = None, ax: Axes | None = None) -> Axes:
+    """The mean loss over two coefficients, in the coordinates of the search, with its grid or path.
+
+    `which` names the two, as features or "intercept". By default they are the two strongest slopes.
+    """
+    fit, notes = curves.descent_of(fit)
+    plane = Plane.of(fit, which)
+    ax = axes_or_new(ax)
+    key = _ground(ax, plane)
+    if plane.grid is not None:
+        first, second = np.meshgrid(*plane.grid) if np.prod([*map(len, plane.grid)]) <= MAX_GRID else ([], [])
+        if size := np.size(first):
+            tried = ax.plot(np.ravel(first), np.ravel(second), "o", color="#333", mew=0, ms=15 / size**0.33)[
+                0
+            ]
+            key.append((tried, "points tried"))
+        notes.append(f"A grid of {' × '.join(f'{len(axis):,}' for axis in plane.grid)} values.")
+        best = ax.plot(*plane.path[-1], "o", color=RED, mec="white", markersize=8, zorder=5, clip_on=False)[0]
+        key.append((best, f"best found: {number(fit.objective)}"))
+    elif len(plane.path):
+        key += [(_trail(ax, plane.path, color=RED), curves.method_of(fit)), (_start(ax, plane.path), "start")]
+    if fit.history is not None:
+        notes.insert(0, curves.outcome(fit))
+    return finish(ax, _title(fit), *map(short, plane.labels), [*notes, *plane.notes], key)
+
+
+def sweep_paths(result: Sweep, which: Which = None, ax: Axes | None = None) -> Axes:
+    """The path of each run of `sf.sweep` over the contours."""
+    plane = Plane.of(result.fits[0], which, result.fits[1:])
+    ax = axes_or_new(ax)
+    key, runs = _ground(ax, plane), []
+    for k, (path, label) in enumerate(zip(plane.paths, curves.sweep_labels(result), strict=True)):
+        style = curves.run_style(k, len(plane.paths)) | {"zorder": 4 - k / len(plane.paths)}
+        runs.append((_trail(ax, path, **style), label))
+        _start(ax, path)
+    key = curves.thinned(runs) + key
+    return finish(ax, _title(result.fits[0]), *map(short, plane.labels), plane.notes, key, beside=True)
+
+
+def animate(
+    fit: Fit | DescentTuning | Comparison, frames: int = 30, which: Which = None, figure: Figure | None = None
+) -> FuncAnimation:
+    """The line settling on the data, beside its path over the contours. It sizes the figure.
+
+    A long run is shown by at most `frames` of its steps, closer together at the start.
+    """
+    fit, notes = curves.descent_of(fit)
+    history, plane, scene = curves.history_of(fit), Plane.of(fit, which), Scene.of([fit], size=2_000)
+    if not fit.converged:  # its coefficients would scatter the points
+        scene = replace(scene, fit=replace(fit, beta=plane.bottom))
+    check_count("frames", frames, 2, 1_000)
+    figure = figure_or_new(figure)
+    figure.set_size_inches(10, 4.2)
+    left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+
+    feature = features_of(scene.fit, scene.rows)[0]
+    notes += [scene.adjustment, *scene.notes, *scene.draw(left, feature)[1]]
+    x, X = feature.trace(left)
+    line = left.plot(x, np.full(len(x), np.nan), **stroke(0) | {"color": RED})[0]
+    finish(left, scene.title(feature), feature.label, short(fit.encoding.target), notes)
+    _ground(right, plane)
+    trail, here = (
+        _trail(right, plane.path, color=RED),
+        right.plot([], [], "o", color=RED, mec="white", ms=9)[0],
+    )
+    _start(right, plane.path)
+    finish(right, _title(fit), *map(short, plane.labels), [curves.outcome(fit), *plane.notes])
+    counter = left.text(0.02, 0.98, "", transform=left.transAxes, va="top", size=9.5, backgroundcolor="white")
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # or every frame would lay the figure out again
+
+    def show(step: int) -> Sequence[Artist]:
+        beta = history.parameters[step]
+        with np.errstate(all="ignore"):
+            line.set_ydata(_near(X @ beta[1:] + beta[0], left.get_ylim()))
+        path = _visible(right, plane.path[: step + 1])
+        trail.set_data(*path.T)
+        here.set_data(*path[-1:].T)
+        counter.set_text(f"{curves.unit_of(fit)} {step:,}: mean loss {number(history.loss[step])}")
+        return line, trail, here, counter
+
+    steps = _moments(len(history), frames)
+    return FuncAnimation(figure, show, steps + steps[-1:] * 3, interval=1000 // FRAMES_A_SECOND)
+
+
+def _moments(length: int, most: int) -> list[int]:
+    """The first and last of `length` positions and some between, with gaps that grow."""
+    if length <= most:
+        return list(range(length))
+    extra = np.round((length - most) * np.linspace(0, 1, most) ** 4).astype(int)
+    return (np.arange(most) + extra).tolist()  # type: ignore[no-any-return]
+
+
+def _ground(ax: Axes, plane: Plane) -> Key:
+    first, second = plane.axes
+    if len(levels := contour_levels(plane.cost)):
+        shades = colormaps["Blues"](np.linspace(0.42, 0.02, len(levels) + 1))
+        edges = [np.nanmin(plane.cost) - abs(levels[0]), *levels, np.inf]
+        ax.contourf(first, second, plane.cost.T, edges, colors=shades)
+        rings = ax.contour(first, second, plane.cost.T, levels, colors="#7f9cc0", linewidths=0.6)
+        digits = 2 + int(np.log10(1 + np.abs(levels).max() / (np.ptp(levels) or 1)))
+        ax.clabel(
+            rings, levels[2::2], fmt=lambda value: number(value, digits + 1), fontsize=7.5, colors=MUTED
+        )
+    ax.set(xlim=first[[0, -1]], ylim=second[[0, -1]])
+    star = ax.plot(*plane.minimum, "*", color="#ffd23f", mec="#333", mew=0.7, markersize=13, zorder=4.5)[0]
+    return [(star, "minimum")]
+
+
+def _trail(ax: Axes, path: Floats, **style: object) -> Line2D:
+    style = {"marker": "o" if len(path) <= 300 else "", "markersize": 3} | style | {"linewidth": 1.2}
+    return ax.plot(*_visible(ax, path).T, **style)[0]  # type: ignore[arg-type]
+
+
+def _start(ax: Axes, path: Floats) -> Line2D:
+    return ax.plot(*path[0], "s", color="white", mec="#333", markersize=6, zorder=4.2)[0]
+
+
+def _visible(ax: Axes, path: Floats) -> Floats:
+    """Enough of a path to draw it, up to where it has left for good."""
+    path = path[_moments(len(path), MAX_PATH)]
+    bounds = np.array([ax.get_xlim(), ax.get_ylim()])
+    with np.errstate(all="ignore"):
+        near = (np.abs(path - bounds.mean(axis=1)) < 1e4 * np.ptp(bounds, axis=1)).all(axis=1)
+    return np.where(near[:, None], path, np.nan)
+
+
+def _near(values: Floats, bounds: tuple[float, float]) -> Floats:
+    reach = 1e4 * (bounds[1] - bounds[0])
+    return np.clip(values, bounds[0] - reach, bounds[1] + reach)
+
+
+def _title(fit: Fit) -> str:
+    return f"Contours of the mean {fit.loss.name} loss"
