@@ -116,6 +116,17 @@ def test_wrong_usage_exits_with_2(run, options):
     assert "Error" in err
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"), [("", 0), ("--tau 0.1,0.9", 0), ("--solver grid --zoom 0", 1)]
+)
+def test_plots_are_written_and_named(run, options, expected):
+    status, out, err = run(f"{options} --json --plots pictures")
+    written = list(Path("pictures").iterdir())
+    assert (status, json.loads(out)["converged"]) == (expected, not expected)
+    assert written
+    assert all(str(path) in err for path in written)
+
+
 def test_the_input_is_never_saved_over(run):
     before = Path("people.csv").read_bytes()
     assert run("--save people.csv")[0] == 1

@@ -35,6 +35,7 @@ def command(
     errors: Annotated[str, _option("robust|classical", "Standard errors. Default: robust.")] = "robust",
     level: Annotated[float, _option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
     save: Annotated[str | None, _option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
+    plots: Annotated[str | None, _option("DIR", "Draw the fit and its residuals into a folder.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     solver: Annotated[str | None, _option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
     step: Annotated[float | None, _option("S", "gd, sgd: the step size. Default: chosen.")] = None,
@@ -76,6 +77,10 @@ def command(
     )
     if save is not None:
         check_output(save, dataset.sources)
+    if plots is not None:
+        from steadfit.present import plots as drawing
+
+        drawing.check_folder(plots)
 
     model: Any
     with redirect_stdout(sys.stderr):
@@ -88,6 +93,9 @@ def command(
         _print_json(fits, errors, level)
     else:
         print(model.summary(errors, level))
+    if plots is not None:
+        for path in drawing.write(model, plots):
+            print(f"Wrote {printable(path)}", file=sys.stderr)
 
     for fit in fits:
         if not fit.converged:

@@ -151,6 +151,11 @@ class Fit:
 
         return fit_repr(self)
 
+    def _repr_html_(self) -> str:
+        from steadfit.present.notebook import fit_html
+
+        return fit_html(self)
+
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `sf.load`."""
         from steadfit.models.storage import save
