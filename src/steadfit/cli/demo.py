@@ -1,0 +1,30 @@
+"""`steadfit demo`."""
+
+import shlex
+from pathlib import Path
+
+from steadfit.cli.report import Output
+from steadfit.present.text import printable, table
+
+ORIGIN = "Simulated heights (m) and weights (kg), a few of them typed in pounds"
+
+
+def command(output: Output = Path("steadfit-demo.html")) -> None:
+    """Fit simulated data that has a few bad cells, name them, and write the report."""
+    from steadfit.dataset import as_dataset
+    from steadfit.present.reporting import compose
+    from steadfit.present.reporting.study import Study
+    from steadfit.simulate import people
+
+    study = Study.of(as_dataset(people(), "weight"))
+    command = shlex.join(["steadfit", "demo", "--output", str(output)])
+    report = compose(study, command, "Predicting weight from height", ORIGIN)
+    report.save(output)
+
+    fits = dict(study.fits)
+    if study.outliers:
+        fits["MSE without the suspects"] = study.outliers.without_suspects
+    lines = [[name, f"{fit.intercept:.1f}", f"{fit.coef[0]:.1f}"] for name, fit in fits.items()]
+    print(f"{ORIGIN}: {study.n_rows} people.\n")
+    print(table([["Fit of weight", "intercept", "height"], *lines]))
+    print(f"\n{report.summary()}\n\nWrote the full report to {printable(output)}.")

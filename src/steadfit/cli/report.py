@@ -1,0 +1,68 @@
+"""`steadfit report`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steadfit.cli._options import with_dataset
+from steadfit.present.text import printable
+
+if TYPE_CHECKING:
+    from steadfit.dataset import Dataset
+
+
+def _checked(path: Path) -> Path:
+    """Runs before the table is read, which may take long."""
+    from steadfit.present.reporting.formats import writer
+
+    writer(path)
+    return path
+
+
+Output = Annotated[
+    Path,
+    typer.Option("--output", "-o", metavar="OUT", callback=_checked, help="Ends in .html, .tex or .pdf."),
+]
+
+
+@with_dataset
+def command(
+    context: typer.Context,
+    dataset: "Dataset",
+    output: Output = Path("report.html"),
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's heading.")] = None,
+    loss: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Descend, choose k and judge by this loss. Default: judge by mae."),
+    ] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COL", help="Keep rows with the same value in one fold.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="Predict later rows from earlier ones.")
+    ] = None,
+) -> None:
+    """Write a report: findings in plain words, then the fits, suspects, models and pictures."""
+    from steadfit.present.reporting import compose
+    from steadfit.present.reporting.formats import writer
+    from steadfit.present.reporting.study import Study
+
+    write = writer(output, dataset.sources)
+    report = compose(Study.of(dataset, loss, groups, time), _command_line(context), title)
+    write(report)
+    print(report.summary())
+    print(f"\nWrote {printable(output)}.", file=sys.stderr)
+
+
+def _command_line(context: typer.Context) -> str:
+    words = ["steadfit", "report"]
+    for parameter in context.command.params:
+        value = context.params[str(parameter.name)]
+        if isinstance(value, bool):
+            words += parameter.opts if value else parameter.secondary_opts
+        elif value is not None:
+            words += [parameter.opts[0]] * (parameter.param_type_name == "option") + [str(value)]
+    return shlex.join(words)

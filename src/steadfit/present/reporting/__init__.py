@@ -1,0 +1,84 @@
+"""`sf.report`: numbers (study), then words, tables and pictures (one Report), then a file (formats)."""
+
+import os
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from steadfit.dataset import as_dataset
+from steadfit.files import StrPath
+from steadfit.losses import Loss
+from steadfit.present.reporting.document import Report, Section
+from steadfit.present.reporting.effects import effects
+from steadfit.present.reporting.findings import findings
+from steadfit.present.reporting.formats import writer
+from steadfit.present.reporting.study import Study
+from steadfit.present.reporting.words import count, listed, shortened
+
+__all__ = ["Report", "report"]
+
+ONE_A_ROW = ("data", "target", "weights", "groups", "time")
+
+
+def report(
+    data: Any,
+    target: Any = None,
+    path: StrPath | None = "report.html",
+    *,
+    features: Any = None,
+    weights: Any = None,
+    loss: str | Loss | None = None,
+    groups: Any = None,
+    time: Any = None,
+    title: str | None = None,
+    **reading: Any,
+) -> Report:
+    """Fit, check and compare models of a table, and write the findings to `path`: .html, .tex or .pdf.
+
+    `loss`, `groups` and `time` are those of `sf.compare`. With `path=None` nothing is written.
+    The result prints its findings, and its `save` writes it again in any format.
+    """
+    if path is not None:
+        writer(path)
+    options = {"features": features, "weights": weights, "loss": loss, "groups": groups, "time": time}
+    command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
+    if isinstance(label := time if groups is None else groups, str):
+        reading["label"] = label
+    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    write = None if path is None else writer(path, dataset.sources)
+    result = compose(Study.of(dataset, loss, groups, time), command, title)
+    if write is not None:
+        write(result)
+    return result
+
+
+def compose(study: Study, command: str, title: str | None = None, origin: str | None = None) -> Report:
+    """`command` makes the same report again, and `origin` says where data that is in no file came from."""
+    from steadfit.present.reporting.sections import sections  # Matplotlib, which notebooks' tables do without
+
+    inputs, sources = study.dataset.encoding.inputs, study.dataset.sources
+    origin = origin or (sources and listed([Path(source).name for source in sources], 3)) or ""
+    facts = [origin, count(study.n_rows, "row"), count(len(inputs), "feature")]
+    ranked = effects(study.lead, study.sound)
+    words = f"Made with Steadfit {version('steadfit')}. Samples and folds are seeded, so this gives the same figures:"
+    return Report(
+        title or f"Predicting {shortened(study.target)}",
+        " · ".join(filter(None, facts)),
+        findings(study, ranked),
+        [*sections(study, ranked), Section("Reproduce this report", [words], code=command)],
+        sources,
+    )
+
+
+def _call(arguments: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    given = [_typed(name, value) for name, value in arguments.items()]
+    given += [f"{name}={_typed(name, value)}" for name, value in options.items() if value is not None]
+    return f"steadfit.report({', '.join(given)})"
+
+
+def _typed(name: str, value: Any) -> str:
+    """A value as Python. The data itself, or whatever else cannot be typed, goes by its parameter's name."""
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    collection = isinstance(value, list | tuple | dict) and name not in ONE_A_ROW
+    return repr(value) if collection or isinstance(value, str | int | float | None) else name

@@ -1,0 +1,85 @@
+"""What each column of the table does to a linear fit's prediction, in its own units."""
+
+from math import floor, log10
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.arrays import Floats, Ints
+from steadfit.models.linear import Fit
+from steadfit.models.uncertainty import Errors
+from steadfit.present.reporting.study import errors_of
+from steadfit.present.reporting.words import count, named, number, plain, signed, within
+from steadfit.rows import Block
+from steadfit.tables.column import Column
+
+CHANCE = 0.05  # of calling any effect clear when none is real
+PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
+
+
+class Effect(NamedTuple):
+    column: Column
+    size: float  # the standard deviation of the column's part in the predictions
+    clear: bool  # whether chance is ruled out
+    words: str
+
+
+def effects(fit: Fit, rows: Block) -> list[Effect]:
+    """Largest first, without the columns that are aliased."""
+    errors = errors_of(fit)
+    if isinstance(errors, str):
+        errors = Errors(fit.beta, np.full(len(fit.beta), np.nan), 1, "")
+    # Bonferroni's rule: among many terms, some would pass a 5% test by luck.
+    clear = (errors.p_values[1:] < CHANCE / max(fit.rank - 1, 1)) | (errors.stderr[1:] == 0)
+    margin = (errors.interval()[1] - fit.beta)[1:]
+    found, start = [], 0
+    for column in fit.encoding.inputs:
+        terms, start = np.arange(start, start + len(column.terms)), start + len(column.terms)
+        if not fit.coef[terms].any() and {fit.names[j] for j in terms} <= set(fit.aliased):
+            continue
+        part = rows.X[:, terms] @ fit.coef[terms]
+        if column.kind == "category":
+            words = _level(column, terms, rows, fit.coef, margin, clear)
+        elif column.powers == (1,):
+            words = _slope(column, rows.X[:, terms[0]], fit.coef[terms[0]], margin[terms[0]])
+        else:
+            low, high = np.quantile(part, [0.05, 0.95])
+            words = f"a curve, which spans {number(high - low)} over nine rows in ten"
+        sure = bool((clear[terms] & (fit.coef[terms] != 0)).any())
+        found.append(Effect(column, _spread(part, rows), sure, f"{named(column.name)}: {words}."))
+    return sorted(found, key=lambda effect: -effect.size)
+
+
+def _spread(values: Floats, rows: Block) -> float:
+    centred = values - rows.total(values) / rows.weight
+    return float(np.sqrt(rows.total(centred * centred) / rows.weight))
+
+
+def _slope(column: Column, x: Floats, coef: float, margin: float) -> str:
+    """For a round step that is common in the data: a slope for each metre of height means little."""
+    spread = float(x.std()) or 1.0
+    if column.kind == "time":
+        period = next((name for name, days in PERIODS.items() if days <= 2 * spread), "second")
+        return _change(coef, margin, PERIODS[period], f"for each {period} later")
+    if np.isin(x, (0, 1)).all():
+        return _change(coef, margin, 1, "where it is 1 and not 0")
+    step = 10.0 ** floor(log10(2 * spread))
+    step = max(step, 1.0) if (x == x.round()).all() else step
+    return _change(coef, margin, step, f"for each increase of {plain(step)}")
+
+
+def _level(column: Column, terms: Ints, rows: Block, coef: Floats, margin: Floats, clear: Floats) -> str:
+    """The category that accounts for most, among the clear ones if there are any."""
+    weight = np.abs(coef[terms]) * rows.X[:, terms].std(axis=0)
+    k = int(np.lexsort((weight, clear[terms]))[-1])
+    against = f"for {named(column.levels[k + 1])} against {named(column.levels[0])}"
+    others = f"; see the coefficients for {count(len(terms) - 1, 'more level')}" * (len(terms) > 1)
+    return _change(coef[terms[k]], margin[terms[k]], 1, against) + others
+
+
+def _change(coef: float, margin: float, step: float, condition: str) -> str:
+    change, margin = coef * step, margin * step
+    low, high = within(change - margin, margin), within(change + margin, margin)
+    return f"{signed(within(change, margin))} {condition}" + f" (95% interval {low} to {high})" * (
+        bool(margin > 0) and low != high
+    )

@@ -1,0 +1,159 @@
+"""One Report as HTML, LaTeX or, through Typst, PDF. Every value that a template prints is escaped."""
+
+import base64
+import json
+import re
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from steadfit.errors import DataError, UsageError
+from steadfit.files import StrPath, atomic_write, check_output
+from steadfit.present import latex
+from steadfit.present.reporting.document import Report, Section, Table
+from steadfit.present.text import printable
+
+RESPELT = (
+    "A character that the font lacks is shown as <U+…>, with its Unicode number. The HTML report shows it."
+)
+LONG_WORD = re.compile(r"\S{25,}")
+LINE = 100  # characters across a printed table
+
+
+def writer(path: StrPath, inputs: Iterable[StrPath] = ()) -> Callable[[Report], None]:
+    """What writes a report to `path`. A path that cannot take one is refused now, before the work."""
+    path, writers = Path(path), {".html": _html, ".htm": _html, ".tex": _tex, ".pdf": _pdf}
+    if (write := writers.get(path.suffix.lower())) is None:
+        raise UsageError(f"The report's name must end in .html, .tex or .pdf, and {path} does not.")
+    if write is _pdf and find_spec("typst") is None:
+        raise UsageError("A PDF report needs Typst: pip install 'steadfit[pdf]'. Or write .html or .tex.")
+    return partial(write, check_output(path, inputs))
+
+
+def html_fragment(sections: Sequence[Section]) -> str:
+    """For a notebook: the styles apply to the fragment alone."""
+    return _html_templates().get_template("fragment.html").render(sections=sections)
+
+
+def figure_folder(path: Path) -> Path:
+    """A folder of each report's own, under a name that TeX can read."""
+    stem = re.sub(r"[^A-Za-z0-9_-]", "_", path.stem)
+    mark = f"_{zlib.crc32(bytes(path.name, 'utf-8', 'replace')):08x}" if stem != path.stem else ""
+    return path.with_name(f"{stem}{mark}_figures")
+
+
+def _html(path: Path, report: Report) -> None:
+    _write(path, _html_templates().get_template("report.html").render(report=report).encode(), report)
+
+
+def _tex(path: Path, report: Report) -> None:
+    folder = figure_folder(path)
+    source = _typeset("report.tex", report, latex.can_print, _tex_text, folder=folder.name)
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise DataError(f"Cannot make the folder {folder} for the figures: {error.strerror}.") from error
+    for picture in report.pictures:
+        _write(folder / f"{picture.name}.png", picture.png, report)
+    _write(path, source.encode(), report)
+
+
+def _pdf(path: Path, report: Report) -> None:
+    import typst
+
+    from steadfit.present.reporting.fonts import Fonts
+
+    with tempfile.TemporaryDirectory(prefix="steadfit-") as scratch:
+        folder = Path(scratch)
+        fonts = Fonts(folder)
+        source = _typeset("report.typ", report, fonts.can_print, _typst_string)
+        (folder / "report.typ").write_text(source, encoding="utf-8")
+        for picture in report.pictures:
+            (folder / f"{picture.name}.png").write_bytes(picture.png)
+        pdf = typst.compile(str(folder / "report.typ"), font_paths=fonts.for_typst())
+    _write(path, pdf, report)
+
+
+def _write(path: Path, content: bytes, report: Report) -> None:
+    with atomic_write(path, report.sources) as scratch:
+        scratch.write_bytes(content)
+
+
+def _environment(**options: Any) -> Environment:
+    loader = PackageLoader("steadfit.present.reporting")
+    return Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, **options
+    )
+
+
+@cache
+def _html_templates() -> Environment:
+    environment = _environment(
+        autoescape=True, finalize=lambda text: printable(text) if type(text) is str else text
+    )
+    environment.filters["base64"] = lambda png: _Source(base64.b64encode(png).decode())
+    return environment
+
+
+class _Source(str):
+    """The template's own markup, or text that is escaped already."""
+
+
+def _typeset(
+    name: str, report: Report, can_print: Callable[[str], bool], escape: Callable[[str], str], **values: Any
+) -> str:
+    """Jinja's braces are TeX's and Typst's too, so these templates use <% %> and << >>."""
+    lacking = set()
+
+    def spell(character: str) -> str:
+        if can_print(character):
+            return character
+        lacking.add(character)
+        return latex.spelt(character)
+
+    def finalize(value: Any) -> Any:
+        return escape("".join(map(spell, printable(value)))) if type(value) is str else value
+
+    marks = {"block": "<% %>", "variable": "<< >>", "comment": "<# #>"}
+    ends = {
+        f"{kind}_{end}_string": mark
+        for kind, pair in marks.items()
+        for end, mark in zip(("start", "end"), pair.split(), strict=True)
+    }
+    environment = _environment(finalize=finalize, keep_trailing_newline=True, **ends)
+    environment.filters["source"] = _Source
+    return environment.get_template(name).render(
+        report=report, widths=_widths, lacking=lacking, respelt=RESPELT, **values
+    )
+
+
+def _tex_text(text: str) -> str:
+    """A word that is too long for a narrow column may be broken."""
+    cuts = [0, *(at for word in LONG_WORD.finditer(text) for at in range(word.start() + 8, word.end(), 8))]
+    pieces = (text[start:stop] for start, stop in zip(cuts, [*cuts[1:], None], strict=True))
+    return r"\allowbreak{}".join(map(latex.escape, pieces))
+
+
+def _typst_string(text: str) -> str:
+    """A string literal, in which nothing is markup."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _widths(table: Table) -> list[float]:
+    """Each column's share of the line. Numbers get the room that they need, and words share the rest."""
+    needs = []
+    for j, (heading, side) in enumerate(zip(table.heading, table.align, strict=True)):
+        longest = max(max(len(row[j].text), 0.85 * len(row[j].detail)) for row in table.rows)
+        needs.append(
+            3 + max(min(longest, 40 if side == "l" else 24), *(1.2 * len(word) for word in heading.split()))
+        )
+    numbers = sum(need for need, side in zip(needs, table.align, strict=True) if side == "r")
+    squeeze = min(1.0, max(LINE - numbers, 20) / (sum(needs) - numbers))
+    needs = [need * (squeeze if side == "l" else 1) for need, side in zip(needs, table.align, strict=True)]
+    return [round(need / sum(needs) - 5e-4, 3) for need in needs]
