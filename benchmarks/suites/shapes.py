@@ -83,4 +83,4 @@ def _jobs(label, X, y):
             "statsmodels": from_statsmodels(sm.RLM),
         }
         yield job("huber", huber, 1e-3, other_answer=("scikit-learn",))
-        yield job("mae", {"statsmodels": from_statsmodels(sm.QuantReg)}, 1e-4)
+        yield job("mae", {"statsmodels": from_statsmodels(sm.QuantReg)}, 1e-4, other_answer=("statsmodels",))

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack, qr_delete
+from scipy.linalg import lapack
 
-from steadfit.arrays import EPS, Floats, Ints
+from steadfit.arrays import EPS, Floats, Ints, Mask
 from steadfit.rows import Block, Rows
 from steadfit.solvers.moments import Moments
 
@@ -27,28 +27,28 @@ class Factor:
     inverse: Floats
     projection: Floats  # the target on the orthonormal columns X inverse
     variance: float  # the mean square of what is left of the target
-    condition: float  # of the columns scaled to unit length
+    reach: Floats  # the length of each row of `inverse`
+    condition: float  # the root of the worst variance inflation
 
 
 def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
-    mean = moments.mean
-    centred = moments.scatter / moments.weight
+    mean, centred = moments.mean, moments.scatter / moments.weight
     gram = centred if intercept else centred + mean[:, None] * mean
     length = np.sqrt(gram.diagonal()[:-1])
     # What storing a value rounds away. A column that adds no more than this adds nothing.
-    rounding = 2 * EPS * np.sqrt(centred.diagonal() + mean * mean)[:-1]
+    rounding = 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
     kept = (length > rounding).nonzero()[0]
     if len(kept) == 0:
-        return Factor(kept, np.eye(0), np.eye(0), np.zeros(0), float(gram[-1, -1]), 1.0)
+        return Factor(kept, np.eye(0), np.eye(0), np.zeros(0), float(gram[-1, -1]), np.zeros(0), 1.0)
 
     block = gram[:-1, :-1] if len(kept) == len(length) else gram[np.ix_(kept, kept)]
-    R, failed = lapack.dpotrf(block, clean=True)
+    R, failed = lapack.dpotrf(block, clean=True) if len(kept) <= moments.n else (None, True)
     if not failed:
-        inverse, condition = _invert(R, length[kept])
-        if condition < CHOLESKY_LIMIT and (rounding[kept] @ np.abs(inverse)).max() < 1:
+        inverse, reach, condition = _invert(R, length[kept])
+        if condition < CHOLESKY_LIMIT and rounding[kept] @ reach < 1:
             projection = gram[kept, -1] @ inverse
             variance = max(float(gram[-1, -1] - projection @ projection), 0.0)
-            return Factor(kept, R, inverse, projection, variance, condition)
+            return Factor(kept, R, inverse, projection, variance, reach, condition)
 
     triangle = rows.reduce(partial(_block_triangle, mean if intercept else None, kept), _merge_triangles)
     triangle = triangle[int(intercept) :, int(intercept) :] / np.sqrt(moments.weight)
@@ -56,15 +56,14 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     triangle, kept = _drop_aliased(triangle, kept, noise)
     rank = len(kept)
     R, left = triangle[:rank, :rank], triangle[rank:, -1]
-    inverse, condition = _invert(R, length[kept])
-    return Factor(kept, R, inverse, triangle[:rank, -1], float(left @ left), condition)
+    inverse, reach, condition = _invert(R, length[kept])
+    return Factor(kept, R, inverse, triangle[:rank, -1], float(left @ left), reach, condition)
 
 
-def _invert(R: Floats, length: Floats) -> tuple[Floats, float]:
-    """The inverse, and the length of its longest scaled row: the root of the worst variance inflation."""
+def _invert(R: Floats, length: Floats) -> tuple[Floats, Floats, float]:
     inverse = lapack.dtrtri(R)[0] if len(R) else R
-    scaled = inverse * length[:, None]
-    return inverse, float(np.sqrt((scaled * scaled).sum(axis=1).max(initial=1.0)))
+    reach = np.sqrt(np.vecdot(inverse, inverse))
+    return inverse, reach, float((reach * length).max(initial=1.0))
 
 
 def _block_triangle(mean: Floats | None, kept: Ints, block: Block) -> Floats:
@@ -83,14 +82,28 @@ def _merge_triangles(upper: Floats, lower: Floats) -> Floats:
     return np.linalg.qr(np.vstack([upper, lower]), mode="r")
 
 
-def _drop_aliased(triangle: Floats, kept: Ints, noise: Floats) -> tuple[Floats, Ints]:
-    """Delete, from left to right, each column that earlier ones explain to within rounding."""
-    j = 0
-    while j < min(len(kept), len(triangle)):
-        mix = lapack.dtrtrs(triangle[:j, :j], triangle[:j, j])[0] if j else np.zeros(0)
-        if abs(triangle[j, j]) > noise[kept[j]] + np.abs(mix) @ noise[kept[:j]]:
-            j += 1
-        else:
-            triangle = qr_delete(np.eye(len(triangle)), triangle, j, which="col", check_finite=False)[1]
-            kept = np.delete(kept, j)
-    return triangle, kept[:j]
+def _drop_aliased(triangle: Floats, kept: Ints, noise: Floats) -> tuple[Floats, Ints, Mask]:
+    """Delete, from left to right, each column that earlier ones explain to within their rounding.
+
+    Column j of the inverse says how the orthonormal column j is made from the user's columns. If their
+    noise, mixed in that way, is as large as that column itself, nothing else is left in it.
+    """
+    while True:
+        size = min(len(kept), len(triangle))
+        size = _leading(np.abs(triangle.diagonal()[:size]) > noise[kept[:size]])
+        inverse = lapack.dtrtri(triangle[:size, :size])[0] if size else np.eye(0)
+        with np.errstate(all="ignore"):
+            j = _leading(noise[kept[:size]] @ np.abs(inverse) < 1)
+        if j == min(len(kept), len(triangle)):
+            return triangle, kept[:j]
+        # With it go the later columns that have nothing left either, which saves a round for each.
+        spent = j + np.flatnonzero(np.linalg.norm(triangle[j:, j:-1], axis=0) <= noise[kept[j:]])
+        spent = np.union1d(spent, [j])
+        triangle, kept = np.delete(triangle, spent, axis=1), np.delete(kept, spent)
+        corner = np.linalg.qr(triangle[j:, j:], mode="r")
+        triangle = triangle[: j + len(corner)]
+        triangle[j:, j:] = corner
+
+
+def _leading(passed: Mask) -> int:
+    return int(np.argmin(np.append(passed, False)))

@@ -25,9 +25,8 @@ class LeastSquares(Solver):
         return type(loss) is MSE
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        frame, factor, moments = problem.frame, problem.factor, problem.moments
-        beta = frame.to_user(frame.basis @ frame.least_squares)
-        error, allowed = _error_bound(problem, beta)
+        factor, moments = problem.factor, problem.moments
+        beta, error, allowed = _direct(problem)
         explained = float(factor.projection @ factor.projection)
         if (error <= allowed).all() and factor.variance >= 1e-4 * explained:  # else the objective cancels
             message = "The normal equations hold to within rounding."
@@ -53,19 +52,20 @@ class LeastSquares(Solver):
         return Solution(beta, objective, loss, status, message)
 
 
-def _error_bound(problem: Problem, beta: Floats) -> tuple[Floats, Floats]:
-    """For each coefficient, the likely rounding error of the direct solution and the error we allow."""
+def _direct(problem: Problem) -> tuple[Floats, Floats, Floats]:
+    """The coefficients from the factor; the likely rounding error of each; and the error that we allow."""
     factor, moments = problem.factor, problem.moments
-    mean, spread = np.abs(moments.mean), moments.deviation
+    mean, spread = moments.mean, moments.deviation
     if not problem.intercept:
-        mean, spread = np.zeros_like(mean), np.hypot(mean, spread)
-    slopes = np.abs(beta[1:])
-    reach = np.zeros_like(beta)  # how far a coefficient moves when the fitted values move by one
-    reach[1 + factor.kept] = np.sqrt((factor.inverse**2).sum(axis=1))
+        mean, spread = 0 * mean, np.hypot(mean, spread)
+    # `reach` is how far each coefficient moves when the fitted values move by one.
+    beta, reach = np.zeros((2, len(mean)))
+    beta[1:][factor.kept], reach[1:][factor.kept] = factor.inverse @ factor.projection, factor.reach
+    beta[0] = mean[-1] - mean[:-1] @ beta[1:]
+    size, mean = np.abs(beta), np.abs(mean)
     reach[0] = 1 + mean[:-1] @ reach[1:]
-    error = EPS * factor.condition * (spread[-1] + slopes @ spread[:-1]) * reach
-    error[0] += EPS * (mean[-1] + slopes @ mean[:-1])
+    error = EPS * factor.condition * (spread[-1] + size[1:] @ spread[:-1]) * reach
+    error[0] += EPS * (mean[-1] + size[1:] @ mean[:-1])
     # A coefficient near zero is judged against the size at which it would matter.
-    if moments.n * len(beta) <= SMALL:
-        return error, 1e-13 * np.maximum(np.abs(beta), 1e-4 * spread[-1] * reach / factor.condition)
-    return error, 1e-10 * np.maximum(np.abs(beta), 1e-2 * spread[-1] * reach)
+    digits, matters = (1e-13, 1e-4) if moments.n * len(beta) <= SMALL else (1e-10, 1e-2)
+    return beta, error, digits * np.maximum(size, matters * spread[-1] / factor.condition * reach)

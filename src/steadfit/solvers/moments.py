@@ -1,6 +1,7 @@
 """The first pass: counts, means and centred cross-products of [X y]. It also checks the values."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -41,35 +42,54 @@ def measure(block: Block) -> Moments:
     """Shifting costs a copy, so a large block whose columns lie around zero is measured as it is."""
     with np.errstate(all="ignore"):
         if block.n > 2000 and _looks_centred(block):
-            moments = _about(block, np.zeros(block.X.shape[1] + 1))
+            origin = np.zeros(block.X.shape[1] + 1)
+            origin[-1] = block.y[block.n // 2]
+            products = _products(block._replace(y=block.y - origin[-1]))
         else:
             row = block.n // 2 if block.w is None else int(block.w.argmax())
-            moments = _about(block, np.append(block.X[row], block.y[row]))
-        if (moments.weight * moments.offset**2 > CANCELLATION * moments.scatter.diagonal()).any():
-            moments = _about(block, moments.mean)
-        variance = moments.scatter.diagonal() / moments.weight
-        if not (variance.min() > LARGEST**-2 and (variance + moments.origin**2).max() < LARGEST**2):
+            origin = np.concatenate((block.X[row], block.y[row : row + 1]))
+            products = _shifted_products(block, origin)
+        moments = _centred(block, products, origin)
+        squares = moments.scatter.diagonal()
+        if (products.diagonal()[1:] > CANCELLATION * squares).any():
+            moments = _centred(block, _shifted_products(block, moments.mean), moments.mean)
+        low, high = moments.weight / LARGEST**2, moments.weight * LARGEST**2
+        if not (low < squares.min() and squares.sum() + moments.weight * np.dot(origin, origin) < high):
             _check_values(block, moments)
     return moments
 
 
 def _looks_centred(block: Block) -> bool:
     glimpse = block.X[:: block.n // 16]
-    return bool((2 * glimpse.sum(axis=0) ** 2 <= 1.9 * len(glimpse) * (glimpse * glimpse).sum(axis=0)).all())
+    return bool((glimpse.sum(axis=0) ** 2 <= 0.95 * len(glimpse) * (glimpse * glimpse).sum(axis=0)).all())
 
 
-def _about(block: Block, origin: Floats) -> Moments:
-    X = block.X - origin[:-1] if origin[:-1].any() else block.X
-    shifted = Block(X, block.y - origin[-1], block.w, block.ids)
-    gram, cross = shifted.gram(), shifted.pull(shifted.y)
-    scatter = np.empty_like(gram)
-    scatter[:-1, :-1] = gram[1:, 1:]
-    scatter[-1, :-1] = scatter[:-1, -1] = cross[1:]
-    scatter[-1, -1] = np.dot(shifted.weigh(shifted.y), shifted.y)
-    sums = np.append(gram[0, 1:], cross[0])
-    offset = sums / gram[0, 0]
-    scatter -= sums[:, None] * offset
-    return Moments(block.n, float(gram[0, 0]), origin, offset, scatter)
+def _products(block: Block) -> Floats:
+    """[1 X y]' W [1 X y]."""
+    products = np.empty((block.X.shape[1] + 2,) * 2)
+    products[:-1, :-1] = block.gram()
+    products[-1, :-1] = products[:-1, -1] = block.pull(block.y)
+    products[-1, -1] = np.dot(block.weigh(block.y), block.y)
+    return products
+
+
+def _shifted_products(block: Block, origin: Floats) -> Floats:
+    # NumPy is quick along long rows, so few columns are stored column by column.
+    order: Literal["C", "F"] = "F" if block.X.shape[1] < 16 or block.X.flags.f_contiguous else "C"
+    columns = np.empty((block.n, len(origin) + 1), order=order)
+    columns[:, 0] = 1
+    np.subtract(block.X, origin[:-1], out=columns[:, 1:-1], order=order)
+    np.subtract(block.y, origin[-1], out=columns[:, -1])
+    if block.w is not None:
+        columns *= np.sqrt(block.w)[:, None]
+    products: Floats = np.dot(columns.T, columns)
+    return products
+
+
+def _centred(block: Block, products: Floats, origin: Floats) -> Moments:
+    weight, sums = float(products[0, 0]), products[0, 1:]
+    offset = sums / weight
+    return Moments(block.n, weight, origin, offset, products[1:, 1:] - sums[:, None] * offset)
 
 
 def _check_values(block: Block, moments: Moments) -> None:

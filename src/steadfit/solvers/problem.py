@@ -79,7 +79,8 @@ class Problem:
     @property
     def aliased(self) -> list[int]:
         """The columns that earlier ones already explain. Their coefficients are 0."""
-        return sorted(set(range(self.rows.n_columns)) - set(self.factor.kept.tolist()))
+        kept = set(self.factor.kept.tolist())
+        return [j for j in range(self.rows.n_columns) if j not in kept]
 
     @cached_property
     def frame(self) -> Frame:
