@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
-from steadfit.arrays import Floats, Ints
+from steadfit.arrays import Floats
 from steadfit.encoding import Encoding
 from steadfit.errors import DataError, UsageError
 from steadfit.inputs import (
@@ -38,7 +38,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was decided or left out while reading
     sources: tuple[str, ...] = ()  # the files read, which no output may replace
     places: Places = field(default_factory=Places)
-    labels: Callable[[Ints], Floats] | None = None  # the column named by `label=`, for some of `Block.ids`
+    labels: Callable[..., Floats] | None = None  # the column named by `label=`, for some of `Block.ids`
 
     def place(self, label: int) -> str:
         """Words for one of `Block.ids`: "line 203", "line 7 of b.csv" or "row 5"."""

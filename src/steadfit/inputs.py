@@ -1,6 +1,7 @@
 """Telling tables from arrays, and checking arrays. Nothing here imports a table library."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -21,10 +22,15 @@ def library(data: Any) -> str:
 def is_file(data: Any) -> bool:
     """A path, a list of paths, or an open file."""
     if isinstance(data, list | tuple) and data:
-        return all(
-            isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item)) for item in data
-        )
+        return all(_is_path(item) for item in data)
     return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
+
+
+def _is_path(item: Any) -> bool:
+    """Text in a list is a path unless it is a number."""
+    return isinstance(item, os.PathLike) or (
+        isinstance(item, str) and not re.fullmatch(r"[-+.0-9eE\s]*", item)
+    )
 
 
 def is_table(data: Any) -> bool:

@@ -39,8 +39,8 @@ SAMPLE_CELLS = 12_000_000
 
 def load(data: Any, target: Any, features: Any, weights: Any, options: Options) -> Dataset:
     if not is_file(data):
-        frame, target = _with_column(as_frame(data), target, "y")
-        frame, weights = _with_column(frame, weights, "weights")
+        frame, target = with_column(as_frame(data), target, "y")
+        frame, weights = with_column(frame, weights, "weights")
         table = frame_table(frame)
     elif all(choice is None or is_column(choice) for choice in (target, weights)):
         table = open_files(data, [target], options)
@@ -61,18 +61,18 @@ def dataset_of(rows: Rows, table: Table, learnt: Learnt) -> Dataset:
 
 def blocks(plan: Plan, part: Part) -> Iterator[Block]:
     """The usable rows of one chunk, in blocks that fit the cache however many categories there are."""
-    width = _width(plan)
+    width = width_of(plan)
     for rows in by_level(part, plan.columns).slices(max(BLOCK_CELLS // (width + 3), 4 * width)):
         y, *w = rows.values[: len(plan.outcomes)]
         X = design(rows.values[len(plan.outcomes) :], plan.features, len(y))
         yield Block(X, np.ascontiguousarray(y), np.ascontiguousarray(w[0]) if w else None, rows.ids)
 
 
-def _width(plan: Plan) -> int:
+def width_of(plan: Plan) -> int:
     return sum(len(column.levels) - 1 if column.levels else len(column.powers) for column in plan.features)
 
 
-def _with_column(frame: pl.DataFrame, values: Any, role: str) -> tuple[pl.DataFrame, Any]:
+def with_column(frame: pl.DataFrame, values: Any, role: str) -> tuple[pl.DataFrame, Any]:
     """Values given beside a frame join it as a column. A column taken from the frame itself is not repeated."""
     if values is None or is_column(values):
         return frame, values
@@ -128,7 +128,7 @@ class _Reader:
         return tally
 
     def rows(self, learnt: Learnt) -> Rows:
-        plan, shape = learnt.plan, (learnt.n_rows, _width(learnt.plan))
+        plan, shape = learnt.plan, (learnt.n_rows, width_of(learnt.plan))
         roomy = max(2 * MEMORY_BYTES, 2 * sum(part.nbytes for part in self.held))
         if self.held and (self.stream is False or 8 * shape[0] * shape[1] <= roomy):
             if self.stream is False:

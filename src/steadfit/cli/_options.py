@@ -11,34 +11,37 @@ import typer
 Command = Callable[..., None]
 
 
-def _option(name: str, kind: Any, metavar: str | None, text: str, flag: str = "") -> inspect.Parameter:
-    option = typer.Option(flag or f"--{name}", metavar=metavar, help=text, show_default=False)
-    annotation = Annotated[kind | None, option]
+def option(metavar: str | None, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
+
+
+def _shared(name: str, kind: Any, metavar: str | None, text: str, flag: str = "") -> inspect.Parameter:
+    annotation = Annotated[kind | None, option(metavar, text, flag or f"--{name}")]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 _FILE = typer.Argument(metavar="FILE", help="A table, a folder, a quoted glob, or - for standard input.")
 _COLUMNS = [
-    _option("target", str, "COL", "The column to predict: a name, or a position from 1."),
-    _option("features", str, "A,B", "The columns to predict it from. Default: all the others."),
-    _option("weights", str, "COL", "A column of weights, each counting as that many repeats."),
-    _option("exclude", str, "A,B", "Columns to leave out."),
-    _option("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
-    _option("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
-    _option(
+    _shared("target", str, "COL", "The column to predict: a name, or a position from 1."),
+    _shared("features", str, "A,B", "The columns to predict it from. Default: all the others."),
+    _shared("weights", str, "COL", "A column of weights, each counting as that many repeats."),
+    _shared("exclude", str, "A,B", "Columns to leave out."),
+    _shared("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
+    _shared("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
+    _shared(
         "stream", bool, None, "Read in passes, not into memory. Default: by size.", "--stream/--no-stream"
     ),
-    _option("scheduler", str, "ADDRESS", "Fit on the Dask cluster with this scheduler."),
+    _shared("scheduler", str, "ADDRESS", "Fit on the Dask cluster with this scheduler."),
 ]
 _READING = [
-    _option("sheet", str, "NAME", "The sheet of a workbook: a name, or a position from 1."),
-    _option("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
-    _option("skip", int, "N", "Ignore the first N lines."),
-    _option("separator", str, "CHAR", "What separates fields: a character, tab or space."),
-    _option("decimal", str, "point|comma", "The decimal mark."),
-    _option("dates", str, "dmy|mdy", "Whether 03/04/2020 has the day or the month first."),
-    _option("missing", str, "A,B", "More values that mean missing, such as -999."),
-    _option("encoding", str, "NAME", "The text encoding, if not UTF-8, UTF-16 or cp1252."),
+    _shared("sheet", str, "NAME", "The sheet of a workbook: a name, or a position from 1."),
+    _shared("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
+    _shared("skip", int, "N", "Ignore the first N lines."),
+    _shared("separator", str, "CHAR", "What separates fields: a character, tab or space."),
+    _shared("decimal", str, "point|comma", "The decimal mark."),
+    _shared("dates", str, "dmy|mdy", "Whether 03/04/2020 has the day or the month first."),
+    _shared("missing", str, "A,B", "More values that mean missing, such as -999."),
+    _shared("encoding", str, "NAME", "The text encoding, if not UTF-8, UTF-16 or cp1252."),
 ]
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,7 @@ class Text:
         self.absent = self.simple.is_in(
             [*spelling.MISSING, *(word.strip().lower() for word in missing)]
         ).to_numpy()
+        self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
         if (codes := _codes(missing)) and self.numerals:
             self.absent = (
                 self.absent | np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
@@ -75,11 +77,12 @@ class Text:
 
     @cached_property
     def numerals(self) -> spelling.Numerals | None:
-        return spelling.read_numbers(self.simple) if spelling.could_be_numbers(self.simple) else None
+        return spelling.read_numbers(self.simple) if self.figures else None
 
     @cached_property
     def times(self) -> dict[str, Floats]:
-        return spelling.read_times(self.simple)
+        times = spelling.read_times(self.simple) if self.figures else None
+        return times or dict.fromkeys(("dmy", "mdy"), np.full(len(self.simple), np.nan))
 
     def survey(self) -> Survey:
         counts = np.bincount(self.codes, minlength=len(self.simple)) * ~self.absent
@@ -93,15 +96,16 @@ class Text:
         if unread.any():
             examples["word"] = int(unread[self.codes].argmax())
         values = values[np.isfinite(values)]
-        distinct = self.simple.filter(~self.absent).unique()
+        texts = np.array(self.simple.to_list(), object)
+        distinct = dict.fromkeys(texts[~self.absent])
         return Survey(
             len(self.codes),
             int(counts.sum()),
             forms,
             frozenset(values[: 2 * MANY_NUMBERS].tolist()),
             bool((values % 1).any()),
-            frozenset(self.simple.filter(unread).head(2 * MANY_WORDS)),
-            frozenset(distinct.head(MANY_WORDS)),
+            frozenset(texts[unread][: 2 * MANY_WORDS]),
+            frozenset(islice(distinct, MANY_WORDS)),
             len(distinct),
             self.declared,
             {form: (row, self.raw[row]) for form, row in examples.items()},
@@ -184,11 +188,15 @@ def _iso_times(raw: pl.Series) -> pl.Series | None:
     if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][0-9:.]+)?", first) and raw.str.contains("^[0-9]{4}-").all():
         with suppress(pl.exceptions.PolarsError):
             pattern = _ISO.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
-            return raw.str.to_datetime(pattern, time_unit="us")
+            return (
+                raw.str.to_date(pattern) if len(first) == 10 else raw.str.to_datetime(pattern, time_unit="us")
+            )
     return None
 
 
 def _days(times: pl.Series) -> Floats:
+    if times.dtype == pl.Date:
+        return times.to_physical().cast(pl.Float64).to_numpy()
     micros = times.to_physical() // 1000 if times.dtype == pl.Time else times.dt.epoch("us")
     days = micros // int(spelling.MICROSECONDS_A_DAY)
     clock = micros % int(spelling.MICROSECONDS_A_DAY)

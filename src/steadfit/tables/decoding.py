@@ -19,15 +19,17 @@ def line_blocks(
 ) -> Generator[tuple[bytes, bool], None, None]:
     """Blocks whose lines end in LF or CRLF, each with whether it is the last. None ends inside quotes."""
     blocks = _utf8(stream, name, encoding, size)
-    held = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+    rest, held = b"", next(blocks, b"").removeprefix(codecs.BOM_UTF8)
     for data in blocks:
-        cut = _last_line_end(held) if len(data) > size // 16 else 0  # a footer stays with the rows above it
+        footer = len(data) < size // 16  # stays with the rows above it
+        cut = 0 if footer else _last_line_end(held, rest.count(b'"'))
         if cut:
-            yield _plain_line_ends(held[:cut]), False
-        elif len(held) > MAX_LINE_BYTES:
+            yield _plain_line_ends(b"".join([rest, memoryview(held)[:cut]])), False
+            rest = b""
+        elif len(rest) > MAX_LINE_BYTES:
             raise DataError(f"{name} has a line of more than {MAX_LINE_BYTES >> 20} MB, which is the limit.")
-        held = held[cut:] + data
-    yield _plain_line_ends(held), True
+        rest, held = rest + held[cut:], data
+    yield _plain_line_ends(rest + held), True
 
 
 def count(block: bytes, character: str) -> int:
@@ -66,11 +68,11 @@ def _detect(data: bytes, name: str) -> str:
     raise DataError(f"{name} is not text in UTF-8, UTF-16 or cp1252. If it is text, name its --encoding.")
 
 
-def _last_line_end(data: bytes) -> int:
+def _last_line_end(data: bytes, quotes: int) -> int:
     """Just past the last line end that has an even number of quotes before it. Stray quotes are ignored."""
     end = b"\n" if b"\n" in data else b"\r"
     cut = last = data.rfind(end, 0, len(data) - (end == b"\r")) + 1
-    quotes = count(data, '"') - data.count(b'"', cut) if b'"' in data else 0
+    quotes += count(data, '"') - data.count(b'"', cut) if b'"' in data else 0
     for _ in range(1000):
         if quotes % 2 == 0:
             return cut or last

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from steadfit.errors import DataError
+from steadfit.tables.asides import EMPTY, find_asides
 from steadfit.tables.frames import as_frame, cell_text, frame_table, from_objects
-from steadfit.tables.layout import EMPTY, HEAD_ROWS, find_asides, find_layout
+from steadfit.tables.layout import HEAD_ROWS, find_layout
 from steadfit.tables.names import Names, column_names, key, listing, quote
 from steadfit.tables.options import Options
 from steadfit.tables.places import Places

@@ -15,10 +15,12 @@ from steadfit.tables.names import column_names, quote
 from steadfit.tables.table import Chunk, Piece, Table, check_width, spans
 
 
-def frame_table(frame: pl.DataFrame, first_id: int = 0) -> Table:
+def frame_table(frame: pl.DataFrame, first_id: int = 0, mark: str = "") -> Table:
     def pieces(names: Sequence[str] | None) -> list[Piece]:
         return [
-            partial(Chunk, frame.slice(start, size), np.arange(first_id + start, first_id + start + size))
+            partial(
+                Chunk, frame.slice(start, size), np.arange(first_id + start, first_id + start + size), mark
+            )
             for start, size in spans(frame.height, frame.width)
         ]
 

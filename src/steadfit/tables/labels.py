@@ -11,12 +11,15 @@ from steadfit.tables.column import Column
 from steadfit.tables.names import key
 from steadfit.tables.options import Options
 from steadfit.tables.plan import habits_of
-from steadfit.tables.survey import Survey, as_values, doubt
+from steadfit.tables.survey import Survey, as_values, doubt, mixture
 from steadfit.tables.table import Chunk, Piece, Table
 
 
-def read_labels(table: Table, name: str, options: Options, ids: Ints) -> Floats:
-    """Numbers and times as they are, other text as a code that is equal for equal text, and NaN if missing."""
+def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: bool = False) -> Floats:
+    """Numbers and times as they are, other text as a code that is equal for equal text, and NaN if missing.
+
+    Codes have no order, so `ordered` refuses them.
+    """
 
     def wanted(piece: Piece) -> tuple[Chunk, Survey]:
         chunk = piece().sound
@@ -35,6 +38,8 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints) -> Floats:
         if problem := doubt(column, survey, habits, table.places):
             raise DataError(problem)
         values = [part.values(column) for part in cells]
+    elif ordered:
+        raise DataError(f"The rows cannot be put in order. {mixture(column, survey, table.places)}")
     else:
         values = [np.where(part.missing, np.nan, _coded(*part.labels())) for part in cells]
     return np.concatenate(values)[np.concatenate([chunk.ids for chunk in chunks]).searchsorted(ids)]

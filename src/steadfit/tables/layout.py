@@ -1,12 +1,10 @@
-"""Finding the table on a page: its header among titles and units, and the totals and notes below it."""
+"""Finding the table on a page: its header among titles, comments and units."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-
-import polars as pl
+from itertools import pairwise, takewhile
 
 from steadfit.errors import DataError
 from steadfit.tables.names import column_names, key, tidy
@@ -15,13 +13,8 @@ from steadfit.tables.spelling import is_missing, is_value, marks_of
 from steadfit.tables.table import check_width
 
 HEAD_ROWS = 120
-FOOT_ROWS = 10
-EMPTY = "is empty"
+DEEPEST = 30  # rows that a header may lie below the first that spans the table
 
-_TOTAL = re.compile(
-    r"(grand |overall )?(totals?|totale|totaal|sum|suma|somme|summe|gesamt(summe)?|insgesamt|average|avg|mean|"
-    r"mittelwert|moyenne|median)( ?[:(].*| all\b.*| g[eé]n[eé]ral)?"
-)
 Row = list[str]
 
 
@@ -37,95 +30,91 @@ class Layout:
 
 def find_layout(rows: list[Row], hints: frozenset[str], options: Options, name: str) -> Layout:
     """`hints` are the keys of names that the user expects in the header."""
-    used = [i for i, row in enumerate(rows) if _filled(row)]
-    if not used:
+    if not any(map(_filled, rows)):
         raise DataError(f"{name} is empty.")
-    plain = [i for i in used if not rows[i][0].startswith(("#", "```"))] or used
-    width = commonest([len(rows[i]) for i in plain[len(plain) // 2 :]])
-    check_width(width, name)
-    lower = [rows[i] for i in plain[len(plain) // 2 :] if len(rows[i]) == width][-12:]
-    valued = [j for j in range(width) if _mostly_values([row[j] for row in lower])]
-    spread = sum(any(row[j].strip() for row in lower) for j in range(width))
-
-    def is_data(row: Row) -> bool:
-        cells = [row[j] for j in valued if j < len(row) and not is_missing(row[j])]
-        return 2 * sum(map(is_value, cells)) > len(cells) or (
-            len(row) == width and not cells and bool(valued)
-        )
-
-    def spans(row: Row) -> bool:
-        """Whether it is as wide as the table, which a title is not."""
-        return len(row) >= width - 1 and 2 * _filled(row) > spread
-
-    wide = [
-        i
-        for i in used
-        if spans(rows[i]) or (i in plain and len(rows[i]) == width and _has_value(rows[i], valued))
-    ]
-    first = next((i for i in wide if i in plain), used[0])
-    hinted = [
-        i
-        for i in used
-        if (i in wide or _filled(rows[i]) > 1) and hints & set(map(key, _uncommented(rows[i])))
-    ]
-    hinted = [i for i in hinted if i in wide] or [i for i in hinted if i < first]
-    headers = [i for i in hinted if not is_data(rows[i])] or hinted
-    if options.header is False:
-        header = None
-    elif headers and (headers[0] <= first or _is_heading(rows, headers[0], first)):
-        header = headers[0]
-    elif options.header or not is_data(rows[first]) or rows[first] == [str(j) for j in range(width)]:
-        header = first
-    else:
-        before = [i for i in used if i < first and len(_uncommented(rows[i])) == width and spans(rows[i])]
-        header = (
-            before[-1]
-            if before
-            else next((i for i in used if i < first and _filled(rows[i]) > 1 and i in plain), None)
-        )
-
-    start = first if header is None else header + 1
-    above = [(i, "above the table") for i in used if i < (start if header is None else header)]
-    for i in [i for i in used if i >= start][:2] if header is not None else []:
-        cells = [rows[i][j] for j in valued if j < len(rows[i])]
-        if not _is_units(rows[i], cells) or i == used[-1]:
-            break
-        above.append((i, "units"))
-        start = i + 1
-    body = [rows[i] for i in plain if i >= start and len(rows[i]) == width]
-    cells = [""] * width if header is None else _fitted(_uncommented(rows[header]), body)
+    head = _Head(rows, name)
+    header = None if options.header is False else head.header(hints, bool(options.header))
+    start = head.first if header is None else header + 1
+    above = [(i, "above the table") for i in head.used if i < (start if header is None else header)]
+    if header is not None:
+        for i in takewhile(head.is_units, [i for i in head.used[:-1] if i >= start][:2]):
+            above.append((i, "units"))
+            start = i + 1
+    body = [rows[i] for i in head.plain if i >= start and len(rows[i]) == head.width]
+    cells = [""] * head.width if header is None else _fitted(_uncommented(rows[header]), body)
     check_width(len(cells), name)
     numbered = header is not None and tidy(cells[0]) in ("", "Unnamed: 0") and _labels_rows(body)
     return Layout(column_names(cells), header is not None, start, tuple(above), numbered, body)
+
+
+class _Head:
+    """The first rows of a page. The lower half shows the table's width, and which columns hold values."""
+
+    def __init__(self, rows: list[Row], name: str) -> None:
+        self.rows = rows
+        self.used = [i for i, row in enumerate(rows) if "".join(row).strip()]
+        self.plain = [i for i in self.used if not rows[i][0].startswith(("#", "```"))] or self.used
+        lower = [rows[i] for i in self.plain[len(self.plain) // 2 :]]
+        self.width = commonest([len(row) for row in lower])
+        check_width(self.width, name)
+        columns = list(zip(*[row for row in lower if len(row) == self.width][-12:], strict=True))
+        self.valued = [j for j, cells in enumerate(columns) if _mostly_values(cells)]
+        self.spread = sum(bool(_filled(cells)) for cells in columns)
+        self.first = next((i for i in self.plain if self.spans(i)), self.plain[0])
+
+    def under_values(self, i: int) -> Row:
+        row = self.rows[i]
+        return [row[j] for j in self.valued if j < len(row) and not is_missing(row[j])]
+
+    def spans(self, i: int) -> bool:
+        """Whether a row is as wide as the table, which a title is not."""
+        row = self.rows[i]
+        full = len(row) >= self.width - 1 and 2 * _filled(row) > self.spread
+        return full or (len(row) == self.width and any(map(is_value, self.under_values(i))))
+
+    def is_data(self, i: int) -> bool:
+        cells = self.under_values(i)
+        return _mostly_values(cells) if cells else len(self.rows[i]) == self.width and bool(self.valued)
+
+    def is_units(self, i: int) -> bool:
+        cells = self.under_values(i)
+        words = [cell for cell in cells if cell.strip() != "1"]  # the unit of a pure number
+        return 2 * len(words) > len(cells) and not any(is_value(word) or word[0] == "#" for word in words)
+
+    def header(self, hints: frozenset[str], certain: bool) -> int | None:
+        """The last row above the data with a wanted name, or else the first row of the table if it is text."""
+        near = [i for i in self.used if i <= self.first + DEEPEST]
+        steady = (
+            i for k, i in enumerate(near) if i >= self.first and all(map(self.is_data, near[k : k + 3]))
+        )
+        data = next(steady, near[-1])
+        top = [i for i in near if i <= data and (self.spans(i) or _filled(self.rows[i]) > 1)]
+        named = [i for i in top if hints & set(map(key, _uncommented(self.rows[i])))]
+        text = [i for i in top if not self.is_data(i)]
+        if headings := [i for i in named if i in text and self.spans(i) and not _mostly_values(self.rows[i])]:
+            return next(i for i in headings if self.rows[i] == self.rows[headings[-1]])  # not a repeat of it
+        if named and named[0] <= self.first:
+            return named[0]
+        if after_gap := [i for i in text if i > self.first and i - 1 not in self.used and self.spans(i)]:
+            return after_gap[-1]
+        if certain or self.first in text or self.rows[self.first] == [str(j) for j in range(self.width)]:
+            return self.first
+        earlier = [i for i in top if i < self.first]
+        fitting = [i for i in earlier if len(_uncommented(self.rows[i])) == self.width and self.spans(i)]
+        return fitting[-1] if fitting else None
 
 
 def commonest(values: Sequence[int]) -> int:
     return max(Counter(values).items(), key=lambda item: (item[1], item[0]))[0]
 
 
-def _filled(row: Row) -> int:
+def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _has_value(row: Row, valued: list[int]) -> bool:
-    return any(is_value(row[j]) for j in valued)
-
-
-def _mostly_values(cells: Row) -> bool:
+def _mostly_values(cells: Sequence[str]) -> bool:
     cells = [cell for cell in cells if not is_missing(cell)]
     return 2 * sum(map(is_value, cells)) > len(cells)
-
-
-def _is_heading(rows: list[Row], header: int, first: int) -> bool:
-    """Whether a later row with the wanted name is the header, and not one repeated or a cell of data."""
-    return header - first <= 30 and sum(map(is_value, rows[header])) * 2 < _filled(rows[header])
-
-
-def _is_units(row: Row, under_values: Row) -> bool:
-    words = [cell for cell in under_values if not is_missing(cell)]
-    if not words or any(is_value(word) and word.strip() != "1" for word in words):
-        return False
-    return 2 * sum(map(is_value, words)) < len(words) and not any(word.startswith("#") for word in words)
 
 
 def _uncommented(row: Row) -> Row:
@@ -167,42 +156,3 @@ def decimal_marks(body: list[Row]) -> frozenset[str]:
                 ",?" for fits, comma in found if fits and comma
             }
     return frozenset(marks)
-
-
-def find_asides(frame: pl.DataFrame, faults: Mapping[int, str], last: bool) -> dict[int, str]:
-    """The rows of a chunk that are not data. `last` says that the table ends with this chunk."""
-    asides: dict[int, str] = {}
-    texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
-    for column in texts[:2]:
-        asides |= dict.fromkeys(column.str.contains(r"(?i)^\s*sub-? ?totals?\b").arg_true(), "is a subtotal")
-    if len(texts) == frame.width:
-        blank = frame.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")).to_series()
-        asides |= dict.fromkeys(blank.arg_true(), EMPTY)
-        for row in (texts[0].str.strip_chars() == texts[0].name).arg_true()[:1000]:
-            if all(
-                cell is None or key(cell) == key(name) for name, cell in frame.row(row, named=True).items()
-            ):
-                asides[row] = "repeats the header"
-    rows = (
-        [row for row in range(frame.height)[: -100 * FOOT_ROWS : -1] if row not in asides]
-        if last and texts
-        else []
-    )
-    for row in rows[:FOOT_ROWS]:
-        cells = [
-            (name, cell)
-            for name, cell in frame.row(row, named=True).items()
-            if cell is not None and cell != ""
-        ]
-        words = [(name, cell) for name, cell in cells if isinstance(cell, str) and not is_value(cell)]
-        if not words or (frame[words[0][0]].str.to_lowercase() == words[0][1].lower()).sum() > 1:
-            break
-        if _TOTAL.fullmatch(key(words[0][1])):
-            asides[row] = "holds totals"
-        elif len(cells) == 1 < frame.width and re.search(
-            "[:*`#]| .* " + "| " * (row in faults), words[0][1].strip()
-        ):
-            asides[row] = "is a note"
-        else:
-            break
-    return asides

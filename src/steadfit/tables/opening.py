@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,7 @@ from steadfit.tables.names import Names, key, listing, quote
 from steadfit.tables.options import Options
 from steadfit.tables.places import FILE_STRIDE, Places
 from steadfit.tables.source import Source, find_sources
-from steadfit.tables.table import Chunk, Piece, Table
+from steadfit.tables.table import Chunk, Piece, Pieces, Table
 from steadfit.tables.text import open_text
 
 _OPENERS = {"text": open_text, "parquet": open_parquet, "workbook": open_workbook, "matlab": open_matlab}
@@ -50,7 +51,6 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
     first = tables[0]
     extra = [name for name in sources[0].folders if name not in first.names]
     extra = [name for name in extra if all(name in source.folders for source in sources)]
-    renames = [_matched(first, table) for table in tables]
     by_mark = {
         mark: table.places.files[0] for table in tables if len(table.marks) == 1 for mark in table.marks
     }
@@ -59,24 +59,19 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
             f"The files do not match: {by_mark['.']} has decimal points, {by_mark[',']} decimal commas."
         )
 
-    def read(piece: Piece, index: int) -> Chunk:
-        chunk = piece()
-        frame = chunk.frame.rename({own: name for name, own in renames[index].items()}, strict=False)
-        frame = frame.with_columns(pl.lit(sources[index].folders[name]).alias(name) for name in extra)
-        frame = frame.select(frame.get_column(name) for name in (*first.names, *extra) if name in frame)
-        return replace(chunk, frame=frame, ids=chunk.ids + index * FILE_STRIDE)
-
-    def pieces(names: Sequence[str] | None) -> Iterator[Piece]:
-        for index, table in enumerate(tables):
-            own = None if names is None else [renames[index][name] for name in names if name not in extra]
-            yield from (partial(read, piece, index) for piece in table.pieces(own))
-
+    by_file = tuple(
+        partial(
+            _pieces_of, table.pieces, _matched(first, table), {n: source.folders[n] for n in extra}, index
+        )
+        for index, (source, table) in enumerate(zip(sources, tables, strict=True))
+    )
     counts = [table.n_rows for table in tables if table.n_rows is not None]
     files = tuple(source.name for source in sources)
     return replace(
         first,
         names=(*first.names, *extra),
-        pieces=pieces,
+        pieces=lambda names: chain.from_iterable(pieces(names) for pieces in by_file),
+        by_file=by_file,
         places=Places(files, first.places.word),
         notes=(
             f"Read {len(files):,} files: {listing(files, limit=3)}.",
@@ -86,6 +81,25 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
         marks=frozenset().union(*(table.marks for table in tables)),
         assume_point=all(table.assume_point for table in tables),
     )
+
+
+def _pieces_of(
+    pieces: Pieces,
+    own_names: dict[str, str],
+    folders: dict[str, str],
+    index: int,
+    names: Sequence[str] | None,
+) -> Iterator[Piece]:
+    """One file's pieces, under the names of the first file and with the columns that its folders give."""
+
+    def read(piece: Piece) -> Chunk:
+        chunk = piece()
+        columns = [chunk.frame[own].alias(name) for name, own in own_names.items() if own in chunk.frame]
+        frame = pl.DataFrame(columns).with_columns(pl.lit(text).alias(name) for name, text in folders.items())
+        return replace(chunk, frame=frame, ids=chunk.ids + index * FILE_STRIDE)
+
+    own = None if names is None else [own_names[name] for name in names if name not in folders]
+    return (partial(read, piece) for piece in pieces(own))
 
 
 def _matched(first: Table, other: Table) -> dict[str, str]:

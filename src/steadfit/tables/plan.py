@@ -10,12 +10,12 @@ from steadfit.tables.options import Options, Request
 from steadfit.tables.survey import (
     MANY_NUMBERS,
     MANY_WORDS,
-    TIMES,
     Habits,
     Survey,
     as_values,
     doubt,
     holds_values,
+    mixture,
 )
 from steadfit.tables.table import Table
 
@@ -77,7 +77,9 @@ class _Judge:
         if not survey.filled:
             self.problems.append(f"The {role} column {quote(column.name)} has no values.")
         elif not holds_values(survey, survey.fitting(column)):
-            self.problems.append(f"The {role} column must hold numbers. {self._mixture(column, survey)}")
+            self.problems.append(
+                f"The {role} column must hold numbers. {mixture(column, survey, self.table.places)}"
+            )
         return self._undoubted(column, survey)
 
     def feature(self, position: int, survey: Survey) -> Column | None:
@@ -108,7 +110,7 @@ class _Judge:
             return self._leave(name, IDENTIFIERS)
         if measured and not survey.declared:
             advice = "Mend those cells, list them with --missing, or use --categories or --exclude."
-            self.problems.append(f"{self._mixture(column, survey)} {advice}")
+            self.problems.append(f"{mixture(column, survey, self.table.places)} {advice}")
             return column
         if survey.mostly_distinct and len(survey.spellings) == survey.filled:
             self.problems.append(f"Column {quote(name)} is {IDENTIFIERS}. Leave it out, or use --categories.")
@@ -128,17 +130,6 @@ class _Judge:
 
     def _leave(self, name: str, reason: str) -> None:
         self.left_out.setdefault(reason, []).append(name)
-
-    def _mixture(self, column: Column, survey: Survey) -> str:
-        rivals = ("word", "mdy" if column.dates == "dmy" else "dmy", "." if column.decimal == "," else ",")
-        rivals += ("", ".") if column.kind == "time" else TIMES
-        examples = [survey.examples[form] for form in rivals if form in survey.examples]
-        units = sorted({quote(unit) if unit else "none" for _, unit in survey.forms})
-        example = "".join(f", such as {quote(cell)} at {self.table.places(at)}" for at, cell in examples[:1])
-        return (
-            f"In {quote(column.name)}, {survey.filled - survey.fitting(column):,} of {survey.filled:,} cells "
-            f"cannot be read as {column.kind}s{example or (f': their units differ ({listing(units)})' * (len(units) > 1))}."
-        )
 
 
 def too_many_categories(column: Column) -> DataError:

@@ -47,12 +47,15 @@ _MOMENT = (
     "(?:(?:^|t|,? )(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-6][0-9](?:[.][0-9]+)?))?"
     " ?(?P<half>am|pm)? ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?$"
 )
+_PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
 _IS_NUMBER, _IS_MOMENT = re.compile(_NUMBER), re.compile(_MOMENT)
 _IS_DIGITS = {mark: re.compile(pattern) for mark, pattern in _GROUPED.items()}
 
 
 def marks_of(cell: str) -> str:
     """The decimal marks under which one cell is a number: "", ".", "," or both."""
+    if _PLAIN.fullmatch(cell):
+        return "." if "." in cell else ".,"
     match = _IS_NUMBER.match(
         cell.strip().lower().replace("\xa0", " ").replace("\u202f", " ").replace("−", "-")
     )
@@ -87,7 +90,10 @@ class Numerals(NamedTuple):
     unit: pl.Series
 
 
-def read_numbers(text: pl.Series) -> Numerals:
+def read_numbers(text: pl.Series) -> Numerals | None:
+    """None if no cell is a number."""
+    if not text.str.contains(f"{_NUMBER}|^(?:true|false)$").any():
+        return None
     cell, field = pl.col("cell"), pl.col("match").struct.field
     minus = (field("sign") == "-").fill_null(False) | (field("inner") == "-").fill_null(False)
     bracketed = field("open").is_not_null()  # an accountant's minus
@@ -108,14 +114,10 @@ def read_numbers(text: pl.Series) -> Numerals:
     return Numerals(frame["."].to_numpy(), frame[","].to_numpy(), frame["unit"])
 
 
-def could_be_numbers(text: pl.Series) -> bool:
-    return bool(text.str.contains(f"{_NUMBER}|^(?:true|false)$").any())
-
-
-def read_times(text: pl.Series) -> dict[str, Floats]:
+def read_times(text: pl.Series) -> dict[str, Floats] | None:
     """Days since 1970 in UTC, or NaN, with the day first ("dmy") and with the month first ("mdy")."""
     if not (text.str.contains(_MOMENT) & (text != "")).any():
-        return dict.fromkeys(("dmy", "mdy"), np.full(len(text), np.nan))
+        return None
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
 
     def number(name: str) -> pl.Expr:

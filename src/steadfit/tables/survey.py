@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from steadfit.tables.column import CURRENCY, MAX_CATEGORIES, Column
-from steadfit.tables.names import quote
+from steadfit.tables.names import listing, quote
 from steadfit.tables.places import Places
 
 MANY_NUMBERS = 10  # more distinct numbers than this are measurements, not codes
@@ -125,6 +125,22 @@ def doubt(column: Column, survey: Survey, habits: Habits, places: Places) -> str
                     "Settle it with --decimal point or --decimal comma (decimal=)."
                 )
     return ""
+
+
+def mixture(column: Column, survey: Survey, places: Places) -> str:
+    """Words on the cells that cannot be read as `column` says."""
+    rivals: tuple[str, ...] = ("word", "mdy" if column.dates == "dmy" else "dmy")
+    rivals += ("", ".", ",") if column.kind == "time" else ("." if column.decimal == "," else ",", *TIMES)
+    examples = [survey.examples[form] for form in rivals if form in survey.examples]
+    details = [f", such as {quote(cell)} at {places(label)}" for label, cell in examples]
+    if len(units := sorted({unit for _, unit in survey.forms})) > 1:
+        details.append(
+            f": their units differ ({listing([quote(unit) if unit else 'none' for unit in units])})"
+        )
+    return (
+        f"In {quote(column.name)}, {survey.filled - survey.fitting(column):,} of {survey.filled:,} cells "
+        f"cannot be read as {'dates' if column.kind == 'time' else 'numbers'}{''.join(details[:1])}."
+    )
 
 
 def holds_values(survey: Survey, fitting: int) -> bool:

@@ -27,6 +27,7 @@ class Chunk:
     faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
     asides: Mapping[int, str] = field(default_factory=dict)  # not data, such as a totals row
     _cells: dict[str, Cells] = field(default_factory=dict, init=False)
+    _surveys: dict[str, Survey] = field(default_factory=dict, init=False)
 
     @cached_property
     def sound_rows(self) -> Ints:
@@ -46,12 +47,15 @@ class Chunk:
         return self._cells[name]
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
-        survey = self.cells(name, missing).survey()
-        examples = {form: (int(self.ids[row]), cell) for form, (row, cell) in survey.examples.items()}
-        return replace(survey, examples=examples) if examples else survey
+        if name not in self._surveys:
+            survey = self.cells(name, missing).survey()
+            examples = {form: (int(self.ids[row]), cell) for form, (row, cell) in survey.examples.items()}
+            self._surveys[name] = replace(survey, examples=examples) if examples else survey
+        return self._surveys[name]
 
 
 Piece = Callable[[], Chunk]  # the costly part of reading, which any thread may do
+Pieces = Callable[[Sequence[str] | None], Iterable[Piece]]
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Table:
     """`pieces(names)` reads the table again. Its chunks have at least those columns; for None, all, as written."""
 
     names: tuple[str, ...]
-    pieces: Callable[[Sequence[str] | None], Iterable[Piece]]
+    pieces: Pieces
     places: Places = field(default_factory=Places)
     notes: tuple[str, ...] = ()
     named: bool = True  # whether it has a header
@@ -68,6 +72,7 @@ class Table:
     assume_point: bool = True
     row_numbers: bool = False  # whether its first column has no name and only labels the rows
     check: Callable[[], None] = lambda: None  # raises if a file has changed
+    by_file: tuple[Pieces, ...] = ()  # `pieces` for each of several files
 
 
 def check_width(width: int, name: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadfit.arrays import Floats
-from steadfit.tables.layout import EMPTY
+from steadfit.tables.asides import EMPTY, TOTALS
 from steadfit.tables.names import listing, quote
 from steadfit.tables.part import Part, parse
 from steadfit.tables.places import Places
@@ -35,6 +35,9 @@ class Cases(NamedTuple):
         return ("" if several else f"{places.word}{'s' * (self.n > 1)} ") + listing(cited, self.n)
 
 
+NO_CASES = Cases(0, ())
+
+
 @dataclass(frozen=True)
 class Tally:
     surveys: Mapping[str, Survey] = field(default_factory=dict)
@@ -43,7 +46,7 @@ class Tally:
     n_faulty: int = 0
     dropped: Mapping[str, Cases] = field(default_factory=dict)  # by reason
     skipped: Mapping[str, Cases] = field(default_factory=dict)  # rows that are not data
-    negative: Cases = Cases(0, ())  # weights
+    negative: Cases = NO_CASES  # weights
     spellings: Mapping[str, Counter[str]] = field(default_factory=dict)  # of each category, in kept rows
     sums: Floats | float = 0.0  # of each column of numbers
     last: tuple[int, Floats] | None = None  # the last row's label and numbers
@@ -139,7 +142,7 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[Part, Tally]:
 def _without_totals(plan: Plan, chunk: Chunk) -> Chunk:
     if plan.totals is None or plan.totals not in chunk.ids:
         return chunk
-    return replace(chunk, asides={**chunk.asides, int(chunk.ids.searchsorted(plan.totals)): "holds totals"})
+    return replace(chunk, asides={**chunk.asides, int(chunk.ids.searchsorted(plan.totals)): TOTALS})
 
 
 def _kept(plan: Plan, part: Part, flawed: list[Any]) -> Part:
@@ -156,5 +159,5 @@ def _kept(plan: Plan, part: Part, flawed: list[Any]) -> Part:
 def _cases(chunk: Chunk, reasons: Mapping[int, str]) -> dict[str, Cases]:
     cases: dict[str, Cases] = {}
     for row, reason in sorted(reasons.items()):
-        cases[reason] = cases.get(reason, Cases(0, ())).plus(Cases(1, ((int(chunk.ids[row]), None),)))
+        cases[reason] = cases.get(reason, NO_CASES).plus(Cases(1, ((int(chunk.ids[row]), None),)))
     return cases

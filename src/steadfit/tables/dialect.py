@@ -1,0 +1,148 @@
+"""Parsing delimited text. Polars reads each block that is regular, and `csv` the blocks that are not."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from steadfit.errors import DataError
+from steadfit.tables import decoding
+from steadfit.tables.asides import find_asides
+from steadfit.tables.layout import Row
+from steadfit.tables.table import Chunk
+
+NULLS = ["NA", "N/A", "n/a", "?", "null", "NULL"]  # the commonest, which need not slow a block down
+
+
+def split_records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
+    """Each record and the line it starts on, from 0. A quote that never closes spoils only its own line."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    start = 0
+    while start < len(lines):
+        offset, reader = start, split(map(lines.__getitem__, range(start, len(lines))), strict=True)
+        try:
+            for row in reader:
+                yield start, row
+                start = offset + reader.line_num
+        except csv.Error:
+            alone = lines[start].rstrip("\r\n")
+            yield (
+                start,
+                next(split([alone])) if len(alone) < csv.field_size_limit() else alone.split(separator),
+            )
+            start += 1
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    separator: str
+    mark: str
+    schema: dict[str, pl.DataType]  # a guess from the head, which a block may refute
+    nulls: list[str]  # those of NULLS that the head has
+
+    def read(self, block: bytes, line: int, ends: int, last: bool, verbatim: bool) -> Chunk:
+        """`block` starts at `line` and has `ends` line ends."""
+        cut_short = bool(block) and not block.endswith(b"\n")
+        frame = self._regular(block, ends + cut_short, verbatim)
+        if frame is None:
+            return self._irregular(block, line, last, cut_short)
+        return Chunk(frame, np.arange(line, line + frame.height), self.mark, {}, find_asides(frame, {}, last))
+
+    def read_numbers(self, path: Path, line: int) -> pl.DataFrame | None:
+        """The file from `line` on at one go, if it has only numbers. Then each line is a row, unchecked."""
+        if self.mark != "," and pl.String not in self.schema.values():
+            settings: dict[str, Any] = {
+                "schema": self.schema,
+                "separator": self.separator,
+                "skip_lines": line - 1,
+            }
+            with suppress(pl.exceptions.PolarsError, OSError):
+                frame = pl.read_csv(
+                    path, has_header=False, glob=False, null_values=self.nulls or None, **settings
+                )
+                return None if frame.to_series(-1).has_nulls() or frame.is_empty() else frame
+        return None
+
+    def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
+        """The block as a frame, if each line is one whole row."""
+        if self.separator == " ":
+            block = _single_spaces(block)
+        if not block or (b'"' in block and b' "' in block and self.separator != " "):
+            return None
+        frame = self._parsed(block, verbatim)
+        if frame is None:
+            return None
+        texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
+        if frame.height != n_lines:
+            return None
+        if frame.to_series(-1).has_nulls():  # Polars pads short rows, so count the separators
+            quoted = sum(
+                int(column.str.count_matches(self.separator, literal=True).sum()) for column in texts
+            )
+            empty = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+            if empty or decoding.count(block, self.separator) - quoted != n_lines * (frame.width - 1):
+                return None
+        return frame
+
+    def _parsed(self, block: bytes, verbatim: bool) -> pl.DataFrame | None:
+        """By the quickest settings that work. Each word for a missing value slows Polars down."""
+        attempts: list[dict[str, Any]] = []
+        if not verbatim and not (self.mark == "," and b"." in block):  # Polars would take 1.234 for a decimal
+            typed = {"schema": self.schema, "decimal_comma": self.mark == ","}
+            attempts = [typed | {"null_values": self.nulls or None}, typed | {"null_values": NULLS}]
+        text = {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else NULLS}
+        for settings in [*attempts, text]:
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_csv(block, has_header=False, separator=self.separator, **settings)
+        return None
+
+    def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool) -> Chunk:
+        width, lines = len(self.schema), [line.decode() for line in block.splitlines(keepends=True)]
+        while width == 1 and last and lines and not lines[-1].strip():
+            lines.pop()
+        records = [
+            (at, row)
+            for at, row in split_records(lines, self.separator)
+            if width == 1 or len(row) > 1 or "".join(row).strip()
+        ]
+        filled_to_the_end = all(row[-1] or not any(row) for _, row in records if len(row) == width)
+        faults, asides = {}, {}
+        for i, (_, row) in enumerate(records):
+            if row and row[0].startswith("#") and len(row) != width and not re.match("#[0-9A-Z]", row[0]):
+                asides[i] = "is a comment"
+            elif (
+                row
+                and len(row) != width
+                and not (len(row) > width and filled_to_the_end and not any(row[width:]))
+            ):
+                faults[i] = f"has {len(row)} field{'s' * (len(row) > 1)} where the table has {width}"
+        padded = ((row + [""] * width)[:width] if len(row) != width else row for _, row in records)
+        columns = list(zip(*padded, strict=True)) or [()] * width
+        frame = pl.DataFrame(
+            dict(zip(self.schema, columns, strict=True)), dict.fromkeys(self.schema, pl.String)
+        )
+        asides = find_asides(frame, faults, last) | asides
+        faults = {row: reason for row, reason in faults.items() if row not in asides}
+        ids = np.array([line + at for at, _ in records], np.int64)
+        if cut_short and len(records) - 1 in faults and len(records[-1][1]) < width:
+            raise DataError(
+                f"{self.name} looks truncated: it stops in the middle of line {ids[-1]}, which {faults[len(ids) - 1]}."
+            )
+        return Chunk(frame.select(pl.all().replace("", None)), ids, self.mark, faults, asides)
+
+
+def _single_spaces(block: bytes) -> bytes:
+    """Columns aligned with spaces or tabs, with one space between fields and none round them."""
+    codes = np.frombuffer(b"\n" + block.replace(b"\t", b" ") + b"\n", np.uint8)
+    codes = codes[np.append(True, (codes[1:] != ord(" ")) | (codes[:-1] > ord(" ")))]
+    return codes[np.append((codes[:-1] != ord(" ")) | (codes[1:] > ord(" ")), True)][1:-1].tobytes()
