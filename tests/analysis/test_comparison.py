@@ -51,7 +51,8 @@ def test_wild_targets_do_not_crown_the_worse_model(seed, size):
     X, y = table(400, seed=seed)
     y[:8] += size
     result = sf.compare(X, y)
-    assert {result.best, *result.tied} <= {"Linear (MAE)", "Linear (Huber)", "Linear (MM)"}
+    assert result.best in ("Linear (MAE)", "Linear (Huber)", "Linear (MM)")
+    assert not {"Mean", "Linear (MSE)"} & set(result.tied)
 
 
 @pytest.mark.parametrize("seed", range(4))

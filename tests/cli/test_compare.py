@@ -65,6 +65,11 @@ def test_mistakes(run, options, status, words):
     assert (code, out) == (status, "") and words in err.splitlines()[-1]
 
 
+def test_plots(run):
+    assert run("--features height --plots pictures")[0] == 0
+    assert Path("pictures/learning_curve.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_k_nn_on_a_streamed_file_equals_k_nn_in_memory(run):
     new = {"height": [1.6, None, 1.8]}
     held, streamed = (sf.knn("people.csv", "weight", features=["height"], stream=s) for s in (False, True))

@@ -82,6 +82,11 @@ class Comparison:
 
     __str__ = summary
 
+    def _repr_html_(self) -> str:
+        from steadfit.present.notebook import comparison_html
+
+        return comparison_html(self)
+
 
 class _Run(NamedTuple):
     contender: Contender
@@ -160,7 +165,7 @@ def _copies(rows: Block) -> list[str]:
     if not rows.X.size or (runs := equal_rows(np.c_[rows.X, rows.y])) is None:
         return []
     copies, features = rows.n - len(runs[1]), equal_rows(rows.X)
-    if copies < 0.05 * rows.n or features is None or len(features[1]) < 0.95 * len(runs[1]):
+    if not 0.05 < copies / rows.n < 0.9 or features is None or len(features[1]) < 0.95 * len(runs[1]):
         return []
     return [
         f"{copies:,} rows are exact copies of others. That flatters k-NN, unless new rows are copies too."

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfit.analysis.folds import Folds
 from steadfit.analysis.tuning import tune_descent
-from steadfit.arrays import Floats
+from steadfit.arrays import Floats, Ints
 from steadfit.dataset import Dataset
 from steadfit.losses import Loss
 from steadfit.models.knn import KNN, knn
@@ -46,9 +46,13 @@ def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> l
 
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:
-    """The same table with only these rows. They keep their labels."""
-    rows = ArrayRows(block.X, block.y, block.w).map(lambda part: part._replace(ids=block.ids[part.ids]))
-    return replace(dataset, rows=rows)
+    """The same table with only these rows. They keep their ids."""
+    rows = ArrayRows(block.X, block.y, block.w).map(partial(_labelled, block.ids))
+    return replace(dataset, rows=rows, labels=None)
+
+
+def _labelled(ids: Ints, block: Block) -> Block:
+    return block._replace(ids=ids[block.ids])
 
 
 def _mean(dataset: Dataset, folds: Folds, final: bool) -> Trained:
@@ -77,7 +81,9 @@ def _descent(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained
 
 def _neighbours(loss: Loss, max_k: int, dataset: Dataset, folds: Folds, final: bool) -> Trained:
     model = knn(dataset, max_k=max_k, loss=loss, tuning_rows=None if final else FOLD_TUNING_ROWS)
-    if (folds.scheme != "shuffled" or dataset.rows.sample(1).w is not None) and folds.count >= 2:
+    weights = dataset.rows.collect().w
+    weighted = weights is not None and bool((weights != 1).any())
+    if (folds.scheme != "shuffled" or weighted) and folds.count >= 2:
         model = _retuned(model, dataset, folds)
     return Trained(model.predict_encoded, {"k": model.k}, model)
 

@@ -31,6 +31,7 @@ def command(
     max_rows: Annotated[int | None, _option("N", "Sample this many rows. Default: up to 50,000.")] = None,
     seed: Annotated[int, _option("N", "Shuffles the folds. Default: 0.")] = 0,
     latex: Annotated[str | None, _option("TABLE.tex", "Also write the table as LaTeX.")] = None,
+    plots: Annotated[str | None, _option("DIR", "Draw the comparison and the learning curves here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
@@ -39,6 +40,10 @@ def command(
 
     if latex is not None:
         check_output(latex, dataset.sources)
+    if plots is not None:
+        from steadfit.present.plots import check_folder, write
+
+        check_folder(plots)
     result = compare(
         dataset, loss=loss, folds=folds, groups=groups, time=time, max_k=max_k, max_rows=max_rows, seed=seed
     )
@@ -46,6 +51,9 @@ def command(
         with atomic_write(latex, dataset.sources) as scratch:
             scratch.write_text(result.latex() + "\n", encoding="utf-8")
         print(f"Wrote the table to {printable(latex)}.", file=sys.stderr)
+    if plots is not None:
+        for path in write(result, plots):
+            print(f"Wrote {printable(path)}.", file=sys.stderr)
     if as_json:
         for note in result.notes:
             print(f"Note: {printable(note)}", file=sys.stderr)

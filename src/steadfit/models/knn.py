@@ -15,6 +15,7 @@ from steadfit.losses import Loss, as_loss
 from steadfit.models.uncertainty import tail
 from steadfit.neighbors import Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Tuning, residuals
+from steadfit.parallel import serial_blas
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.solvers import Problem
 
@@ -182,7 +183,8 @@ def _build(
     rows = dataset.rows
     if rows.n_columns == 0:
         raise DataError("k-NN needs at least one feature to measure distances by.")
-    moments = Problem(rows).moments
+    with serial_blas():  # woken BLAS threads would spin beside the search
+        moments = Problem(rows).moments
     if rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
         X, y, w, _ = rows.collect()
         rows = ArrayRows(np.array(X, order="C"), y.copy(), None if w is None else w.copy())

@@ -87,7 +87,8 @@ def mean_losses(loss: Loss, residuals: Floats, weights: Floats | None) -> Floats
     step, total = max(50_000 // width, 1), np.zeros(width)
     for start in range(0, n, step):
         some = residuals[start : start + step]
-        total += np.dot(weights[start : start + step], np.reshape(loss.value(some.ravel()), some.shape))
+        values = np.reshape(loss.value(some.ravel()), some.shape)
+        total += np.einsum("i,ij->j", weights[start : start + step], values)
     return total / float(weights.sum())
 
 
