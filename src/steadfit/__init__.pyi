@@ -16,6 +16,7 @@ from .models.knn import KNN as KNN
 from .models.knn import knn as knn
 from .models.linear import Fit as Fit
 from .models.linear import fit as fit
+from .models.quantiles import Quantiles as Quantiles
 from .models.storage import load as load
 from .present import plots as plots
 from .present.reporting import report as report

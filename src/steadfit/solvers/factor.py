@@ -37,12 +37,12 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     length = np.sqrt(gram.diagonal()[:-1])
     # What storing a value rounds away. A column that adds no more than this adds nothing.
     rounding = 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
-    kept = (length > rounding).nonzero()[0]
+    kept: Ints = (length > rounding).nonzero()[0]
     if len(kept) == 0:
         return Factor(kept, np.eye(0), np.eye(0), np.zeros(0), float(gram[-1, -1]), np.zeros(0), 1.0)
 
     block = gram[:-1, :-1] if len(kept) == len(length) else gram[np.ix_(kept, kept)]
-    R, failed = lapack.dpotrf(block, clean=True) if len(kept) <= moments.n else (None, True)
+    R, failed = lapack.dpotrf(block, clean=True)
     if not failed:
         inverse, reach, condition = _invert(R, length[kept])
         if condition < CHOLESKY_LIMIT and rounding[kept] @ reach < 1:
@@ -75,14 +75,18 @@ def _block_triangle(mean: Floats | None, kept: Ints, block: Block) -> Floats:
         columns[:, 1:] -= np.append(mean[kept], mean[-1])
     if block.w is not None:
         columns *= np.sqrt(block.w)[:, None]
-    return np.linalg.qr(columns, mode="r")
+    return _triangle(columns)
 
 
 def _merge_triangles(upper: Floats, lower: Floats) -> Floats:
-    return np.linalg.qr(np.vstack([upper, lower]), mode="r")
+    return _triangle(np.vstack([upper, lower]))
 
 
-def _drop_aliased(triangle: Floats, kept: Ints, noise: Floats) -> tuple[Floats, Ints, Mask]:
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def _drop_aliased(triangle: Floats, kept: Ints, noise: Floats) -> tuple[Floats, Ints]:
     """Delete, from left to right, each column that earlier ones explain to within their rounding.
 
     Column j of the inverse says how the orthonormal column j is made from the user's columns. If their
@@ -100,7 +104,7 @@ def _drop_aliased(triangle: Floats, kept: Ints, noise: Floats) -> tuple[Floats, 
         spent = j + np.flatnonzero(np.linalg.norm(triangle[j:, j:-1], axis=0) <= noise[kept[j:]])
         spent = np.union1d(spent, [j])
         triangle, kept = np.delete(triangle, spent, axis=1), np.delete(kept, spent)
-        corner = np.linalg.qr(triangle[j:, j:], mode="r")
+        corner = _triangle(triangle[j:, j:])
         triangle = triangle[: j + len(corner)]
         triangle[j:, j:] = corner
 

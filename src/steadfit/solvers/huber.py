@@ -55,7 +55,8 @@ class _Passes:
             weighed = block.weigh(slope)
             block = block._replace(y=r)
             beyond = block.take((size > delta).nonzero()[0])
-            near, below, thinned = [], 0.0, False
+            near: list[Block] = []
+            below, thinned = 0.0, False
             if width is not None:
                 near, below, thinned = _near(block, size, delta / PER_MEDIAN, width, share)
             totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
@@ -182,7 +183,9 @@ def _automatic(frame: Frame, sample: Frame | None) -> Solution:
         # As delta vanishes the fit tends to that of MAE: the answer if its scale is zero, else a new start.
         theta, median_fit = minimise_quantile(frame, MAE())
         beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-14 * spread
-        exact = frame.rows.reduce(lambda rows: rows.total(1.0 * (np.abs(rows.residual(beta)) <= blur)))
+        exact = frame.rows.reduce(
+            lambda rows: rows.total((np.abs(rows.residual(beta)) <= blur).astype(float))
+        )
         delta = PER_MEDIAN * _median_size(block, frame, theta)
         if exact <= frame.weight / 2:
             last, delta, optimal = _follow_rule(passes, theta, delta if delta > 1e3 * blur else spread, width)

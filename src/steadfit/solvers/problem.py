@@ -41,7 +41,7 @@ class Frame:
 
     @property
     def rank(self) -> int:
-        return self.basis.shape[1]
+        return len(self.least_squares)
 
     @property
     def has_intercept(self) -> bool:

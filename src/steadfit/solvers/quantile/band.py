@@ -9,7 +9,7 @@ from steadfit.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.problem import Frame
-from steadfit.solvers.quantile.program import Program, lengths
+from steadfit.solvers.quantile.program import Program, check_slopes, lengths
 from steadfit.solvers.quantile.smoothing import solve_program
 
 
@@ -82,7 +82,7 @@ def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: floa
     def fold(block: Block) -> tuple[Floats, float, list[Block]]:
         r = plane.residual(block)
         inside = band.positions(block, r)
-        slopes = tau - (r < 0)
+        slopes = check_slopes(r, tau)
         slopes[inside] = 0
         return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]
 
@@ -101,11 +101,10 @@ def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: floa
     def check(block: Block) -> tuple[float, float]:
         """The loss, and the gap from folded rows that changed sign. In doubt, a row counts as folded."""
         before, after = plane.residual(block), block.residual(beta)
-        negative = after < 0
-        at = ((before < 0) != negative).nonzero()[0]
+        at = ((before < 0) != (after < 0)).nonzero()[0]
         flipped, overshoot = block.take(at), np.abs(after[at])
         overshoot[band.positions(flipped, before[at], shrink=1 - 1e-9)] = 0
-        return float(np.dot(block.weigh(tau - negative), after)), flipped.total(overshoot)
+        return float(np.dot(block.weigh(check_slopes(after, tau)), after)), flipped.total(overshoot)
 
     objective, missed = (total / frame.weight for total in frame.rows.reduce(check))
     return Trial(theta + step, objective, min(gap + missed, objective)), exact.objective(exact.y) / frame.n

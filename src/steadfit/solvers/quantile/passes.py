@@ -13,7 +13,7 @@ from steadfit.solvers.linalg import norm
 from steadfit.solvers.problem import Frame
 from steadfit.solvers.quantile.band import Band, Plane, Trial, noise, programs, solve_band
 from steadfit.solvers.quantile.interior import interior_point
-from steadfit.solvers.quantile.program import lengths
+from steadfit.solvers.quantile.program import check_slopes, lengths
 from steadfit.solvers.quantile.repeats import merge_repeats
 from steadfit.solvers.quantile.smoothing import SKETCH, approach, solve_program
 from steadfit.solvers.start import robust_start
@@ -125,4 +125,4 @@ def _extent(distances: Floats, count: float) -> float:
 
 
 def _pull(plane: Plane, tau: float, block: Block) -> Floats:
-    return block.pull(tau - (plane.residual(block) < 0))
+    return block.pull(check_slopes(plane.residual(block), tau))

@@ -16,6 +16,12 @@ from steadfit.arrays import Floats, Ints, Mask
 from steadfit.solvers.linalg import norm
 
 
+def check_slopes(r: Floats, tau: float) -> Floats:
+    """The slope of the check function; a row on the plane counts as above it."""
+    slopes: Floats = np.subtract(tau, r < 0)
+    return slopes
+
+
 def lengths(columns: Floats) -> Floats:
     squares: Floats = np.einsum("ij,ij->j", columns, columns)
     return np.sqrt(squares, out=squares)
@@ -34,10 +40,11 @@ class Program(NamedTuple):
     folded: bool = False  # whether the last row stands for many others
 
     def residual(self, theta: Floats) -> Floats:
-        return self.y - np.dot(theta, self.Z)
+        fitted: Floats = np.dot(theta, self.Z)
+        return self.y - fitted
 
     def slopes(self, r: Floats) -> Floats:
-        return self.tau - (r < 0)
+        return check_slopes(r, self.tau)
 
     def objective(self, r: Floats) -> float:
         return float(np.dot(self.slopes(r), r))

@@ -121,4 +121,4 @@ def sketch(matrix: Floats) -> Floats:
 @cache
 def _directions(rank: int) -> Floats:
     normal = np.random.default_rng(0).standard_normal((rank, SKETCH))
-    return np.linalg.qr(normal)[0].T * sqrt(rank / SKETCH)
+    return np.asarray(np.linalg.qr(normal)[0].T * sqrt(rank / SKETCH))
