@@ -139,7 +139,7 @@ def compare(
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
     n_total = dataset.rows.reduce(_checked_count)
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
-    plan = Folds.of(scheme, labels_of(dataset, rows.ids, labels), folds, seed)
+    plan = Folds.of(scheme, labels_of(dataset, rows.ids, labels, scheme), folds, seed)
     plan.check()
 
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] * (rows.n < n_total)

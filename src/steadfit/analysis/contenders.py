@@ -98,8 +98,7 @@ def _retuned(model: KNN, dataset: Dataset, folds: Folds) -> KNN:
         inner = knn(with_rows(dataset, rows.take(train)), k=1)
         residuals.append(rows.y[test, None] - inner.search.averages(rows.X[test], ks, by_distance=False))
         scored.append(test)
-    weights = None if rows.w is None else rows.w[np.concatenate(scored)]
-    tuning = replace(model.tuning, held_out=mean_losses(model.tuning.loss, np.vstack(residuals), weights))
-    return replace(
-        model, k=int(ks[tuning.best]), tuning=replace(tuning, method="cross-validated"), known_errors=None
-    )
+    held = rows.take(np.concatenate(scored))
+    losses = mean_losses(model.tuning.loss, np.vstack(residuals), held.w)
+    tuning = replace(model.tuning, held_out=losses, n_rows=held.n, method="cross-validated")
+    return replace(model, k=int(ks[tuning.best]), tuning=tuning, known_errors=None)

@@ -79,7 +79,7 @@ def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     return labels
 
 
-def labels_of(dataset: Dataset, ids: Ints, given: str | NDArray[Any] | None) -> NDArray[Any]:
+def labels_of(dataset: Dataset, ids: Ints, given: str | NDArray[Any] | None, scheme: Scheme) -> NDArray[Any]:
     """The group or time of these rows, from a column or an array. Without either, their ids."""
     if given is None:
         return ids
@@ -88,7 +88,7 @@ def labels_of(dataset: Dataset, ids: Ints, given: str | NDArray[Any] | None) -> 
     elif dataset.labels is None:
         raise UsageError(f"The data has no column {given!r}: give groups or time as one value a row.")
     else:
-        labels = dataset.labels(ids)
+        labels = dataset.labels(ids, ordered=scheme == "time")
     for position in np.flatnonzero([_is_missing(label) for label in labels])[:1]:
         raise DataError(f"The group or time is missing at {dataset.place(ids[position])}.")
     return labels

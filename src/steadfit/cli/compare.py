@@ -2,11 +2,11 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steadfit.cli._options import with_dataset
+from steadfit.cli._options import option, with_dataset
 from steadfit.files import atomic_write, check_output
 from steadfit.present.text import printable
 
@@ -14,24 +14,20 @@ if TYPE_CHECKING:
     from steadfit.dataset import Dataset
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 @with_dataset
 def command(
     dataset: "Dataset",
     loss: Annotated[
-        str | None, _option("NAME", "Descend, choose k and judge by this loss. Default: judge by mae.")
+        str | None, option("NAME", "Descend, choose k and judge by this loss. Default: judge by mae.")
     ] = None,
-    folds: Annotated[int, _option("N", "The number of folds. Default: 5.")] = 5,
-    groups: Annotated[str | None, _option("COL", "Keep rows with the same value in one fold.")] = None,
-    time: Annotated[str | None, _option("COL", "Predict later rows from earlier ones.")] = None,
-    max_k: Annotated[int, _option("K", "The largest k to try. Default: 200.")] = 200,
-    max_rows: Annotated[int | None, _option("N", "Sample this many rows. Default: up to 50,000.")] = None,
-    seed: Annotated[int, _option("N", "Shuffles the folds. Default: 0.")] = 0,
-    latex: Annotated[str | None, _option("TABLE.tex", "Also write the table as LaTeX.")] = None,
-    plots: Annotated[str | None, _option("DIR", "Draw the comparison and the learning curves here.")] = None,
+    folds: Annotated[int, option("N", "The number of folds. Default: 5.")] = 5,
+    groups: Annotated[str | None, option("COL", "Keep rows with the same value in one fold.")] = None,
+    time: Annotated[str | None, option("COL", "Predict later rows from earlier ones.")] = None,
+    max_k: Annotated[int, option("K", "The largest k to try. Default: 200.")] = 200,
+    max_rows: Annotated[int | None, option("N", "Sample this many rows. Default: up to 50,000.")] = None,
+    seed: Annotated[int, option("N", "Shuffles the folds. Default: 0.")] = 0,
+    latex: Annotated[str | None, option("TABLE.tex", "Also write the table as LaTeX.")] = None,
+    plots: Annotated[str | None, option("DIR", "Draw the comparison and the learning curves here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
