@@ -3,7 +3,7 @@ import pytest
 
 import steadfit as sf
 from steadfit.solvers.surface import cost_surface
-from tests.oracles import table, with_ones
+from tests.oracles import quantile_objective, table, with_ones
 from tests.own_losses import LogCosh, Lopsided
 
 LOSSES = [sf.MSE(), sf.MAE(), sf.Quantile(0.2), sf.Huber(0.7), sf.Huber(1e-7), LogCosh(), Lopsided()]
@@ -58,6 +58,14 @@ def test_zooming_follows_a_thin_slanting_valley(loss):
     X = 1.7 + 0.1 * X
     fit = sf.fit(X, y, loss=loss, solver=sf.GridSearch((-200, 200), 25, zoom=True))
     assert fit.converged and fit.objective == pytest.approx(sf.fit(X, y, loss=loss).objective, rel=1e-8)
+
+
+@pytest.mark.parametrize("p", [3, 8, 20])
+@pytest.mark.parametrize("noise", ["heavy", "rounded"])
+def test_no_settings_converge_with_corners_and_many_columns(p, noise):
+    X, y = table(60, p, noise=noise)
+    fit = sf.fit(X, y, loss=sf.Quantile(0.9), solver=sf.GridSearch())
+    assert fit.converged and fit.objective == pytest.approx(quantile_objective(X, y, 0.9), rel=2e-6)
 
 
 def test_a_range_of_one_value_holds_a_coefficient_still():

@@ -51,10 +51,18 @@ def has_corner(loss: Loss, residuals: Floats) -> bool:
         return bool((right - left > 30 * CORNER_WIDTH * size).any())
 
 
-def typical_loss(loss: Loss, residuals: Floats) -> float:
+def typical_loss(loss: Loss, residuals: Floats, weights: Floats | None) -> float:
     """The size of the loss on ordinary rows, which a few wild ones cannot inflate."""
-    sizes = np.abs(loss.value(residuals) - loss.value(np.zeros(1)))
-    return max(float(np.minimum(sizes, np.quantile(sizes, 0.75)).mean()), 1e-6 * float(sizes.mean()))
+    sizes = np.abs(residuals)
+    reach = max(float(np.quantile(sizes, 0.75)) / 2, 1e-6 * float(sizes.mean()))
+    rise = np.abs(loss.value(residuals) - loss.value(np.zeros(1)))
+    return min(reach * float(np.abs(loss.slope(residuals)).mean()), float(np.average(rise, weights=weights)))
+
+
+def is_least_at_zero(loss: Loss) -> bool:
+    """Whether a perfect fit is a minimum of this convex loss."""
+    values = loss.value(np.array([0.0, -1e-6, 1e-6, -1e-100, 1e-100]))
+    return bool(values[0] <= values.min())
 
 
 def _typical(values: Floats) -> float:
@@ -96,11 +104,12 @@ def _check_finite(loss: Loss, r: Floats) -> None:
             )
 
 
-def _grain(function: Callable[[Floats], Floats]) -> float:
+def grain(function: Callable[[Floats], Floats]) -> float:
     """Formulas such as sqrt(1 + r²) - 1 round at the size of their terms. Their first rise shows it."""
     r, zero = np.geomspace(1e-100, 1e20, 121), function(np.zeros(1))
     for _ in range(6):
-        rise = np.abs(function(r) - zero)
+        with np.errstate(all="ignore"):
+            rise = np.abs(function(r) - zero)
         first = int((rise > 0).argmax())
         if first == 0:
             return 0.0
@@ -118,7 +127,7 @@ def _check_derivative(loss: Loss, method: str, of: str, r: Floats) -> None:
     )
     estimate = (left + right) / 2
     noise = 2 * np.abs((far_left + far_right) / 2 - estimate)
-    noise += (_grain(getattr(loss, of)) + (1e-8 if numerical else 16 * EPS) * np.abs(here)) / step
+    noise += (grain(getattr(loss, of)) + (1e-8 if numerical else 16 * EPS) * np.abs(here)) / step
     slack = np.abs(right - left) / 2 + noise + TOLERANCE * (np.abs(estimate) + _typical(estimate))
     wrong = np.abs(claimed - estimate) > slack
     wrong[1:] &= wrong[:-1]  # a mistake spans neighbouring points; noise seldom does
@@ -136,7 +145,7 @@ def _check_convex(loss: Loss, r: Floats) -> None:
     value = loss.value(r)
     chords = np.diff(value) / np.diff(r)
     size = np.maximum(np.abs(chords[1:]), _typical(chords))
-    rounding = _grain(loss.value) + 16 * EPS * np.abs(value[1:-1])
+    rounding = grain(loss.value) + 16 * EPS * np.abs(value[1:-1])
     rounding /= np.minimum(np.diff(r)[1:], np.diff(r)[:-1])
     falls = chords[:-1] - chords[1:] > 1e-3 * size + rounding
     if falls.any():

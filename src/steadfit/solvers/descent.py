@@ -12,11 +12,19 @@ from steadfit.losses import Loss
 from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.coordinates import choose
-from steadfit.solvers.driver import Run, as_finite, check_count, check_length, check_positive, drive
+from steadfit.solvers.driver import (
+    LIMIT,
+    Run,
+    as_finite,
+    check_count,
+    check_length,
+    check_positive,
+    counted,
+    drive,
+)
 from steadfit.solvers.landscape import Landscape, Point
 from steadfit.solvers.problem import Problem
 
-LIMIT = 10_000  # steps, when no count is given
 BORDER = 1e-9  # a step this close to the largest stable one is that one
 
 
@@ -70,9 +78,11 @@ class Descent(Solver):
         stable = stable and stable * (1 + self.momentum)
         ratio = self.step / stable if self.steady(landscape) and self.step and stable else 0.0
         status = _diagnose(run, ratio)
+        if status is Status.DIVERGED and self.step is None:
+            status = Status.STALLED  # only a trial went astray: the best point is kept
         taken = run.steps if run.converged_at is None else run.converged_at
         message = (
-            f"{status.capitalize()} after {taken:,} {unit}{'s' * (taken != 1)} on "
+            f"{status.capitalize()} after {counted(taken, unit)} on "
             f"{landscape.coordinates.name} columns: {run.evidence}. {self.advice(status, landscape)}"
         ).strip()
         if stable and self.step is not None:

@@ -19,6 +19,7 @@ from steadfit.solvers.landscape import Landscape, Point
 TOLERANCE = 1e-6  # on Point.error
 SPARE = 1e-3  # by default a run goes on to this share of the tolerance, if it can
 HOPELESS = 1e12  # growth of the loss at which a run of open length is given up
+LIMIT = 10_000  # steps, when no count is given
 MAX_STEPS = 10_000_000
 MAX_HISTORY = 200_000_000  # numbers
 
@@ -112,6 +113,10 @@ def _print(landscape: Landscape, step: int, point: Point) -> None:
     shown = ", ".join([f"{value:.6g}" for value in beta[:6]] + ["..."] * (len(beta) > 6))
     norm = np.linalg.norm(point.gradient)
     print(f"step {step:>4}  loss {point.loss:<14.8g} gradient {norm:<10.3g} at ({shown})", flush=True)
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def check_positive(name: str, value: object) -> None:

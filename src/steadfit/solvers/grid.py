@@ -1,23 +1,34 @@
 """Grid search: try every combination, then zoom in on the best."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import islice
 
 import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.errors import DataError, UsageError
 from steadfit.losses import Loss
+from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.coordinates import decorrelated, raw
-from steadfit.solvers.driver import TOLERANCE, Run, as_finite, check_count, check_length, drive
-from steadfit.solvers.landscape import Landscape
+from steadfit.solvers.driver import (
+    LIMIT,
+    TOLERANCE,
+    Run,
+    as_finite,
+    check_count,
+    check_length,
+    counted,
+    drive,
+)
+from steadfit.solvers.landscape import Landscape, Point
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.surface import MAX_POINTS, check_size, costs
 from steadfit.solvers.zoom import zoom
 
 FIRST_GRID = 2601  # points, when the settings do not say: 51 x 51 for a line
-MAX_ZOOMS = 1000
+MAX_ZOOMS = 200
 MAX_COEFFICIENTS = 50  # without ranges
 
 
@@ -75,36 +86,43 @@ class GridSearch(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         zooms = self.ranges is None if self.zoom is None else self.zoom
+        roaming = bool(zooms) and self.ranges is None
         landscape = Landscape(problem, loss, raw(problem), judged=bool(zooms))
-        axes = self._axes(landscape)
-        grid = evaluate(landscape, axes)
-        free = landscape.coordinates.free - (1 - problem.intercept)
-        bounds = np.array([(axis[0], axis[-1]) for axis in axes]).reshape(-1, 2)[free].T
-        cell = np.array([np.ptp(axis[:2]) for axis in axes])[free]
-        start = grid.best[free]
-        if zooms and self.ranges is None:
-            landscape = Landscape(problem, loss, decorrelated(problem))
-            start = landscape.coordinates.forward @ start
+        grid = evaluate(landscape, self._axes(landscape))
+        free = landscape.coordinates.free
+        axes = [grid.axes[j - 1 + problem.intercept] for j in free]
+        bounds = np.array([(axis[0], axis[-1]) for axis in axes]).reshape(-1, 2).T
+        if roaming:
+            landscape = landscape.on(decorrelated(problem))
         with np.errstate(all="ignore"):
-            first = landscape(start)
+            first = landscape(landscape.coordinates.forward @ grid.best[free - 1 + problem.intercept])
+        zoomed: list[Point] = []
+
+        def rule() -> Iterator[Point]:
+            for point in islice(zoom(landscape, first, None if roaming else bounds), MAX_ZOOMS):
+                zoomed.append(point)
+                yield point
+            # With several coefficients, no plane may lead down a crease of the loss. Subgradients do.
+            if roaming and zooms is True and landscape.judged:
+                yield from steps.automatic(landscape, zoomed[-1] if zoomed else first)
+
         run = drive(
             landscape,
             first,
-            zoom(landscape, first, None if self.ranges is None else bounds),
+            rule(),
             count=None if zooms is True else int(zooms),
-            limit=MAX_ZOOMS,
+            limit=LIMIT,
             # Comparing costs gives the last digits slowly, except in the corner of a single plane.
-            tolerance=None if len(start) <= 2 and not landscape.smooth else TOLERANCE,
+            tolerance=None if len(free) <= 2 and not landscape.smooth else TOLERANCE,
             verbose=self.verbose,
             label="Zooming",
         )
+        searched = counted(grid.cost.size, "point") + f" and {counted(len(zoomed), 'zoom')}" * bool(zoomed)
+        searched += f", then {counted(run.steps - len(zoomed), 'descent step')}" * (run.steps > len(zoomed))
         # Zooming creeps up to a bound without always touching it.
-        margin = cell * (0.5 ** min(run.steps, 6) if zooms else 1e-9)
-        best = landscape.coordinates.to_user(run.final.at)[landscape.coordinates.free]
-        on_edge = (cell > 0) & (np.abs(best - bounds) <= margin).any(axis=0)
-        if zooms and self.ranges is None:
-            on_edge[:] = False
-        return _conclude(run, grid, landscape.coordinates.free[on_edge].tolist())
+        margin = np.array([np.ptp(axis[:2]) for axis in axes]) * (1 / 64 if zooms else 1e-9)
+        on_edge = (np.abs(run.final.at - bounds) < margin).any(axis=0) & (not roaming)
+        return _conclude(run, grid, searched, free[on_edge].tolist())
 
     def _axes(self, landscape: Landscape) -> list[Floats]:
         problem = landscape.problem
@@ -169,20 +187,17 @@ def evaluate(landscape: Landscape, axes: list[Floats]) -> Grid:
     return Grid(tuple(axes), cost)
 
 
-def _conclude(run: Run, grid: Grid, edges: list[int]) -> Solution:
-    searched = f"{grid.cost.size:,} points" + f" and {run.steps} zoom{'s' * (run.steps > 1)}" * (
-        run.steps > 0
-    )
+def _conclude(run: Run, grid: Grid, searched: str, edges: list[int]) -> Solution:
     if run.converged_at is not None:
         return run.solution(Status.CONVERGED, f"Converged after {searched}: {run.evidence}.", grid=grid)
     if edges:
         names = " and ".join("the intercept" if j == 0 else f"coefficient {j}" for j in edges)
-        message = f"The best of {searched} lies on the edge of the range for {names}. Widen the range."
+        message = f"Searched {searched}; the lowest is at the end of the range for {names}. Widen it."
         return run.solution(Status.ON_EDGE, message, grid=grid)
     if run.landscape.judged:
-        message = f"The best of {searched}: {run.evidence}. Leave the solver out for an exact fit."
+        message = f"Searched {searched}: {run.evidence}. Leave the solver out for an exact fit."
     elif run.steps:
-        message = f"The best of {searched}. The loss is not convex, so a better point may lie elsewhere."
+        message = f"Searched {searched}. The loss is not convex, so a better point may lie elsewhere."
     else:
-        message = f"The best of {searched}. For a closer answer use a finer spacing, or zoom=True."
+        message = f"Searched {searched}. For a closer answer use a finer spacing, or zoom=True."
     return run.solution(Status.ON_GRID, message, grid=grid)

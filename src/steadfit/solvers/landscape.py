@@ -4,6 +4,7 @@ MSE is a bowl, whose shape the triangular factor gives without rows. Other losse
 Optimality is judged on orthonormal columns, so that neither units nor correlation can fake it.
 """
 
+from copy import copy
 from functools import cached_property, partial
 from math import inf, sqrt
 from typing import NamedTuple
@@ -12,10 +13,12 @@ import numpy as np
 
 from steadfit.arrays import EPS, Floats
 from steadfit.losses import MAE, MSE, Huber, Loss
-from steadfit.losses.check import has_corner, is_built_in, typical_loss
+from steadfit.losses.check import grain, has_corner, is_built_in, is_least_at_zero, typical_loss
+from steadfit.losses.sharp import sharpened
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.coordinates import Coordinates, decorrelated
+from steadfit.solvers.own_loss import typical_residuals
 from steadfit.solvers.problem import Problem
 
 ROUNDING = 16 * EPS  # of a fitted value, relative to its size
@@ -50,6 +53,13 @@ class Landscape:
         if self.frame.shift is not None:
             self._offset[0] = self.frame.shift[-1]
 
+    def on(self, coordinates: Coordinates) -> "Landscape":
+        """The same loss in other coordinates, keeping what is known about its minimum."""
+        other = copy(self)
+        other.coordinates = coordinates
+        vars(other).pop("stable_step", None)
+        return other
+
     @cached_property
     def exact(self) -> Solution:
         from steadfit.solvers import solve
@@ -64,7 +74,12 @@ class Landscape:
     def smooth(self) -> bool:
         if is_built_in(self.loss):
             return self.loss.smooth
-        return not has_corner(self.loss, self.glimpse.residual(self.frame.basis @ self.frame.least_squares))
+        return not has_corner(self.loss, typical_residuals(self.problem))
+
+    @cached_property
+    def differentiated(self) -> Loss:
+        """The loss whose `slope` is followed."""
+        return self.loss if self.smooth else sharpened(self.loss)
 
     def beta(self, at: Floats) -> Floats:
         """The coefficients for the blocks of `frame.rows`."""
@@ -139,25 +154,26 @@ class Landscape:
 
     def _measure(self, beta: Floats) -> tuple[float, Floats, float, float]:
         """The mean loss, its gradient on orthonormal columns, and the RMS of slopes and of residuals."""
-        value, pull, slopes, residuals = self.frame.rows.reduce(partial(_totals, self.loss, beta))
+        value, pull, slopes, residuals = self.frame.rows.reduce(partial(_totals, self.differentiated, beta))
         weight = self.frame.weight
         gradient = pull @ self.frame.basis / -weight
         return value / weight, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
 
     def _excess(self, loss: float, rounding: float) -> float:
         least, typical, steepness = self._minimum
-        excess = loss - least - steepness * rounding - ROUNDING * abs(least)
+        excess = loss - least - steepness * rounding
         return 0.0 if excess <= 0 else excess / typical if typical > 0 else inf
 
     @cached_property
     def _minimum(self) -> tuple[float, float, float]:
-        """The certified least loss, a typical loss there that wild rows cannot inflate, and the slope."""
+        """The least loss plus its rounding, a typical loss there, and a typical slope."""
         beta = self._exact_beta
         least, _, steepness, _ = self._measure(beta)
         if self.exact.status is not Status.CONVERGED:
             return -inf, 0.0, 0.0
         steepness = max(steepness, float(np.abs(self.loss.slope(np.array([-EPS, EPS]))).max()))
-        return least, typical_loss(self.loss, self.glimpse.residual(beta)), steepness
+        least += ROUNDING * abs(least) + (0.0 if is_built_in(self.loss) else grain(self.loss.value))
+        return least, typical_loss(self.loss, self.glimpse.residual(beta), self.glimpse.w), steepness
 
     @cached_property
     def _exact_beta(self) -> Floats:
@@ -165,8 +181,7 @@ class Landscape:
 
     @cached_property
     def _least_at_zero(self) -> bool:
-        left, middle, right = self.loss.value(np.array([-1e-6, 0.0, 1e-6]))
-        return bool(middle <= min(left, right))
+        return is_least_at_zero(self.loss)
 
     def _is_rounding(self, size: float | None) -> bool:
         return size is not None and size <= 1e-12 * float(np.median(np.abs(self.problem.rows.sample(99).y)))

@@ -17,7 +17,8 @@ import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.losses import Loss
-from steadfit.losses.check import typical_loss
+from steadfit.losses.check import grain, is_least_at_zero, typical_loss
+from steadfit.losses.sharp import sharpened
 from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
@@ -40,22 +41,30 @@ class Smoothing(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         frame = problem.frame
-        theta = frame.least_squares
-        glimpse = frame.rows.sample(2000)
-        width = float(np.abs(glimpse.residual(frame.basis @ theta)).mean()) or 1.0
-        if sample := sample_frame(frame):
-            theta, width = _follow(sample, loss, glimpse, theta, width, SAMPLE_AIM)[:2]
-        end = _follow(frame, loss, glimpse, theta, width, AIM)
-        # A point lower than a certified one is certified too.
-        candidates = [frame.basis @ theta for theta in (frame.least_squares, *end.corners, end.theta)]
-        values = frame.rows.reduce(partial(_above_last, loss, candidates))
-        beta = candidates[int(np.nanargmin(values))]
-        objective = frame.rows.reduce(lambda block: block.total(loss.value(block.residual(beta))))
-        status, message = Status.CONVERGED, f"The duality gap is at most {end.gap:.2g} of a typical loss."
-        if not end.gap <= TOLERANCE:
+        with np.errstate(all="ignore"):  # a loss with no minimum runs off to infinity
+            beta, gap = _minimise(frame, sharpened(loss))
+            objective = frame.rows.reduce(partial(_total, loss, beta)) / frame.weight
+            beta = frame.to_user(beta)
+        if gap <= TOLERANCE:
+            status, message = Status.CONVERGED, f"The duality gap is at most {gap:.2g} of a typical loss."
+        elif is_least_at_zero(loss) and objective <= loss.value(np.zeros(1))[0] + grain(loss.value):
+            status, message = Status.CONVERGED, "Every row is at the least value of the loss."
+        else:
             status = Status.STALLED
             message = f"No minimum of {loss.name} could be certified. Check that it rises on both sides."
-        return Solution(frame.to_user(beta), objective / frame.weight, loss, status, message)
+        return Solution(beta, objective, loss, status, message)
+
+
+def _minimise(frame: Frame, loss: Loss) -> tuple[Floats, float]:
+    theta, glimpse = frame.least_squares, frame.rows.sample(2000)
+    width = float(np.abs(glimpse.residual(frame.basis @ theta)).mean()) or 1.0
+    if sample := sample_frame(frame):
+        theta, width = _follow(sample, loss, glimpse, theta, width, SAMPLE_AIM)[:2]
+    end = _follow(frame, loss, glimpse, theta, width, AIM)
+    # A point lower than a certified one is certified too.
+    candidates = [frame.basis @ point for point in (frame.least_squares, *end.corners, end.theta)]
+    values = frame.rows.reduce(partial(_above_last, loss, candidates))
+    return candidates[int(np.where(np.isnan(values), np.inf, values).argmin())], end.gap
 
 
 class _End(NamedTuple):
@@ -69,7 +78,7 @@ def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: floa
     """Shrink the width until the relative gap reaches `aim`, or rounding stops it."""
     end, failures = _End(theta, width, np.inf, []), 0
     for _ in track(range(MAX_STAGES), "Sharpening corners"):
-        here, optimal = minimise(frame, lambda point, h=width: _look(frame, loss, h, point)[0], theta)  # type: ignore[misc]
+        here, optimal = minimise(frame, partial(_probe, frame, loss, width), theta)
         theta = here.theta
         if not optimal:
             if (failures := failures + 1) > 3:
@@ -78,7 +87,7 @@ def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: floa
         here, by_width, gap = _look(frame, loss, width, theta)
         largest = float(here.hessian.diagonal().max(initial=0.0))
         tangent = damped_solver(here.hessian, 1e-9 * largest)(by_width) if largest > 0 else 0 * theta
-        typical = typical_loss(loss, glimpse.residual(frame.basis @ theta))
+        typical = typical_loss(loss, glimpse.residual(frame.basis @ theta), glimpse.w)
         resolved = gap == 0 or width <= 1e3 * frame.rounding(theta) or width < 1e-100
         gap = 0.0 if resolved else gap / typical if typical > 0 else np.inf
         end = _End(theta, width, gap, [*end.corners[-5:], theta - width * tangent])
@@ -88,15 +97,18 @@ def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: floa
     return end if end.corners else end._replace(theta=theta)
 
 
+def _probe(frame: Frame, loss: Loss, width: float, theta: Floats) -> Probe:
+    return _look(frame, loss, width, theta)[0]
+
+
 def _look(frame: Frame, loss: Loss, width: float, theta: Floats) -> tuple[Probe, Floats, float]:
     """The probe of the averaged loss, the derivative of its descent by the width, and the gap."""
     basis = frame.basis
     sums = frame.rows.reduce(partial(_sums, loss, width, basis @ theta))
     (squared, product, gap), pull, gram, by_width = (part / frame.weight for part in sums)
-    with np.errstate(all="ignore"):
-        # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
-        probe = Probe(theta, 0.0, pull @ basis, basis.T @ gram @ basis, squared, product)
-        return probe, by_width @ basis, float(gap)
+    # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
+    probe = Probe(theta, 0.0, pull @ basis, basis.T @ gram @ basis, squared, product)
+    return probe, by_width @ basis, float(gap)
 
 
 def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats, Floats]:
@@ -119,3 +131,7 @@ def _above_last(loss: Loss, candidates: list[Floats], block: Block) -> Floats:
     with np.errstate(all="ignore"):
         last = loss.value(block.residual(candidates[-1]))
         return np.array([block.total(loss.value(block.residual(beta)) - last) for beta in candidates])
+
+
+def _total(loss: Loss, beta: Floats, block: Block) -> float:
+    return block.total(loss.value(block.residual(beta)))

@@ -19,8 +19,8 @@ from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.descent import LIMIT, Descent
-from steadfit.solvers.driver import check_count, drive
+from steadfit.solvers.descent import Descent
+from steadfit.solvers.driver import LIMIT, check_count, drive
 from steadfit.solvers.landscape import Landscape, Point
 from steadfit.solvers.problem import Frame, Problem
 
@@ -140,7 +140,7 @@ def _growing(
 
 def _batch_gradient(landscape: Landscape) -> Callable[[Block, Floats], Floats]:
     """Weights count against the mean weight of all rows, so that batch gradients average to the full one."""
-    frame, slope = landscape.frame, landscape.loss.slope
+    frame, slope = landscape.frame, landscape.differentiated.slope
     columns = frame.basis @ landscape.coordinates.stretch
     origin, back = landscape.beta(np.zeros(columns.shape[1])), columns * (-frame.n / frame.weight)
     return lambda batch, at: batch.pull(slope(batch.residual(columns.dot(at) + origin))).dot(back) / batch.n

@@ -15,7 +15,7 @@ from steadfit.solvers.landscape import Landscape, Point
 from steadfit.solvers.surface import costs
 
 STRETCH = 0.2  # by which the direction of progress lengthens in a round
-PATIENCE = 30  # rounds without a better point
+PATIENCE = 20  # rounds without a better point
 
 
 def zoom(landscape: Landscape, point: Point, bounds: Floats | None) -> Iterator[Point]:
