@@ -13,7 +13,8 @@ def describe_tuning(tuning: DescentTuning) -> str:
     sample = f" on a sample of {tuning.trial_rows:,} rows" * (tuning.trial_rows < fit.n_rows)
     return (
         f"Gradient descent on {printable(fit.loss.name)}: step {tuning.step:g}, {count:,} "
-        f"iteration{'s' * (count != 1)}, mean loss {fit.objective:.7g}.\n{fit.message}\n\n"
+        f"iteration{'s' * (count != 1)}, mean loss {fit.objective:.7g}.\n"
+        f"{fit.status.capitalize()}. {fit.message}\n\n"
         f"Steps tried{sample}; each stops once it cannot beat the best so far.\n{table(rows)}"
     )
 

@@ -82,8 +82,8 @@ class Descent(Solver):
             status = Status.STALLED  # only a trial went astray: the best point is kept
         taken = run.steps if run.converged_at is None else run.converged_at
         message = (
-            f"{status.capitalize()} after {counted(taken, unit)} on "
-            f"{landscape.coordinates.name} columns: {run.evidence}. {self.advice(status, landscape)}"
+            f"After {counted(taken, unit)} on "
+            f"{landscape.coordinates.name} columns, {run.evidence}. {self.advice(status, landscape)}"
         ).strip()
         if stable and self.step is not None:
             message += f" The largest stable step is {stable:.6g}."

@@ -189,7 +189,7 @@ def evaluate(landscape: Landscape, axes: list[Floats]) -> Grid:
 
 def _conclude(run: Run, grid: Grid, searched: str, edges: list[int]) -> Solution:
     if run.converged_at is not None:
-        return run.solution(Status.CONVERGED, f"Converged after {searched}: {run.evidence}.", grid=grid)
+        return run.solution(Status.CONVERGED, f"Searched {searched}: {run.evidence}.", grid=grid)
     if edges:
         names = " and ".join("the intercept" if j == 0 else f"coefficient {j}" for j in edges)
         message = f"Searched {searched}; the lowest is at the end of the range for {names}. Widen it."
