@@ -70,11 +70,17 @@ def traffic(X, y, loss):
 
 
 def report():
-    print("\n| Rows x 10 | Loss | Passes | Seconds | MB to the client |\n|--:|---|--:|--:|--:|")
+    """The figures behind the estimate in docs/clusters.md. Tiny partitions show the scheduler's own cost."""
+    print(
+        "\n| Rows x 10 | Partitions | Loss | Passes | Seconds | MB to the client |\n|--:|--:|---|--:|--:|--:|"
+    )
+    losses = ("mse", "huber", "mae", "mm")
     with two_workers():
-        for n in (2_000_000, 20_000_000):
-            X, y = persisted(n, 10, 1_000_000)
+        for n, count, tried in ((2_000_000, 2, losses), (20_000_000, 20, losses), (100_000, 1000, ["mse"])):
+            X, y = persisted(n, 10, n // count)
             sf.fit(X, y)  # the workers import Steadfit
-            for loss in ("mse", "huber", "mae", "mm"):
-                seconds, received = traffic(X, y, loss)
-                print(f"| {n:,} | {loss} | {len(received)} | {seconds:.2f} | {sum(received) / 1e6:.3g} |")
+            for loss in tried:
+                seconds, sizes = traffic(X, y, loss)
+                print(
+                    f"| {n:,} | {count:,} | {loss} | {len(sizes)} | {seconds:.2f} | {sum(sizes) / 1e6:.3g} |"
+                )

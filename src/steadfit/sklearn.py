@@ -32,7 +32,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Steadfit checks values in its first pass, so plain arrays skip `validate_data` and its cost."""
         if _is_ready(X, 2) and _is_ready(y, 1):
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X, y
         X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=True)
         return _dense(X), y

@@ -48,8 +48,8 @@ def load(path: StrPath) -> "Model":
     version = saved.get("version")
     if type(version) is int and version > VERSION:
         raise DataError(
-            f"{path} was saved by a newer Steadfit (format version {version}; this one reads up to {VERSION}). "
-            "Upgrade Steadfit."
+            f"{path} was saved by a newer Steadfit (format version {version}; this one reads up to "
+            f"{VERSION}). Upgrade Steadfit."
         )
     try:
         if type(version) is not int or version < 1:

@@ -22,7 +22,7 @@ from steadfit.progress import track
 
 if TYPE_CHECKING:
     from steadfit.models.storage import Model
-    from steadfit.tables.new_rows import Batch
+    from steadfit.tables.batch import Batch
 
 NOT_CSV = (".gz", ".json", ".mat", ".parquet", ".xls", ".xlsx", ".zip")
 SHOWN_REASONS, SHOWN_PLACES = 10, 5
@@ -40,7 +40,7 @@ def write_predictions(
     reading: dict[str, Any],
     protect: Sequence[str],
 ) -> list[str]:
-    """Write one row for each row of `table` to `output` ("-" is standard output). Returns notes for the user."""
+    """Write one row for each row of `table` to `output` ("-" is standard output). Returns notes."""
     suffix = Path(output).suffix.lower()
     if suffix in NOT_CSV:
         raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
@@ -155,6 +155,6 @@ def _writable(column: pl.Series) -> pl.Series:
 
 
 def _defused(text: pl.Expr) -> pl.Expr:
-    """A leading apostrophe makes a spreadsheet show text that it would otherwise run. Numbers stay as they are."""
+    """An apostrophe makes a spreadsheet show text that it would otherwise run. Numbers need none."""
     runs = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
     return pl.when(runs).then(pl.lit("'") + text).otherwise(text).name.keep()

@@ -4,20 +4,25 @@ A pass is one task for each partition and a tree of merges, so only the merged r
 It runs on whichever Dask scheduler is current, and Dask recomputes whatever a lost worker held.
 """
 
+import sys
+import uuid
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-import dask
-from distributed import KilledWorker, futures_of
+import numpy as np
+from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.task_spec import List, Task, TaskRef
+from distributed import Client, KilledWorker
 
 from steadfit.errors import DataError, UsageError
 from steadfit.parallel import serial_blas
-from steadfit.rows.base import Rows, add
+from steadfit.rows.base import Rows, add, uniform
 from steadfit.rows.block import Block
+from steadfit.rows.streamed import check_dense
 
 T = TypeVar("T")
 
@@ -25,27 +30,51 @@ FAN_IN = 8  # results merged by one task
 CHECKED_ROWS = 64  # of each block's X, for the fingerprint; all of y counts
 
 
+def current_client() -> Any:
+    """The client of the cluster that Dask would use now, or None if it would work in this process."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, Client) else None
+
+
 @dataclass(frozen=True)
 class Partitions:
-    parts: Sequence[Any]  # `dask.delayed` values, in the order of the rows
-    source: list[Any]  # the collections behind them: workers drop persisted data that nothing refers to
+    """Values in one flat task graph. Chained `dask.delayed` calls would cost the square of their number."""
 
-    @cached_property
-    def client(self) -> Any:
-        """The client of persisted data. Without one, Dask's current scheduler does the work."""
-        return next((future.client for future in futures_of(self.source)), None)
+    graph: dict[Any, Any]
+    parts: Sequence[Any]  # in the order of the rows: arguments for a Task, such as references
+    source: Any = None  # the collections behind them: workers drop persisted data that nothing refers to
+    client: Any = field(default_factory=current_client)
 
-    def fold(self, results: Callable[[Any], Iterator[T]], merge: Callable[[T, T], T]) -> T | None:
+    @classmethod
+    def zipped(cls, literals: Iterable[Any], columns: Sequence[Sequence[Any]], source: Any) -> "Partitions":
+        """Each part is a list: one literal, then one value from each collection's `to_delayed()`."""
+        graph = {key: task for column in columns for key, task in column[0].dask.to_dict().items()}
+        refs = ([TaskRef(value.key) for value in column] for column in columns)
+        return cls(graph, [List(*part) for part in zip(literals, *refs, strict=False)], source)
+
+    def map(self, function: Callable[[Any], Any]) -> "Partitions":
+        graph = dict(self.graph)
+        return replace(self, graph=graph, parts=_add_tasks(graph, function, self.parts))
+
+    def persist(self) -> "Partitions":
+        """The results of `map`, kept on the workers if there is a cluster."""
+        if not self.client:
+            return self
+        return replace(
+            self, graph={}, parts=self.client.get(self.graph, [p.key for p in self.parts], sync=False)
+        )
+
+    def fold(self, results: Callable[[Any], Iterable[T]], merge: Callable[[T, T], T]) -> T | None:
         """Merge, in order, all that `results` yields for each part. None if it yields nothing."""
         if self.client and self.client.status != "running":
             raise DataError("The connection to the cluster that holds the data is closed.")
-        job = _Fold(results, merge)
-        over_part, over_results = dask.delayed(job.over_part), dask.delayed(job.over_results)
-        level = [over_part(part) for part in self.parts]
+        job, graph = _Fold(results, merge), dict(self.graph)
+        level = _add_tasks(graph, job.over_part, self.parts)
         while len(level) > 1:
-            level = [over_results(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+            groups = [List(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+            level = _add_tasks(graph, job.over_results, groups)
         try:
-            outcome = level[0].compute(scheduler=self.client) if level else _Outcome(None)
+            outcome = Delayed(level[0].key, graph).compute(scheduler=self.client) if level else _Outcome(None)
         except KilledWorker as error:
             raise DataError(
                 "Several workers died on one partition, perhaps for lack of memory. Use smaller partitions."
@@ -60,6 +89,13 @@ class Partitions:
         return result
 
 
+def _add_tasks(graph: dict[Any, Any], function: Callable[[Any], Any], arguments: Sequence[Any]) -> list[Any]:
+    name = f"steadfit-{uuid.uuid4().hex}"
+    tasks = [Task((name, i), function, argument) for i, argument in enumerate(arguments)]
+    graph.update((task.key, task) for task in tasks)
+    return [TaskRef(task.key) for task in tasks]
+
+
 class ClusterRows(Rows):
     """`blocks` turns one partition into Blocks, on a worker."""
 
@@ -67,55 +103,66 @@ class ClusterRows(Rows):
         self, partitions: Partitions, blocks: Callable[[Any], Iterator[Block]], n_columns: int
     ) -> None:
         self.partitions, self.blocks, self.n_columns = partitions, blocks, n_columns
-        self._fingerprint: int | None = None
+        self._seen: tuple[int, int] | None = None  # the number of rows and their fingerprint
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         blocks = self.blocks
 
-        def marked(part: Any) -> Iterator[tuple[T, int]]:
-            return ((function(block), _fingerprint(block)) for block in blocks(part) if block.n)
+        def marked(part: Any) -> Iterator[tuple[T, tuple[int, int]]]:
+            return ((function(block), (block.n, _fingerprint(block))) for block in blocks(part) if block.n)
 
-        found = self.partitions.fold(
-            marked, lambda left, right: (merge(left[0], right[0]), left[1] + right[1])
-        )
+        found = self.partitions.fold(marked, lambda a, b: (merge(a[0], b[0]), add(a[1], b[1])))
         if found is None:
             raise DataError("No rows are left to fit: the data is empty, or all weights are zero.")
-        result, fingerprint = found
-        if self._fingerprint not in (None, fingerprint):
+        result, seen = found
+        if self._seen not in (None, seen):
             raise DataError(
                 "The Dask data changed between two passes. If its files are being written, wait; "
                 "if it is computed with randomness or a shuffle, persist() it first."
             )
-        self._fingerprint = fingerprint
+        self._seen = seen
         return result
+
+    def sample(self, size: int, seed: int = 0) -> Block:
+        """The rows with the lowest random numbers. Each partition sends only those that could be among them."""
+        n = self._seen[0] if self._seen else self.reduce(lambda block: block.n)
+        check_dense(min(size, n), self.n_columns)
+        limit = (size + 8 * size**0.5 + 40) / n  # too few rows lie below it less than once in 1e15
+        near = Block.join(
+            self.reduce(lambda block: [block.take(np.flatnonzero(uniform(block.ids, seed) < limit))])
+        )
+        return near.take(np.sort(uniform(near.ids, seed).argsort()[:size]))
+
+    def collect(self) -> Block:
+        return self.sample(sys.maxsize)
 
 
 def _fingerprint(block: Block) -> int:
     glimpse = block.X[:: -(-block.n // CHECKED_ROWS)]
     weighted = 0 if block.w is None else int(block.w.view("u8").sum())
-    return zlib.crc32(glimpse.tobytes()) + int(block.y.view("u8").sum()) + weighted + block.n
+    return zlib.crc32(glimpse.tobytes()) + int(block.y.view("u8").sum()) + weighted
 
 
 @dataclass(frozen=True)
 class _Outcome:
-    """A mistake travels as a value: the user hears of the first in the rows' order, and workers log nothing."""
+    """A mistake travels as a value, so the user hears of the earliest row and workers log nothing."""
 
     value: tuple[Any] | None
     mistake: ValueError | None = None
 
 
 class _Fold(Generic[T]):
-    def __init__(self, results: Callable[[Any], Iterator[T]], merge: Callable[[T, T], T]) -> None:
+    def __init__(self, results: Callable[[Any], Iterable[T]], merge: Callable[[T, T], T]) -> None:
         self.results, self.merge = results, merge
 
     def over_part(self, part: Any) -> _Outcome:
         return self._merged(lambda: self.results(part))
 
-    def over_results(self, *outcomes: _Outcome) -> _Outcome:
+    def over_results(self, outcomes: list[_Outcome]) -> _Outcome:
         failed = next((outcome for outcome in outcomes if outcome.mistake), None)
         return failed or self._merged(lambda: (outcome.value[0] for outcome in outcomes if outcome.value))
 
-    def _merged(self, values: Callable[[], Iterator[T]]) -> _Outcome:
+    def _merged(self, values: Callable[[], Iterable[T]]) -> _Outcome:
         total: tuple[T] | None = None
         try:
             with serial_blas():  # Dask already runs one task on each core
