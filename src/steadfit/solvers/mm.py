@@ -36,8 +36,8 @@ class MM(Solver):
         level = 0.5 * max(count - frame.rank, 0.5) / count + 1e-13
         rivals = _search(tamed, level)
 
-        floor = SCALE_TUNING * tamed.rounding(rivals[0].theta)
-        descent = Descent(frame.rows, frame.basis, frame.weight, floor)
+        floor, rounding = tamed.rounding(rivals[0].theta)
+        descent = Descent(frame.rows, frame.basis, frame.weight, floor, rounding)
         refined = (descent.run(rival.theta, max(rival.cutoff, floor), 1e-7, level) for rival in rivals)
         start = min(refined, key=_merit)
         scale = loss.scale
@@ -64,10 +64,11 @@ def _search(tamed: Tamed, level: float) -> list[Point]:
     Z, y, shares, _ = tamed.sample
     assert shares is not None
     rank = Z.shape[1]
-    search = Search(Z, y, shares, level, tamed.rounding(np.zeros(rank)))
+    floor, rounding = tamed.rounding(np.zeros(rank))
+    search = Search(Z, y, shares, level, floor / SCALE_TUNING)
     if rank == 0:
         return [Point(np.zeros(0), SCALE_TUNING * float(search.scales(np.zeros((1, 0)))[0]))]
-    descent = Descent(ArrayRows(Z, y, shares), np.eye(rank + 1, rank, -1), 1.0, SCALE_TUNING * search.floor)
+    descent = Descent(ArrayRows(Z, y, shares), np.eye(rank + 1, rank, -1), 1.0, floor, rounding)
 
     minima: list[Point] = []
     for theta, scale in zip(*search.finalists(), strict=True):

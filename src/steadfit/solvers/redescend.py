@@ -17,6 +17,7 @@ from steadfit.rows import Block, Rows
 from steadfit.solvers.fast_s import ridged
 
 MAX_PASSES = 500
+CLOSE = 1e-5  # a gradient that will do once rounding stops the descent
 SETTLED = 1e-3  # after a step this small, in cutoffs, the matrices are kept
 
 
@@ -33,19 +34,20 @@ class Descent:
     rows: Rows
     basis: Floats
     weight: float
-    floor: float  # the least cutoff; changes smaller than this are rounding
+    floor: float  # the least cutoff: that of an exact fit
+    rounding: float  # of an ordinary residual
 
     def run(self, theta: Floats, cutoff: float, tolerance: float, level: float | None = None) -> Point:
         """With a `level`, the cutoff moves until the cost equals it: the S-estimate."""
-        here, assured = Point(theta, cutoff), False
+        here, assured, gradients = Point(theta, cutoff), False, [np.inf] * 10
         caution, stride, move, fresh = (1.0 if level is None else 0.25), 0.5, 0.0, True
         for _ in range(MAX_PASSES):
             sums = self.rows.reduce(partial(_sums, self.basis @ theta, cutoff, here.cutoff, fresh))
             cost_before, cost, growth = sums[0] / self.weight
-            noise = self.floor / cutoff
+            noise = min(8 * self.rounding / cutoff, 0.25)
             if cost_before > here.cost + 1e-14 + noise:
                 if assured:
-                    break  # only rounding can do this
+                    return here._replace(converged=here.gradient < CLOSE)  # only rounding can do this
                 theta, cutoff, here = here.theta, here.cutoff, here._replace(cost=np.inf)
                 caution, fresh = min(1.0, 0.1 + 16 * caution), True
                 continue
@@ -64,7 +66,10 @@ class Descent:
                     min(stride * (0.4 if wanted * move < 0 else 1.5), 8.0) if abs(move) == stride else stride
                 )
                 move = max(float(np.clip(wanted, -stride, stride)), np.log(self.floor / cutoff))
-            done = gradient <= tolerance + noise and abs(move) <= tolerance**1.5 + noise * (noise < 0.1)
+            scaled = level is None or abs(move) <= tolerance**1.5 + noise or abs(cost - level) < 1e-14
+            gradients.append(gradient)
+            stuck = max(gradient, abs(move)) < CLOSE and min(gradients[-10:]) > 0.99 * min(gradients[:-10])
+            done = bool(stuck or (scaled and gradient <= tolerance + noise))
             here = Point(theta, cutoff, cost, gradient, done)
             if done:
                 break

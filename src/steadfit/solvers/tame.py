@@ -44,11 +44,13 @@ class Tamed:
     bulk: Bulk
     sample: Block  # on the columns of the basis; its weights sum to 1
 
-    def rounding(self, theta: Floats) -> float:
-        """The size of residual that storing the values of an ordinary row can cause."""
-        size = np.abs(self.bulk.centre) + self.bulk.spread
+    def rounding(self, theta: Floats) -> tuple[float, float]:
+        """How far an ordinary row's residual may be off: from storing its values, and from a pass."""
+        centre, shift = self.bulk.centre, self.frame.shift
+        sizes = np.abs([centre, centre if shift is None else centre - shift]) + self.bulk.spread
         coef = self.frame.to_user(self.frame.basis @ theta)[1:]
-        return 8 * EPS * float(size[-1] + size[:-1] @ np.abs(coef)) or 1e-150
+        stored, computed = np.maximum(12 * EPS * sizes @ np.append(np.abs(coef), 1.0), 1e-140)
+        return float(stored), float(computed)
 
 
 def tame(problem: Problem, size: int) -> Tamed:

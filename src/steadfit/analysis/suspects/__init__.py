@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from steadfit.analysis.suspects.diagnosis import CAUSES, diagnose
+from steadfit.analysis.suspects.diagnosis import CAUSES, Census, diagnose
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
 from steadfit.arrays import Floats, Ints
@@ -15,7 +15,7 @@ from steadfit.dataset import Dataset, as_dataset
 from steadfit.errors import DataError
 from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import fit_problem
-from steadfit.parallel import serial_blas
+from steadfit.parallel import imap, serial_blas
 from steadfit.rows import Block, Rows, add
 from steadfit.solvers import Problem
 from steadfit.solvers.draw import draw
@@ -52,10 +52,10 @@ def outliers(
     with serial_blas():
         screen = Screen.learn(_table(_sample(rows, whole.n_rows)), dataset.encoding, whole.n_rows)
         flagged = Block.join(rows.reduce(partial(_flagged, screen)))
-        if not 0 < flagged.n < whole.n_rows:
-            return Outliers((), whole, whole, dataset)
-        suspects = _suspects(dataset, screen, flagged)
-    rest = _Without(rows, flagged.ids)
+        suspects = _suspects(dataset, screen, flagged, whole.n_rows) if flagged.n else ()
+    if not 0 < len(suspects) < whole.n_rows:
+        return Outliers((), whole, whole, dataset)
+    rest = _Without(rows, np.sort([suspect.id for suspect in suspects]))
     return Outliers(suspects, whole, fit_problem(replace(dataset, rows=rest), Problem(rest), loss), dataset)
 
 
@@ -95,12 +95,14 @@ def _flagged(screen: Screen, block: Block) -> list[Block]:
     return [block.take(np.flatnonzero(screen.flags(_table(block))))]
 
 
-def _suspects(dataset: Dataset, screen: Screen, flagged: Block) -> tuple[Suspect, ...]:
+def _suspects(dataset: Dataset, screen: Screen, flagged: Block, n_rows: int) -> tuple[Suspect, ...]:
     table, indices = _table(flagged), np.array(screen.columns.indices)
     names = [(*dataset.encoding.names, dataset.encoding.target)[j] for j in indices]
-    column, expected, score, cause = diagnose(screen, table, names)
+    pieces = np.array_split(table, 1 + table.size // 100_000)
+    diagnoses = imap(partial(diagnose, screen, Census.of(screen, table, names, n_rows)), pieces)
+    suspect, column, expected, score, cause = map(np.concatenate, zip(*diagnoses, strict=True))
     fields = flagged.ids, column, table[np.arange(flagged.n), indices[column]], expected, score, cause
-    order = np.argsort(-score, kind="stable")
+    order = np.flatnonzero(suspect)[np.argsort(-score[suspect], kind="stable")]
     causes = [(guess.text, guess.factor) if guess else (None, None) for guess in CAUSES]
     return tuple(
         Suspect(label, dataset.line(label), dataset.place(label), names[k], value, usual, far, *causes[why])

@@ -7,9 +7,15 @@ import numpy as np
 
 from steadfit.arrays import Floats, Mask
 
-POUNDS, INCHES = 1 / 0.45359237, 2.54
-_MASS = r"weight|mass|(?<![a-z])(wt|kgs?|lbs?)(?![a-z])"
-_LENGTH = r"height|length|width|depth|diameter|waist|(?<![a-z])(ht|cm|inch|inches)(?![a-z])"
+_UNITS = {
+    "kilograms": r"kgs?|kilos?|kilograms?",
+    "pounds": r"lbs?|pounds",
+    "centimetres": r"cm|centimet(re|er)s",
+    "inches": r"in(?!.*[a-z])|inch|inches",
+    "metres": r"m(?!.*[a-z])|met(re|er)s",
+}
+_MASS, _LENGTH = "weight|mass|wt", "height|length|width|depth|diameter|waist|ht"
+_QUANTITIES = dict(zip(_UNITS, 2 * [_MASS] + 3 * [_LENGTH], strict=True))
 
 
 @dataclass(frozen=True)
@@ -17,19 +23,31 @@ class Cause:
     text: str
     factor: float | None  # the value as written over the value that was meant
     prior: float  # how common, beside 1 for a fault with no name
-    hint: str = ""  # a column name that makes it likelier
+    unit: str = ""  # that of the column, for a slip between units
 
     def prior_for(self, column: str) -> float:
-        return self.prior * (8 if self.hint and re.search(self.hint, column, re.IGNORECASE) else 1)
+        """A column's name may make a slip between units common, or rule it out."""
+        for patterns in (_UNITS, _QUANTITIES) if self.unit else ():
+            if units := [unit for unit, word in patterns.items() if _has_word(column, word)]:
+                return float(self.unit in units)
+        return self.prior
+
+
+def _has_word(name: str, word: str) -> bool:
+    return bool(re.search(f"(?<![a-z])({word})(?![a-z])", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _between(written: str, unit: str, factor: float, prior: float) -> tuple[Cause, Cause]:
+    return (
+        Cause(f"{written} in a column of {unit}", factor, prior, unit),
+        Cause(f"{unit} in a column of {written}", 1 / factor, prior, written),
+    )
 
 
 SLIPS = (
-    Cause("pounds in a column of kilograms", POUNDS, 0.15, _MASS),
-    Cause("kilograms in a column of pounds", 1 / POUNDS, 0.15, _MASS),
-    Cause("centimetres in a column of inches", INCHES, 0.15, _LENGTH),
-    Cause("inches in a column of centimetres", 1 / INCHES, 0.15, _LENGTH),
-    Cause("inches in a column of metres", 100 / INCHES, 0.03, _LENGTH),
-    Cause("metres in a column of inches", INCHES / 100, 0.03, _LENGTH),
+    *_between("pounds", "kilograms", 1 / 0.45359237, 0.15),
+    *_between("centimetres", "inches", 2.54, 0.15),
+    *_between("inches", "metres", 100 / 2.54, 0.0),
     Cause("a flipped sign", -1.0, 0.2),
     *(
         Cause(f"{10**power:,} times too {word}", 10.0 ** (sign * power), 0.2 if power <= 3 else 0.05)

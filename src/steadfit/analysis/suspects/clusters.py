@@ -10,7 +10,7 @@ import numpy as np
 
 from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
 from steadfit.analysis.suspects.columns import Form
-from steadfit.analysis.suspects.tails import Tail
+from steadfit.analysis.suspects.tails import Tails
 from steadfit.arrays import Floats, Ints, Mask
 
 MOST = 0.35  # a larger share of the rows is a second kind of row, not a slip
@@ -48,26 +48,31 @@ class Cells:
 class Clusters:
     shares: tuple[tuple[float, float], ...] = ()  # a factor, and the share of the rows that have it
     placeholders: tuple[float, ...] = ()
+    unsigned: bool = False  # no true value is negative, so even one -999 is a placeholder
 
     @classmethod
     def of(cls, cells: Cells) -> "Clusters":
-        codes, counts = np.unique(cells.values[is_placeholder(cells.values)], return_counts=True)
+        coded = is_placeholder(cells.values)
+        codes, counts = np.unique(cells.values[coded], return_counts=True)
+        unsigned = len(np.unique(cells.values)) >= 15 and cells.values[~coded].min(initial=0) >= 0
         far = [code for code in codes[counts >= 3] if np.median(np.abs(cells.z[cells.values == code])) > 4]
         n, clear = len(cells.z), cells.take(cells.clear_of_zero)
-        outer = clear.take(np.abs(clear.z) > 2)
+        outer = clear.take(np.abs(clear.z) > 1.5)
         humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
-        return cls(tuple((factor, share) for factor, share in humps if 0 < share < MOST), tuple(far))
+        return cls(
+            tuple((factor, share) for factor, share in humps if 0 < share < MOST), tuple(far), bool(unsigned)
+        )
 
-    def members(self, cells: Cells, tails: tuple[Tail, Tail]) -> Mask:
-        """The cells that more likely belong to a cluster than to the tails (below, above) of the column."""
+    def members(self, cells: Cells, tails: Tails) -> Mask:
+        """The cells that more likely belong to a cluster than to the tails of the column."""
         members = np.isin(cells.values, self.placeholders)
+        if self.unsigned and (negative := cells.values <= -9).any():
+            members[negative] |= is_placeholder(cells.values[negative])
         for factor, share in self.shares:
-            undone = cells.undone(factor)
-            near = np.flatnonzero(np.abs(undone) < np.abs(cells.z) + 1)
-            odds = _log_density(undone[near], tails) - _log_density(cells.z[near], tails)
-            members[near] |= (odds + np.log(share) + cells.log_squeeze(factor) > 0) & (
-                np.abs(cells.z[near]) > 1.5
-            )
+            at = np.flatnonzero(np.abs(cells.z) > 1.5)
+            undone, z = cells.take(at).undone(factor), cells.z[at]
+            odds = tails.log_density(undone) - tails.log_density(z) + cells.log_squeeze(factor)
+            members[at] |= (odds > -np.log(share)) & (np.abs(undone) < np.abs(z) + 1)
         return members
 
 
@@ -76,7 +81,8 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     undone = outer.undone(factor)
     peak = np.abs(undone) < 1
     height = int(peak.sum())
-    if height < 5 or np.median(np.abs(outer.z[peak])) < 2.5:
+    # Rows that repeat one value, as in a designed experiment, are one piece of evidence.
+    if len(np.unique(outer.values[peak])) < 5 or np.median(np.abs(outer.z[peak])) < 2:
         return 0
     if factor < 0:
         valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.form.undo(cells.expected)) / 4)
@@ -87,7 +93,3 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     around = undone[(np.abs(undone) < 3) & (np.abs(undone) < np.abs(outer.z))]
     stands_out = height > 1.5 * valley and height - valley > 2.2 * np.sqrt(height + valley)
     return len(around) if stands_out and abs(np.median(around)) < 0.5 + 2 / np.sqrt(height) else 0
-
-
-def _log_density(z: Floats, tails: tuple[Tail, Tail]) -> Floats:
-    return np.where(z < 0, tails[0].log_density(z), tails[1].log_density(z))

@@ -10,7 +10,7 @@ from steadfit.arrays import Floats, Ints, Mask
 from steadfit.dataset import Encoding
 
 GAUSSIAN_MAD = 0.6745
-SPIKE = 0.2  # a value in this share of the rows, far ahead of any other, is a state and not a measurement
+ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,11 @@ class Form:
     zero: float | None = None  # for logarithms, the value that stands in for 0
 
     @classmethod
-    def of(cls, values: Floats, step: float, zero: float | None = None) -> "Form":
-        values = cls(0.0, 1.0, 0.0, zero)(values)
+    def of(cls, values: Floats, spike: float, zero: float | None = None) -> "Form":
+        values = cls(0.0, 1.0, 0.0, zero)(values[values != spike])
+        step = _step(values)
+        if zero is None and not np.isnan(spike):
+            step = min(step or np.inf, float(np.median(np.abs(values - spike))))
         centre = float(np.median(values))
         distances = np.abs(values - centre)
         spread = float(np.median(distances[distances > 0])) / GAUSSIAN_MAD if distances.any() else 0.0
@@ -37,7 +40,8 @@ class Form:
             positive = values > 0
             logs = np.log(np.where(positive, values, self.zero - values))
             values = np.where(positive, logs, 3 * np.log(self.zero) - 2 * logs)
-        return (values - self.centre) / self.spread
+        reach = 1e100 * self.spread  # so that squares of scores do not overflow
+        return (values - self.centre).clip(-reach, reach) / self.spread
 
     def undo(self, scores: Floats) -> Floats:
         values = self.centre + self.spread * scores
@@ -57,27 +61,31 @@ class Column:
     @classmethod
     def of(cls, values: Floats, index: int, degree: int, is_time: bool) -> "Column":
         distinct, counts = np.unique(values, return_counts=True)
-        middle = int(counts.cumsum().searchsorted(len(values) / 2))
-        gaps = np.diff(distinct[max(middle - 1, 0) : middle + 2])
-        step, spike = float(gaps.min()) if len(gaps) else 0.0, np.nan
-        mode = distinct[counts.argmax()]
-        common = len(distinct) > 2 and counts.max() >= max(SPIKE * len(values), 3 * np.sort(counts)[-2], 4)
-        if common and (abs(mode) < 99 or not is_placeholder(mode)):
-            spike, values = float(mode), values[values != mode]
-            step = float(np.median(np.diff(distinct)))
-        forms = [Form.of(values, step)]
-        if not is_time and _is_skewed(values, step):
-            typical = float(np.median(values))
-            forms.append(Form.of(values, step / typical, typical / 20))
+        mode, (second, first) = distinct[counts.argmax()], np.sort(np.append(counts, 0))[-2:]
+        share = ZERO_SPIKE if mode == 0 else 0.5
+        spike = (
+            float(mode) if len(distinct) > 2 and first >= max(share * len(values), 3 * second, 4) else np.nan
+        )
+        forms, others = [Form.of(values, spike)], values[values != spike]
+        if not is_time and len(distinct) >= 8 and _is_skewed(others):
+            forms.append(Form.of(values, spike, float(np.median(others)) / 20))
         return cls(index, tuple(forms), spike, degree, is_time)
 
 
-def _is_skewed(values: Floats, step: float) -> bool:
+def _step(values: Floats) -> float:
+    """From the median to the nearest other value."""
+    distances = np.abs(values - np.partition(values, len(values) // 2)[len(values) // 2])
+    return float(distances[distances > 0].min()) if distances.any() else 0.0
+
+
+def _is_skewed(values: Floats) -> bool:
     """Whether logarithms would suit. Negative values must be few, and too far from 0 to be the low end."""
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
-    if len(values) < 15 or low < 0 or middle <= 5 * step:
+    if (
+        len(values) < 15 or low < 0 or (not values.all() and middle <= 5 * _step(values))
+    ):  # as in small counts
         return False
-    negative = values[values < 0]
+    negative = values[(values < 0) & ~is_placeholder(values)]
     if len(negative) and -np.median(negative) < middle / 2:
         return False
     return bool(high + low - 2 * middle > max(0.1, 1.3 / np.sqrt(len(values))) * (high - low))

@@ -1,10 +1,10 @@
-"""Which cell of a suspect row is at fault, and why.
+"""Which cell of a flagged row is at fault, and why.
 
-Each guess is a column and a cause, or a column and no cause. Its likelihood is that of the row once
-mended. How common each guess is, is learnt from all the suspects together, so that clear cases
-settle doubtful ones.
+Each guess is a column and a cause. Its likelihood is that of the row once mended. How common each
+guess is, is learnt from all the flagged rows together, so that clear cases settle doubtful ones.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,23 +13,41 @@ from scipy.special import softmax, stdtrit
 from steadfit.analysis.suspects.causes import PLACEHOLDER, SLIPS, is_placeholder
 from steadfit.analysis.suspects.clusters import Cells
 from steadfit.analysis.suspects.screen import Look, Screen
+from steadfit.analysis.suspects.tails import Tails
 from steadfit.arrays import Floats, Ints, Mask
 
-CAUSES = (*SLIPS, PLACEHOLDER, None)
-TRIED = 4  # columns for each row
-PRIOR_ROWS = 3.0  # how many suspects it takes to outweigh what is common in general
+CAUSES = (*SLIPS, PLACEHOLDER, None, None)
+CODED, NAMELESS, NO_FAULT = range(len(SLIPS), len(CAUSES))
+FACTORS = np.array([slip.factor for slip in SLIPS] + 3 * [np.nan])
+TRIED, TRIED_IN_BULK = 12, 3  # columns for each row; fewer once many rows have shown where faults lie
+BULK = 10_000
+PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in general
+VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
 
 class Diagnosis(NamedTuple):
     """One entry for each row."""
 
+    suspect: Mask
     column: Ints  # among the checked columns
     expected: Floats
     score: Floats
     cause: Ints  # in CAUSES
 
 
-def diagnose(screen: Screen, table: Floats, names: list[str]) -> Diagnosis:
+class Guesses(NamedTuple):
+    """Rows x the columns tried for each."""
+
+    column: Ints
+    expected: Floats
+    score: Floats  # rows only
+    odds: Floats  # x CAUSES: the likelihoods, scaled to sum to 1 in each row
+    beyond: Mask  # rows only: whether a score is past its limit
+    clustered: Mask  # rows only
+
+
+def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
+    """Try `count` columns of each row: the `favoured` ones, then those that are furthest out."""
     look, rows = screen.look(table), np.arange(len(table))
     cells, indices = screen.cells(table, look), np.array(screen.columns.indices)
     alone, related = screen.excess(look)
@@ -38,91 +56,133 @@ def diagnose(screen: Screen, table: Floats, names: list[str]) -> Diagnosis:
     lost = several | (screen.relations.dof < 2)[:, None]
     expected = np.where(lost, screen.columns.usual(table).T, [c.form.undo(c.expected) for c in cells])
 
-    strength = np.where(lost, alone, np.maximum(alone, related))
-    strength[-1] *= np.where(lost[-1], 1, 2)
-    tried = np.argsort(-strength, axis=0, kind="stable")[:TRIED]
+    strength = np.maximum(np.abs(look.alone), np.abs(look.reading.z))
+    clustered = screen.clustered(table, look)
+    urgency = np.log1p(strength) + 1000 * (clustered + favoured[:, None] / 2)
+    tried = np.argsort(-np.where(lost, alone, urgency), axis=0, kind="stable")[:count]
     likelihood = np.empty((len(table), len(tried), len(CAUSES)))
     for slot, columns in enumerate(tried):
         left = _misfit(screen.look(_with(table, indices[columns], expected[columns, rows])))
         for k in np.unique(columns):
             at = columns == k
-            is_time = screen.columns.checked[k].is_time
-            own = _likelihoods(cells[k].take(at), look.alone[k, at], ~lost[k, at] & (not is_time))
+            own = _likelihoods(cells[k].take(at), look.alone[k, at], screen.tails[k])
+            own[lost[k, at] | screen.columns.checked[k].is_time, :CODED] = -np.inf
             likelihood[at, slot] = own - left[at, None]
+    likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
+    likelihood[screen.columns.on_spike(table)[rows[:, None], tried.T]] -= 200
     likelihood[lost.all(axis=0), 1:] = -np.inf
+    beyond = (np.maximum(alone, related) > 1).any(axis=0)
+    odds = softmax(likelihood, axis=(1, 2))
+    return Guesses(
+        tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, clustered.any(axis=0)
+    )
 
-    posterior = _posterior(likelihood, tried.T, names)
-    slot = posterior.sum(axis=2).argmax(axis=1)
-    column, chances = tried[slot, rows], posterior[rows, slot]
+
+@dataclass(frozen=True)
+class Census:
+    """How common each guess is in this table."""
+
+    general: Floats  # columns x faults: the chance of each fault in a faulty cell, before the data is seen
+    counts: Floats  # columns x faults: how many rows have it
+    n_rows: int
+
+    @classmethod
+    def of(cls, screen: Screen, flagged: Floats, names: list[str], n_rows: int) -> "Census":
+        """By expectation-maximisation."""
+        stride = 1 + len(flagged) // VOTERS
+        guesses = guess(screen, flagged[::stride], TRIED, np.arange(len(names)) == len(names) - 1)
+        faults = CAUSES[:NO_FAULT]
+        general = np.array([[cause.prior_for(name) if cause else 1.0 for cause in faults] for name in names])
+        census = cls(general / general.sum(axis=1, keepdims=True), np.zeros_like(general), 1)
+        posterior = np.zeros_like(guesses.odds)
+        for _ in range(20):
+            posterior, counts = census.posterior(guesses, posterior), np.zeros_like(general)
+            np.add.at(counts, guesses.column, stride * posterior[..., :NO_FAULT])
+            census = cls(census.general, counts, n_rows)
+        return census
+
+    def posterior(self, guesses: Guesses, own: Floats | None = None) -> Floats:
+        """The chance of each guess. A row's `own` part in the counts is left out: none may vouch for itself."""
+        columns = np.ones(len(self.counts))
+        columns[-1] = max(len(columns) - 1, 2)  # the target is as often at fault as all the features together
+        columns *= PRIOR_ROWS / columns.sum()
+        counts = self.counts[guesses.column]
+        if own is not None:
+            counts = np.maximum(counts - own[..., :NO_FAULT], 0)
+        in_column = counts.sum(axis=2, keepdims=True)
+        share = (in_column + columns[guesses.column, None]) / (in_column + PRIOR_ROWS)
+        joint = guesses.odds.copy()
+        joint[..., :NO_FAULT] *= share * (counts + PRIOR_ROWS * self.general[guesses.column])
+        joint[..., NO_FAULT] *= self.n_rows
+        joint /= joint.sum(axis=(1, 2), keepdims=True)
+        return joint
+
+
+def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
+    faults = census.counts.sum(axis=1)
+    favoured = faults > faults.sum() / 4
+    count = TRIED if faults.sum() < BULK else TRIED_IN_BULK + int(favoured.sum())
+    guesses, rows = guess(screen, table, count, favoured), np.arange(len(table))
+    posterior = census.posterior(guesses)
+    for _ in range(4 if faults.sum() < BULK else 0):
+        posterior = census.posterior(guesses, posterior)
+    slot = posterior[..., :NO_FAULT].sum(axis=2).argmax(axis=1)
+    column, expected, chances = (
+        guesses.column[rows, slot],
+        guesses.expected[rows, slot],
+        posterior[rows, slot],
+    )
+    doubt = posterior[..., NO_FAULT].sum(axis=1)
+    chances[:, NO_FAULT] = doubt
     cause = chances.argmax(axis=1)
 
-    factors = np.array([(guess and guess.factor) or np.nan for guess in CAUSES])[cause]
-    mended = np.where(np.isnan(factors), expected[column, rows], table[rows, indices[column]] / factors)
-    in_line = _in_line(screen, screen.look(_with(table, indices[column], mended)), column)
-    runner_up, best = np.sort(chances[:, :-1], axis=1)[:, -2:].T
-    supported = (best > 1.5 * runner_up) & (in_line | np.isnan(factors))
-    score = np.maximum(np.abs(look.alone), np.abs(look.reading.z))[column, rows]
-    return Diagnosis(column, expected[column, rows], score, np.where(supported, cause, len(CAUSES) - 1))
+    index, factor = np.array(screen.columns.indices)[column], FACTORS[cause]
+    mended = np.where(cause < CODED, table[rows, index] / factor, expected)
+    in_line = _in_line(screen, screen.look(_with(table, index, mended)), column)
+    runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
+    supported = (best > 1.5 * runner_up) & (in_line | (cause == CODED))
+    # A heavy tail is easily taken for small slips, so only large ones count without a cluster to show them.
+    gross = supported & (np.abs(np.log10(np.abs(factor))) > 0.99)
+    suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered | gross))
+    return Diagnosis(suspect, column, expected, guesses.score, np.where(supported, cause, NAMELESS))
 
 
-def _likelihoods(cells: Cells, alone: Floats, predictable: Mask) -> Floats:
+def _likelihoods(cells: Cells, alone: Floats, tails: Tails) -> Floats:
     """The log density of each value under each cause, in units of its standard error."""
-    out = np.full((len(alone), len(CAUSES)), -np.inf)
-    for k, slip in enumerate(SLIPS):
-        assert slip.factor is not None
-        density = cells.log_squeeze(slip.factor) - _cost(cells.undone(slip.factor)) - 0.92
-        out[predictable, k] = density[predictable]
-    out[is_placeholder(cells.values) & ((np.abs(alone) > 2.5) | (cells.values == 0)), -2] = 2.0
-    # A nameless fault of any size is as likely as one ten times larger; near ones may be no fault at all.
-    far = np.maximum(np.abs(cells.z), 4)
-    out[:, -1] = np.log1p((8 / far) ** 2) - np.log(8 * far)
-    return out
-
-
-def _posterior(likelihood: Floats, tried: Ints, names: list[str]) -> Floats:
-    """The chance of each guess for each row, by expectation-maximisation."""
-    prior = np.array([[guess.prior_for(name) if guess else 1.0 for guess in CAUSES] for name in names])
-    prior[-1] *= max(len(names) - 1, 2)  # the target is as often at fault as all the features together
-    prior *= PRIOR_ROWS / prior.sum()
-    odds = softmax(likelihood, axis=(1, 2))
-    some = slice(None, None, 1 + len(odds) // 2000)
-    posterior = _weighted(odds[some], prior[tried[some]])
-    for _ in range(20):
-        counts = np.zeros_like(prior)
-        np.add.at(counts, tried[some], posterior)
-        others = np.maximum(counts[tried[some]] - posterior, 0)  # no row may vouch for itself
-        posterior = _weighted(odds[some], prior[tried[some]] + others)
-    return posterior if len(posterior) == len(odds) else _weighted(odds, (prior + counts)[tried])
-
-
-def _weighted(odds: Floats, prior: Floats) -> Floats:
-    joint = odds * prior
-    return joint / joint.sum(axis=(1, 2), keepdims=True)
+    out = np.empty((len(CAUSES), len(alone)))
+    for k, factor in enumerate(FACTORS[:CODED]):
+        out[k] = cells.log_squeeze(factor) - _cost(cells.undone(factor)) - 0.92
+    odd = (np.abs(alone) > 2.5) | (cells.values == 0) | (cells.values <= -9)
+    out[CODED] = np.where(is_placeholder(cells.values) & odd, 2.0, -np.inf)
+    out[NAMELESS] = -np.log(
+        8 * np.maximum(np.abs(cells.z), 4)
+    )  # any size is as likely as ten times that size
+    out[NO_FAULT] = tails.log_density(cells.z) + np.where(out[CODED] > 0, -10, 0)
+    return out.T
 
 
 def _in_line(screen: Screen, look: Look, column: Ints) -> Mask:
-    """Whether the mended cell is an ordinary one, in a row that is no longer near being suspect."""
+    """Whether the mended cell is an ordinary one, in a row that is no longer suspect."""
     rows = np.arange(len(column))
-    limit = -stdtrit(np.maximum(screen.relations.dof, 1), 0.001)[column]
-    ordinary = (np.abs(look.reading.z[column, rows]) < limit) & (
-        np.abs(look.alone[column, rows]) < limit + 0.5
-    )
+    limit = -stdtrit(np.maximum(screen.relations.dof, 1), 0.0005)[column]
+    ordinary = np.maximum(np.abs(look.reading.z), np.abs(look.alone) - 0.5)[column, rows] < limit
     fine: Mask = ordinary & (np.maximum(*screen.excess(look)) < 1).all(axis=0)
     return fine
 
 
 def _misfit(look: Look) -> Floats:
     """About minus the log likelihood of each row. For unrelated columns the two checks are the same one."""
-    misfit: Floats = (_cost(look.alone) + _cost(look.reading.z)).sum(axis=0) / 2
+    reading = look.reading
+    misfit: Floats = (_cost(look.alone) + _cost(reading.z) + np.log1p(reading.leverage) / 2).sum(axis=0) / 2
     return misfit
 
 
 def _cost(z: Floats) -> Floats:
     """z²/2 near 0, with the tails of Student's t."""
-    return 13 * np.log(np.hypot(1, z / np.sqrt(12)))
+    return 6.5 * np.log1p(z * z / 12)
 
 
 def _with(table: Floats, columns: Ints, values: Floats) -> Floats:
-    table = table.copy()
+    table = table.copy(order="F")
     table[np.arange(len(table)), columns] = values
     return table

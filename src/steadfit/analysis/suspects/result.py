@@ -16,7 +16,7 @@ class Suspect(NamedTuple):
     column: str  # the one most likely at fault
     value: float
     expected: float  # from the rest of the row
-    score: float  # how far the value is out, in standard errors
+    score: float  # how far the row is out, in standard errors
     cause: str | None  # only if undoing it brings the row back in line
     factor: float | None  # the value over what was meant, for a cause that has one
 

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from steadfit.analysis.suspects.clusters import Cells, Clusters
 from steadfit.analysis.suspects.columns import GAUSSIAN_MAD, Columns
 from steadfit.analysis.suspects.relations import Reading, Relations, Terms
-from steadfit.analysis.suspects.tails import Tail
+from steadfit.analysis.suspects.tails import Tail, Tails
 from steadfit.arrays import Floats, Mask
 from steadfit.dataset import Encoding
 from steadfit.losses import Bisquare
@@ -22,7 +22,10 @@ from steadfit.solvers import Problem, solve
 TABLE_CHANCE = 0.015  # that a clean Gaussian table has a suspect by its row; a third of that by its column
 ROW_CHANCE = 0.002  # that a row of a heavy-tailed table is a suspect
 TRIM_CHANCE = 0.003  # that a clean Gaussian row is left out of the relations
+ROUGH = 1.25  # widens the limit of a column that is known not to be Gaussian
+WELL_OUT = 4.0
 MAD_EFFICIENCY = 0.37
+MILD = Tails(*[Tail(np.inf, 6.0, 0.85)] * 2)  # until a column's own are known
 
 
 class Look(NamedTuple):
@@ -37,9 +40,10 @@ class Screen:
     columns: Columns
     logarithms: bool  # whether there are rows enough to relate them too
     relations: Relations
-    alone_limits: Floats  # (below, above) x columns
-    tails: tuple[tuple[Tail, Tail], ...]
+    alone_tails: tuple[Tails, ...]
+    tails: tuple[Tails, ...]
     clusters: tuple[Clusters, ...]
+    rough: Mask  # the columns that are known not to be Gaussian
 
     @classmethod
     def learn(cls, table: Floats, encoding: Encoding, n_rows: int) -> "Screen":
@@ -57,7 +61,8 @@ class Screen:
         barred = (np.abs(alone) > 1.5 * alone_least[:, None]).any(axis=0) & ~trusted
         trim_chance = max(chance, TRIM_CHANCE / checks)
         relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
-        least = -stdtrit(np.maximum(relations.dof, 1), chance)
+        rough = [len(noise.knots) > 1 for noise in relations.noises] | terms.on_spike.any(axis=1)
+        least = -stdtrit(np.maximum(relations.dof, 1), chance) * np.where(rough, ROUGH, 1)
 
         all_cells = _cells(columns, relations, table, reading)
         clusters = tuple(
@@ -65,20 +70,18 @@ class Screen:
             for column, cells, spiked in zip(columns.checked, all_cells, terms.on_spike, strict=True)
         )
         # A faulty cell also throws out the rest of its row, which must not pass for heavy tails.
-        mild = (Tail(np.inf, 6.0, 0.85),) * 2
         clustered = np.any(
-            [c.members(cells, mild) for c, cells in zip(clusters, all_cells, strict=True)], axis=0
+            [c.members(cells, MILD) for c, cells in zip(clusters, all_cells, strict=True)], axis=0
         )
         excess = np.abs(reading.z) / least[:, None]
         own = ~clustered & (excess.max(axis=0) <= np.maximum(1, 1.5 * excess))
-        tails = tuple(
-            _tails(z[at], low, heavy_chance) for z, at, low in zip(reading.z, own, least, strict=True)
-        )
-        alone_tails = (
-            _tails(z[~clustered], low, heavy_chance / 3) for z, low in zip(alone, alone_least, strict=True)
-        )
-        alone_limits = np.array([[tail.limit for tail in pair] for pair in alone_tails]).T
-        return cls(columns, logarithms, relations, alone_limits, tails, clusters)
+        tails, alone_tails = [], []
+        for k, cells in enumerate(all_cells):
+            tails.append(Tails.of(cells.z[own[k]], cells.values[own[k]], least[k], heavy_chance))
+            apart = alone[k, ~clustered], cells.values[~clustered]
+            alone_tails.append(Tails.of(*apart, alone_least[k], heavy_chance / 3))
+        rough |= np.array([min(below.dof, above.dof) < 10 for below, above in tails]) & (relations.dof > 30)
+        return cls(columns, logarithms, relations, tuple(alone_tails), tuple(tails), clusters, rough)
 
     def look(self, table: Floats) -> Look:
         terms = Terms.of(self.columns, table, self.logarithms)
@@ -89,16 +92,20 @@ class Screen:
 
     def excess(self, look: Look) -> tuple[Floats, Floats]:
         """Each score over its limit: against the column, and against the row."""
-        limits = np.array([[tail.limit for tail in pair] for pair in self.tails]).T
-        return _over(look.alone, self.alone_limits), _over(look.reading.z, limits)
+        alone = [tails.excess(z) for tails, z in zip(self.alone_tails, look.alone, strict=True)]
+        related = [tails.excess(z) for tails, z in zip(self.tails, look.reading.z, strict=True)]
+        return np.array(alone), np.array(related)
+
+    def clustered(self, table: Floats, look: Look) -> Mask:
+        parts = zip(self.clusters, self.cells(table, look), self.tails, strict=True)
+        return np.array([clusters.members(cells, tails) for clusters, cells, tails in parts])
 
     def flags(self, table: Floats) -> Mask:
+        """The rows worth a diagnosis: past a limit, in a cluster, or well out in a heavy tail."""
         look = self.look(table)
-        flagged: Mask = (np.maximum(*self.excess(look)) > 1).any(axis=0)
-        for clusters, cells, tails in zip(self.clusters, self.cells(table, look), self.tails, strict=True):
-            if clusters != Clusters():
-                flagged |= clusters.members(cells, tails)
-        return flagged
+        in_tail = (np.abs(look.reading.z) > WELL_OUT) & self.rough[:, None]
+        flagged: Mask = (np.maximum(*self.excess(look)) > 1) | self.clustered(table, look) | in_tail
+        return np.any(flagged, axis=0)
 
 
 def _first_trusted(table: Floats, alone: Floats) -> Mask:
@@ -150,11 +157,3 @@ def _cells(columns: Columns, relations: Relations, table: Floats, reading: Readi
         Cells(table[:, column.index], noise.form, reading.expected[k], reading.error[k], reading.z[k])
         for k, (column, noise) in enumerate(zip(columns.checked, relations.noises, strict=True))
     ]
-
-
-def _tails(z: Floats, least: float, chance: float) -> tuple[Tail, Tail]:
-    return Tail.of(-z, least, chance), Tail.of(z, least, chance)
-
-
-def _over(z: Floats, limits: Floats) -> Floats:
-    return np.maximum(z / -limits[0, :, None], z / limits[1, :, None])

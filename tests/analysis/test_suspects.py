@@ -1,0 +1,168 @@
+import json
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+
+import steadfit as sf
+from benchmarks.suites.outliers import (
+    SLIPS,
+    TARGETS,
+    awkward_tables,
+    measurements,
+    planted,
+    real_table,
+    search,
+)
+from steadfit.simulate import people
+from tests.reference import read_xyw, shared
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("n", "p", "count"), [(8, 1, 100), (15, 5, 100), (100, 3, 100), (3000, 8, 20)])
+def test_clean_gaussian_tables_seldom_have_a_suspect(n, p, count, rng):
+    assert sum(bool(search(measurements(n, p, rng))) for _ in range(count)) <= count / 20
+
+
+def test_awkward_clean_tables_have_few_suspects(rng):
+    rates = {name: len(search(table)) / 2000 for name, table in awkward_tables(2000, rng).items()}
+    assert max(rates.values()) < 0.01, rates
+
+
+@pytest.mark.parametrize(("n", "p"), [(40, 1), (300, 6), (12_000, 2)])
+def test_planted_slips_are_found_and_named(n, p, rng):
+    trials = [(measurements(n, p, rng), column, slip) for column in (0, p) for slip in SLIPS.values()]
+    spoilt, found, named, caused, others = sum(planted(*trial, rng) for trial in trials)
+    assert found >= 0.95 * spoilt and named >= 0.95 * spoilt and caused >= 0.85 * spoilt
+    assert others <= 0.02 * spoilt + 1
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_real_tables(name, rng):
+    shared(f"real/{name}")
+    table, encoding = real_table(name)
+    assert len(search(table, encoding)) < 0.03 * len(table)
+    for column in (1 if "height" in name else 3), table.shape[1] - 1:
+        spoilt, found, named, *_ = planted(table, column, 10, rng, encoding)
+        assert found >= 0.95 * spoilt and named >= 0.9 * spoilt
+
+
+def test_pounds_are_grouped_and_the_fits_are_those_of_the_rows():
+    data, clean = people(), people(in_pounds=0)
+    before = data["weight"].copy()
+    found, wrong = sf.outliers(data, "weight"), data["weight"] != clean["weight"]
+    (group,) = found.groups
+    assert (group.column, group.cause) == ("weight", "pounds in a column of kilograms")
+    assert group.factor == pytest.approx(2.20462, rel=1e-5)
+    assert sorted(suspect.line for suspect in group.suspects) == np.flatnonzero(wrong).tolist()
+    assert [s.score for s in found] == sorted((s.score for s in found), reverse=True)
+    assert all(s.value == before[s.id] and abs(s.expected - clean["weight"][s.id]) < 17 for s in found)
+    np.testing.assert_array_equal(data["weight"], before)
+    for fit, rows in (found.with_suspects, slice(None)), (found.without_suspects, ~wrong):
+        np.testing.assert_allclose(fit.beta[::-1], np.polyfit(data["height"][rows], before[rows], 1))
+
+
+def test_no_cause_is_offered_that_leaves_the_row_out_of_line():
+    table = np.loadtxt(shared("real/height_weight_genders.csv"), delimiter=",", skiprows=1, usecols=(1, 2))
+    table = np.vstack([table[::50] * [0.025, 0.454], [[1.1, 51.5 / 0.454], [1.2, 55.3 / 0.454]]])
+    found = sf.outliers({"height": table[:, 0], "weight": table[:, 1]}, "weight")
+    assert sorted((s.line, s.cause, s.factor) for s in found) == [(200, None, None), (201, None, None)]
+    assert found.without_suspects.beta == pytest.approx([-156.4292, 138.2055], abs=1e-4)
+
+
+def test_a_fault_that_is_no_known_slip_has_no_cause(rng):
+    table = measurements(400, 3, rng)
+    table[:8, -1] *= 4.5
+    assert [(s.column, s.cause) for s in search(table)] == [("y", None)] * 8
+
+
+def test_rows_that_mask_one_another():
+    found = sf.outliers(*read_xyw(shared("classic/hbk.csv"))[:2])
+    assert sorted(suspect.id for suspect in found) == list(range(14))
+
+
+def test_a_cell_that_is_odd_only_beside_the_other_features(rng):
+    a, b, noise = rng.normal(50, 10, (3, 500))
+    total = a + b
+    total[7] += 6
+    (suspect,) = sf.outliers(np.c_[a, b, total], noise)
+    assert suspect.id == 7 and suspect.column != "y"
+
+
+def test_placeholders_but_not_true_zeros(rng):
+    table = measurements(600, 3, rng)
+    table[:, 1] = np.where(rng.random(600) < 0.4, 0, table[:, 1])
+    table[:30, 0], table[30:33, 3] = 0, 9999
+    groups = [(g.column, g.factor, len(g.suspects), "placeholder" in g.cause) for g in search(table).groups]
+    assert groups == [("x0", None, 30, True), ("y", None, 3, True)]
+
+
+@pytest.mark.parametrize("n", [200, 60_000])
+def test_a_rare_category_is_judged_by_its_own_rows(n, rng):
+    x, kind = rng.normal(50, 5, n), np.where(np.arange(n) < 6, "a rare one", rng.choice(["b", "c"], n))
+    y = x + 300 * (kind == "a rare one") + rng.normal(size=n)
+    y[2] += 25
+    assert [(s.id, s.column) for s in sf.outliers({"kind": kind, "x": x, "y": y}, "y")] == [(2, "y")]
+
+
+def test_exact_fits_and_wild_cells(rng):
+    X = rng.normal(10, 1, (50, 2))
+    y = X @ [2, 3]
+    assert not sf.outliers(X, y)
+    X[4, 1], y[9] = 1e37, 10 * y[9]
+    first, second = sf.outliers(X, y)
+    assert {(s.id, s.column, s.factor) for s in (first, second)} == {(4, "x1", None), (9, "y", 10)}
+
+
+def test_powers_are_blamed_on_their_column(rng):
+    x = rng.uniform(1, 5, 300)
+    y = x**2 + rng.normal(0, 0.2, 300)
+    x[5] *= 10
+    (suspect,) = sf.outliers({"x": x, "y": y}, "y", powers={"x": 2})
+    assert (suspect.id, suspect.column, suspect.factor) == (5, "x", 10)
+
+
+def test_times_are_shown_as_dates(rng):
+    days = [date(2020, 1, 1) + timedelta(k) for k in range(100)]
+    days[50] = date(1920, 2, 20)
+    found = sf.outliers({"day": days, "y": np.arange(100) + rng.normal(size=100)}, "y")
+    assert [(s.id, s.column, s.cause) for s in found] == [(50, "day", None)]
+    assert "1920-02-20" in found.summary()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 1), (3, 4), (5, 0), (10, 30)])
+def test_tables_too_small_to_judge(shape, rng):
+    found = sf.outliers(rng.normal(size=shape), rng.normal(size=shape[0]))
+    assert found.summary().startswith("No suspects")
+
+
+def test_order_units_and_absent_rows(rng):
+    table = measurements(500, 3, rng)
+    table[:10, 1] *= 10
+    order, weights = rng.permutation(500), np.r_[0, rng.integers(1, 4, 499)]
+    assert {order[s.id] for s in search((table * [1e-9, 3, 1e12, 7])[order])} == set(range(10))
+    found = sf.outliers(table[:, :3], table[:, 3], weights=weights, loss="mm")
+    assert {suspect.id for suspect in found} == set(range(1, 10))
+    expected = sf.fit(table[10:, :3], table[10:, 3], weights=weights[10:], loss="mm")
+    np.testing.assert_allclose(found.without_suspects.beta, expected.beta, rtol=1e-7)
+
+
+def test_streamed_files_give_the_same_answers(tmp_path, rng):
+    table, path = measurements(30_000, 2, rng).round(3), tmp_path / "simulated.csv"
+    table[::100, 0] *= 10
+    np.savetxt(path, table, "%.3f", ",", header="a,b,y", comments="")
+    held, streamed = (sf.outliers(path, "y", stream=stream, loss="mm") for stream in (False, True))
+    assert not streamed.dataset.rows.in_memory
+    assert sorted(suspect.line for suspect in streamed) == list(range(2, 30_002, 100))
+    assert [(s.line, s.column, s.factor) for s in streamed] == [(s.line, s.column, s.factor) for s in held]
+    assert streamed.with_suspects.objective == pytest.approx(held.with_suspects.objective, rel=1e-9)
+    json.dumps(streamed.to_dict(), allow_nan=False)
+
+
+def test_too_many_columns_are_refused():
+    with pytest.raises(sf.DataError, match="2,000"):
+        sf.outliers(np.zeros((3, 2001)), np.zeros(3))
