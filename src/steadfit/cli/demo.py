@@ -12,6 +12,7 @@ ORIGIN = "Simulated heights (m) and weights (kg), a few of them typed in pounds"
 def command(output: Output = Path("steadfit-demo.html")) -> None:
     """Fit simulated data that has a few bad cells, name them, and write the report."""
     from steadfit.dataset import as_dataset
+    from steadfit.present.outliers_text import sentence
     from steadfit.present.reporting import compose
     from steadfit.present.reporting.study import Study
     from steadfit.simulate import people
@@ -27,4 +28,6 @@ def command(output: Output = Path("steadfit-demo.html")) -> None:
     lines = [[name, f"{fit.intercept:.1f}", f"{fit.coef[0]:.1f}"] for name, fit in fits.items()]
     print(f"{ORIGIN}: {study.n_rows} people.\n")
     print(table([["Fit of weight", "intercept", "height"], *lines]))
-    print(f"\n{report.summary()}\n\nWrote the full report to {printable(output)}.")
+    causes = [sentence(group) for group in study.outliers.groups] if study.outliers else []
+    print("", *causes, f"{report.findings[0].title}.", sep="\n")
+    print(f"\nWrote the full report to {printable(output)}.")

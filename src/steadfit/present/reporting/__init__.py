@@ -10,7 +10,6 @@ from steadfit.dataset import as_dataset
 from steadfit.files import StrPath
 from steadfit.losses import Loss
 from steadfit.present.reporting.document import Report, Section
-from steadfit.present.reporting.effects import effects
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import writer
 from steadfit.present.reporting.study import Study
@@ -60,13 +59,12 @@ def compose(study: Study, command: str, title: str | None = None, origin: str | 
     inputs, sources = study.dataset.encoding.inputs, study.dataset.sources
     origin = origin or (sources and listed([Path(source).name for source in sources], 3)) or ""
     facts = [origin, count(study.n_rows, "row"), count(len(inputs), "feature")]
-    ranked = effects(study.lead, study.sound)
-    words = f"Made with Steadfit {version('steadfit')}. Samples and folds are seeded, so this gives the same figures:"
+    words = f"Made with Steadfit {version('steadfit')}. The same table gives the same figures."
     return Report(
         title or f"Predicting {shortened(study.target)}",
         " · ".join(filter(None, facts)),
-        findings(study, ranked),
-        [*sections(study, ranked), Section("Reproduce this report", [words], code=command)],
+        findings(study),
+        [*sections(study), Section("Reproduce this report", [words], code=command)],
         sources,
     )
 

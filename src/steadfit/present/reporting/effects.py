@@ -7,13 +7,13 @@ import numpy as np
 
 from steadfit.arrays import Floats, Ints
 from steadfit.models.linear import Fit
-from steadfit.models.uncertainty import Errors
-from steadfit.present.reporting.study import errors_of
-from steadfit.present.reporting.words import count, named, number, plain, signed, within
+from steadfit.models.uncertainty import Errors, Unavailable
+from steadfit.present.reporting.words import count, interval, named, number, plain, signed, within
 from steadfit.rows import Block
 from steadfit.tables.column import Column
 
 CHANCE = 0.05  # of calling any effect clear when none is real
+ROUNDING = 1e-9
 PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
 
 
@@ -44,10 +44,20 @@ def effects(fit: Fit, rows: Block) -> list[Effect]:
             words = _slope(column, rows.X[:, terms[0]], fit.coef[terms[0]], margin[terms[0]])
         else:
             low, high = np.quantile(part, [0.05, 0.95])
-            words = f"a curve, which spans {number(high - low)} over nine rows in ten"
+            words = f"a curve that moves the prediction by up to {number(high - low)} among nine rows in ten"
         sure = bool((clear[terms] & (fit.coef[terms] != 0)).any())
         found.append(Effect(column, _spread(part, rows), sure, f"{named(column.name)}: {words}."))
+    rounding = ROUNDING * _spread(rows.y, rows)  # in a perfect fit, nothing else can rule an effect out
+    found = [effect._replace(clear=effect.clear and effect.size > rounding) for effect in found]
     return sorted(found, key=lambda effect: -effect.size)
+
+
+def errors_of(fit: Fit) -> Errors | str:
+    """The robust standard errors, or why there are none."""
+    try:
+        return fit.errors()
+    except Unavailable as reason:
+        return str(reason)
 
 
 def _spread(values: Floats, rows: Block) -> float:
@@ -79,7 +89,5 @@ def _level(column: Column, terms: Ints, rows: Block, coef: Floats, margin: Float
 
 def _change(coef: float, margin: float, step: float, condition: str) -> str:
     change, margin = coef * step, margin * step
-    low, high = within(change - margin, margin), within(change + margin, margin)
-    return f"{signed(within(change, margin))} {condition}" + f" (95% interval {low} to {high})" * (
-        bool(margin > 0) and low != high
-    )
+    bounds = interval(change, margin)
+    return f"{signed(within(change, margin))} {condition}" + f" (95% interval {bounds})" * bool(bounds)

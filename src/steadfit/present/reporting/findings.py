@@ -2,86 +2,34 @@
 
 import numpy as np
 
-from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.analysis.suspects import Outliers
-from steadfit.arrays import weighted_median
 from steadfit.present.fit_text import cautions
 from steadfit.present.outliers_text import sentence
 from steadfit.present.reporting.document import Section
-from steadfit.present.reporting.effects import Effect
-from steadfit.present.reporting.study import COMPARISON, SUSPECTS, Study, errors_of
+from steadfit.present.reporting.effects import errors_of
+from steadfit.present.reporting.recommendation import recommendation
+from steadfit.present.reporting.study import COPIES_LEFT_OUT, SUSPECTS, Study
 from steadfit.present.reporting.tables import values
 from steadfit.present.reporting.words import count, listed, named, number, plain, within
 
 MOST_EFFECTS, MOST_GROUPS = 5, 3
 FEW_ROWS = 20
 HIGH_VIF = 10
-LEAST_GAIN = 0.01  # over guessing the median, which beats the mean on skewed noise with no features at all
-MUCH_DROPPED = 0.05
+MUCH = 0.05  # of the rows
 
 
-def findings(study: Study, effects: list[Effect]) -> list[Section]:
+def findings(study: Study) -> list[Section]:
     if study.constant:
         value = plain(study.sample.y[0], 10)
         words = f"{named(study.target)} is {value} in every row, so no feature can explain it."
         return [Section("There is nothing to predict", [words])]
     care = _cautions(study)
-    found = [_model(study), _features(study, effects), _suspects(study)]
+    found = [recommendation(study), _features(study), _suspects(study)]
     return found + [Section("Read with care", points=care)] * bool(care)
 
 
-def in_words(entry: Entry) -> str:
-    if entry.kind == "knn":
-        return f"k-NN with k = {entry.hyperparameters['k']}"
-    loss = entry.name.partition("(")[2].removesuffix(")")
-    return "least squares" if loss == "MSE" else f"the linear {loss} fit"
-
-
-def _model(study: Study) -> Section:
-    result, choice = study.comparison, study.choice
-    if result is None or choice is None:
-        return Section("The models could not be tested on new rows", [study.failures[COMPARISON]])
-    mean, rows = result["mean"], study.sample
-    sampled = f" This is measured on a sample of {result.n_rows:,} rows." * (result.n_rows < result.n_total)
-    median = weighted_median(rows.y, rows.weigh(np.ones(rows.n)))
-    guess = min(mean.mae, rows.total(np.abs(rows.y - median)) / rows.weight)
-    no_gain = choice.mae > (1 - LEAST_GAIN) * guess and choice.rmse > (1 - LEAST_GAIN) * mean.rmse
-    if choice is mean or (no_gain and result.judge.name == "MAE"):
-        words = (
-            f"On rows that they had not seen, none was clearly better than always guessing a typical value of "
-            f"{named(study.target)}. Guessing the mean is off by {number(mean.mae)} on average.{sampled}"
-        )
-        return Section("No model is shown to predict new rows", [words])
-    if choice.mae <= 1e-9 * mean.mae:
-        accuracy = f"It predicts {named(study.target)} exactly, on rows that it had not seen."
-    else:
-        accuracy = (
-            f"On rows that it had not seen, its prediction of {named(study.target)} is off by "
-            f"{number(choice.mae)} on average (RMSE {number(choice.rmse)}), "
-            f"against {number(mean.mae)} for always guessing the mean."
-        )
-    return Section(f"Use {in_words(choice)}", [accuracy + sampled, _rivals(study, result, choice)])
-
-
-def _rivals(study: Study, result: Comparison, choice: Entry) -> str:
-    level = [result[name] for name in (result.best, *result.tied) if name != choice.name]
-    words = f"It beats every other model on held-out {result.judge.name}, by more than noise."
-    if level:
-        names = listed([in_words(entry) for entry in level])
-        words = f"On held-out {result.judge.name} it is level, within noise, with {names}."
-    if choice.kind == "knn" and study.best_linear:
-        words += (
-            f" So a straight-line model misses some of the pattern: {in_words(study.best_linear)} "
-            f"is off by {number(study.best_linear.mae)}."
-        )
-    steadiest = min((e for e in result.entries if e.kind in ("linear", "knn")), key=lambda e: e.rmse)
-    if steadiest.rmse < choice.rmse - choice.rmse_error - 1e-9 * result["mean"].rmse:
-        words += f" If large misses cost most, prefer {in_words(steadiest)}: RMSE {number(steadiest.rmse)}."
-    return words
-
-
-def _features(study: Study, effects: list[Effect]) -> Section:
-    fit = study.lead
+def _features(study: Study) -> Section:
+    fit, effects = study.lead, study.effects
     if not effects:
         return Section("No feature varies", ["Every feature is constant, so none can explain anything."])
     if isinstance(reason := errors_of(fit), str):
@@ -108,17 +56,20 @@ def _suspects(study: Study) -> Section:
     found = study.outliers
     if found is None:
         return Section("The cells could not be checked", [study.failures[SUSPECTS]])
+    if not found and study.least_squares.df < 3:
+        return Section("No cell can be called wrong", ["There are too few rows for so many coefficients."])
     if not found:
         words = f"None of the {count(study.n_rows, 'row')} is far enough from the others to be suspect."
         return Section("No cell looks wrong", [words])
     worst = found.suspects[0]
     value, expected = values(found, worst)
-    points = [sentence(group) for group in found.groups if len(group.suspects) > 1][:MOST_GROUPS]
+    groups = [group for group in found.groups if len(group.suspects) > 1][:MOST_GROUPS]
+    points, told = list(map(sentence, groups)), any(worst in group.suspects for group in groups)
     points.append(
         f"{'The worst' if len(found) > 1 else 'It'} is in {worst.place}: {named(worst.column)} is {value}, "
         f"where the rest of the row suggests {expected}."
         + f" Likely cause: {worst.cause}."
-        * bool(worst.cause)
+        * bool(worst.cause and not told)
     )
     title = f"{count(len(found), 'cell')} look{'s' * (len(found) == 1)} wrong"
     return Section(title, [f"{_pull(study, found)} Nothing was changed or removed."], points)
@@ -129,7 +80,7 @@ def _pull(study: Study, found: Outliers) -> str:
     rows = "that row" if len(found) == 1 else "those rows"
     words = (
         f"Leaving out {rows} moves the least-squares predictions by "
-        f"{'' if study.swayed else 'only '}{number(study.pull, 2)} on average"
+        f"{'' if study.pulled else 'only '}{number(study.pull, 2)} on average"
     )
     gaps = np.abs(whole.coef - rest.coef)
     if len(moves := gaps * study.sound.X.std(axis=0)) and moves.max() > 0:
@@ -144,14 +95,16 @@ def _cautions(study: Study) -> list[str]:
     found = cautions(fit)
     if study.n_rows < FEW_ROWS:
         found.append(f"With only {count(study.n_rows, 'row')}, every figure here is rough.")
-    if dropped > MUCH_DROPPED * (total := dropped + study.n_rows):
+    if dropped > MUCH * (total := dropped + study.n_rows):
         found.append(
             f"{dropped:,} of {total:,} rows were left out. The findings may not hold for rows like them."
         )
+    if study.comparison:
+        found += [note for note in study.comparison.notes if note.endswith(COPIES_LEFT_OUT)]
     terms = zip(fit.names, fit.encoding.kinds, fit.collinearity().vif, strict=True)
     curved = {column.name for column in fit.encoding.inputs if column.powers != (1,)}
     tangled = [name for name, kind, vif in terms if kind in ("number", "time") and HIGH_VIF < vif < np.inf]
-    if tangled := [named(name) for name in tangled if name not in curved]:
+    if fit.df > 0 and (tangled := [named(name) for name in tangled if name not in curved]):
         found.append(
             f"The other features almost determine {listed(tangled)} (variance inflation above {HIGH_VIF}). "
             "Predictions are unharmed, but do not read such a coefficient on its own."

@@ -154,6 +154,6 @@ def _widths(table: Table) -> list[float]:
             3 + max(min(longest, 40 if side == "l" else 24), *(1.2 * len(word) for word in heading.split()))
         )
     numbers = sum(need for need, side in zip(needs, table.align, strict=True) if side == "r")
-    squeeze = min(1.0, max(LINE - numbers, 20) / (sum(needs) - numbers))
+    squeeze = min(1.0, max(LINE - numbers, 27) / (sum(needs) - numbers))
     needs = [need * (squeeze if side == "l" else 1) for need, side in zip(needs, table.align, strict=True)]
     return [round(need / sum(needs) - 5e-4, 3) for need in needs]

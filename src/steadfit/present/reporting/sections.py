@@ -1,24 +1,28 @@
 """The body of the report: the evidence for the findings."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from PIL import Image
 
+from steadfit.analysis.comparison import Comparison
 from steadfit.errors import DataError
+from steadfit.models.linear import Fit, fit
 from steadfit.present import plots
 from steadfit.present.comparison_text import FOLDS, verdict
 from steadfit.present.reporting import tables
-from steadfit.present.reporting.document import Picture, Section, Table
-from steadfit.present.reporting.effects import Effect
+from steadfit.present.reporting.document import Picture, Section
 from steadfit.present.reporting.study import COMPARISON, SUSPECTS, Study
 from steadfit.present.reporting.words import count, named, number
 from steadfit.progress import track
+from steadfit.solvers.descent import GradientDescent
 
-PANEL, DPI = (4.9, 3.7), 180  # inches: the labels can still be read at a phone's width
-MOST_PANELS = 6
-MOST_NOTES = 40
+PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
+HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML
+MOST_PANELS, MOST_NOTES = 6, 40
 
 
 class Plan(NamedTuple):
@@ -30,42 +34,35 @@ class Plan(NamedTuple):
     draw: Callable[..., Any]  # takes `ax`
 
 
-def sections(study: Study, effects: list[Effect]) -> list[Section]:
-    def parts() -> Iterator[Section]:
-        yield _data(study)
-        yield _coefficients(study)
-        yield _lines(study, effects)
-        yield _suspects(study)
-        yield _residuals(study)
-        yield _models(study)
-        yield _tuning(study)
-
-    return list(track(parts(), "Drawing", total=7))
+def sections(study: Study) -> list[Section]:
+    parts = _data, _coefficients, _lines, _suspects, _residuals, _models, _tuning
+    return [part(study) for part in track(parts, "Drawing")]
 
 
 def _data(study: Study) -> Section:
     dataset, notes = study.dataset, study.dataset.notes
-    dropped = f"{count(dataset.n_dropped, 'row')} left out" if dataset.n_dropped else "none left out"
-    words = f"{count(study.n_rows, 'row')} used, and {dropped}."
+    dropped = f"{dataset.n_dropped:,}" if dataset.n_dropped else "none"
+    words = f"{count(study.n_rows, 'row')} used, and {dropped} left out."
+    if not dataset.sources:
+        words += " Rows are numbered from 0."
     if study.sample.w is not None:
         words += " The rows are weighted: each counts as that many repeats."
     if study.sample.n < study.n_rows:
         words += (
-            " The coefficients and the search for suspects use every row. The order of the features and the "
-            f"suspects' effect on predictions come from a sample of {study.sample.n:,}."
+            " The coefficients and the search for suspects use every row. The order of the features and "
+            f"the suspects' effect on predictions come from a sample of {study.sample.n:,}."
         )
     more = [f"There are {len(notes) - MOST_NOTES:,} more notes."] * (len(notes) > MOST_NOTES)
-    return Section(
-        "What was read", [words], [*notes[:MOST_NOTES], *more], [tables.columns(study.least_squares)]
-    )
+    table = tables.columns(study.least_squares)
+    return Section("What was read", [words], [*notes[:MOST_NOTES], *more], [table])
 
 
 def _coefficients(study: Study) -> Section:
     words = (
-        f"The difference in {named(study.target)} for one unit of each term, with a 95% confidence interval "
-        "that allows for uneven noise. MSE (least squares) fits the mean and MAE the median. Huber limits the "
-        "pull of large errors, and MM ignores rows that are far out. Where the fits disagree, the errors are "
-        "skewed or some rows do not follow the rest."
+        f"The difference in {named(study.target)} for one unit of each term, with a 95% confidence "
+        "interval that allows for uneven noise. MSE (least squares) fits the mean and MAE the median. "
+        "Huber limits the pull of large errors, and MM ignores rows that are far out. Where the fits "
+        "disagree, the errors are skewed or some rows do not follow the rest."
     )
     if "time" in study.dataset.encoding.kinds:
         words += " Dates count in days since 1970."
@@ -74,29 +71,29 @@ def _coefficients(study: Study) -> Section:
     return Section("Coefficients", [words], missing, [tables.coefficients(study.fits)])
 
 
-def _lines(study: Study, effects: list[Effect]) -> Section:
-    def draw(name: str) -> Callable[..., Any]:
-        fits = {study.lead.loss.name: study.lead} | study.fits  # the first takes out the other features
-        return lambda ax: plots.lines(fits, name, suspects=study.outliers or None, ax=ax)
-
-    names = [effect.column.name for effect in effects[:MOST_PANELS]]
+def _lines(study: Study) -> Section:
     several = len(study.dataset.encoding.inputs) > 1
     title = "Partial effects" if several else "Fitted lines"
-    if not names:
+    if not study.effects:
         return Section(title, ["No feature varies, so there is no line to draw."])
-    if not several:
-        caption = f"{named(study.target)} against {named(names[0])}, with the fit under each loss."
-        return _illustrated(title, [], [Plan("fitted_lines", "the fitted lines", caption, draw(names[0]))])
-    words = (
-        f"Each picture shows {named(study.target)} against one feature, once the part that the others explain "
-        "is taken out. Points that bend away from a line show what a linear model misses."
-    )
-    if len(effects) > len(names):
-        words += f" These are the {len(names)} largest effects of {len(effects):,}."
+    fits = {study.lead.loss.name: study.lead} | study.fits  # the first takes out the other features
     plans = [
-        Plan(f"effect_{i}", named(name), f"The effect of {named(name)}.", draw(name))
-        for i, name in enumerate(names, 1)
+        Plan(
+            f"effect_{i}" if several else "fitted_lines",
+            named(effect.column.name),
+            f"Under {study.lead.loss.name}, {effect.words}",
+            partial(plots.lines, fits, effect.column.name, study.outliers),
+        )
+        for i, effect in enumerate(study.effects[:MOST_PANELS], 1)
     ]
+    words = "The rows, with the fit under each loss."
+    if several:
+        words = (
+            f"Each picture shows {named(study.target)} against one feature, once the part that the others "
+            "explain is taken out. Points that bend away from a line show what a linear model misses."
+        )
+    if len(study.effects) > len(plans):
+        words += f" These are the {len(plans)} largest effects of {len(study.effects):,}."
     return _illustrated(title, [words], plans)
 
 
@@ -108,33 +105,24 @@ def _suspects(study: Study) -> Section:
     if not found:
         return Section(title, [f"{words} None stands out."])
     words += (
-        f" {len(found):,} of the {study.n_rows:,} rows {'has' if len(found) == 1 else 'have'} one that is far out. "
-        "A suspect may be rare and still right, so check it at its source."
+        f" {len(found):,} of the {study.n_rows:,} rows {'has' if len(found) == 1 else 'have'} one that is "
+        "far out. A suspect may be rare and still right, so check it at its source."
     )
     return Section(title, [words], tables=[tables.suspects(found), tables.with_and_without(found)])
 
 
 def _residuals(study: Study) -> Section:
-    fit = study.lead
-    words = f"A residual is the actual value less the prediction. These are of the {fit.loss.name} fit"
-    words += (
-        "." if study.constant else f", whose R² is {number(fit.r2)} over all the rows, suspects included."
-    )
+    lead = study.lead
+    words = f"A residual is the actual value less the prediction. These are of the {lead.loss.name} fit"
+    if not study.constant:
+        words += f", whose R² is {number(lead.r2)}" + ", counting the suspects" * bool(study.outliers)
+    band = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
+    tails = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
     plans = [
-        Plan(
-            "residuals",
-            "the residuals",
-            "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise.",
-            lambda ax: plots.residuals(fit, ax=ax),
-        ),
-        Plan(
-            "qq",
-            "the residuals' quantiles",
-            "Gaussian noise would follow the line. Ends that peel away are heavy tails, which favour a robust loss.",
-            lambda ax: plots.qq(fit, ax=ax),
-        ),
+        Plan("residuals", "the residuals", band, partial(plots.residuals, lead)),
+        Plan("qq", "their quantiles", tails, partial(plots.qq, lead)),
     ]
-    return _illustrated("Residuals", [words], plans)
+    return _illustrated("Residuals", [f"{words}."], plans)
 
 
 def _models(study: Study) -> Section:
@@ -142,9 +130,9 @@ def _models(study: Study) -> Section:
     if result is None or study.choice is None:
         return Section(title, [f"The models could not be compared. {study.failures[COMPARISON]}"])
     words = (
-        f"{result.n_rows:,} rows were split into {result.folds} {FOLDS[result.scheme]}, and each model was tuned "
-        "and fitted without the rows that it then predicted. Training loss flatters a flexible model such as k-NN, "
-        "so go by the held-out figures. Lower is better."
+        f"{result.n_rows:,} rows were split into {result.folds} {FOLDS[result.scheme]}, and each model was "
+        "tuned and fitted without the rows that it then predicted. Training loss flatters a flexible model "
+        "such as k-NN, so go by the held-out figures. Lower is better."
     )
     return Section(title, [words, verdict(result)], tables=[tables.models(result, study.choice.name)])
 
@@ -153,45 +141,49 @@ def _tuning(study: Study) -> Section:
     title, result = "Gradient descent and k-NN", study.comparison
     if result is None:
         return Section(title, ["They are tuned as the models are compared, so there is nothing to show."])
-    kinds, plans = {entry.kind for entry in result.entries}, []
-    if "descent" in kinds:
-        caption = "Training loss after each step of the tuned descent"
-        caption += ", against k-NN's loss (dashed)." if "knn" in kinds else "."
-        plans.append(
-            Plan(
-                "learning_curve",
-                "the learning curve",
-                caption,
-                lambda ax: plots.learning_curve(result, ax=ax),
-            )
-        )
-    if "knn" in kinds:
-        caption = f"k is chosen where the held-out {result.judge.name} is least."
-        plans.append(Plan("loss_by_k", "the loss by k", caption, lambda ax: plots.loss_by_k(result, ax=ax)))
-    if "descent" in kinds:
-        caption = "The cost over two coefficients, and the path that descent took towards its minimum."
-        plans.append(
-            Plan("contours", "the cost", caption, lambda ax: plots.contours(result["descent"].model, ax=ax))
-        )
-    words = "Descent reaches a linear fit by steps, on standardised columns. k-NN averages the k most similar rows."
+    words = (
+        "Descent reaches a linear fit by steps, on standardised columns. k-NN averages the k nearest rows."
+    )
     if result.n_rows < result.n_total:
         words += f" Both ran on a sample of {result.n_rows:,} of the {result.n_total:,} rows."
-    left_out = [note for note in result.notes if " was left out: " in note]
-    return _illustrated(title, [words, *left_out], plans)
+    if (slower := _slowed(result)) is not result:
+        words += " The tuned step lands on the minimum at once, so the pictures take a quarter of it."
+    curve = "Descent's training loss after each step. The dashed level is that of k-NN."
+    by_k = f"k is chosen where the held-out {result.judge.name} is least."
+    path = "The cost over two coefficients, and the path that descent took."
+    plans = [
+        Plan("learning_curve", "the learning curve", curve, partial(plots.learning_curve, slower)),
+        Plan("loss_by_k", "the loss by k", by_k, partial(plots.loss_by_k, result)),
+        Plan("contours", "the cost", path, partial(plots.contours, slower)),
+    ]
+    if not any(entry.kind == "knn" for entry in result.entries):
+        del plans[1]
+    return _illustrated(title, [words, *(note for note in result.notes if " was left out: " in note)], plans)
 
 
-def _illustrated(title: str, paragraphs: list[str], plans: list[Plan], *shown: Table) -> Section:
+def _slowed(result: Comparison) -> Comparison:
+    """With one feature, the best step takes one iteration, which leaves no curve to see."""
+    entries = list(result.entries)
+    for i, entry in enumerate(entries):
+        if entry.hyperparameters.get("iterations") == 1 and isinstance(tuned := entry.model, Fit):
+            solver = GradientDescent(entry.hyperparameters["step"] / 4, 30)
+            entries[i] = replace(entry, model=fit(tuned.dataset, loss=tuned.loss, solver=solver))
+            return replace(result, entries=tuple(entries))
+    return result
+
+
+def _illustrated(title: str, paragraphs: list[str], plans: list[Plan]) -> Section:
     pictures, missing = [], []
     for plan in plans:
         try:
-            axes = plan.draw(ax=plots.new_axes(*PANEL))
-            pictures.append(Picture(plan.name, plan.caption, _small(plots.render(axes, dpi=DPI))))
+            png = plots.render(plan.draw(ax=plots.new_axes(*PANEL)), dpi=DPI)
+            pictures.append(Picture(plan.name, plan.caption, _lighter(png) if len(png) > HEAVY else png))
         except DataError as reason:
             missing.append(f"There is no picture of {plan.subject}. {reason}")
-    return Section(title, paragraphs, missing, shown, pictures)
+    return Section(title, paragraphs, missing, pictures=pictures)
 
 
-def _small(png: bytes) -> bytes:
+def _lighter(png: bytes) -> bytes:
     """With 256 colours, a cloud of points takes a third of the bytes."""
     out = io.BytesIO()
     Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(out, "png")

@@ -1,26 +1,30 @@
 """Everything that the report works out, before any of it is put into words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from steadfit.analysis.comparison import Comparison, Entry, compare
+from steadfit.analysis.contenders import with_rows
 from steadfit.analysis.suspects import Outliers, outliers
 from steadfit.dataset import Dataset
 from steadfit.errors import DataError
-from steadfit.losses import Loss, as_loss
+from steadfit.losses import MAE, Loss, as_loss
 from steadfit.models.linear import Fit, fit_problem
-from steadfit.models.uncertainty import Errors, Unavailable
+from steadfit.present.reporting.effects import Effect, effects, errors_of
 from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 
 LOSSES = ("mse", "mae", "huber", "mm")
 SAMPLE_CELLS = 500_000  # of the rows on which features are ranked and the suspects' pull is measured
+SECOND_SAMPLE = 5_000  # rows of the comparison without the suspects
 SWAY = 0.1  # suspects matter once they move least squares by this share of a typical error
+COPIES_LEFT_OUT = "So the models were compared without the copies."
 COMPARISON, SUSPECTS = "comparison", "suspects"
 
 
@@ -31,6 +35,7 @@ class Study:
     comparison: Comparison | None
     outliers: Outliers | None
     failures: dict[str, str]  # why COMPARISON, SUSPECTS or the fit under some loss is missing
+    compare: Callable[..., Comparison]  # with the user's loss and folds
 
     @classmethod
     def of(
@@ -41,7 +46,8 @@ class Study:
         fit = partial(_fit, dataset, Problem(dataset.rows))
         steps: dict[str, Callable[[], Any]] = {name: partial(fit, each) for name, each in losses.items()}
         steps[SUSPECTS] = partial(outliers, dataset)
-        steps[COMPARISON] = partial(compare, dataset, loss=loss, groups=groups, time=time)
+        compared = partial(compare, loss=loss, groups=groups, time=time)
+        steps[COMPARISON] = partial(_without_copies, compared, dataset)
         done: dict[str, Any] = {}
         failures = {}
         for name in track(steps, "Fitting"):
@@ -52,7 +58,7 @@ class Study:
                     raise
                 failures[name] = str(reason)
         fits = {name: done[name] for name in losses if name in done}
-        return cls(dataset, fits, done.get(COMPARISON), done.get(SUSPECTS), failures)
+        return cls(dataset, fits, done.get(COMPARISON), done.get(SUSPECTS), failures, compared)
 
     @property
     def target(self) -> str:
@@ -90,46 +96,83 @@ class Study:
         return self.sound.total(np.abs(self.sound.X @ gap[1:] + gap[0])) / self.sound.weight
 
     @property
+    def pulled(self) -> bool:
+        """Whether the suspects change what least squares predicts."""
+        return self.pull > SWAY * self._miss(self.outliers.without_suspects) if self.outliers else False
+
+    @cached_property
     def swayed(self) -> bool:
-        if not self.outliers:
-            return False
-        errors = np.abs(self.sound.residual(self.outliers.without_suspects.beta))
-        return self.pull > SWAY * self.sound.total(errors) / self.sound.weight
+        """Whether they change that, or one of its coefficients by more than its margin of error."""
+        if (
+            not self.outliers
+            or self.pulled
+            or isinstance(rest := errors_of(self.outliers.without_suspects), str)
+        ):
+            return self.pulled
+        return bool((np.abs(self.least_squares.beta - rest.beta) > 2 * rest.stderr).any())
+
+    @cached_property
+    def without_suspects(self) -> Comparison | None:
+        """The comparison again, where the suspects may have decided the first."""
+        if self.outliers and self.pulled and self.comparison:
+            with suppress(DataError):  # too few rows are left
+                return self.compare(self.outliers.without_suspects.dataset, max_rows=SECOND_SAMPLE)
+        return None
 
     @cached_property
     def best_linear(self) -> Entry | None:
         """Least squares, the familiar fit, unless it predicts worse or the suspects sway it."""
         if (result := self.comparison) is None:
             return None
-        linear = [e for e in result.entries if e.kind == "linear" and _loss_name(e) in self.fits]
-        linear.sort(key=lambda e: e.held_out_loss if result.judge.name == result.loss.name else e.mae)
+        linear = [e for e in result.entries if e.kind == "linear" and loss_name(e) in self.fits]
+        if self.pulled and by_mae(result):  # a wild feature spoils MAE and Huber too
+            misses = {e: self._miss(self.fits[loss_name(e)]) for e in linear}
+            linear = [e for e in linear if misses[e] <= (1 + SWAY) * min(misses.values())]
+        linear.sort(key=lambda e: e.mae if by_mae(result) else e.held_out_loss)
         level = [e for e in linear if e.name in (result.best, *result.tied)]
-        level = level or [e for e in linear if e.mae <= linear[0].mae + linear[0].mae_error]
+        if not level and by_mae(result):
+            level = [e for e in linear if e.mae <= linear[0].mae + linear[0].mae_error]
         familiar = self.least_squares.loss.name
-        return min(level, key=lambda e: (_loss_name(e) == familiar) == self.swayed, default=None)
+        return min(level or linear[:1], key=lambda e: (loss_name(e) == familiar) == self.swayed, default=None)
 
     @property
     def choice(self) -> Entry | None:
         """The model to use. Among those that are level, the mean comes first and k-NN last."""
         if (result := self.comparison) is None:
             return None
-        if result["mean"].name in (result.best, *result.tied):
-            return result["mean"]
-        linear = self.best_linear
-        return linear if linear and linear.name in (result.best, *result.tied) else result[result.best]
+        entries = result["mean"], self.best_linear, result[result.best]
+        return next(entry for entry in entries if entry and entry.name in (result.best, *result.tied))
 
-    @property
+    @cached_property
     def lead(self) -> Fit:
         """The linear fit whose effects and residuals are shown."""
-        return self.fits[_loss_name(self.best_linear)] if self.best_linear else self.least_squares
+        best = self.fits[loss_name(self.best_linear)] if self.best_linear else self.least_squares
+        # Where most targets are equal, a robust fit is flat and only least squares has anything to show.
+        telling = self.swayed or any(effect.clear for effect in effects(best, self.sound))
+        return best if telling else self.least_squares
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return effects(self.lead, self.sound)
+
+    def _miss(self, fit: Fit) -> float:
+        return self.sound.total(np.abs(self.sound.residual(fit.beta))) / self.sound.weight
 
 
-def errors_of(fit: Fit) -> Errors | str:
-    """The robust standard errors, or why there are none."""
-    try:
-        return fit.errors()
-    except Unavailable as reason:
-        return str(reason)
+def by_mae(result: Comparison) -> bool:
+    return type(result.judge) is MAE
+
+
+def _without_copies(compared: Callable[..., Comparison], dataset: Dataset) -> Comparison:
+    """k-NN would find a held-out row's copy among its training rows, and win for no other reason."""
+    result = compared(dataset)
+    if not (leaks := [note for note in result.notes if "exact copies" in note]):
+        return result
+    rows = dataset.rows.sample(result.n_rows)
+    first = np.unique(np.column_stack([rows.X, rows.y]), axis=0, return_index=True)[1]
+    distinct = compared(with_rows(dataset, rows.take(np.sort(first))))
+    note = f"{leaks[0]} {COPIES_LEFT_OUT}"
+    return replace(distinct, n_total=result.n_total, notes=(note, *distinct.notes))
 
 
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:
@@ -138,6 +181,6 @@ def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:
     return fit
 
 
-def _loss_name(entry: Entry) -> str:
+def loss_name(entry: Entry) -> str:
     assert isinstance(entry.model, Fit)
     return entry.model.loss.name

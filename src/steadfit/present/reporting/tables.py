@@ -12,8 +12,8 @@ from steadfit.present.comparison_text import legend
 from steadfit.present.outliers_text import _rounded
 from steadfit.present.outliers_text import _time as time_text
 from steadfit.present.reporting.document import Cell, Table
-from steadfit.present.reporting.study import errors_of
-from steadfit.present.reporting.words import named, number, plain, shortened, within
+from steadfit.present.reporting.effects import errors_of
+from steadfit.present.reporting.words import estimate, interval, named, number, plain, shortened, within
 from steadfit.rows import Block
 
 MOST_TERMS, MOST_SUSPECTS, MOST_MOVED = 200, 20, 12
@@ -49,7 +49,7 @@ def columns(fit: Fit) -> Table:
 def coefficients(fits: Mapping[str, Fit]) -> Table:
     """One column for each fit, with the 95% interval below each coefficient."""
     first = next(iter(fits.values()))
-    terms = ["(intercept)", *map(shortened, first.names[:MOST_TERMS])]
+    terms = _terms(first)
     rows = list(zip(terms, *map(_estimates, fits.values()), strict=False))
     reasons: dict[str, list[str]] = {}
     for name, fit in fits.items():
@@ -62,7 +62,7 @@ def coefficients(fits: Mapping[str, Fit]) -> Table:
 
 def estimates(fit: Fit) -> Table:
     """One fit at length."""
-    terms, cells, errors = ["(intercept)", *map(shortened, fit.names)], _estimates(fit), errors_of(fit)
+    terms, cells, errors = _terms(fit), _estimates(fit), errors_of(fit)
     rows = [[term, cell.text, cell.detail, "", ""] for term, cell in zip(terms, cells, strict=False)]
     notes = [errors if isinstance(errors, str) else f"Standard errors: {errors.method}."]
     if not isinstance(errors, str):
@@ -82,7 +82,7 @@ def suspects(found: Outliers) -> Table:
     for each in found.suspects[:MOST_SUSPECTS]:
         cause = each.cause or ""
         rows.append([each.place, shortened(each.column), *values(found, each), number(each.score), cause])
-    note = "Expected is what the rest of the row suggests. Score is how far out the value is, in standard errors."
+    note = "Expected is what the rest of the row suggests. Score is the gap, in standard errors."
     return Table.of(rows, "llrrrl", f"{note} {_cut(MOST_SUSPECTS, len(found), 'worst', 'suspects')}".strip())
 
 
@@ -91,7 +91,7 @@ def with_and_without(found: Outliers) -> Table:
     assert rest.problem is not None
     moves = np.abs(whole.coef - rest.coef) * rest.problem.moments.deviation[:-1]
     shown = [0, *np.sort(np.argsort(-moves, kind="stable")[:MOST_MOVED]) + 1]
-    terms = ["(intercept)", *map(shortened, whole.names)]
+    terms = _terms(whole)
     rows = [[f"{whole.loss.name} fit", "With the suspects", "Without them"]]
     rows += [[terms[j], number(whole.beta[j], 4), number(rest.beta[j], 4)] for j in shown]
     rows.append(["RMSE on the rows fitted", *(number(fit.goodness.rmse, 4) for fit in (whole, rest))])
@@ -108,7 +108,7 @@ def models(result: Comparison, choice: str | None) -> Table:
 
 def _model(entry: Entry) -> list[str | Cell]:
     settings = (
-        f"{name} {value:,}" if isinstance(value, int) else f"{name} {plain(value, 3)}"
+        f"{name} = {value:,}" if isinstance(value, int) else f"{name} = {plain(value, 3)}"
         for name, value in entry.hyperparameters.items()
     )
     scores = ((entry.rmse, entry.rmse_error), (entry.mae, entry.mae_error))
@@ -121,14 +121,22 @@ def _model(entry: Entry) -> list[str | Cell]:
     ]
 
 
+def _terms(fit: Fit) -> list[str]:
+    """Spaces round a category's level let a narrow cell break there."""
+    names = zip(fit.names, fit.encoding.kinds, fit.encoding.origins, strict=True)
+    spaced = (
+        f"{origin} = {name[len(origin) + 1 :]}" if kind == "category" else name
+        for name, kind, origin in names
+    )
+    return ["(intercept)", *map(shortened, spaced)]
+
+
 def _estimates(fit: Fit) -> list[Cell]:
     errors = errors_of(fit)
     margins = np.full(len(fit.beta), np.nan) if isinstance(errors, str) else errors.interval()[1] - fit.beta
     aliased, cells = set(fit.aliased), []
     for name, value, margin in zip([None, *fit.names[:MOST_TERMS]], fit.beta, margins, strict=False):
-        low, high = within(value - margin, margin), within(value + margin, margin)
-        detail = "aliased" if name in aliased else f"{low} to {high}" if margin > 0 and low != high else ""
-        cells.append(Cell(within(value, margin), detail))
+        cells.append(Cell(estimate(value, margin), "aliased" if name in aliased else interval(value, margin)))
     return cells
 
 
@@ -140,7 +148,7 @@ def _figures(figures: Floats, kind: str) -> list[str]:
     low, mean, high = figures
     if kind == "time":
         return [time_text(day) for day in (low, round(mean) if high - low > 30 else mean, high)]
-    return [plain(low, 10), within(mean, (high - low) / 100), plain(high, 10)]
+    return [plain(low, 7), estimate(mean, (high - low) / 10), plain(high, 7)]
 
 
 def _cut(shown: int, total: int, which: str, noun: str) -> str:

@@ -33,6 +33,17 @@ def within(value: float, margin: float) -> str:
     return plain(value, 10) if digits > 10 else number(value, max(digits, 1))
 
 
+def estimate(value: float, margin: float) -> str:
+    """`within`, but never fewer than three digits."""
+    return within(value, min(margin, abs(value) / 10))
+
+
+def interval(value: float, margin: float) -> str:
+    """Empty if there is none, or it is too narrow to show."""
+    low, high = within(value - margin, margin), within(value + margin, margin)
+    return f"{low} to {high}" if margin > 0 and low != high else ""
+
+
 def signed(text: str) -> str:
     return text if text[0] == "−" or text == "0" else f"+{text}"
 

@@ -8,13 +8,13 @@
 <% endfor %>
   ),
   (<% for width in widths(table) %><<width>>fr, <% endfor %>),
-  <<-1 if table.marked is none else table.marked>>,
+  << -1 if table.marked is none else table.marked>>,
   <<table.note>>,
 )
 <% endmacro %>
 <% macro body(section) %>
 <% for text in section.paragraphs %>
-#block(sticky: <<(loop.first and not section.paragraphs[1:] and (section.pictures or section.tables) | length > 0) | lower | source>>, par(<<text>>))
+#block(sticky: <<((section.pictures or section.tables or section.code) | length > 0) | lower | source>>, par(<<text>>))
 <% endfor %>
 <% if section.points %>
 #list(<% for text in section.points %><<text>>, <% endfor %>)

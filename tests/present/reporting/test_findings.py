@@ -1,0 +1,149 @@
+import datetime
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import steadfit as sf
+from steadfit.dataset import as_dataset
+from steadfit.present.reporting import words
+from steadfit.present.reporting.findings import findings
+from steadfit.present.reporting.study import Study
+from steadfit.simulate import people
+from tests.reference import shared
+
+X, Z, NOISE = np.random.default_rng(0).normal(size=(3, 300))
+KINDS = np.resize(["a", "b", "c"], 300)
+
+
+def found(table, target="y", **reading):
+    return findings(Study.of(as_dataset(table, target, **reading)))
+
+
+def numbers(text):
+    return [float(x.replace(",", "").replace("−", "-")) for x in re.findall(r"−?\d[\d,]*(?:\.\d+)?", text)]
+
+
+def test_the_demo_finds_what_was_planted(demo):
+    model, feature, cells = demo.findings
+    assert "resists wild values" in model.title
+    change, step, _, low, high = numbers(feature.points[0])
+    assert step == 0.1
+    assert low < 9.5 < high  # the simulated slope is 95
+    assert low < change < high
+    assert cells.title == "6 cells look wrong"
+    planted = np.flatnonzero(people()["weight"] != people(in_pounds=0)["weight"])
+    assert numbers(cells.points[0])[1:] == planted.tolist()
+    assert "pounds" in cells.points[0]
+
+
+def test_the_table_of_coefficients_holds_least_squares(demo):
+    (table,) = next(section.tables for section in demo.sections if section.title == "Coefficients")
+    assert table.heading == ("Term", "MSE", "MAE", "Huber", "MM")
+    slope, intercept = np.polyfit(*people().values(), 1)
+    assert [numbers(row[1].text)[0] for row in table.rows] == pytest.approx([intercept, slope], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("y", "title"),
+    [
+        (3 * X + NOISE, "Use least squares"),
+        (np.abs(X) + 0.05 * NOISE, "Use k-NN"),
+        (NOISE, "No model"),
+        (np.exp(2 * NOISE), "No model"),  # the median beats the mean here, but the feature does not help
+    ],
+)
+def test_the_model_fits_the_shape_of_the_data(y, title):
+    assert found({"x": X, "y": y})[0].title.startswith(title)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 1e4])
+def test_features_are_ranked_by_effect_whatever_their_units(unit):
+    idle = np.random.default_rng(1).normal(size=300)
+    features = found({"weak": Z, "idle": idle, "strong": X * unit, "y": 5 * X + Z + NOISE})[1]
+    assert features.title == "strong matters most"
+    change, step = numbers(features.points[0])[:2]
+    assert change / step == pytest.approx(5 / unit, rel=0.05)
+    assert features.points[1].startswith("weak")
+    assert re.match("Chance.*idle", features.points[2])
+
+
+def test_categories_and_dates_are_in_their_own_terms():
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(10 * i) for i in range(300)]
+    y = np.arange(300) * 10 / 365.25 * 8 + 4 * (KINDS == "c") + 0.01 * NOISE
+    day, kind = found({"day": days, "kind": KINDS, "y": y})[1].points
+    assert "each year later" in day
+    assert "for c against a" in kind
+    assert [numbers(day)[0], numbers(kind)[0]] == pytest.approx([8, 4], abs=0.01)
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_one_wild_cell_does_not_hide_the_effect(column):
+    table = {"x": X.copy(), "y": 3 * X + NOISE}
+    table[column][0] = 1e9
+    model, feature, cells = found(table)[:3]
+    assert numbers(feature.points[0])[0] == pytest.approx(3, abs=0.2)
+    assert "Without the suspect rows" in " ".join(model.paragraphs)
+    assert f"row 0: {column} is 1,000,000,000" in cells.points[0]
+
+
+def test_rounding_is_no_effect_in_a_perfect_fit():
+    model, features, *_, care = found({"x": X, "z": Z, "y": 2 * X + 1})
+    assert "exactly" in model.paragraphs[0]
+    assert features.title == "x matters"
+    assert "given away by x" in care.points[0]
+
+
+def test_copies_do_not_make_nearest_neighbours_win():
+    model, *_, care = found({"x": np.tile(X, 3), "y": np.tile(3 * X + NOISE, 3)})
+    assert model.title == "Use least squares"
+    assert care.points[0].startswith("600 rows are exact copies")
+
+
+@pytest.mark.parametrize(
+    ("table", "explanation"),
+    [
+        ({"x": [1.0, 2.0], "y": [2.0, 5.0]}, "5 folds need at least 5 rows"),
+        ({"x": X[:30], "y": np.full(30, 3.0)}, "y is 3 in every row"),
+        ({"x": [1.7] * 3, "y": [80.0, 79.0, 60.0]}, "No feature varies"),
+        ({"kind": KINDS, "y": 5 * (KINDS == "b") + NOISE}, "for b against a"),
+        ({f"x{j}": x for j, x in enumerate(X.reshape(50, 6)[:9])} | {"y": Z[:6]}, "as many coefficients as"),
+    ],
+)
+def test_what_cannot_be_worked_out_is_explained(table, explanation, tmp_path):
+    sf.report(table, "y", path := tmp_path / "report.html")
+    assert explanation in path.read_text(encoding="utf-8")
+
+
+def test_a_table_at_fault_is_an_error_and_writes_nothing(tmp_path):
+    with pytest.raises(sf.DataError, match="NaN"):
+        sf.report(np.r_[np.nan, X[1:]], NOISE, tmp_path / "report.html")
+    assert not list(tmp_path.iterdir())
+
+
+def test_streamed_rows_give_the_same_coefficients_and_state_their_sample(tmp_path):
+    x, noise = np.random.default_rng(0).normal(size=(2, 52_000))
+    pl.DataFrame({"x": x, "y": 2 * x + noise}).write_parquet(path := tmp_path / "rows.parquet")
+    report = sf.report(path, "y", None, stream=True)
+    assert "sample of 50,000 rows" in report.findings[0].paragraphs[0]
+    assert numbers(report.findings[1].points[0])[0] == pytest.approx(
+        np.polyfit(x, 2 * x + noise, 1)[0], abs=1e-4
+    )
+    assert report.sections[-1].code == f"steadfit.report({str(path)!r}, 'y', None, stream=True)"
+
+
+def test_the_call_never_quotes_the_data(demo):
+    assert demo.sections[-1].code == "steadfit.report(data, 'weight', None)"
+
+
+def test_heights_and_weights():
+    model, features, cells = found(shared("real/height_weight_genders.csv"), "Weight")
+    assert (model.title, features.title) == ("Use least squares", "Height matters most")
+    assert cells.title == "No cell looks wrong"
+
+
+def test_numbers_are_rounded_for_reading():
+    cases = {1234.5: "1,230", 0.09996: "0.100", -2.5e13: "−2.50e13", 0.0: "0", np.nan: "undefined"}
+    assert {value: words.number(value) for value in cases} == cases
+    assert words.interval(1000.123456, 0.002) == "1,000.1215 to 1,000.1255"

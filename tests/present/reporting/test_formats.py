@@ -1,0 +1,135 @@
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import steadfit as sf
+from steadfit.present import latex
+from steadfit.simulate import people
+
+QUIET = "gpu quic background-networking component-update sync"
+
+
+def run(program, *arguments, folder=None):
+    if shutil.which(program) is None:
+        pytest.skip(f"{program} is not on PATH")
+    done = subprocess.run([program, *arguments], cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout
+
+
+def pdflatex(path):
+    return run("pdflatex", "-halt-on-error", "-no-shell-escape", path.name, folder=path.parent)
+
+
+def text_of(pdf):
+    return " ".join(run("pdftotext", "-raw", pdf, "-").split())
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if (program := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not on PATH")
+    with api.sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+def opened(browser, report, folder, width=1200):
+    report.save(path := folder / "report.html")
+    page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.set_default_timeout(120_000)
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))  # such as a blocked request
+    page.goto(path.as_uri())
+    assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
+    return page
+
+
+def test_html_stands_alone_and_shows_every_picture(browser, demo, tmp_path):
+    page = opened(browser, demo, tmp_path)
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) == len(demo.pictures) >= 6
+    assert min(widths) > 600
+    assert os.listdir(tmp_path) == ["report.html"]  # noqa: PTH208
+    assert (tmp_path / "report.html").stat().st_size < 3e6
+
+
+def test_html_fits_a_phone_and_keeps_names_as_text(browser, odd, odd_names, tmp_path):
+    page = opened(browser, odd, tmp_path, width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.title() == "Predicting </title>$y$"
+    assert page.locator("b, i, script").count() == 0
+    text = page.inner_text("body")
+    assert [name for name in [*odd_names, "\U00013000"] if name not in text] == []
+
+
+def test_html_prints_whole(browser, odd, tmp_path):
+    page = opened(browser, odd, tmp_path, width=673)  # A4 less the margins
+    page.emulate_media(media="print")
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)"
+    )
+    page.pdf(path=tmp_path / "printed.pdf", format="A4")
+    text = text_of(tmp_path / "printed.pdf")
+    assert all(section.title in text for section in odd.sections)
+
+
+def test_tex_compiles_with_its_figures_and_keeps_names_as_text(odd, odd_names, tmp_path):
+    odd.save(path := tmp_path / "report.tex")
+    assert (tmp_path / "report_figures" / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
+    log = pdflatex(path)
+    assert not [width for width in re.findall(r"Overfull \\hbox \(([\d.]+)pt", log) if float(width) > 4]
+    assert "Missing character" not in path.with_suffix(".log").read_text(errors="replace")
+    text = text_of(path.with_suffix(".pdf"))
+    assert [name for name in [*odd_names, "<U+13000>", "the font lacks"] if name not in text] == []
+
+
+def test_pdflatex_prints_every_character_that_is_let_through(tmp_path):
+    characters = " ".join(latex.escape(c) for c in map(chr, range(33, 0x2300)) if latex.can_print(c))
+    path = tmp_path / "all.tex"
+    start = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern}\begin{document}"
+    path.write_text(start + characters + r"\end{document}", encoding="utf-8")
+    pdflatex(path)
+    assert "Missing character" not in path.with_suffix(".log").read_text(errors="replace")
+
+
+def test_two_tex_reports_in_one_folder_keep_their_own_figures(demo, odd, tmp_path):
+    demo.save(tmp_path / "a b.tex")
+    odd.save(tmp_path / "a_b.tex")
+    assert len({path.read_bytes() for path in tmp_path.glob("*/learning_curve.png")}) == 2
+    pdflatex(tmp_path / "a b.tex")
+
+
+def test_pdf_keeps_names_as_text(odd, odd_names, tmp_path):
+    pytest.importorskip("typst")
+    odd.save(path := tmp_path / "report.pdf")
+    text = text_of(path)
+    assert [name for name in odd_names if name not in text] == []
+    assert "\U00013000" in text or ("<U+13000>" in text and "the font lacks" in text)
+    assert len(re.findall(r"(?m)^ *\d+ +\d+ image ", run("pdfimages", "-list", path))) == len(odd.pictures)
+
+
+def test_a_bad_path_is_refused_before_the_table_is_read(tmp_path):
+    with pytest.raises(sf.UsageError, match=r"\.html, \.tex or \.pdf"):
+        sf.report("absent.csv", "y", tmp_path / "report.docx")
+    with pytest.raises(sf.DataError, match="folder"):
+        sf.report("absent.csv", "y", tmp_path / "no" / "report.html")
+
+
+def test_the_input_is_never_replaced(tmp_path):
+    source = tmp_path / "table.csv"
+    source.write_text(text := "x,y\n1,2\n2,3\n3,5\n")
+    (link := tmp_path / "report.html").symlink_to(source)
+    with pytest.raises(sf.DataError, match="input"):
+        sf.report(source, "y", link)
+    assert source.read_text() == text
+
+
+def test_pdf_without_typst_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setattr("steadfit.present.reporting.formats.find_spec", lambda name: None)
+    with pytest.raises(sf.UsageError, match=r"steadfit\[pdf\]"):
+        sf.report(people(), "weight", tmp_path / "report.pdf")
