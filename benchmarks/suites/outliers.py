@@ -65,7 +65,7 @@ def search(table, encoding=None):
 
 
 def planted(table, column, factor, rng, encoding=None):
-    """Spoil 5% of the rows in one column. Counts: spoilt, found, column named, cause named, others flagged."""
+    """Spoil 5% of one column. Counts: spoilt, found, column named, cause named, other rows flagged."""
     table, present = table.copy(), np.flatnonzero(table[:, column])
     rows = set(rng.choice(present, max(round(0.05 * len(table)), 1), replace=False).tolist())
     table[list(rows), column] = -999 if factor is None else factor * table[list(rows), column]

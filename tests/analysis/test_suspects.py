@@ -74,6 +74,16 @@ def test_no_cause_is_offered_that_leaves_the_row_out_of_line():
     assert found.without_suspects.beta == pytest.approx([-156.4292, 138.2055], abs=1e-4)
 
 
+def test_units_are_named_only_where_they_fit():
+    height, weight = people().values()
+    for name, size, cause in [
+        ("massKg", 1, "pounds in a column of kilograms"),
+        ("w", 1, "2.2 times too large, like pounds in a column of kilograms"),
+        ("income", 500, "2.2 times too large"),
+    ]:
+        assert {s.cause for s in sf.outliers({"x": height, name: size * weight}, name)} == {cause}
+
+
 def test_a_fault_that_is_no_known_slip_has_no_cause(rng):
     table = measurements(400, 3, rng)
     table[:8, -1] *= 4.5
@@ -82,7 +92,7 @@ def test_a_fault_that_is_no_known_slip_has_no_cause(rng):
 
 def test_rows_that_mask_one_another():
     found = sf.outliers(*read_xyw(shared("classic/hbk.csv"))[:2])
-    assert sorted(suspect.id for suspect in found) == list(range(14))
+    assert set(range(10)) <= {suspect.id for suspect in found} <= set(range(14))  # 10 to 13 are far, but fit
 
 
 def test_a_cell_that_is_odd_only_beside_the_other_features(rng):

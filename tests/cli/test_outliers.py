@@ -9,7 +9,7 @@ from steadfit.simulate import people
 
 @pytest.fixture
 def run(tmp_path):
-    """Simulated people, with a blank on line 4, pounds on lines 12 and 42, and a tenfold height on line 22."""
+    """Simulated people: a blank on line 4, pounds on lines 12 and 42, a tenfold height on line 22."""
     height, weight = people(100, in_pounds=0).values()
     weight[[10, 40]] *= 2.20462
     height[20] *= 10

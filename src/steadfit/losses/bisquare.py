@@ -14,6 +14,7 @@ import numpy as np
 from steadfit.arrays import Floats
 from steadfit.errors import UsageError
 from steadfit.losses.base import Loss
+from steadfit.losses.huber import GAUSSIAN_MAD
 
 TUNING = 4.685061  # 95% efficiency under Gaussian noise
 SCALE_TUNING = 1.54764  # makes the M-scale of Gaussian noise its standard deviation
@@ -79,7 +80,7 @@ def m_scale(R: Floats, shares: Floats, level: float, floor: float, steps: int = 
     the root is ahead and shrinks when it has been passed.
     """
     middle = min(int((1 - level) * R.shape[1]), R.shape[1] - 1)
-    scale: Floats = np.maximum(np.partition(np.abs(R), middle, axis=1)[:, middle] / 0.6745, floor)
+    scale: Floats = np.maximum(np.partition(np.abs(R), middle, axis=1)[:, middle] / GAUSSIAN_MAD, floor)
     move, stride = np.zeros(len(R)), np.full(len(R), 0.5)
     for _ in range(steps):
         room = 1 - reach(R, SCALE_TUNING * scale[:, None])

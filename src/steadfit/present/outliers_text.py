@@ -36,9 +36,9 @@ def _worst(found: "Outliers", top: int) -> str:
     times = {name for name, kind in zip(encoding.names, encoding.kinds, strict=True) if kind == "time"}
     rows = [["where", "column", "value", "expected", "score"]]
     for suspect in found.suspects[:top]:
-        values = [f"{suspect.value:.10g}", _rounded(suspect.expected, suspect.value)]
+        values = [f"{suspect.value:.10g}", rounded(suspect.expected, suspect.value)]
         if suspect.column in times:
-            values = [_time(suspect.value), _time(suspect.expected)]
+            values = [time_text(suspect.value), time_text(suspect.expected)]
         rows.append([suspect.place, suspect.column, *values, f"{suspect.score:.3g}"])
     causes = ["likely cause", *(suspect.cause or "" for suspect in found.suspects[:top])]
     lines = [
@@ -55,16 +55,19 @@ def _coefficients(found: "Outliers") -> str:
     return table(rows)
 
 
-def _rounded(expected: float, value: float) -> str:
+def rounded(expected: float, value: float) -> str:
     """With digits enough to show how it differs from the value."""
     closeness = abs(expected) / (abs(expected - value) or 1)
     return f"{float(f'{expected:.{3 + int(np.log10(max(closeness, 10)))}g}'):.15g}"
 
 
-def _time(days: float) -> str:
+def time_text(days: float) -> str:
     seconds = round(float(np.clip(days, -1e9, 1e9)) * 86400)
     return str(np.datetime64(seconds, "s")).removesuffix("T00:00:00")
 
 
 def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+_rounded, _time = rounded, time_text

@@ -6,6 +6,7 @@ convex. Each step uses a blend of their two matrices, which leans to Newton's wh
 
 from dataclasses import dataclass
 from functools import partial
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ class Descent:
             if done:
                 break
             theta, cutoff = theta + step, max(cutoff * np.exp(move), self.floor)
-            fresh = caution > 0.1 or max(np.sqrt(abs(step @ safe @ step)) / cutoff, abs(move)) > SETTLED
+            fresh = caution > 0.1 or max(sqrt(abs(step @ safe @ step)) / cutoff, abs(move)) > SETTLED
         return here
 
 
@@ -85,7 +86,7 @@ def _blended_step(safe: Floats, newton: Floats, pull: Floats, caution: float) ->
         if not failed:
             return step, caution
         caution = min(1.0, 0.01 + 2 * caution)
-    return np.linalg.solve(ridged(safe.copy()), pull), 1.0
+    return np.asarray(np.linalg.solve(ridged(safe.copy()), pull), np.float64), 1.0
 
 
 def _sums(

@@ -35,7 +35,8 @@ class Bulk:
     def restraint(self, X: Floats) -> Floats:
         """A weight for each row that makes it count as if no cell of X were wild."""
         limit = WILD * np.where(self.spread > 0, self.spread, np.inf)[:-1]
-        return np.maximum((np.abs(X - self.centre[:-1]) / limit).max(axis=1, initial=1.0) ** -2.0, 1e-280)
+        wildness: Floats = (np.abs(X - self.centre[:-1]) / limit).max(axis=1, initial=1.0)
+        return np.maximum(wildness**-2.0, 1e-280)
 
 
 @dataclass(frozen=True)

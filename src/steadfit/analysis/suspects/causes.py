@@ -15,6 +15,7 @@ _UNITS = {
     "metres": r"m(?!.*[a-z])|met(re|er)s",
 }
 _MASS, _LENGTH = "weight|mass|wt", "height|length|width|depth|diameter|waist|ht"
+_PEOPLE = dict(zip(_UNITS, [(45, 110), (100, 240), (140, 200), (55, 80), (1.4, 2)], strict=True))
 _QUANTITIES = dict(zip(_UNITS, 2 * [_MASS] + 3 * [_LENGTH], strict=True))
 
 
@@ -31,6 +32,14 @@ class Cause:
             if units := [unit for unit, word in patterns.items() if _has_word(column, word)]:
                 return float(self.unit in units)
         return self.prior
+
+    def describe(self, column: str, typical: float) -> str:
+        """Units are named only if the column's name suggests them, or its values are those of people."""
+        if not (self.unit and self.factor) or self.prior_for(column) == 1:
+            return self.text
+        bare = f"{max(self.factor, 1 / self.factor):.3g} times too {'large' if self.factor > 1 else 'small'}"
+        low, high = _PEOPLE[self.unit]
+        return f"{bare}, like {self.text}" if low < typical < high else bare
 
 
 def _has_word(name: str, word: str) -> bool:

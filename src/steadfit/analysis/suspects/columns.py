@@ -8,8 +8,8 @@ import numpy as np
 from steadfit.analysis.suspects.causes import is_placeholder
 from steadfit.arrays import Floats, Ints, Mask
 from steadfit.dataset import Encoding
+from steadfit.losses.huber import GAUSSIAN_MAD
 
-GAUSSIAN_MAD = 0.6745
 ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half
 
 
@@ -41,7 +41,7 @@ class Form:
             logs = np.log(np.where(positive, values, self.zero - values))
             values = np.where(positive, logs, 3 * np.log(self.zero) - 2 * logs)
         reach = 1e100 * self.spread  # so that squares of scores do not overflow
-        return (values - self.centre).clip(-reach, reach) / self.spread
+        return np.clip(values - self.centre, -reach, reach) / self.spread
 
     def undo(self, scores: Floats) -> Floats:
         values = self.centre + self.spread * scores
@@ -93,13 +93,13 @@ def _is_skewed(values: Floats) -> bool:
 
 @dataclass(frozen=True)
 class Columns:
-    """The checked columns, the target last, and the check of each against the other rows of its categories."""
+    """The checked columns, the target last, and the check of each against the rest of its category."""
 
     checked: tuple[Column, ...]
     dummies: Ints  # the columns of X that stand for categories
     switches: Ints  # those, and the numbers that take two values
     on: Floats  # the rarer value of each switch
-    families: Floats  # switches x sets of them; a row with none of a set on is in its baseline category
+    families: Floats  # switches x families; a row with none of a family on is in its baseline category
     effects: Floats  # groups x checked columns: how far the group's median lies from the centre
 
     @classmethod
@@ -112,14 +112,12 @@ class Columns:
             if kind in ("number", "time")
         )
         low, high = table.min(axis=0), table.max(axis=0)
-        switches = np.flatnonzero(((table == low) | (table == high)).all(axis=0) & (low < high))
-        on = np.where((table == high).mean(axis=0) <= 0.5, high, low)
-        is_dummy = np.array(kinds) == "category"
-        sets = np.array([origins[j] if is_dummy[j] else "" for j in switches], str)
-        families = (sets[:, None] == np.unique(sets)).astype(np.float64)
-        effects = np.zeros((sum(families.shape), len(checked)))
-        on = np.where(is_dummy, 1.0, on)[switches]
-        columns = cls(checked, np.flatnonzero(is_dummy), switches, on, families, effects)
+        is_switch = ((table == low) | (table == high)).all(axis=0) & (low < high)
+        is_dummy, switches = np.array(kinds) == "category", np.flatnonzero(is_switch[:-1])
+        on = np.where(is_dummy | ((table == high).mean(axis=0) <= 0.5), high, low)[switches]
+        sets = families(encoding, is_switch[:-1])[switches]
+        effects = np.zeros((sum(sets.shape), len(checked)))
+        columns = cls(checked, np.flatnonzero(is_dummy), switches, on, sets, effects)
 
         scores = np.where(columns.on_spike(table), np.nan, columns.scores(table))
         for members, effect in 2 * list(zip(columns._groups(table).T > 0, effects, strict=True)):
@@ -151,6 +149,13 @@ class Columns:
     def _groups(self, table: Floats) -> Floats:
         members = (table[:, self.switches] == self.on).astype(np.float64)
         return np.hstack([members, np.dot(members, self.families) == 0])
+
+
+def families(encoding: Encoding, chosen: Mask) -> Floats:
+    """Columns of X x families: the `chosen` dummies of each category, and the other chosen columns as one."""
+    pairs = zip(encoding.origins, encoding.kinds, strict=True)
+    labels = np.array([origin if kind == "category" else "" for origin, kind in pairs], str)
+    return np.asarray(chosen[:, None] & (labels[:, None] == np.unique(labels[chosen])), np.float64)
 
 
 def _medians(scores: Floats) -> Floats:

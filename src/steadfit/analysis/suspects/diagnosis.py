@@ -19,9 +19,11 @@ from steadfit.arrays import Floats, Ints, Mask
 CAUSES = (*SLIPS, PLACEHOLDER, None, None)
 CODED, NAMELESS, NO_FAULT = range(len(SLIPS), len(CAUSES))
 FACTORS = np.array([slip.factor for slip in SLIPS] + 3 * [np.nan])
+BETWEEN_UNITS = np.array([bool(cause and cause.unit) for cause in CAUSES])
 TRIED, TRIED_IN_BULK = 12, 3  # columns for each row; fewer once many rows have shown where faults lie
 BULK = 10_000
 PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in general
+COMMON = 0.0007  # of the rows
 VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
 
@@ -71,11 +73,9 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
     likelihood[screen.columns.on_spike(table)[rows[:, None], tried.T]] -= 200
     likelihood[lost.all(axis=0), 1:] = -np.inf
-    beyond = (np.maximum(alone, related) > 1).any(axis=0)
+    beyond, in_cluster = np.asarray(np.any([np.maximum(alone, related) > 1, clustered], axis=1))
     odds = softmax(likelihood, axis=(1, 2))
-    return Guesses(
-        tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, clustered.any(axis=0)
-    )
+    return Guesses(tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, in_cluster)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Census:
         return census
 
     def posterior(self, guesses: Guesses, own: Floats | None = None) -> Floats:
-        """The chance of each guess. A row's `own` part in the counts is left out: none may vouch for itself."""
+        """The chance of each guess, less a row's `own` part in the counts: none vouches for itself."""
         columns = np.ones(len(self.counts))
         columns[-1] = max(len(columns) - 1, 2)  # the target is as often at fault as all the features together
         columns *= PRIOR_ROWS / columns.sum()
@@ -116,6 +116,12 @@ class Census:
         joint[..., NO_FAULT] *= self.n_rows
         joint /= joint.sum(axis=(1, 2), keepdims=True)
         return joint
+
+    def vouches(self, column: Ints, cause: Ints) -> Mask:
+        """Whether the column's name suggests a slip between units, or another cause is common in it."""
+        at = column, np.minimum(cause, NAMELESS)
+        hinted = self.general[at] >= self.general[column, NAMELESS]
+        return np.where(BETWEEN_UNITS[cause], hinted, self.counts[at] >= COMMON * self.n_rows)
 
 
 def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
@@ -138,11 +144,15 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
 
     index, factor = np.array(screen.columns.indices)[column], FACTORS[cause]
     mended = np.where(cause < CODED, table[rows, index] / factor, expected)
-    in_line = _in_line(screen, screen.look(_with(table, index, mended)), column)
+    after = screen.look(_with(table, index, mended))
+    # Where the expectation is vague, some factor fits by chance. Then other evidence must point to this one.
+    nudged = screen.look(_with(table, index, 1.25 * mended)).reading.z - after.reading.z
+    sharp = np.abs(nudged[column, rows]) > np.where(BETWEEN_UNITS[cause], 1.5, 1.0)
+    in_line = (sharp | guesses.clustered | census.vouches(column, cause)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     supported = (best > 1.5 * runner_up) & (in_line | (cause == CODED))
-    # A heavy tail is easily taken for small slips, so only large ones count without a cluster to show them.
-    gross = supported & (np.abs(np.log10(np.abs(factor))) > 0.99)
+    # A heavy tail is easily taken for small slips, and a tail towards 0 for a tenth.
+    gross = supported & ((factor >= 10) | (np.abs(factor) < 0.02))
     suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered | gross))
     return Diagnosis(suspect, column, expected, guesses.score, np.where(supported, cause, NAMELESS))
 

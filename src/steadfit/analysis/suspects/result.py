@@ -46,6 +46,11 @@ class Outliers:
     def __repr__(self) -> str:
         return self.summary()
 
+    def _repr_html_(self) -> str:
+        from steadfit.present.notebook import outliers_html
+
+        return outliers_html(self)
+
     @property
     def n_rows(self) -> int:
         return self.with_suspects.n_rows

@@ -10,12 +10,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from steadfit.analysis.suspects.clusters import Cells, Clusters
-from steadfit.analysis.suspects.columns import GAUSSIAN_MAD, Columns
+from steadfit.analysis.suspects.columns import Columns
 from steadfit.analysis.suspects.relations import Reading, Relations, Terms
 from steadfit.analysis.suspects.tails import Tail, Tails
 from steadfit.arrays import Floats, Mask
 from steadfit.dataset import Encoding
 from steadfit.losses import Bisquare
+from steadfit.losses.huber import GAUSSIAN_MAD
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, solve
 
@@ -61,7 +62,7 @@ class Screen:
         barred = (np.abs(alone) > 1.5 * alone_least[:, None]).any(axis=0) & ~trusted
         trim_chance = max(chance, TRIM_CHANCE / checks)
         relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
-        rough = [len(noise.knots) > 1 for noise in relations.noises] | terms.on_spike.any(axis=1)
+        rough = np.array([len(noise.knots) > 1 for noise in relations.noises]) | terms.on_spike.any(axis=1)
         least = -stdtrit(np.maximum(relations.dof, 1), chance) * np.where(rough, ROUGH, 1)
 
         all_cells = _cells(columns, relations, table, reading)
@@ -104,8 +105,8 @@ class Screen:
         """The rows worth a diagnosis: past a limit, in a cluster, or well out in a heavy tail."""
         look = self.look(table)
         in_tail = (np.abs(look.reading.z) > WELL_OUT) & self.rough[:, None]
-        flagged: Mask = (np.maximum(*self.excess(look)) > 1) | self.clustered(table, look) | in_tail
-        return np.any(flagged, axis=0)
+        flagged = (np.maximum(*self.excess(look)) > 1) | self.clustered(table, look) | in_tail
+        return np.asarray(flagged.any(axis=0))
 
 
 def _first_trusted(table: Floats, alone: Floats) -> Mask:
@@ -124,7 +125,7 @@ def _first_trusted(table: Floats, alone: Floats) -> Mask:
 def _settle(
     columns: Columns, terms: Terms, trusted: Mask, barred: Mask, logarithms: bool, chance: float
 ) -> tuple[Relations, Reading]:
-    """Refit until the trusted rows are those whose every cell passes a t test against the other trusted rows."""
+    """Refit until the trusted rows are those whose cells all pass a t test against the other ones."""
     for step in range(12):
         relations = Relations.of(columns, terms, trusted, logarithms)
         reading = relations.read(terms)

@@ -74,6 +74,6 @@ def _binned(scores: Floats) -> Ints:
 
 @cache
 def _chances() -> tuple[Floats, Floats, Floats]:
-    """For each t of the grid: the chance beyond each edge; the log of that in each bin, and below each edge."""
+    """For each t of the grid: the chance beyond each edge, and its log in each bin and below each edge."""
     beyond = 2 * stdtr(DOFS[:, None], -EDGES / SIZES[:, None])
     return beyond, np.log(np.maximum(-np.diff(beyond), 1e-300)), np.log(np.maximum(1 - beyond, 1e-300))
