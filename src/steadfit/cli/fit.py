@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from steadfit.losses import Loss
     from steadfit.models.linear import Fit
     from steadfit.solvers import Solver
-
-SOLVERS = {"gd": "GradientDescent", "sgd": "SGD", "grid": "GridSearch"}
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -48,6 +47,7 @@ def command(
     batch_size: Annotated[int | None, _option("N", "sgd: rows in a batch.")] = None,
     seed: Annotated[int | None, _option("N", "sgd: for drawing batches.")] = None,
     ranges: Annotated[str | None, _option("LO:HI,LO:HI", "grid: for the intercept and each column.")] = None,
+    spacing: Annotated[float | None, _option("D", "grid: the distance between values.")] = None,
     points: Annotated[int | None, _option("N", "grid: values to try in each range.")] = None,
     zoom: Annotated[int | None, _option("N", "grid: finer grids to lay round the best point.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Print each step on standard error.")] = False,
@@ -71,6 +71,7 @@ def command(
         batch_size=batch_size,
         seed=seed,
         ranges=ranges and [_numbers("ranges", pair, ":") for pair in ranges.split(",")],
+        spacing=spacing,
         points=points,
         zoom=zoom,
         verbose=verbose or None,
@@ -126,16 +127,15 @@ def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[A
 
 
 def _solver(name: str | None, **settings: Any) -> "Solver | None":
-    import steadfit as sf
+    from steadfit.solvers import NAMED, as_solver
 
-    if name is not None and name not in SOLVERS:
-        raise UsageError(f"Unknown solver {name!r}. Use one of {', '.join(SOLVERS)}, or leave --solver out.")
-    kind = None if name is None else getattr(sf, SOLVERS[name])
+    solver: Any = as_solver(name)
     given = {key: value for key, value in settings.items() if value is not None}
-    for key in sorted(given.keys() - getattr(kind, "__dataclass_fields__", {}).keys()):
-        users = [short for short, other in SOLVERS.items() if key in getattr(sf, other).__dataclass_fields__]
-        raise UsageError(f"--{key.replace('_', '-')} is for --solver {' or '.join(users)}.")
-    return None if kind is None else kind(**given)
+    for key in given:
+        if not hasattr(solver, key):
+            users = [short for short, kind in NAMED.items() if hasattr(kind(), key)]
+            raise UsageError(f"--{key.replace('_', '-')} is for --solver {' or '.join(users)}.")
+    return None if solver is None else replace(solver, **given)
 
 
 def _print_json(fits: "list[Fit]", errors: str, level: float) -> None:

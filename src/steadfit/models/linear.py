@@ -13,7 +13,7 @@ from steadfit.errors import DataError, UsageError
 from steadfit.files import StrPath
 from steadfit.losses import MSE, Loss, as_loss
 from steadfit.models.uncertainty import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
-from steadfit.solvers import History, Problem, Solver, Status, solve
+from steadfit.solvers import History, Problem, Solver, Status, as_solver, solve
 
 if TYPE_CHECKING:
     from steadfit.analysis.goodness import Collinearity
@@ -209,17 +209,18 @@ def fit(
     *,
     features: Any = None,
     loss: str | Loss = "mse",
-    solver: Solver | None = None,
+    solver: Solver | str | None = None,
     weights: Any = None,
     intercept: bool = True,
     **reading: Any,
 ) -> Fit:
     """Fit a linear model to arrays `(X, y)`, or to a file or frame and the name of its target column.
 
-    `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver` the fit is exact.
+    `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver` the fit is exact; "gd",
+    "sgd" and "grid" stand for those solvers with no settings.
     An integer weight counts as that many repeats of its row.
     """
-    loss = as_loss(loss)
+    loss, solver = as_loss(loss), as_solver(solver)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
     return fit_problem(dataset, Problem(dataset.rows, intercept), loss, solver)
 

@@ -5,14 +5,17 @@ from steadfit.losses import Loss
 from steadfit.losses.check import check_loss, is_built_in
 from steadfit.parallel import serial_blas
 from steadfit.solvers.base import History, Solution, Solver, Status
+from steadfit.solvers.descent import GradientDescent
+from steadfit.solvers.grid import GridSearch
 from steadfit.solvers.huber import HuberNewton
 from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.mm import MM
 from steadfit.solvers.own_loss import OwnLoss, typical_residuals
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile import ExactQuantile
+from steadfit.solvers.sgd import SGD
 
-__all__ = ["History", "Problem", "Solution", "Solver", "Status", "default_solver", "solve"]
+__all__ = ["History", "Problem", "Solution", "Solver", "Status", "as_solver", "solve"]
 
 # The first that accepts a loss is its default.
 DEFAULTS: tuple[Solver, ...] = (
@@ -22,20 +25,23 @@ DEFAULTS: tuple[Solver, ...] = (
     ExactQuantile(),
     OwnLoss(),
 )
+# Short names, for `solver="gd"` and the command line.
+NAMED: dict[str, type[Solver]] = {"gd": GradientDescent, "sgd": SGD, "grid": GridSearch}
 
 
-def default_solver(loss: Loss) -> Solver:
-    for solver in DEFAULTS:
-        if solver.accepts(loss):
-            return solver
-    raise UsageError(f"No exact solver accepts the loss {loss.name}. Try solver=sf.GridSearch().")
+def as_solver(solver: Solver | str | None) -> Solver | None:
+    if solver is None or isinstance(solver, Solver):
+        return solver
+    if isinstance(solver, str) and solver in NAMED:
+        return NAMED[solver]()
+    raise UsageError(f"Unknown solver {solver!r}. Use one of {', '.join(NAMED)}, or none for the exact fit.")
 
 
 def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solution:
     if solver is None:
-        solver = default_solver(loss)
-    elif not isinstance(solver, Solver):
-        raise UsageError(f"solver must be None or a solver such as sf.GradientDescent(), not {solver!r}.")
+        solver = next((default for default in DEFAULTS if default.accepts(loss)), None)
+        if solver is None:
+            raise UsageError(f"No exact solver accepts the loss {loss.name}. Try solver=sf.GridSearch().")
     elif not solver.accepts(loss):
         raise UsageError(f"{solver.name} cannot minimise the loss {loss.name}. Leave the solver out.")
     with serial_blas():

@@ -11,11 +11,12 @@ zero, and rotated when columns are nearly collinear, so that no pass loses digit
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from steadfit.arrays import EPS, Floats
+from steadfit.caching import once
 from steadfit.errors import DataError
 from steadfit.losses import Loss
 from steadfit.rows import Block, Rows
@@ -68,11 +69,11 @@ class Problem:
             raise DataError(f"X has {rows.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         self.rows, self.intercept = rows, intercept
 
-    @cached_property
+    @once
     def moments(self) -> Moments:
         return self.rows.reduce(measure)
 
-    @cached_property
+    @once
     def factor(self) -> Factor:
         return factorise(self.rows, self.moments, self.intercept)
 
@@ -82,7 +83,7 @@ class Problem:
         kept = set(self.factor.kept.tolist())
         return [j for j in range(self.rows.n_columns) if j not in kept]
 
-    @cached_property
+    @once
     def frame(self) -> Frame:
         moments, factor, first = self.moments, self.factor, int(self.intercept)
         rotate = factor.condition > SKEWED
