@@ -109,10 +109,25 @@ def test_a_sample_is_stated_and_zero_weights_are_absent():
     assert [entry.mae for entry in weighted.entries] == pytest.approx([entry.mae for entry in plain.entries])
 
 
-def test_copied_rows_are_pointed_out_but_not_on_discrete_data():
+def test_copies_stay_in_one_fold_but_not_on_discrete_data():
+    X, y = table(400)
+    once, twice = sf.compare(X, y), sf.compare(np.r_[X, X], np.r_[y, y])
+    assert "400 rows copied" in twice.summary()
+    assert twice["Linear (MSE)"].mae == pytest.approx(once["Linear (MSE)"].mae)
+    assert twice["k-NN"].mae == pytest.approx(once["k-NN"].mae, rel=0.02)
+    assert not sf.compare(X.round(), y.round()).notes
+
+
+@pytest.mark.parametrize(
+    "loss, likeness, tuned", [(None, 0.03, True), (None, 1e-7, False), ("mae", 0.03, None)]
+)
+def test_descent_converges_on_correlated_columns(loss, likeness, tuned):
     X, y = table(200)
-    assert "50 rows are exact copies" in sf.compare(np.r_[X, X[:50]], np.r_[y, y[:50]]).summary()
-    assert "copies" not in sf.compare(X.round(), y.round()).summary()
+    X[:, 1] = X[:, 0] + likeness * X[:, 1]
+    result = sf.compare(X, y, loss=loss, losses=[], folds=2)
+    assert not result.notes
+    assert result["descent"].training_loss == pytest.approx(result["linear"].training_loss, rel=1e-5)
+    assert tuned in (None, "step" in result["descent"].hyperparameters)
 
 
 def test_names_are_escaped_in_latex():

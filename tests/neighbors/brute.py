@@ -3,7 +3,8 @@
 import numpy as np
 
 
-def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=False):
+def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=None):
+    """`leave_out` is "repeat" for one repeat of each query's row, or "copies" for all rows equal to it."""
     w = np.ones(len(y)) if w is None else np.asarray(w, float)
     repeats = (w == w.round()).all()
     centred = X - X[0]
@@ -11,7 +12,9 @@ def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=Fa
     out = []
     for i, query in enumerate(queries):
         left = w.copy()
-        if leave_out:
+        if leave_out == "copies":
+            left[(query == X).all(axis=1) & (y == y[i])] = 0
+        elif leave_out:
             left[i] = max(w[i] - 1, 0) if repeats else 0
         keep, counts = left > 0, left if repeats else np.ones(len(y))
         d = ((X[keep] - query) ** 2 / np.where(variance > 0, variance, np.inf)).sum(axis=1)

@@ -17,10 +17,11 @@ from steadfit.errors import DataError, UsageError
 from steadfit.losses import Loss, as_loss
 from steadfit.models.knn import KNN, whole_number
 from steadfit.models.linear import Fit
+from steadfit.neighbors.copies import originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
-from steadfit.neighbors.points import equal_rows
 from steadfit.progress import track
 from steadfit.rows import Block
+from steadfit.solvers.driver import counted
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 MAX_FOLDS = 1_000
@@ -139,11 +140,15 @@ def compare(
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
     n_total = dataset.rows.reduce(_checked_count)
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
+    notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] * (rows.n < n_total)
     plan = Folds.of(scheme, labels_of(dataset, rows.ids, labels, scheme), folds, seed)
     plan.check()
+    if scheme == "shuffled" and (first := originals(rows, np.ones(rows.n))) is not None:
+        together = Folds.of(scheme, first, folds, seed)
+        if together.possible >= folds:
+            plan, copies = together, counted(rows.n - together.possible, "row")
+            notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
 
-    notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] * (rows.n < n_total)
-    notes += _copies(rows) if scheme == "shuffled" else []
     runs = _cross_validate(contenders(linear, tuned, judge, max_k), dataset, rows, plan, notes)
     held = np.concatenate([test for _, test in plan.splits()])
     scorer = Scorer(np.ones(len(held)) if rows.w is None else rows.w[held], plan.units(held))
@@ -158,18 +163,6 @@ def compare(
 def _checked_count(block: Block) -> int:
     block.check_finite()
     return block.n
-
-
-def _copies(rows: Block) -> list[str]:
-    """Equal rows are natural when the features take few values. Among varied rows they are a leak."""
-    if not rows.X.size or (runs := equal_rows(np.c_[rows.X, rows.y])) is None:
-        return []
-    copies, features = rows.n - len(runs[1]), equal_rows(rows.X)
-    if not 0.05 < copies / rows.n < 0.9 or features is None or len(features[1]) < 0.95 * len(runs[1]):
-        return []
-    return [
-        f"{copies:,} rows are exact copies of others. That flatters k-NN, unless new rows are copies too."
-    ]
 
 
 def _cross_validate(

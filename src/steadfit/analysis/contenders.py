@@ -16,6 +16,8 @@ from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit, fit
 from steadfit.neighbors.leave_one_out import mean_losses
 from steadfit.rows import ArrayRows, Block
+from steadfit.solvers.descent import GradientDescent
+from steadfit.solvers.driver import TOLERANCE
 
 FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
 
@@ -61,22 +63,25 @@ def _mean(dataset: Dataset, folds: Folds, final: bool) -> Trained:
     return Trained(lambda X: np.full(len(X), mean), {})
 
 
-def _line(model: Fit, X: Floats) -> Floats:
-    return np.asarray(np.dot(X, model.coef) + model.intercept)
+def _trained(model: Fit, settings: dict[str, float]) -> Trained:
+    return Trained(model.predict_matrix, settings, model, "" if model.converged else str(model.status))
 
 
 def _linear(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
     model = fit(dataset, loss=loss)
     settings = {name: getattr(model.loss, name, None) for name in ("delta", "scale")}
-    numbers = {name: value for name, value in settings.items() if isinstance(value, float)}
-    return Trained(partial(_line, model), numbers, model, "" if model.converged else str(model.status))
+    return _trained(model, {name: value for name, value in settings.items() if isinstance(value, float)})
 
 
 def _descent(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
+    """Where no single step converges, as in a crease or a very thin valley, descent chooses each step."""
     tuned = tune_descent(dataset, loss=loss)
-    settings = {"step": tuned.step, "iterations": tuned.iterations}
-    trouble = "" if tuned.fit.converged else str(tuned.fit.status)
-    return Trained(partial(_line, tuned.fit), settings, tuned.fit, trouble)
+    model, settings = tuned.fit, {"step": tuned.step, "momentum": tuned.solver.momentum}
+    if not model.converged:
+        model, settings = fit(dataset, loss=loss, solver=GradientDescent(tolerance=TOLERANCE)), {}
+    assert model.history is not None
+    settings = {name: value for name, value in settings.items() if value}
+    return _trained(model, settings | {"iterations": len(model.history) - 1})
 
 
 def _neighbours(loss: Loss, max_k: int, dataset: Dataset, folds: Folds, final: bool) -> Trained:

@@ -19,7 +19,7 @@ STRETCHES = 20  # errors close in time may be alike, so time offers only this ma
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Rows with equal `keys` stay together. Shuffled rows have a key each."""
+    """Rows with equal `keys` stay together. Shuffled rows have a key each, shared by their copies."""
 
     scheme: Scheme
     keys: Ints  # 0, 1, 2... in order of time, if there is one

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, log
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def tune_descent(
     steps: Iterable[float] | None = None,
     max_iterations: int = 1000,
     start: Sequence[float] | None = None,
-    momentum: float = 0.0,
+    momentum: float | None = None,
     scale: bool = True,
     tolerance: float = TOLERANCE,
     intercept: bool = True,
@@ -90,17 +90,20 @@ def tune_descent(
     """Find the step that converges in the fewest iterations, or else gets nearest in `max_iterations`.
 
     Without `steps` it tries 1e-5 to 1 by factors of ten, goes on past an end if the best is there,
-    and refines. For a loss with corners it tunes the first of the steps that shrink.
+    and refines. For a loss with corners it tunes the first of the steps that shrink. Momentum is added
+    only if the columns are too correlated for any plain step to converge in time.
     """
     check_count("max_iterations", max_iterations, 1)
     loss, given = as_loss(loss), None if steps is None else _steps(steps)
-    solver = GradientDescent(1.0, None, start, momentum=momentum, scale=scale, tolerance=tolerance)
+    solver = GradientDescent(1.0, None, start, momentum=momentum or 0.0, scale=scale, tolerance=tolerance)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
     problem = Problem(dataset.rows, intercept)
     solve(problem, loss, replace(solver, iterations=0))  # checks the loss and the start
     with serial_blas():
         whole = solver.landscape(problem, loss)
         solver = replace(solver, line_search=not whole.smooth)
+        if momentum is None and given is None and whole.smooth:
+            solver = replace(solver, momentum=_momentum(whole, tolerance, max_iterations))
         search = _Search(_for_trials(whole, solver), solver, max_iterations)
         for step in given or DECADES:
             search.attempt(step)
@@ -163,6 +166,16 @@ def _steps(steps: Iterable[float] | float) -> list[float]:
     if len(values) == 0 or values.min() <= 0:
         raise UsageError(f"steps must be one or more positive numbers, not {values.tolist()}.")
     return [float(value) for value in values]
+
+
+def _momentum(landscape: Landscape, tolerance: float, limit: int) -> float:
+    """With curvatures that differ c-fold, the error falls e-fold in c / 2 plain steps, or √c / 2 of Polyak's."""
+    steepest, flattest = landscape.coordinates.curvatures[[0, -1]]
+    flatness = float(flattest / steepest)
+    if flatness > min(0.1, -log(tolerance) / limit):
+        return 0.0
+    # A little more than the best in theory, which is on the edge of a cliff.
+    return round(1 - float(f"{max(3 * flatness**0.5 / (1 + flatness**0.5) ** 2, 0.01):.2g}"), 3)
 
 
 def _for_trials(whole: Landscape, solver: GradientDescent) -> Landscape:

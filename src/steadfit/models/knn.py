@@ -14,14 +14,12 @@ from steadfit.files import StrPath
 from steadfit.losses import Loss, as_loss
 from steadfit.models.uncertainty import tail
 from steadfit.neighbors import Metric, Search
-from steadfit.neighbors.leave_one_out import HeldOut, Tuning, residuals
+from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
 from steadfit.parallel import serial_blas
-from steadfit.rows import ArrayRows, Block, Rows
+from steadfit.rows import ArrayRows, Block
 from steadfit.solvers import Problem
 
 WEIGHTINGS = ("uniform", "distance")
-ALL_SCORED = 50_000  # up to this many rows, leave-one-out scores every row
-SCORED = {True: 10_000, False: 2_000}  # beyond it, this many, by whether the rows are in memory
 MAX_RESIDUALS = 100_000_000  # rows scored x values of k
 MAX_SAVED = 50_000_000  # cells of training data in a saved model
 HEAVY = 10  # from this mean weight on, k is tried in steps of it
@@ -37,6 +35,7 @@ class KNN:
     encoding: Encoding
     n_rows: int
     search: Search = field(repr=False)
+    count: int = field(repr=False)  # how many rows k can count
     tuning: Tuning | None = field(default=None, repr=False)  # None when k was given
     known_errors: HeldOut | None = field(default=None, repr=False)
     dataset: Dataset | None = field(default=None, repr=False)
@@ -52,9 +51,13 @@ class KNN:
             return self.known_errors
         if self.n_rows == 1:
             return HeldOut(np.zeros(0), None)
-        scored = _scored(self.search.rows, self.n_rows)
-        held_out = residuals(self.search, scored, np.array([self.k]), self.weighting == "distance")[1]
-        return HeldOut(held_out[:, 0], scored.w)
+        scored = Scored.of(self.search, self.n_rows, self._k_step > 1)
+        held_out = scored.residuals(self.search, np.array([self.k]), self.weighting == "distance")[1]
+        return HeldOut(held_out[:, 0], scored.rows.w)
+
+    @property
+    def _k_step(self) -> int:
+        return self.count // self.n_rows if self.count >= HEAVY * self.n_rows else 1
 
     def predict(self, new: Any) -> Floats:
         X = self.encoding.matrix(new)
@@ -123,7 +126,7 @@ class KNN:
         k = whole_number("k", state["k"])
         model = _build(
             Dataset(rows, encoding), k, _weighting(state["weighting"]), bool(state["scale"]), metric
-        )[0]
+        )
         return replace(
             model, known_errors=HeldOut(numbers("errors", scored), weights("error_weights", scored))
         )
@@ -155,31 +158,25 @@ def knn(
     first_k = 1 if k is None else whole_number("k", k)
     size = None if tuning_rows is None else whole_number("tuning_rows", tuning_rows)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
-    model, count = _build(dataset, first_k, weighting, bool(scale))
+    model = _build(dataset, first_k, weighting, bool(scale))
     if k is not None or model.n_rows == 1:
         return model
 
-    scored = _scored(model.search.rows, model.n_rows, size)
-    step = count // model.n_rows if count >= HEAVY * model.n_rows else 1
-    ks = step * np.arange(1, min(max_k, count // step - 1) + 1)
-    if scored.n * len(ks) > MAX_RESIDUALS:
+    step = model._k_step
+    scored = Scored.of(model.search, model.n_rows, step > 1, size)
+    ks = step * np.arange(1, min(max_k, model.count // step - 1) + 1)
+    if scored.rows.n * len(ks) > MAX_RESIDUALS:
         raise UsageError(
-            f"Trying {len(ks):,} values of k on {scored.n:,} rows is over the limit of {MAX_RESIDUALS:,} "
-            "residuals. Lower max_k or tuning_rows."
+            f"Trying {len(ks):,} values of k on {scored.rows.n:,} rows is over the limit of "
+            f"{MAX_RESIDUALS:,} residuals. Lower max_k or tuning_rows."
         )
-    # Light whole weights are repeats, of which one is left out. Heavy ones, such as populations, are not.
-    one_repeat = step == 1 and count > model.n_rows
-    left_out = scored._replace(w=None) if one_repeat else scored
-    found = residuals(model.search, left_out, ks, weighting == "distance")
-    tuning = Tuning.of(ks, *found, scored.w, loss)
-    errors = None if one_repeat else HeldOut(found[1][:, tuning.best].copy(), scored.w)
+    training, held_out = scored.residuals(model.search, ks, weighting == "distance")
+    tuning = Tuning.of(ks, training, held_out, scored.rows.w, loss)
+    errors = HeldOut(held_out[:, tuning.best].copy(), scored.rows.w)
     return replace(model, k=int(ks[tuning.best]), tuning=tuning, known_errors=errors)
 
 
-def _build(
-    dataset: Dataset, k: int, weighting: str, scale: bool, metric: Metric | None = None
-) -> tuple[KNN, int]:
-    """The model, and how many rows k can count."""
+def _build(dataset: Dataset, k: int, weighting: str, scale: bool, metric: Metric | None = None) -> KNN:
     rows = dataset.rows
     if rows.n_columns == 0:
         raise DataError("k-NN needs at least one feature to measure distances by.")
@@ -194,7 +191,7 @@ def _build(
     if k > count:
         raise DataError(f"k is {k:,}, but the data has only {count:,} row{'s' * (count > 1)}.")
     search = Search(rows, metric or Metric.of(moments, fractions, scale), repeats)
-    return KNN(k, weighting, scale, dataset.encoding, moments.n, search, dataset=dataset), count
+    return KNN(k, weighting, scale, dataset.encoding, moments.n, search, count, dataset=dataset)
 
 
 def _find_fractions(block: Block) -> tuple[Mask, bool]:
@@ -204,10 +201,6 @@ def _find_fractions(block: Block) -> tuple[Mask, bool]:
         rest = block.X[:, ~found]
         found[~found] = (rest != np.rint(rest)).any(axis=0)
     return found, block.w is not None and bool((block.w != np.rint(block.w)).any())
-
-
-def _scored(rows: Rows, n: int, size: int | None = None) -> Block:
-    return rows.sample(size or (n if n <= ALL_SCORED else SCORED[rows.in_memory]))
 
 
 def whole_number(name: str, value: Any) -> int:

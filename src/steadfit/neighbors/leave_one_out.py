@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,15 @@ from steadfit.errors import DataError
 from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.neighbors.copies import originals
 from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block
+from steadfit.rows.base import uniform
+
+ALL_SCORED = 50_000  # up to this many rows, every row is scored
+SCORED = {True: 10_000, False: 2_000}  # beyond it, this many, by whether the rows are in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +73,48 @@ class HeldOut:
         return float(np.interp(share * (n + 1), weights.cumsum() + (1 - weights) / 2, values[order]))
 
 
-def residuals(search: Search, scored: Block, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
-    """Training and held-out residuals of some of the searched rows, with one column for each k."""
-    counts, weights = counts_and_weights(scored, search.repeats)
+class Scored(NamedTuple):
+    """Rows to predict from the others, and how much of the data is left out with each."""
 
-    def both(at: slice, shells: Shells) -> Floats:
-        y = scored.y[at]
-        others = shells.without(counts[at], weights[at], y)
-        return y[:, None, None] - np.stack([s.averages(ks, by_distance) for s in (shells, others)], axis=1)
+    rows: Block
+    counts: Floats  # towards k
+    weights: Floats
 
-    found = search.apply(scored.X, counts + ks[-1], both)
-    return found[:, 0], found[:, 1]
+    @classmethod
+    def of(cls, search: Search, n: int, heavy: bool, size: int | None = None) -> "Scored":
+        """A row leaves with its copies. Without any, one of its repeats leaves, unless they are `heavy`."""
+        size = size or (n if n <= ALL_SCORED else SCORED[search.rows.in_memory])
+        whole = search.rows.in_memory or n <= ALL_SCORED
+        rows = search.rows.collect() if whole else search.rows.sample(size)
+        counts, weights = counts_and_weights(rows, search.repeats)
+        ones = np.ones(rows.n)
+        if (first := originals(rows, ones if heavy else counts)) is not None:
+            counts, weights = (np.asarray(np.bincount(first, part)[first]) for part in (counts, weights))
+        elif search.repeats and not heavy:
+            counts = weights = ones
+        if size >= rows.n:
+            return cls(rows, counts, weights)
+        at = _evenly(rows, search.metric.stretch, size)
+        return cls(rows.take(at), counts[at], weights[at])
+
+    def residuals(self, search: Search, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
+        """Training and held-out residuals, with one column for each k."""
+
+        def both(at: slice, shells: Shells) -> Floats:
+            y = self.rows.y[at]
+            others = shells.without(self.counts[at], self.weights[at], y)
+            return y[:, None, None] - np.stack([s.averages(ks, by_distance) for s in (shells, others)], 1)
+
+        found = search.apply(self.rows.X, self.counts + ks[-1], both)
+        return found[:, 0], found[:, 1]
+
+
+def _evenly(rows: Block, stretch: Floats, size: int) -> Ints:
+    """Rows evenly spaced in the order of their values: the same ones, whatever their order or units."""
+    direction = stretch * (1 + uniform(np.arange(len(stretch))))
+    along = np.einsum("ij,j->i", rows.X - rows.X.min(axis=0), direction)
+    order = np.lexsort([along, rows.y] if rows.w is None else [rows.w, along, rows.y])
+    return np.sort(order[(2 * np.arange(size) + 1) * rows.n // (2 * size)])
 
 
 def mean_losses(loss: Loss, residuals: Floats, weights: Floats | None) -> Floats:

@@ -1,16 +1,15 @@
 """Exact search among rows in memory."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.arrays import Floats, Mask
+from steadfit.neighbors.copies import equal_rows
 from steadfit.neighbors.indexes import Screen, Tree
 from steadfit.neighbors.metric import WIDEST_TIE, Metric
 from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
-from steadfit.rows.base import uniform
 
 CELLS = 500_000  # coordinates of candidates held at once by each thread
 PILOTS = 32
@@ -127,25 +126,3 @@ def counts_and_weights(block: Block, repeats: bool) -> tuple[Floats, Floats]:
     ones = np.ones(block.n)
     weights = ones if block.w is None else block.w
     return weights if repeats else ones, weights
-
-
-def equal_rows(X: Floats) -> tuple[Ints, Ints] | None:
-    """An order that brings equal rows together, and where each run starts; None if all rows differ.
-
-    A collision of hashes can only split a run, and its parts still tie.
-    """
-    if _all_differ(X[:, 0]):
-        return None
-    bits = np.ascontiguousarray(X).view(np.uint64)
-    factors = (uniform(np.arange(X.shape[1])) * 2.0**63).astype(np.uint64) | np.uint64(1)
-    hashes = (bits ^ (bits >> np.uint64(32))) @ factors
-    if _all_differ(hashes):
-        return None
-    order = hashes.argsort()
-    rows = X.take(order, axis=0)
-    return order, np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
-
-
-def _all_differ(values: NDArray[Any]) -> bool:
-    ordered = np.sort(values)
-    return bool((ordered[1:] != ordered[:-1]).all())

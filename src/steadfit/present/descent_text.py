@@ -11,8 +11,9 @@ def describe_tuning(tuning: DescentTuning) -> str:
         for t in tuning.trials
     ]
     sample = f" on a sample of {tuning.trial_rows:,} rows" * (tuning.trial_rows < fit.n_rows)
+    momentum = f"momentum {tuning.solver.momentum:g}, " * (tuning.solver.momentum > 0)
     return (
-        f"Gradient descent on {printable(fit.loss.name)}: step {tuning.step:g}, {count:,} "
+        f"Gradient descent on {printable(fit.loss.name)}: step {tuning.step:g}, {momentum}{count:,} "
         f"iteration{'s' * (count != 1)}, mean loss {fit.objective:.7g}.\n"
         f"{fit.status.capitalize()}. {fit.message}\n\n"
         f"Steps tried{sample}; each stops once it cannot beat the best so far.\n{table(rows)}"

@@ -199,5 +199,5 @@ def _conclude(run: Run, grid: Grid, searched: str, edges: list[int]) -> Solution
     elif run.steps:
         message = f"Searched {searched}. The loss is not convex, so a better point may lie elsewhere."
     else:
-        message = f"Searched {searched}. For a closer answer use a finer spacing, or zoom=True."
+        message = f"Searched {searched}. For a closer answer use more points, or zoom."
     return run.solution(Status.ON_GRID, message, grid=grid)
