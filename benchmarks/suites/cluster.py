@@ -76,7 +76,7 @@ def report():
     )
     losses = ("mse", "huber", "mae", "mm")
     with two_workers():
-        for n, count, tried in ((2_000_000, 2, losses), (20_000_000, 20, losses), (100_000, 1000, ["mse"])):
+        for n, count, tried in ((2_000_000, 2, losses), (20_000_000, 20, losses), (50_000, 500, ["mse"])):
             X, y = persisted(n, 10, n // count)
             sf.fit(X, y)  # the workers import Steadfit
             for loss in tried:

@@ -13,6 +13,7 @@ import pytest
 
 import steadfit as sf
 import steadfit.cluster
+from steadfit.cluster.tables import _check_workers
 from steadfit.dataset import as_dataset
 
 
@@ -139,3 +140,8 @@ def test_labels_for_folds(client):
     dataset = as_dataset(dd.from_pandas(frame, 4), "price", label="group")
     assert "group" not in dataset.encoding.names
     np.testing.assert_array_equal(dataset.labels(np.array([0, 300, 899])), [0, 42, 128])
+
+
+def test_a_file_that_the_workers_cannot_see(client, tmp_path):
+    with pytest.raises(sf.DataError, match=r"cannot see .*elsewhere\.csv"):
+        _check_workers(client, [tmp_path / "elsewhere.csv"])

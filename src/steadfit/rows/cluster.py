@@ -124,7 +124,7 @@ class ClusterRows(Rows):
         return result
 
     def sample(self, size: int, seed: int = 0) -> Block:
-        """The rows with the lowest random numbers. Each partition sends only those that could be among them."""
+        """The rows with the lowest random numbers. A partition sends only those that may be among them."""
         n = self._seen[0] if self._seen else self.reduce(lambda block: block.n)
         check_dense(min(size, n), self.n_columns)
         limit = (size + 8 * size**0.5 + 40) / n  # too few rows lie below it less than once in 1e15
