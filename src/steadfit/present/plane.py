@@ -20,8 +20,8 @@ from steadfit.solvers.surface import costs
 
 Which = tuple[int | str, int | str] | None
 
-POINTS = 101  # along each axis
-ROWS = {True: 20_000, False: 3_000}  # behind a surface other than MSE's, by whether its loss is built in
+POINTS = {True: 301, False: 101}  # along each axis, by whether the loss is MSE, which needs no rows
+ROWS = {True: 10_000, False: 3_000}  # behind a surface other than MSE's, by whether its loss is built in
 ESCAPE = 2.5  # a path is followed to this multiple of its first distance from the minimum
 
 
@@ -66,7 +66,7 @@ class Plane:
         for k, values in enumerate(tried or ()):
             if len(values) > 1:
                 bounds[k] = values[[0, -1]] + 0.03 * np.ptp(values) * np.array([-1, 1])
-        first, second = np.linspace(*bounds.T, POINTS).T
+        first, second = np.linspace(bounds[:, 0], bounds[:, 1], POINTS[type(fit.loss) is MSE]).T
         origin[pair] = 0.0
         directions = coordinates.to_user(np.eye(len(origin))[pair])
         cost = _surface(problem, fit.loss, coordinates.to_user(origin), directions, [first, second])
@@ -86,6 +86,7 @@ def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
     low, high = near.min(axis=0), near.max(axis=0)
     half = max(0.7 * float(((high - low) / unit).max()), 2.0) * unit
     middle = (low + high) / 2
+    half = np.maximum(half, 1e-13 * np.abs(middle))  # or its ends would round to one number
     return np.column_stack([middle - half, middle + half])
 
 
@@ -97,7 +98,7 @@ def contour_levels(cost: Floats, count: int = 10) -> Floats:
     levels = np.unique(np.quantile(finite, np.linspace(0, 1, count + 2)[1:-1] ** 2))
     unit = 10 ** np.floor(np.log10(np.maximum(np.diff(levels, prepend=finite.min()), 1e-300) / 2))
     levels = np.unique(np.round(levels / unit) * unit)
-    return levels[(levels > finite.min()) & (levels < finite.max())]
+    return np.asarray(levels[(levels > finite.min()) & (levels < finite.max())])
 
 
 def axis_label(names: list[str], coordinates: Coordinates, position: int) -> str:

@@ -2,29 +2,47 @@
 
 import io
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from matplotlib.animation import Animation, PillowWriter
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
-from matplotlib.ticker import ScalarFormatter
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
 
 from steadfit.errors import UsageError
 from steadfit.files import StrPath, atomic_write
+from steadfit.present.numbers import number
+from steadfit.present.palette import COLOURS, FAINT, MUTED
 from steadfit.present.plots.lettering import RESPELT, inscribe
 
-# Told apart with any colour vision, and by their dashes in grey print.
-COLOURS = ("#1f4fd4", "#e69f00", "#009e73", "#a23b9c", "#56b4e9", "#7a4a1e", "#222222")
 DASHES = ("-", "--", "-.", ":")
-BLUE, RED, DOTS, MUTED, FAINT = COLOURS[0], "#dc2020", "#66758a", "#5c6370", "#e6e8ec"
 SIZE = 6.4, 4.2  # inches
 NOTE_SIZE = 8  # points
 FRAMES_A_SECOND = 6
+LEGEND: dict[str, Any] = {"fontsize": 8.5, "handletextpad": 0.5, "columnspacing": 1.2, "edgecolor": FAINT}
+PLACES: dict[str, dict[str, Any]] = {
+    "above": {
+        "loc": "lower left",
+        "bbox_to_anchor": (0, 1),
+        "frameon": False,
+        "borderaxespad": 0.3,
+        "borderpad": 0,
+    },
+    "inside": {"loc": "best"},
+    "beside": {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False},
+}
+
+Key = list[tuple[Any, str]]  # the artists of a legend, with their labels
 
 
 def new_figure(width: float = SIZE[0], height: float = SIZE[1]) -> Figure:
@@ -64,67 +82,101 @@ def finish(
     xlabel: str,
     ylabel: str,
     notes: Iterable[str] = (),
-    key: Sequence[tuple[Artist, str]] = (),
-    beside: bool = False,
+    key: Key | None = None,
+    place: Literal["above", "inside", "beside"] = "above",
 ) -> Axes:
-    """Letter the axes. `notes` go under the title; `key` is the legend, inside the axes or `beside` them."""
-    texts = [(ax.xaxis.label, xlabel), (ax.yaxis.label, ylabel)]
-    if key:
-        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {"loc": "best"}
-        legend = ax.legend(
-            [artist for artist, _ in key], ["-"] * len(key), fontsize=8.5, edgecolor="none", **place
-        )
-        texts += zip(legend.get_texts(), (words for _, words in key), strict=True)
-        for (artist, words), handle in zip(key, legend.legend_handles, strict=True):
-            artist.set_label(words)
-            if handle is not None and (handle.get_alpha() or 1) < 1 and hasattr(handle, "set_marker"):
-                handle.set(alpha=0.8, markersize=4)
-    for text, _ in texts[:2]:
-        text.set_fontsize(9.5)
-    respelt = [inscribe(text, words) for text, words in texts]
+    """Letter the axes. `notes` go under the title. `key` is the legend, which hides no point if above."""
+    # In points, less what the layout will give to a legend or to long names at the side.
+    names = ax.yaxis.get_major_formatter().format_ticks(list(ax.yaxis.get_majorticklocs()))
+    width = ax.bbox.width / ax.figure.dpi * 72 - 100 * (place == "beside")
+    width -= 5 * max(max(map(len, names), default=0) - 12, 0)
 
-    width = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 72
+    height, respelt = 5.0, []
+    if key:
+        columns = _columns([words for _, words in key], width) if place == "above" else 1
+        handles, labels = placeholders(key)
+        legend = ax.legend(handles, labels, ncols=columns, **LEGEND, **PLACES[place])
+        respelt.append(letter_legend(legend, key))
+        height += 13 * ceil(len(key) / columns) * (place == "above")
+    for text, words in ((ax.xaxis.label, xlabel), (ax.yaxis.label, ylabel)):
+        text.set_fontsize(9.5)
+        respelt.append(inscribe(text, words))
+
     notes = [note for note in dict.fromkeys([*notes, RESPELT * any(respelt)]) if note]
-    lines = textwrap.wrap(" ".join(notes), max(int(width / (0.53 * NOTE_SIZE)), 20))
-    if lines:
-        note = ax.annotate(
-            "", (0, 1), (0, 5), "axes fraction", "offset points", va="bottom", size=NOTE_SIZE, color=MUTED
-        )
+    if lines := textwrap.wrap(" ".join(notes), max(int(width / (0.49 * NOTE_SIZE)), 20)):
+        note = ax.annotate("", (0, 1), (0, height), "axes fraction", "offset points", va="bottom")
+        note.set(size=NOTE_SIZE, color=MUTED)
         inscribe(note, "\n".join(lines))
-    pad = 7 + 1.25 * NOTE_SIZE * len(lines) + 2 * bool(lines)
-    heading = ax.set_title("", loc="left", fontsize=11, fontweight="bold", pad=pad)
+        height += 1.25 * NOTE_SIZE * len(lines) + 2
+    heading = ax.set_title("", loc="left", fontsize=11, fontweight="bold", pad=height + 2)
     inscribe(heading, textwrap.fill(title, max(int(width / 6.6), 20)))
 
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color("#9aa1ad")
     ax.tick_params(which="both", labelsize=8.5, color="#9aa1ad")
+    ax.xaxis.get_offset_text().set_fontsize(8.5)
     ax.set_axisbelow(True)
-    if not ax.collections or not hasattr(ax.collections[0], "levels"):
+    if not any(isinstance(each, ContourSet) for each in ax.collections):
         ax.grid(color=FAINT, linewidth=0.7)
-    for axis in (ax.xaxis, ax.yaxis):
-        _plain_numbers(axis)
+    _plain_numbers(ax)
     return ax
 
 
-class _Grouped(ScalarFormatter):
-    """120,000 rather than 1.2 with a factor in the corner."""
+def placeholders(key: Key) -> tuple[list[Artist], list[str]]:
+    """Labels are set afterwards, since Matplotlib drops those that start with an underscore."""
+    return [artist for artist, _ in key], ["-"] * len(key)
+
+
+def letter_legend(legend: Legend, key: Key) -> bool:
+    """Returns whether any character had to be spelt out."""
+    for (artist, words), handle in zip(key, legend.legend_handles, strict=True):
+        artist.set_label(words)
+        if isinstance(handle, Line2D) and handle.get_linestyle() == "None":  # a crowd's dots are too faint
+            handle.set(alpha=1, markersize=max(handle.get_markersize(), 4))
+    texts = legend.get_texts()
+    respelt = [inscribe(text, words) for text, (_, words) in zip(texts, key, strict=True)]
+    return any(respelt)
+
+
+def _columns(labels: list[str], width: float) -> int:
+    """The most columns of legend entries that fit in `width` points."""
+    sizes = np.array([30 + 4.7 * len(label) for label in labels])
+    fitting = (n for n in range(len(sizes), 1, -1) if sum(map(max, np.array_split(sizes, n))) <= width + 20)
+    return next(fitting, 1)
+
+
+class _Plain(ScalarFormatter):
+    """Each tick in full, 120,000 or 1.2e12, and no factor or offset in the corner."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        text = super().__call__(x, pos)
-        grouped = self.axis is not None and max(map(abs, self.axis.get_view_interval())) >= 1e4
-        digits = text.lstrip("−-")
-        return text.replace(digits, f"{int(digits):,}") if grouped and digits.isdigit() else text
+        assert self.axis is not None
+        low, high = sorted(self.axis.get_view_interval())
+        size = max(-low, high)
+        if 1e-3 <= size < 1e4:
+            return super().__call__(x, pos)
+        digits = int(np.log10(size / (high - low))) + 3
+        text = f"{x:,.10g}" if 1e4 <= size < 1e9 else number(x if abs(x) > 1e-9 * size else 0.0, digits)
+        return self.fix_minus(text)
 
 
-def _plain_numbers(axis: Axis) -> None:
-    if type(axis.get_major_formatter()) is ScalarFormatter:
-        low, high = axis.get_view_interval()
-        size = max(abs(low), abs(high))
-        formatter = _Grouped(useOffset=bool(abs(high - low) < 1e-5 * size))
-        formatter.set_powerlimits((-4, 9))
-        axis.set_major_formatter(formatter)
-        if size >= 1e4 and axis.axis_name == "x":  # type: ignore[attr-defined]
-            axis.axes.locator_params("x", nbins=5 if axis.axes.bbox.width > 4 * axis.figure.dpi else 3)
+def _plain_numbers(ax: Axes) -> None:
+    for axis in (ax.xaxis, ax.yaxis):
+        if type(axis.get_major_formatter()) is ScalarFormatter:
+            formatter = _Plain(useOffset=False)
+            formatter.set_scientific(False)
+            axis.set_major_formatter(formatter)
+            if axis is ax.xaxis and ax.get_xscale() == "linear":
+                longest = max(map(len, formatter.format_ticks(list(axis.get_majorticklocs()))), default=1)
+                room = ax.bbox.width / ax.figure.dpi / (0.075 * longest + 0.15)
+                ax.locator_params("x", nbins=int(np.clip(room, 3, 8)))
+
+
+def logarithmic(axis: Axis) -> None:
+    """Plain numbers on a logarithmic axis whose limits are set."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 400 * low else (1,), numticks=9))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def render(picture: Axes | Figure, format: str = "png", dpi: float = 150) -> bytes:
@@ -134,8 +186,8 @@ def render(picture: Axes | Figure, format: str = "png", dpi: float = 150) -> byt
     if format not in (formats := figure.canvas.get_supported_filetypes()):
         raise UsageError(f"Cannot draw in the format {format!r}. Use one of {', '.join(formats)}.")
     buffer = io.BytesIO()
-    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
-    figure.savefig(buffer, format=format, dpi=dpi, **({"metadata": undated} if undated else {}))
+    undated: Any = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
+    figure.savefig(buffer, format=format, dpi=dpi, metadata=undated)
     return buffer.getvalue()
 
 

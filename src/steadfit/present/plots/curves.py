@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
@@ -15,9 +15,10 @@ from steadfit.errors import DataError, UsageError
 from steadfit.losses import MSE, Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
-from steadfit.present.plots.canvas import BLUE, COLOURS, RED, axes_or_new, finish, stroke
-from steadfit.present.plots.lettering import count, number
-from steadfit.present.plots.points import sample_note
+from steadfit.present.numbers import count, number
+from steadfit.present.palette import BLUE, COLOURS, RED
+from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic, stroke
+from steadfit.present.plots.points import sample_note, within_reach
 from steadfit.solvers import History, Status
 from steadfit.solvers.grid import GridSearch
 from steadfit.solvers.sgd import SGD
@@ -25,6 +26,7 @@ from steadfit.solvers.sgd import SGD
 SCORED = 20_000  # rows on which k-NN's training loss is measured
 CEILING = 100.0  # a diverging loss is followed to this multiple of the largest first loss
 MAX_KEY = 16
+CHOSEN = "chosen"
 
 
 def learning_curve(
@@ -58,8 +60,8 @@ def learning_curve(
     key = [(curve(ax, losses, color=BLUE, linewidth=1.9), label)]
     for (name, level), dashes in zip(levels, ("--", ":"), strict=False):
         key.append((ax.axhline(level, color=RED, linestyle=dashes, lw=1.5), f"{name}: {number(level)}"))
-    summed = "loss, e'e / 2" if type(fit.loss) is MSE else f"{fit.loss.name} loss, summed over the rows"
-    return finish(ax, "Learning curve", unit_of(fit), summed, [outcome(fit), *notes], key)
+    summed = "loss, e'e / 2" if type(fit.loss) is MSE else f"summed loss ({fit.loss.name})"
+    return finish(ax, "Learning curve", unit_of(fit), summed, [outcome(fit), *notes], key, "inside")
 
 
 def _levels(k: int, training: float, held_out: float) -> list[tuple[str, float]]:
@@ -85,7 +87,7 @@ def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
     ]
     worst = [trial for trial in tuning.trials if trial.status is Status.DIVERGED][:1]
     runs = [
-        (trial.losses, f"step {trial.step:.3g}: {'chosen' if trial.step == tuning.step else trial.status}")
+        (trial.losses, f"step {trial.step:.3g}: {CHOSEN if trial.step == tuning.step else trial.status}")
         for trial in dict.fromkeys(sorted(trials + worst, key=lambda trial: trial.step))
     ]
     notes = [f"{len(runs)} of {count(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."]
@@ -96,8 +98,13 @@ def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
 
 def _family(ax: Axes, title: str, loss: Loss, runs: list[tuple[Floats, str]], notes: list[str]) -> Axes:
     scale_for(ax, [losses for losses, _ in runs])
-    key = [(curve(ax, losses, **run_style(k, len(runs))), label) for k, (losses, label) in enumerate(runs)]
-    return finish(ax, title, "iteration", mean_loss(loss), notes, thinned(key), beside=True)
+    key: Key = [
+        (curve(ax, losses, **run_style(k, len(runs))), label) for k, (losses, label) in enumerate(runs)
+    ]
+    for line, label in key:
+        if label.endswith(CHOSEN):
+            line.set(color=RED, linestyle="-", linewidth=2.2, zorder=3)
+    return finish(ax, title, "iteration", mean_loss(loss), notes, thinned(key), "beside")
 
 
 def run_style(index: int, total: int) -> dict[str, object]:
@@ -106,7 +113,7 @@ def run_style(index: int, total: int) -> dict[str, object]:
     return {"color": colormaps["viridis"](0.9 * index / total), "linewidth": 1.3}
 
 
-def thinned(key: list[tuple[Artist, str]]) -> list[tuple[Artist, str]]:
+def thinned(key: Key) -> Key:
     return key[:: -(-len(key) // MAX_KEY)]
 
 
@@ -123,7 +130,7 @@ def sweep_labels(result: Sweep) -> list[str]:
 
 
 def curve(ax: Axes, losses: Floats, **style: object) -> Artist:
-    shown = np.minimum(losses, 1e3 * abs(ax.get_ylim()[1]))  # Matplotlib overflows on what diverges
+    shown = within_reach(ax, losses)
     return ax.plot(shown, marker="o" if len(losses) <= 21 else "", markersize=3.5, **style)[0]  # type: ignore[arg-type]
 
 
@@ -134,17 +141,27 @@ def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) ->
     values = np.append(np.minimum(values[~np.isnan(values)], ceiling), levels)
     values = values[np.isfinite(values)]
     low, high = float(values.min()), float(values.max())
-    if min(levels, default=1) > 0 and low >= 0 and high > 20 * low:
+    least = float(values[values > 1e-12 * high].min(initial=np.inf))
+    if min(levels, default=1) == 0 == low and high > 6 * least:  # k-NN's training loss at k = 1
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.4)
+        ax.set_ylim(-0.02 * least, 1.3 * high)
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    elif min(levels, default=1) > 0 and low >= 0 and high > 6 * low:
         low = max(low, 1e-12 * high)
         margin = (high / low) ** 0.05
         ax.set(yscale="log", ylim=(low / margin, high * margin))
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=9))
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
-        ax.yaxis.set_minor_formatter(NullFormatter())
+        logarithmic(ax.yaxis)
     else:
         margin = 0.06 * (high - low) if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 1.0
         ax.set_ylim(low - margin, high + margin)
-    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    longest = max(runs, key=len)
+    early = longest[len(longest) // 30]
+    if len(longest) > 200 and (len(runs) > 1 or early - longest.min() < 0.1 * (longest[0] - early)):
+        ax.set_xscale("symlog", linthresh=1, linscale=0.4)  # or the whole fall would be one upright line
+        ax.set_xlim(-0.2, 1.1 * len(longest))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def descent_of(result: Fit | DescentTuning | Comparison) -> tuple[Fit, list[str]]:
@@ -174,7 +191,8 @@ def method_of(fit: Fit) -> str:
 
 def unit_of(fit: Fit) -> str:
     if isinstance(fit.solver, SGD):
-        return "step" if fit.solver.iterations is not None else "epoch"
+        settings = fit.solver.step, fit.solver.epochs, fit.solver.batch_size
+        return "step" if fit.solver.iterations is not None else "epoch" if any(settings) else "round"
     return "zoom" if isinstance(fit.solver, GridSearch) else "iteration"
 
 
@@ -187,4 +205,4 @@ def outcome(fit: Fit) -> str:
 
 
 def mean_loss(loss: Loss) -> str:
-    return "mean loss, e'e / 2N" if type(loss) is MSE else f"mean {loss.name} loss"
+    return "mean loss, e'e / 2N" if type(loss) is MSE else f"mean loss ({loss.name})"

@@ -1,31 +1,49 @@
 """Fitted lines over the data. With several features, the effect of one while the others are held still."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from steadfit.analysis.suspects import Outliers
+from steadfit.analysis.suspects.result import Suspect
+from steadfit.arrays import Floats, typical_size
 from steadfit.errors import DataError, UsageError
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
+from steadfit.present.limits import limits
+from steadfit.present.palette import BLUE, MUTED
 from steadfit.present.plane import training_problem
-from steadfit.present.plots.canvas import BLUE, MUTED, axes_or_new, figure_or_new, finish, stroke
+from steadfit.present.plots.canvas import (
+    LEGEND,
+    Key,
+    axes_or_new,
+    figure_or_new,
+    finish,
+    letter_legend,
+    placeholders,
+    stroke,
+)
 from steadfit.present.plots.features import Feature, features_of
-from steadfit.present.plots.lettering import count, inscribe, short
-from steadfit.present.plots.points import MAX_POINTS, dots, frame, name_points, rows_with, sample_note
+from steadfit.present.plots.lettering import inscribe, short
+from steadfit.present.plots.points import (
+    MAX_POINTS,
+    dots,
+    frame,
+    rows_with,
+    sample_note,
+    within_reach,
+)
 from steadfit.rows import Block
 
 Fits = Fit | Sequence[Fit] | Mapping[str, Fit]
-Key = list[tuple[Artist, str]]
 
 PANELS, MAX_PANELS = 6, 60
 MAX_MARKED = 2_000  # suspects, worst first
-NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,35 +56,59 @@ class Scene:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, fits: Sequence[Fit], suspects: Outliers | None = None, size: int = MAX_POINTS) -> "Scene":
+    def of(
+        cls,
+        fits: Sequence[Fit],
+        suspects: Outliers | None = None,
+        chosen: Sequence[Suspect] = (),
+        size: int = MAX_POINTS,
+    ) -> "Scene":
+        """`chosen` are the suspects to mark, if not all."""
         fullest = max(fits, key=lambda fit: (fit.problem is not None, fit.n_rows))
         source = training_problem(fullest).rows
         rows, marked = source.sample(size), None
         notes = [sample_note(rows.n, fullest.n_rows)]
         if suspects:
-            ids = np.array([suspect.id for suspect in suspects])
+            ids = np.array([suspect.id for suspect in chosen or suspects])
             marked = rows_with(source, ids[:MAX_MARKED])
             rows = rows.take(np.flatnonzero(~np.isin(rows.ids, ids)))
             notes += [f"The worst {MAX_MARKED:,} of {len(ids):,} suspects."] * (len(ids) > MAX_MARKED)
-        return cls(next((fit for fit in fits if fit.converged), fits[0]), rows, marked, tuple(notes))
+        with np.errstate(all="ignore"):  # the fit nearest to most rows, so not one that outliers have bent
+            closest = min(
+                fits, key=lambda fit: np.nan_to_num(typical_size(rows.residual(fit.beta)), nan=np.inf)
+            )
+        return cls(closest, rows, marked, tuple(notes))
 
     @property
     def adjustment(self) -> str:
         several = len(self.fit.encoding.inputs) > 1
-        return (
-            f"Points are adjusted to typical values of the other features ({self.fit.loss.name})." * several
-        )
+        return f"Other features are held at typical values, by the {self.fit.loss.name} fit." * several
 
-    def draw(self, ax: Axes, feature: Feature) -> tuple[Key, list[str]]:
-        groups = []
-        for block in (self.rows, self.marked):
-            if block is not None:
-                with np.errstate(all="ignore"):
-                    points = np.array([feature.position(block), feature.height(block, self.fit)])
-                groups.append(points[:, ~np.isnan(points).any(axis=0)])
-        notes = [frame(ax, *np.hstack(groups)), *feature.mark_axis(ax)]
+    def points(self, feature: Feature) -> list[Floats]:
+        """(x, y) of the ordinary rows, and of the marked ones if there are any."""
+        blocks = [self.rows] if self.marked is None else [self.rows, self.marked]
+        with np.errstate(all="ignore"):
+            groups = [np.array([feature.position(rows), feature.height(rows, self.fit)]) for rows in blocks]
+        return [points[:, ~np.isnan(points).any(axis=0)] for points in groups]
+
+    def draw(
+        self, ax: Axes, feature: Feature, fits: Mapping[str, Fit], scale: tuple[float, float] | None = None
+    ) -> tuple[Key, list[str]]:
+        """The points and the line of each fit. Returns the legend and any notes."""
+        groups = self.points(feature)
+        tight = self.marked is None or bool(self.adjustment)
+        x, y = np.hstack(groups)
+        notes = [frame(ax, x, y, tight, scale), *feature.mark_axis(ax)]
         drawn = [dots(ax, x, y, marked=bool(k)) for k, (x, y) in enumerate(groups)]
-        return [(artist, "suspect rows") for artist in drawn[1:]], notes
+        (x, X), (low, high) = feature.trace(ax), ax.get_ylim()
+        key: Key = []
+        for k, (label, fit) in enumerate(fits.items()):
+            with np.errstate(all="ignore"):
+                y = fit.predict_matrix(X)
+            hidden = not (y.min() <= high and y.max() >= low)
+            line = ax.plot(x, within_reach(ax, y), zorder=3, label=label, **stroke(k))[0]
+            key.append((line, short(label) + " (off the scale)" * hidden))
+        return key + [(artist, "suspect rows") for artist in drawn[1:]], notes
 
     def title(self, feature: Feature) -> str:
         target, name = short(self.fit.encoding.target, 32), short(feature.column.name, 32)
@@ -84,7 +126,7 @@ def lines(
     scene = Scene.of(list(labelled.values()), suspects)
     chosen = features_of(scene.fit, scene.rows, None if feature is None else [feature])[0]
     ax = axes_or_new(ax)
-    key, notes = _panel(ax, scene, chosen, labelled)
+    key, notes = scene.draw(ax, chosen, labelled)
     notes = [scene.adjustment, *scene.notes, *notes]
     return finish(ax, scene.title(chosen), chosen.label, short(scene.fit.encoding.target), notes, key)
 
@@ -98,7 +140,7 @@ def effects(
 ) -> list[Axes]:
     """`lines` for each of `features` (by default the six strongest), on one scale. It sizes the figure."""
     labelled = _labelled(fits)
-    scene = Scene.of(list(labelled.values()), suspects, MAX_POINTS // 2)
+    scene = Scene.of(list(labelled.values()), suspects, size=MAX_POINTS // 2)
     chosen = features_of(scene.fit, scene.rows, [features] if isinstance(features, str) else features)
     shown = chosen[:PANELS] if features is None else chosen
     if not 0 < len(shown) <= MAX_PANELS:
@@ -108,45 +150,21 @@ def effects(
     figure.set_size_inches(max(3.1 * columns, 6.4), 2.6 * rows + 1.0)
     axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(shown))]
     target = short(scene.fit.encoding.target, 30)
-    for k, (ax, feature) in enumerate(zip(axes, shown, strict=True)):
-        key, notes = _panel(ax, scene, feature, labelled)
-        finish(ax, "", short(feature.label, 36), target * (k % columns == 0), notes)
-    scale = min(ax.get_ylim()[0] for ax in axes), max(ax.get_ylim()[1] for ax in axes)
-    for ax in axes:
-        if all(line.get_clip_on() for line in ax.lines):  # no triangles at its edges
-            ax.set_ylim(scale)
-
+    scale = limits(np.hstack([group[1] for feature in shown for group in scene.points(feature)]), tight=True)
     strongest = f"The {len(shown)} strongest of {len(chosen):,} features." * (len(shown) < len(chosen))
-    remarks = " ".join(filter(None, [strongest, *scene.notes]))
-    caption = figure.suptitle("", x=0.01, ha="left", size=8.5, color=MUTED)
-    inscribe(caption, ("\n" if columns < 3 else " ").join(filter(None, [scene.adjustment, remarks])))
-    legend = figure.legend(
-        [artist for artist, _ in key], ["-"] * len(key), loc="outside lower center", ncols=5, frameon=False
-    )
-    for text, (_, words) in zip(legend.get_texts(), key, strict=True):
-        text.set_fontsize(9)
-        inscribe(text, words)
+    remarks = [scene.adjustment, strongest, *scene.notes]
+    for k, (ax, feature) in enumerate(zip(axes, shown, strict=True)):
+        key, (outside, *notes) = scene.draw(ax, feature, labelled, scale)
+        finish(ax, "", short(feature.label, 36), target * (k % columns == 0), notes)
+        ax.tick_params(labelleft=k % columns == 0)
+        remarks.append(outside)
+
+    caption = textwrap.fill(" ".join(filter(None, dict.fromkeys(remarks))), int(16 * figure.get_figwidth()))
+    inscribe(figure.suptitle("", x=0.01, ha="left", size=8.5, color=MUTED), caption)
+    handles, labels = placeholders(key)
+    legend = figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False, **LEGEND)
+    letter_legend(legend, key)
     return axes
-
-
-def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None) -> Axes:
-    """The suspects on the data, against `column` (by default the feature most often at fault)."""
-    fits = {"MSE without the suspects": found.without_suspects, "MSE with them": found.with_suspects}
-    if not found:
-        return lines({"MSE (no suspects)": found.with_suspects}, column, ax=ax)
-    scene, target = Scene.of(list(fits.values()), found), found.dataset.encoding.target
-    blamed = [each.column for each in found if each.column in found.dataset.encoding.origins]
-    if column is None and len(blamed) >= len(found) / 2:
-        column = max(dict.fromkeys(blamed), key=blamed.count)
-    feature = features_of(scene.fit, scene.rows, None if column in (None, target) else [str(column)])[0]
-    ax = axes_or_new(ax)
-    key, notes = _panel(ax, scene, feature, fits)
-    assert scene.marked is not None
-    worst = found.suspects[:NAMED]
-    rows = scene.marked.take(np.searchsorted(scene.marked.ids, [each.id for each in worst]))
-    name_points(ax, feature.position(rows), feature.height(rows, scene.fit), [each.place for each in worst])
-    title = f"{count(len(found), 'suspect')} among {found.n_rows:,} rows"
-    return finish(ax, title, feature.label, short(target), [scene.adjustment, *scene.notes, *notes], key)
 
 
 def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes | None = None) -> Axes:
@@ -155,7 +173,7 @@ def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes |
     scene = Scene.of([model.fits[middle]])
     chosen = features_of(scene.fit, scene.rows, None if feature is None else [feature])[0]
     ax = axes_or_new(ax)
-    key, notes = scene.draw(ax, chosen)
+    key, notes = scene.draw(ax, chosen, {})
     x, X = chosen.trace(ax)
     heights = model.predict_matrix(X).T
     for k in range(middle):
@@ -164,26 +182,12 @@ def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes |
         dashes = stroke(k + 1)["linestyle"] if middle <= 3 else "-"
         edges = ax.plot(x, heights[k], x, heights[-1 - k], color=BLUE, linewidth=1, linestyle=dashes)
         if middle <= 3 or k == 0:
-            key.append((edges[0] if middle <= 3 else band, f"quantiles {taus[k]:g} and {taus[-1 - k]:g}"))
+            key.append((edges[0] if middle <= 3 else band, f"{taus[k]:g} and {taus[-1 - k]:g}"))
     if len(taus) % 2:
-        key.append((ax.plot(x, heights[middle], **stroke(0))[0], f"quantile {taus[middle]:g}"))
+        key.append((ax.plot(x, heights[middle], **stroke(0))[0], f"{taus[middle]:g}"))
     target = short(model.encoding.target)
     notes = [scene.adjustment, *scene.notes, *notes]
     return finish(ax, f"Quantiles of {target}", chosen.label, target, notes, key)
-
-
-def _panel(ax: Axes, scene: Scene, feature: Feature, fits: Mapping[str, Fit]) -> tuple[Key, list[str]]:
-    marks, notes = scene.draw(ax, feature)
-    x, X = feature.trace(ax)
-    low, high = ax.get_ylim()
-    key: Key = []
-    for k, (label, fit) in enumerate(fits.items()):
-        with np.errstate(all="ignore"):
-            y = fit.predict_matrix(X)
-        hidden = not (y.min() <= high and y.max() >= low)
-        y = np.clip(y, low - 1e3 * (high - low), high + 1e3 * (high - low))
-        key.append((ax.plot(x, y, zorder=3, **stroke(k))[0], short(label) + " (off the scale)" * hidden))
-    return key + marks, notes
 
 
 def _labelled(fits: Fits) -> dict[str, Fit]:

@@ -9,16 +9,20 @@ from scipy.special import ndtri
 from steadfit.analysis.influence import Influence
 from steadfit.arrays import Floats, Ints
 from steadfit.errors import DataError
+from steadfit.losses import MSE
 from steadfit.models.linear import Fit
-from steadfit.present.plots.canvas import BLUE, MUTED, axes_or_new, finish
-from steadfit.present.plots.lettering import count, short
+from steadfit.present.limits import limits
+from steadfit.present.numbers import count
+from steadfit.present.palette import BLUE, MUTED
+from steadfit.present.plots.canvas import axes_or_new, finish, logarithmic
+from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import MAX_POINTS, dots, frame, name_points, sample_note
 from steadfit.rows.base import uniform
 
 MAX_ROWS = 2_000_000  # whose figures are worked out; more are sampled
 EXTREMES = 100  # rows drawn beside a sample, because they matter most
 NAMED = 5
-PER_BIN = 25  # the fewest rows behind a point of the running median
+PER_BIN = 25  # the fewest rows behind a point of the running line
 
 
 class _Rows(NamedTuple):
@@ -51,25 +55,29 @@ def residuals(fit: Fit, ax: Axes | None = None) -> Axes:
     fitted, residual = rows.figures.fitted, rows.figures.residual
     shown, note = rows.shown(np.abs(residual), "largest residuals")
     ax = axes_or_new(ax)
-    notes = [note, frame(ax, fitted[shown], residual[shown])]
+    notes = [note, frame(ax, fitted[shown], residual[shown], scale=limits(residual[shown]))]
     dots(ax, fitted[shown], residual[shown])
     ax.axhline(0, color=MUTED, linewidth=0.9)
     key = []
     if (bins := min(len(fitted) // PER_BIN, 20)) >= 3:
+        by_mean = type(fit.loss) is MSE
         every = np.flatnonzero(uniform(rows.figures.ids, 3) < 10 * MAX_POINTS / len(fitted))
-        x, y = _running_quantiles(fitted[every], residual[every], bins)
+        x, y = _running(fitted[every], residual[every], bins, by_mean)
         band = ax.fill_between(x, y[0], y[2], color=BLUE, alpha=0.13, linewidth=0, zorder=1)
-        key = [(ax.plot(x, y[1], color=BLUE, linewidth=1.9)[0], "running median"), (band, "central 80%")]
+        middle = ax.plot(x, y[1], color=BLUE, linewidth=1.9)[0]
+        key = [(middle, f"running {'mean' if by_mean else 'median'}"), (band, "central 80%")]
     target = short(fit.encoding.target, 40)
     return finish(ax, f"Residuals of the {fit.loss.name} fit", f"fitted {target}", "residual", notes, key)
 
 
-def _running_quantiles(x: Floats, y: Floats, bins: int) -> tuple[Floats, Floats]:
-    """Rows with equal x share a bin, so that their order does not matter."""
+def _running(x: Floats, y: Floats, bins: int, by_mean: bool) -> tuple[Floats, Floats]:
+    """The 10% point, middle and 90% point of y in bins of x. Rows with equal x share a bin."""
     which = np.searchsorted(np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1]), x)
     members = [which == k for k in np.unique(which)]
-    centres = np.array([np.median(x[member]) for member in members])
-    return centres, np.transpose([np.quantile(y[member], [0.1, 0.5, 0.9]) for member in members])
+    heights = np.transpose([np.quantile(y[member], [0.1, 0.5, 0.9]) for member in members])
+    if by_mean:
+        heights[1] = [y[member].mean() for member in members]
+    return np.array([np.median(x[member]) for member in members]), heights
 
 
 def qq(fit: Fit, ax: Axes | None = None) -> Axes:
@@ -108,6 +116,8 @@ def influence(fit: Fit, ax: Axes | None = None) -> Axes:
         ax.set_xscale("log")
     ax.update_datalim(np.column_stack([x[shown], y[shown]]))
     ax.autoscale_view()
+    if ax.get_xscale() == "log":
+        logarithmic(ax.xaxis)
     ax.axhline(0, color=MUTED, linewidth=0.9)
     dots(ax, x[shown], y[shown])
     key = [

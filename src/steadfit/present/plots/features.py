@@ -44,7 +44,7 @@ class Feature:
         if self.is_category:
             slots = np.full(len(self.column.levels), np.nan)
             slots[self.levels] = np.arange(len(self.levels))
-            return slots[_level(rows.X[:, self.terms])] + 0.5 * (uniform(rows.ids, 1) - 0.5)
+            return np.asarray(slots[_level(rows.X[:, self.terms])] + 0.5 * (uniform(rows.ids, 1) - 0.5))
         term = rows.X[:, self.terms[self.column.powers.index(self._power)]]
         return np.asarray(np.sign(term) * np.abs(term) ** (1 / self._power))
 
@@ -60,7 +60,7 @@ class Feature:
             terms = np.repeat(self.levels[:, None] == np.arange(1, len(self.terms) + 1), 3, axis=0)
         else:
             low, high = ax.get_xlim()
-            x = np.linspace(low + (high - low) / 50, high - (high - low) / 50, 200)
+            x = np.linspace(low + (high - low) / 22, high - (high - low) / 22, 200)
             terms = x[:, None] ** np.array(self.column.powers)
         X = np.tile(self.typical, (len(x), 1))
         X[:, self.terms] = terms
@@ -115,6 +115,6 @@ def _strength(effect: Floats) -> float:
 
 def _find(names: tuple[str, ...], choice: str | int) -> int:
     position = Names(names).named(choice) if isinstance(choice, str) else choice
-    if position not in range(len(names)):
+    if position is None or position not in range(len(names)):
         raise UsageError(f"The model has no feature {choice!r}. It has {', '.join(map(repr, names[:20]))}.")
     return int(position)

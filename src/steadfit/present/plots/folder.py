@@ -11,7 +11,7 @@ from steadfit.errors import DataError, UsageError
 from steadfit.files import StrPath
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
-from steadfit.present.plots import curves, data, diagnostics, models, search
+from steadfit.present.plots import curves, data, diagnostics, marked, models, search
 from steadfit.present.plots.canvas import new_axes, new_figure, save
 from steadfit.progress import track
 
@@ -58,7 +58,7 @@ def _pictures(result: Result) -> dict[str, Callable[[], Any]]:
     if isinstance(result, Quantiles):
         return on_axes(quantile_band=data.quantile_band)
     if isinstance(result, Outliers):
-        return on_axes(suspects=data.suspects)
+        return on_axes(suspects=marked.suspects)
     if isinstance(result, Comparison):
         pictures = on_axes(comparison=models.comparison, loss_by_k=models.loss_by_k)
         return pictures | on_axes(learning_curve=curves.learning_curve, contours=search.contours)

@@ -30,6 +30,8 @@ def name_ticks(axis: Axis, names: Sequence[str], **style: Any) -> str:
     axis.set_ticks(range(len(names)), ["-"] * len(names), **style)
     texts = axis.get_majorticklabels()
     respelt = [inscribe(text, name) for text, name in zip(texts, names, strict=True)]
+    for tick, name in zip(axis.get_major_ticks(), names, strict=True):
+        inscribe(tick.label2, name)  # on the far side, should the user turn it on
     axis.set_ticklabels([text.get_text() for text in texts])
     return RESPELT * any(respelt)
 
@@ -38,14 +40,6 @@ def short(name: object, most: int = 48) -> str:
     """One line of at most that many characters. The middle goes, since names often differ at the end."""
     text = printable(name)
     return text if len(text) <= most else f"{text[: most * 2 // 3 - 1]}…{text[-(most // 3) :]}"
-
-
-def number(value: float, digits: int = 4) -> str:
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 @cache

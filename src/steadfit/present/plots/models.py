@@ -2,14 +2,16 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from steadfit.analysis.comparison import Comparison
 from steadfit.errors import DataError, UsageError
 from steadfit.models.knn import KNN
-from steadfit.present.plots.canvas import BLUE, DOTS, MUTED, axes_or_new, finish, stroke
+from steadfit.present.numbers import number
+from steadfit.present.palette import BLUE, DOTS, MUTED
+from steadfit.present.plots.canvas import axes_or_new, finish, logarithmic, stroke
 from steadfit.present.plots.curves import mean_loss
-from steadfit.present.plots.lettering import name_ticks, number, short
+from steadfit.present.plots.lettering import name_ticks, short
 
 
 def loss_by_k(model: KNN | Comparison, ax: Axes | None = None) -> Axes:
@@ -29,13 +31,11 @@ def loss_by_k(model: KNN | Comparison, ax: Axes | None = None) -> Axes:
     ]
     if tuning.ks[-1] > 20 * tuning.ks[0]:
         ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        logarithmic(ax.xaxis)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     notes = [f"Scored on a sample of {tuning.n_rows:,} of the {total:,} rows." * (tuning.n_rows < total)]
-    return finish(ax, "k-NN: loss by k", "neighbours, k", mean_loss(tuning.loss), notes, key)
+    return finish(ax, "k-NN: loss by k", "neighbours, k", mean_loss(tuning.loss), notes, key, "inside")
 
 
 def comparison(result: Comparison, measure: str | None = None, ax: Axes | None = None) -> Axes:

@@ -15,20 +15,16 @@ from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.arrays import Floats
 from steadfit.models.linear import Fit
+from steadfit.present.numbers import number
+from steadfit.present.palette import GOLD, MUTED, RED, RINGS
 from steadfit.present.plane import Plane, Which, contour_levels
 from steadfit.present.plots import curves
-from steadfit.present.plots.canvas import (
-    FRAMES_A_SECOND,
-    MUTED,
-    RED,
-    axes_or_new,
-    figure_or_new,
-    finish,
-    stroke,
-)
-from steadfit.present.plots.data import Key, Scene
+from steadfit.present.plots.canvas import FRAMES_A_SECOND, Key, axes_or_new, figure_or_new, finish
+from steadfit.present.plots.data import Scene
 from steadfit.present.plots.features import features_of
-from steadfit.present.plots.lettering import number, short
+from steadfit.present.plots.lettering import short
+from steadfit.present.plots.points import within_reach
+from steadfit.solvers import Status
 from steadfit.solvers.driver import check_count
 
 MAX_GRID = 2_000  # a finer grid would hide the contours
@@ -45,11 +41,9 @@ def contours(fit: Fit | DescentTuning | Comparison, which: Which = None, ax: Axe
     ax = axes_or_new(ax)
     key = _ground(ax, plane)
     if plane.grid is not None:
-        first, second = np.meshgrid(*plane.grid) if np.prod([*map(len, plane.grid)]) <= MAX_GRID else ([], [])
-        if size := np.size(first):
-            tried = ax.plot(np.ravel(first), np.ravel(second), "o", color="#333", mew=0, ms=15 / size**0.33)[
-                0
-            ]
+        if (size := len(plane.grid[0]) * len(plane.grid[1])) <= MAX_GRID:
+            first, second = np.reshape(np.meshgrid(*plane.grid), (2, -1))
+            tried = ax.plot(first, second, "o", color="#333", mew=0, ms=min(15 / size**0.33, 5))[0]
             key.append((tried, "points tried"))
         notes.append(f"A grid of {' × '.join(f'{len(axis):,}' for axis in plane.grid)} values.")
         best = ax.plot(*plane.path[-1], "o", color=RED, mec="white", markersize=8, zorder=5, clip_on=False)[0]
@@ -58,20 +52,25 @@ def contours(fit: Fit | DescentTuning | Comparison, which: Which = None, ax: Axe
         key += [(_trail(ax, plane.path, color=RED), curves.method_of(fit)), (_start(ax, plane.path), "start")]
     if fit.history is not None:
         notes.insert(0, curves.outcome(fit))
-    return finish(ax, _title(fit), *map(short, plane.labels), [*notes, *plane.notes], key)
+    return finish(ax, _title(fit), *_labels(plane), [*notes, *plane.notes], key)
 
 
 def sweep_paths(result: Sweep, which: Which = None, ax: Axes | None = None) -> Axes:
     """The path of each run of `sf.sweep` over the contours."""
     plane = Plane.of(result.fits[0], which, result.fits[1:])
     ax = axes_or_new(ax)
-    key, runs = _ground(ax, plane), []
+    key = _ground(ax, plane)
+    runs: Key = []
     for k, (path, label) in enumerate(zip(plane.paths, curves.sweep_labels(result), strict=True)):
         style = curves.run_style(k, len(plane.paths)) | {"zorder": 4 - k / len(plane.paths)}
+        if result.fits[k].status is Status.DIVERGED:  # it would paint over the others
+            inside = (np.clip(path, *np.transpose([ax.get_xlim(), ax.get_ylim()])) == path).all(axis=1)
+            path = path[: np.append(inside, False).argmin() + 1]
+            style |= {"marker": "", "linestyle": "-", "alpha": 0.4}
         runs.append((_trail(ax, path, **style), label))
         _start(ax, path)
     key = curves.thinned(runs) + key
-    return finish(ax, _title(result.fits[0]), *map(short, plane.labels), plane.notes, key, beside=True)
+    return finish(ax, _title(result.fits[0]), *_labels(plane), plane.notes, key, "beside")
 
 
 def animate(
@@ -91,9 +90,9 @@ def animate(
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
 
     feature = features_of(scene.fit, scene.rows)[0]
-    notes += [scene.adjustment, *scene.notes, *scene.draw(left, feature)[1]]
+    notes += [scene.adjustment, *scene.notes, *scene.draw(left, feature, {})[1]]
     x, X = feature.trace(left)
-    line = left.plot(x, np.full(len(x), np.nan), **stroke(0) | {"color": RED})[0]
+    line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)[0]
     finish(left, scene.title(feature), feature.label, short(fit.encoding.target), notes)
     _ground(right, plane)
     trail, here = (
@@ -101,7 +100,7 @@ def animate(
         right.plot([], [], "o", color=RED, mec="white", ms=9)[0],
     )
     _start(right, plane.path)
-    finish(right, _title(fit), *map(short, plane.labels), [curves.outcome(fit), *plane.notes])
+    finish(right, _title(fit), *_labels(plane), [curves.outcome(fit), *plane.notes])
     counter = left.text(0.02, 0.98, "", transform=left.transAxes, va="top", size=9.5, backgroundcolor="white")
     figure.draw_without_rendering()
     figure.set_layout_engine("none")  # or every frame would lay the figure out again
@@ -109,7 +108,7 @@ def animate(
     def show(step: int) -> Sequence[Artist]:
         beta = history.parameters[step]
         with np.errstate(all="ignore"):
-            line.set_ydata(_near(X @ beta[1:] + beta[0], left.get_ylim()))
+            line.set_ydata(within_reach(left, X @ beta[1:] + beta[0]))
         path = _visible(right, plane.path[: step + 1])
         trail.set_data(*path.T)
         here.set_data(*path[-1:].T)
@@ -134,13 +133,13 @@ def _ground(ax: Axes, plane: Plane) -> Key:
         shades = colormaps["Blues"](np.linspace(0.42, 0.02, len(levels) + 1))
         edges = [np.nanmin(plane.cost) - abs(levels[0]), *levels, np.inf]
         ax.contourf(first, second, plane.cost.T, edges, colors=shades)
-        rings = ax.contour(first, second, plane.cost.T, levels, colors="#7f9cc0", linewidths=0.6)
+        rings = ax.contour(first, second, plane.cost.T, levels, colors=RINGS, linewidths=0.6)
         digits = 2 + int(np.log10(1 + np.abs(levels).max() / (np.ptp(levels) or 1)))
         ax.clabel(
             rings, levels[2::2], fmt=lambda value: number(value, digits + 1), fontsize=7.5, colors=MUTED
         )
     ax.set(xlim=first[[0, -1]], ylim=second[[0, -1]])
-    star = ax.plot(*plane.minimum, "*", color="#ffd23f", mec="#333", mew=0.7, markersize=13, zorder=4.5)[0]
+    star = ax.plot(*plane.minimum, "*", color=GOLD, mec="#333", mew=0.7, markersize=13, zorder=4.5)[0]
     return [(star, "minimum")]
 
 
@@ -162,10 +161,9 @@ def _visible(ax: Axes, path: Floats) -> Floats:
     return np.where(near[:, None], path, np.nan)
 
 
-def _near(values: Floats, bounds: tuple[float, float]) -> Floats:
-    reach = 1e4 * (bounds[1] - bounds[0])
-    return np.clip(values, bounds[0] - reach, bounds[1] + reach)
+def _labels(plane: Plane) -> tuple[str, str]:
+    return short(plane.labels[0]), short(plane.labels[1])
 
 
 def _title(fit: Fit) -> str:
-    return f"Contours of the mean {fit.loss.name} loss"
+    return f"Contours of the mean loss ({fit.loss.name})"

@@ -1,0 +1,53 @@
+"""Serving the page to this computer alone, with Bokeh's scripts from the installed package."""
+
+import asyncio
+import errno
+from collections.abc import Callable
+
+from bokeh.application import Application
+from bokeh.application.handlers import FunctionHandler
+from bokeh.document import Document
+from bokeh.server.server import BaseServer
+from bokeh.server.tornado import BokehTornado
+from bokeh.settings import settings
+from tornado.httpserver import HTTPServer
+from tornado.ioloop import IOLoop
+from tornado.netutil import bind_sockets
+
+from steadfit.errors import DataError
+from steadfit.present.explorer.lab import Table
+from steadfit.present.explorer.page import Page
+
+ADDRESS = "127.0.0.1"
+
+
+def serve(table: Table, source: str, port: int, ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. Port 0 takes a free one. `ready` is given the address of the page."""
+    asyncio.run(_serve(table, source, port, ready))
+
+
+async def _serve(table: Table, source: str, port: int, ready: Callable[[str], None]) -> None:
+    try:
+        sockets = bind_sockets(port, ADDRESS)
+    except OSError as error:
+        reason = "it is already in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise DataError(
+            f"Cannot serve on port {port}: {reason}. Choose another with --port, or a free one with --port 0."
+        ) from None
+    port = sockets[0].getsockname()[1]
+
+    def open_page(document: Document) -> None:
+        Page(table, source, document)
+
+    # The rows travel over the websocket, so only this page may open it, whatever the environment says.
+    origins = [f"{ADDRESS}:{port}", f"localhost:{port}"]
+    settings.allowed_ws_origin.set_value(origins)
+    settings.resources.set_value("server")
+    application = BokehTornado(
+        {"/": Application(FunctionHandler(open_page))}, extra_websocket_origins=origins
+    )
+    http = HTTPServer(application)
+    http.add_sockets(sockets)
+    BaseServer(IOLoop.current(), application, http).start()
+    ready(f"http://{ADDRESS}:{port}/")
+    await asyncio.Event().wait()

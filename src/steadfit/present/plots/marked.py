@@ -1,0 +1,83 @@
+"""The suspects, marked on the data."""
+
+from collections import Counter
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from steadfit.analysis.suspects import Outliers
+from steadfit.arrays import Floats
+from steadfit.errors import UsageError
+from steadfit.present.numbers import count
+from steadfit.present.palette import RED
+from steadfit.present.plots.canvas import axes_or_new, finish
+from steadfit.present.plots.data import Scene, lines
+from steadfit.present.plots.features import Feature, features_of
+from steadfit.present.plots.lettering import short
+from steadfit.present.plots.points import dots, frame, name_points, pinned
+from steadfit.rows import Block
+
+NAMED, TRACED = 6, 100  # of the worst suspects
+
+
+def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None) -> Axes:
+    """With one feature, the suspects beside the lines fitted with and without them.
+
+    With several, those in `column` (by default the one most often at fault), against what predicts it best.
+    """
+    if not found:
+        return lines({"MSE; there are no suspects": found.with_suspects}, ax=ax)
+    blame = Counter(each.column for each in found)
+    if column is not None and column not in blame:
+        raise UsageError(f"No suspect is in {column!r}. They are in {', '.join(map(repr, blame))}.")
+    fits = {"MSE without the suspects": found.without_suspects, "MSE with them": found.with_suspects}
+    column, encoding = column or blame.most_common(1)[0][0], found.dataset.encoding
+    title = f"{count(len(found), 'suspect')} among {found.n_rows:,} rows"
+    alone = len(encoding.inputs) == 1
+    members = [each for each in found if alone or each.column == column]
+    scene, ax = Scene.of(list(fits.values()), found, members), axes_or_new(ax)
+    assert scene.marked is not None
+    members = members[:TRACED]
+    worst = scene.marked.take(np.searchsorted(scene.marked.ids, [each.id for each in members]))
+    places = [each.place for each in members[:NAMED]]
+    if alone:
+        feature = features_of(scene.fit, scene.rows)[0]
+        key, notes = scene.draw(ax, feature, fits)
+        name_points(ax, feature.position(worst)[:NAMED], worst.y[:NAMED], places)
+        return finish(ax, title, feature.label, short(encoding.target), [*scene.notes, *notes], key)
+
+    own = None if column == encoding.target else features_of(scene.fit, scene.rows, [column])[0]
+    partner = None if own is None else _partner(scene, own)
+
+    def points(rows: Block) -> Floats:
+        if own is None:
+            return np.array([scene.fit.predict_matrix(rows.X), rows.y])
+        return np.array([rows.y if partner is None else partner.position(rows), own.position(rows)])
+
+    others, marked, (x, y) = points(scene.rows), points(scene.marked), points(worst)
+    expected = np.array([x, [each.expected for each in members]])
+    every = np.hstack([others, marked, expected])
+    notes = [frame(ax, every[0], every[1], tight=False), *scene.notes]
+    dots(ax, *others)
+    key = [(dots(ax, marked[0], marked[1], marked=True), f"suspect {short(column, 30)}")]
+    ends = np.transpose([pinned(ax, x, y), pinned(ax, *expected)], (2, 0, 1))
+    ax.add_collection(LineCollection(list(ends), colors=RED, linewidths=0.7, alpha=0.5))
+    key += [(ax.plot(*ends[:, 1].T, "o", color=RED, mfc="white", ms=4, mew=0.8)[0], "expected from its row")]
+    name_points(ax, x[:NAMED], y[:NAMED], places)
+    notes += partner.mark_axis(ax) if partner else []
+    notes.insert(0, f"Marked: the {blame[column]:,} in {short(column, 30)}." * (len(blame) > 1))
+    across = partner.label if partner else "fitted " * (own is None) + short(encoding.target, 40)
+    label = short(column) + " (days since 1970)" * (own is not None and own.column.kind == "time")
+    return finish(ax, title, across, label, notes, key)
+
+
+def _partner(scene: Scene, own: Feature) -> Feature | None:
+    """The column whose ranks follow those of `own` most closely; None for the target."""
+    rows = scene.rows
+    others = [f for f in features_of(scene.fit, rows) if f.column != own.column and not f.is_category]
+    columns = np.array([own.position(rows), rows.y, *(feature.position(rows) for feature in others)])
+    ranks = np.array([np.sort(values).searchsorted(values) for values in columns], np.float64)
+    with np.errstate(all="ignore"):
+        closest = int(np.nan_to_num(np.abs(np.asarray(np.corrcoef(ranks))[0, 1:])).argmax())
+    return others[closest - 1] if closest else None
