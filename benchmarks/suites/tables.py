@@ -71,7 +71,9 @@ def jobs():
         clean.write_csv(path, float_precision=4, line_terminator="\r\n", **dialect)
         yield reading("Read the same with semicolons and decimal commas", path, **dialect)
         mixed(1_000_000).write_csv(path, float_precision=4)
-        yield reading("Read a CSV with blanks, a category and dates, 1,000,000 x 11", path, try_parse_dates=True)
+        yield reading(
+            "Read a CSV with blanks, a category and dates, 1,000,000 x 11", path, try_parse_dates=True
+        )
         table(10_000, 10).write_csv(path)
         yield reading("Read a clean CSV, 10,000 x 11", path)
     yield from (fitting(n, p) for n, p in ((200, 10), (1000, 500), (1_000_000, 10)))

@@ -18,11 +18,12 @@ from steadfit.inputs import (
     is_column,
     is_frame,
     is_table,
+    name_of,
 )
 from steadfit.rows import ArrayRows, Rows
 from steadfit.rows.block import check_finite
 from steadfit.tables.column import MAX_COLUMNS, Column
-from steadfit.tables.forked import call
+from steadfit.tables.forked import with_polars
 from steadfit.tables.names import Names, column_names
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import Places
@@ -64,11 +65,11 @@ def as_dataset(
         return _from_arrays(data, target, features, weights, reading)
     for values, role in ((target, "y"), (weights, "weights")):
         check_aligned(data, values, role)
-    if not reading and (dataset := _from_clean_frame(data, target, features, weights)):
+    if is_frame(data) and not reading and (dataset := _from_clean_frame(data, target, features, weights)):
         return dataset
     from steadfit.loading import load
 
-    return call(load, data, target, features, weights, Options.of(reading))
+    return with_polars(load, data, target, features, weights, Options.of(reading))
 
 
 def _from_cluster(data: Any, target: Any, features: Any, weights: Any, reading: dict[str, Any]) -> Dataset:
@@ -106,36 +107,31 @@ def _from_arrays(data: Any, target: Any, features: Any, weights: Any, reading: d
     return replace(dataset, encoding=replace(dataset.encoding, array_width=len(names)))
 
 
-def _from_clean_frame(data: Any, target: Any, features: Any, weights: Any) -> Dataset | None:
+def _from_clean_frame(frame: Any, target: Any, features: Any, weights: Any) -> Dataset | None:
     """A frame of finite numbers leaves nothing to decide or report, so it is read as arrays are."""
-    if not is_frame(data):
+    names = column_names(frame.columns)
+    choices, beside = [target, weights], {}
+    for k, role in enumerate(("y", "weights")):
+        if choices[k] is not None and not is_column(choices[k]):
+            name = name_of(choices[k], role)
+            beside[name], choices[k] = choices[k], name
+    everything = (*names, *beside)
+    if len(names) > MAX_COLUMNS or len(set(everything)) < len(everything) or choices[0] == choices[1]:
         return None
-    names = column_names(data.columns)
-    beside = [values for values in (target, weights) if values is not None and not is_column(values)]
-    labels = [
-        label if isinstance(label := getattr(values, "name", 0), str) and label else role
-        for values, role in ((target, "y"), (weights, "weights"))
-        if values is not None and not is_column(values)
-    ]
-    if len(names) > MAX_COLUMNS or column_names([*names, *labels]) != (*names, *labels):
+    request = Request.of(everything, choices[0], features, choices[1], Options())
+    if any(powers != (1,) or j >= len(names) for j, powers in request.powers.items()):
         return None
-    extra = iter(labels)
-    y, w = (choice if choice is None or is_column(choice) else next(extra) for choice in (target, weights))
-    request = Request.of((*names, *labels), y, features, w, Options())
-    if any(powers != (1,) for powers in request.powers.values()) or max(
-        request.features, default=len(names)
-    ) >= len(names):
+    if (X := finite_columns(frame, request.features)) is None:
         return None
-    X = finite_columns(data, request.features)
-    outcomes = [
-        finite_columns(data, [j]) if j < len(names) else finite_values(beside[j - len(names)])
-        for j in request.outcomes
-    ]
-    vectors = [
-        v.reshape(-1) for v in outcomes if v is not None and X is not None and v.size == len(v) == len(X) > 0
-    ]
-    if X is None or len(vectors) < len(outcomes) or (len(vectors) > 1 and vectors[1].min() <= 0):
+    vectors = []
+    for j in request.outcomes:
+        values = finite_columns(frame, [j]) if j < len(names) else finite_values(beside[everything[j]])
+        if values is None or not values.size == len(values) == len(X) > 0:
+            return None
+        vectors.append(values.reshape(-1))
+    y, *w = vectors
+    if w and w[0].min() <= 0:
         return None
     columns = tuple(Column(names[j], position=j) for j in request.features)
-    rows = ArrayRows(X, vectors[0], as_weights(vectors[1], len(X)) if len(vectors) > 1 else None)
-    return Dataset(rows, Encoding.of(columns, request.names[request.target], len(request.names)))
+    rows = ArrayRows(X, y, w[0].astype(float) if w else None)
+    return Dataset(rows, Encoding.of(columns, everything[request.target], len(everything)))

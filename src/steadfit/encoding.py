@@ -8,11 +8,11 @@ import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.errors import DataError
-from steadfit.inputs import as_matrix, finite_columns, is_frame, is_table
+from steadfit.inputs import as_matrix, finite_columns, is_frame, is_record, is_table
 from steadfit.rows.block import check_finite
 from steadfit.tables.batch import Batch
 from steadfit.tables.column import Column, positions
-from steadfit.tables.forked import call
+from steadfit.tables.forked import with_polars
 from steadfit.tables.names import column_names
 
 
@@ -51,6 +51,8 @@ class Encoding:
         """X, and the reason for each row of NaN, by position."""
         if isinstance(new, Batch):
             return new.X, new.reasons
+        if self.columns and is_record(new, [column.name for column in self.columns]):
+            new = [dict(new)]  # one row of a frame
         if not is_table(new):
             return self._from_array(new)
         if is_frame(new) and not reading and set(self.kinds) == {"number"}:
@@ -59,10 +61,11 @@ class Encoding:
             )
             if (X := finite_columns(new, where)) is not None:
                 return X.astype(np.float64, copy=False), {}
-        return call(self._from_table, new, reading)
+        return with_polars(self._from_table, new, reading)
 
     def _from_table(self, new: Any, reading: dict[str, Any]) -> tuple[Floats, dict[int, str]]:
-        blocks, reasons, start = [np.empty((0, len(self.names)))], {}, 0
+        blocks, start = [], 0
+        reasons: dict[int, str] = {}
         for batch in self.batches(new, **reading):
             blocks.append(batch.X)
             reasons |= {start + row: reason for row, reason in batch.reasons.items()}
@@ -83,7 +86,7 @@ class Encoding:
         return bool(self.columns) and not self.array_width
 
     def _from_array(self, new: Any) -> tuple[Floats, dict[int, str]]:
-        """An array has the columns of the array that was fitted, or the model's inputs, or the columns of X."""
+        """An array has the columns of the array that was fitted, of X, or of `inputs`."""
         X = as_matrix(np.atleast_1d(new) if np.isscalar(new) else new).astype(np.float64, copy=False)
         expected = self.array_width or len(self.columns or self.names)
         if np.ndim(new) == 1 and expected != 1 and len(X) in (expected, len(self.names)):
@@ -107,7 +110,7 @@ class Encoding:
     def from_state(cls, state: dict[str, Any]) -> "Encoding":
         """Raises ValueError, TypeError or KeyError if the state is damaged."""
         columns = tuple(map(Column.from_state, state["columns"]))
-        encoding = cls(**state | {"names": tuple(state["names"]), "columns": columns})
+        encoding = cls(tuple(state["names"]), state["target"], columns, state["width"], state["array_width"])
         if not all(isinstance(name, str) for name in (*encoding.names, encoding.target)):
             raise TypeError("the names of columns must be text")
         if type(encoding.width) is not int or type(encoding.array_width) is not int:

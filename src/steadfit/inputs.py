@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from steadfit.arrays import Floats
 from steadfit.errors import DataError
 from steadfit.rows.block import check_finite
+from steadfit.tables.forked import stranded
+from steadfit.tables.names import tidy
 
 
 def library(data: Any) -> str:
@@ -38,22 +40,31 @@ def is_table(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     records = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
-    series = (
-        library(data) in ("pandas", "polars")
-        and isinstance(name := getattr(data, "name", 0), str)
-        and bool(name)
-    )
+    series = library(data) in ("pandas", "polars") and bool(name_of(data, ""))
     frame = hasattr(type(data), "columns")
     return records or series or frame or isinstance(data, Mapping) or is_file(data)
 
 
 def is_frame(data: Any) -> bool:
-    return type(data).__name__ == "DataFrame" and library(data) in ("pandas", "polars")
+    """A pandas or Polars frame that this process can read."""
+    usable = ("pandas",) if stranded() else ("pandas", "polars")
+    return type(data).__name__ == "DataFrame" and library(data) in usable
+
+
+def is_record(data: Any, names: Sequence[str]) -> bool:
+    """A pandas series whose labels are column names."""
+    series = type(data).__name__ == "Series" and library(data) == "pandas"
+    return series and all(name in data.index for name in names)
 
 
 def is_column(choice: Any) -> bool:
     """Whether a target or weights name a column, as opposed to holding its values."""
     return isinstance(choice, str | Integral)
+
+
+def name_of(values: Any, default: str) -> str:
+    name = getattr(values, "name", None)
+    return (tidy(name) if isinstance(name, str) else "") or default
 
 
 def check_aligned(data: Any, values: Any, role: str) -> None:
@@ -63,7 +74,7 @@ def check_aligned(data: Any, values: Any, role: str) -> None:
         if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
             raise DataError(
                 f"X and {role} have the same index in different orders. "
-                f"Pass {role}.loc[X.index] to pair rows by label, or {role}.to_numpy() to pair them by position."
+                f"Pass {role}.loc[X.index] to pair rows by label, or {role}.to_numpy() by position."
             )
 
 

@@ -1,6 +1,6 @@
 """From a file or frame to Rows: in memory if it is small, and otherwise streamed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,17 +13,17 @@ from steadfit.arrays import Ints
 from steadfit.dataset import Dataset
 from steadfit.encoding import Encoding
 from steadfit.errors import DataError, UsageError
-from steadfit.inputs import is_column, is_file
+from steadfit.inputs import is_column, is_file, name_of
 from steadfit.parallel import imap
 from steadfit.progress import track
 from steadfit.rows import ArrayRows, Block, Rows
-from steadfit.rows.base import uniform
 from steadfit.rows.memory import BLOCK_CELLS
+from steadfit.rows.reservoir import Reservoir
 from steadfit.rows.streamed import StreamedRows, check_dense
 from steadfit.tables.frames import as_frame, as_series, frame_table
 from steadfit.tables.labels import read_labels
 from steadfit.tables.learn import Learnt, learn
-from steadfit.tables.names import Names, tidy
+from steadfit.tables.names import Names
 from steadfit.tables.opening import open_files
 from steadfit.tables.options import Options, Request
 from steadfit.tables.part import Part, by_level, design
@@ -73,14 +73,13 @@ def width_of(plan: Plan) -> int:
 
 
 def with_column(frame: pl.DataFrame, values: Any, role: str) -> tuple[pl.DataFrame, Any]:
-    """Values given beside a frame join it as a column. A column taken from the frame itself is not repeated."""
+    """Values given beside a frame join it as a column, unless they were taken from it."""
     if values is None or is_column(values):
         return frame, values
     series = as_series(values, role)
     if len(series) != frame.height:
         raise DataError(f"X has {frame.height} rows but {role} has {len(series)}.")
-    name = getattr(values, "name", None)
-    name = (tidy(name) if isinstance(name, str) else "") or role
+    name = name_of(values, role)
     if name in frame and frame.get_column(name).equals(series):
         return frame, name
     while name in frame:
@@ -89,63 +88,76 @@ def with_column(frame: pl.DataFrame, values: Any, role: str) -> tuple[pl.DataFra
 
 
 class _Reader:
-    """Reads a table for `learn`, and keeps its rows: in memory, on disk, or only as a way to read them again."""
+    """Reads a table for `learn`. Its rows are held while they fit the budget. Past it, parsed text goes to
+    scratch, and a table that is cheap to read again is not kept at all."""
 
     def __init__(self, table: Table, request: Request, options: Options) -> None:
         self.table, self.stream, self.passes = table, options.stream, 0
         names = [table.names[j] for j in dict.fromkeys((*request.outcomes, *request.features))]
-        self.budget = np.inf if self.stream is False or not table.places.files else MEMORY_BYTES
-        if table.n_rows is not None and self.stream is False:
-            check_dense(table.n_rows, len(request.features))
+        self.budget = MEMORY_BYTES if table.places.files and self.stream is None else np.inf
         if self.stream or 8 * (table.n_rows or 0) * (len(names) + 1) > self.budget:
             self.budget = -1
-        pieces = iter(table.pieces(names))
+        self._check_size(table.n_rows or 0, len(request.features))
+        pieces = table.pieces(names)
+        self.n_pieces = len(pieces) if isinstance(pieces, Sized) else None
+        rest = iter(pieces)
         empty = partial(Chunk, pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)), np.arange(0))
-        first = self.first = next(pieces, empty)()
-        self.unread: Iterator[Piece] | None = chain([lambda: first], pieces)
+        first = self.first = next(rest, empty)()
+        self.unread: Iterator[Piece] | None = chain([lambda: first], rest)
+
+    def _check_size(self, n_rows: int, n_columns: int) -> None:
+        if self.stream is False:
+            check_dense(n_rows, n_columns)
 
     def scan(self, plan: Plan) -> Tally:
-        pieces = self.unread or self.table.pieces(plan.surveyed)
-        self.unread, self.passes = None, self.passes + 1
-        self.parts: list[Callable[[], Part]] = []
-        self.sample = _Reservoir(min(SAMPLE_ROWS, SAMPLE_CELLS // len(plan.columns)))
-        tally, size, scratch, held = Tally(), 0, Scratch(), []
+        pieces, self.unread = self.unread or self.table.pieces(plan.surveyed), None
+        self.passes += 1
+        self.held: list[Part] = []
+        self.stored: list[Callable[[], Part]] = []
+        self.reservoir = Reservoir(min(SAMPLE_ROWS, SAMPLE_CELLS // len(plan.columns)))
+        tally, size, scratch = Tally(), 0, Scratch()
+        results = imap(lambda piece: examine(plan, piece()), pieces)
         try:
-            for part, found in track(
-                imap(lambda piece: examine(plan, piece()), pieces), f"Pass {self.passes}"
-            ):
+            for part, found in track(results, f"Pass {self.passes}", self.n_pieces):
                 tally, size = tally + found, size + part.nbytes
-                held.append(part)
-                if self.stream is False:
-                    check_dense(tally.n_kept, len(plan.features))
-                while held and size > self.budget:
-                    self.sample.add(held[0])
-                    self.parts += [scratch.keep(held[0])] if self.table.n_rows is None else []
-                    del held[0]
+                self._check_size(tally.n_kept, len(plan.features))
+                self.held.append(part)
+                while self.held and size > self.budget:
+                    self.reservoir.add(oldest := self.held.pop(0))
+                    if self.table.n_rows is None:
+                        self.stored.append(scratch.keep(oldest))
         finally:
+            results.close()
             self.table.check()
-        self.held = held
         return tally
 
     def rows(self, learnt: Learnt) -> Rows:
         plan, shape = learnt.plan, (learnt.n_rows, width_of(learnt.plan))
-        roomy = max(2 * MEMORY_BYTES, 2 * sum(part.nbytes for part in self.held))
-        if self.held and (self.stream is False or 8 * shape[0] * shape[1] <= roomy):
-            if self.stream is False:
-                check_dense(*shape)
+        self._check_size(*shape)
+        room = 2 * max(MEMORY_BYTES, sum(part.nbytes for part in self.held))
+        if self.held and (self.stream is False or 8 * shape[0] * shape[1] <= room):
             return _dense(plan, self.held, shape)
-        parts = self.parts
         for part in self.held:  # the table is small, but not once its categories are expanded
-            self.sample.add(part)
-            parts.append(partial(part.take, slice(None)))
-        if not parts:
-            names = [column.name for column in plan.columns]
-            parts = [
-                partial(lambda piece: usable(plan, piece()), piece) for piece in self.table.pieces(names)
-            ]
-        pieces = [partial(lambda part: blocks(plan, part()), part) for part in parts]
+            self.reservoir.add(part)
+            self.stored.append(partial(part.take, slice(None)))
+        names = [column.name for column in plan.columns]
+        parts = self.stored or [partial(_usable, plan, piece) for piece in self.table.pieces(names)]
+        pieces = [partial(_blocks, plan, part) for part in parts]
         check = (lambda: None) if self.held else self.table.check
-        return StreamedRows(pieces, shape, partial(self.sample.draw, plan), check, self.passes)
+        return StreamedRows(pieces, shape, partial(_drawn, plan, self.reservoir), check, self.passes)
+
+
+def _usable(plan: Plan, piece: Piece) -> Part:
+    return usable(plan, piece())
+
+
+def _blocks(plan: Plan, part: Callable[[], Part]) -> Iterator[Block]:
+    return blocks(plan, part())
+
+
+def _drawn(plan: Plan, reservoir: Reservoir, size: int, seed: int) -> Block | None:
+    parts = reservoir.draw(size, seed)
+    return Block.join([block for part in parts for block in blocks(plan, part)]) if parts else None
 
 
 def _dense(plan: Plan, parts: list[Part], shape: tuple[int, int]) -> Rows:
@@ -167,30 +179,3 @@ def _dense(plan: Plan, parts: list[Part], shape: tuple[int, int]) -> Rows:
 
 def _labelled(ids: Ints, block: Block) -> Block:
     return block._replace(ids=ids[block.ids])
-
-
-class _Reservoir:
-    """The rows whose random numbers are lowest: an even sample, whatever the order and size of the parts."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.limit = size, 1.0
-        self.parts: list[Part] = []
-
-    def add(self, part: Part) -> None:
-        self.parts.append(part.take(np.flatnonzero(uniform(part.ids) < self.limit)))
-        if sum(len(part.ids) for part in self.parts) > 1.5 * self.size:
-            self.parts, self.limit = self._lowest(self.size, 0)
-
-    def _lowest(self, size: int, seed: int) -> tuple[list[Part], float]:
-        numbers = [uniform(part.ids, seed) for part in self.parts]
-        limit = float(np.partition(np.concatenate([*numbers, np.ones(size + 1)]), size)[size])
-        parts = [part.take(u < limit) for part, u in zip(self.parts, numbers, strict=True)]
-        return [part for part in parts if len(part.ids)], limit
-
-    def draw(self, plan: Plan, size: int, seed: int) -> Block | None:
-        held = sum(len(part.ids) for part in self.parts)
-        if size > held and self.limit < 1:
-            return None
-        return Block.join(
-            [block for part in self._lowest(min(size, held), seed)[0] for block in blocks(plan, part)]
-        )

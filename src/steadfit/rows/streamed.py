@@ -1,6 +1,7 @@
 """Rows that are read again, piece by piece, in every pass."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from functools import reduce
 from itertools import chain
 from typing import TypeVar
@@ -17,9 +18,9 @@ MAX_DENSE_BYTES = 4 << 30
 
 
 def check_dense(n_rows: int, n_columns: int) -> None:
-    if 8 * n_rows * n_columns > MAX_DENSE_BYTES:
+    if (size := 8 * n_rows * n_columns) > MAX_DENSE_BYTES:
         raise DataError(
-            f"{n_rows:,} rows of {n_columns:,} columns take {8 * n_rows * n_columns / 2**30:,.1f} GB in memory; "
+            f"{n_rows:,} rows of {n_columns:,} columns take {size / 2**30:,.1f} GB in memory; "
             f"the limit is {MAX_DENSE_BYTES >> 30} GB. Stream the table, or use fewer rows or columns."
         )
 
@@ -50,8 +51,9 @@ class StreamedRows(Rows):
         self.check()
         self.passes += 1
         try:
-            results = track(imap(summarise, self.pieces), f"Pass {self.passes}", len(self.pieces))
-            return reduce(merge, chain.from_iterable(results))
+            with closing(imap(summarise, self.pieces)) as results:
+                shown = track(results, f"Pass {self.passes}", len(self.pieces))
+                return reduce(merge, chain.from_iterable(shown))
         finally:
             self.check()
 

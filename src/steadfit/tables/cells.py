@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -12,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadfit.arrays import Floats, Mask
+from steadfit.caching import once
 from steadfit.tables import spelling
 from steadfit.tables.column import Column
 from steadfit.tables.survey import MANY_NUMBERS, MANY_WORDS, Survey
@@ -29,16 +29,15 @@ class Numbers:
         codes = _codes(missing) if kind == "number" else []
         self.numbers = np.where(np.isin(values, codes), np.nan, values) if codes else values
 
-    @cached_property
+    @once
     def complete(self) -> bool:
         return bool(np.isfinite(self.numbers).all())
 
-    @cached_property
-    def missing(self) -> Mask:
+    def missing(self, kind: str) -> Mask:
         return np.isnan(self.numbers)
 
     def survey(self) -> Survey:
-        filled = self.numbers if self.complete else self.numbers[~self.missing]
+        filled = self.numbers if self.complete else self.numbers[~np.isnan(self.numbers)]
         glimpse = set(filled[:: len(filled) // (2 * MANY_NUMBERS) + 1].tolist())
         fractions = not all(value.is_integer() for value in glimpse)
         form = "time" if self.kind == "time" else self.mark if fractions else ""
@@ -62,24 +61,25 @@ class Text:
         self.raw, self.declared = raw, declared
         self.spellings, self.codes = spelling.factorise(raw.fill_null(""))
         self.simple = spelling.simplify(self.spellings)
-        self.absent = self.simple.is_in(
-            [*spelling.MISSING, *(word.strip().lower() for word in missing)]
-        ).to_numpy()
         self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
+        self.texts = np.array(self.simple.to_list(), object)
+        self.blank = self._among(spelling.MISSING.union(word.strip().lower() for word in missing))
         if (codes := _codes(missing)) and self.numerals:
-            self.absent = (
-                self.absent | np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
-            )
+            self.blank |= np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
+        dashed = self.blank | self._among(spelling.DASHES)
+        self.absent = dashed if self.figures or dashed.all() else self.blank
 
-    @cached_property
-    def missing(self) -> Mask:
-        return self.absent[self.codes]
+    def _among(self, words: frozenset[str]) -> Mask:
+        return np.fromiter(map(words.__contains__, self.texts), bool, len(self.texts))
 
-    @cached_property
+    def missing(self, kind: str) -> Mask:
+        return np.take(self.blank if kind == "category" else self.absent, self.codes)
+
+    @once
     def numerals(self) -> spelling.Numerals | None:
         return spelling.read_numbers(self.simple) if self.figures else None
 
-    @cached_property
+    @once
     def times(self) -> dict[str, Floats]:
         times = spelling.read_times(self.simple) if self.figures else None
         return times or dict.fromkeys(("dmy", "mdy"), np.full(len(self.simple), np.nan))
@@ -96,15 +96,14 @@ class Text:
         if unread.any():
             examples["word"] = int(unread[self.codes].argmax())
         values = values[np.isfinite(values)]
-        texts = np.array(self.simple.to_list(), object)
-        distinct = dict.fromkeys(texts[~self.absent])
+        distinct = dict.fromkeys(self.texts[~self.absent])
         return Survey(
             len(self.codes),
             int(counts.sum()),
             forms,
             frozenset(values[: 2 * MANY_NUMBERS].tolist()),
             bool((values % 1).any()),
-            frozenset(texts[unread][: 2 * MANY_WORDS]),
+            frozenset(self.texts[unread][: 2 * MANY_WORDS]),
             frozenset(islice(distinct, MANY_WORDS)),
             len(distinct),
             self.declared,
@@ -141,7 +140,7 @@ class Text:
             values = self.numerals.comma if column.decimal == "," else self.numerals.point
             bare = (self.numerals.unit == "").to_numpy() & (column.takes_bare | (values == 0))
             values = np.where(bare | (self.numerals.unit == column.unit).to_numpy(), values, np.nan)
-        return np.where(self.absent, np.nan, values)[self.codes]
+        return np.take(np.where(self.absent, np.nan, values), self.codes)
 
     def labels(self) -> tuple[list[str], NDArray[Any]]:
         return self.spellings.to_list(), self.codes
@@ -174,7 +173,7 @@ def cells_of(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Cells:
 
 
 def _plain_numbers(raw: pl.Series, mark: str) -> pl.Series | None:
-    if not re.fullmatch(r"[-+.,0-9eE\s]*", raw.first() or "") or (
+    if not re.fullmatch(r"[-+.,0-9eE\s]*", str(raw.first() or "")) or (
         mark == "," and raw.str.contains("[.]").any()
     ):
         return None
@@ -200,7 +199,7 @@ def _days(times: pl.Series) -> Floats:
     micros = times.to_physical() // 1000 if times.dtype == pl.Time else times.dt.epoch("us")
     days = micros // int(spelling.MICROSECONDS_A_DAY)
     clock = micros % int(spelling.MICROSECONDS_A_DAY)
-    return days.to_numpy() + clock.to_numpy() / spelling.MICROSECONDS_A_DAY
+    return np.asarray(days.to_numpy() + clock.to_numpy() / spelling.MICROSECONDS_A_DAY)
 
 
 def _codes(missing: tuple[str, ...]) -> list[float]:

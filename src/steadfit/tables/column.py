@@ -47,7 +47,8 @@ class Column:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Column":
         """Raises ValueError, TypeError or KeyError if the state is damaged."""
-        column = cls(**state | {"powers": tuple(state["powers"]), "levels": tuple(state["levels"])})
+        state = {**state, "powers": tuple(state["powers"]), "levels": tuple(state["levels"])}
+        column = cls(**state)
         sound = (
             all(isinstance(text, str) for text in (column.name, column.unit, *column.levels))
             and column.kind in ("number", "time", "category")
@@ -77,7 +78,8 @@ def positions(
         if len(names) == len(inputs):
             return list(range(len(inputs)))
         raise DataError(
-            f"The model has {len(inputs)} columns, but the new data has {len(names)}, and no names to match them by."
+            f"The model has {len(inputs)} columns, but the new data has {len(names)}"
+            ", and no names to match them by."
         )
     for column, position in zip(inputs, found, strict=True):
         if position is None:

@@ -10,7 +10,7 @@ import numpy as np
 from steadfit.errors import DataError
 
 BLOCK_BYTES = 4 << 20
-MAX_LINE_BYTES = 64 << 20
+MAX_LINE_BYTES = 4 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 
 

@@ -16,7 +16,7 @@ from steadfit.errors import DataError
 from steadfit.tables import decoding
 from steadfit.tables.asides import find_asides
 from steadfit.tables.layout import Row
-from steadfit.tables.table import Chunk
+from steadfit.tables.table import Chunk, column_of
 
 NULLS = ["NA", "N/A", "n/a", "?", "null", "NULL"]  # the commonest, which need not slow a block down
 
@@ -82,7 +82,7 @@ class Dialect:
         frame = self._parsed(block, verbatim)
         if frame is None:
             return None
-        texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
+        texts = [column_of(frame, name) for name, dtype in frame.schema.items() if dtype == pl.String]
         if frame.height != n_lines:
             return None
         if frame.to_series(-1).has_nulls():  # Polars pads short rows, so count the separators
@@ -107,42 +107,42 @@ class Dialect:
         return None
 
     def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool) -> Chunk:
+        """Blank lines are no rows, except between the values of a single column."""
         width, lines = len(self.schema), [line.decode() for line in block.splitlines(keepends=True)]
-        while width == 1 and last and lines and not lines[-1].strip():
+        while last and lines and not lines[-1].strip():
             lines.pop()
-        records = [
-            (at, row)
-            for at, row in split_records(lines, self.separator)
-            if width == 1 or len(row) > 1 or "".join(row).strip()
-        ]
-        filled_to_the_end = all(row[-1] or not any(row) for _, row in records if len(row) == width)
-        faults, asides = {}, {}
-        for i, (_, row) in enumerate(records):
-            if row and row[0].startswith("#") and len(row) != width and not re.match("#[0-9A-Z]", row[0]):
-                asides[i] = "is a comment"
-            elif (
-                row
-                and len(row) != width
-                and not (len(row) > width and filled_to_the_end and not any(row[width:]))
-            ):
-                faults[i] = f"has {len(row)} field{'s' * (len(row) > 1)} where the table has {width}"
-        padded = ((row + [""] * width)[:width] if len(row) != width else row for _, row in records)
+        records = split_records(lines, self.separator)
+        found = {line + at: row for at, row in records if width == 1 or len(row) > 1 or "".join(row).strip()}
+        rows, ids = list(found.values()), np.fromiter(found, np.int64)
+        faults, comments = _misfits(rows, width)
+        padded = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
         columns = list(zip(*padded, strict=True)) or [()] * width
         frame = pl.DataFrame(
             dict(zip(self.schema, columns, strict=True)), dict.fromkeys(self.schema, pl.String)
         )
-        asides = find_asides(frame, faults, last) | asides
+        asides = find_asides(frame, faults, last) | comments
         faults = {row: reason for row, reason in faults.items() if row not in asides}
-        ids = np.array([line + at for at, _ in records], np.int64)
-        if cut_short and len(records) - 1 in faults and len(records[-1][1]) < width:
-            raise DataError(
-                f"{self.name} looks truncated: it stops in the middle of line {ids[-1]}, which {faults[len(ids) - 1]}."
-            )
+        if cut_short and (fault := faults.get(len(rows) - 1)) and len(rows[-1]) < width:
+            raise DataError(f"{self.name} looks truncated: it stops within line {ids[-1]}, which {fault}.")
         return Chunk(frame.select(pl.all().replace("", None)), ids, self.mark, faults, asides)
+
+
+def _misfits(rows: list[Row], width: int) -> tuple[dict[int, str], dict[int, str]]:
+    """The ragged rows, and the comments. Spare separators at the end pass unless they could hide a shift."""
+    full = all(row[-1] or not any(row) for row in rows if len(row) == width)
+    faults, comments = {}, {}
+    for i, row in enumerate(rows):
+        if len(row) in (0, width) or (len(row) > width and full and not any(row[width:])):
+            continue
+        if re.match("#(?![0-9A-Z])", row[0]):
+            comments[i] = "is a comment"
+        else:
+            faults[i] = f"has {len(row)} field{'s' * (len(row) > 1)} where the table has {width}"
+    return faults, comments
 
 
 def _single_spaces(block: bytes) -> bytes:
     """Columns aligned with spaces or tabs, with one space between fields and none round them."""
     codes = np.frombuffer(b"\n" + block.replace(b"\t", b" ") + b"\n", np.uint8)
     codes = codes[np.append(True, (codes[1:] != ord(" ")) | (codes[:-1] > ord(" ")))]
-    return codes[np.append((codes[:-1] != ord(" ")) | (codes[1:] > ord(" ")), True)][1:-1].tobytes()
+    return bytes(codes[np.append((codes[:-1] != ord(" ")) | (codes[1:] > ord(" ")), True)][1:-1])

@@ -1,4 +1,4 @@
-"""Polars hangs in a process that was forked after it had run. Such a process reads tables through a fresh one."""
+"""Work that needs a fresh process: Polars hangs after `fork`, and SciPy can crash on a damaged file."""
 
 import os
 import pickle
@@ -7,11 +7,21 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from steadfit.errors import DataError, UsageError
+from steadfit.errors import UsageError
 
 T = TypeVar("T")
 
-_stranded = False
+_SERVE = """
+import pickle, sys
+sys.path = pickle.load(sys.stdin.buffer)
+function, arguments = pickle.load(sys.stdin.buffer)
+try:
+    result = function(*arguments)
+except Exception as error:
+    result = error
+pickle.dump(result, sys.stdout.buffer)
+"""
+_stranded = False  # forked from a process that had loaded Polars
 
 
 def _after_fork() -> None:
@@ -23,27 +33,30 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def call(function: Callable[..., T], *arguments: Any) -> T:
-    if not _stranded:
-        return function(*arguments)
-    advice = "Polars cannot run after fork. Start processes with the 'spawn' or 'forkserver' method."
-    if any(type(argument).__module__.startswith("polars") for argument in arguments):
-        raise UsageError(advice)
-    serve = "import pickle, sys; sys.path = pickle.load(sys.stdin.buffer); import steadfit.tables.forked as f; f.serve()"
+def isolated(function: Callable[..., T], *arguments: Any) -> T:
+    """Raises ChildProcessError if the process dies, or its result cannot be handed back."""
     job = pickle.dumps(sys.path) + pickle.dumps((function, arguments))
-    done = subprocess.run([sys.executable, "-P", "-c", serve], input=job, capture_output=True)
-    if done.returncode:  # a streamed table, for one, cannot be handed back
-        raise UsageError(advice)
+    done = subprocess.run([sys.executable, "-P", "-c", _SERVE], input=job, capture_output=True)
+    if done.returncode:
+        raise ChildProcessError("the reader crashed")
     result: T | Exception = pickle.loads(done.stdout)
     if isinstance(result, Exception):
         raise result
     return result
 
 
-def serve() -> None:
-    function, arguments = pickle.load(sys.stdin.buffer)
+def with_polars(function: Callable[..., T], *arguments: Any) -> T:
+    """Call a function that uses Polars: here, unless it would hang here."""
+    if not _stranded:
+        return function(*arguments)
+    stuck = UsageError("Polars cannot run after fork. Start processes with 'spawn' or 'forkserver'.")
+    if any(type(argument).__module__.startswith("polars") for argument in arguments):
+        raise stuck
     try:
-        result = function(*arguments)
-    except (DataError, UsageError) as error:
-        result = error
-    pickle.dump(result, sys.stdout.buffer)
+        return isolated(function, *arguments)
+    except (ChildProcessError, TypeError):  # an open file cannot be sent, nor a streamed table sent back
+        raise stuck from None
+
+
+def stranded() -> bool:
+    return _stranded

@@ -40,7 +40,7 @@ def as_frame(data: Any) -> pl.DataFrame:
     for column in columns:
         if len(column) != len(columns[0]):
             raise DataError(
-                f"{quote(columns[0].name)} has {len(columns[0])} rows but {quote(column.name)} has {len(column)}."
+                f"{quote(names[0])} has {len(columns[0])} rows but {quote(column.name)} has {len(column)}."
             )
     return pl.DataFrame(columns)
 
@@ -71,7 +71,7 @@ def as_series(values: Any, name: str) -> pl.Series:
     if isinstance(values, list | tuple):
         return from_objects(values)
     array = np.atleast_1d(
-        values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+        np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
     )
     if array.size != len(array) or array.dtype.kind in "cV":
         raise DataError(

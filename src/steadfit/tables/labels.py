@@ -24,9 +24,7 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     def wanted(piece: Piece) -> tuple[Chunk, Survey]:
         chunk = piece().sound
         rows = np.flatnonzero(np.isin(chunk.ids, ids))
-        return Chunk(chunk.frame[rows, [name]], chunk.ids[rows], chunk.mark), chunk.survey(
-            name, options.missing
-        )
+        return Chunk(chunk.frame[rows], chunk.ids[rows], chunk.mark), chunk.survey(name, options.missing)
 
     chunks, surveys = zip(*imap(wanted, table.pieces([name])), strict=True)
     table.check()
@@ -41,7 +39,7 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     elif ordered:
         raise DataError(f"The rows cannot be put in order. {mixture(column, survey, table.places)}")
     else:
-        values = [np.where(part.missing, np.nan, _coded(*part.labels())) for part in cells]
+        values = [np.where(part.missing("category"), np.nan, _coded(*part.labels())) for part in cells]
     return np.concatenate(values)[np.concatenate([chunk.ids for chunk in chunks]).searchsorted(ids)]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from steadfit.errors import DataError
+from steadfit.tables.asides import SUM
 from steadfit.tables.names import column_names, key, tidy
 from steadfit.tables.options import Options
 from steadfit.tables.spelling import is_missing, is_value, marks_of
@@ -28,8 +29,13 @@ class Layout:
     body: list[Row]  # the head's rows of data
 
 
-def find_layout(rows: list[Row], hints: frozenset[str], options: Options, name: str) -> Layout:
-    """`hints` are the keys of names that the user expects in the header."""
+def find_layout(
+    rows: list[Row], hints: frozenset[str], options: Options, name: str, split: bool = False
+) -> Layout:
+    """`hints` are the keys of names that the user expects in the header.
+
+    `split` says that rows wider than the header may be numbers split at their commas.
+    """
     if not any(map(_filled, rows)):
         raise DataError(f"{name} is empty.")
     head = _Head(rows, name)
@@ -37,11 +43,11 @@ def find_layout(rows: list[Row], hints: frozenset[str], options: Options, name: 
     start = head.first if header is None else header + 1
     above = [(i, "above the table") for i in head.used if i < (start if header is None else header)]
     if header is not None:
-        for i in takewhile(head.is_units, [i for i in head.used[:-1] if i >= start][:2]):
-            above.append((i, "units"))
+        for i in takewhile(head.subheading, [i for i in head.used[:-1] if i >= start][:2]):
+            above.append((i, head.subheading(i)))
             start = i + 1
     body = [rows[i] for i in head.plain if i >= start and len(rows[i]) == head.width]
-    cells = [""] * head.width if header is None else _fitted(_uncommented(rows[header]), body)
+    cells = [""] * head.width if header is None else _fitted(_uncommented(rows[header]), body, split)
     check_width(len(cells), name)
     numbered = header is not None and tidy(cells[0]) in ("", "Unnamed: 0") and _labels_rows(body)
     return Layout(column_names(cells), header is not None, start, tuple(above), numbered, body)
@@ -76,13 +82,23 @@ class _Head:
         cells = self.under_values(i)
         return _mostly_values(cells) if cells else len(self.rows[i]) == self.width and bool(self.valued)
 
-    def is_units(self, i: int) -> bool:
+    def subheading(self, i: int) -> str:
+        """What a row just below the header is, unless it is data."""
+        below = [self.rows[k] for k in self.used if k > i and len(self.rows[k]) == len(self.rows[i])]
+        labels = [
+            (j, cell) for j, cell in enumerate(self.rows[i]) if j not in self.valued and not is_missing(cell)
+        ]
+        if any(row[j] == cell for j, cell in labels for row in below):
+            return ""
+        if any(SUM.fullmatch(key(cell)) for cell in self.rows[i]):
+            return "totals"
         cells = self.under_values(i)
         words = [cell for cell in cells if cell.strip() != "1"]  # the unit of a pure number
-        return 2 * len(words) > len(cells) and not any(is_value(word) or word[0] == "#" for word in words)
+        wordy = 2 * len(words) > len(cells) and not any(is_value(word) or word[0] == "#" for word in words)
+        return "units, or other words in place of numbers" if wordy else ""
 
     def header(self, hints: frozenset[str], certain: bool) -> int | None:
-        """The last row above the data with a wanted name, or else the first row of the table if it is text."""
+        """The last row above the data with a wanted name, or else the table's first row if it is text."""
         near = [i for i in self.used if i <= self.first + DEEPEST]
         steady = (
             i for k, i in enumerate(near) if i >= self.first and all(map(self.is_data, near[k : k + 3]))
@@ -124,7 +140,7 @@ def _uncommented(row: Row) -> Row:
     return row
 
 
-def _fitted(header: Row, body: list[Row]) -> Row:
+def _fitted(header: Row, body: list[Row], split: bool) -> Row:
     """The header, made as wide as the rows if it only lacks blanks or a name for R's row labels."""
     if not body or len(header) == len(body[0]):
         return header
@@ -133,7 +149,8 @@ def _fitted(header: Row, body: list[Row]) -> Row:
         return (header + [""] * width)[:width]
     if header[0] == "#" and len(header) == width + 1:
         return header[1:]
-    return ["", *header] if len(header) == width - 1 and _labels_rows(body, by_one=True) else header
+    labelled = len(header) == width - 1 and _labels_rows(body, by_one=True)
+    return ["", *header] if labelled and not (split and is_value(body[0][0])) else header
 
 
 def _labels_rows(body: list[Row], by_one: bool = False) -> bool:

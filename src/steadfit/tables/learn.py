@@ -42,7 +42,7 @@ def learn(
         if plan.problems:
             raise DataError(plan.problems[0])
         if plan == used and plan.totals is None and table.places.files and table.n_rows is None:
-            plan = replace(plan, totals=tally.totals_row())
+            plan = replace(plan, totals=tally.totals_row(plan.outcomes[0].name))
         if plan == used:
             break
 
@@ -52,9 +52,11 @@ def learn(
             0, f"Found no header: columns are named by position, and the target is {plan.outcomes[0].name}."
         )
     if tally.negative.n:
-        raise DataError(
-            f"The weights in {quote(plan.outcomes[1].name)} are negative at {tally.negative.where(table.places)}."
-        )
+        where = tally.negative.where(table.places)
+        raise DataError(f"The weights in {quote(plan.outcomes[1].name)} are negative at {where}.")
+    for file, (why, cases) in tally.strays.items() if len(table.places.files) > 1 else ():
+        if file not in tally.fitted_files:
+            raise DataError(f"The files do not match: {why} at {cases.where(table.places)}.")
     if not tally.n_kept:
         raise DataError(
             " ".join(["No rows are left to fit.", *(tally.notes(table.places) or ["All weights are zero."])])
@@ -63,14 +65,19 @@ def learn(
         _with_levels(column, tally.spellings[column.name], notes) if column.kind == "category" else column
         for column in plan.features
     )
-    if sum(len(column.terms) for column in features) > MAX_COLUMNS:
+    terms = Counter(name for column in features for name, _ in column.terms)
+    if terms.total() > MAX_COLUMNS:
         raise _too_wide()
+    if repeated := [quote(name) for name, n in terms.items() if n > 1]:
+        raise DataError(
+            f"A category or power would share the name {listing(repeated)} with a column. Rename it."
+        )
     return Learnt(replace(plan, features=features), tally.n_kept, tally.n_dropped, tuple(notes))
 
 
 def _too_wide() -> DataError:
     return DataError(
-        f"With its categories and powers the table has more than {MAX_COLUMNS:,} columns, which is the limit. "
+        f"Categories and powers give more than {MAX_COLUMNS:,} columns, which is the limit. "
         "Choose some with --features or --exclude."
     )
 

@@ -85,7 +85,7 @@ class Names:
         return position
 
     def advice(self, wanted: str) -> str:
-        keys, wanted = {key(name): name for name in self.names}, key(wanted)
+        keys, wanted = {key(name[:200]): name for name in self.names}, key(wanted[:200])
         close = difflib.get_close_matches(wanted, keys, 1) or [k for k in keys if wanted and wanted in k]
         guess = f" Did you mean {quote(keys[close[0]])}?" if close else ""
         return f"{guess} The {self.what}s are {listing([quote(name) for name in self.names], limit=20)}."

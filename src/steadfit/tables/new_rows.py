@@ -19,14 +19,14 @@ from steadfit.tables.part import Flaw, by_level, design, parse
 from steadfit.tables.places import Places
 from steadfit.tables.plan import habits_of
 from steadfit.tables.survey import UNSETTLED, Survey, as_values, doubt
-from steadfit.tables.table import CHUNK_CELLS, Chunk, Table
+from steadfit.tables.table import CHUNK_CELLS, Chunk, Table, column_of
 
 
 def batches(
     new: Any, inputs: Sequence[Column], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
 ) -> Iterator[Batch]:
     """There is always at least one batch, which may be empty."""
-    options = Options.of(reading)
+    options = replace(Options.of(reading), comma_likely=any(column.decimal == "," for column in inputs))
     table = open_files(new, [c.name for c in inputs], options) if is_file(new) else frame_table(as_frame(new))
     names = [table.names[j] for j in positions(table.names, table.named, inputs, width, by_name)]
     columns = [replace(column, name=name) for column, name in zip(inputs, names, strict=True)]
@@ -76,7 +76,7 @@ def _encode(chunk: Chunk, columns: list[Column], missing: tuple[str, ...], place
             )
     reasons = {row: f"the row {why}" for row, why in {**chunk.faults, **chunk.asides}.items()}
     for flaw in flaws:
-        cells = sound.frame.get_column(flaw.column).gather(flaw.rows).to_list()
+        cells = column_of(sound.frame, flaw.column).gather(flaw.rows).to_list()
         for row, cell in zip(chunk.sound_rows[flaw.rows].tolist(), cells, strict=True):
             reasons.setdefault(row, flaw.reason(cell))
 

@@ -33,11 +33,12 @@ class Options:
     powers: Any = None  # {"height": 3}, or "height:3"
     label: Any = None  # a column kept beside the rows for `Dataset.labels`, and no feature unless named
     stream: bool | None = None
+    comma_likely: bool = False  # no option: the model being applied was fitted on decimal commas
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         given = {name: value for name, value in given.items() if value is not None}
-        known = [item.name for item in fields(cls)]
+        known = [item.name for item in fields(cls) if item.name != "comma_likely"]
         for name in given.keys() - known:
             guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, 1))
             raise UsageError(f"There is no option {name}.{guess}")

@@ -40,7 +40,8 @@ class Flaw(NamedTuple):
     def reason(self, cell: Any = None) -> str:
         if self.cause == "missing":
             return f"{quote(self.column)} is missing"
-        return f"{quote(self.column)} {'is' if cell is None else f'has {quote(str(cell))}, which is'} {self.cause}"
+        verb = "is" if cell is None else f"has {quote(str(cell))}, which is"
+        return f"{quote(self.column)} {verb} {self.cause}"
 
 
 def parse(chunk: Chunk, columns: Sequence[Column], missing: tuple[str, ...]) -> tuple[Part, list[Flaw]]:
@@ -53,7 +54,8 @@ def parse(chunk: Chunk, columns: Sequence[Column], missing: tuple[str, ...]) -> 
         part.labels.append(labels)
         if cells.complete and (column.kind == "category" or np.isfinite(values[:1]).all()):
             continue
-        flaws.append(Flaw(column.name, "missing", np.flatnonzero(cells.missing)))
+        absent = cells.missing(column.kind)
+        flaws.append(Flaw(column.name, "missing", np.flatnonzero(absent)))
         if column.kind != "category":
             what = (
                 "a date"
@@ -62,7 +64,7 @@ def parse(chunk: Chunk, columns: Sequence[Column], missing: tuple[str, ...]) -> 
                 if column.unit
                 else "a number"
             )
-            flaws.append(Flaw(column.name, f"not {what}", np.flatnonzero(np.isnan(values) & ~cells.missing)))
+            flaws.append(Flaw(column.name, f"not {what}", np.flatnonzero(np.isnan(values) & ~absent)))
             flaws.append(Flaw(column.name, "infinite", np.flatnonzero(np.isinf(values))))
     return part, [flaw for flaw in flaws if len(flaw.rows)]
 

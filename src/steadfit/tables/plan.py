@@ -128,8 +128,9 @@ class _Judge:
             self.problems.append(problem)
         return column
 
-    def _leave(self, name: str, reason: str) -> None:
+    def _leave(self, name: str, reason: str) -> Column | None:
         self.left_out.setdefault(reason, []).append(name)
+        return None
 
 
 def too_many_categories(column: Column) -> DataError:

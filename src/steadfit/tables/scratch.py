@@ -30,11 +30,15 @@ class Scratch:
                     self.file = tempfile.TemporaryFile(prefix="steadfit-")  # noqa: SIM115
                     weakref.finalize(self, _close, self.file)
                 start = self.file.seek(0, 2)
-                sizes = [self.file.write(data) for data in (*(array.raw() for array in arrays), outline)]
+                sizes = [
+                    self.file.write(data)
+                    for data in [*map(pickle.PickleBuffer.raw, arrays), memoryview(outline)]
+                ]
                 self.file.flush()
         except OSError as error:
+            folder = tempfile.tempdir or "the temporary folder"
             raise DataError(
-                f"Cannot write scratch data in {tempfile.tempdir or 'the temporary folder'}: {error.strerror or error}. "
+                f"Cannot write scratch data in {folder}: {error.strerror or error}. "
                 "Free some space or point TMPDIR at a larger disk; Parquet files need no scratch space."
             ) from None
         return partial(self._read, self.file, start, sizes)

@@ -11,22 +11,22 @@ from numpy.typing import NDArray
 from steadfit.arrays import Floats
 from steadfit.tables.column import CURRENCY_CODES, CURRENCY_SIGNS
 
-MISSING = frozenset(
-    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "-", "--", "—", "."]
-)
+MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"])
+DASHES = frozenset(["-", "--", "—", "."])  # missing among numbers, but a category among words
 MICROSECONDS_A_DAY = 86_400e6
 
 _LETTER = r"(?:[^\W\d_]|°)"
 _NUMBER = (
     rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{CURRENCY_SIGNS}|(?:{CURRENCY_CODES}) )? ?(?P<inner>[-+])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?P<exponent>e[-+]?[0-9]+|d[-+][0-9]+)?"
-    rf"(?P<after> ?(?:[%‰°]|{CURRENCY_SIGNS})| {_LETTER}(?:{_LETTER}|[/^23.]){{0,9}}|{_LETTER}{{2,5}})?(?P<close>\))?$"
+    rf"(?P<after> ?(?:[%‰°]|{CURRENCY_SIGNS})| {_LETTER}(?:{_LETTER}|[/^23.]){{0,9}}|{_LETTER}{{2,5}})?"
+    r"(?P<close>\))?$"
 )
-_DIGITS = "^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:[{0}][0-9]{{2,3}})*[{0}][0-9]{{3}}|(?:[ '][0-9]{{3}})+))(?:[{1}][0-9]*)?$"
-_GROUPED = {
-    ".": _DIGITS.format(",", "."),
-    ",": _DIGITS.format(".", ",").replace("{2,3}", "{3}"),
-}  # by decimal mark
+_SPACED = "(?:[ '][0-9]{3})+"
+_GROUPED = {  # by decimal mark; India groups digits in twos
+    ".": "^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|" + _SPACED + "))(?:[.][0-9]*)?$",
+    ",": "^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:[.][0-9]{3})+|" + _SPACED + "))(?:,[0-9]*)?$",
+}
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:k]: i for i, name in enumerate(_MONTHS.split(), 1) for k in (3, 4, 9)}
@@ -70,7 +70,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+    return (word := cell.strip().lower()) in MISSING or word in DASHES
 
 
 def simplify(text: pl.Series) -> pl.Series:
@@ -116,6 +116,7 @@ def read_numbers(text: pl.Series) -> Numerals | None:
 
 def read_times(text: pl.Series) -> dict[str, Floats] | None:
     """Days since 1970 in UTC, or NaN, with the day first ("dmy") and with the month first ("mdy")."""
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", "${1}-${2}-${3} ${4}:${5}:${6}")
     if not (text.str.contains(_MOMENT) & (text != "")).any():
         return None
     parts = text.str.extract_groups(_MOMENT).struct.unnest()

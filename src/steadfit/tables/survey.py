@@ -84,7 +84,11 @@ class Survey:
     @property
     def mostly_distinct(self) -> bool:
         distinct = len(self.spellings) if len(self.spellings) < MANY_WORDS else self.spread
-        return distinct == self.filled > 2 or distinct > max(self.filled / 2, 20)
+        return (
+            distinct == self.filled > 2
+            or distinct > max(0.8 * self.filled, 8)
+            or distinct > max(self.filled / 2, 20)
+        )
 
 
 class Habits(NamedTuple):
@@ -102,7 +106,7 @@ def as_values(column: Column, survey: Survey, habits: Habits) -> Column:
         order = habits.stated[1] or survey.favours("dmy", "mdy") or habits.dates
         return replace(column, dates=order if survey.count("time?", "dmy", "mdy") else "")
     mark = habits.stated[0] or survey.favours(".", ",") or habits.decimal
-    telling = survey.count(",?") or (mark == "," and survey.count(".", ",", ".?")) or survey.count(",")
+    telling = survey.count(",?") or (mark == "," and survey.count(".", ",", ".?"))
     return replace(column, decimal=mark if telling else "", unit=survey.unit)
 
 
@@ -116,13 +120,16 @@ def doubt(column: Column, survey: Survey, habits: Habits, places: Places) -> str
     if column.kind == "time" and survey.count("time?") and not habits.stated[1]:
         fewer, more = sorted([survey.count("dmy"), survey.count("mdy")])
         if not column.dates or fewer > STRAYS * more:
-            return f"{cite('time?')} day first or month first. Settle it with --dates dmy or --dates mdy (dates=)."
+            return (
+                f"{cite('time?')} day first or month first. "
+                "Settle it with --dates dmy or --dates mdy (dates= in Python)."
+            )
     if column.kind == "number" and not (habits.stated[0] or survey.favours(".", ",") or habits.decimal):
         for form in (",?",) if habits.assume_point else (",?", ".?"):
             if survey.count(form):
                 return (
                     f"{cite(form)} a decimal or have a thousands separator. "
-                    "Settle it with --decimal point or --decimal comma (decimal=)."
+                    "Settle it with --decimal point or --decimal comma (decimal= in Python)."
                 )
     return ""
 
@@ -137,6 +144,7 @@ def mixture(column: Column, survey: Survey, places: Places) -> str:
         details.append(
             f": their units differ ({listing([quote(unit) if unit else 'none' for unit in units])})"
         )
+    details += [": they are dates"] if column.kind != survey.kind else []
     return (
         f"In {quote(column.name)}, {survey.filled - survey.fitting(column):,} of {survey.filled:,} cells "
         f"cannot be read as {'dates' if column.kind == 'time' else 'numbers'}{''.join(details[:1])}."

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from steadfit.arrays import Ints
+from steadfit.caching import once
 from steadfit.errors import DataError
 from steadfit.tables.cells import Cells, cells_of
 from steadfit.tables.column import MAX_COLUMNS
@@ -29,11 +29,11 @@ class Chunk:
     _cells: dict[str, Cells] = field(default_factory=dict, init=False)
     _surveys: dict[str, Survey] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @once
     def sound_rows(self) -> Ints:
         return np.delete(np.arange(len(self.ids)), [*self.faults, *self.asides])
 
-    @cached_property
+    @once
     def _sound(self) -> "Chunk":
         return Chunk(self.frame[self.sound_rows], self.ids[self.sound_rows], self.mark)
 
@@ -43,7 +43,7 @@ class Chunk:
 
     def cells(self, name: str, missing: tuple[str, ...]) -> Cells:
         if name not in self._cells:
-            self._cells[name] = cells_of(self.frame.get_column(name), missing, self.mark)
+            self._cells[name] = cells_of(column_of(self.frame, name), missing, self.mark)
         return self._cells[name]
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
@@ -60,7 +60,7 @@ Pieces = Callable[[Sequence[str] | None], Iterable[Piece]]
 
 @dataclass(frozen=True)
 class Table:
-    """`pieces(names)` reads the table again. Its chunks have at least those columns; for None, all, as written."""
+    """`pieces(names)` reads it again, with at least those columns; for None, with all, as written."""
 
     names: tuple[str, ...]
     pieces: Pieces
@@ -75,12 +75,17 @@ class Table:
     by_file: tuple[Pieces, ...] = ()  # `pieces` for each of several files
 
 
+def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """Without its name, since Polars would take `*` or `^x$` for a pattern."""
+    return frame.get_column(name).alias("")
+
+
 def check_width(width: int, name: str) -> None:
     if width > MAX_COLUMNS:
         raise DataError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def spans(n_rows: int, width: int) -> list[tuple[int, int]]:
-    """The start and length of each chunk. Lengths are powers of two, as those of stored row groups often are."""
+    """Each chunk's start and length: a power of two, as that of a stored row group often is."""
     size = 1 << (CHUNK_CELLS // max(width, 4)).bit_length() - 1
     return [(start, min(size, n_rows - start)) for start in range(0, n_rows, size)]

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from steadfit.arrays import Floats
-from steadfit.tables.asides import EMPTY, TOTALS
+from steadfit.tables.asides import EMPTY, TOTALS, mentions_sum
 from steadfit.tables.names import listing, quote
 from steadfit.tables.part import Part, parse
-from steadfit.tables.places import Places
+from steadfit.tables.places import FILE_STRIDE, Places
 from steadfit.tables.plan import Plan
 from steadfit.tables.survey import MANY_WORDS, Survey
 from steadfit.tables.table import Chunk
@@ -48,8 +49,10 @@ class Tally:
     skipped: Mapping[str, Cases] = field(default_factory=dict)  # rows that are not data
     negative: Cases = NO_CASES  # weights
     spellings: Mapping[str, Counter[str]] = field(default_factory=dict)  # of each category, in kept rows
+    fitted_files: frozenset[int] = frozenset()  # those with a usable row
+    strays: Mapping[int, tuple[str, Cases]] = field(default_factory=dict)  # the first found in each file
     sums: Floats | float = 0.0  # of each column of numbers
-    last: tuple[int, Floats] | None = None  # the last row's label and numbers
+    last: tuple[int, Floats, bool] | None = None  # the last row: its label, numbers, and if it says total
 
     def __add__(self, other: "Tally") -> "Tally":
         def merged(left: Mapping[str, Any], right: Mapping[str, Any], add: Any) -> dict[str, Any]:
@@ -64,18 +67,20 @@ class Tally:
             merged(self.skipped, other.skipped, Cases.plus),
             self.negative.plus(other.negative),
             merged(self.spellings, other.spellings, lambda a, b: a if len(a) > 20 * MANY_WORDS else a + b),
+            self.fitted_files | other.fitted_files,
+            {**other.strays, **self.strays},
             self.sums + other.sums,
             other.last or self.last,
         )
 
-    def totals_row(self) -> int | None:
-        """The last row, if it has no label but its target and most other numbers sum the rows above."""
-        if self.last is None or self.n_kept < 6:
+    def totals_row(self, target: str) -> int | None:
+        """The last row, if its target sums the rows above, and most other numbers do or it says so."""
+        if self.last is None or self.n_kept < 6 or len(self.surveys[target].numbers) < 4:
             return None
-        label, row = self.last
+        label, row, says_so = self.last
         with np.errstate(all="ignore"):
             sums = np.abs(self.sums - 2 * row) < 1e-3 * np.abs(row)
-        return label if sums[0] and 2 * sums.sum() > np.isfinite(row).sum() else None
+        return label if sums[0] and (says_so or 2 * sums.sum() > np.isfinite(row).sum()) else None
 
     def notes(self, places: Places) -> list[str]:
         notes = [
@@ -112,7 +117,7 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[Part, Tally]:
     dropped = _cases(chunk, {row: f"the line {reason}" for row, reason in chunk.faults.items()})
     for flaw in flaws:
         rows = flaw.rows[:SHOWN].tolist()
-        cells = [None if flaw.cause == "missing" else sound.frame[row, flaw.column] for row in rows]
+        cells = [None if flaw.cause == "missing" else sound.frame.item(row, flaw.column) for row in rows]
         dropped[flaw.reason()] = Cases(
             len(flaw.rows), tuple(zip(sound.ids[rows].tolist(), cells, strict=True))
         )
@@ -125,6 +130,10 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[Part, Tally]:
     numbers = [x for x, column in zip(whole.values, plan.columns, strict=True) if column.kind == "number"]
     with np.errstate(all="ignore"):
         sums = np.array([np.nansum(x) if flaws else x.sum() for x in numbers])
+    last = None
+    if len(whole.ids):
+        texts = (column[-1] for column in sound.frame.iter_columns() if column.dtype == pl.String)
+        last = int(whole.ids[-1]), np.array([x[-1] for x in numbers]), mentions_sum(texts)
     return part, Tally(
         {name: sound.survey(name, plan.missing) for name in plan.surveyed},
         len(part.ids),
@@ -134,8 +143,14 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[Part, Tally]:
         _cases(chunk, {row: reason for row, reason in chunk.asides.items() if reason != EMPTY}),
         Cases(len(negative), tuple((label, None) for label in negative[:SHOWN].tolist())),
         spellings,
+        frozenset(label // FILE_STRIDE for label in part.ids[:1].tolist()),
+        {
+            cases.first[0][0] // FILE_STRIDE: (why, cases)
+            for why, cases in dropped.items()
+            if cases.n > 1 and cases.first[0][1] is not None
+        },
         sums,
-        (int(whole.ids[-1]), np.array([x[-1] for x in numbers])) if len(whole.ids) else None,
+        last,
     )
 
 

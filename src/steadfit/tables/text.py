@@ -12,7 +12,7 @@ from steadfit.errors import DataError
 from steadfit.tables import decoding
 from steadfit.tables.dialect import NULLS, Dialect, split_records
 from steadfit.tables.frames import frame_table
-from steadfit.tables.layout import HEAD_ROWS, commonest, decimal_marks, find_layout
+from steadfit.tables.layout import HEAD_ROWS, Layout, commonest, decimal_marks, find_layout
 from steadfit.tables.names import key, listing
 from steadfit.tables.options import Options
 from steadfit.tables.places import Places
@@ -23,33 +23,29 @@ from steadfit.tables.table import Piece, Table
 HEAD_BYTES = 1 << 16
 AT_ONE_GO_BYTES = 300 << 20  # of text, or of the numbers in it
 _SEPARATORS = "\t;|, "  # in order of preference
+_PREAMBLE = re.compile(rb"(?:(?:#[# \t][^\n]*|#?\r?)\n){30,}+")
 _NONE = "\x1f"  # stands for the separator of a single column
 
 
 def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
-    lines = _head(source, options)
+    skipped, lines = _head(source, options)
     stated = re.fullmatch('"?sep=(.)"?', lines[0].strip("\r\n")) if lines and lines[0].isascii() else None
     separator = options.separator or (stated[1] if stated and stated[1] != '"' else _sniff(lines, hints))
     records = list(split_records(lines, separator))
-    layout = find_layout([row for _, row in records], hints, options, source.name)
-    starts = [options.skip + line + 1 for line, _ in records] + [options.skip + len(lines) + 1]
+    split = separator == "," and not any(line.startswith('"') for line in lines[-1:])
+    layout = find_layout([row for _, row in records], hints, options, source.name, split)
+    starts = [skipped + line + 1 for line, _ in records] + [skipped + len(lines) + 1]
 
     marks = decimal_marks(layout.body)
-    certain, assume_point = marks - {",?"}, separator != ";"
+    certain = marks - {",?"}
+    assume_point = separator == "," or not (separator == ";" or options.comma_likely)
     mark = "".join(certain) if len(certain) == 1 else "." if assume_point and not marks else ""
     mark = options.decimal or mark
-    columns = list(zip(*layout.body[:20], strict=True))[: len(layout.names)]
-    schema = dict.fromkeys(layout.names, pl.String()) | {
-        name: pl.Float64() if mark else pl.Int64()
-        for name, cells in zip(layout.names, columns, strict=False)
-        if all(cell in ("", *NULLS) or re.fullmatch(f" *[-+0-9eE{mark}]*[0-9]", cell) for cell in cells)
-        and any(cells)
-        and not any(re.search("[0-9][-+]|^[eE]", cell) for cell in cells)
-    }
+    schema = _likely_types(layout, mark)
     nulls = [word for word in NULLS if any(word in row for row in layout.body)]
     dialect = Dialect(source.name, separator, mark, schema, nulls)
 
-    path = None if options.skip or options.encoding else _plain_path(source, lines, len(schema))
+    path = None if skipped or options.encoding else _plain_path(source, lines, len(schema))
 
     def pieces(names: Sequence[str] | None) -> Iterator[Piece]:
         first = starts[layout.start]
@@ -73,14 +69,25 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     )
 
 
+def _likely_types(layout: Layout, mark: str) -> dict[str, pl.DataType]:
+    """Without a known decimal mark, only whole numbers can be left to Polars."""
+    plain = re.compile(f" *[-+]?[0-9{mark}]*[0-9]" + ("([eE][-+]?[0-9]+)?" if mark else ""))
+    schema: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.String())
+    for name, cells in zip(layout.names, zip(*layout.body[:20], strict=True), strict=False):
+        if any(cells) and all(not cell or cell in NULLS or plain.fullmatch(cell) for cell in cells):
+            schema[name] = pl.Float64() if mark else pl.Int64()
+    return schema
+
+
 def passed_over(rows: list[tuple[int, str]], word: str) -> tuple[str, ...]:
     kinds = {what: [str(line) for line, kind in rows if kind == what] for _, what in rows}
     return tuple(f"Skipped {word}{'s' * (len(at) > 1)} {listing(at)}: {what}." for what, at in kinds.items())
 
 
-def _head(source: Source, options: Options) -> list[str]:
+def _head(source: Source, options: Options) -> tuple[int, list[str]]:
+    """How many lines are skipped, as asked or as a long preamble of comments, and the first lines after."""
     lines: list[bytes] = []
-    line = 1
+    line, skipped = 1, options.skip
     with (
         source.open() as stream,
         closing(decoding.line_blocks(stream, source.name, options.encoding, HEAD_BYTES)) as blocks,
@@ -90,11 +97,16 @@ def _head(source: Source, options: Options) -> list[str]:
                 raise DataError(
                     f"{source.name} is not a table. If it is UTF-16 text, give --encoding utf-16-le."
                 )
-            block, line = _from_line(block, line, options.skip + 1)
+            block, line = _from_line(block, line, skipped + 1)
+            if not lines and (preamble := _PREAMBLE.match(block)):
+                skipped += preamble[0].count(b"\n") - (
+                    preamble.end() < len(block)
+                )  # the last may be the header
+                block, line = _from_line(block, line, skipped + 1)
             lines += block.splitlines(keepends=True)[:HEAD_ROWS]
             if len(lines) >= HEAD_ROWS // 4:
                 break
-    return [line.decode() for line in lines[:HEAD_ROWS]]
+    return skipped, [line.decode() for line in lines[:HEAD_ROWS]]
 
 
 def _plain_path(source: Source, lines: list[str], width: int) -> Path | None:

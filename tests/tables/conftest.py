@@ -1,0 +1,22 @@
+import pytest
+
+from steadfit.tables import decoding, table, text
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """A few hundred rows then span many chunks."""
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(table, "CHUNK_CELLS", 512)
+    monkeypatch.setattr(text, "AT_ONE_GO_BYTES", 0)
