@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steadfit.cli._options import with_dataset
+from steadfit.cli._options import option, with_dataset
 from steadfit.present.text import printable
 
 if TYPE_CHECKING:
@@ -33,17 +33,10 @@ def command(
     context: typer.Context,
     dataset: "Dataset",
     output: Output = Path("report.html"),
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's heading.")] = None,
-    loss: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Descend, choose k and judge by this loss. Default: judge by mae."),
-    ] = None,
-    groups: Annotated[
-        str | None, typer.Option(metavar="COL", help="Keep rows with the same value in one fold.")
-    ] = None,
-    time: Annotated[
-        str | None, typer.Option(metavar="COL", help="Predict later rows from earlier ones.")
-    ] = None,
+    title: Annotated[str | None, option("TEXT", "The report's heading.")] = None,
+    loss: Annotated[str | None, option("NAME", "Judge the models by this loss. Default: mae.")] = None,
+    groups: Annotated[str | None, option("COL", "Hold out rows with the same value together.")] = None,
+    time: Annotated[str | None, option("COL", "Test on rows that are later in this column.")] = None,
 ) -> None:
     """Write a report: findings in plain words, then the fits, suspects, models and pictures."""
     from steadfit.present.reporting import compose

@@ -4,10 +4,10 @@ from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.suspects import Outliers
 from steadfit.models.linear import Fit
 from steadfit.present import comparison_text, fit_text, outliers_text
+from steadfit.present.numbers import count
 from steadfit.present.reporting import tables
 from steadfit.present.reporting.document import Section
 from steadfit.present.reporting.formats import html_fragment
-from steadfit.present.reporting.words import count
 
 
 def fit_html(fit: Fit) -> str:

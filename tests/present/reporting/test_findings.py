@@ -96,9 +96,13 @@ def test_rounding_is_no_effect_in_a_perfect_fit():
 
 
 def test_copies_do_not_make_nearest_neighbours_win():
-    model, *_, care = found({"x": np.tile(X, 3), "y": np.tile(3 * X + NOISE, 3)})
-    assert model.title == "Use least squares"
-    assert care.points[0].startswith("600 rows are exact copies")
+    assert found({"x": np.tile(X, 3), "y": np.tile(3 * X + NOISE, 3)})[0].title == "Use least squares"
+
+
+def test_own_loss_and_one_group_a_row():
+    report = sf.report(people(), "weight", None, loss=sf.Quantile(0.9), groups=np.arange(300) // 5)
+    assert report.findings[0].title == "Use the Quantile 0.9 fit"
+    assert any("folds of whole groups" in text for part in report.sections for text in part.paragraphs)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 import subprocess
@@ -8,8 +7,6 @@ import pytest
 import steadfit as sf
 from steadfit.present import latex
 from steadfit.simulate import people
-
-QUIET = "gpu quic background-networking component-update sync"
 
 
 def run(program, *arguments, folder=None):
@@ -28,16 +25,6 @@ def text_of(pdf):
     return " ".join(run("pdftotext", "-raw", pdf, "-").split())
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if (program := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not on PATH")
-    with api.sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
-
-
 def opened(browser, report, folder, width=1200):
     report.save(path := folder / "report.html")
     page, events = browser.new_page(viewport={"width": width, "height": 800}), []
@@ -54,7 +41,7 @@ def test_html_stands_alone_and_shows_every_picture(browser, demo, tmp_path):
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == len(demo.pictures) >= 6
     assert min(widths) > 600
-    assert os.listdir(tmp_path) == ["report.html"]  # noqa: PTH208
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     assert (tmp_path / "report.html").stat().st_size < 3e6
 
 

@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from steadfit.analysis.folds import as_labels
 from steadfit.dataset import as_dataset
 from steadfit.files import StrPath
 from steadfit.losses import Loss
+from steadfit.present.numbers import count
 from steadfit.present.reporting.document import Report, Section
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import writer
 from steadfit.present.reporting.study import Study
-from steadfit.present.reporting.words import count, listed, shortened
+from steadfit.present.reporting.words import listed, shortened
 
 __all__ = ["Report", "report"]
 
@@ -45,6 +48,10 @@ def report(
     if isinstance(label := time if groups is None else groups, str):
         reading["label"] = label
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    if not isinstance(label, str | None):  # one value a row, which now stands in for a column
+        labels = as_labels(label, data, "time" if groups is None else "group")
+        dataset = replace(dataset, labels=lambda ids, ordered=False: labels[ids])
+        groups, time = (None if each is None else "label" for each in (groups, time))
     write = None if path is None else writer(path, dataset.sources)
     result = compose(Study.of(dataset, loss, groups, time), command, title)
     if write is not None:

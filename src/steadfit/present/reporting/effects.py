@@ -8,7 +8,8 @@ import numpy as np
 from steadfit.arrays import Floats, Ints
 from steadfit.models.linear import Fit
 from steadfit.models.uncertainty import Errors, Unavailable
-from steadfit.present.reporting.words import count, interval, named, number, plain, signed, within
+from steadfit.present.numbers import count
+from steadfit.present.reporting.words import interval, named, number, plain, signed, within
 from steadfit.rows import Block
 from steadfit.tables.column import Column
 

@@ -4,13 +4,14 @@ import numpy as np
 
 from steadfit.analysis.suspects import Outliers
 from steadfit.present.fit_text import cautions
+from steadfit.present.numbers import count
 from steadfit.present.outliers_text import sentence
 from steadfit.present.reporting.document import Section
 from steadfit.present.reporting.effects import errors_of
 from steadfit.present.reporting.recommendation import recommendation
-from steadfit.present.reporting.study import COPIES_LEFT_OUT, SUSPECTS, Study
+from steadfit.present.reporting.study import SUSPECTS, Study
 from steadfit.present.reporting.tables import values
-from steadfit.present.reporting.words import count, listed, named, number, plain, within
+from steadfit.present.reporting.words import listed, named, number, plain, within
 
 MOST_EFFECTS, MOST_GROUPS = 5, 3
 FEW_ROWS = 20
@@ -99,8 +100,6 @@ def _cautions(study: Study) -> list[str]:
         found.append(
             f"{dropped:,} of {total:,} rows were left out. The findings may not hold for rows like them."
         )
-    if study.comparison:
-        found += [note for note in study.comparison.notes if note.endswith(COPIES_LEFT_OUT)]
     terms = zip(fit.names, fit.encoding.kinds, fit.collinearity().vif, strict=True)
     curved = {column.name for column in fit.encoding.inputs if column.powers != (1,)}
     tangled = [name for name, kind, vif in terms if kind in ("number", "time") and HIGH_VIF < vif < np.inf]

@@ -1,12 +1,13 @@
 """The fonts of the PDF, and which characters they have. Typst draws a missing one as a blank box."""
 
 import shutil
-from functools import cached_property
 from pathlib import Path
 
 import matplotlib
 import typst
 from matplotlib.ft2font import FT2Font
+
+from steadfit.caching import once
 
 OWN = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")  # come with Matplotlib, and back up Typst's own
 
@@ -29,7 +30,7 @@ class Fonts:
     def for_typst(self) -> typst.Fonts:
         return typst.Fonts(include_system_fonts=self.borrowed, font_paths=[str(self.folder)])
 
-    @cached_property
+    @once
     def _system(self) -> set[int]:
         """A last-resort font claims every character, and draws a box for each."""
         fonts = typst.Fonts(include_embedded_fonts=False).fonts()

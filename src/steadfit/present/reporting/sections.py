@@ -13,10 +13,11 @@ from steadfit.errors import DataError
 from steadfit.models.linear import Fit, fit
 from steadfit.present import plots
 from steadfit.present.comparison_text import FOLDS, verdict
+from steadfit.present.numbers import count
 from steadfit.present.reporting import tables
 from steadfit.present.reporting.document import Picture, Section
 from steadfit.present.reporting.study import COMPARISON, SUSPECTS, Study
-from steadfit.present.reporting.words import count, named, number
+from steadfit.present.reporting.words import named, number
 from steadfit.progress import track
 from steadfit.solvers.descent import GradientDescent
 
@@ -81,7 +82,7 @@ def _lines(study: Study) -> Section:
         Plan(
             f"effect_{i}" if several else "fitted_lines",
             named(effect.column.name),
-            f"Under {study.lead.loss.name}, {effect.words}",
+            effect.words,
             partial(plots.lines, fits, effect.column.name, study.outliers),
         )
         for i, effect in enumerate(study.effects[:MOST_PANELS], 1)
@@ -94,6 +95,7 @@ def _lines(study: Study) -> Section:
         )
     if len(study.effects) > len(plans):
         words += f" These are the {len(plans)} largest effects of {len(study.effects):,}."
+    words += f" The captions give the {study.lead.loss.name} fit." * several
     return _illustrated(title, [words], plans)
 
 
@@ -165,8 +167,9 @@ def _slowed(result: Comparison) -> Comparison:
     """With one feature, the best step takes one iteration, which leaves no curve to see."""
     entries = list(result.entries)
     for i, entry in enumerate(entries):
-        if entry.hyperparameters.get("iterations") == 1 and isinstance(tuned := entry.model, Fit):
-            solver = GradientDescent(entry.hyperparameters["step"] / 4, 30)
+        step, iterations = map(entry.hyperparameters.get, ("step", "iterations"))
+        if step and iterations == 1 and isinstance(tuned := entry.model, Fit):
+            solver = GradientDescent(step / 4)
             entries[i] = replace(entry, model=fit(tuned.dataset, loss=tuned.loss, solver=solver))
             return replace(result, entries=tuple(entries))
     return result

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from steadfit.analysis.comparison import Comparison, Entry, compare
-from steadfit.analysis.contenders import with_rows
 from steadfit.analysis.suspects import Outliers, outliers
+from steadfit.caching import once
 from steadfit.dataset import Dataset
 from steadfit.errors import DataError
 from steadfit.losses import MAE, Loss, as_loss
@@ -22,9 +22,9 @@ from steadfit.solvers import Problem
 
 LOSSES = ("mse", "mae", "huber", "mm")
 SAMPLE_CELLS = 500_000  # of the rows on which features are ranked and the suspects' pull is measured
+WIDE = 300  # terms, beyond which the report does without MM and the search for suspects
 SECOND_SAMPLE = 5_000  # rows of the comparison without the suspects
 SWAY = 0.1  # suspects matter once they move least squares by this share of a typical error
-COPIES_LEFT_OUT = "So the models were compared without the copies."
 COMPARISON, SUSPECTS = "comparison", "suspects"
 
 
@@ -39,17 +39,25 @@ class Study:
 
     @classmethod
     def of(
-        cls, dataset: Dataset, loss: str | Loss | None = None, groups: Any = None, time: Any = None
+        cls,
+        dataset: Dataset,
+        loss: str | Loss | None = None,
+        groups: str | None = None,
+        time: str | None = None,
     ) -> "Study":
         """Only least squares must succeed: if it cannot, the table itself is at fault."""
-        losses = {each.name: each for each in map(as_loss, (*LOSSES, loss or "mse"))}
+        p = dataset.rows.n_columns
+        usual = LOSSES if p <= WIDE else LOSSES[:-1]
+        losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
         fit = partial(_fit, dataset, Problem(dataset.rows))
+        compared = partial(compare, loss=loss, losses=list(losses.values()), groups=groups, time=time)
         steps: dict[str, Callable[[], Any]] = {name: partial(fit, each) for name, each in losses.items()}
-        steps[SUSPECTS] = partial(outliers, dataset)
-        compared = partial(compare, loss=loss, groups=groups, time=time)
-        steps[COMPARISON] = partial(_without_copies, compared, dataset)
+        steps |= {SUSPECTS: partial(outliers, dataset)} if p <= WIDE else {}
+        steps[COMPARISON] = partial(compared, dataset)
+        limit = f"That takes minutes beyond {WIDE} terms, and there are {p:,}. It can be run by itself:"
+        apart = {"MM": "steadfit fit --loss mm", SUSPECTS: "steadfit outliers"}
+        failures = {name: f"{limit} {command}." for name, command in apart.items() if name not in steps}
         done: dict[str, Any] = {}
-        failures = {}
         for name in track(steps, "Fitting"):
             try:
                 done[name] = steps[name]()
@@ -77,17 +85,17 @@ class Study:
         """Whether the target has one value only."""
         return bool(np.isnan(self.least_squares.r2))
 
-    @cached_property
+    @once
     def sample(self) -> Block:
         return self.dataset.rows.sample(SAMPLE_CELLS // max(self.dataset.rows.n_columns, 10))
 
-    @cached_property
+    @once
     def sound(self) -> Block:
         """The sample without the suspects, whose wild cells would set every scale."""
         kept = np.flatnonzero(~np.isin(self.sample.ids, [suspect.id for suspect in self.outliers or ()]))
         return self.sample.take(kept) if len(kept) else self.sample
 
-    @cached_property
+    @once
     def pull(self) -> float:
         """How far the suspects move the least-squares prediction of another row, on average."""
         if not self.outliers:
@@ -100,7 +108,7 @@ class Study:
         """Whether the suspects change what least squares predicts."""
         return self.pull > SWAY * self._miss(self.outliers.without_suspects) if self.outliers else False
 
-    @cached_property
+    @once
     def swayed(self) -> bool:
         """Whether they change that, or one of its coefficients by more than its margin of error."""
         if (
@@ -111,15 +119,17 @@ class Study:
             return self.pulled
         return bool((np.abs(self.least_squares.beta - rest.beta) > 2 * rest.stderr).any())
 
-    @cached_property
+    @once
     def without_suspects(self) -> Comparison | None:
         """The comparison again, where the suspects may have decided the first."""
         if self.outliers and self.pulled and self.comparison:
             with suppress(DataError):  # too few rows are left
-                return self.compare(self.outliers.without_suspects.dataset, max_rows=SECOND_SAMPLE)
+                return self.compare(
+                    self.outliers.without_suspects.dataset, losses="mse", max_rows=SECOND_SAMPLE
+                )
         return None
 
-    @cached_property
+    @once
     def best_linear(self) -> Entry | None:
         """Least squares, the familiar fit, unless it predicts worse or the suspects sway it."""
         if (result := self.comparison) is None:
@@ -143,7 +153,7 @@ class Study:
         entries = result["mean"], self.best_linear, result[result.best]
         return next(entry for entry in entries if entry and entry.name in (result.best, *result.tied))
 
-    @cached_property
+    @once
     def lead(self) -> Fit:
         """The linear fit whose effects and residuals are shown."""
         best = self.fits[loss_name(self.best_linear)] if self.best_linear else self.least_squares
@@ -151,7 +161,7 @@ class Study:
         telling = self.swayed or any(effect.clear for effect in effects(best, self.sound))
         return best if telling else self.least_squares
 
-    @cached_property
+    @once
     def effects(self) -> list[Effect]:
         return effects(self.lead, self.sound)
 
@@ -161,18 +171,6 @@ class Study:
 
 def by_mae(result: Comparison) -> bool:
     return type(result.judge) is MAE
-
-
-def _without_copies(compared: Callable[..., Comparison], dataset: Dataset) -> Comparison:
-    """k-NN would find a held-out row's copy among its training rows, and win for no other reason."""
-    result = compared(dataset)
-    if not (leaks := [note for note in result.notes if "exact copies" in note]):
-        return result
-    rows = dataset.rows.sample(result.n_rows)
-    first = np.unique(np.column_stack([rows.X, rows.y]), axis=0, return_index=True)[1]
-    distinct = compared(with_rows(dataset, rows.take(np.sort(first))))
-    note = f"{leaks[0]} {COPIES_LEFT_OUT}"
-    return replace(distinct, n_total=result.n_total, notes=(note, *distinct.notes))
 
 
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:

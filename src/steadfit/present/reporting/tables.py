@@ -9,8 +9,7 @@ from steadfit.analysis.suspects import Outliers, Suspect
 from steadfit.arrays import Floats
 from steadfit.models.linear import Fit
 from steadfit.present.comparison_text import legend
-from steadfit.present.outliers_text import _rounded
-from steadfit.present.outliers_text import _time as time_text
+from steadfit.present.outliers_text import rounded, time_text
 from steadfit.present.reporting.document import Cell, Table
 from steadfit.present.reporting.effects import errors_of
 from steadfit.present.reporting.words import estimate, interval, named, number, plain, shortened, within
@@ -24,7 +23,7 @@ def values(found: Outliers, suspect: Suspect) -> tuple[str, str]:
     encoding = found.dataset.encoding
     if (suspect.column, "time") in zip(encoding.names, encoding.kinds, strict=True):
         return time_text(suspect.value), time_text(suspect.expected)
-    return plain(suspect.value, 10), plain(float(_rounded(suspect.expected, suspect.value)), 10)
+    return plain(suspect.value, 10), plain(float(rounded(suspect.expected, suspect.value)), 10)
 
 
 def columns(fit: Fit) -> Table:
@@ -92,10 +91,11 @@ def with_and_without(found: Outliers) -> Table:
     moves = np.abs(whole.coef - rest.coef) * rest.problem.moments.deviation[:-1]
     shown = [0, *np.sort(np.argsort(-moves, kind="stable")[:MOST_MOVED]) + 1]
     terms = _terms(whole)
-    rows = [[f"{whole.loss.name} fit", "With the suspects", "Without them"]]
+    rows = [["Term", "With the suspects", "Without them"]]
     rows += [[terms[j], number(whole.beta[j], 4), number(rest.beta[j], 4)] for j in shown]
     rows.append(["RMSE on the rows fitted", *(number(fit.goodness.rmse, 4) for fit in (whole, rest))])
-    return Table.of(rows, "lrr", _cut(MOST_MOVED, len(moves), "most moved", "terms"))
+    note = f"The coefficients under {whole.loss.name}. {_cut(MOST_MOVED, len(moves), 'most moved', 'terms')}"
+    return Table.of(rows, "lrr", note.strip())
 
 
 def models(result: Comparison, choice: str | None) -> Table:
@@ -107,14 +107,14 @@ def models(result: Comparison, choice: str | None) -> Table:
 
 
 def _model(entry: Entry) -> list[str | Cell]:
-    settings = (
-        f"{name} = {value:,}" if isinstance(value, int) else f"{name} = {plain(value, 3)}"
+    settings = [
+        f"{name} = {f'{value:,}' if isinstance(value, int) else plain(value, 3)}"
         for name, value in entry.hyperparameters.items()
-    )
+    ]
     scores = ((entry.rmse, entry.rmse_error), (entry.mae, entry.mae_error))
     return [
         entry.name,
-        ", ".join(settings),
+        Cell("".join(settings[:1]), ", ".join(settings[1:])),
         number(entry.training_loss, 5),
         number(entry.held_out_loss, 5),
         *(Cell(within(score, error), f"± {number(error, 2)}") for score, error in scores),

@@ -48,10 +48,6 @@ def signed(text: str) -> str:
     return text if text[0] == "−" or text == "0" else f"+{text}"
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
-
-
 def shortened(name: str) -> str:
     half = LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
