@@ -30,7 +30,7 @@ def test_clean_gaussian_tables_seldom_have_a_suspect(n, p, count, rng):
 
 def test_awkward_clean_tables_have_few_suspects(rng):
     rates = {name: len(search(table)) / 2000 for name, table in awkward_tables(2000, rng).items()}
-    assert max(rates.values()) < 0.01, rates
+    assert max(rates.values()) < 0.006, rates
 
 
 @pytest.mark.parametrize(("n", "p"), [(40, 1), (300, 6), (12_000, 2)])
@@ -92,6 +92,7 @@ def test_a_fault_that_is_no_known_slip_has_no_cause(rng):
 
 def test_rows_that_mask_one_another():
     found = sf.outliers(*read_xyw(shared("classic/hbk.csv"))[:2])
+    assert not found.groups  # the target is near 0, so any divisor would mend it
     assert set(range(10)) <= {suspect.id for suspect in found} <= set(range(14))  # 10 to 13 are far, but fit
 
 

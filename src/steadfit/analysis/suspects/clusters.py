@@ -30,8 +30,9 @@ class Cells:
         return Cells(self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
 
     def undone(self, factor: float) -> Floats:
-        """z, had the values been divided by `factor`."""
-        return (self.form(self.values / factor) - self.expected) / self.error
+        """z, had the values been divided by `factor`. No factor explains a 0."""
+        z = (self.form(self.values / factor) - self.expected) / self.error
+        return np.where(self.values == 0, 1e50, z)
 
     def log_squeeze(self, factor: float) -> float:
         """How much denser the scores become when values are multiplied by `factor`."""

@@ -24,6 +24,7 @@ TRIED, TRIED_IN_BULK = 12, 3  # columns for each row; fewer once many rows have 
 BULK = 10_000
 PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in general
 COMMON = 0.0007  # of the rows
+ORDINARY = 1.5  # a score that gives no reason to blame a cell
 VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
 
@@ -55,7 +56,8 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     alone, related = screen.excess(look)
     # One cell cannot be predicted from another that is itself far out.
     several = ((alone > 0.75).sum(axis=0) > 1) & (alone.max(axis=0) > np.maximum(related.max(axis=0), 1))
-    lost = several | (screen.relations.dof < 2)[:, None]
+    ordinary = np.abs(look.reading.z) < ORDINARY
+    lost = several | (screen.relations.dof < 2)[:, None] | ((alone > 1) & ordinary)
     expected = np.where(lost, screen.columns.usual(table).T, [c.form.undo(c.expected) for c in cells])
 
     strength = np.maximum(np.abs(look.alone), np.abs(look.reading.z))
@@ -71,7 +73,7 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
             own[lost[k, at] | screen.columns.checked[k].is_time, :CODED] = -np.inf
             likelihood[at, slot] = own - left[at, None]
     likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
-    likelihood[screen.columns.on_spike(table)[rows[:, None], tried.T]] -= 200
+    likelihood[(ordinary & ~lost)[tried, rows].T] -= 200  # a last resort
     likelihood[lost.all(axis=0), 1:] = -np.inf
     beyond, in_cluster = np.asarray(np.any([np.maximum(alone, related) > 1, clustered], axis=1))
     odds = softmax(likelihood, axis=(1, 2))
@@ -146,13 +148,13 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     mended = np.where(cause < CODED, table[rows, index] / factor, expected)
     after = screen.look(_with(table, index, mended))
     # Where the expectation is vague, some factor fits by chance. Then other evidence must point to this one.
-    nudged = screen.look(_with(table, index, 1.25 * mended)).reading.z - after.reading.z
-    sharp = np.abs(nudged[column, rows]) > np.where(BETWEEN_UNITS[cause], 1.5, 1.0)
-    in_line = (sharp | guesses.clustered | census.vouches(column, cause)) & _in_line(screen, after, column)
+    sharpness = np.abs(screen.look(_with(table, index, 1.25 * expected)).reading.z[column, rows])
+    needed = np.where(census.vouches(column, cause), 0.4, np.where(BETWEEN_UNITS[cause], 1.5, 1.0))
+    in_line = (guesses.clustered | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     supported = (best > 1.5 * runner_up) & (in_line | (cause == CODED))
-    # A heavy tail is easily taken for small slips, and a tail towards 0 for a tenth.
-    gross = supported & ((factor >= 10) | (np.abs(factor) < 0.02))
+    # A heavy tail is easily taken for a small factor, and a tail towards 0 for any divisor.
+    gross = supported & (factor >= 10)
     suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered | gross))
     return Diagnosis(suspect, column, expected, guesses.score, np.where(supported, cause, NAMELESS))
 
