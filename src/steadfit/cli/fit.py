@@ -101,7 +101,9 @@ def command(
     for fit in fits:
         if not fit.converged:
             unsaved = "" if save is None else " Nothing was saved."
-            raise DataError(printable(f"No converged fit: {fit.status}. {fit.message}{unsaved}"))
+            unchecked = fit.status is sf.Status.ON_GRID and zoom is None
+            advice = " A grid alone is never checked for optimality: add --zoom 40." if unchecked else ""
+            raise DataError(printable(f"No converged fit: {fit.status}. {fit.message}{advice}{unsaved}"))
     if save is not None:
         model.save(save)
         print(f"Saved the model to {printable(save)}.", file=sys.stderr)
