@@ -20,7 +20,7 @@ from steadfit.parallel import serial_blas
 from steadfit.rows import Block
 from steadfit.solvers import Problem, steps
 from steadfit.solvers.coordinates import as_given
-from steadfit.solvers.driver import as_finite, check_count
+from steadfit.solvers.driver import as_finite, as_numbers, check_count
 from steadfit.solvers.grid import evaluate
 from steadfit.solvers.landscape import Landscape
 
@@ -131,7 +131,7 @@ def _errors(X: Any, y: Any, w: Any) -> tuple[Block, Floats]:
 
 
 def _weights(w: Any, columns: int) -> Floats:
-    weights = np.array(w, dtype=np.float64).ravel()
+    weights = as_numbers("The coefficients", w).ravel()
     if len(weights) != columns:
         hint = " No column of ones is added: add your own." * (len(weights) == columns + 1)
         raise DataError(f"X has {columns} columns, but there are {len(weights)} coefficients.{hint}")

@@ -1,12 +1,11 @@
 """Numerical checks of a user's loss, on residuals of the size that the data gives."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from steadfit.arrays import EPS, Floats
 from steadfit.errors import UsageError
 from steadfit.losses.base import Loss
+from steadfit.losses.numerical import coarseness, grain, rounded
 
 TOLERANCE = 1e-4  # on a derivative, relative to its size
 CORNER_WIDTH = 1e-4  # a bend narrower than this share of a typical residual counts as a corner
@@ -38,7 +37,9 @@ def has_corner(loss: Loss, residuals: Floats) -> bool:
         return not loss.smooth
     r = _probes(residuals)
     with np.errstate(all="ignore"):
-        low, high = r[:-1], r[1:]
+        if coarseness(loss, grain(loss.value), _typical(r)) > 1e-6:
+            return False  # rounding makes steps of any formula here
+        loss, low, high = rounded(loss), r[:-1], r[1:]
         narrowest = CORNER_WIDTH * np.maximum(_typical(r), np.abs(low))
         for _ in range(40):
             middle = (low + high) / 2
@@ -102,19 +103,6 @@ def _check_finite(loss: Loss, r: Floats) -> None:
                 f"{loss.name}.{method} gives {result[at]} at r = {r[at]:.6g}, a size of residual that this "
                 "data has. If it overflows, rewrite it: log(cosh(r)) is np.logaddexp(r, -r) - np.log(2)."
             )
-
-
-def grain(function: Callable[[Floats], Floats]) -> float:
-    """Formulas such as sqrt(1 + r²) - 1 round at the size of their terms. Their first rise shows it."""
-    r, zero = np.geomspace(1e-100, 1e20, 121), function(np.zeros(1))
-    for _ in range(6):
-        with np.errstate(all="ignore"):
-            rise = np.abs(function(r) - zero)
-        first = int((rise > 0).argmax())
-        if first == 0:
-            return 0.0
-        r = np.linspace(r[first - 1], r[first], 121)
-    return 8 * float(rise[first])
 
 
 def _check_derivative(loss: Loss, method: str, of: str, r: Floats) -> None:

@@ -132,11 +132,15 @@ def check_count(name: str, value: object, least: int = 0, most: int = MAX_STEPS)
         raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def as_finite(name: str, values: Any) -> Floats:
+def as_numbers(name: str, values: Any) -> Floats:
     try:
-        array = np.array(values, dtype=np.float64)
+        return np.array(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise UsageError(f"{name} must hold numbers, not {values!r}.") from None
+
+
+def as_finite(name: str, values: Any) -> Floats:
+    array = as_numbers(name, values)
     if not np.isfinite(array).all():
         raise UsageError(f"{name} must hold finite numbers, not {values!r}.")
     return array

@@ -13,8 +13,8 @@ import numpy as np
 
 from steadfit.arrays import EPS, Floats
 from steadfit.losses import MAE, MSE, Huber, Loss
-from steadfit.losses.check import grain, has_corner, is_built_in, is_least_at_zero, typical_loss
-from steadfit.losses.sharp import sharpened
+from steadfit.losses.check import has_corner, is_built_in, is_least_at_zero, typical_loss
+from steadfit.losses.numerical import grain, rounded, sharpened
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.coordinates import Coordinates, decorrelated
@@ -79,7 +79,7 @@ class Landscape:
     @cached_property
     def differentiated(self) -> Loss:
         """The loss whose `slope` is followed."""
-        return self.loss if self.smooth else sharpened(self.loss)
+        return rounded(self.loss) if self.smooth else sharpened(self.loss)
 
     def beta(self, at: Floats) -> Floats:
         """The coefficients for the blocks of `frame.rows`."""
@@ -105,8 +105,9 @@ class Landscape:
             error = 0.0
         else:
             error = float(np.linalg.norm(gradient)) / slope_size
-            if self._least_at_zero:
-                error = max(error - rounding / residual_size, 0.0)
+            if residual_size:  # less the part whose gain is lost in the rounding of the rows or the formula
+                lost = self._least_at_zero * rounding + sqrt(self._grain * residual_size / slope_size)
+                error = max(error - lost / residual_size, 0.0)
         return Point(at, loss, gradient.dot(stretch), error)
 
     @cached_property
@@ -129,7 +130,7 @@ class Landscape:
             return 2 / float(self.coordinates.curvatures[0])
         if not self.smooth:
             return None
-        bend = partial(_curvature, self.loss, self._exact_beta)
+        bend = partial(_curvature, self.differentiated, self._exact_beta)
         columns = self.frame.basis @ self.coordinates.stretch
         hessian = columns.T @ self.frame.rows.reduce(bend) @ columns / self.frame.weight
         largest = float(np.linalg.eigvalsh(hessian).max(initial=0.0))
@@ -147,7 +148,7 @@ class Landscape:
         if self.quadratic:
             return 1 / float(self.coordinates.curvatures[0])
         r = self.glimpse.residual(self.beta(at))
-        slope = np.abs(self.loss.slope(r))
+        slope = np.abs(self.differentiated.slope(r))
         pulling = (slope > 0) & (r != 0)
         stiffness = float(np.median(slope[pulling] / np.abs(r[pulling]))) if pulling.any() else 1.0
         return 1 / (stiffness * float(self.coordinates.curvatures[0]))
@@ -172,12 +173,16 @@ class Landscape:
         if self.exact.status is not Status.CONVERGED:
             return -inf, 0.0, 0.0
         steepness = max(steepness, float(np.abs(self.loss.slope(np.array([-EPS, EPS]))).max()))
-        least += ROUNDING * abs(least) + (0.0 if is_built_in(self.loss) else grain(self.loss.value))
+        least += ROUNDING * abs(least) + self._grain
         return least, typical_loss(self.loss, self.glimpse.residual(beta), self.glimpse.w), steepness
 
     @cached_property
     def _exact_beta(self) -> Floats:
         return self.frame.basis @ (decorrelated(self.problem).from_user(self.exact.beta) - self._offset)
+
+    @cached_property
+    def _grain(self) -> float:
+        return 0.0 if is_built_in(self.loss) else grain(self.loss.value)
 
     @cached_property
     def _least_at_zero(self) -> bool:

@@ -6,7 +6,7 @@ Averaging the loss over r ± h rounds its corners off, and the average has exact
 
 Newton's method minimises it, h shrinks tenfold, and the tangent of the path predicts the next minimum
 (after Madsen and Nielsen 1993). Slopes that sum to zero are a dual solution, whose gap is at most the
-mean of h (rho'(r + h) - rho'(r - h)). Between straight pieces the tangent ends at the exact corner.
+mean of h |rho'(r) - slope|. Between straight pieces the tangent ends at the exact corner.
 """
 
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.losses import Loss
-from steadfit.losses.check import grain, is_least_at_zero, typical_loss
-from steadfit.losses.sharp import sharpened
+from steadfit.losses.check import is_least_at_zero, typical_loss
+from steadfit.losses.numerical import grain, sharpened
 from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
@@ -122,7 +122,8 @@ def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats,
         average = ((loss.value(near + width) - loss.value(near - width)) / (2 * width)).clip(low, high)
         by_width = band.pull((slope[bent] - average) / width)
         slope[bent] = average
-        totals = [block.total(slope * slope), block.total(slope * r), width * band.total(high - low)]
+        gap = width * band.total(np.abs(loss.slope(near).clip(low, high) - average))
+        totals = [block.total(slope * slope), block.total(slope * r), gap]
         return np.array(totals), block.pull(slope), band.gram((high - low) / (2 * width)), by_width
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count, islice
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from steadfit.solvers.landscape import Landscape, Point
 SUFFICIENT = 1e-4  # Armijo's share of the fall that the gradient promises
 PATIENCE = 20  # steps without a new best before a subgradient step is halved
 DILATION = 3.0
+OVERSHOOT = 1e6  # a stride that multiplies the first loss by this is taken back
 SEARCHED_STEPS = 150  # a smooth loss that needs more has bends sharp enough to treat as corners
 
 
@@ -68,7 +69,7 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
     """Subgradient steps that shrink across each crease they meet, but not along it (Shor's r-algorithm)."""
     metric = np.eye(len(point.at))
     length = landscape.safe_step(point.at) * float(np.linalg.norm(point.gradient))
-    best, idle = point, 0
+    best, idle, ceiling = point, 0, OVERSHOOT * abs(point.loss) or inf
     while idle < PATIENCE * (5 + len(metric)):
         seen = point.gradient @ metric
         if not (size := float(np.linalg.norm(seen))) > 0:
@@ -76,7 +77,7 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
         direction, before = metric @ seen / size, point
         for strides in count(1):
             point = landscape(point.at - length * direction)
-            if not isfinite(point.loss):
+            if not point.loss < ceiling:
                 point, length = before, length / 8
                 break
             if direction @ point.gradient <= 0:
