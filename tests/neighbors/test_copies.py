@@ -28,6 +28,14 @@ def test_copies_point_to_the_first(columns):
     assert np.array_equal(judged(X[source], y[source]), source)
 
 
+def test_copies_among_replicates_of_a_continuous_target():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((200, 5)).repeat(2, axis=0), rng.standard_normal(400)
+    assert judged(X, y) is None
+    source = np.r_[np.arange(400), np.arange(30)]
+    assert np.array_equal(judged(X[source], y[source]), source)
+
+
 def test_a_doubled_table_doubles_k_and_keeps_its_intervals():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((500, 2))

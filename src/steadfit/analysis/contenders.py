@@ -11,7 +11,7 @@ from steadfit.analysis.folds import Folds
 from steadfit.analysis.tuning import tune_descent
 from steadfit.arrays import Floats, Ints
 from steadfit.dataset import Dataset
-from steadfit.losses import Loss
+from steadfit.losses import MSE, Loss
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit, fit
 from steadfit.neighbors.leave_one_out import mean_losses
@@ -20,6 +20,7 @@ from steadfit.solvers.descent import GradientDescent
 from steadfit.solvers.driver import TOLERANCE
 
 FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
+TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
 
 
 class Trained(NamedTuple):
@@ -75,7 +76,7 @@ def _linear(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
 
 def _descent(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
     """Where no single step converges, as in a crease or a very thin valley, descent chooses each step."""
-    tuned = tune_descent(dataset, loss=loss)
+    tuned = tune_descent(dataset, loss=loss, max_iterations=1000 if type(loss) is MSE else TRIAL_PASSES)
     model, settings = tuned.fit, {"step": tuned.step, "momentum": tuned.solver.momentum}
     if not model.converged:
         model, settings = fit(dataset, loss=loss, solver=GradientDescent(tolerance=TOLERANCE)), {}

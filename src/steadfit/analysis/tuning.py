@@ -23,7 +23,7 @@ from steadfit.solvers.landscape import Landscape
 DECADES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 MAX_DECADES = 250  # tried beyond those, while the best step is at one end
 REFINEMENTS = 5  # each halves the bracket round the best step, on a log scale
-TRIAL_ROWS = 20_000  # a loss that takes a pass for each step is tuned on a sample of this size
+TRIAL_ROWS = 5_000  # a loss that takes a pass for each step is tuned on a sample of this size
 SHOWCASE = (0.0005, 0.005, 0.05, 0.25, 0.5, 1.0, 1.25)  # of the largest stable step
 
 
@@ -169,7 +169,7 @@ def _steps(steps: Iterable[float] | float) -> list[float]:
 
 
 def _momentum(landscape: Landscape, tolerance: float, limit: int) -> float:
-    """With curvatures that differ c-fold, the error falls e-fold in c / 2 plain steps, or √c / 2 of Polyak's."""
+    """If curvatures differ c-fold, the error falls e-fold in c / 2 plain steps, or √c / 2 with momentum."""
     steepest, flattest = landscape.coordinates.curvatures[[0, -1]]
     flatness = float(flattest / steepest)
     if flatness > min(0.1, -log(tolerance) / limit):

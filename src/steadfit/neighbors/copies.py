@@ -12,9 +12,11 @@ from steadfit.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 
-DISAGREEING = 0.2  # among copies, equal features have other targets at most this share as often as any rows
-LEVEL = 10  # if a typical row comes this often, it is a level of the features that new rows will have too
-BEYOND_CHANCE = 3.0
+# Rows with equal features are copies if their targets differ at most this share as often as any two rows',
+DISAGREEING = 0.2
+AGREEING = 100.0  # or agree this many times as often,
+BEYOND_CHANCE = 3.0  # and there are this many times more of them than independent features would give.
+LEVEL = 10  # But a typical row that comes this often is a level, which new rows will have too.
 
 
 def originals(rows: Block, counts: Floats) -> Ints | None:
@@ -35,7 +37,8 @@ def originals(rows: Block, counts: Floats) -> Ints | None:
     if len(starts) < 2 or np.median(np.add.reduceat(counts[order], starts)) >= LEVEL:
         return None
     *features, target = map(_chance_of_a_match, table[order[starts]].T)
-    if twins - copies > DISAGREEING * (1 - target) * twins:
+    nearly_all_agree = twins - copies <= DISAGREEING * (1 - target) * twins
+    if not (nearly_all_agree or copies > AGREEING * target * twins):
         return None
     if copies <= BEYOND_CHANCE * total * total / 2 * np.prod(features):
         return None
