@@ -1,6 +1,7 @@
 """Steadfit's models as scikit-learn estimators. Only this module imports scikit-learn."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -116,8 +117,8 @@ class KNNRegressor(_Regressor):
         weights = _weights(sample_weight, len(y))
         if len(y) == 1 and weights is None and self.k not in (None, 1):  # in the words scikit-learn expects
             raise DataError(f"k is {self.k}, but the data has only 1 sample.")
-        self.model_ = sf.knn(X, y, k=self.k, max_k=self.max_k, scale=self.scale, weights=weights)
-        self.k_ = self.model_.k
+        model = sf.knn(X, y, k=self.k, max_k=self.max_k, scale=self.scale, weights=weights)
+        self.model_, self.k_ = replace(model, dataset=None), model.k  # the model has its own copy of the rows
         return self
 
     def predict(self, X: Any) -> Floats:

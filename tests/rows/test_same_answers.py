@@ -15,6 +15,9 @@ from steadfit.dataset import as_dataset
 
 N = 6000
 CUTS = (0, 0, 1, 2500, 2500, 2540, 5990, N)  # empty, tiny and large partitions
+# Once every way of reading gives the same rows, solvers need only each kind of Rows.
+KINDS = ["streamed csv", "Dask arrays", "cluster parquet"]
+each_kind = pytest.mark.parametrize("pair", KINDS, indirect=True)
 
 
 class LogCosh(sf.Loss):
@@ -54,17 +57,7 @@ def folders(tmp_path_factory):
     return root
 
 
-@pytest.fixture(
-    scope="module",
-    params=[
-        "streamed csv",
-        "streamed parquet",
-        "Dask arrays",
-        "Dask frame",
-        "cluster csv",
-        "cluster parquet",
-    ],
-)
+@pytest.fixture(scope="module")
 def pair(request, folders, cluster):
     """The same table read in this way and into memory."""
     way, form = request.param.split()
@@ -84,6 +77,7 @@ def pair(request, folders, cluster):
             yield as_dataset(X, y, weights=w), as_dataset(*arrays[:2], weights=arrays[2])
 
 
+@pytest.mark.parametrize("pair", [*KINDS, "streamed parquet", "Dask frame", "cluster csv"], indirect=True)
 def test_the_same_rows_names_and_notes(pair):
     other, memory = pair
     assert not other.rows.in_memory
@@ -99,6 +93,7 @@ def test_the_same_rows_names_and_notes(pair):
     ["mse", "huber", sf.Huber(2), "mae", sf.Quantile(0.95), "mm", LogCosh()],
     ids=lambda loss: getattr(loss, "name", loss),
 )
+@each_kind
 def test_exact_fits_and_their_errors(pair, loss):
     other, memory = (sf.fit(dataset, loss=loss) for dataset in pair)
     assert other.converged
@@ -119,23 +114,27 @@ def test_exact_fits_and_their_errors(pair, loss):
     ],
     ids=lambda value: getattr(value, "name", value),
 )
+@each_kind
 def test_visible_solvers(pair, solver, loss):
     other, memory = (sf.fit(dataset, loss=loss, solver=solver) for dataset in pair)
     assert other.status == memory.status
     assert other.objective == pytest.approx(memory.objective, rel=1e-9)
 
 
+@each_kind
 def test_stochastic_descent_comes_near(pair):
     fit = sf.fit(pair[0], solver=sf.SGD(epochs=5))
     assert fit.objective == pytest.approx(sf.fit(pair[1]).objective, rel=0.05)
 
 
+@each_kind
 def test_neighbours(pair):
     new = pair[1].rows.sample(20).X + 0.01
     other, memory = (sf.knn(dataset, k=7).predict(new) for dataset in pair)
     np.testing.assert_allclose(other, memory, rtol=1e-9)
 
 
+@each_kind
 def test_suspects(pair):
     other, memory = ([suspect.line for suspect in sf.outliers(dataset).suspects] for dataset in pair)
     assert other == memory
