@@ -6,7 +6,7 @@ from pathlib import Path
 from steadfit.cli.report import Output
 from steadfit.present.text import printable, table
 
-ORIGIN = "Simulated heights (m) and weights (kg), a few of them typed in pounds"
+ORIGIN = "Simulated heights (m) and weights (kg, but a few in pounds)"
 
 
 def command(output: Output = Path("steadfit-demo.html")) -> None:

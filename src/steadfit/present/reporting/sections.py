@@ -77,7 +77,7 @@ def _lines(study: Study) -> Section:
     title = "Partial effects" if several else "Fitted lines"
     if not study.effects:
         return Section(title, ["No feature varies, so there is no line to draw."])
-    fits = {study.lead.loss.name: study.lead} | study.fits  # the first takes out the other features
+    fits = {study.lead.loss.name: study.lead} | study.fits  # the first gets the solid line
     plans = [
         Plan(
             f"effect_{i}" if several else "fitted_lines",
@@ -151,6 +151,8 @@ def _tuning(study: Study) -> Section:
     if (slower := _slowed(result)) is not result:
         words += " The tuned step lands on the minimum at once, so the pictures take a quarter of it."
     curve = "Descent's training loss after each step. The dashed level is that of k-NN."
+    if any(entry.hyperparameters.get("momentum") for entry in result.entries):
+        curve += " Momentum makes the loss swing on its way down."
     by_k = f"k is chosen where the held-out {result.judge.name} is least."
     path = "The cost over two coefficients, and the path that descent took."
     plans = [
