@@ -72,8 +72,8 @@ class Plane:
         cost = _surface(problem, fit.loss, coordinates.to_user(origin), directions, [first, second])
         if len(origin) > 2:
             notes.append("The other coefficients are held at their best values.")
-        x, y_label = (axis_label(fit.names, coordinates, j) for j in coordinates.free[pair])
-        return cls((first, second), cost, (x, y_label), minimum, bottom, paths, tried, tuple(notes))
+        across, up = (_label(fit.names, coordinates, j) for j in coordinates.free[pair])
+        return cls((first, second), cost, (across, up), minimum, bottom, paths, tried, tuple(notes))
 
 
 def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
@@ -101,7 +101,7 @@ def contour_levels(cost: Floats, count: int = 10) -> Floats:
     return np.asarray(levels[(levels > finite.min()) & (levels < finite.max())])
 
 
-def axis_label(names: list[str], coordinates: Coordinates, position: int) -> str:
+def _label(names: list[str], coordinates: Coordinates, position: int) -> str:
     """Words for one coefficient, where 0 is the intercept."""
     if coordinates.name == "raw":
         return f"slope of {names[position - 1]}" if position else "intercept"

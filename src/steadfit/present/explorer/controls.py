@@ -64,8 +64,8 @@ class Controls:
         return column(self.heading, body, styles={"padding": "10px 20px"}, min_width=900, **wide)
 
     def settings(self, start: tuple[float, float]) -> Settings:
-        if not (self.step.value or 0) > 0:
-            raise UsageError("The step must be a positive number.")
+        if not 1e-300 <= (self.step.value or 0) <= 1e300:
+            raise UsageError("The step must be a positive number, from 1e-300 to 1e300.")
         numbers = self.step.value, int(self.iterations.value), self.spacing.value / 100
         return Settings(self.loss.value, self.method.value, *numbers, start)
 

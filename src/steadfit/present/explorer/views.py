@@ -25,7 +25,8 @@ FAR = 1e3  # widths of the view, beyond which a diverging run is not followed
 SHORT = """
 const size = Math.abs(tick), value = +tick.toPrecision(12)
 const plain = size == 0 || (size >= 1e-3 && size < 1e7)
-return plain ? value.toLocaleString("en", {maximumFractionDigits: 12}) : value.toExponential()
+if (plain) return value.toLocaleString("en", {maximumFractionDigits: 12})
+return value.toExponential().replace("+", "")
 """
 
 
@@ -50,7 +51,9 @@ def _figure(name: str, title: str, height: int, **options: Any) -> Any:
 
 
 def _key(plot: Any, items: dict[str, Any]) -> None:
-    entries = [(label, [renderer]) for label, renderer in items.items()]
+    """Stand-ins are listed, since Bokeh has no swatch for what is empty or on the overlay."""
+    nowhere = ColumnDataSource({"x": np.full(2, np.nan), "y": np.full(2, np.nan)})
+    entries = [(label, [plot.add_glyph(nowhere, each.glyph.clone())]) for label, each in items.items()]
     legend = Legend(items=entries, orientation="horizontal", border_line_color=None)
     legend.update(padding=0, margin=2, spacing=12)
     plot.add_layout(legend, "below")
@@ -106,6 +109,8 @@ class DataView:
         drawn = {"current line": plot.line(source=self._lines["current"], color=RED, width=7, alpha=0.4)}
         for name, colour, dash in zip(LOSSES, COLOURS, ("solid", "dashed", "dotted"), strict=False):
             drawn[f"best {name}"] = plot.line(source=self._lines[name], color=colour, width=2, line_dash=dash)
+        for renderer in drawn.values():
+            renderer.level = "overlay"  # so that a line moves without the points being painted again
         _key(plot, drawn)
 
     def load(self, x: Floats, y: Floats, w: Floats, feature: str, target: str) -> str:
@@ -123,11 +128,15 @@ class DataView:
         return f"Wild rows that are fitted but out of view: {hidden:,}." if hidden else ""
 
     def draw(self, name: str, line: Floats) -> None:
+        """The part of the line that is in view: nothing clips the overlay."""
         (left, right), (low, high) = _view(self.plot)
-        x, reach = np.linspace(left, right, 33), FAR * (high - low)
-        _fill(
-            self._lines[name], np.column_stack([x, np.clip(line[0] + line[1] * x, low - reach, high + reach)])
-        )
+        intercept, slope = line
+        if slope:
+            first, last = sorted([(low - intercept) / slope, (high - intercept) / slope])
+            left, right = max(left, first), min(right, last)
+        x = np.array([left, right])
+        in_view = left < right and low <= intercept + slope * x.mean() <= high
+        _fill(self._lines[name], np.column_stack([x, intercept + slope * x]) if in_view else [])
 
 
 class ContourView:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from matplotlib.animation import Animation, PillowWriter
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -23,12 +22,12 @@ from steadfit.errors import UsageError
 from steadfit.files import StrPath, atomic_write
 from steadfit.present.numbers import number
 from steadfit.present.palette import COLOURS, FAINT, MUTED
-from steadfit.present.plots.lettering import RESPELT, inscribe
+from steadfit.present.plots.lettering import RESPELT, inscribe, short
+from steadfit.present.plots.replay import Replay
 
 DASHES = ("-", "--", "-.", ":")
 SIZE = 6.4, 4.2  # inches
 NOTE_SIZE = 8  # points
-FRAMES_A_SECOND = 6
 LEGEND: dict[str, Any] = {"fontsize": 8.5, "handletextpad": 0.5, "columnspacing": 1.2, "edgecolor": FAINT}
 PLACES: dict[str, dict[str, Any]] = {
     "above": {
@@ -98,9 +97,12 @@ def finish(
         legend = ax.legend(handles, labels, ncols=columns, **LEGEND, **PLACES[place])
         respelt.append(letter_legend(legend, key))
         height += 13 * ceil(len(key) / columns) * (place == "above")
-    for text, words in ((ax.xaxis.label, xlabel), (ax.yaxis.label, ylabel)):
-        text.set_fontsize(9.5)
-        respelt.append(inscribe(text, words))
+    for axis, words, room in (
+        (ax.xaxis, xlabel, width),
+        (ax.yaxis, ylabel, 72 * ax.bbox.height / ax.figure.dpi),
+    ):
+        axis.label.set_fontsize(9.5)
+        respelt.append(inscribe(axis.label, textwrap.fill(short(words, 120), max(int(room / 5.6), 28))))
 
     notes = [note for note in dict.fromkeys([*notes, RESPELT * any(respelt)]) if note]
     if lines := textwrap.wrap(" ".join(notes), max(int(width / (0.49 * NOTE_SIZE)), 20)):
@@ -191,14 +193,11 @@ def render(picture: Axes | Figure, format: str = "png", dpi: float = 150) -> byt
     return buffer.getvalue()
 
 
-def save(picture: Axes | Figure | Animation, path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
+def save(picture: Axes | Figure | Replay, path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
     """Write all of the file or none, in the format of its suffix, and never over one of `inputs`."""
     suffix = Path(path).suffix.lower()
-    if isinstance(picture, Animation) and suffix != ".gif":
+    if isinstance(picture, Replay) and suffix != ".gif":
         raise UsageError(f"An animation is saved as .gif, not as {str(path)!r}.")
     with atomic_write(path, inputs) as scratch:
-        if isinstance(picture, Animation):
-            picture.save(scratch, PillowWriter(FRAMES_A_SECOND), dpi=90)
-        else:
-            scratch.write_bytes(render(picture, suffix[1:]))
+        scratch.write_bytes(picture.gif() if isinstance(picture, Replay) else render(picture, suffix[1:]))
     return Path(path)

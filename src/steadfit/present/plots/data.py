@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from steadfit.analysis.suspects import Outliers
 from steadfit.analysis.suspects.result import Suspect
-from steadfit.arrays import Floats, typical_size
+from steadfit.arrays import Floats
 from steadfit.errors import DataError, UsageError
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
@@ -43,6 +43,7 @@ from steadfit.rows import Block
 Fits = Fit | Sequence[Fit] | Mapping[str, Fit]
 
 PANELS, MAX_PANELS = 6, 60
+LONG_TITLE = 40  # characters of names
 MAX_MARKED = 2_000  # suspects, worst first
 
 
@@ -73,11 +74,16 @@ class Scene:
             marked = rows_with(source, ids[:MAX_MARKED])
             rows = rows.take(np.flatnonzero(~np.isin(rows.ids, ids)))
             notes += [f"The worst {MAX_MARKED:,} of {len(ids):,} suspects."] * (len(ids) > MAX_MARKED)
-        with np.errstate(all="ignore"):  # the fit nearest to most rows, so not one that outliers have bent
-            closest = min(
-                fits, key=lambda fit: np.nan_to_num(typical_size(rows.residual(fit.beta)), nan=np.inf)
-            )
-        return cls(closest, rows, marked, tuple(notes))
+
+        def distance(fit: Fit) -> float:
+            """From the ordinary rows. Where no suspects were set aside, a tenth of the rows may be wild."""
+            with np.errstate(all="ignore"):
+                misses = np.abs(rows.residual(fit.beta))
+                return float(
+                    np.nan_to_num(misses.mean() if suspects else np.quantile(misses, 0.9), nan=np.inf)
+                )
+
+        return cls(min(fits, key=distance), rows, marked, tuple(notes))
 
     @property
     def adjustment(self) -> str:
@@ -107,11 +113,13 @@ class Scene:
                 y = fit.predict_matrix(X)
             hidden = not (y.min() <= high and y.max() >= low)
             line = ax.plot(x, within_reach(ax, y), zorder=3, label=label, **stroke(k))[0]
-            key.append((line, short(label) + " (off the scale)" * hidden))
+            key.append((line, short(label, 48) + " (off the scale)" * hidden))
         return key + [(artist, "suspect rows") for artist in drawn[1:]], notes
 
     def title(self, feature: Feature) -> str:
-        target, name = short(self.fit.encoding.target, 32), short(feature.column.name, 32)
+        target, name = short(self.fit.encoding.target), short(feature.column.name)
+        if len(target + name) > LONG_TITLE:  # the axes name them
+            return "Partial effect" if self.adjustment else "The data and the fit"
         return f"Effect of {name} on {target}" if self.adjustment else f"{target} against {name}"
 
 
@@ -149,13 +157,13 @@ def effects(
     rows, figure = ceil(len(shown) / columns), figure_or_new(figure)
     figure.set_size_inches(max(3.1 * columns, 6.4), 2.6 * rows + 1.0)
     axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(shown))]
-    target = short(scene.fit.encoding.target, 30)
+    target = short(scene.fit.encoding.target)
     scale = limits(np.hstack([group[1] for feature in shown for group in scene.points(feature)]), tight=True)
     strongest = f"The {len(shown)} strongest of {len(chosen):,} features." * (len(shown) < len(chosen))
     remarks = [scene.adjustment, strongest, *scene.notes]
     for k, (ax, feature) in enumerate(zip(axes, shown, strict=True)):
         key, (outside, *notes) = scene.draw(ax, feature, labelled, scale)
-        finish(ax, "", short(feature.label, 36), target * (k % columns == 0), notes)
+        finish(ax, "", feature.label, target * (k % columns == 0), notes)
         ax.tick_params(labelleft=k % columns == 0)
         remarks.append(outside)
 
@@ -187,7 +195,14 @@ def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes |
         key.append((ax.plot(x, heights[middle], **stroke(0))[0], f"{taus[middle]:g}"))
     target = short(model.encoding.target)
     notes = [scene.adjustment, *scene.notes, *notes]
-    return finish(ax, f"Quantiles of {target}", chosen.label, target, notes, key)
+    return finish(
+        ax,
+        f"Quantiles of {target}" if len(target) < LONG_TITLE else "Quantiles",
+        chosen.label,
+        target,
+        notes,
+        key,
+    )
 
 
 def _labelled(fits: Fits) -> dict[str, Fit]:

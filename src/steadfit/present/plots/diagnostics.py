@@ -66,7 +66,7 @@ def residuals(fit: Fit, ax: Axes | None = None) -> Axes:
         band = ax.fill_between(x, y[0], y[2], color=BLUE, alpha=0.13, linewidth=0, zorder=1)
         middle = ax.plot(x, y[1], color=BLUE, linewidth=1.9)[0]
         key = [(middle, f"running {'mean' if by_mean else 'median'}"), (band, "central 80%")]
-    target = short(fit.encoding.target, 40)
+    target = short(fit.encoding.target)
     return finish(ax, f"Residuals of the {fit.loss.name} fit", f"fitted {target}", "residual", notes, key)
 
 

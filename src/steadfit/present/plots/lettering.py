@@ -36,7 +36,7 @@ def name_ticks(axis: Axis, names: Sequence[str], **style: Any) -> str:
     return RESPELT * any(respelt)
 
 
-def short(name: object, most: int = 48) -> str:
+def short(name: object, most: int = 90) -> str:
     """One line of at most that many characters. The middle goes, since names often differ at the end."""
     text = printable(name)
     return text if len(text) <= most else f"{text[: most * 2 // 3 - 1]}…{text[-(most // 3) :]}"

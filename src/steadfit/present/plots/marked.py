@@ -18,7 +18,7 @@ from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import dots, frame, name_points, pinned
 from steadfit.rows import Block
 
-NAMED, TRACED = 6, 100  # of the worst suspects
+NAMED, TRACED = 6, 20  # of the worst suspects
 
 
 def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None) -> Axes:
@@ -60,14 +60,19 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     every = np.hstack([others, marked, expected])
     notes = [frame(ax, every[0], every[1], tight=False), *scene.notes]
     dots(ax, *others)
-    key = [(dots(ax, marked[0], marked[1], marked=True), f"suspect {short(column, 30)}")]
+    key = [(dots(ax, marked[0], marked[1], marked=True), "suspect value")]
     ends = np.transpose([pinned(ax, x, y), pinned(ax, *expected)], (2, 0, 1))
     ax.add_collection(LineCollection(list(ends), colors=RED, linewidths=0.7, alpha=0.5))
-    key += [(ax.plot(*ends[:, 1].T, "o", color=RED, mfc="white", ms=4, mew=0.8)[0], "expected from its row")]
+    key += [
+        (
+            ax.plot(*ends[:, 1].T, "o", color=RED, mfc="white", ms=4, mew=0.8)[0],
+            "expected" + f" (worst {TRACED})" * (blame[column] > TRACED),
+        )
+    ]
     name_points(ax, x[:NAMED], y[:NAMED], places)
     notes += partner.mark_axis(ax) if partner else []
-    notes.insert(0, f"Marked: the {blame[column]:,} in {short(column, 30)}." * (len(blame) > 1))
-    across = partner.label if partner else "fitted " * (own is None) + short(encoding.target, 40)
+    notes.insert(0, f"Marked: the {blame[column]:,} in {short(column)}." * (len(blame) > 1))
+    across = partner.label if partner else "fitted " * (own is None) + short(encoding.target)
     label = short(column) + " (days since 1970)" * (own is not None and own.column.kind == "time")
     return finish(ax, title, across, label, notes, key)
 

@@ -58,5 +58,5 @@ def comparison(result: Comparison, measure: str | None = None, ax: Axes | None =
         * (result.n_rows < result.n_total),
         name_ticks(ax.yaxis, [short(entry.name, 30) for entry in result.entries]),
     ]
-    label = f"cross-validated {measure.upper()} of {short(result.target, 32)}"
+    label = f"cross-validated {measure.upper()} of {short(result.target)}"
     return finish(ax, "Error on held-out rows", label, "", notes)

@@ -55,7 +55,7 @@ def dots(ax: Axes, x: Floats, y: Floats, marked: bool = False) -> Line2D:
     alpha = float(np.interp(crowd, [2, 3, 4], [0.7, 0.45, 0.22]))
     colour = RED if marked else DOTS
     if marked:
-        size, alpha = size * min(ax.bbox.width / ax.figure.dpi / 4.5, 1.1), min(1.5 * alpha, 1.0)
+        size, alpha = size * min(0.45 + ax.bbox.width / ax.figure.dpi / 7, 1.1), min(1.5 * alpha, 1.0)
     left, up = pinned(ax, x, y)
     for marker, beyond in ((">", x > left), ("<", x < left), ("^", y > up), ("v", y < up)):
         if beyond.any():
@@ -87,6 +87,13 @@ def name_points(ax: Axes, x: Floats, y: Floats, names: list[str]) -> None:
             continue
         taken.append(at)
         side = -1 if at[0] > 0.75 else 1
-        text = ax.annotate("", tuple(point), (5 * side, 0), textcoords="offset points", size=8, color="#333")
-        text.set(ha="right" if side < 0 else "left", va="top" if at[1] > 0.97 else "center", in_layout=False)
+        text = ax.annotate(
+            "",
+            tuple(point),
+            (5 * side, 8 * (int(at[1] < 0.03) - int(at[1] > 0.97))),
+            textcoords="offset points",
+            size=8,
+            color="#333",
+        )
+        text.set(ha="right" if side < 0 else "left", va="center", in_layout=False)
         inscribe(text, short(name, 30))

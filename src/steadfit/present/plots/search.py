@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.animation import FuncAnimation
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,11 +18,12 @@ from steadfit.present.numbers import number
 from steadfit.present.palette import GOLD, MUTED, RED, RINGS
 from steadfit.present.plane import Plane, Which, contour_levels
 from steadfit.present.plots import curves
-from steadfit.present.plots.canvas import FRAMES_A_SECOND, Key, axes_or_new, figure_or_new, finish
+from steadfit.present.plots.canvas import Key, axes_or_new, figure_or_new, finish
 from steadfit.present.plots.data import Scene
 from steadfit.present.plots.features import features_of
 from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import within_reach
+from steadfit.present.plots.replay import Replay
 from steadfit.solvers import Status
 from steadfit.solvers.driver import check_count
 
@@ -52,7 +52,7 @@ def contours(fit: Fit | DescentTuning | Comparison, which: Which = None, ax: Axe
         key += [(_trail(ax, plane.path, color=RED), curves.method_of(fit)), (_start(ax, plane.path), "start")]
     if fit.history is not None:
         notes.insert(0, curves.outcome(fit))
-    return finish(ax, _title(fit), *_labels(plane), [*notes, *plane.notes], key)
+    return finish(ax, _title(fit), *plane.labels, [*notes, *plane.notes], key)
 
 
 def sweep_paths(result: Sweep, which: Which = None, ax: Axes | None = None) -> Axes:
@@ -70,12 +70,12 @@ def sweep_paths(result: Sweep, which: Which = None, ax: Axes | None = None) -> A
         runs.append((_trail(ax, path, **style), label))
         _start(ax, path)
     key = curves.thinned(runs) + key
-    return finish(ax, _title(result.fits[0]), *_labels(plane), plane.notes, key, "beside")
+    return finish(ax, _title(result.fits[0]), *plane.labels, plane.notes, key, "beside")
 
 
 def animate(
     fit: Fit | DescentTuning | Comparison, frames: int = 30, which: Which = None, figure: Figure | None = None
-) -> FuncAnimation:
+) -> Replay:
     """The line settling on the data, beside its path over the contours. It sizes the figure.
 
     A long run is shown by at most `frames` of its steps, closer together at the start.
@@ -100,10 +100,8 @@ def animate(
         right.plot([], [], "o", color=RED, mec="white", ms=9)[0],
     )
     _start(right, plane.path)
-    finish(right, _title(fit), *_labels(plane), [curves.outcome(fit), *plane.notes])
+    finish(right, _title(fit), *plane.labels, [curves.outcome(fit), *plane.notes])
     counter = left.text(0.02, 0.98, "", transform=left.transAxes, va="top", size=9.5, backgroundcolor="white")
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # or every frame would lay the figure out again
 
     def show(step: int) -> Sequence[Artist]:
         beta = history.parameters[step]
@@ -115,8 +113,7 @@ def animate(
         counter.set_text(f"{curves.unit_of(fit)} {step:,}: mean loss {number(history.loss[step])}")
         return line, trail, here, counter
 
-    steps = _moments(len(history), frames)
-    return FuncAnimation(figure, show, steps + steps[-1:] * 3, interval=1000 // FRAMES_A_SECOND)
+    return Replay(figure, show, _moments(len(history), frames))
 
 
 def _moments(length: int, most: int) -> list[int]:
@@ -159,10 +156,6 @@ def _visible(ax: Axes, path: Floats) -> Floats:
     with np.errstate(all="ignore"):
         near = (np.abs(path - bounds.mean(axis=1)) < 1e4 * np.ptp(bounds, axis=1)).all(axis=1)
     return np.where(near[:, None], path, np.nan)
-
-
-def _labels(plane: Plane) -> tuple[str, str]:
-    return short(plane.labels[0]), short(plane.labels[1])
 
 
 def _title(fit: Fit) -> str:
