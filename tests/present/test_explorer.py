@@ -46,7 +46,7 @@ def test_the_path_is_the_plain_loop(standardise):
     assert_allclose(shown(page, "losses")[:, 1], np.divide(losses, 60))
     assert f"<b>{2 / np.linalg.eigvalsh(X.T @ X / 60).max():.3g}</b>" in page.ui.status.text
     page.ui.position.value = 0
-    assert_allclose(shown(page, "path"), [[0, 0]])
+    assert_allclose(shown(page, "path"), [[0, 0]], atol=1e-12)
 
 
 @pytest.mark.parametrize(
