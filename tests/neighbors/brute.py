@@ -3,8 +3,8 @@
 import numpy as np
 
 
-def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=None):
-    """`leave_out` is "repeat" for one repeat of each query's row, or "copies" for all rows equal to it."""
+def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=False, copied=None):
+    """Leaving out removes one repeat of a query's row, or all its copies where `copied` says so."""
     w = np.ones(len(y)) if w is None else np.asarray(w, float)
     repeats = (w == w.round()).all()
     centred = X - X[0]
@@ -12,7 +12,7 @@ def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=No
     out = []
     for i, query in enumerate(queries):
         left = w.copy()
-        if leave_out == "copies":
+        if leave_out and copied is not None and copied[i]:
             left[(query == X).all(axis=1) & (y == y[i])] = 0
         elif leave_out:
             left[i] = max(w[i] - 1, 0) if repeats else 0

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.neighbors.copies import originals
+from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.rows import ArrayRows
 
 
 def judged(X, y):
-    return originals(ArrayRows(X, y).collect(), np.ones(len(y)))
+    first = originals(ArrayRows(X, y).collect(), np.ones(len(y)))
+    return None if (first == NATURAL).all() else first
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -24,8 +25,16 @@ def test_rows_that_are_equal_by_chance_are_not_copies(seed):
 def test_copies_point_to_the_first(columns):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((300, columns)), rng.integers(1, 6, 300)
-    source = np.r_[np.arange(300), rng.integers(0, 300, 80), np.full(2000, 7)]
+    source = np.r_[np.arange(300), rng.integers(0, 300, 80)]
     assert np.array_equal(judged(X[source], y[source]), source)
+
+
+def test_a_row_that_makes_up_most_of_the_table_is_a_level():
+    rng = np.random.default_rng(0)
+    X, y = np.r_[rng.standard_normal((300, 3)), np.zeros((5000, 3))], np.r_[rng.random(300), np.zeros(5000)]
+    assert np.array_equal(judged(X, y), np.r_[np.arange(300), np.full(5000, NATURAL)])
+    lower, upper = sf.knn(X, y).predict_interval(X[-1:])
+    assert lower <= 0 <= upper
 
 
 def test_copies_among_replicates_of_a_continuous_target():

@@ -9,7 +9,7 @@ import pytest
 
 import steadfit as sf
 from steadfit.dataset import as_dataset
-from steadfit.neighbors.copies import originals
+from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.points import Points
 from steadfit.rows import Rows, add
 from tests.neighbors.brute import brute
@@ -68,7 +68,8 @@ def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
         tuning = sf.knn(data, max_k=k, **settings).tuning
         rows = data.rows.collect()
         counts = rows.w if w is not None and (w == w.round()).all() else np.ones(rows.n)
-        unit = "repeat" if originals(rows, counts) is None else "copies"
-        for losses, leave_out in (tuning.training, None), (tuning.held_out, unit):
-            r = y - brute(X, y, X, tuning.ks[-1], w, scale, by_distance, leave_out)
+        copied = np.zeros(n, bool)
+        copied[rows.ids] = originals(rows, counts) != NATURAL
+        for losses, leave_out in (tuning.training, False), (tuning.held_out, True):
+            r = y - brute(X, y, X, tuning.ks[-1], w, scale, by_distance, leave_out, copied)
             assert losses[-1] == pytest.approx(np.average(r * r / 2, weights=w), abs=1e-8)

@@ -17,7 +17,7 @@ from steadfit.errors import DataError, UsageError
 from steadfit.losses import Loss, as_loss
 from steadfit.models.knn import KNN, whole_number
 from steadfit.models.linear import Fit
-from steadfit.neighbors.copies import originals
+from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
 from steadfit.progress import track
 from steadfit.rows import Block
@@ -143,9 +143,10 @@ def compare(
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] * (rows.n < n_total)
     plan = Folds.of(scheme, labels_of(dataset, rows.ids, labels, scheme), folds, seed)
     plan.check()
-    if scheme == "shuffled" and (first := originals(rows, np.ones(rows.n))) is not None:
-        together = Folds.of(scheme, first, folds, seed)
-        if together.possible >= folds:
+    if scheme == "shuffled":
+        first = originals(rows, np.ones(rows.n))
+        together = Folds.of(scheme, np.where(first == NATURAL, plan.keys, first), folds, seed)
+        if folds <= together.possible < rows.n:
             plan, copies = together, counted(rows.n - together.possible, "row")
             notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
 

@@ -53,10 +53,9 @@ class _Rounded(Loss):
         return (self.value(r + step) - 2 * self.value(r) + self.value(r - step)) / (step * step)
 
     def _step(self, r: Floats, power: float) -> Floats:
-        size = typical_size(r) or 1.0
-        return (
-            float(1e-18**power) * np.abs(r) + size * max(coarseness(self, self.grain, size), 1e-18) ** power
-        )
+        size, least = typical_size(r) or 1.0, 1e-18
+        share = max(coarseness(self, self.grain, size), least)
+        return np.asarray(least**power * np.abs(r) + share**power * size)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 A held-out row whose copy is among the training rows is not held out: k = 1 then looks unbeatable.
 """
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,39 +13,44 @@ from steadfit.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 
-# Rows with equal features are copies if their targets differ at most this share as often as any two rows',
-DISAGREEING = 0.2
-AGREEING = 100.0  # or agree this many times as often,
-BEYOND_CHANCE = 3.0  # and there are this many times more of them than independent features would give.
-LEVEL = 10  # But a typical row that comes this often is a level, which new rows will have too.
+DISAGREEING = 0.2  # equal features mark copies if their targets differ this much less often than others
+AGREEING = 100.0  # or if they agree this much more often
+BEYOND_CHANCE = 3.0  # and if there are this many times more of them than independent features would give
+LEVEL = 10  # rows that come this often are levels of the features, which new rows will have too
+NATURAL = -1
 
 
-def originals(rows: Block, counts: Floats) -> Ints | None:
-    """For each row, the position of its first copy; None if rows are equal no more than chance explains.
+def originals(rows: Block, counts: Floats) -> Ints:
+    """For each row, the position of its first copy, or NATURAL where equal rows are separate observations.
 
     A row stands for `counts` rows, so that whole weights and repeats are judged alike.
     """
+    first, total = np.full(rows.n, NATURAL), float(counts.sum())
     if not rows.X.size:
-        return None
-    same_features = equal_rows(rows.X)
-    total = float(counts.sum())
-    twins = total - (rows.n if same_features is None else len(same_features[1]))
-    if twins == 0:
-        return None
+        return first
+    runs = equal_rows(rows.X)
+    if not (twins := total - (rows.n if runs is None else len(runs[1]))):
+        return first
     table = np.column_stack([rows.X, rows.y]) + 0.0  # no negative zeros
     order, starts = equal_rows(table) or (np.arange(rows.n), np.arange(rows.n))
-    copies = total - len(starts)
-    if len(starts) < 2 or np.median(np.add.reduceat(counts[order], starts)) >= LEVEL:
-        return None
-    *features, target = map(_chance_of_a_match, table[order[starts]].T)
-    nearly_all_agree = twins - copies <= DISAGREEING * (1 - target) * twins
-    if not (nearly_all_agree or copies > AGREEING * target * twins):
-        return None
-    if copies <= BEYOND_CHANCE * total * total / 2 * np.prod(features):
-        return None
-    first = np.empty(rows.n, np.int64)
-    first[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=rows.n))
+    sizes = np.add.reduceat(counts[order], starts)
+    if (
+        len(starts) > 1
+        and (usual := np.median(sizes)) < LEVEL
+        and _are_copies(table[order[starts]], total, twins)
+    ):
+        common = sizes >= max(LEVEL * usual, total / 100)  # such as the zeros of every idle day
+        leaders = np.where(common, NATURAL, np.minimum.reduceat(order, starts))
+        first[order] = leaders.repeat(np.diff(starts, append=rows.n))
     return first
+
+
+def _are_copies(distinct: Floats, total: float, twins: float) -> bool:
+    """Of `total` rows, `twins` repeat the features of another, and all but `distinct` its target too."""
+    copies, chance = total - len(distinct), _chance_of_a_match(distinct[:, -1])
+    if twins - copies > DISAGREEING * (1 - chance) * twins and copies <= AGREEING * chance * twins:
+        return False
+    return copies > BEYOND_CHANCE * total * total / 2 * prod(map(_chance_of_a_match, distinct[:, :-1].T))
 
 
 def equal_rows(X: Floats) -> tuple[Ints, Ints] | None:

@@ -77,12 +77,13 @@ def _lowest(values: Floats, m: int) -> tuple[Ints, Floats]:
 def _select(values: Floats, m: int) -> tuple[Ints, Floats]:
     """The columns of the m lowest values in each row, and the highest of those values.
 
-    `partition` is several times quicker than `argpartition`, which is left to settle ties.
+    `partition` is several times quicker than `argpartition`. Of values tied for last place, any will do.
     """
     highest = np.partition(values, m - 1, axis=1)[:, m - 1]
-    low = values <= highest[:, None]
-    if np.count_nonzero(low) > m * len(values):
-        tied = np.flatnonzero(np.count_nonzero(low, axis=1) > m)
-        low[tied] = False
-        low[tied[:, None], values[tied].argpartition(m - 1, axis=1)[:, :m]] = True
-    return np.flatnonzero(low).reshape(-1, m) % values.shape[1], highest
+    found, width = np.flatnonzero(values <= highest[:, None]), values.shape[1]
+    if len(found) > m * len(values):
+        row, tied = found // width, values.take(found) == highest.take(found // width)
+        ends = np.bincount(row).cumsum()
+        spare, ties_so_far = np.diff(ends, prepend=0) - m, tied.cumsum()
+        found = found[~tied | (ties_so_far <= (ties_so_far[ends - 1] - spare).take(row))]
+    return found.reshape(-1, m) % width, highest

@@ -11,7 +11,7 @@ from steadfit.errors import DataError
 from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import GAUSSIAN_MAD
-from steadfit.neighbors.copies import originals
+from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
@@ -87,11 +87,12 @@ class Scored(NamedTuple):
         whole = search.rows.in_memory or n <= ALL_SCORED
         rows = search.rows.collect() if whole else search.rows.sample(size)
         counts, weights = counts_and_weights(rows, search.repeats)
-        ones = np.ones(rows.n)
-        if (first := originals(rows, ones if heavy else counts)) is not None:
-            counts, weights = (np.asarray(np.bincount(first, part)[first]) for part in (counts, weights))
-        elif search.repeats and not heavy:
-            counts = weights = ones
+        first = originals(rows, np.ones(rows.n) if heavy else counts)
+        one_repeat = search.repeats and not heavy
+        counts, weights = (
+            np.where(first == NATURAL, 1.0 if one_repeat else own, np.bincount(first + 1, own)[first + 1])
+            for own in (counts, weights)
+        )
         if size >= rows.n:
             return cls(rows, counts, weights)
         at = _evenly(rows, search.metric.stretch, size)

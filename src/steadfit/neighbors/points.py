@@ -57,8 +57,8 @@ class Points:
 
     def plan(self, queries: Floats, reach: Floats) -> Plan:
         """How to start. Before much work, a few queries show how far ties and rounding widen the search."""
-        n, most = len(self.X), reach.max()
-        m = int(min(most, 2 * most / self.rows_each + 2))
+        n, least = len(self.X), reach.min()  # more is for a query's own copies, which are one point
+        m = int(min(least, 2 * least / self.rows_each + 2))
         method = self._quickest(len(queries), m)
         plan = Plan(method, min(m + (1 if method == "tree" else 2), n))
         if len(queries) > 16 * PILOTS:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats
+from steadfit.arrays import EPS, Floats, weighted_median
 from steadfit.losses import MAE, MSE, Huber, Loss
 from steadfit.losses.check import has_corner, is_built_in, is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, rounded, sharpened
@@ -140,7 +140,7 @@ class Landscape:
         """The point that predicts the median target for every row, or 0 without an intercept."""
         at = np.zeros(len(self.coordinates.free))
         if self.problem.intercept:
-            at[0] = np.median(self.glimpse.y) + self._offset[0]
+            at[0] = weighted_median(self.glimpse.y) + self._offset[0]
         return at
 
     def safe_step(self, at: Floats) -> float:

@@ -31,6 +31,8 @@ LARGEST_BATCH = 2048  # beyond this, growing batches become all the rows
 GATHERED = 200_000  # cells shuffled into place at once
 STREAMED = 20_000_000  # cells of a streamed table held at once
 
+OnBatch = Callable[[Block, Floats], Floats]
+
 
 @dataclass(frozen=True)
 class SGD(Descent):
@@ -99,10 +101,10 @@ class SGD(Descent):
 def _plain(
     landscape: Landscape, point: Point, rounds: Iterator[Iterator[Block]], step: float, momentum: float
 ) -> Iterator[Point]:
-    at, move, gradient = point.at, np.zeros_like(point.at), _batch_gradient(landscape)
+    at, move, (slopes, gradient) = point.at, np.zeros_like(point.at), _on_batches(landscape)
     for batches in rounds:
         for batch in batches:
-            move = momentum * move + step * gradient(batch, at)
+            move = momentum * move + step * gradient(batch, slopes(batch, at))
             at = at - move
         yield landscape(at)
 
@@ -111,13 +113,14 @@ def _reduced(
     landscape: Landscape, point: Point, rounds: Iterator[Iterator[Block]], momentum: float
 ) -> Iterator[Point]:
     """Rounds of variance-reduced steps. One that ends higher than it began is undone, and steps halve."""
-    gradient, boldness = _batch_gradient(landscape), 1 - momentum
+    (slopes, gradient), boldness = _on_batches(landscape), 1 - momentum
     for batches in rounds:
         at, move, safe = point.at, np.zeros_like(point.at), boldness * landscape.safe_step(point.at)
         for batch in batches:
             # A batch can curve more than the whole table, by about the number of columns over its rows.
             step = safe / (1 + 2 * len(at) / batch.n) / 2
-            move = momentum * move + step * (gradient(batch, at) - gradient(batch, point.at) + point.gradient)
+            change = gradient(batch, slopes(batch, at) - slopes(batch, point.at))
+            move = momentum * move + step * (point.gradient + change)
             at = at - move
         new = landscape(at)
         point, boldness = (
@@ -138,12 +141,18 @@ def _growing(
     yield from steps.automatic(landscape, point, momentum)
 
 
-def _batch_gradient(landscape: Landscape) -> Callable[[Block, Floats], Floats]:
-    """Weights count against the mean weight of all rows, so that batch gradients average to the full one."""
+def _on_batches(landscape: Landscape) -> tuple[OnBatch, OnBatch]:
+    """The slopes of a batch's rows at a point, and the gradient that slopes give.
+
+    Weights count against the mean weight of all rows, so that batch gradients average to the full one.
+    """
     frame, slope = landscape.frame, landscape.differentiated.slope
     columns = frame.basis @ landscape.coordinates.stretch
     origin, back = landscape.beta(np.zeros(columns.shape[1])), columns * (-frame.n / frame.weight)
-    return lambda batch, at: batch.pull(slope(batch.residual(columns.dot(at) + origin))).dot(back) / batch.n
+    return (
+        lambda batch, at: slope(batch.residual(columns.dot(at) + origin)),
+        lambda batch, slopes: batch.pull(slopes).dot(back) / batch.n,
+    )
 
 
 def _shuffled(frame: Frame, random: np.random.Generator) -> Iterator[Block]:

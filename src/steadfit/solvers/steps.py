@@ -38,10 +38,10 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
             move = -size * point.gradient
             if size == 0:
                 return
-        if np.array_equal(new.at, point.at):
+        if new.at.tobytes() == point.at.tobytes():
             return
-        bend = float(move @ (new.gradient - point.gradient))
-        size = step or (min(float(move @ move) / bend, 1e3 * size) if bend > 0 else 4 * size)
+        bend = float(move.dot(new.gradient - point.gradient))
+        size = step or (min(float(move.dot(move)) / bend, 1e3 * size) if bend > 0 else 4 * size)
         point = new
         yield point
 
@@ -49,8 +49,8 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
 def falls(old: Point, new: Point) -> bool:
     """A convex loss that still slopes down at the new point has fallen, even if rounding hides it."""
     move = new.at - old.at
-    promised = SUFFICIENT * float(move @ old.gradient)
-    return isfinite(new.loss) and (new.loss < old.loss + min(promised, 0) or float(move @ new.gradient) <= 0)
+    promised = SUFFICIENT * move.dot(old.gradient)
+    return isfinite(new.loss) and bool(new.loss < old.loss + min(promised, 0) or move.dot(new.gradient) <= 0)
 
 
 def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) -> Iterator[Point]:
