@@ -19,4 +19,4 @@ def job(label, X, y, target):
 def jobs():
     for n, p in (200, 1), (200, 10), (10_000, 10), (10_000, 100), (100_000, 10), (1_000_000, 10):
         yield job("", *gaussian(n, p), 5 if (n, p) == (100_000, 10) else 2)
-    yield job("awkward ", *awkward(100_000), 2)
+    yield job("awkward ", *awkward(100_000), None)  # lmrob fails on its rare category

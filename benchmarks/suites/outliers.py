@@ -144,9 +144,13 @@ def report_real():
         flagged = len(search(table, encoding))
         print(f"\n{name} as it is: {flagged} suspects in {len(table):,} rows ({flagged / len(table):.2%}).")
         _head("Column: found / column / cause", *slips)
+        total = 0
         for column, label in enumerate([*encoding.names, encoding.target]):
             if column == len(encoding.names) or encoding.kinds[column] == "number":
-                _row(label[:26], *(_rates(planted(table, column, f, rng, encoding)) for f in slips.values()))
+                counts = np.array([planted(table, column, f, rng, encoding) for f in slips.values()])
+                total += counts
+                _row(label[:26], *map(_rates, counts))
+        _row("All columns", *map(_rates, total))
 
 
 def _rates(counts):

@@ -51,6 +51,13 @@ def test_real_tables(name, rng):
         assert found >= 0.95 * spoilt and named >= 0.9 * spoilt
 
 
+def test_a_cluster_in_a_rating(rng):
+    table = awkward_tables(3000, rng)["a rating from 1 to 5"]
+    table[:, -1] += 2
+    spoilt, found, named, caused, _ = planted(table, 5, 0.1, rng)
+    assert min(found, named, caused) >= 0.95 * spoilt
+
+
 def test_pounds_are_grouped_and_the_fits_are_those_of_the_rows():
     data, clean = people(), people(in_pounds=0)
     before = data["weight"].copy()

@@ -68,6 +68,3 @@ def time_text(days: float) -> str:
 
 def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
-
-
-_rounded, _time = rounded, time_text

@@ -82,8 +82,11 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     undone = outer.undone(factor)
     peak = np.abs(undone) < 1
     height = int(peak.sum())
-    # Rows that repeat one value, as in a designed experiment, are one piece of evidence.
-    if len(np.unique(outer.values[peak])) < 5 or np.median(np.abs(outer.z[peak])) < 2:
+    if (
+        height < 5
+        or np.median(np.abs(outer.z[peak])) < 2
+        or _are_replicates(outer.values[peak], factor, cells)
+    ):
         return 0
     if factor < 0:
         valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.form.undo(cells.expected)) / 4)
@@ -94,3 +97,11 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     around = undone[(np.abs(undone) < 3) & (np.abs(undone) < np.abs(outer.z))]
     stands_out = height > 1.5 * valley and height - valley > 2.2 * np.sqrt(height + valley)
     return len(around) if stands_out and abs(np.median(around)) < 0.5 + 2 / np.sqrt(height) else 0
+
+
+def _are_replicates(values: Floats, factor: float, column: Cells) -> bool:
+    """A few values repeated, as in a designed experiment, unless they are multiples of the column's own."""
+    distinct = np.unique(values)
+    return (
+        len(distinct) < 5 and not np.isclose(distinct[:, None] / factor, column.values, 1e-9, 0).any(1).all()
+    )

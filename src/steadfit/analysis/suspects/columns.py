@@ -88,7 +88,11 @@ def _is_skewed(values: Floats) -> bool:
     negative = values[(values < 0) & ~is_placeholder(values)]
     if len(negative) and -np.median(negative) < middle / 2:
         return False
-    return bool(high + low - 2 * middle > max(0.1, 1.3 / np.sqrt(len(values))) * (high - low))
+    skew = (high + low - 2 * middle) / (high - low or 1)
+    if skew <= max(0.1, 1.3 / np.sqrt(len(values))):
+        return False
+    # Logarithms must not lean further the other way.
+    return bool(low == 0 or np.log(middle / low * middle / high) / np.log(high / low) < skew)
 
 
 @dataclass(frozen=True)

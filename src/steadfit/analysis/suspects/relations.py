@@ -14,6 +14,7 @@ from steadfit.analysis.suspects.columns import Columns, Form
 from steadfit.arrays import Floats, Ints, Mask
 
 FARTHEST = 1e4  # spreads; a wilder cell is clipped where it helps to predict another
+FAR_ROW = 2.0  # times the mean squared distance of a row from the centre
 BAND_EDGES = np.array([0.01, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 0.99])
 BAND_ROWS = 50
 
@@ -131,7 +132,12 @@ class Relations:
             reading.expected[k], size = noise.at(
                 V[noise.term] - residuals[noise.term] + self.mean[noise.term]
             )
-            reading.error[k] = size * np.sqrt(1 + reading.leverage[k])
+            doubt = reading.leverage[k]
+            if (
+                noise.form.zero is not None
+            ):  # such a relation is only approximate, and worse far from the bulk
+                doubt = doubt + np.maximum(others / (FAR_ROW * len(V)) - 1, 0)
+            reading.error[k] = size * np.sqrt(1 + doubt)
             reading.z[k] = (terms.values[noise.term] - reading.expected[k]) / reading.error[k]
         reading.z[terms.on_spike | (self.dof < 2)[:, None]] = 0
         return reading
