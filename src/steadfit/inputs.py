@@ -80,14 +80,17 @@ def check_aligned(data: Any, values: Any, role: str) -> None:
 
 def finite_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
     """Those columns of a pandas or Polars frame as a matrix, if they hold only finite numbers."""
-    whole = list(positions) == list(range(frame.shape[1]))
-    if library(frame) == "polars":
-        frame = frame if whole else frame[:, list(positions)]
-        plain = all(dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes)
-    else:
-        frame = frame if whole else frame.take(positions, axis=1)
-        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes.tolist())
-    return finite_values(frame.to_numpy()) if plain and positions else None
+    dtypes, polars = list(frame.dtypes), library(frame) == "polars"
+    for dtype in (dtypes[j] for j in positions):
+        if not (
+            dtype.is_float() or dtype.is_integer()
+            if polars
+            else isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        ):
+            return None
+    if list(positions) != list(range(len(dtypes))):
+        frame = frame[:, list(positions)] if polars else frame.take(positions, axis=1)
+    return finite_values(frame.to_numpy()) if positions else None
 
 
 def finite_values(values: Any) -> NDArray[Any] | None:

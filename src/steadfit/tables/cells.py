@@ -184,11 +184,13 @@ def _plain_numbers(raw: pl.Series, mark: str) -> pl.Series | None:
 
 def _iso_times(raw: pl.Series) -> pl.Series | None:
     first = str(raw.first())
-    if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][0-9:.]+)?", first) and raw.str.contains("^[0-9]{4}-").all():
+    if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][0-9:.]+)?", first) and raw.str.len_bytes().min() == len(first):
         with suppress(pl.exceptions.PolarsError):
             pattern = _ISO.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
             return (
-                raw.str.to_date(pattern) if len(first) == 10 else raw.str.to_datetime(pattern, time_unit="us")
+                raw.str.to_date(pattern, cache=False)
+                if len(first) == 10
+                else raw.str.to_datetime(pattern, time_unit="us", cache=False)
             )
     return None
 

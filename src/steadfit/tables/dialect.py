@@ -68,16 +68,26 @@ class Dialect:
             }
             with suppress(pl.exceptions.PolarsError, OSError):
                 frame = pl.read_csv(
-                    path, has_header=False, glob=False, null_values=self.nulls or None, **settings
+                    path,
+                    has_header=False,
+                    glob=False,
+                    quote_char=None,
+                    null_values=self.nulls or None,
+                    **settings,
                 )
-                return None if frame.to_series(-1).has_nulls() or frame.is_empty() else frame
+                # A null at the end may be a short row, and between spaces one anywhere may be a shift.
+                suspects = frame.get_columns()[0 if self.separator == " " else -1 :]
+                return None if frame.is_empty() or any(c.has_nulls() for c in suspects) else frame
         return None
 
     def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
         """The block as a frame, if each line is one whole row."""
         if self.separator == " ":
             block = _single_spaces(block)
-        if not block or (b'"' in block and b' "' in block and self.separator != " "):
+        odd_quotes = b'"' in block and (
+            decoding.count(block, '"') % 2 or (self.separator != " " and b' "' in block)
+        )
+        if not block or odd_quotes:
             return None
         frame = self._parsed(block, verbatim)
         if frame is None:

@@ -37,8 +37,10 @@ def learn(
     for _ in range(4):  # types may change, then a row of totals may show, and its absence may change types
         tally = scan(plan)
         _check_shape(table, tally)
-        surveys |= tally.surveys
-        used, plan = plan, replace(make_plan(table, request, surveys, options), totals=plan.totals)
+        used = plan
+        if any(survey is not surveys[name] for name, survey in tally.surveys.items()):
+            surveys |= tally.surveys
+            plan = replace(make_plan(table, request, surveys, options), totals=plan.totals)
         if plan.problems:
             raise DataError(plan.problems[0])
         if plan == used and plan.totals is None and table.places.files and table.n_rows is None:

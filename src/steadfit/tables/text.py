@@ -53,10 +53,8 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
             yield from frame_table(frame, first, mark).pieces(names)
             return
         with source.open() as stream:
-            line = 1
-            for block, last in decoding.line_blocks(
-                stream, source.name, options.encoding, decoding.BLOCK_BYTES
-            ):
+            line, size = 1, decoding.BLOCK_BYTES * min(1 + len(schema) // 100, 8)  # each column costs a call
+            for block, last in decoding.line_blocks(stream, source.name, options.encoding, size):
                 block, line = _from_line(block, line, first)
                 ends = decoding.count(block, "\n")
                 yield partial(dialect.read, block, line, ends, last, names is None)
