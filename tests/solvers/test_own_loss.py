@@ -54,3 +54,31 @@ def test_wild_targets(loss, solver):
     y[:3] += 1e9
     fit = sf.fit(X, y, loss=loss, solver=solver)
     assert fit.converged and fit.objective == pytest.approx(sf.fit(X, y, loss=loss).objective)
+
+
+def written_as(formula):
+    return type("Own", (sf.Loss,), {"value": lambda self, r: formula(r)})()
+
+
+@pytest.mark.parametrize("noise", [0, 1e-13, 1e-9])
+@pytest.mark.parametrize(
+    "formula, best",
+    [
+        (lambda r: (r - 1) ** 2, 1),
+        (lambda r: np.abs(r + 2), -2),
+        (lambda r: np.logaddexp(0, r) + 3 * np.logaddexp(0, -r), np.log(3)),
+        (lambda r: np.abs(r) - np.log1p(np.abs(r)), 0),
+    ],
+)
+def test_rows_on_a_plane_leave_the_residual_that_costs_least(formula, best, noise):
+    X, y = table(60, 2, noise="gaussian")
+    fit = sf.fit(X, X @ [1e-3, 0] + noise * y, loss=written_as(formula))
+    np.testing.assert_allclose(fit.beta, [-best, 1e-3, 0], atol=1e-7)
+
+
+@pytest.mark.parametrize("units", [1, 1e-3, 1e-4])
+def test_a_constant_added_to_a_corner(units):
+    X, y = table(60, 6)
+    fit = sf.fit(X, units * y, loss=written_as(lambda r: np.abs(r) + 1))
+    assert fit.converged
+    assert fit.objective - 1 == pytest.approx(sf.fit(X, units * y, loss="mae").objective, rel=1e-6)

@@ -133,7 +133,8 @@ def _check_convex(loss: Loss, r: Floats) -> None:
     value = loss.value(r)
     chords = np.diff(value) / np.diff(r)
     size = np.maximum(np.abs(chords[1:]), _typical(chords))
-    rounding = grain(loss.value) + 16 * EPS * np.abs(value[1:-1])
+    terms = np.abs(r * np.ptp(loss.value(np.array([0.0, 1.0]))))  # as in |r| - log(1 + |r|), which cancel
+    rounding = grain(loss.value) + 16 * EPS * (np.abs(value) + terms)[1:-1]
     rounding /= np.minimum(np.diff(r)[1:], np.diff(r)[:-1])
     falls = chords[:-1] - chords[1:] > 1e-3 * size + rounding
     if falls.any():

@@ -6,6 +6,7 @@ A difference across a corner mixes the slopes of both sides, which moves the min
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -35,14 +36,26 @@ def coarseness(loss: Loss, grain: float, size: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Rounded(Loss):
-    """Steps at which the errors of rounding and of the difference formula are equal."""
-
+class _Differenced(Loss):
     loss: Loss
     grain: float
+    visible: float  # a residual at which the loss stands clear of its grain, or has its minimum
+
+    @classmethod
+    def of(cls, loss: Loss) -> Self:
+        r, size = np.outer(np.geomspace(1e-100, 1e20, 481), [1, -1]).ravel(), grain(loss.value)
+        if not size:
+            return cls(loss, 0.0, 1e-100)
+        with np.errstate(all="ignore"):
+            rise = np.nan_to_num(loss.value(r) - loss.value(np.zeros(1)), nan=np.inf)
+        return cls(loss, size, abs(float(r[max((np.abs(rise) > 1e3 * size).argmax(), rise.argmin())])))
 
     def value(self, r: Floats) -> Floats:
         return self.loss.value(r)
+
+
+class _Rounded(_Differenced):
+    """Steps at which the errors of rounding and of the difference formula are equal."""
 
     def slope(self, r: Floats) -> Floats:
         step = self._step(r, 1 / 3)
@@ -53,25 +66,21 @@ class _Rounded(Loss):
         return (self.value(r + step) - 2 * self.value(r) + self.value(r - step)) / (step * step)
 
     def _step(self, r: Floats, power: float) -> Floats:
-        size, least = typical_size(r) or 1.0, 1e-18
+        size, least = max(typical_size(r), self.visible), 1e-18
         share = max(coarseness(self, self.grain, size), least)
         return np.asarray(least**power * np.abs(r) + share**power * size)
 
 
-@dataclass(frozen=True)
-class _Sharp(Loss):
+class _Sharp(_Differenced):
     """Of the two one-sided differences, the one that bends less has no corner under it."""
-
-    loss: Loss
-
-    def value(self, r: Floats) -> Floats:
-        return self.loss.value(r)
 
     def slope(self, r: Floats) -> Floats:
         size = np.abs(r)
         glimpse = np.sort(np.append(size[:: 1 + len(r) // 64], 0.0))
+        typical = max(float(glimpse[3 * len(glimpse) // 4]), self.visible)
         # Wide enough to rise above rounding also where the residual is all but zero.
-        step = SHARP_STEP * (size + 0.01 * (float(glimpse[3 * len(glimpse) // 4]) or 1e-100))
+        least = min(max(1e9 * coarseness(self, self.grain, typical), 1e-7), 1e-2)
+        step = SHARP_STEP * size + least * typical
         far_left, left, here, right, far_right = (self.value(r + k * step) for k in range(-2, 3))
         backward, forward = here - left, right - here
         left_bend, right_bend = backward - (left - far_left), (far_right - right) - forward
@@ -81,10 +90,9 @@ class _Sharp(Loss):
 
 def rounded(loss: Loss) -> Loss:
     """The same smooth loss, with derivatives that rise above its rounding."""
-    size = grain(loss.value) if type(loss).slope is Loss.slope else 0.0
-    return _Rounded(loss, size) if size else loss
+    return _Rounded.of(loss) if type(loss).slope is Loss.slope and grain(loss.value) else loss
 
 
 def sharpened(loss: Loss) -> Loss:
     """The same loss, with a slope that does not blur its corners."""
-    return _Sharp(loss) if type(loss).slope is Loss.slope else loss
+    return _Sharp.of(loss) if type(loss).slope is Loss.slope else loss

@@ -105,8 +105,8 @@ class Landscape:
             error = 0.0
         else:
             error = float(np.linalg.norm(gradient)) / slope_size
-            if residual_size:  # less the part whose gain is lost in the rounding of the rows or the formula
-                lost = self._least_at_zero * rounding + sqrt(self._grain * residual_size / slope_size)
+            if self._least_at_zero:  # less the part that is lost in the rounding of the rows or the formula
+                lost = rounding + sqrt(self._grain * residual_size / slope_size)
                 error = max(error - lost / residual_size, 0.0)
         return Point(at, loss, gradient.dot(stretch), error)
 

@@ -22,7 +22,7 @@ from steadfit.losses.numerical import grain, sharpened
 from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.linalg import damped_solver
+from steadfit.solvers.linalg import damped_solver, norm
 from steadfit.solvers.newton import Probe, minimise, sample_frame
 from steadfit.solvers.problem import Frame, Problem
 
@@ -76,9 +76,9 @@ class _End(NamedTuple):
 
 def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: float, aim: float) -> _End:
     """Shrink the width until the relative gap reaches `aim`, or rounding stops it."""
-    end, failures = _End(theta, width, np.inf, []), 0
+    end, failures, noise = _End(theta, width, np.inf, []), 0, grain(loss.value) / frame.n**0.5
     for _ in track(range(MAX_STAGES), "Sharpening corners"):
-        here, optimal = minimise(frame, partial(_probe, frame, loss, width), theta)
+        here, optimal = minimise(frame, partial(_probe, frame, loss, width, noise / width), theta)
         theta = here.theta
         if not optimal:
             if (failures := failures + 1) > 3:
@@ -97,8 +97,11 @@ def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: floa
     return end if end.corners else end._replace(theta=theta)
 
 
-def _probe(frame: Frame, loss: Loss, width: float, theta: Floats) -> Probe:
-    return _look(frame, loss, width, theta)[0]
+def _probe(frame: Frame, loss: Loss, width: float, noise: float, theta: Floats) -> Probe:
+    """A gradient below the `noise` of the loss's own rounding is zero, if it is small too."""
+    here = _look(frame, loss, width, theta)[0]
+    lost = norm(here.descent) < min(noise, 1e-5 * here.slope_squared**0.5)
+    return here._replace(descent=0 * theta) if lost else here
 
 
 def _look(frame: Frame, loss: Loss, width: float, theta: Floats) -> tuple[Probe, Floats, float]:

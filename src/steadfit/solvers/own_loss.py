@@ -12,6 +12,7 @@ from steadfit.losses.numerical import grain, rounded
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.least_squares import LeastSquares
+from steadfit.solvers.linalg import damped_solver
 from steadfit.solvers.newton import Probe, minimise, probe, sample_frame, verdict
 from steadfit.solvers.nonsmooth import Smoothing
 from steadfit.solvers.problem import Frame, Problem
@@ -46,7 +47,7 @@ def _is_perfect(frame: Frame, residuals: Floats) -> bool:
 
 
 def _perfect(problem: Problem, loss: Loss) -> Solution:
-    beta, least = LeastSquares().solve(problem, MSE()).beta, float(loss.value(np.zeros(1))[0])
+    beta, least = LeastSquares().solve(problem, MSE()).beta, float(loss.value(np.zeros(1))[0]) + 0.0
     return Solution(beta, least, loss, Status.CONVERGED, "Every row lies on the fit, to within rounding.")
 
 
@@ -61,7 +62,7 @@ def _newton(frame: Frame, loss: Loss) -> Solution:
     def look(rows: Frame, theta: Floats) -> Probe:
         """A gradient is zero if following it would gain less than the formula's own rounding."""
         here = probe(rows, followed, theta)
-        lost = here.descent @ here.descent * abs(here.slope_residual) < least_gain * here.slope_squared
+        lost = least_gain and here.descent @ damped_solver(here.hessian)(here.descent) < least_gain
         return here._replace(descent=0 * theta) if lost else here
 
     if sample := sample_frame(frame):
