@@ -45,7 +45,9 @@ def test_planted_slips_are_found_and_named(n, p, rng):
 def test_real_tables(name, rng):
     shared(f"real/{name}")
     table, encoding = real_table(name)
-    assert len(search(table, encoding)) < 0.03 * len(table)
+    as_it_is = search(table, encoding)
+    assert len(as_it_is) < 0.03 * len(table)
+    assert all(suspect.expected >= 0 for suspect in as_it_is if suspect.column != "longitude")
     for column in (1 if "height" in name else 3), table.shape[1] - 1:
         spoilt, found, named, *_ = planted(table, column, 10, rng, encoding)
         assert found >= 0.95 * spoilt and named >= 0.9 * spoilt

@@ -59,6 +59,9 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     ordinary = np.abs(look.reading.z) < ORDINARY
     lost = several | (screen.relations.dof < 2)[:, None] | ((alone > 1) & ordinary)
     expected = np.where(lost, screen.columns.usual(table).T, [c.form.undo(c.expected) for c in cells])
+    # A cell cannot be mended to a value that its column never takes: the fault is more likely elsewhere.
+    impossible = (expected < 0) & np.array([clusters.unsigned for clusters in screen.clusters])[:, None]
+    expected[impossible] = 0
 
     strength = np.maximum(np.abs(look.alone), np.abs(look.reading.z))
     clustered = screen.clustered(table, look)
@@ -73,6 +76,7 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
             own[lost[k, at] | screen.columns.checked[k].is_time, :CODED] = -np.inf
             likelihood[at, slot] = own - left[at, None]
     likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
+    likelihood[impossible[tried, rows].T, NAMELESS] -= 10
     likelihood[(ordinary & ~lost)[tried, rows].T] -= 200  # a last resort
     likelihood[lost.all(axis=0), 1:] = -np.inf
     beyond, in_cluster = np.asarray(np.any([np.maximum(alone, related) > 1, clustered], axis=1))
