@@ -29,12 +29,12 @@ class Cells:
     def take(self, at: Ints | Mask) -> "Cells":
         return Cells(self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
 
-    def undone(self, factor: float) -> Floats:
+    def undone(self, factor: float | Floats) -> Floats:
         """z, had the values been divided by `factor`. No factor explains a 0."""
         z = (self.form(self.values / factor) - self.expected) / self.error
         return np.where(self.values == 0, 1e50, z)
 
-    def log_squeeze(self, factor: float) -> float:
+    def log_squeeze(self, factor: float | Floats) -> float | Floats:
         """How much denser the scores become when values are multiplied by `factor`."""
         return -np.log(abs(factor)) if self.form.zero is None else 0.0
 

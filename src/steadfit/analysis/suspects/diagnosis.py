@@ -166,13 +166,12 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
 def _likelihoods(cells: Cells, alone: Floats, tails: Tails) -> Floats:
     """The log density of each value under each cause, in units of its standard error."""
     out = np.empty((len(CAUSES), len(alone)))
-    for k, factor in enumerate(FACTORS[:CODED]):
-        out[k] = cells.log_squeeze(factor) - _cost(cells.undone(factor)) - 0.92
+    factors = FACTORS[:CODED, None]
+    out[:CODED] = cells.log_squeeze(factors) - _cost(cells.undone(factors)) - 0.92
     odd = (np.abs(alone) > 2.5) | (cells.values == 0) | (cells.values <= -9)
     out[CODED] = np.where(is_placeholder(cells.values) & odd, 2.0, -np.inf)
-    out[NAMELESS] = -np.log(
-        8 * np.maximum(np.abs(cells.z), 4)
-    )  # any size is as likely as ten times that size
+    # A nameless fault of any size is as likely as one ten times larger.
+    out[NAMELESS] = -np.log(8 * np.maximum(np.abs(cells.z), 4))
     out[NO_FAULT] = tails.log_density(cells.z) + np.where(out[CODED] > 0, -10, 0)
     return out.T
 
