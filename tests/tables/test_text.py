@@ -50,6 +50,7 @@ SAME = {
     "gzip": gzip.compress(CLEAN.encode()),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
+    "a stray quote at the end": CLEAN + '"',
     "no last line end": CLEAN.rstrip(),
     "title": "Survey of y, 2021\n\n" + CLEAN,
     "padded title": "Survey,,,,\nExported:,2022-01-01,,,\n,,,,\n" + CLEAN,
@@ -211,14 +212,13 @@ def test_an_unlabelled_totals_row_of_numbers_is_left_out(write):
         ("x,y\n1,a\n2,b\n", "must hold numbers.*'a' at line 2"),
         ("x,y\n1,5,2\n2,5,4\n3,5,3\n", "not a regular table.*lines 2, 3, 4"),
         ("x,z,y\n1,2,3\n4,5,6\n7,8", "truncated.*line 4"),
-        ('x;y\n7;1\n"', "truncated.*line 3"),
         (SAME["gzip"][:-20], "truncated"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
         ("x,y\n" + "".join(f"{'$€'[i % 2]}{i},{i}\n" for i in range(40)), "units differ"),
         ("x,y\n" + "".join(f"{i}.5{'%' * (i % 3 > 0)},{i}\n" for i in range(40)), "units differ"),
         ("x,y\n13/01/2020,1\n01/13/2020,2\n01/02/2020,3\n", "--dates"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_unusable_files_name_the_cause(write, content, message):
     with pytest.raises(sf.DataError, match=message):

@@ -21,7 +21,7 @@ def frame_table(frame: pl.DataFrame, first_id: int = 0, mark: str = "") -> Table
             partial(
                 Chunk, frame.slice(start, size), np.arange(first_id + start, first_id + start + size), mark
             )
-            for start, size in spans(frame.height, frame.width)
+            for start, size in spans(frame.height, frame.width, share=4)  # short ones spread over the cores
         ]
 
     return Table(tuple(frame.columns), pieces, n_rows=frame.height)

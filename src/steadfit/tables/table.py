@@ -9,12 +9,13 @@ import polars as pl
 from steadfit.arrays import Ints
 from steadfit.caching import once
 from steadfit.errors import DataError
+from steadfit.parallel import CORES
 from steadfit.tables.cells import Cells, cells_of
 from steadfit.tables.column import MAX_COLUMNS
 from steadfit.tables.places import Places
 from steadfit.tables.survey import Survey
 
-CHUNK_CELLS = 4_000_000
+CHUNK_CELLS = 16_000_000 // min(max(CORES, 2), 16)  # Parquet likes long reads, but each core holds a few
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def check_width(width: int, name: str) -> None:
         raise DataError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
-def spans(n_rows: int, width: int) -> list[tuple[int, int]]:
+def spans(n_rows: int, width: int, share: int = 1) -> list[tuple[int, int]]:
     """Each chunk's start and length: a power of two, as that of a stored row group often is."""
-    size = 1 << (CHUNK_CELLS // max(width, 4)).bit_length() - 1
+    size = 1 << (CHUNK_CELLS // share // max(width, 4)).bit_length() - 1
     return [(start, min(size, n_rows - start)) for start in range(0, n_rows, size)]
