@@ -36,7 +36,7 @@ class Cells:
 
     def log_squeeze(self, factor: float | Floats) -> float | Floats:
         """How much denser the scores become when values are multiplied by `factor`."""
-        return -np.log(abs(factor)) if self.form.zero is None else 0.0
+        return -np.log(np.abs(factor)) if self.form.zero is None else 0.0
 
     @property
     def clear_of_zero(self) -> Mask:
