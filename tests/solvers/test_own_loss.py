@@ -76,6 +76,12 @@ def test_rows_on_a_plane_leave_the_residual_that_costs_least(formula, best, nois
     np.testing.assert_allclose(fit.beta, [-best, 1e-3, 0], atol=1e-7)
 
 
+def test_descent_judges_a_shifted_corner_by_its_own_size():
+    X, y = table(60, 3)
+    fit = sf.fit(X, 1e-4 * y, loss=written_as(lambda r: np.abs(r - 1)), solver=sf.GradientDescent())
+    assert fit.objective == pytest.approx(sf.fit(X, 1e-4 * y, loss="mae").objective, rel=1e-5)
+
+
 @pytest.mark.parametrize("units", [1, 1e-3, 1e-4])
 def test_a_constant_added_to_a_corner(units):
     X, y = table(60, 6)

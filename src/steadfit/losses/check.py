@@ -5,7 +5,7 @@ import numpy as np
 from steadfit.arrays import EPS, Floats
 from steadfit.errors import UsageError
 from steadfit.losses.base import Loss
-from steadfit.losses.numerical import coarseness, grain, rounded
+from steadfit.losses.numerical import coarseness, grain, lowest_point, rounded
 
 TOLERANCE = 1e-4  # on a derivative, relative to its size
 CORNER_WIDTH = 1e-4  # a bend narrower than this share of a typical residual counts as a corner
@@ -35,6 +35,8 @@ def has_corner(loss: Loss, residuals: Floats) -> bool:
     """Whether the slope jumps, declared or not. Halving an interval halves a smooth rise, but not a jump."""
     if not loss.smooth or is_built_in(loss):
         return not loss.smooth
+    if not is_least_at_zero(loss):  # the fit moves the residuals to the minimum
+        residuals = np.append(residuals, 4 * lowest_point(loss))
     r = _probes(residuals)
     with np.errstate(all="ignore"):
         if coarseness(loss, grain(loss.value), _typical(r)) > 1e-6:
@@ -56,7 +58,8 @@ def typical_loss(loss: Loss, residuals: Floats, weights: Floats | None) -> float
     """The size of the loss on ordinary rows, which a few wild ones cannot inflate."""
     sizes = np.abs(residuals)
     reach = max(float(np.quantile(sizes, 0.75)) / 2, 1e-6 * float(sizes.mean()))
-    rise = np.abs(loss.value(residuals) - loss.value(np.zeros(1)))
+    values = loss.value(np.append(residuals, 0.0))
+    rise = values[:-1] - values.min()
     return min(reach * float(np.abs(loss.slope(residuals)).mean()), float(np.average(rise, weights=weights)))
 
 

@@ -14,6 +14,7 @@ from steadfit.arrays import Floats, typical_size
 from steadfit.losses.base import Loss
 
 SHARP_STEP = 1e-5
+LADDER = np.outer(np.geomspace(1e-100, 1e20, 481), [1, -1]).ravel()  # residuals of every size
 
 
 def grain(function: Callable[[Floats], Floats]) -> float:
@@ -35,6 +36,16 @@ def coarseness(loss: Loss, grain: float, size: float) -> float:
     return grain / max(rise, grain) if grain else 0.0
 
 
+def lowest_point(loss: Loss) -> float:
+    """The residual that costs least, to within a factor of two."""
+    return float(LADDER[_rises(loss).argmin()])
+
+
+def _rises(loss: Loss) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(loss.value(LADDER) - loss.value(np.zeros(1)), nan=np.inf)
+
+
 @dataclass(frozen=True)
 class _Differenced(Loss):
     loss: Loss
@@ -43,12 +54,10 @@ class _Differenced(Loss):
 
     @classmethod
     def of(cls, loss: Loss) -> Self:
-        r, size = np.outer(np.geomspace(1e-100, 1e20, 481), [1, -1]).ravel(), grain(loss.value)
-        if not size:
+        if not (size := grain(loss.value)):
             return cls(loss, 0.0, 1e-100)
-        with np.errstate(all="ignore"):
-            rise = np.nan_to_num(loss.value(r) - loss.value(np.zeros(1)), nan=np.inf)
-        return cls(loss, size, abs(float(r[max((np.abs(rise) > 1e3 * size).argmax(), rise.argmin())])))
+        clear = LADDER[(np.abs(_rises(loss)) > 1e3 * size).argmax()]
+        return cls(loss, size, max(abs(float(clear)), abs(lowest_point(loss))))
 
     def value(self, r: Floats) -> Floats:
         return self.loss.value(r)
