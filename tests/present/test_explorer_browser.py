@@ -16,6 +16,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
 
 HEIGHT, WEIGHT = people(40, 0).values()
+CROWD = np.append(np.tile(HEIGHT, 15), 2.1), np.append(np.tile(WEIGHT, 15), 130)
 FEATURE, TARGET = "$$a$$ größe", "<b>x</b>"
 MODEL = "Bokeh.documents[0].get_model_by_name"
 TO_PIXELS = f"""([name, x, y]) => {{
@@ -25,9 +26,10 @@ TO_PIXELS = f"""([name, x, y]) => {{
 
 
 @pytest.fixture(scope="module")
-def address(browser, tmp_path_factory):
+def address(browser, tmp_path_factory, request):
+    height, weight = getattr(request, "param", (HEIGHT, WEIGHT))
     file = tmp_path_factory.mktemp("explorer") / "<i>people.csv"
-    pl.DataFrame({FEATURE: HEIGHT, TARGET: WEIGHT}).write_csv(file)
+    pl.DataFrame({FEATURE: height, TARGET: weight}).write_csv(file)
     command = [
         sys.executable,
         "-m",
@@ -68,12 +70,12 @@ def pixels(page, plot, x, y):
     return page.evaluate(TO_PIXELS, [plot, x, y])
 
 
-def expect_mse_slope(page, x, y):
-    """To within what a pixel can say."""
+def expect_mse_slope(page, x, y, within=0.5):
+    """By default, to within what a pixel can say."""
     page.wait_for_function(
         f"""slope => {{
             const {{x, y}} = {MODEL}("MSE line").data
-            return Math.abs((y[1] - y[0]) / (x[1] - x[0]) - slope) < 0.5
+            return Math.abs((y[1] - y[0]) / (x[1] - x[0]) - slope) < {within}
         }}""",
         arg=np.polyfit(x, y, 1)[0],
     )
@@ -108,15 +110,30 @@ def test_a_click_sets_the_start_and_the_descent_plays(page):
     page.wait_for_function(f"{MODEL}('path').data.x.length == 1")
 
 
+def drag(page, start, end):
+    page.mouse.move(*pixels(page, "data", *start))
+    page.mouse.down()
+    page.mouse.move(*pixels(page, "data", *end), steps=2)
+    page.mouse.up()
+
+
 def test_dragging_and_adding_points_refits(page):
     tallest, weight = HEIGHT.argmax(), WEIGHT.copy()
-    page.mouse.move(*pixels(page, "data", HEIGHT[tallest], WEIGHT[tallest]))
-    page.mouse.down()
-    page.mouse.move(*pixels(page, "data", HEIGHT[tallest], 50), steps=5)
-    page.mouse.up()
+    drag(page, (HEIGHT[tallest], WEIGHT[tallest]), (HEIGHT[tallest], 50))
     weight[tallest] = 50
     expect_mse_slope(page, HEIGHT, weight)
     page.mouse.click(*pixels(page, "data", HEIGHT.min(), 90))
     expect_mse_slope(page, [*HEIGHT, HEIGHT.min()], [*weight, 90])
     page.get_by_role("button", name="Reset the points").click()
     expect_mse_slope(page, HEIGHT, WEIGHT)
+
+
+@pytest.mark.parametrize("address", [CROWD], indirect=True)
+def test_a_point_is_picked_out_of_a_crowd_and_removed(page):
+    height, weight = CROWD
+    drag(page, (2.1, 130), (2.1, 50))
+    expect_mse_slope(page, height, [*weight[:-1], 50], 0.1)
+    page.keyboard.press("Backspace")
+    expect_mse_slope(page, height[:-1], weight[:-1], 1e-6)
+    page.get_by_role("button", name="Reset the points").click()
+    expect_mse_slope(page, height, weight, 1e-6)

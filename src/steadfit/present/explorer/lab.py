@@ -1,11 +1,11 @@
 """What the explorer shows, worked out by the library's own solvers. Nothing here knows of a browser."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from steadfit.arrays import Floats, typical_size
+from steadfit.caching import once
 from steadfit.dataset import Dataset
 from steadfit.errors import DataError
 from steadfit.losses import as_loss
@@ -82,14 +82,14 @@ class Lab:
         if len(self.x) < 2 or not np.ptp(self.x) > 0:
             raise DataError("A line needs points at two different places. Add some, or reset the points.")
 
-    @cached_property
+    @once
     def _scaling(self) -> tuple[float, float]:
         if not self.standardise:
             return 0.0, 1.0
         moments = self._problem_on(self.x).moments
         return float(moments.mean[0]), float(moments.deviation[0])
 
-    @cached_property
+    @once
     def problem(self) -> Problem:
         mean, deviation = self._scaling
         return self._problem_on((self.x - mean) / deviation)

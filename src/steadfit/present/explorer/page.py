@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from bokeh.events import Tap
 from bokeh.models.widgets import Slider
 
 from steadfit.arrays import Floats
+from steadfit.caching import once
 from steadfit.errors import DataError, UsageError
 from steadfit.present.explorer import words
 from steadfit.present.explorer.controls import Controls
@@ -152,10 +152,10 @@ class Page:
         for name in LOSSES:
             self.data.draw(name, self.lab.line(self.lab.exact(name).beta))
 
-    @cached_property
+    @once
     def lab(self) -> Lab:
         """Made on demand, so that while the points cannot be fitted every control says so."""
-        x, y, w = (np.array(self.data.points.data[name], np.float64) for name in "xyw")
+        x, y, w = self.data.rows()
         return Lab(x, y, w, bool(self.ui.standardise.active))
 
     def _frame(self, keep: bool = False) -> None:

@@ -3,18 +3,13 @@
 from typing import Any
 
 import numpy as np
-from bokeh.models import (
-    ColumnDataSource,
-    CustomJSTickFormatter,
-    FixedTicker,
-    PlainText,
-    PointDrawTool,
-)
+from bokeh.models import ColumnDataSource, CustomJSTickFormatter, FixedTicker, PlainText
 from bokeh.models.annotations.legends import Legend
 from bokeh.plotting import figure
 from contourpy import contour_generator
 
 from steadfit.arrays import Floats
+from steadfit.present.explorer.dragging import make_editable
 from steadfit.present.explorer.lab import LOSSES
 from steadfit.present.limits import limits
 from steadfit.present.palette import BLUE, COLOURS, DOTS, FAINT, GOLD, MUTED, RED, RINGS
@@ -28,6 +23,7 @@ const plain = size == 0 || (size >= 1e-3 && size < 1e7)
 if (plain) return value.toLocaleString("en", {maximumFractionDigits: 12})
 return value.toExponential().replace("+", "")
 """
+MAX_LOOSE = 500  # more points than this are a crowd
 
 
 def _figure(name: str, title: str, height: int, **options: Any) -> Any:
@@ -98,13 +94,15 @@ class DataView:
 
     def __init__(self) -> None:
         self.plot = plot = _figure("data", "The data: drag a point, or click to add one", 420)
+        self.crowd = ColumnDataSource({"x": [], "y": [], "w": []}, name="crowd")
         self.points = ColumnDataSource({"x": [], "y": [], "w": []}, name="points")
-        self._dots = plot.scatter(source=self.points, color=DOTS, line_color=None)
-        self._dots.nonselection_glyph = None
-        self._dots.selection_glyph = self._dots.glyph.clone(fill_color=RED, fill_alpha=1, size=10)
-        tool = PointDrawTool(renderers=[self._dots], default_overrides={"w": 1.0})
-        plot.add_tools(tool)
-        plot.toolbar.active_tap = tool
+        self._crowd = plot.scatter(source=self.crowd, color=DOTS, line_color=None)
+        dots = plot.scatter(
+            source=self.points, color=DOTS, line_color=None, size=8, alpha=0.7, level="overlay"
+        )
+        dots.nonselection_glyph = None
+        dots.selection_glyph = dots.glyph.clone(fill_color=RED, fill_alpha=1, size=10)
+        make_editable(plot, dots, self.crowd)
         self._lines = {name: _source(f"{name} line") for name in ("current", *LOSSES)}
         drawn = {"current line": plot.line(source=self._lines["current"], color=RED, width=7, alpha=0.4)}
         for name, colour, dash in zip(LOSSES, COLOURS, ("solid", "dashed", "dotted"), strict=False):
@@ -116,16 +114,23 @@ class DataView:
     def load(self, x: Floats, y: Floats, w: Floats, feature: str, target: str) -> str:
         """Returns a note if some points are out of view."""
         self.points.selected.indices = []
-        self.points.data = {"x": x.copy(), "y": y.copy(), "w": w.copy()}
-        crowd = np.log10(len(x))
-        size, alpha = np.interp(crowd, [2, 4], [9, 3]), np.interp(crowd, [2, 4], [0.7, 0.25])
-        self._dots.glyph.update(size=size, fill_alpha=alpha)
+        loose = len(x) if len(x) <= MAX_LOOSE else 0
+        for source, part in (self.crowd, slice(loose, None)), (self.points, slice(loose)):
+            source.data = {"x": x[part].copy(), "y": y[part].copy(), "w": w[part].copy()}
+        decades = np.log10(len(x))
+        size, alpha = np.interp(decades, [2, 4], [9, 3]), np.interp(decades, [2, 4], [0.7, 0.25])
+        self._crowd.glyph.update(size=size, fill_alpha=alpha)
         bounds = np.array([limits(x, 0.12), limits(y, 0.2)])
         _set_view(self.plot, bounds)
         self.plot.xaxis.axis_label = PlainText(text=printable(feature))  # a string could be read as TeX
         self.plot.yaxis.axis_label = PlainText(text=printable(target))
         hidden = int(((np.clip(x, *bounds[0]) != x) | (np.clip(y, *bounds[1]) != y)).sum())
         return f"Wild rows that are fitted but out of view: {hidden:,}." if hidden else ""
+
+    def rows(self) -> Floats:
+        """x, y and the weights, as the user has left them."""
+        rows = np.hstack([[source.data[name] for name in "xyw"] for source in (self.crowd, self.points)])
+        return np.compress(~np.isnan(rows[1]), rows, axis=1)
 
     def draw(self, name: str, line: Floats) -> None:
         """The part of the line that is in view: nothing clips the overlay."""
