@@ -105,3 +105,21 @@ def test_later_changes_to_the_arrays_do_not_reach_the_model(estimator):
     before = estimator.fit(X, y).predict(new)
     X[:], y[:] = 0, 0
     np.testing.assert_array_equal(estimator.predict(new), before)
+
+
+def test_a_search_reaches_the_settings_of_losses_and_solvers():
+    X, y = table()
+    grid = {"loss": ["huber", sf.Huber()], "loss__delta": [0.1, 5.0]}
+    scores = GridSearchCV(LinearRegressor(), grid, cv=2).fit(X, y).cv_results_["mean_test_score"]
+    direct = GridSearchCV(LinearRegressor(), {"loss": [sf.Huber(0.1), sf.Huber(5.0)]}, cv=2).fit(X, y)
+    assert list(scores) == 2 * list(direct.cv_results_["mean_test_score"]) and scores[0] != scores[1]
+    assert LinearRegressor(solver="gd").set_params(solver__step=0.5).solver == sf.GradientDescent(0.5)
+    with pytest.raises(ValueError, match="the settings delta"):
+        LinearRegressor("huber").set_params(loss__epsilon=1)
+
+
+def test_neighbours_weighted_by_distance_equal_scikit_learn():
+    X, y = table()
+    ours = KNNRegressor(4, scale=False, weighting="distance").fit(X, y)
+    theirs = KNeighborsRegressor(4, weights="distance").fit(X, y)
+    np.testing.assert_allclose(ours.predict(X + 0.1), theirs.predict(X + 0.1))

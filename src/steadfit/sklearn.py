@@ -1,7 +1,7 @@
 """Steadfit's models as scikit-learn estimators. Only this module imports scikit-learn."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,9 @@ from scipy.sparse import issparse
 
 import steadfit as sf
 from steadfit.arrays import Floats
-from steadfit.errors import DataError
+from steadfit.errors import DataError, UsageError
+from steadfit.losses import as_loss
+from steadfit.solvers import as_solver
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -29,6 +31,18 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
+    def set_params(self, **params: Any) -> Self:
+        """Names such as `loss__delta` and `solver__step` reach inside a loss or a solver, in a copy of it."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        inside: dict[str, dict[str, Any]] = {}
+        for name, value in params.items():
+            owner, nested, setting = name.partition("__")
+            if nested:
+                inside.setdefault(owner, {})[setting] = value
+        for owner, settings in inside.items():
+            super().set_params(**{owner: _changed(owner, self.get_params().get(owner), settings)})
+        return self
+
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Steadfit checks values in its first pass, so plain arrays skip `validate_data` and its cost."""
         if _is_ready(X, 2) and _is_ready(y, 1):
@@ -41,6 +55,18 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _new_data(self, X: Any) -> Any:
         check_is_fitted(self)
         return validate_data(self, X, reset=False, accept_sparse="csr")
+
+
+def _changed(name: str, part: Any, settings: dict[str, Any]) -> Any:
+    if isinstance(part, str) and name in ("loss", "solver"):
+        part = as_loss(part) if name == "loss" else as_solver(part)
+    known = [field.name for field in fields(part) if field.init] if is_dataclass(part) else []
+    if unknown := [setting for setting in settings if setting not in known]:
+        raise UsageError(
+            f"Cannot set {name}__{unknown[0]}: {name} is {part!r}, which has "
+            f"{'the settings ' + ', '.join(known) if known else 'no settings'}."
+        )
+    return replace(part, **settings)
 
 
 def _is_ready(values: Any, ndim: int) -> bool:
@@ -64,7 +90,7 @@ class LinearRegressor(_Regressor):
     Parameters
     ----------
     loss : "mse", "mae", "huber", "mm" or a `steadfit.Loss`
-    solver : None for the exact fit, or a solver such as `steadfit.GradientDescent()`
+    solver : None for the exact fit, "gd", "sgd", "grid" or a solver such as `steadfit.GradientDescent()`
     fit_intercept : bool
 
     Attributes
@@ -75,7 +101,11 @@ class LinearRegressor(_Regressor):
     """
 
     def __init__(
-        self, loss: str | sf.Loss = "mse", solver: sf.Solver | None = None, *, fit_intercept: bool = True
+        self,
+        loss: str | sf.Loss = "mse",
+        solver: str | sf.Solver | None = None,
+        *,
+        fit_intercept: bool = True,
     ) -> None:
         self.loss, self.solver, self.fit_intercept = loss, solver, fit_intercept
 
@@ -102,6 +132,8 @@ class KNNRegressor(_Regressor):
     k : int, or None to choose it by leave-one-out loss
     max_k : the largest k tried
     scale : whether columns are scaled to unit deviation first
+    weighting : "uniform", or "distance" to weigh neighbours by 1 / distance
+    loss : the leave-one-out loss that chooses k
 
     Attributes
     ----------
@@ -109,15 +141,25 @@ class KNNRegressor(_Regressor):
     model_ : the `steadfit.KNN`, which holds the training rows
     """
 
-    def __init__(self, k: int | None = None, *, max_k: int = 200, scale: bool = True) -> None:
-        self.k, self.max_k, self.scale = k, max_k, scale
+    def __init__(
+        self,
+        k: int | None = None,
+        *,
+        max_k: int = 200,
+        scale: bool = True,
+        weighting: str = "uniform",
+        loss: str | sf.Loss = "mse",
+    ) -> None:
+        self.k, self.max_k, self.scale, self.weighting, self.loss = k, max_k, scale, weighting, loss
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._training_data(X, y)
         weights = _weights(sample_weight, len(y))
         if len(y) == 1 and weights is None and self.k not in (None, 1):  # in the words scikit-learn expects
             raise DataError(f"k is {self.k}, but the data has only 1 sample.")
-        model = sf.knn(X, y, k=self.k, max_k=self.max_k, scale=self.scale, weights=weights)
+        model = sf.knn(
+            X, y, self.k, self.max_k, self.scale, weights=weights, weighting=self.weighting, loss=self.loss
+        )
         self.model_, self.k_ = replace(model, dataset=None), model.k  # the model has its own copy of the rows
         return self
 
