@@ -3,6 +3,7 @@ import datetime
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -147,3 +148,33 @@ def test_through_pipes():
     command = [sys.executable, "-m", "steadfit", "predict", "model.json", "-"]
     done = subprocess.run(command, input="size;shop\n1,5;B\n", capture_output=True, text=True, check=True)
     assert column(csv.DictReader(io.StringIO(done.stdout))) == pytest.approx([14], abs=0.02)
+
+
+def test_whole_numbers_stored_as_floats_come_back_whole():
+    cells = {"id": [1001.0, None], "huge": [1e300, 1.0], "size": [1.0, 2.5], "shop": ["a", "b"]}
+    pl.DataFrame(cells).write_parquet("new.parquet")
+    rows, _ = predict("new.parquet")
+    assert [row["id"] for row in rows] == ["1001", ""]
+    assert all(list(column(rows, name)) == cells[name] for name in ("huge", "size"))
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+def test_a_full_disk_is_named():
+    with pytest.raises(sf.DataError, match="No space left"):
+        predict("train.csv", "-o", "/dev/full")
+
+
+def test_unbuffered_output_is_not_cut_short_in_silence(monkeypatch):
+    class Narrow(io.BytesIO):
+        def write(self, text):
+            return super().write(text[:1000])
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(out := Narrow()))
+    app(["predict", "model.json", "train.csv"], standalone_mode=False)
+    assert out.getvalue().count(b"\n") == 201
+
+
+@pytest.mark.parametrize("output", ["out.pq", "out.XLSX", "out.csv.zst"])
+def test_csv_is_never_written_under_another_formats_name(output):
+    with pytest.raises(sf.UsageError, match="written as CSV"):
+        predict("train.csv", "-o", output)

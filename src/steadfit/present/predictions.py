@@ -1,6 +1,7 @@
 """A table with predictions added, written as CSV batch by batch so that its size does not matter."""
 
 import io
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from steadfit.arrays import Floats
-from steadfit.errors import UsageError
+from steadfit.errors import DataError, UsageError
 from steadfit.files import atomic_write
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from steadfit.models.storage import Model
     from steadfit.tables.batch import Batch
 
-NOT_CSV = (".gz", ".json", ".mat", ".parquet", ".xls", ".xlsx", ".zip")
+NOT_CSV = re.compile(r"\.(arrow|bz2|feather|gz|json|jsonl|mat|npy|ods|parq|parquet|pq|xls[bmx]?|xz|zip|zst)")
 SHOWN_REASONS, SHOWN_PLACES = 10, 5
 OVERFLOW = "the values are too large to predict from"
 
@@ -42,7 +43,7 @@ def write_predictions(
 ) -> list[str]:
     """Write one row for each row of `table` to `output` ("-" is standard output). Returns notes."""
     suffix = Path(output).suffix.lower()
-    if suffix in NOT_CSV:
+    if NOT_CSV.fullmatch(suffix):
         raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
     if level is not None:
         tail(level)
@@ -62,10 +63,12 @@ def write_predictions(
             added = {name: pl.Series(values, nan_to_null=True) for name, values in figures.items()}
             added["reason"] = why.scatter(list(reasons), list(reasons.values())) if reasons else why
             frame = pl.DataFrame(
-                [batch.cells[name] for name in own]
+                [_as_typed(batch.cells[name]) for name in own]
                 + [values.alias(_unused(name, own)) for name, values in added.items()]
             )
-            out.write(_csv(frame, "\t" if suffix == ".tsv" else ",", header=batch is first))
+            text = _csv(frame, "\t" if suffix == ".tsv" else ",", header=batch is first)
+            while text:  # unbuffered output takes what fits on the disk, and only fails at the next write
+                text = text[out.write(text) :]
 
     notes = [
         f"The table already has {name!r}: the new column is {_unused(name, own)!r}."
@@ -83,10 +86,14 @@ def _predict(model: "Model", batch: "Batch", level: float | None) -> tuple[dict[
         if isinstance(model, Quantiles):
             names = [f"quantile_{tau}" for tau in model.taus]
             figures = dict(zip(names, model.predict(batch).T, strict=True))
-        else:
+        elif level is None:
             figures = {"prediction": model.predict(batch)}
-            if level is not None:
-                figures["lower"], figures["upper"] = model.predict_interval(batch, level)
+        elif isinstance(model, Fit):
+            lower, upper = model.predict_interval(batch, level)
+            figures = {"prediction": model.predict(batch), "lower": lower, "upper": upper}
+        else:  # `predict_interval` would search for the neighbours again
+            centre, (below, above) = model.predict(batch), model.errors.bounds(tail(level))
+            figures = {"prediction": centre, "lower": centre + below, "upper": centre + above}
     empty = ~np.logical_and.reduce([np.isfinite(values) for values in figures.values()])
     empty[list(batch.reasons)] = True
     reasons = {row: batch.reasons.get(row, OVERFLOW) for row in np.flatnonzero(empty).tolist()}
@@ -124,12 +131,23 @@ class _Gaps:
 
 @contextmanager
 def _opened(output: str, inputs: Iterable[str]) -> Iterator[BinaryIO]:
-    if output == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    else:
-        with atomic_write(output, inputs) as scratch, scratch.open("wb") as file:
-            yield file
+    try:
+        if output == "-":
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        else:
+            with atomic_write(output, inputs) as scratch, scratch.open("wb") as file:
+                yield file
+    except BrokenPipeError:  # as under `| head`, which Typer ends quietly
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write the predictions: {error.strerror or error}.") from error
+
+
+def _as_typed(column: pl.Series) -> pl.Series:
+    """A workbook holds every number as a float, and customer 1001 must not come back as 1001.0."""
+    whole = column.dtype.is_float() and ((column == column.round()) & (column.abs() < 2**53)).all()
+    return column.cast(pl.Int64) if whole else column
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:
