@@ -32,9 +32,12 @@ def read(options):
     if dataset.encoding.kinds != ("number",):
         raise sf.DataError(f"The column {options.height!r} does not hold numbers.")
     rows = dataset.rows.collect()
+    height, weight = rows.X[:, 0] / (100 if options.cm else 1), rows.y
     if options.imperial:
-        return rows.X[:, 0] * METRES_PER_INCH, rows.y * KG_PER_POUND
-    return rows.X[:, 0], rows.y
+        height, weight = height * METRES_PER_INCH, weight * KG_PER_POUND
+    if not 0.3 < (middle := np.median(height)) < 2.5:  # step 5 adds people in metres
+        raise sf.DataError(f"The median height would be {middle:.3g} m. Give the units: --cm or --imperial.")
+    return height, weight
 
 
 def cost_and_gradient(z, weight):
@@ -114,7 +117,9 @@ def main():
     parser.add_argument("file", nargs="?", help="a table; by default the data is simulated")
     parser.add_argument("--height", default="height", help="its column of heights, in metres")
     parser.add_argument("--weight", default="weight", help="its column of weights, in kilograms")
-    parser.add_argument("--imperial", action="store_true", help="they are in inches and pounds")
+    units = parser.add_mutually_exclusive_group()
+    units.add_argument("--cm", action="store_true", help="the heights are in centimetres")
+    units.add_argument("--imperial", action="store_true", help="they are in inches and pounds")
     parser.add_argument("--out", type=Path, default="heights_and_weights", help="the folder for the pictures")
     options = parser.parse_args()
     height, weight = read(options)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
+from steadfit import plots
 from steadfit.simulate import people
 from tests.reference import shared
 
@@ -31,7 +32,24 @@ def test_heights_and_weights_on_simulated_people(run):
     assert {"grid_50.png", "descent.gif", "losses.png"} <= {path.name for path in Path("out").iterdir()}
 
 
-def test_heights_and_weights_gives_the_textbooks_numbers(run):
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Rendering takes most of the time, and the runs on simulated data test it."""
+    monkeypatch.setattr(plots, "save", lambda picture, path, inputs: path)
+    monkeypatch.setattr(plots, "animate", lambda fit, **options: None)
+
+
+def test_heights_in_centimetres_are_not_taken_for_metres(run, undrawn):
+    height, weight = people(200, 0).values()
+    pl.DataFrame({"height": 100 * height, "weight": weight}).write_csv("people.csv")
+    with pytest.raises(SystemExit, match="--cm or --imperial"):
+        run("heights_and_weights", "people.csv")
+    assert f"slope {np.polyfit(height, weight, 1)[0]:9.4f}" in run(
+        "heights_and_weights", "people.csv", "--cm"
+    )
+
+
+def test_heights_and_weights_gives_the_textbooks_numbers(run, undrawn):
     printed = run("heights_and_weights", shared("real/height_weight_genders.csv"), "--imperial")
     for figure in "15.385888", "377.5406", "26.8650", "2527.8587", "after 135 steps", "138.2055", "137.5200":
         assert figure in printed
@@ -47,7 +65,7 @@ def test_descent_against_knn_writes_the_table_and_the_curve(run):
 
 
 @pytest.mark.parametrize(("loss", "name"), [("log-cosh", "LogCosh"), ("asymmetric", "Asymmetric")])
-def test_descent_against_knn_takes_a_file_and_an_own_loss(run, loss, name):
+def test_descent_against_knn_takes_a_file_and_an_own_loss(run, undrawn, loss, name):
     pl.DataFrame(people()).write_csv("people.csv")
     assert f"Gradient descent ({name})" in run(
         "descent_against_knn", "people.csv", "--target=weight", "--loss", loss

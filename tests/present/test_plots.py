@@ -237,3 +237,19 @@ def test_given_axes_pyplot_is_never_loaded():
         "assert sf.plots.render(ax).startswith(b'\\x89PNG') and 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "name", sorted({*plots.__all__} - {"check_folder", "new_axes", "new_figure", "render", "save", "write"})
+)
+def test_each_plot_says_which_result_it_draws(name):
+    with pytest.raises(sf.UsageError, match=r"Pass a result of sf\."):
+        getattr(plots, name)(HEIGHT)
+
+
+def test_a_minimum_beyond_the_grid_is_said_to_be_out_of_view():
+    x = np.arange(5.0)
+    fit = sf.fit(x, 1 + 2 * x, solver=sf.GridSearch([(50, 60), (7, 9)], 1))
+    assert (
+        drawn(plots.contours, fit).get_legend().get_texts()[0].get_text() == "minimum, out of view at (1, 2)"
+    )

@@ -91,11 +91,11 @@ def test_data_that_changes_between_passes_is_refused():
         sf.fit(split(X), shaky, loss="huber")
 
 
-@pytest.mark.parametrize("loss", ["mse", "huber", "mae", "mm"])
-def test_most_rows_never_reach_the_client(client, loss):
+@pytest.mark.parametrize(("loss", "n"), [("mse", 100_000), ("huber", 10**6), ("mae", 10**6), ("mm", 10**6)])
+def test_most_rows_never_reach_the_client(client, loss, n):
     rng = da.random.default_rng(0)
-    X = rng.standard_normal((2_000_000, 3), chunks=(500_000, 3))
-    dataset = as_dataset(*dask.persist(X, X.sum(axis=1) + rng.standard_t(3, len(X), chunks=500_000)))
+    X = rng.standard_normal((n, 3), chunks=(n // 4, 3))
+    dataset = as_dataset(*dask.persist(X, X.sum(axis=1) + rng.standard_t(3, len(X), chunks=n // 4)))
     reduce, received = dataset.rows.reduce, []
 
     def measured(*arguments):

@@ -145,3 +145,11 @@ def test_labels_for_folds(client):
 def test_a_file_that_the_workers_cannot_see(client, tmp_path):
     with pytest.raises(sf.DataError, match=r"cannot see .*elsewhere\.csv"):
         _check_workers(client, [tmp_path / "elsewhere.csv"])
+
+
+def test_a_truncated_file_behind_a_dask_frame(tmp_path):
+    dd.from_pandas(table(), 2).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    (tmp_path / "part.1.parquet").write_bytes(b"PAR1 and no more")
+    with pytest.raises(sf.DataError, match=r"could not compute the frame: .*Parquet"):
+        sf.fit(frame, "price")

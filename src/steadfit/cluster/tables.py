@@ -169,7 +169,14 @@ def _paired(values: Any, heights: tuple[int, ...], name: str) -> list[Any]:
 
 
 def _heights(parts: list[Any]) -> tuple[int, ...]:
-    return tuple(Partitions.zipped(repeat(0), [parts], None).fold(lambda part: [[len(part[1])]], add) or [])
+    """The first work on a frame, and so where a damaged file behind it shows."""
+    partitions = Partitions.zipped(repeat(0), [parts], None)
+    try:
+        return tuple(partitions.fold(lambda part: [[len(part[1])]], add) or [])
+    except DataError:
+        raise
+    except (EOFError, OSError, ValueError) as error:
+        raise DataError(f"Dask could not compute the frame: {error}") from error
 
 
 def _frame_share(names: list[str], part: list[Any]) -> Share:

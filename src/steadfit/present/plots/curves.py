@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.arrays import Floats
-from steadfit.errors import DataError, UsageError
+from steadfit.errors import DataError
 from steadfit.losses import MSE, Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
@@ -19,6 +19,7 @@ from steadfit.present.numbers import count, number
 from steadfit.present.palette import BLUE, COLOURS, RED
 from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic, stroke
 from steadfit.present.plots.points import sample_note, within_reach
+from steadfit.present.plots.results import check_result
 from steadfit.solvers import History, Status
 from steadfit.solvers.grid import GridSearch
 from steadfit.solvers.sgd import SGD
@@ -70,6 +71,7 @@ def _levels(k: int, training: float, held_out: float) -> list[tuple[str, float]]
 
 def sweep(result: Sweep, ax: Axes | None = None) -> Axes:
     """The learning curve of each step and start of `sf.sweep`."""
+    check_result(result, Sweep)
     runs = [
         (history_of(fit).loss, f"{label}: {fit.status}")
         for fit, label in zip(result.fits, sweep_labels(result), strict=True)
@@ -80,6 +82,7 @@ def sweep(result: Sweep, ax: Axes | None = None) -> Axes:
 
 def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
     """The runs of `sf.tune_descent` at each power of ten, and at the step that it chose."""
+    check_result(tuning, DescentTuning)
     trials = [
         trial
         for trial in tuning.trials
@@ -166,12 +169,9 @@ def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) ->
 
 def descent_of(result: Fit | DescentTuning | Comparison) -> tuple[Fit, list[str]]:
     """The fit inside a result, and a note if it saw only a sample."""
+    check_result(result, Fit, DescentTuning, Comparison)
     if isinstance(result, Fit | DescentTuning):
         return (result if isinstance(result, Fit) else result.fit), []
-    if not isinstance(result, Comparison):
-        raise UsageError(
-            f"Pass a result of sf.fit, sf.tune_descent or sf.compare, not {type(result).__name__}."
-        )
     for entry in result.entries:
         if entry.kind == "descent" and isinstance(entry.model, Fit):
             return entry.model, [sample_note(result.n_rows, result.n_total)]

@@ -38,6 +38,7 @@ from steadfit.present.plots.points import (
     sample_note,
     within_reach,
 )
+from steadfit.present.plots.results import check_result
 from steadfit.rows import Block
 
 Fits = Fit | Sequence[Fit] | Mapping[str, Fit]
@@ -177,6 +178,7 @@ def effects(
 
 def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes | None = None) -> Axes:
     """The bands between pairs of fitted quantiles, from the outside in."""
+    check_result(model, Quantiles)
     taus, middle = model.taus, len(model.taus) // 2
     scene = Scene.of([model.fits[middle]])
     chosen = features_of(scene.fit, scene.rows, None if feature is None else [feature])[0]

@@ -17,6 +17,7 @@ from steadfit.present.palette import BLUE, MUTED
 from steadfit.present.plots.canvas import axes_or_new, finish, logarithmic
 from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import MAX_POINTS, dots, frame, name_points, sample_note
+from steadfit.present.plots.results import check_result
 from steadfit.rows.base import uniform
 
 MAX_ROWS = 2_000_000  # whose figures are worked out; more are sampled
@@ -31,6 +32,7 @@ class _Rows(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit) -> "_Rows":
+        check_result(fit, Fit)
         return cls(fit.influence(MAX_ROWS if fit.n_rows > MAX_ROWS else None), fit.n_rows)
 
     def shown(self, importance: Floats, what: str) -> tuple[Ints, str]:

@@ -16,6 +16,7 @@ from steadfit.present.plots.data import Scene, lines
 from steadfit.present.plots.features import Feature, features_of
 from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import dots, frame, name_points, pinned
+from steadfit.present.plots.results import check_result
 from steadfit.rows import Block
 
 NAMED, TRACED = 6, 20  # of the worst suspects
@@ -26,6 +27,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
 
     With several, those in `column` (by default the one most often at fault), against what predicts it best.
     """
+    check_result(found, Outliers)
     if not found:
         return lines({"MSE; there are no suspects": found.with_suspects}, ax=ax)
     blame = Counter(each.column for each in found)

@@ -12,10 +12,12 @@ from steadfit.present.palette import BLUE, DOTS, MUTED
 from steadfit.present.plots.canvas import axes_or_new, finish, logarithmic, stroke
 from steadfit.present.plots.curves import mean_loss
 from steadfit.present.plots.lettering import name_ticks, short
+from steadfit.present.plots.results import check_result
 
 
 def loss_by_k(model: KNN | Comparison, ax: Axes | None = None) -> Axes:
     """Training and held-out loss at each k that `sf.knn` tried."""
+    check_result(model, KNN, Comparison)
     found = (
         model if isinstance(model, KNN) else next((e.model for e in model.entries if e.kind == "knn"), None)
     )
@@ -40,6 +42,7 @@ def loss_by_k(model: KNN | Comparison, ax: Axes | None = None) -> Axes:
 
 def comparison(result: Comparison, measure: str | None = None, ax: Axes | None = None) -> Axes:
     """Each model's cross-validated "mae" or "rmse", with its standard error. By default, what judged them."""
+    check_result(result, Comparison)
     measure = (measure or ("rmse" if result.judge.name == "MSE" else "mae")).lower()
     if measure not in ("mae", "rmse"):
         raise UsageError(f"measure must be 'mae' or 'rmse', not {measure!r}.")

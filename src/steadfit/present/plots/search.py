@@ -24,6 +24,7 @@ from steadfit.present.plots.features import features_of
 from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import within_reach
 from steadfit.present.plots.replay import Replay
+from steadfit.present.plots.results import check_result
 from steadfit.solvers import Status
 from steadfit.solvers.driver import check_count
 
@@ -57,6 +58,7 @@ def contours(fit: Fit | DescentTuning | Comparison, which: Which = None, ax: Axe
 
 def sweep_paths(result: Sweep, which: Which = None, ax: Axes | None = None) -> Axes:
     """The path of each run of `sf.sweep` over the contours."""
+    check_result(result, Sweep)
     plane = Plane.of(result.fits[0], which, result.fits[1:])
     ax = axes_or_new(ax)
     key = _ground(ax, plane)
@@ -137,7 +139,9 @@ def _ground(ax: Axes, plane: Plane) -> Key:
         )
     ax.set(xlim=first[[0, -1]], ylim=second[[0, -1]])
     star = ax.plot(*plane.minimum, "*", color=GOLD, mec="#333", mew=0.7, markersize=13, zorder=4.5)[0]
-    return [(star, "minimum")]
+    if all(min(axis) <= at <= max(axis) for axis, at in zip(plane.axes, plane.minimum, strict=True)):
+        return [(star, "minimum")]
+    return [(star, f"minimum, out of view at ({', '.join(number(at, 3) for at in plane.minimum)})")]
 
 
 def _trail(ax: Axes, path: Floats, **style: object) -> Line2D:
