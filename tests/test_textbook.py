@@ -5,7 +5,7 @@ import pytest
 
 import steadfit as sf
 from steadfit import textbook
-from steadfit.solvers.surface import cost_surface
+from steadfit.solvers.iterative.surface import cost_surface
 from tests.oracles import table, with_ones
 from tests.own_losses import LogCosh
 from tests.reference import shared

@@ -22,6 +22,6 @@ from .present import plots as plots
 from .present.reporting import report as report
 from .solvers.base import Solver as Solver
 from .solvers.base import Status as Status
-from .solvers.descent import GradientDescent as GradientDescent
-from .solvers.grid import GridSearch as GridSearch
-from .solvers.sgd import SGD as SGD
+from .solvers.iterative.descent import GradientDescent as GradientDescent
+from .solvers.iterative.grid import GridSearch as GridSearch
+from .solvers.iterative.sgd import SGD as SGD

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from steadfit.errors import DataError
@@ -27,17 +27,20 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
 def atomic_write(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""
     path = check_output(path, inputs)
-    if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
-        yield path
-        return
     target = path.resolve()
     scratch = target.with_name(f".steadfit-{secrets.token_hex(6)}{path.suffix}")
     try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+            yield path
+            return
         yield scratch
         if target.exists():
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()

@@ -19,10 +19,10 @@ from steadfit.models.knn import knn
 from steadfit.parallel import serial_blas
 from steadfit.rows import Block
 from steadfit.solvers import Problem, steps
-from steadfit.solvers.coordinates import as_given
-from steadfit.solvers.driver import as_finite, as_numbers, check_count
-from steadfit.solvers.grid import evaluate
-from steadfit.solvers.landscape import Landscape
+from steadfit.solvers.iterative.coordinates import as_given
+from steadfit.solvers.iterative.driver import as_finite, as_numbers, check_count
+from steadfit.solvers.iterative.grid import evaluate
+from steadfit.solvers.iterative.landscape import Landscape
 
 __all__ = [
     "compute_cost",

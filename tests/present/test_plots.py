@@ -16,7 +16,8 @@ from steadfit.present.plane import Plane
 from steadfit.simulate import people
 from tests.own_losses import LogCosh
 
-pytestmark = pytest.mark.filterwarnings("error")  # a missing glyph or a collapsed layout is a warning
+# A missing glyph or a collapsed layout is a warning. Unclosed sockets come from the cluster tests.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 PEOPLE = people()
 HEIGHT, WEIGHT = PEOPLE.values()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.solvers.surface import cost_surface
+from steadfit.solvers.iterative.surface import cost_surface
 from tests.oracles import quantile_objective, table, with_ones
 from tests.own_losses import LogCosh, Lopsided
 

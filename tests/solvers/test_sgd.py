@@ -3,7 +3,8 @@ import pytest
 
 import steadfit as sf
 from steadfit.rows import ArrayRows
-from steadfit.solvers import Problem, sgd, solve
+from steadfit.solvers import Problem, solve
+from steadfit.solvers.iterative import sgd
 from tests.oracles import table, with_ones
 
 

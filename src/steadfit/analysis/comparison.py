@@ -21,7 +21,7 @@ from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
 from steadfit.progress import track
 from steadfit.rows import Block
-from steadfit.solvers.driver import counted
+from steadfit.solvers.iterative.driver import counted
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 MAX_FOLDS = 1_000

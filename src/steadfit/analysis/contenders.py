@@ -16,8 +16,8 @@ from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit, fit
 from steadfit.neighbors.leave_one_out import mean_losses
 from steadfit.rows import ArrayRows, Block
-from steadfit.solvers.descent import GradientDescent
-from steadfit.solvers.driver import TOLERANCE
+from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.solvers.iterative.driver import TOLERANCE
 
 FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
 TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows

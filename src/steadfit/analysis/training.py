@@ -6,7 +6,7 @@ from steadfit.errors import DataError
 from steadfit.models.linear import Fit
 from steadfit.models.uncertainty import Unavailable
 from steadfit.solvers import Problem
-from steadfit.solvers.moments import Moments, measure
+from steadfit.solvers.problem.moments import Moments, measure
 
 DRIFT = 1e-11  # sums of the same numbers in another order differ by less
 

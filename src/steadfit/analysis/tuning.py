@@ -16,9 +16,9 @@ from steadfit.parallel import serial_blas
 from steadfit.progress import track
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
-from steadfit.solvers.descent import GradientDescent
-from steadfit.solvers.driver import TOLERANCE, as_finite, check_count
-from steadfit.solvers.landscape import Landscape
+from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.solvers.iterative.driver import TOLERANCE, as_finite, check_count
+from steadfit.solvers.iterative.landscape import Landscape
 
 DECADES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 MAX_DECADES = 250  # tried beyond those, while the best step is at one end

@@ -25,6 +25,6 @@ def main() -> None:
     """Exit with 0 when done, 1 for bad data or no converged fit, and 2 for wrong usage."""
     try:
         app(prog_name="steadfit")
-    except (DataError, UsageError) as error:
+    except (DataError, UsageError, OSError) as error:  # the last is a full disk behind standard output
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.arrays import EPS, Floats, Mask
 from steadfit.errors import DataError
-from steadfit.solvers.moments import Moments
+from steadfit.solvers.problem.moments import Moments
 
 FARTHEST = 1e140  # squares of distances up to this do not overflow
 WIDEST_TIE = 1e-9  # the most by which tied squared distances may differ, relative to their size

@@ -14,9 +14,9 @@ from steadfit.models.linear import Fit
 from steadfit.parallel import serial_blas
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, solve
-from steadfit.solvers.coordinates import Coordinates, raw, standardised
-from steadfit.solvers.landscape import Landscape
-from steadfit.solvers.surface import costs
+from steadfit.solvers.iterative.coordinates import Coordinates, raw, standardised
+from steadfit.solvers.iterative.landscape import Landscape
+from steadfit.solvers.iterative.surface import costs
 
 Which = tuple[int | str, int | str] | None
 

@@ -5,15 +5,15 @@ from steadfit.losses import Loss
 from steadfit.losses.check import check_loss, is_built_in
 from steadfit.parallel import serial_blas
 from steadfit.solvers.base import History, Solution, Solver, Status
-from steadfit.solvers.descent import GradientDescent
-from steadfit.solvers.grid import GridSearch
 from steadfit.solvers.huber import HuberNewton
+from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.solvers.iterative.grid import GridSearch
+from steadfit.solvers.iterative.sgd import SGD
 from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.mm import MM
 from steadfit.solvers.own_loss import OwnLoss, typical_residuals
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile import ExactQuantile
-from steadfit.solvers.sgd import SGD
 
 __all__ = ["History", "Problem", "Solution", "Solver", "Status", "as_solver", "solve"]
 

@@ -1,8 +1,7 @@
 """Damped Newton steps for smooth losses, started from the fit to a sample."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from math import sqrt
 from typing import NamedTuple
 
@@ -12,9 +11,9 @@ from steadfit.arrays import Floats
 from steadfit.losses import Loss
 from steadfit.progress import track
 from steadfit.rows import ArrayRows, Block
-from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import damped_solver, line_search, norm
-from steadfit.solvers.problem import Frame, Problem
+from steadfit.solvers.problem import Frame
 
 TOLERANCE = 1e-9  # on the gradient, relative to the size of the slopes that it sums
 MAX_STEPS = 300
@@ -105,19 +104,3 @@ def verdict(frame: Frame, last: Probe, loss: Loss, optimal: bool) -> Solution:
         message = f"Newton's method stopped with a gradient of {norm(last.descent):.2g}. Check the loss."
     status = Status.CONVERGED if optimal else Status.STALLED
     return Solution(frame.to_user(frame.basis @ last.theta), float(last.value), loss, status, message)
-
-
-@dataclass(frozen=True)
-class Newton(Solver):
-    """For a loss that is not convex, the answer is the local minimum reached from least squares."""
-
-    def accepts(self, loss: Loss) -> bool:
-        return loss.smooth
-
-    def solve(self, problem: Problem, loss: Loss) -> Solution:
-        frame = problem.frame
-        theta = frame.least_squares
-        if sample := sample_frame(frame):
-            theta = minimise(sample, partial(probe, sample, loss), theta)[0].theta
-        last, optimal = minimise(frame, partial(probe, frame, loss), theta)
-        return verdict(frame, last, loss, optimal)

@@ -10,7 +10,7 @@ from steadfit.analysis.suspects.columns import families
 from steadfit.arrays import Floats, Ints, Mask
 from steadfit.dataset import Dataset
 from steadfit.rows import Block, Rows, add
-from steadfit.solvers.draw import draw
+from steadfit.rows.draw import draw
 
 T = TypeVar("T")
 

@@ -12,10 +12,10 @@ from steadfit.losses import as_loss
 from steadfit.present.plane import window
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers import History, Problem, Solution, Solver, solve
-from steadfit.solvers.descent import GradientDescent
-from steadfit.solvers.grid import GridSearch
-from steadfit.solvers.sgd import SGD
-from steadfit.solvers.surface import cost_surface
+from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.solvers.iterative.grid import GridSearch
+from steadfit.solvers.iterative.sgd import SGD
+from steadfit.solvers.iterative.surface import cost_surface
 
 LOSSES = ("MSE", "MAE", "Huber")
 DESCENT, MOMENTUM, LINE_SEARCH, BATCHES, GRID = METHODS = (

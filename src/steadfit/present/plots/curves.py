@@ -21,8 +21,8 @@ from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic,
 from steadfit.present.plots.points import sample_note, within_reach
 from steadfit.present.plots.results import check_result
 from steadfit.solvers import History, Status
-from steadfit.solvers.grid import GridSearch
-from steadfit.solvers.sgd import SGD
+from steadfit.solvers.iterative.grid import GridSearch
+from steadfit.solvers.iterative.sgd import SGD
 
 SCORED = 20_000  # rows on which k-NN's training loss is measured
 CEILING = 100.0  # a diverging loss is followed to this multiple of the largest first loss

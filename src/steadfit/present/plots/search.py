@@ -26,7 +26,7 @@ from steadfit.present.plots.points import within_reach
 from steadfit.present.plots.replay import Replay
 from steadfit.present.plots.results import check_result
 from steadfit.solvers import Status
-from steadfit.solvers.driver import check_count
+from steadfit.solvers.iterative.driver import check_count
 
 MAX_GRID = 2_000  # a finer grid would hide the contours
 MAX_PATH = 5_000

@@ -19,7 +19,7 @@ from steadfit.present.reporting.document import Picture, Section
 from steadfit.present.reporting.study import COMPARISON, SUSPECTS, Study
 from steadfit.present.reporting.words import named, number
 from steadfit.progress import track
-from steadfit.solvers.descent import GradientDescent
+from steadfit.solvers.iterative.descent import GradientDescent
 
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
 HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML

@@ -6,7 +6,7 @@ from math import inf, isfinite
 
 import numpy as np
 
-from steadfit.solvers.landscape import Landscape, Point
+from steadfit.solvers.iterative.landscape import Landscape, Point
 
 SUFFICIENT = 1e-4  # Armijo's share of the fall that the gradient promises
 PATIENCE = 20  # steps without a new best before a subgradient step is halved

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from steadfit.arrays import EPS, Floats
-from steadfit.solvers.landscape import Landscape, Point
-from steadfit.solvers.surface import costs
+from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.iterative.surface import costs
 
 STRETCH = 0.2  # by which the direction of progress lengthens in a round
 PATIENCE = 20  # rounds without a better point

@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 from steadfit.arrays import Floats
 from steadfit.losses.bisquare import reach
 from steadfit.rows import Block, Rows
-from steadfit.solvers.fast_s import ridged
+from steadfit.solvers.mm.fast_s import ridged
 
 MAX_PASSES = 500
 CLOSE = 1e-5  # a gradient that will do once rounding stops the descent

@@ -28,7 +28,7 @@ class Moments:
     @property
     def deviation(self) -> Floats:
         """Population standard deviations: exactly 0 for a constant column."""
-        return np.sqrt(self.scatter.diagonal() / self.weight)
+        return np.sqrt(np.maximum(self.scatter.diagonal(), 0.0) / self.weight)
 
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight

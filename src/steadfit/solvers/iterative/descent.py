@@ -11,8 +11,8 @@ from steadfit.errors import UsageError
 from steadfit.losses import Loss
 from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.coordinates import choose
-from steadfit.solvers.driver import (
+from steadfit.solvers.iterative.coordinates import choose
+from steadfit.solvers.iterative.driver import (
     LIMIT,
     Run,
     as_finite,
@@ -22,7 +22,7 @@ from steadfit.solvers.driver import (
     counted,
     drive,
 )
-from steadfit.solvers.landscape import Landscape, Point
+from steadfit.solvers.iterative.landscape import Landscape, Point
 from steadfit.solvers.problem import Problem
 
 BORDER = 1e-9  # a step this close to the largest stable one is that one

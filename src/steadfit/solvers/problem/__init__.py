@@ -20,8 +20,8 @@ from steadfit.caching import once
 from steadfit.errors import DataError
 from steadfit.losses import Loss
 from steadfit.rows import Block, Rows
-from steadfit.solvers.factor import Factor, factorise
-from steadfit.solvers.moments import Moments, measure
+from steadfit.solvers.problem.factor import Factor, factorise
+from steadfit.solvers.problem.moments import Moments, measure
 
 MAX_COLUMNS = 10_000
 FAR = 100.0  # a mean this many deviations from zero is subtracted from every block

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from steadfit.arrays import EPS, Floats, Ints, Mask
 from steadfit.rows import Block, Rows
-from steadfit.solvers.moments import Moments
+from steadfit.solvers.problem.moments import Moments
 
 CHOLESKY_LIMIT = 1e6  # on the condition number of the scaled columns
 
@@ -34,7 +34,7 @@ class Factor:
 def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     mean, centred = moments.mean, moments.scatter / moments.weight
     gram = centred if intercept else centred + mean[:, None] * mean
-    length = np.sqrt(gram.diagonal()[:-1])
+    length = np.sqrt(np.maximum(gram.diagonal()[:-1], 0.0))
     # What storing a value rounds away. A column that adds no more than this adds nothing.
     rounding = 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
     kept: Ints = (length > rounding).nonzero()[0]

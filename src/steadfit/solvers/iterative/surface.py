@@ -16,10 +16,10 @@ from steadfit.losses import Huber, Loss
 from steadfit.parallel import imap, serial_blas
 from steadfit.progress import track
 from steadfit.rows import Block
-from steadfit.solvers.coordinates import raw
-from steadfit.solvers.landscape import Landscape
+from steadfit.solvers.iterative.coordinates import raw
+from steadfit.solvers.iterative.landscape import Landscape
+from steadfit.solvers.iterative.running_sums import shifted_totals
 from steadfit.solvers.problem import Problem
-from steadfit.solvers.running_sums import shifted_totals
 
 MAX_POINTS = 20_000_000
 MAX_WORK = 2e11  # evaluations of the loss: several minutes

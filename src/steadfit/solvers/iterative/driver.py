@@ -14,7 +14,7 @@ from steadfit.arrays import Floats
 from steadfit.errors import UsageError
 from steadfit.progress import track
 from steadfit.solvers.base import History, Solution, Status
-from steadfit.solvers.landscape import Landscape, Point
+from steadfit.solvers.iterative.landscape import Landscape, Point
 
 TOLERANCE = 1e-6  # on Point.error
 SPARE = 1e-3  # by default a run goes on to this share of the tolerance, if it can

@@ -13,10 +13,10 @@ from steadfit.losses import Loss
 from steadfit.losses.bisquare import SCALE_TUNING, TUNING, Bisquare
 from steadfit.rows import ArrayRows
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.fast_s import Search
+from steadfit.solvers.mm.fast_s import Search
+from steadfit.solvers.mm.redescend import Descent, Point
+from steadfit.solvers.mm.tame import Tamed, tame
 from steadfit.solvers.problem import Problem
-from steadfit.solvers.redescend import Descent, Point
-from steadfit.solvers.tame import Tamed, tame
 
 SAMPLE = 2000  # rows, or 20 a column if that is more
 RIVAL = 1.1  # a fit whose scale on the sample is within this factor of the best may win on all rows

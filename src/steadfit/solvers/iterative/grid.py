@@ -11,8 +11,8 @@ from steadfit.errors import DataError, UsageError
 from steadfit.losses import Loss
 from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.coordinates import decorrelated, raw
-from steadfit.solvers.driver import (
+from steadfit.solvers.iterative.coordinates import decorrelated, raw
+from steadfit.solvers.iterative.driver import (
     LIMIT,
     TOLERANCE,
     Run,
@@ -22,10 +22,10 @@ from steadfit.solvers.driver import (
     counted,
     drive,
 )
-from steadfit.solvers.landscape import Landscape, Point
+from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.iterative.surface import MAX_POINTS, check_size, costs
+from steadfit.solvers.iterative.zoom import zoom
 from steadfit.solvers.problem import Problem
-from steadfit.solvers.surface import MAX_POINTS, check_size, costs
-from steadfit.solvers.zoom import zoom
 
 FIRST_GRID = 2601  # points, when the settings do not say: 51 x 51 for a line
 MAX_ZOOMS = 200

@@ -17,7 +17,7 @@ from steadfit.losses.check import has_corner, is_built_in, is_least_at_zero, typ
 from steadfit.losses.numerical import grain, rounded, sharpened
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.coordinates import Coordinates, decorrelated
+from steadfit.solvers.iterative.coordinates import Coordinates, decorrelated
 from steadfit.solvers.own_loss import typical_residuals
 from steadfit.solvers.problem import Problem
 

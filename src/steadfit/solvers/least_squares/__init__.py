@@ -12,7 +12,7 @@ import numpy as np
 from steadfit.arrays import EPS, Floats
 from steadfit.losses import MSE, Loss
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.compensated import add_pairs, squares_and_pull
+from steadfit.solvers.least_squares.compensated import add_pairs, squares_and_pull
 from steadfit.solvers.problem import Problem
 
 SMALL = 5_000  # cells; below this, refinement is so cheap that we ask for more digits

@@ -19,9 +19,9 @@ from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.descent import Descent
-from steadfit.solvers.driver import LIMIT, check_count, drive
-from steadfit.solvers.landscape import Landscape, Point
+from steadfit.solvers.iterative.descent import Descent
+from steadfit.solvers.iterative.driver import LIMIT, check_count, drive
+from steadfit.solvers.iterative.landscape import Landscape, Point
 from steadfit.solvers.problem import Frame, Problem
 
 BATCH = 32

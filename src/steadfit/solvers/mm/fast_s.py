@@ -12,7 +12,7 @@ import numpy as np
 
 from steadfit.arrays import Floats
 from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
-from steadfit.solvers.draw import marks
+from steadfit.rows.draw import marks
 
 SUBSETS = 500
 WORK = 5e8  # multiplications for the first round, which limits the subsets on wide tables

@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.arrays import EPS, Floats
 from steadfit.rows import Block
-from steadfit.solvers.draw import draw
+from steadfit.rows.draw import draw
 from steadfit.solvers.problem import Frame, Problem
 
 WILD = 1000.0  # robust spreads from the median
