@@ -18,7 +18,8 @@ from steadfit.losses.check import check_loss
 from steadfit.models.knn import knn
 from steadfit.parallel import serial_blas
 from steadfit.rows import Block
-from steadfit.solvers import Problem, steps
+from steadfit.solvers import Problem
+from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import as_given
 from steadfit.solvers.iterative.driver import as_finite, as_numbers, check_count
 from steadfit.solvers.iterative.grid import evaluate

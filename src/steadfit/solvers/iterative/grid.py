@@ -9,8 +9,8 @@ import numpy as np
 from steadfit.arrays import Floats
 from steadfit.errors import DataError, UsageError
 from steadfit.losses import Loss
-from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import decorrelated, raw
 from steadfit.solvers.iterative.driver import (
     LIMIT,

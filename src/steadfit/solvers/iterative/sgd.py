@@ -17,8 +17,8 @@ from steadfit.errors import UsageError
 from steadfit.losses import Loss
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
-from steadfit.solvers import steps
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.driver import LIMIT, check_count, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
