@@ -114,14 +114,20 @@ def as_vector(values: Any, name: str) -> NDArray[Any]:
     return vector.reshape(-1)
 
 
+def checked_weights(values: Any, start: int = 0) -> Floats:
+    """Finite weights, none negative, for the rows from `start` on."""
+    w = np.ascontiguousarray(as_vector(values, "weights"), np.float64)
+    check_finite(w, "weights", np.arange(start, start + len(w)) if start else None)
+    if w.min(initial=0) < 0:
+        row = int((w < 0).argmax())
+        raise DataError(f"weights has a negative value, {w[row]:g}, at row {start + row} (counting from 0).")
+    return w
+
+
 def as_weights(weights: Any, n: int) -> Floats:
-    w = np.ascontiguousarray(as_vector(weights, "weights"), np.float64)
+    w = checked_weights(weights)
     if len(w) != n:
         raise DataError(f"X has {n} rows but weights has {len(w)}.")
-    check_finite(w, "weights")
-    if w.min() < 0:
-        row = int((w < 0).argmax())
-        raise DataError(f"weights has a negative value, {w[row]:g}, at row {row} (counting from 0).")
     if not w.any():
         raise DataError("All weights are zero: no rows are left to fit.")
     return w

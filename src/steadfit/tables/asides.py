@@ -4,15 +4,18 @@ import re
 from collections.abc import Container, Iterable
 from itertools import islice, takewhile
 
+import numpy as np
 import polars as pl
 
 from steadfit.tables.names import key
 from steadfit.tables.spelling import is_value
+from steadfit.tables.sums import is_ordinary, subtotals
 from steadfit.tables.table import column_of
 
 FOOT_ROWS = 10
 EMPTY = "is empty"
 NOTE = "is a note"
+REPEAT = "repeats the header"
 TOTALS = "holds totals"
 
 _SUM = "(grand |overall )?(totals?|totale|totaal|sum|suma|somme|summe|gesamt(summe)?|insgesamt)"
@@ -28,23 +31,32 @@ def find_asides(frame: pl.DataFrame, ragged: Container[int], last: bool) -> dict
     asides: dict[int, str] = {}
     texts = [column_of(frame, name) for name, dtype in frame.schema.items() if dtype == pl.String]
     for column in texts[:2]:
-        subtotals = column.str.contains(r"(?i)^sub-? ?totals?\b").arg_true()
-        if 4 * len(subtotals) <= frame.height:  # more would be a category
-            asides |= dict.fromkeys(subtotals, "is a subtotal")
+        found = column.str.contains(rf"(?i-u)\b(sub)?{_SUM}\b").arg_true()
+        if len(found):
+            asides |= dict.fromkeys(subtotals(frame, found.to_numpy().astype(np.int64)), TOTALS)
+            stated = found.filter(column.gather(found).str.contains(r"(?i)^sub-? ?totals?\b"))
+            if 4 * len(stated) <= frame.height:  # more would be a category
+                asides |= dict.fromkeys(stated, "is a subtotal")
     if len(texts) == frame.width:
         blank = frame.select(all=pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))["all"]
         asides |= dict.fromkeys(blank.arg_true(), EMPTY)
         header = list(map(key, frame.columns))
         for row in (texts[0].str.strip_chars(" \ufeff") == frame.columns[0]).arg_true()[:1000]:
             if [key(cell or "") for cell in frame.row(row)] == header:
-                asides[row] = "repeats the header"
+                asides[row] = REPEAT
     if last and texts:
         rows = islice((row for row in reversed(range(frame.height)) if row not in asides), FOOT_ROWS)
         foot = list(takewhile(lambda pair: pair[1], ((row, _as_footer(frame, row, ragged)) for row in rows)))
-        if any(reason == TOTALS for _, reason in foot):  # Max is a statistic only beside a total
+        totals = [row for row, reason in foot if reason == TOTALS]
+        # Max is a statistic only beside a total.
+        if TOTALS in asides.values() or len(totals) > 1 or not all(_is_data(frame, row) for row in totals):
             return asides | dict(foot)
         asides |= dict(takewhile(lambda pair: pair[1] == NOTE, foot))
     return asides
+
+
+def _is_data(frame: pl.DataFrame, row: int) -> bool:
+    return is_ordinary(frame.head(row + 1), row, mentions_sum(frame.row(row)))
 
 
 def _as_footer(frame: pl.DataFrame, row: int, ragged: Container[int]) -> str:
@@ -66,6 +78,11 @@ def _as_footer(frame: pl.DataFrame, row: int, ragged: Container[int]) -> str:
         if reason and (column_of(frame, name).str.to_lowercase() == cells[name].lower()).sum() == 1
         else ""
     )
+
+
+def is_label(text: str) -> bool:
+    """Whether a name could be taken for the label of a row that is not data."""
+    return bool(_TOTAL.fullmatch(key(text)) or _STATISTIC.fullmatch(key(text)) or mentions_sum([text]))
 
 
 def mentions_sum(cells: Iterable[object]) -> bool:

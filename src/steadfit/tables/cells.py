@@ -33,7 +33,7 @@ class Numbers:
     def complete(self) -> bool:
         return bool(np.isfinite(self.numbers).all())
 
-    def missing(self, kind: str) -> Mask:
+    def missing(self, column: Column) -> Mask:
         return np.isnan(self.numbers)
 
     def survey(self) -> Survey:
@@ -63,17 +63,25 @@ class Text:
         self.simple = spelling.simplify(self.spellings)
         self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
         self.texts = np.array(self.simple.to_list(), object)
-        self.blank = self._among(spelling.MISSING.union(word.strip().lower() for word in missing))
+        self.stated = self._among(frozenset(word.strip().lower() for word in missing))
+        unknown = self._among(spelling.MISSING)
+        self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES))
         if (codes := _codes(missing)) and self.numerals:
             self.blank |= np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
-        dashed = self.blank | self._among(spelling.DASHES)
+        dashed = self.blank | unknown | self._among(spelling.DASHES)
         self.absent = dashed if self.figures or dashed.all() else self.blank
 
     def _among(self, words: frozenset[str]) -> Mask:
         return np.fromiter(map(words.__contains__, self.texts), bool, len(self.texts))
 
-    def missing(self, kind: str) -> Mask:
-        return np.take(self.blank if kind == "category" else self.absent, self.codes)
+    def _spelt(self, words: list[str]) -> Mask:
+        return np.asarray(self.spellings.str.strip_chars().is_in(words).to_numpy())
+
+    def missing(self, column: Column) -> Mask:
+        absent = self.blank if column.kind == "category" else self.absent
+        if spelling.NA in column.levels:
+            absent = absent & (self.stated | ~self._spelt([spelling.NA]))
+        return np.take(absent, self.codes)
 
     @once
     def numerals(self) -> spelling.Numerals | None:

@@ -18,7 +18,8 @@ from steadfit.tables.asides import find_asides
 from steadfit.tables.layout import Row
 from steadfit.tables.table import Chunk, column_of
 
-NULLS = ["NA", "N/A", "n/a", "?", "null", "NULL"]  # the commonest, which need not slow a block down
+_SURE = ["N/A", "n/a", "?", "null", "NULL"]
+NULLS = ["NA", *_SURE]  # the commonest words for a missing value, which need not slow a block down
 
 
 def split_records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -109,8 +110,14 @@ class Dialect:
         attempts: list[dict[str, Any]] = []
         if not verbatim and not (self.mark == "," and b"." in block):  # Polars would take 1.234 for a decimal
             typed = {"schema": self.schema, "decimal_comma": self.mark == ","}
-            attempts = [typed | {"null_values": self.nulls or None}, typed | {"null_values": NULLS}]
-        text = {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else NULLS}
+            choices: list[Any] = [self.nulls or None, NULLS]
+            if pl.String in self.schema.values():  # among words, NA may be a category
+                numbers = {name: "NA" for name, dtype in self.schema.items() if dtype != pl.String}
+                choices = (
+                    [numbers or None, _SURE] if "NA" in self.nulls else [choices[0], numbers or None, _SURE]
+                )
+            attempts = [typed | {"null_values": nulls} for nulls in choices]
+        text = {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else _SURE}
         for settings in [*attempts, text]:
             with suppress(pl.exceptions.PolarsError):
                 return pl.read_csv(block, has_header=False, separator=self.separator, **settings)

@@ -140,7 +140,7 @@ def open_matlab(source: Source, hints: frozenset[str], options: Options) -> Tabl
         raise DataError(f"{source.name} holds no vectors or matrices. Save a table with writetable, as CSV.")
     wanted = [array for name, array in arrays.items() if key(name) in hints]
     n_rows = max(map(len, wanted or arrays.values()))
-    arrays = {name: array for name, array in arrays.items() if len(array) == n_rows}
+    arrays = {name: x if len(x) == n_rows else x.T for name, x in arrays.items() if n_rows in x.shape}
     check_width(sum(array.size for array in arrays.values()) // n_rows, source.name)
     columns: list[tuple[str, Any]] = []
     for name, array in arrays.items():

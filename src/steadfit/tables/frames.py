@@ -108,6 +108,8 @@ def _from_extension(values: Any) -> pl.Series:
 def from_objects(values: Sequence[Any]) -> pl.Series:
     """Python values as numbers if all are, and otherwise as text that reads back to the same values."""
     types = set(map(type, values)) - {type(None)}
+    if types == {bool}:
+        return pl.Series(values, dtype=pl.Boolean)
     if types <= {float, bool}:
         return pl.Series(np.array(values, np.float64), nan_to_null=True)
     return pl.Series(values if types == {str} else list(map(cell_text, values)), dtype=pl.String)

@@ -11,7 +11,7 @@ from steadfit.tables.column import Column
 from steadfit.tables.names import key
 from steadfit.tables.options import Options
 from steadfit.tables.plan import habits_of
-from steadfit.tables.survey import Survey, as_values, doubt, mixture
+from steadfit.tables.survey import Survey, as_category, as_values, doubt, mixture
 from steadfit.tables.table import Chunk, Piece, Table
 
 
@@ -39,7 +39,8 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     elif ordered:
         raise DataError(f"The rows cannot be put in order. {mixture(column, survey, table.places)}")
     else:
-        values = [np.where(part.missing("category"), np.nan, _coded(*part.labels())) for part in cells]
+        column = as_category(Column(name, "category"), survey)
+        values = [np.where(part.missing(column), np.nan, _coded(*part.labels())) for part in cells]
     return np.concatenate(values)[np.concatenate([chunk.ids for chunk in chunks]).searchsorted(ids)]
 
 

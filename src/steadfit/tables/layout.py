@@ -6,17 +6,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+import polars as pl
+
 from steadfit.errors import DataError
 from steadfit.tables.asides import SUM
 from steadfit.tables.names import column_names, key, tidy
 from steadfit.tables.options import Options
 from steadfit.tables.spelling import is_missing, is_value, marks_of
+from steadfit.tables.sums import is_ordinary
 from steadfit.tables.table import check_width
 
 HEAD_ROWS = 120
 DEEPEST = 30  # rows that a header may lie below the first that spans the table
 
 Row = list[str]
+
+_YEAR = re.compile("(19|20)[0-9]{2}")
+_UNIT = re.compile(
+    r"[(\[].*|.*[%°/^²³$€£].*|[kcmµn]?[gmlswvaj]|c?m[23]|k?(pa|wh|hz|cal)|mpa|in|ft|lbs?|oz|mi|[dhtk]|min|mph|ppm"
+    r"|usd|eur|gbp|(year|yr|month|day|hour|minute|second|met(er|re)|inche|pound|dollar|euro|unit|point)s?"
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ def find_layout(
     above = [(i, "above the table") for i in head.used if i < (start if header is None else header)]
     if header is not None:
         for i in takewhile(head.subheading, [i for i in head.used[:-1] if i >= start][:2]):
+            if options.predicting and head.subheading(i) == "totals":
+                break
             above.append((i, head.subheading(i)))
             start = i + 1
     body = [rows[i] for i in head.plain if i >= start and len(rows[i]) == head.width]
@@ -91,11 +102,23 @@ class _Head:
         if any(row[j] == cell for j, cell in labels for row in below):
             return ""
         if any(SUM.fullmatch(key(cell)) for cell in self.rows[i]):
-            return "totals"
+            frame = pl.DataFrame([self.rows[i], *below], orient="row")
+            return "" if is_ordinary(frame, 0, summed=True) else "totals"
         cells = self.under_values(i)
         words = [cell for cell in cells if cell.strip() != "1"]  # the unit of a pure number
         wordy = 2 * len(words) > len(cells) and not any(is_value(word) or word[0] == "#" for word in words)
+        if len(words) == 1 and (labels or self.width == 1):  # one word may well be a slip in a row of data
+            wordy = wordy and bool(_UNIT.fullmatch(key(words[0])))
         return "units, or other words in place of numbers" if wordy else ""
+
+    def counts_columns(self) -> bool:
+        """Whether the first row names columns by position from 0, or by successive years."""
+        if self.rows[self.first] == [str(j) for j in range(self.width)]:
+            return True
+        cells, below = self.under_values(self.first), self.under_values(self.used[-1])
+        if len(cells) < 2 or not all(map(_YEAR.fullmatch, cells)) or any(map(_YEAR.fullmatch, below)):
+            return False
+        return all(int(b) - int(a) == 1 for a, b in pairwise(cells))
 
     def header(self, hints: frozenset[str], certain: bool) -> int | None:
         """The last row above the data with a wanted name, or else the table's first row if it is text."""
@@ -113,7 +136,7 @@ class _Head:
             return named[0]
         if after_gap := [i for i in text if i > self.first and i - 1 not in self.used and self.spans(i)]:
             return after_gap[-1]
-        if certain or self.first in text or self.rows[self.first] == [str(j) for j in range(self.width)]:
+        if certain or self.first in text or self.counts_columns():
             return self.first
         earlier = [i for i in top if i < self.first]
         fitting = [i for i in earlier if len(_uncommented(self.rows[i])) == self.width and self.spans(i)]
@@ -149,17 +172,19 @@ def _fitted(header: Row, body: list[Row], split: bool) -> Row:
         return (header + [""] * width)[:width]
     if header[0] == "#" and len(header) == width + 1:
         return header[1:]
-    labelled = len(header) == width - 1 and _labels_rows(body, by_one=True)
-    return ["", *header] if labelled and not (split and is_value(body[0][0])) else header
+    labelled = len(header) == width - 1 and _labels_rows(body, words=True)
+    thousands = any(all(re.match(r"\d{3}(\.|$)", row[j]) for row in body) for j in range(1, width))
+    split = split and is_value(body[0][0]) and (thousands or "." not in decimal_marks(body))
+    return ["", *header] if labelled and not split else header
 
 
-def _labels_rows(body: list[Row], by_one: bool = False) -> bool:
+def _labels_rows(body: list[Row], words: bool = False) -> bool:
     labels = [row[0].strip() for row in body]
     if len(set(labels)) < len(labels) or not labels:
         return False
-    if all(re.fullmatch("[0-9]{1,18}", label) for label in labels):
-        return not by_one or (labels[0] == "1" and all(int(a) < int(b) for a, b in pairwise(labels)))
-    return by_one and not any(map(is_value, labels))
+    return all(re.fullmatch("[0-9]{1,18}", label) for label in labels) or (
+        words and not _mostly_values(labels)
+    )
 
 
 def decimal_marks(body: list[Row]) -> frozenset[str]:

@@ -12,7 +12,9 @@ from steadfit.errors import DataError
 from steadfit.tables.column import MAX_CATEGORIES, MAX_COLUMNS, Column
 from steadfit.tables.names import key, listing, quote, tidy
 from steadfit.tables.options import Options, Request
+from steadfit.tables.places import FILE_STRIDE
 from steadfit.tables.plan import Plan, make_plan, too_many_categories
+from steadfit.tables.spelling import NA
 from steadfit.tables.table import Chunk, Table
 from steadfit.tables.tally import Tally
 
@@ -48,6 +50,8 @@ def learn(
         if plan == used:
             break
 
+    if table.places.files and table.n_rows is None:
+        _check_single(table, tally)
     notes = [*table.notes, *plan.notes, *tally.notes(table.places)]
     if not table.named:
         notes.insert(
@@ -57,7 +61,7 @@ def learn(
         where = tally.negative.where(table.places)
         raise DataError(f"The weights in {quote(plan.outcomes[1].name)} are negative at {where}.")
     for file, (why, cases) in tally.strays.items() if len(table.places.files) > 1 else ():
-        if file not in tally.fitted_files:
+        if file not in tally.extents:
             raise DataError(f"The files do not match: {why} at {cases.where(table.places)}.")
     if not tally.n_kept:
         raise DataError(
@@ -84,6 +88,17 @@ def _too_wide() -> DataError:
     )
 
 
+def _check_single(table: Table, tally: Tally) -> None:
+    for label, cell in tally.headings.first:
+        first, last = tally.extents.get(label // FILE_STRIDE, (0, 0))
+        if first < label < last:
+            raise DataError(
+                f"A second table seems to start at {table.places(label)}, which has names such as "
+                f"{quote(cell)} in place of numbers. Save each table by itself, or delete that "
+                f"{table.places.word} if the rows below it belong to the first."
+            )
+
+
 def _check_shape(table: Table, tally: Tally) -> None:
     n_sound = max((survey.n for survey in tally.surveys.values()), default=0)
     name = table.places.files[0] if len(table.places.files) == 1 else "The table"
@@ -108,6 +123,8 @@ def _with_levels(column: Column, spellings: Counter[str], notes: list[str]) -> C
     levels = tuple(groups[name].most_common(1)[0][0] for name in order)
     count = f"{len(levels):,} categories" if len(levels) > 1 else "one category"
     notes.append(f"Read column {quote(column.name)} as {count}; the baseline is {quote(levels[0])}.")
+    if NA in levels:
+        notes.append(f"In {quote(column.name)}, 'NA' is a category. --missing NA makes it a missing value.")
     if merged := [" = ".join(map(quote, list(group)[:4])) for group in groups.values() if len(group) > 1]:
         notes.append(
             f"In {quote(column.name)}, {listing(merged, limit=3)}. --categories keeps letter case apart."

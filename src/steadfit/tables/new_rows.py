@@ -10,9 +10,11 @@ import polars as pl
 from steadfit.errors import DataError
 from steadfit.inputs import is_file
 from steadfit.parallel import imap
+from steadfit.tables.asides import is_label
 from steadfit.tables.batch import Batch
 from steadfit.tables.column import CURRENCY, Column, positions
 from steadfit.tables.frames import as_frame, frame_table
+from steadfit.tables.names import key
 from steadfit.tables.opening import open_files
 from steadfit.tables.options import Options
 from steadfit.tables.part import Flaw, by_level, design, parse
@@ -26,7 +28,8 @@ def batches(
     new: Any, inputs: Sequence[Column], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
 ) -> Iterator[Batch]:
     """There is always at least one batch, which may be empty."""
-    options = replace(Options.of(reading), comma_likely=any(column.decimal == "," for column in inputs))
+    commas = any(column.decimal == "," for column in inputs)
+    options = replace(Options.of(reading), comma_likely=commas, predicting=True)
     table = open_files(new, [c.name for c in inputs], options) if is_file(new) else frame_table(as_frame(new))
     names = [table.names[j] for j in positions(table.names, table.named, inputs, width, by_name)]
     columns = [replace(column, name=name) for column, name in zip(inputs, names, strict=True)]
@@ -65,7 +68,18 @@ def _notation(column: Column, surveys: Mapping[str, Survey], table: Table, optio
     return new if comparable and (new.unit or not column.takes_bare) else replace(new, unit=column.unit)
 
 
+def _with_known_labels(chunk: Chunk, columns: list[Column]) -> Chunk:
+    """A row that says Average or Total is data if the model knows that as a category."""
+    asides = dict(chunk.asides)
+    for column in columns if asides else ():
+        if known := {key(level) for level in column.levels if is_label(level)}:
+            cells = column_of(chunk.frame, column.name)
+            asides = {row: why for row, why in asides.items() if key(str(cells[row])) not in known}
+    return chunk if asides == chunk.asides else replace(chunk, asides=asides)
+
+
 def _encode(chunk: Chunk, columns: list[Column], missing: tuple[str, ...], places: Places) -> Iterator[Batch]:
+    chunk = _with_known_labels(chunk, columns)
     sound = chunk.sound
     part, flaws = parse(sound, columns, missing)
     part = by_level(part, columns)

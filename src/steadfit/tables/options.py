@@ -14,6 +14,19 @@ from steadfit.tables.names import Names, quote
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ",", "": ""}
+_INSTEAD = {  # keywords from other libraries, or that belong to a loss or a solver
+    **dict.fromkeys(("tau", "q", "quantile"), "loss=sf.Quantile(tau)"),
+    **dict.fromkeys(("delta", "epsilon"), "loss=sf.Huber(delta)"),
+    **dict.fromkeys(("sample_weight", "sample_weights"), "weights="),
+    **dict.fromkeys(("sep", "delimiter"), "separator="),
+    "fit_intercept": "intercept=",
+    "n_neighbors": "k=",
+    "na_values": "missing=",
+    "skiprows": "skip=",
+    "sheet_name": "sheet=",
+    "usecols": "features=",
+    "dayfirst": "dates='dmy'",
+}
 
 
 @dataclass(frozen=True)
@@ -34,14 +47,16 @@ class Options:
     label: Any = None  # a column kept beside the rows for `Dataset.labels`, and no feature unless named
     stream: bool | None = None
     comma_likely: bool = False  # no option: the model being applied was fitted on decimal commas
+    predicting: bool = False  # no option: a row below the header gets an answer even if it says Total
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         given = {name: value for name, value in given.items() if value is not None}
-        known = [item.name for item in fields(cls) if item.name != "comma_likely"]
+        known = [item.name for item in fields(cls) if item.name not in ("comma_likely", "predicting")]
         for name in given.keys() - known:
             guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, 1))
-            raise UsageError(f"There is no option {name}.{guess}")
+            advice = f" Write {_INSTEAD[name]}." if name in _INSTEAD else guess
+            raise UsageError(f"There is no option {name}.{advice}")
         if "missing" in given:
             words = given["missing"].split(",") if isinstance(given["missing"], str) else given["missing"]
             given["missing"] = tuple(map(str, words if isinstance(words, Iterable) else [words]))

@@ -54,7 +54,7 @@ def parse(chunk: Chunk, columns: Sequence[Column], missing: tuple[str, ...]) -> 
         part.labels.append(labels)
         if cells.complete and (column.kind == "category" or np.isfinite(values[:1]).all()):
             continue
-        absent = cells.missing(column.kind)
+        absent = cells.missing(column)
         flaws.append(Flaw(column.name, "missing", np.flatnonzero(absent)))
         if column.kind != "category":
             what = (

@@ -7,11 +7,13 @@ from steadfit.errors import DataError
 from steadfit.tables.column import MAX_CATEGORIES, Column
 from steadfit.tables.names import listing, quote, unnamed
 from steadfit.tables.options import Options, Request
+from steadfit.tables.spelling import PLACES
 from steadfit.tables.survey import (
     MANY_NUMBERS,
     MANY_WORDS,
     Habits,
     Survey,
+    as_category,
     as_values,
     doubt,
     holds_values,
@@ -91,7 +93,7 @@ class _Judge:
             self.problems.append(f"Column {quote(name)} has no values.")
         if not survey.filled:
             return None if name == unnamed(position) else self._leave(name, "no values")
-        if 2 * survey.filled < survey.n and not named:
+        if 2 * survey.filled < survey.n and not named and not survey.spellings & PLACES:
             return self._leave(name, "empty in most rows (--features keeps a column)")
         if position in self.request.categories or (survey.declared and not survey.mostly_distinct):
             return self._category(
@@ -121,7 +123,7 @@ class _Judge:
             raise too_many_categories(column)
         if column.powers != (1,):
             self.problems.append(f"Column {quote(column.name)} holds categories, which have no powers.")
-        return column
+        return as_category(column, survey)
 
     def _undoubted(self, column: Column, survey: Survey) -> Column:
         if problem := doubt(column, survey, self.habits, self.table.places):

@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 from steadfit.arrays import Floats
 from steadfit.tables.column import CURRENCY_CODES, CURRENCY_SIGNS
 
-MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"])
+_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # of spreadsheets
+MISSING = frozenset(["", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_ERRORS])
 DASHES = frozenset(["-", "--", "—", "."])  # missing among numbers, but a category among words
+NAMES = ["Na", "Nan", "Nat"]  # likewise, when spelt just so
+NA = "NA"  # North America or Namibia beside any of PLACES
+PLACES = frozenset(["eu", "emea", "apac", "latam", "za"])
 MICROSECONDS_A_DAY = 86_400e6
 
 _LETTER = r"(?:[^\W\d_]|°)"
@@ -41,6 +45,7 @@ _DATES = (
     f"{_DAY}[-/. ]{{0,2}}{_NAME}[-/, ]{{0,2}}{_YEAR}",
     f"{_NAME}[-/ ]{_DAY}[-/, ]{{1,2}}{_YEAR}",
     f"(?:{_NAME}[-/ ]|[01]?[0-9]/)[0-9]{{4}}",
+    f"{_NAME}-[0-9]{{2}}",  # how spreadsheets write a month
 )
 _MOMENT = (
     f"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{'|'.join(_DATES)})?"
@@ -141,8 +146,10 @@ def _days(date: str) -> tuple[float, float]:
     words = [word for word in re.findall("[0-9]+|[a-z]+", date) if word not in ("st", "nd", "rd", "th")]
     if "q" in words:
         words = [words[0], str(3 * int(words[2]) - 2)]
+    if len(words) == 2 and words[0] in _MONTH:
+        words = ["1", *words]
     if len(words) == 2:
-        words = [*words, "1"] if words[0].isdigit() and len(words[0]) == 4 else [words[1], words[0], "1"]
+        words = [*words, "1"] if len(words[0]) == 4 else [words[1], words[0], "1"]
     first, second, third = words
     if first.isdigit() and len(first) == 4:
         return (_day(first, second, third),) * 2

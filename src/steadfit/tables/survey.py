@@ -16,6 +16,7 @@ from typing import NamedTuple
 from steadfit.tables.column import CURRENCY, MAX_CATEGORIES, Column
 from steadfit.tables.names import listing, quote
 from steadfit.tables.places import Places
+from steadfit.tables.spelling import NA, PLACES
 
 MANY_NUMBERS = 10  # more distinct numbers than this are measurements, not codes
 MANY_WORDS = MAX_CATEGORIES + 1
@@ -108,6 +109,11 @@ def as_values(column: Column, survey: Survey, habits: Habits) -> Column:
     mark = habits.stated[0] or survey.favours(".", ",") or habits.decimal
     telling = survey.count(",?") or (mark == "," and survey.count(".", ",", ".?"))
     return replace(column, decimal=mark if telling else "", unit=survey.unit)
+
+
+def as_category(column: Column, survey: Survey) -> Column:
+    """`column`, with NA for its one level so far if that is a category here and not a missing value."""
+    return replace(column, levels=(NA,)) if survey.declared or survey.spellings & PLACES else column
 
 
 def doubt(column: Column, survey: Survey, habits: Habits, places: Places) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 from steadfit.arrays import Floats
 from steadfit.tables.asides import EMPTY, TOTALS, mentions_sum
+from steadfit.tables.headings import find_headings
 from steadfit.tables.names import listing, quote
 from steadfit.tables.part import Part, parse
 from steadfit.tables.places import FILE_STRIDE, Places
@@ -49,13 +51,16 @@ class Tally:
     skipped: Mapping[str, Cases] = field(default_factory=dict)  # rows that are not data
     negative: Cases = NO_CASES  # weights
     spellings: Mapping[str, Counter[str]] = field(default_factory=dict)  # of each category, in kept rows
-    fitted_files: frozenset[int] = frozenset()  # those with a usable row
+    extents: Mapping[int, tuple[int, int]] = field(
+        default_factory=dict
+    )  # each file's first and last kept row
+    headings: Cases = NO_CASES  # rows that look like the header of another table
     strays: Mapping[int, tuple[str, Cases]] = field(default_factory=dict)  # the first found in each file
     sums: Floats | float = 0.0  # of each column of numbers
     last: tuple[int, Floats, bool] | None = None  # the last row: its label, numbers, and if it says total
 
     def __add__(self, other: "Tally") -> "Tally":
-        def merged(left: Mapping[str, Any], right: Mapping[str, Any], add: Any) -> dict[str, Any]:
+        def merged(left: Mapping[Any, Any], right: Mapping[Any, Any], add: Any) -> dict[Any, Any]:
             return {**left, **{name: add(left[name], v) if name in left else v for name, v in right.items()}}
 
         return Tally(
@@ -67,7 +72,8 @@ class Tally:
             merged(self.skipped, other.skipped, Cases.plus),
             self.negative.plus(other.negative),
             merged(self.spellings, other.spellings, lambda a, b: a if len(a) > 20 * MANY_WORDS else a + b),
-            self.fitted_files | other.fitted_files,
+            merged(self.extents, other.extents, lambda a, b: (a[0], b[1])),
+            self.headings.plus(other.headings),
             {**other.strays, **self.strays},
             self.sums + other.sums,
             other.last or self.last,
@@ -130,6 +136,7 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[Part, Tally]:
     numbers = [x for x, column in zip(whole.values, plan.columns, strict=True) if column.kind == "number"]
     with np.errstate(all="ignore"):
         sums = np.array([np.nansum(x) if flaws else x.sum() for x in numbers])
+    headings = list(islice(find_headings(chunk, plan.columns, flaws), SHOWN))
     last = None
     if len(whole.ids):
         texts = (column[-1] for column in sound.frame.iter_columns() if column.dtype == pl.String)
@@ -143,7 +150,8 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[Part, Tally]:
         _cases(chunk, {row: reason for row, reason in chunk.asides.items() if reason != EMPTY}),
         Cases(len(negative), tuple((label, None) for label in negative[:SHOWN].tolist())),
         spellings,
-        frozenset(label // FILE_STRIDE for label in part.ids[:1].tolist()),
+        {label // FILE_STRIDE: (label, int(part.ids[-1])) for label in part.ids[:1].tolist()},
+        Cases(len(headings), tuple(headings)),
         {
             cases.first[0][0] // FILE_STRIDE: (why, cases)
             for why, cases in dropped.items()

@@ -32,6 +32,7 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     stated = re.fullmatch('"?sep=(.)"?', lines[0].strip("\r\n")) if lines and lines[0].isascii() else None
     separator = options.separator or (stated[1] if stated and stated[1] != '"' else _sniff(lines, hints))
     records = list(split_records(lines, separator))
+    _check_unwrapped(lines, hints, source.name)
     split = separator == "," and not any(line.startswith('"') for line in lines[-1:])
     layout = find_layout([row for _, row in records], hints, options, source.name, split)
     starts = [skipped + line + 1 for line, _ in records] + [skipped + len(lines) + 1]
@@ -67,12 +68,24 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     )
 
 
+def _check_unwrapped(lines: list[str], hints: frozenset[str], name: str) -> None:
+    """A spreadsheet that opens a CSV as one column saves each line as one quoted field."""
+    lines = [line.strip() for line in lines if line.strip()]
+    if len(lines) > 1 and all(re.fullmatch('"([^"]|"")*"', line) for line in lines):
+        for separator in "\t;|,":
+            if all(separator in line for line in lines) and key(lines[0][1:-1]) not in hints:
+                raise DataError(
+                    f"Each line of {name} is wrapped in one pair of quotes, which makes it a single field. "
+                    f"Remove those quotes, or split the column at {separator!r} in a spreadsheet and save it."
+                )
+
+
 def _likely_types(layout: Layout, mark: str) -> dict[str, pl.DataType]:
     """Without a known decimal mark, only whole numbers can be left to Polars."""
     plain = re.compile(f" *[-+]?[0-9{mark}]*[0-9]" + ("([eE][-+]?[0-9]+)?" if mark else ""))
     schema: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.String())
     for name, cells in zip(layout.names, zip(*layout.body[:20], strict=True), strict=False):
-        if any(cells) and all(not cell or cell in NULLS or plain.fullmatch(cell) for cell in cells):
+        if (filled := set(cells) - {"", *NULLS}) and all(map(plain.fullmatch, filled)):
             schema[name] = pl.Float64() if mark else pl.Int64()
     return schema
 
