@@ -7,12 +7,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from steadfit.arrays import Floats
 from steadfit.dataset import Dataset, as_dataset
 from steadfit.errors import DataError, UsageError
-from steadfit.inputs import as_matrix, as_vector
+from steadfit.inputs import as_matrix, as_vector, checked_weights
 from steadfit.rows import ArrayRows, Block
-from steadfit.rows.block import check_finite
 from steadfit.rows.cluster import ClusterRows, Partitions
 from steadfit.rows.memory import BLOCK_CELLS
 
@@ -53,17 +51,6 @@ def _blocks(part: list[Any]) -> Iterator[Block]:
     size = max(BLOCK_CELLS // (sum(width) + 3), 4 * sum(width))
     for first in range(0, height, size):
         X, y, *w = (array[first : first + size] for array in arrays)
-        weights = _as_weights(w[0], start + first) if w else None
+        weights = checked_weights(w[0], start + first) if w else None
         block = ArrayRows(as_matrix(X), as_vector(y, "y"), weights).collect()
         yield block._replace(ids=block.ids + (start + first))
-
-
-def _as_weights(values: Any, start: int) -> Floats:
-    weights = np.ascontiguousarray(as_vector(values, "weights"), np.float64)
-    check_finite(weights, "weights", np.arange(start, start + len(weights)))
-    if weights.min() < 0:
-        row = int((weights < 0).argmax())
-        raise DataError(
-            f"weights has a negative value, {weights[row]:g}, at row {start + row} (counting from 0)."
-        )
-    return weights

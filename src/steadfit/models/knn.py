@@ -1,13 +1,13 @@
 """`sf.knn` and its result."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from steadfit.arrays import Floats, Mask
+from steadfit.caching import once
 from steadfit.dataset import Dataset, Encoding, as_dataset
 from steadfit.errors import DataError, UsageError
 from steadfit.files import StrPath
@@ -44,7 +44,7 @@ class KNN:
     def names(self) -> list[str]:
         return list(self.encoding.names)
 
-    @cached_property
+    @once
     def errors(self) -> HeldOut:
         """Leave-one-out residuals at this k."""
         if self.known_errors is not None:

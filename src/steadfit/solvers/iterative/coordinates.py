@@ -1,11 +1,11 @@
 """The coordinates that a search moves in: raw, standardised or decorrelated columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from steadfit.arrays import Floats, Ints
+from steadfit.caching import once
 from steadfit.solvers.problem import Problem
 
 CORRELATED = 10.0  # beyond this ratio of curvatures, plain steps on standardised columns crawl
@@ -31,7 +31,7 @@ class Coordinates:
         beta[..., self.free] = point @ self.backward.T
         return beta
 
-    @cached_property
+    @once
     def curvatures(self) -> Floats:
         """The eigenvalues of X'X / N in these coordinates, largest first."""
         return np.linalg.svd(self.stretch, compute_uv=False) ** 2 if len(self.free) else np.ones(1)

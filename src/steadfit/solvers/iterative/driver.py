@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from math import inf, isfinite
 from numbers import Integral, Real
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.arrays import Floats
+from steadfit.caching import once
 from steadfit.errors import UsageError
 from steadfit.progress import track
 from steadfit.solvers.base import History, Solution, Status
@@ -36,16 +36,16 @@ class Run:
     def steps(self) -> int:
         return len(self.points) - 1
 
-    @cached_property
+    @once
     def losses(self) -> Floats:
         return np.array([point.loss for point in self.points])
 
-    @cached_property
+    @once
     def final(self) -> Point:
         """The last point; with corners, where a step need not go downhill, the best."""
         return self.points[-1 if self.landscape.smooth else int(self.losses.argmin())]
 
-    @cached_property
+    @once
     def converged_at(self) -> int | None:
         """The first step that passed the optimality check, if the final point passes it."""
         if not self.final.error <= self.tolerance:

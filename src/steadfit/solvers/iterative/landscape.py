@@ -5,13 +5,14 @@ Optimality is judged on orthonormal columns, so that neither units nor correlati
 """
 
 from copy import copy
-from functools import cached_property, partial
+from functools import partial
 from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.arrays import EPS, Floats, weighted_median
+from steadfit.caching import once
 from steadfit.losses import MAE, MSE, Huber, Loss
 from steadfit.losses.check import has_corner, is_built_in, is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, rounded, sharpened
@@ -60,23 +61,23 @@ class Landscape:
         vars(other).pop("stable_step", None)
         return other
 
-    @cached_property
+    @once
     def exact(self) -> Solution:
         from steadfit.solvers import solve
 
         return solve(self.problem, self._asked)
 
-    @cached_property
+    @once
     def glimpse(self) -> Block:
         return self.frame.rows.sample(GLIMPSE)
 
-    @cached_property
+    @once
     def smooth(self) -> bool:
         if is_built_in(self.loss):
             return self.loss.smooth
         return not has_corner(self.loss, typical_residuals(self.problem))
 
-    @cached_property
+    @once
     def differentiated(self) -> Loss:
         """The loss whose `slope` is followed."""
         return rounded(self.loss) if self.smooth else sharpened(self.loss)
@@ -110,7 +111,7 @@ class Landscape:
                 error = max(error - lost / residual_size, 0.0)
         return Point(at, loss, gradient.dot(stretch), error)
 
-    @cached_property
+    @once
     def bowl(self) -> tuple[Floats, float, float]:
         """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
         theta, least = self.frame.least_squares, self.frame.variance / 2
@@ -120,7 +121,7 @@ class Landscape:
         bottom = theta + self._offset
         return bottom, least, ROUNDING * float(np.linalg.norm(bottom))
 
-    @cached_property
+    @once
     def stable_step(self) -> float | None:
         """The largest plain step that settles at the minimum: 2 / the largest curvature there.
 
@@ -165,7 +166,7 @@ class Landscape:
         excess = loss - least - steepness * rounding
         return 0.0 if excess <= 0 else excess / typical if typical > 0 else inf
 
-    @cached_property
+    @once
     def _minimum(self) -> tuple[float, float, float]:
         """The least loss plus its rounding, a typical loss there, and a typical slope."""
         beta = self._exact_beta
@@ -176,15 +177,15 @@ class Landscape:
         least += ROUNDING * abs(least) + self._grain
         return least, typical_loss(self.loss, self.glimpse.residual(beta), self.glimpse.w), steepness
 
-    @cached_property
+    @once
     def _exact_beta(self) -> Floats:
         return self.frame.basis @ (decorrelated(self.problem).from_user(self.exact.beta) - self._offset)
 
-    @cached_property
+    @once
     def _grain(self) -> float:
         return 0.0 if is_built_in(self.loss) else grain(self.loss.value)
 
-    @cached_property
+    @once
     def _least_at_zero(self) -> bool:
         return is_least_at_zero(self.loss)
 
