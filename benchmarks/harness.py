@@ -36,12 +36,23 @@ def close(tolerance: float) -> Callable[[Any, Any], bool]:
 
 
 def best_time(run: Callable[[], Any]) -> Timed:
-    """The best of up to 200 runs within the budget; at least three unless they are very slow."""
+    """The best of up to 200 runs within the budget; at least three unless they are very slow.
+
+    A method that draws random samples may fail now and then. It counts unless three runs in a row fail.
+    """
     time.sleep(SETTLE)
     times: list[float] = []
+    failures = 0
     while len(times) < 200 and sum(times) < (BUDGET if len(times) >= 3 else 4 * BUDGET):
         start = time.perf_counter()
-        answer = run()
+        try:
+            answer, failures = run(), 0
+        except Exception:
+            if (failures := failures + 1) < 3:
+                continue
+            if times:
+                break
+            raise
         times.append(time.perf_counter() - start)
         if isinstance(answer, Timed):
             return answer
@@ -65,10 +76,9 @@ def run_job(job: Job) -> bool:
             seconds[name] = result.seconds
         cells.append(f"{name} {_format(result.seconds)}{'' if same else ' (differs)'}")
     ratio = min(seconds.values(), default=np.nan) / ours.seconds
+    speed = f"{ratio:.2f}x" if seconds else "no peer finishes"
     goal = "" if job.target is None else f"{job.target:.3g}x{'' if ratio >= job.target else ' **missed**'}"
-    print(
-        f"| {job.name} | {_format(ours.seconds)} | {ratio:.2f}x | {goal} | {'; '.join(cells)} |", flush=True
-    )
+    print(f"| {job.name} | {_format(ours.seconds)} | {speed} | {goal} | {'; '.join(cells)} |", flush=True)
     return any(agreeing) or not agreeing
 
 

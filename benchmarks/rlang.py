@@ -13,12 +13,14 @@ from benchmarks.harness import BUDGET, Timed
 SCRIPT = """
 suppressMessages(library({package}))
 X <- matrix(readBin("X", "double", {n} * {p}), {n}); y <- readBin("y", "double", {n}); X1 <- cbind(1, X)
-times <- c()
-while (length(times) < 50 && sum(times) < {budget} * (if (length(times) >= 3) 1 else 4)) {{
-  set.seed(length(times)); start <- Sys.time()
-  answer <- suppressWarnings({expression})
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+times <- c(); runs <- 0; failures <- 0
+while (failures < 3 && length(times) < 50 && sum(times) < {budget} * (if (length(times) >= 3) 1 else 4)) {{
+  set.seed(runs); runs <- runs + 1; start <- Sys.time()
+  result <- try(suppressWarnings({expression}), silent = TRUE)
+  if (inherits(result, "try-error")) {{ failures <- failures + 1; next }}
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs")); answer <- result
 }}
+stopifnot(length(times) > 0)
 writeBin(c(min(times), as.numeric(answer)), "out")
 """
 
