@@ -60,6 +60,18 @@ def test_a_cluster_in_a_rating(rng):
     assert min(found, named, caused) >= 0.95 * spoilt
 
 
+def test_small_values_in_a_noisy_column(rng):
+    """With a deviation of 0.3 of the mean, even 0 is only about three standard errors out."""
+    tables = [rng.gamma(11, 1, (160, 4)) for _ in range(12)]
+    spoilt, found, named, _, others = sum(planted(table, 0, 0.1, rng) for table in tables)
+    assert min(found, named) >= 0.9 * spoilt and others <= 0.05 * spoilt
+
+
+def test_columns_that_reach_down_to_zero_have_no_cluster(rng):
+    for X in rng.random((1000, 5)), rng.beta(0.5, 0.5, (1000, 5)), rng.gamma(3, 1, (1000, 5)):
+        assert len(sf.outliers(X, X.sum(axis=1) + X.std() * rng.normal(size=1000))) <= 3
+
+
 def test_pounds_are_grouped_and_the_fits_are_those_of_the_rows():
     data, clean = people(), people(in_pounds=0)
     before = data["weight"].copy()

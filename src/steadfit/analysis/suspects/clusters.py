@@ -10,10 +10,12 @@ import numpy as np
 
 from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
 from steadfit.analysis.suspects.columns import Form
+from steadfit.analysis.suspects.ratios import Bunch, bunches
 from steadfit.analysis.suspects.tails import Tails
 from steadfit.arrays import Floats, Ints, Mask
 
 MOST = 0.35  # a larger share of the rows is a second kind of row, not a slip
+SCALINGS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Clusters:
     shares: tuple[tuple[float, float], ...] = ()  # a factor, and the share of the rows that have it
     placeholders: tuple[float, ...] = ()
     unsigned: bool = False  # no true value is negative, so even one -999 is a placeholder
+    bunches: tuple[Bunch, ...] = ()
 
     @classmethod
     def of(cls, cells: Cells) -> "Clusters":
@@ -60,15 +63,18 @@ class Clusters:
         n, clear = len(cells.z), cells.take(cells.clear_of_zero)
         outer = clear.take(np.abs(clear.z) > 1.5)
         humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
-        return cls(
-            tuple((factor, share) for factor, share in humps if 0 < share < MOST), tuple(far), bool(unsigned)
-        )
+        shares = tuple((factor, share) for factor, share in humps if 0 < share < MOST)
+        bunched = bunches(cells.values, cells.form.undo(cells.expected), SCALINGS)
+        return cls(shares, tuple(far), bool(unsigned), bunched)
 
     def members(self, cells: Cells, tails: Tails) -> Mask:
         """The cells that more likely belong to a cluster than to the tails of the column."""
         members = np.isin(cells.values, self.placeholders)
         if self.unsigned and (negative := cells.values <= -9).any():
             members[negative] |= is_placeholder(cells.values[negative])
+        for bunch in self.bunches:
+            judged = cells.z != 0  # a spike is not
+            members |= judged & bunch.members(cells.values, cells.form.undo(cells.expected))
         for factor, share in self.shares:
             at = np.flatnonzero(np.abs(cells.z) > 1.5)
             undone, z = cells.take(at).undone(factor), cells.z[at]

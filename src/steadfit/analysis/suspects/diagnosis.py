@@ -46,7 +46,7 @@ class Guesses(NamedTuple):
     score: Floats  # rows only
     odds: Floats  # x CAUSES: the likelihoods, scaled to sum to 1 in each row
     beyond: Mask  # rows only: whether a score is past its limit
-    clustered: Mask  # rows only
+    clustered: Mask
 
 
 def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
@@ -79,7 +79,7 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     likelihood[impossible[tried, rows].T, NAMELESS] -= 10
     likelihood[(ordinary & ~lost)[tried, rows].T] -= 200  # a last resort
     likelihood[lost.all(axis=0), 1:] = -np.inf
-    beyond, in_cluster = np.asarray(np.any([np.maximum(alone, related) > 1, clustered], axis=1))
+    beyond, in_cluster = np.asarray((np.maximum(alone, related) > 1).any(axis=0)), clustered[tried, rows].T
     odds = softmax(likelihood, axis=(1, 2))
     return Guesses(tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, in_cluster)
 
@@ -154,12 +154,12 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     # Where the expectation is vague, some factor fits by chance. Then other evidence must point to this one.
     sharpness = np.abs(screen.look(_with(table, index, 1.25 * expected)).reading.z[column, rows])
     needed = np.where(census.vouches(column, cause), 0.4, np.where(BETWEEN_UNITS[cause], 1.5, 1.0))
-    in_line = (guesses.clustered | (sharpness > needed)) & _in_line(screen, after, column)
+    in_line = (guesses.clustered[rows, slot] | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     supported = (best > 1.5 * runner_up) & (in_line | (cause == CODED))
     # A heavy tail is easily taken for a small factor, and a tail towards 0 for any divisor.
     gross = supported & (factor >= 10)
-    suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered | gross))
+    suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered.any(axis=1) | gross))
     return Diagnosis(suspect, column, expected, guesses.score, np.where(supported, cause, NAMELESS))
 
 

@@ -61,19 +61,19 @@ class Screen:
         # A row far out in two columns has such leverage that it would pass any test against the others.
         barred = (np.abs(alone) > 1.5 * alone_least[:, None]).any(axis=0) & ~trusted
         trim_chance = max(chance, TRIM_CHANCE / checks)
-        relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
+        for _ in range(
+            2
+        ):  # a cluster may have bent the relations that revealed it, so learn again without it
+            relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
+            all_cells = _cells(columns, relations, table, reading)
+            clusters, clustered = _clusters(columns, all_cells, terms.on_spike)
+            if not (clustered & ~barred).any() or 2 * np.sum(trusted & ~clustered) < len(table):
+                break
+            trusted, barred = trusted & ~clustered, barred | clustered
         rough = np.array([len(noise.knots) > 1 for noise in relations.noises]) | terms.on_spike.any(axis=1)
         least = -stdtrit(np.maximum(relations.dof, 1), chance) * np.where(rough, ROUGH, 1)
 
-        all_cells = _cells(columns, relations, table, reading)
-        clusters = tuple(
-            Clusters() if column.is_time else Clusters.of(cells.take(~spiked))
-            for column, cells, spiked in zip(columns.checked, all_cells, terms.on_spike, strict=True)
-        )
         # A faulty cell also throws out the rest of its row, which must not pass for heavy tails.
-        clustered = np.any(
-            [c.members(cells, MILD) for c, cells in zip(clusters, all_cells, strict=True)], axis=0
-        )
         excess = np.abs(reading.z) / least[:, None]
         own = ~clustered & (excess.max(axis=0) <= np.maximum(1, 1.5 * excess))
         tails, alone_tails = [], []
@@ -158,3 +158,13 @@ def _cells(columns: Columns, relations: Relations, table: Floats, reading: Readi
         Cells(table[:, column.index], noise.form, reading.expected[k], reading.error[k], reading.z[k])
         for k, (column, noise) in enumerate(zip(columns.checked, relations.noises, strict=True))
     ]
+
+
+def _clusters(columns: Columns, all_cells: list[Cells], on_spike: Mask) -> tuple[tuple[Clusters, ...], Mask]:
+    """Those of each column, and the rows that belong to any."""
+    clusters = tuple(
+        Clusters() if column.is_time else Clusters.of(cells.take(~spiked))
+        for column, cells, spiked in zip(columns.checked, all_cells, on_spike, strict=True)
+    )
+    members = [each.members(cells, MILD) for each, cells in zip(clusters, all_cells, strict=True)]
+    return clusters, np.asarray(np.any(members, axis=0))
