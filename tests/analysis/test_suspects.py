@@ -125,6 +125,12 @@ def test_a_cell_that_is_odd_only_beside_the_other_features(rng):
     assert suspect.id == 7 and suspect.column != "y"
 
 
+def test_common_zeros_are_true_beside_another_common_value(rng):
+    table = measurements(2000, 3, rng)
+    table[:500, 1], table[500:1100, 1] = 0, np.median(table[:, 1])
+    assert len(search(table)) <= 10
+
+
 def test_placeholders_but_not_true_zeros(rng):
     table = measurements(600, 3, rng)
     table[:, 1] = np.where(rng.random(600) < 0.4, 0, table[:, 1])

@@ -61,15 +61,19 @@ class Column:
     @classmethod
     def of(cls, values: Floats, index: int, degree: int, is_time: bool) -> "Column":
         distinct, counts = np.unique(values, return_counts=True)
-        mode, (second, first) = distinct[counts.argmax()], np.sort(np.append(counts, 0))[-2:]
-        share = ZERO_SPIKE if mode == 0 else 0.5
-        spike = (
-            float(mode) if len(distinct) > 2 and first >= max(share * len(values), 3 * second, 4) else np.nan
-        )
+        spike = _spike(distinct, counts)
         forms, others = [Form.of(values, spike)], values[values != spike]
         if not is_time and len(distinct) >= 8 and _is_skewed(others):
             forms.append(Form.of(values, spike, float(np.median(others)) / 20))
         return cls(index, tuple(forms), spike, degree, is_time)
+
+
+def _spike(distinct: Floats, counts: Ints) -> float:
+    """The commonest value that fills its share of the column and towers over the values beside it."""
+    padded = np.pad(counts, 1)
+    least = np.maximum(np.where(distinct == 0, ZERO_SPIKE, 0.5) * counts.sum(), 4)
+    heights = counts * (counts >= np.maximum(least, 3 * np.maximum(padded[:-2], padded[2:])))
+    return float(distinct[heights.argmax()]) if len(distinct) > 2 and heights.any() else np.nan
 
 
 def _step(values: Floats) -> float:
