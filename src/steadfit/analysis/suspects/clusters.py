@@ -58,7 +58,8 @@ class Clusters:
     def of(cls, cells: Cells) -> "Clusters":
         coded = is_placeholder(cells.values)
         codes, counts = np.unique(cells.values[coded], return_counts=True)
-        unsigned = len(np.unique(cells.values)) >= 15 and cells.values[~coded].min(initial=0) >= 0
+        ample = len(cells.values) >= 200 or len(np.unique(cells.values)) >= 15
+        unsigned = ample and cells.values[~coded].min(initial=0) >= 0
         far = [code for code in codes[counts >= 3] if np.median(np.abs(cells.z[cells.values == code])) > 4]
         n, clear = len(cells.z), cells.take(cells.clear_of_zero)
         outer = clear.take(np.abs(clear.z) > 1.5)

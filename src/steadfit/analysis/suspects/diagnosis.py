@@ -77,6 +77,7 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
             likelihood[at, slot] = own - left[at, None]
     likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
     likelihood[impossible[tried, rows].T, NAMELESS] -= 10
+    likelihood[impossible[tried, rows].T[..., None] & (FACTORS < 0)] = -np.inf
     likelihood[(ordinary & ~lost)[tried, rows].T] -= 200  # a last resort
     likelihood[lost.all(axis=0), 1:] = -np.inf
     beyond, in_cluster = np.asarray((np.maximum(alone, related) > 1).any(axis=0)), clustered[tried, rows].T
