@@ -1,22 +1,18 @@
 """Orthonormal axes for the rows that a fit rests on, and each row's leverage among them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import inf
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from steadfit.arrays import EPS, Floats
+from steadfit.arrays import EPS, Floats, Mask
 from steadfit.losses.bisquare import TUNING, Bisquare
 from steadfit.models.linear import Fit
 from steadfit.models.uncertainty import Axes, Unavailable
-from steadfit.rows import Block, Rows, add
+from steadfit.rows import Block
 from steadfit.solvers import Problem
-
-T = TypeVar("T")
 
 ALONE = 1 - 1e-8  # a row with more leverage fixes a coefficient by itself, as a category of one row does
 REFINE = 100.0  # beyond this condition number the factor is too rough to tell such rows
@@ -43,33 +39,20 @@ def geometry_of(fit: Fit, problem: Problem) -> Geometry:
     if isinstance(fit.loss, Bisquare) and fit.loss.scale:
         cutoff = TUNING * fit.loss.scale
         if problem.rows.reduce(partial(count_within, fit.beta, cutoff)):
-            choices.insert(
-                0, (Problem(RowsWithin(problem.rows, fit.beta, cutoff), problem.intercept), cutoff)
-            )
+            near = problem.rows.where(partial(_within, fit.beta, cutoff))
+            choices.insert(0, (Problem(near, problem.intercept), cutoff))
     for core, cutoff in choices:
         if tuple(fit.encoding.names[j] for j in core.aliased) == fit.aliased:
             return Geometry(axes_of(core), core.moments.weight, rounding(core, fit.beta), fit.beta, cutoff)
     raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
 
 
-class RowsWithin(Rows):
-    """The rows whose residual is at most `limit` in size. There must be one."""
-
-    def __init__(self, source: Rows, beta: Floats, limit: float) -> None:
-        self.source, self.beta, self.limit, self.n_columns = source, beta, limit, source.n_columns
-
-    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        beta, limit = self.beta, self.limit
-
-        def each(block: Block) -> list[T]:
-            near = np.flatnonzero(np.abs(block.residual(beta)) <= limit)
-            return [function(block.take(near))] if len(near) else []
-
-        return self.source.reduce(each, lambda a, b: [merge(a[0], b[0])] if a and b else a + b)[0]
+def _within(beta: Floats, limit: float, block: Block) -> Mask:
+    return np.abs(block.residual(beta)) <= limit
 
 
 def count_within(beta: Floats, limit: float, block: Block) -> int:
-    return int(np.count_nonzero(np.abs(block.residual(beta)) <= limit))
+    return int(np.count_nonzero(_within(beta, limit, block)))
 
 
 def axes_of(problem: Problem) -> Axes:

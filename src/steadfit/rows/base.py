@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.arrays import Floats, Ints, Mask
 from steadfit.rows.block import Block
 
 T = TypeVar("T")
@@ -49,6 +49,10 @@ class Rows(ABC):
         """These rows with `function` applied to each block as it is read. It must keep every row."""
         return MappedRows(self, function, self.n_columns if n_columns is None else n_columns)
 
+    def where(self, keep: Callable[[Block], Mask]) -> "Rows":
+        """Those of these rows that `keep` marks in each block. There must be one."""
+        return FilteredRows(self, keep)
+
 
 class MappedRows(Rows):
     def __init__(self, source: Rows, function: Callable[[Block], Block], n_columns: int) -> None:
@@ -61,6 +65,21 @@ class MappedRows(Rows):
 
     def sample(self, size: int, seed: int = 0) -> Block:
         return self.function(self.source.sample(size, seed))
+
+
+class FilteredRows(Rows):
+    def __init__(self, source: Rows, keep: Callable[[Block], Mask]) -> None:
+        self.source, self.keep = source, keep
+        self.n_columns, self.in_memory = source.n_columns, source.in_memory
+
+    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        keep = self.keep
+
+        def each(block: Block) -> list[T]:
+            kept = np.flatnonzero(keep(block))
+            return [function(block.take(kept))] if len(kept) else []
+
+        return self.source.reduce(each, lambda a, b: [merge(a[0], b[0])] if a and b else a + b)[0]
 
 
 def uniform(ids: Ints, seed: int = 0) -> Floats:

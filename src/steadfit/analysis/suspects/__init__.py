@@ -10,7 +10,7 @@ from steadfit.analysis.suspects.causes import Cause
 from steadfit.analysis.suspects.diagnosis import CAUSES, Census, diagnose
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
-from steadfit.analysis.suspects.selection import Without, as_table, sample
+from steadfit.analysis.suspects.selection import as_table, sample, without
 from steadfit.dataset import Dataset, as_dataset
 from steadfit.errors import DataError
 from steadfit.losses import Loss, as_loss
@@ -50,7 +50,7 @@ def outliers(
         suspects = _suspects(dataset, screen, flagged, whole.n_rows) if flagged.n else ()
     if not 0 < len(suspects) < whole.n_rows:
         return Outliers((), whole, whole, dataset)
-    rest = Without(rows, np.sort([suspect.id for suspect in suspects]))
+    rest = without(rows, np.sort([suspect.id for suspect in suspects]))
     return Outliers(suspects, whole, fit_problem(replace(dataset, rows=rest), Problem(rest), loss), dataset)
 
 

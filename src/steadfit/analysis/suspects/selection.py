@@ -1,18 +1,15 @@
 """The rows to learn from, and the rows that are left without the suspects."""
 
 from collections.abc import Callable
-from functools import partial, reduce
-from typing import TypeVar
+from functools import partial
 
 import numpy as np
 
 from steadfit.analysis.suspects.columns import families
 from steadfit.arrays import Floats, Ints, Mask
 from steadfit.dataset import Dataset
-from steadfit.rows import Block, Rows, add
+from steadfit.rows import Block, Rows
 from steadfit.rows.draw import draw
-
-T = TypeVar("T")
 
 SAMPLE = 10_000  # rows, or 20 a column if that is more
 RARE = 30  # rows that the sample should have of each category
@@ -56,22 +53,11 @@ def _first(members: Callable[[Block], Mask], groups: Ints, block: Block) -> Bloc
     return block.take(np.flatnonzero((inside & (inside.cumsum(axis=0) <= RARE)).any(axis=1)))
 
 
-class Without(Rows):
+def without(rows: Rows, ids: Ints) -> Rows:
     """Rows less those with these ids."""
 
-    def __init__(self, source: Rows, ids: Ints) -> None:
-        self.source, self.ids = source, ids
-        self.n_columns, self.in_memory = source.n_columns, source.in_memory
+    def keep(block: Block) -> Mask:
+        start, stop = ids.searchsorted([block.ids[0], block.ids[-1] + 1])
+        return ~np.isin(block.ids, ids[start:stop])
 
-    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        ids = self.ids
-
-        def apply(block: Block) -> list[T]:
-            start, stop = ids.searchsorted([block.ids[0], block.ids[-1] + 1])
-            kept = np.flatnonzero(~np.isin(block.ids, ids[start:stop]))
-            return [function(block.take(kept))] if len(kept) else []
-
-        def join(left: list[T], right: list[T]) -> list[T]:
-            return [reduce(merge, left + right)] if left or right else []
-
-        return self.source.reduce(apply, join)[0]
+    return rows.where(keep)
