@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from steadfit.cli._options import with_dataset
+from steadfit.cli._options import option, with_dataset
 from steadfit.errors import DataError, UsageError
 from steadfit.files import check_output
 from steadfit.present.text import printable
@@ -20,36 +20,32 @@ if TYPE_CHECKING:
     from steadfit.solvers import Solver
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 @with_dataset
 def command(
     dataset: "Dataset",
-    loss: Annotated[str | None, _option("NAME", "mse (the default), mae, huber, mm or quantile.")] = None,
-    tau: Annotated[list[str] | None, _option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
-    delta: Annotated[float | None, _option("D", "Fix Huber's delta, in the target's units.")] = None,
+    loss: Annotated[str | None, option("NAME", "mse (the default), mae, huber, mm or quantile.")] = None,
+    tau: Annotated[list[str] | None, option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
+    delta: Annotated[float | None, option("D", "Fix Huber's delta, in the target's units.")] = None,
     intercept: Annotated[bool, typer.Option(help="Whether to fit an intercept.")] = True,
-    errors: Annotated[str, _option("robust|classical", "Standard errors. Default: robust.")] = "robust",
-    level: Annotated[float, _option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
-    save: Annotated[str | None, _option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
-    plots: Annotated[str | None, _option("DIR", "Draw the fit and its residuals into a folder.")] = None,
+    errors: Annotated[str, option("robust|classical", "Standard errors. Default: robust.")] = "robust",
+    level: Annotated[float, option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
+    save: Annotated[str | None, option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
+    plots: Annotated[str | None, option("DIR", "Draw the fit and its residuals into a folder.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    solver: Annotated[str | None, _option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
-    step: Annotated[float | None, _option("S", "gd, sgd: the step size. Default: chosen.")] = None,
-    iterations: Annotated[int | None, _option("N", "gd, sgd: steps to take. Default: enough.")] = None,
-    start: Annotated[str | None, _option("B0,B1", "gd, sgd: the first intercept and coefficients.")] = None,
-    momentum: Annotated[float | None, _option("M", "gd, sgd: the share of a move that is kept.")] = None,
-    tolerance: Annotated[float | None, _option("E", "gd, sgd: of the optimality check.")] = None,
+    solver: Annotated[str | None, option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
+    step: Annotated[float | None, option("S", "gd, sgd: the step size. Default: chosen.")] = None,
+    iterations: Annotated[int | None, option("N", "gd, sgd: steps to take. Default: enough.")] = None,
+    start: Annotated[str | None, option("B0,B1", "gd, sgd: the first intercept and coefficients.")] = None,
+    momentum: Annotated[float | None, option("M", "gd, sgd: the share of a move that is kept.")] = None,
+    tolerance: Annotated[float | None, option("E", "gd, sgd: of the optimality check.")] = None,
     scale: Annotated[bool | None, typer.Option(help="gd, sgd: whether to standardise columns.")] = None,
-    epochs: Annotated[int | None, _option("N", "sgd: passes over the rows.")] = None,
-    batch_size: Annotated[int | None, _option("N", "sgd: rows in a batch.")] = None,
-    seed: Annotated[int | None, _option("N", "sgd: for drawing batches.")] = None,
-    ranges: Annotated[str | None, _option("LO:HI,LO:HI", "grid: for the intercept and each column.")] = None,
-    spacing: Annotated[float | None, _option("D", "grid: the distance between values.")] = None,
-    points: Annotated[int | None, _option("N", "grid: values to try in each range.")] = None,
-    zoom: Annotated[int | None, _option("N", "grid: finer grids to lay round the best point.")] = None,
+    epochs: Annotated[int | None, option("N", "sgd: passes over the rows.")] = None,
+    batch_size: Annotated[int | None, option("N", "sgd: rows in a batch.")] = None,
+    seed: Annotated[int | None, option("N", "sgd: for drawing batches.")] = None,
+    ranges: Annotated[str | None, option("LO:HI,LO:HI", "grid: for the intercept and each column.")] = None,
+    spacing: Annotated[float | None, option("D", "grid: the distance between values.")] = None,
+    points: Annotated[int | None, option("N", "grid: values to try in each range.")] = None,
+    zoom: Annotated[int | None, option("N", "grid: finer grids to lay round the best point.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Print each step on standard error.")] = False,
 ) -> None:
     """Fit a linear model and print its coefficients, with standard errors."""
@@ -109,11 +105,11 @@ def command(
         print(f"Saved the model to {printable(save)}.", file=sys.stderr)
 
 
-def _numbers(option: str, text: str, separator: str = ",") -> list[float]:
+def _numbers(name: str, text: str, separator: str = ",") -> list[float]:
     try:
         return [float(part) for part in text.split(separator)]
     except ValueError:
-        raise UsageError(f"--{option} takes numbers with {separator!r} between them, not {text!r}.") from None
+        raise UsageError(f"--{name} takes numbers with {separator!r} between them, not {text!r}.") from None
 
 
 def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[Any]":

@@ -1,6 +1,5 @@
 """A comparison as plain text, LaTeX and JSON."""
 
-from collections.abc import Sequence
 from dataclasses import fields
 from math import isfinite
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.losses import MSE
 from steadfit.present.latex import escape
-from steadfit.present.text import printable, table
+from steadfit.present.text import joined, printable, table
 
 FOLDS = {"shuffled": "shuffled folds", "group": "folds of whole groups", "time": "folds forward in time"}
 
@@ -21,9 +20,9 @@ def verdict(result: Comparison) -> str:
         return f"{result.winner} wins on {measure}, by more than noise."
     rivals = [entry.name for entry in result.entries if entry.kind != "descent"]
     beaten = [name for name in rivals if name not in (result.best, *result.tied)]
-    tied = _listed(result.tied)
+    tied = joined(result.tied)
     words = f"No clear winner: {result.best} is ahead on {measure}, but its lead over {tied} is noise."
-    return f"{words} It does beat {_listed(beaten)}." if beaten else words
+    return f"{words} It does beat {joined(beaten)}." if beaten else words
 
 
 def cells(result: Comparison) -> list[list[str]]:
@@ -85,10 +84,6 @@ def _with_error(value: float, error: float) -> str:
         f"{x:.0f}" if 10**digits <= x < 1e7 else f"{x:#.{digits}g}".rstrip(".")
         for x, digits in ((value, 4), (error, 2))
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def _finite(value: Any) -> Any:

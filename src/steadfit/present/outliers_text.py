@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from steadfit.present.numbers import count
 from steadfit.present.text import printable, table
 
 if TYPE_CHECKING:
@@ -14,8 +15,8 @@ PLACES = 6  # named for each shared cause
 
 def summary(found: "Outliers", top: int) -> str:
     if not found.suspects:
-        return f"No suspects in {_count(found.n_rows, 'row')}."
-    parts = [f"{_count(len(found), 'suspect')} in {found.n_rows:,} rows. The data has not been changed."]
+        return f"No suspects in {count(found.n_rows, 'row')}."
+    parts = [f"{count(len(found), 'suspect')} in {found.n_rows:,} rows. The data has not been changed."]
     if shared := [group for group in found.groups if len(group.suspects) > 1]:
         parts.append("\n".join(map(sentence, shared)))
     parts += [_worst(found, top)] if top > 0 else []
@@ -27,7 +28,7 @@ def sentence(group: "Group") -> str:
     places = [suspect.place for suspect in sorted(group.suspects)[:PLACES]]
     more = f" and {len(group.suspects) - PLACES:,} more" if len(group.suspects) > PLACES else ""
     looks = "looks" if group.cause[0].isdigit() else "looks like"
-    rows = _count(len(group.suspects), "row")
+    rows = count(len(group.suspects), "row")
     return printable(f"In {rows}, {group.column} {looks} {group.cause}: {', '.join(places)}{more}.")
 
 
@@ -64,7 +65,3 @@ def rounded(expected: float, value: float) -> str:
 def time_text(days: float) -> str:
     seconds = round(float(np.clip(days, -1e9, 1e9)) * 86400)
     return str(np.datetime64(seconds, "s")).removesuffix("T00:00:00")
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

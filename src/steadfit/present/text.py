@@ -8,6 +8,11 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
+def joined(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Cells in columns: the first `left` of them flush left, the rest flush right."""
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from math import floor, isfinite, isnan, log10
 
+from steadfit.present.text import joined
+
 LONGEST_NAME = 120
 
 
@@ -61,7 +63,7 @@ def named(name: str) -> str:
 def listed(items: Sequence[str], most: int = 6) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+    return joined(items)
 
 
 def _magnitude(value: float) -> int:
