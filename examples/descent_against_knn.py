@@ -15,8 +15,8 @@ import numpy as np
 
 import steadfit as sf
 from steadfit import plots
-from steadfit.dataset import as_dataset
-from steadfit.files import atomic_write
+from steadfit.core.files import atomic_write
+from steadfit.data.dataset import as_dataset
 
 
 class LogCosh(sf.Loss):

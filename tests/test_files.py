@@ -1,7 +1,7 @@
 import pytest
 
-from steadfit.errors import DataError
-from steadfit.files import atomic_write
+from steadfit.core.errors import DataError
+from steadfit.core.files import atomic_write
 
 
 def test_a_failed_write_keeps_the_old_file_and_no_scratch(tmp_path):

@@ -12,7 +12,7 @@ from distributed import LocalCluster, wait
 import steadfit as sf
 from benchmarks.data import size
 from benchmarks.harness import Job, close
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import steadfit as sf
 from benchmarks.data import gaussian, size
 from benchmarks.harness import Job
 from benchmarks.rlang import r_peer
-from steadfit.dataset import Dataset, as_dataset
+from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.rows import ArrayRows
 
 REAL = Path(__file__).resolve().parents[3] / "shared" / "data" / "real"

@@ -10,7 +10,7 @@ from sklearn.linear_model import HuberRegressor, LinearRegression, Ridge
 import steadfit as sf
 from benchmarks.data import awkward, gaussian, size
 from benchmarks.harness import Job, close
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 
 SHAPES = [(200, 1), (200, 10), (200, 100), (200, 500), (10_000, 1), (10_000, 100), (10_000, 500)]
 SHAPES += [(1_000_000, 1), (1_000_000, 100), (10_000_000, 1), (10_000_000, 10)]

@@ -23,7 +23,7 @@ ROW_GROUP = 1 << 20  # PyArrow's default
 MEASURE = """
 import json, re, sys, time
 import polars as pl
-import steadfit as sf, steadfit.loading
+import steadfit as sf, steadfit.data.loading
 
 path, loss, fit = *sys.argv[1:], sf.fit
 start = time.perf_counter()

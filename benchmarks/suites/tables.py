@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression
 import steadfit as sf
 from benchmarks.data import gaussian, size
 from benchmarks.harness import Job, close
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 
 
 def table(n, p, seed=0):

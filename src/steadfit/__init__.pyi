@@ -4,8 +4,8 @@ from .analysis.quantiles import quantiles as quantiles
 from .analysis.suspects import outliers as outliers
 from .analysis.tuning import sweep as sweep
 from .analysis.tuning import tune_descent as tune_descent
-from .errors import DataError as DataError
-from .errors import UsageError as UsageError
+from .core.errors import DataError as DataError
+from .core.errors import UsageError as UsageError
 from .losses import MAE as MAE
 from .losses import MSE as MSE
 from .losses import Bisquare as Bisquare

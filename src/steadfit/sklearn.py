@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 import steadfit as sf
-from steadfit.arrays import Floats
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
 from steadfit.losses import as_loss
 from steadfit.solvers import as_solver
 

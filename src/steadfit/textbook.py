@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.dataset import as_dataset
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.parallel import serial_blas
+from steadfit.data.dataset import as_dataset
 from steadfit.losses import MSE, Loss, as_loss
 from steadfit.losses.check import check_loss
 from steadfit.models.knn import knn
-from steadfit.parallel import serial_blas
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative import steps
@@ -73,7 +73,7 @@ def gradient_descent(
         raise UsageError(f"alpha must be a finite number, not {alpha!r}.")
     with serial_blas(), np.errstate(all="ignore"):
         landscape = _landscape(X, Y, MSE())
-        n = landscape.frame.n
+        n = landscape.whitened.n
         point = landscape(_weights(as_finite("w0", w0), landscape.problem.rows.n_columns))
         losses = [n * point.loss]
         for point in islice(steps.fixed(landscape, point, n * float(alpha)), num_iterations):  # noqa: B020

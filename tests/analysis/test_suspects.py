@@ -14,7 +14,7 @@ from benchmarks.suites.outliers import (
     real_table,
     search,
 )
-from steadfit.simulate import people
+from steadfit.data.simulate import people
 from tests.reference import read_xyw, shared
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.points import Points
 from steadfit.rows import Rows, add

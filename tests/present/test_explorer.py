@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 import steadfit as sf
 from steadfit import textbook
 from steadfit.cli import main
-from steadfit.dataset import as_dataset
-from steadfit.simulate import people
+from steadfit.data.dataset import as_dataset
+from steadfit.data.simulate import people
 
 Document = pytest.importorskip("bokeh.document").Document
 

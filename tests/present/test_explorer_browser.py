@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steadfit.simulate import people
+from steadfit.data.simulate import people
 
 pytest.importorskip("bokeh")
 expect = pytest.importorskip("playwright.sync_api").expect

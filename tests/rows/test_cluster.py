@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 
 HEIGHTS = (0, 1, 700, 0, 3, *[10] * 20, 96, 0)
 
@@ -27,7 +27,9 @@ def test_rows_come_once_each_and_in_order():
     X, y = table()
     w = np.arange(1000) % 3
     block = as_dataset(split(X), split(y), weights=split(w)).rows.collect()
-    for found, expected in zip(block, (X, y, w, np.arange(1000)), strict=True):
+    for found, expected in zip(
+        (block.X, block.y, block.w, block.ids), (X, y, w, np.arange(1000)), strict=True
+    ):
         np.testing.assert_array_equal(found, expected[w > 0])
 
 

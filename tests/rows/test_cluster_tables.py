@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import steadfit as sf
-import steadfit.cluster
-from steadfit.cluster.tables import _check_workers
-from steadfit.dataset import as_dataset
+import steadfit.data.cluster
+from steadfit.data.cluster.tables import _check_workers
+from steadfit.data.dataset import as_dataset
 
 
 def table(n=900):
@@ -122,7 +122,7 @@ def test_a_truncated_file_in_a_folder(cluster, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(large, monkeypatch):
-    monkeypatch.setattr(steadfit.cluster, "PATIENCE", 0.2)
+    monkeypatch.setattr(steadfit.data.cluster, "PATIENCE", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(sf.DataError, match="No Dask scheduler answered"):

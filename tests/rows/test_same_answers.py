@@ -11,7 +11,7 @@ import pytest
 
 import steadfit as sf
 from benchmarks.data import awkward
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 
 N = 6000
 CUTS = (0, 0, 1, 2500, 2500, 2540, 5990, N)  # empty, tiny and large partitions

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 import steadfit as sf
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 from steadfit.losses import Bisquare
 from steadfit.rows import Rows, add
 from steadfit.solvers import Problem, solve

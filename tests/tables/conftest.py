@@ -1,6 +1,8 @@
 import pytest
 
-from steadfit.tables import decoding, table, text
+from steadfit.tables import table
+from steadfit.tables.text import decoding
+from steadfit.tables.text import reader as text
 
 
 @pytest.fixture

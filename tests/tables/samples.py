@@ -4,7 +4,7 @@ import datetime
 
 import numpy as np
 
-from steadfit.dataset import as_dataset
+from steadfit.data.dataset import as_dataset
 
 HEADER = ["city", "day", "height", "price", "y"]
 CITIES = ["Bonn", "Köln", "New York"]

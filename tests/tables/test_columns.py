@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from steadfit.dataset import Encoding, as_dataset
+from steadfit.data.dataset import Encoding, as_dataset
 from tests.tables.samples import HEADER, assert_reads, expected, notes, read, records, text
 
 ROWS = records()

@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from steadfit import loading
-from steadfit.dataset import as_dataset
-from steadfit.tables import decoding, dialect, table
+from steadfit.data import loading
+from steadfit.data.dataset import as_dataset
+from steadfit.tables import table
+from steadfit.tables.text import decoding, dialect
 from tests.tables.samples import read
 
 

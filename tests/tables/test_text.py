@@ -121,7 +121,9 @@ def test_years_can_be_names(write):
 
 def test_open_files_and_standard_input():
     assert_reads(io.StringIO(CLEAN), ROWS)
-    script = "from steadfit.dataset import as_dataset; print(as_dataset('-', 'y').rows.collect().y.sum())"
+    script = (
+        "from steadfit.data.dataset import as_dataset; print(as_dataset('-', 'y').rows.collect().y.sum())"
+    )
     done = subprocess.run([sys.executable, "-c", script], input=SAME["gzip"], capture_output=True, check=True)
     assert float(done.stdout) == sum(row[4] for row in ROWS)
 

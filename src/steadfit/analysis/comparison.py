@@ -11,15 +11,15 @@ import numpy as np
 from steadfit.analysis.contenders import Contender, Trained, contenders, with_rows
 from steadfit.analysis.folds import Folds, Scheme, as_labels, labels_of
 from steadfit.analysis.standings import Scorer
-from steadfit.arrays import Floats
-from steadfit.dataset import Dataset, as_dataset
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.progress import track
+from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.knn import KNN, whole_number
 from steadfit.models.linear import Fit
 from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
-from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.iterative.driver import counted
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from steadfit.analysis.folds import Folds
 from steadfit.analysis.tuning import tune_descent
-from steadfit.arrays import Floats, Ints
-from steadfit.dataset import Dataset
+from steadfit.core.arrays import Floats
+from steadfit.data.dataset import Dataset
 from steadfit.losses import MSE, Loss
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit, fit
@@ -50,12 +50,7 @@ def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> l
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:
     """The same table with only these rows. They keep their ids."""
-    rows = ArrayRows(block.X, block.y, block.w).map(partial(_labelled, block.ids))
-    return replace(dataset, rows=rows, labels=None)
-
-
-def _labelled(ids: Ints, block: Block) -> Block:
-    return block._replace(ids=ids[block.ids])
+    return replace(dataset, rows=ArrayRows.of(block), labels=None)
 
 
 def _mean(dataset: Dataset, folds: Folds, final: bool) -> Trained:

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.arrays import Ints
-from steadfit.dataset import Dataset
-from steadfit.errors import DataError, UsageError
-from steadfit.inputs import is_file
+from steadfit.core.arrays import Ints
+from steadfit.core.errors import DataError, UsageError
+from steadfit.data.dataset import Dataset
+from steadfit.data.inputs import is_file
 
 Scheme = Literal["shuffled", "group", "time"]
 

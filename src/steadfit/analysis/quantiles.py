@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from steadfit.dataset import as_dataset
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
+from steadfit.core.progress import track
+from steadfit.data.dataset import as_dataset
 from steadfit.losses import Quantile
 from steadfit.models.linear import fit_problem
 from steadfit.models.quantiles import Quantiles
-from steadfit.progress import track
 from steadfit.solvers import Problem, Solver
 
 MAX_TAUS = 1_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
-from steadfit.models.uncertainty import t_quantile
+from steadfit.core.arrays import Floats, Ints
+from steadfit.inference.uncertainty import t_quantile
 
 OVERLAP = 2**0.5  # folds share training rows, which up to doubles the variance of a difference
 NEGLIGIBLE = 1e-3  # a gain below this share of a typical row's loss is no gain

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.dataset import as_dataset
-from steadfit.errors import UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import UsageError
+from steadfit.core.parallel import serial_blas
+from steadfit.core.progress import track
+from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import Fit, fit_problem
-from steadfit.parallel import serial_blas
-from steadfit.progress import track
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
 from steadfit.solvers.iterative.descent import GradientDescent
@@ -116,7 +116,7 @@ def tune_descent(
     solver = replace(solver, step=best.step, iterations=best.iterations)
     trials = tuple(trial for _, trial in sorted(search.trials.items()))
     fit = fit_problem(dataset, problem, loss, solver)
-    return DescentTuning(best.step, best.iterations, solver, fit, trials, search.landscape.frame.n)
+    return DescentTuning(best.step, best.iterations, solver, fit, trials, search.landscape.whitened.n)
 
 
 def sweep(
@@ -179,10 +179,10 @@ def _momentum(landscape: Landscape, tolerance: float, limit: int) -> float:
 
 
 def _for_trials(whole: Landscape, solver: GradientDescent) -> Landscape:
-    if whole.quadratic or whole.frame.n <= 2 * TRIAL_ROWS:
+    if whole.quadratic or whole.whitened.n <= 2 * TRIAL_ROWS:
         return whole
-    X, y, w, _ = whole.problem.rows.sample(TRIAL_ROWS)
-    return solver.landscape(Problem(ArrayRows(X, y, w), whole.problem.intercept), whole.loss)
+    sample = ArrayRows.of(whole.problem.rows.sample(TRIAL_ROWS))
+    return solver.landscape(Problem(sample, whole.problem.intercept), whole.loss)
 
 
 class _Search:

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from steadfit.errors import DataError, UsageError
+from steadfit.core.errors import DataError, UsageError
 
 app = typer.Typer(
     help="Linear regression that you can trust and see.",

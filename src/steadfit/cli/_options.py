@@ -76,7 +76,7 @@ def with_dataset(command: Command) -> Command:
 
 
 def _load(file: str, options: dict[str, Any]) -> Any:
-    from steadfit.dataset import as_dataset
+    from steadfit.data.dataset import as_dataset
     from steadfit.present.text import printable
 
     dataset = as_dataset(file, **options)

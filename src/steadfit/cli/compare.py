@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steadfit.cli._options import option, with_dataset
-from steadfit.files import atomic_write, check_output
+from steadfit.core.files import atomic_write, check_output
 from steadfit.present.text import printable
 
 if TYPE_CHECKING:
-    from steadfit.dataset import Dataset
+    from steadfit.data.dataset import Dataset
 
 
 @with_dataset

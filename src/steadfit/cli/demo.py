@@ -11,11 +11,11 @@ ORIGIN = "Simulated heights (m) and weights (kg, but a few in pounds)"
 
 def command(output: Output = Path("steadfit-demo.html")) -> None:
     """Fit simulated data that has a few bad cells, name them, and write the report."""
-    from steadfit.dataset import as_dataset
+    from steadfit.analysis.study import Study
+    from steadfit.data.dataset import as_dataset
+    from steadfit.data.simulate import people
     from steadfit.present.outliers_text import sentence
     from steadfit.present.reporting import compose
-    from steadfit.present.reporting.study import Study
-    from steadfit.simulate import people
 
     study = Study.of(as_dataset(people(), "weight"))
     command = shlex.join(["steadfit", "demo", "--output", str(output)])

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steadfit.cli._options import with_dataset
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from steadfit.dataset import Dataset
+    from steadfit.data.dataset import Dataset
 
 DEMO = {"n": 60, "in_pounds": 2}  # few enough rows for one dragged point to bend a line
 
@@ -27,10 +27,10 @@ def command(
     """Watch gradient descent and grid search in a browser, on FILE or on simulated data."""
     if find_spec("bokeh") is None:
         raise UsageError("The explorer needs Bokeh: pip install 'steadfit[explore]'.")
-    from steadfit.dataset import as_dataset
+    from steadfit.data.dataset import as_dataset
+    from steadfit.data.simulate import people
     from steadfit.present.explorer.lab import Table
     from steadfit.present.explorer.server import serve
-    from steadfit.simulate import people
 
     if dataset is None:
         dataset, source = as_dataset(people(**DEMO), "weight"), "Simulated heights and weights"

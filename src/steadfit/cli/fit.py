@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from steadfit.cli._options import option, with_dataset
-from steadfit.errors import DataError, UsageError
-from steadfit.files import check_output
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.files import check_output
 from steadfit.present.text import printable
 
 if TYPE_CHECKING:
-    from steadfit.dataset import Dataset
+    from steadfit.data.dataset import Dataset
     from steadfit.losses import Loss
     from steadfit.models.linear import Fit
     from steadfit.solvers import Solver
@@ -50,7 +50,7 @@ def command(
 ) -> None:
     """Fit a linear model and print its coefficients, with standard errors."""
     import steadfit as sf
-    from steadfit.models.uncertainty import check_kind, tail
+    from steadfit.inference.uncertainty import check_kind, tail
 
     check_kind(errors)
     tail(level)

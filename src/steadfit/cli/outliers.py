@@ -5,7 +5,7 @@ import typer
 from steadfit.cli._options import with_dataset
 
 if TYPE_CHECKING:
-    from steadfit.dataset import Dataset
+    from steadfit.data.dataset import Dataset
 
 
 @with_dataset

@@ -11,7 +11,7 @@ from steadfit.cli._options import option, with_dataset
 from steadfit.present.text import printable
 
 if TYPE_CHECKING:
-    from steadfit.dataset import Dataset
+    from steadfit.data.dataset import Dataset
 
 
 def _checked(path: Path) -> Path:
@@ -39,9 +39,9 @@ def command(
     time: Annotated[str | None, option("COL", "Test on rows that are later in this column.")] = None,
 ) -> None:
     """Write a report: findings in plain words, then the fits, suspects, models and pictures."""
+    from steadfit.analysis.study import Study
     from steadfit.present.reporting import compose
     from steadfit.present.reporting.formats import writer
-    from steadfit.present.reporting.study import Study
 
     write = writer(output, dataset.sources)
     report = compose(Study.of(dataset, loss, groups, time), _command_line(context), title)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
 from steadfit.losses.base import Loss
 from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import Huber

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 
 
 class Loss(ABC):

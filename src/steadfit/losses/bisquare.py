@@ -11,8 +11,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.errors import UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import UsageError
 from steadfit.losses.base import Loss
 from steadfit.losses.huber import GAUSSIAN_MAD
 

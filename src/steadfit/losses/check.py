@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats
-from steadfit.errors import UsageError
+from steadfit.core.arrays import EPS, Floats
+from steadfit.core.errors import UsageError
 from steadfit.losses.base import Loss
 from steadfit.losses.numerical import coarseness, grain, lowest_point, rounded
 

@@ -4,8 +4,8 @@ from numbers import Real
 
 import numpy as np
 
-from steadfit.arrays import Floats, weighted_median
-from steadfit.errors import UsageError
+from steadfit.core.arrays import Floats, weighted_median
+from steadfit.core.errors import UsageError
 from steadfit.losses.base import Loss
 
 TUNING = 1.345  # 95% efficiency under Gaussian noise

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from steadfit.arrays import Floats, typical_size
+from steadfit.core.arrays import Floats, typical_size
 from steadfit.losses.base import Loss
 
 SHARP_STEP = 1e-5

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.losses.base import Loss
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.arrays import Floats, Mask
-from steadfit.caching import once
-from steadfit.dataset import Dataset, Encoding, as_dataset
-from steadfit.errors import DataError, UsageError
-from steadfit.files import StrPath
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.files import StrPath
+from steadfit.core.parallel import serial_blas
+from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.inference.uncertainty import tail
 from steadfit.losses import Loss, as_loss
-from steadfit.models.uncertainty import tail
 from steadfit.neighbors import Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
-from steadfit.parallel import serial_blas
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers import Problem
 
@@ -183,7 +183,8 @@ def _build(dataset: Dataset, k: int, weighting: str, scale: bool, metric: Metric
     with serial_blas():  # woken BLAS threads would spin beside the search
         moments = Problem(rows).moments
     if rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
-        X, y, w, _ = rows.collect()
+        block = rows.collect()
+        X, y, w = block.X, block.y, block.w
         rows = ArrayRows(np.array(X, order="C"), y.copy(), None if w is None else w.copy())
     fractions, fractional_weights = rows.reduce(_find_fractions)
     repeats = not fractional_weights and moments.weight < 2**36

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.dataset import Dataset, Encoding, as_dataset
-from steadfit.errors import DataError, UsageError
-from steadfit.files import StrPath
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.files import StrPath
+from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.inference.uncertainty import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
 from steadfit.losses import MSE, Loss, as_loss
-from steadfit.models.uncertainty import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
 from steadfit.solvers import History, Problem, Solver, Status, as_solver, solve
 
 if TYPE_CHECKING:
-    from steadfit.analysis.goodness import Collinearity
-    from steadfit.analysis.influence import Influence
+    from steadfit.inference.goodness import Collinearity
+    from steadfit.inference.influence import Influence
 
 # What a fit can learn from its training data and keep: the name users know, and the module and function.
 LESSONS = {
     "goodness": ("R²", "goodness", "goodness"),
-    "errors": ("standard errors", "inference", "standard_errors"),
+    "errors": ("standard errors", "covariance", "standard_errors"),
     "noise": ("prediction intervals", "intervals", "noise"),
 }
 
@@ -132,12 +132,12 @@ class Fit:
 
     def influence(self, sample: int | None = None) -> "Influence":
         """Residuals, leverage and Cook's distance of every training row, or of about `sample` of them."""
-        from steadfit.analysis.influence import influence
+        from steadfit.inference.influence import influence
 
         return influence(self, sample)
 
     def collinearity(self) -> "Collinearity":
-        from steadfit.analysis.goodness import collinearity
+        from steadfit.inference.goodness import collinearity
 
         return collinearity(self)
 
@@ -181,7 +181,7 @@ class Fit:
         if name not in self.learnt:
             _, module, function = LESSONS[name]
             try:
-                self.learnt[name] = getattr(import_module(f"steadfit.analysis.{module}"), function)(self)
+                self.learnt[name] = getattr(import_module(f"steadfit.inference.{module}"), function)(self)
             except DataError as reason:
                 return str(reason)  # not kept: changed data may be put back
         return self.learnt[name]

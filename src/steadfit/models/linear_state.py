@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.dataset import Encoding
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
+from steadfit.data.dataset import Encoding
+from steadfit.inference.uncertainty import ERROR_KINDS, Axes, Errors, Goodness, Noise
 from steadfit.losses import MAE, MSE, Huber, Loss, Quantile
 from steadfit.losses.bisquare import Bisquare
 from steadfit.models.linear import Fit
-from steadfit.models.uncertainty import ERROR_KINDS, Axes, Errors, Goodness, Noise
 from steadfit.solvers import Status
 
 BUILT_IN: dict[str, Any] = {"mse": MSE, "mae": MAE, "quantile": Quantile, "huber": Huber, "mm": Bisquare}

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.dataset import Dataset, Encoding
-from steadfit.files import StrPath
+from steadfit.core.arrays import Floats
+from steadfit.core.files import StrPath
+from steadfit.data.dataset import Dataset, Encoding
 from steadfit.losses import Quantile
 from steadfit.models.linear import Fit
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from steadfit.errors import DataError
-from steadfit.files import StrPath, atomic_write
+from steadfit.core.errors import DataError
+from steadfit.core.files import StrPath, atomic_write
 
 if TYPE_CHECKING:
     from steadfit.models.knn import KNN

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 

@@ -6,7 +6,7 @@ included, no other point is nearer than.
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats, Ints
+from steadfit.core.arrays import EPS, Floats, Ints
 from steadfit.neighbors.shells import flat_positions
 
 CACHED, MOST = 600_000, 12_000_000  # products held at once by each thread: at best, and at most

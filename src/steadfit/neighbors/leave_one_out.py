@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints, weighted_median
-from steadfit.errors import DataError
+from steadfit.core.arrays import Floats, Ints, weighted_median
+from steadfit.core.errors import DataError
 from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import GAUSSIAN_MAD

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats, Mask
-from steadfit.errors import DataError
+from steadfit.core.arrays import EPS, Floats, Mask
+from steadfit.core.errors import DataError
 from steadfit.solvers.problem.moments import Moments
 
 FARTHEST = 1e140  # squares of distances up to this do not overflow

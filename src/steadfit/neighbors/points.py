@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.neighbors.copies import equal_rows
 from steadfit.neighbors.indexes import Screen, Tree
 from steadfit.neighbors.metric import WIDEST_TIE, Metric

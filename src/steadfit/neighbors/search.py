@@ -6,12 +6,12 @@ from math import ceil
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.parallel import CORES, imap, serial_blas
+from steadfit.core.progress import track
 from steadfit.neighbors.metric import Metric
 from steadfit.neighbors.points import Points
 from steadfit.neighbors.shells import Shells
-from steadfit.parallel import CORES, imap, serial_blas
-from steadfit.progress import track
 from steadfit.rows import Block, Rows
 
 PASS_CELLS = 1_000_000  # shells and coordinates of the queries that share one pass over streamed rows

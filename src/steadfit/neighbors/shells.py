@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 from steadfit.neighbors.metric import WIDEST_TIE, Metric
 
 NOWHERE = 1e300  # the distance of the empty shells that pad a row

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
+from steadfit.inference.uncertainty import Unavailable
 from steadfit.models.linear import Fit
 from steadfit.models.linear_state import loss_state, plain
-from steadfit.models.uncertainty import Unavailable
 from steadfit.present.fit_text import cautions
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
+from steadfit.inference.uncertainty import Errors, Unavailable, check_kind, tail
 from steadfit.losses import MSE, Huber
 from steadfit.models.linear import Fit
-from steadfit.models.uncertainty import Errors, Unavailable, check_kind, tail
 from steadfit.present.text import printable, table
 
 REPR_TERMS = 6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 
 # (tail, reach): values are shown up to `reach` widths beyond what lies between the two tails.
 WILD, STRAY = (0.1, 8.0), (0.002, 0.4)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.analysis.training import unchanged_problem
-from steadfit.arrays import Floats, typical_size
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats, typical_size
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.parallel import serial_blas
+from steadfit.inference.training import unchanged_problem
 from steadfit.losses import MSE, Loss
 from steadfit.losses.check import is_built_in
 from steadfit.models.linear import Fit
-from steadfit.parallel import serial_blas
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, solve
 from steadfit.solvers.iterative.coordinates import Coordinates, raw, standardised
@@ -49,8 +49,7 @@ class Plane:
         coordinates = raw(whole) if grid else fit.details.get("coordinates") or standardised(whole)
         problem, notes = whole, []
         if type(fit.loss) is not MSE and whole.moments.n > (size := ROWS[is_built_in(fit.loss)]):
-            X, y, w, _ = whole.rows.sample(size)
-            problem = Problem(ArrayRows(X, y, w), whole.intercept)
+            problem = Problem(ArrayRows.of(whole.rows.sample(size)), whole.intercept)
             notes.append(f"Contours from a sample of {size:,} of the {fit.n_rows:,} rows.")
         bottom = fit.beta if fit.converged else solve(problem, fit.loss).beta
         pair = _pair(fit, coordinates, bottom, which)

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from steadfit.arrays import Floats
-from steadfit.errors import DataError, UsageError
-from steadfit.files import atomic_write
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.files import atomic_write
+from steadfit.core.progress import track
+from steadfit.inference.uncertainty import tail
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
-from steadfit.models.uncertainty import tail
-from steadfit.progress import track
 
 if TYPE_CHECKING:
     from steadfit.models.storage import Model

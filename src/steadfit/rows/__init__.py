@@ -2,6 +2,7 @@
 
 from steadfit.rows.base import Rows, add
 from steadfit.rows.block import Block
+from steadfit.rows.design import Dense, Design
 from steadfit.rows.memory import ArrayRows
 
-__all__ = ["ArrayRows", "Block", "Rows", "add"]
+__all__ = ["ArrayRows", "Block", "Dense", "Design", "Rows", "add"]

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.rows.block import Block
 
 T = TypeVar("T")

@@ -1,25 +1,36 @@
 """A few thousand rows, and the linear algebra that every solver does on them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from steadfit.arrays import Floats, Ints
-from steadfit.errors import DataError
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.errors import DataError
+from steadfit.rows.design import Dense, Design
+from steadfit.rows.design.base import Selection
+
+Extras = Mapping[str, NDArray[Any]]
+NO_EXTRAS: Extras = {}
 
 
 class Block(NamedTuple):
     """Rows in float64, never to be written to. Rows of weight 0 are absent.
 
     Coefficients `beta` always list the intercept first; it is 0 in a model without one.
-    The products use `np.dot`, which releases the GIL where `@` on small outputs does not.
     """
 
-    X: Floats
+    design: Design
     y: Floats
     w: Floats | None  # None when every row counts once
     ids: Ints  # one label a row, increasing and the same in every pass; for arrays, the position
+    extras: Extras = NO_EXTRAS  # what else is known of each row, by role: its group, its time, its fold
+
+    @property
+    def X(self) -> Floats:
+        """The design written out, which is free only if it is dense."""
+        return self.design.dense()
 
     @property
     def n(self) -> int:
@@ -30,8 +41,7 @@ class Block(NamedTuple):
         return self.n if self.w is None else float(self.w.sum())
 
     def residual(self, beta: Floats) -> Floats:
-        fitted: Floats = np.dot(self.X, beta[1:])
-        fitted += beta[0]
+        fitted = self.design.fitted(beta)
         return np.subtract(self.y, fitted, out=fitted)
 
     def weigh(self, values: Floats) -> Floats:
@@ -43,43 +53,49 @@ class Block(NamedTuple):
 
     def pull(self, values: Floats) -> Floats:
         """[1 X]' W values: minus the summed gradient, when `values` are the loss's slopes."""
-        values = self.weigh(values)
-        out = np.empty(self.X.shape[1] + 1)
-        out[0], out[1:] = values.sum(), np.dot(values, self.X)
-        return out
+        return self.design.pull(self.weigh(values))
 
     def gram(self, values: Floats | None = None) -> Floats:
         """[1 X]' W diag(values) [1 X], for values that are not negative."""
-        mass = self.w if values is None else self.weigh(values)
-        root = np.ones(self.n) if mass is None else np.sqrt(mass)
-        X = self.X if mass is None else self.X * root[:, None]
-        out = np.empty((X.shape[1] + 1,) * 2)
-        out[0, 0], out[1:, 1:] = np.dot(root, root), np.dot(X.T, X)
-        out[0, 1:] = out[1:, 0] = np.dot(root, X)
-        return out
+        return self.design.gram(self.w if values is None else self.weigh(values))
 
-    def design(self, basis: Floats) -> Floats:
-        """[1 X] basis, stored column by column."""
+    def project(self, basis: Floats) -> Floats:
+        """[1 X] basis. From dense columns it is stored column by column."""
+        if not isinstance(self.design, Dense):
+            return self.design.fitted(basis)
         columns: Floats = np.dot(basis[1:].T, self.X.T)
         columns += basis[0][:, None]
         return columns.T
 
-    def take(self, positions: Ints) -> "Block":
-        X = self.X.take(positions, axis=0) if self.X.flags.c_contiguous else self.X[positions]
-        w = None if self.w is None else self.w[positions]
-        return Block(X, self.y[positions], w, self.ids[positions])
+    def take(self, rows: Selection) -> "Block":
+        w = None if self.w is None else self.w[rows]
+        extras = self.extras and {role: values[rows] for role, values in self.extras.items()}
+        return Block(self.design.take(rows), self.y[rows], w, self.ids[rows], extras)
 
     @staticmethod
     def join(blocks: Sequence["Block"]) -> "Block":
         if len(blocks) == 1:
             return blocks[0]
-        X, y, w, ids = zip(*blocks, strict=True)
-        weights = None if w[0] is None else np.concatenate(w)
-        return Block(np.concatenate(X), np.concatenate(y), weights, np.concatenate(ids))
+        designs, y, w, ids, extras = zip(*blocks, strict=True)
+        return Block(
+            designs[0].join(designs),
+            np.concatenate(y),
+            None if w[0] is None else np.concatenate(w),
+            np.concatenate(ids),
+            {role: np.concatenate([each[role] for each in extras]) for role in extras[0]},
+        )
 
     def check_finite(self) -> None:
-        check_finite(self.X, "X", self.ids)
+        check_design(self.design, self.ids)
         check_finite(self.y, "y", self.ids)
+
+
+def check_design(design: Design, ids: Ints | None = None) -> None:
+    """`check_finite` for X in any storage. Only the rows whose sum is not finite are written out."""
+    with np.errstate(all="ignore"):
+        sums = design.times(np.full(design.n_columns, 0.5 / max(design.n_columns, 1)))
+    doubtful = np.flatnonzero(~np.isfinite(sums))[:1]
+    check_finite(design.take(doubtful).dense(), "X", doubtful if ids is None else ids[doubtful])
 
 
 def check_finite(values: Floats, name: str, ids: Ints | None = None) -> None:

@@ -18,8 +18,8 @@ from dask.delayed import Delayed
 from dask.task_spec import List, Task, TaskRef
 from distributed import Client, KilledWorker
 
-from steadfit.errors import DataError, UsageError
-from steadfit.parallel import serial_blas
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.parallel import serial_blas
 from steadfit.rows.base import Rows, add, uniform
 from steadfit.rows.block import Block
 from steadfit.rows.streamed import check_dense

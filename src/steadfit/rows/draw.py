@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block, Rows
 from steadfit.rows.base import uniform
 

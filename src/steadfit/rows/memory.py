@@ -6,29 +6,51 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.arrays import Floats, Ints
-from steadfit.parallel import CORES, map_reduce
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.parallel import CORES, map_reduce
 from steadfit.rows.base import Rows, add, uniform
-from steadfit.rows.block import Block
+from steadfit.rows.block import Block, Extras
+from steadfit.rows.design import Dense, Design
+from steadfit.rows.design.base import Selection
 
 T = TypeVar("T")
 
 BLOCK_CELLS = 800_000  # fits the shared cache, and each NumPy call outlasts a hand-over of the GIL
 
 
+def block_rows(design: Design) -> int:
+    """How many rows of such a design make a block. Any few rows of it will do to ask."""
+    return max(BLOCK_CELLS // (design.n_stored + 3), 4 * design.n_columns)
+
+
 class ArrayRows(Rows):
-    """Arrays of any real type and layout. Blocks become float64 as they are read: X is never copied whole."""
+    """Arrays of any real type and layout. Blocks become float64 as they are read: X is never copied whole.
+
+    `ids` label the rows; without them, their positions do.
+    """
 
     in_memory = True
 
-    def __init__(self, X: NDArray[Any], y: NDArray[Any], w: Floats | None = None) -> None:
-        self.X, self.y, self.w = X, y, w
-        self.n_columns = X.shape[1]
+    def __init__(
+        self,
+        X: NDArray[Any] | Design,
+        y: NDArray[Any],
+        w: Floats | None = None,
+        ids: Ints | None = None,
+        extras: Extras | None = None,
+    ) -> None:
+        self.design = X if isinstance(X, Design) else Dense(X)
+        self.y, self.w, self.ids, self.extras = y, w, ids, extras or {}
+        self.n_columns = self.design.n_columns
         self._present = None if w is None or w.all() else np.flatnonzero(w)
         self.n = len(y if self._present is None else self._present)
 
+    @classmethod
+    def of(cls, block: Block) -> "ArrayRows":
+        return cls(*block)
+
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        size = max(BLOCK_CELLS // (self.n_columns + 3), 4 * self.n_columns)
+        size = block_rows(self.design)
         if self.n <= size:
             return function(self.collect())
         count = -(-self.n // (size * CORES)) * CORES
@@ -40,24 +62,24 @@ class ArrayRows(Rows):
             return self.collect()
         # One row from each of `size` equal stretches: even on sorted data, and quick to gather.
         edges = np.arange(size + 1) * self.n // size
-        return self._at(edges[:-1] + (uniform(edges[:-1], seed) * np.diff(edges)).astype(np.int64))
+        positions = edges[:-1] + (uniform(edges[:-1], seed) * np.diff(edges)).astype(np.int64)
+        return self._block(positions if self._present is None else self._present[positions])
 
     def collect(self) -> Block:
         return self._span(0, self.n)
 
     def _span(self, start: int, stop: int) -> Block:
-        ids = np.arange(start, stop)
-        if self._present is not None:
-            return self._at(ids)
-        w = None if self.w is None else self.w[start:stop]
-        return _as_float(Block(self.X[start:stop], self.y[start:stop], w, ids))
+        return self._block(slice(start, stop) if self._present is None else self._present[start:stop])
 
-    def _at(self, positions: Ints) -> Block:
-        ids = positions if self._present is None else self._present[positions]
-        X = self.X.take(ids, axis=0) if self.X.flags.c_contiguous else self.X[ids]
-        return _as_float(Block(X, self.y[ids], None if self.w is None else self.w[ids], ids))
-
-
-def _as_float(block: Block) -> Block:
-    X = block.X if block.X.dtype == np.float64 and block.X.flags.forc else block.X.astype(np.float64)
-    return Block(X, np.ascontiguousarray(block.y, np.float64), block.w, block.ids)
+    def _block(self, rows: Selection) -> Block:
+        if self.ids is not None:
+            ids = self.ids[rows]
+        else:
+            ids = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        return Block(
+            self.design.take(rows).as_float(),
+            np.ascontiguousarray(self.y[rows], np.float64),
+            None if self.w is None else self.w[rows],
+            ids,
+            self.extras and {role: values[rows] for role, values in self.extras.items()},
+        )

@@ -6,9 +6,9 @@ from functools import reduce
 from itertools import chain
 from typing import TypeVar
 
-from steadfit.errors import DataError
-from steadfit.parallel import imap
-from steadfit.progress import track
+from steadfit.core.errors import DataError
+from steadfit.core.parallel import imap
+from steadfit.core.progress import track
 from steadfit.rows.base import Rows, add
 from steadfit.rows.block import Block
 

@@ -1,9 +1,9 @@
 """One file for each method, and the table that picks the default."""
 
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
+from steadfit.core.parallel import serial_blas
 from steadfit.losses import Loss
 from steadfit.losses.check import check_loss, is_built_in
-from steadfit.parallel import serial_blas
 from steadfit.solvers.base import History, Solution, Solver, Status
 from steadfit.solvers.huber import HuberNewton
 from steadfit.solvers.iterative.descent import GradientDescent

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.losses import Loss
 from steadfit.solvers.problem import Problem
 

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, value_at, weighted_median
+from steadfit.core.arrays import Floats, value_at, weighted_median
+from steadfit.core.progress import track
 from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.huber import GAUSSIAN_MAD, TUNING
-from steadfit.progress import track
-from steadfit.rows import Block
+from steadfit.rows import Block, Dense
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.linalg import norm
-from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, sample_frame, verdict
-from steadfit.solvers.problem import Frame, Problem
+from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, on_sample, verdict
+from steadfit.solvers.problem import Problem, Whitened
 from steadfit.solvers.quantile import minimise_quantile
 from steadfit.solvers.start import robust_start
 
@@ -37,17 +37,17 @@ class _Window(NamedTuple):
 
 
 class _Passes:
-    """Probes of one frame. The Hessian is the whole Gram matrix less that of the few rows beyond delta."""
+    """Probes of one whitened. The Hessian is the whole Gram matrix less that of the few rows beyond delta."""
 
-    def __init__(self, frame: Frame, is_sample: bool = False) -> None:
-        self.frame, self.gram = frame, np.eye(frame.rank)
+    def __init__(self, whitened: Whitened, is_sample: bool = False) -> None:
+        self.whitened, self.gram = whitened, np.eye(whitened.rank)
         if is_sample:
-            self.gram = frame.basis.T @ frame.rows.reduce(Block.gram) @ frame.basis / frame.weight
+            self.gram = whitened.basis.T @ whitened.rows.reduce(Block.gram) @ whitened.basis / whitened.weight
 
     def look(self, theta: Floats, delta: float, width: float | None = None) -> tuple[Probe, Floats, _Window]:
         """The probe, the derivative of its descent by delta, and the window of that relative width."""
-        basis, weight = self.frame.basis, self.frame.weight
-        beta, share = basis @ theta, WINDOW_CELLS / len(basis) / self.frame.n
+        basis, weight = self.whitened.basis, self.whitened.weight
+        beta, share = basis @ theta, WINDOW_CELLS / len(basis) / self.whitened.n
 
         def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats, list[Block]]:
             r = block.residual(beta)
@@ -62,17 +62,17 @@ class _Passes:
             totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
             return totals, block.pull(slope), beyond.gram(), beyond.pull(np.sign(beyond.y)), near
 
-        (squared, product, below, thinned), pull, gram, signs, near = self.frame.rows.reduce(sums)
+        (squared, product, below, thinned), pull, gram, signs, near = self.whitened.rows.reduce(sums)
         hessian = self.gram - basis.T @ gram @ basis / weight
         squared, product = squared / weight, product / weight
         probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
-        rows = Block.join(near) if near else Block(np.zeros((0, 0)), np.zeros(0), None, np.arange(0))
+        rows = Block.join(near) if near else Block(Dense(np.zeros((0, 0))), np.zeros(0), None, np.arange(0))
         if rows.w is not None and (rows.w == 1).all():
             rows = rows._replace(w=None)  # selection is quicker than sorting
         return probe, signs @ basis / weight, _Window(rows, weight / 2 - below, bool(thinned))
 
     def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
-        return minimise(self.frame, lambda point: self.look(point, delta)[0], theta)
+        return minimise(self.whitened, lambda point: self.look(point, delta)[0], theta)
 
 
 def _near(
@@ -92,10 +92,10 @@ def _near(
 
 
 def _next_delta(
-    frame: Frame, window: _Window, step: Floats, drift: Floats, delta: float
+    whitened: Whitened, window: _Window, step: Floats, drift: Floats, delta: float
 ) -> tuple[float, float]:
     """The rule's delta after `step`, and where rule and delta meet along `drift` (by secants)."""
-    moves = window.rows.design(frame.basis @ np.array([step, drift]).T)
+    moves = window.rows.project(whitened.basis @ np.array([step, drift]).T)
     r, rate = window.rows.y - moves[:, 0], moves[:, 1]
 
     def excess(trial: float) -> float:
@@ -116,7 +116,7 @@ def _next_delta(
 
 def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> tuple[Probe, float, bool]:
     """Move theta and delta together. Returns delta 0 when it collapses: most rows are fitted exactly."""
-    frame = passes.frame
+    whitened = passes.whitened
     low, high, previous = 0.0, inf, inf  # the answer's delta lies between low and high
     negligible = 1e-10 * delta
     for _ in track(range(MAX_STEPS), "Huber passes"):
@@ -124,8 +124,8 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
         gradient = norm(here.descent) / delta
         solve = here.solver()
         step, drift = solve(here.descent), solve(by_delta)
-        optimal = here.is_optimal(frame)
-        rounding = frame.rounding(theta)
+        optimal = here.is_optimal(whitened)
+        rounding = whitened.rounding(theta)
         if delta <= 8 * rounding + negligible:
             return here, 0.0, False
         if not optimal and (gradient > 0.5 * previous or norm(step) > delta):
@@ -138,9 +138,9 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
             theta, width, previous = theta + step, 8 * width, inf
             continue
 
-        ruled, proposed = _next_delta(frame, window, step, drift, delta)
+        ruled, proposed = _next_delta(whitened, window, step, drift, delta)
         if not window.thinned or width <= TOLERANCE:
-            if here.is_optimal(frame, NEAR) and abs(proposed - delta) <= NEAR * delta + rounding:
+            if here.is_optimal(whitened, NEAR) and abs(proposed - delta) <= NEAR * delta + rounding:
                 value = here.value + (proposed / delta - 1) * (here.slope_residual - here.slope_squared)
                 move = here.last_step(here.descent + (proposed - delta) * by_delta)
                 return here._replace(theta=theta + move, value=value), proposed, True
@@ -155,24 +155,24 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
         change = (norm(move) + abs(proposed - delta)) / delta
         if window.thinned:
             width = min(max(change, 0.5 * TOLERANCE), 0.25 * width)
-        elif frame.n > 3000:
-            width = max(change, 200 / frame.n)
+        elif whitened.n > 3000:
+            width = max(change, 200 / whitened.n)
         theta, delta, previous = theta + move, proposed, inf if optimal else gradient
     return here, delta, False
 
 
-def _median_size(block: Block, frame: Frame, theta: Floats) -> float:
-    return weighted_median(np.abs(block.residual(frame.basis @ theta)), block.w)
+def _median_size(block: Block, whitened: Whitened, theta: Floats) -> float:
+    return weighted_median(np.abs(block.residual(whitened.basis @ theta)), block.w)
 
 
-def _automatic(frame: Frame, sample: Frame | None) -> Solution:
-    passes = _Passes(frame)
-    block = (sample or frame).rows.collect()
-    start, spread = robust_start(frame, block)
+def _automatic(whitened: Whitened, sample: Whitened | None) -> Solution:
+    passes = _Passes(whitened)
+    block = (sample or whitened).rows.collect()
+    start, spread = robust_start(whitened, block)
     # From least squares, as R's rlm goes, unless that is wild: the rule can have several fixed points.
-    theta = frame.least_squares if frame.variance < (1e3 * spread) ** 2 else start
-    delta = PER_MEDIAN * _median_size(block, frame, theta)
-    width = 1.5 * sqrt(frame.rank / sample.n) + 4 / sqrt(sample.n) if sample else inf
+    theta = whitened.least_squares if whitened.variance < (1e3 * spread) ** 2 else start
+    delta = PER_MEDIAN * _median_size(block, whitened, theta)
+    width = 1.5 * sqrt(whitened.rank / sample.n) + 4 / sqrt(sample.n) if sample else inf
     if sample and delta > 0:
         last, delta, _ = _follow_rule(_Passes(sample, is_sample=True), theta, delta, inf)
         theta = last.theta
@@ -181,31 +181,31 @@ def _automatic(frame: Frame, sample: Frame | None) -> Solution:
         last, delta, optimal = _follow_rule(passes, theta, delta, width)
     if not optimal:
         # As delta vanishes the fit tends to that of MAE: the answer if its scale is zero, else a new start.
-        theta, median_fit = minimise_quantile(frame, MAE())
-        beta, blur = frame.basis @ theta, 8 * frame.rounding(theta) + 1e-14 * spread
-        exact = frame.rows.reduce(
+        theta, median_fit = minimise_quantile(whitened, MAE())
+        beta, blur = whitened.basis @ theta, 8 * whitened.rounding(theta) + 1e-14 * spread
+        exact = whitened.rows.reduce(
             lambda rows: rows.total((np.abs(rows.residual(beta)) <= blur).astype(float))
         )
-        delta = PER_MEDIAN * _median_size(block, frame, theta)
-        if exact <= frame.weight / 2:
+        delta = PER_MEDIAN * _median_size(block, whitened, theta)
+        if exact <= whitened.weight / 2:
             last, delta, optimal = _follow_rule(passes, theta, delta if delta > 1e3 * blur else spread, width)
-        if exact > frame.weight / 2 or delta == 0:
+        if exact > whitened.weight / 2 or delta == 0:
             message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
             message = message if median_fit.status is Status.CONVERGED else median_fit.message
             return Solution(median_fit.beta, 0.0, Huber.from_scale(0.0), median_fit.status, message)
-    return verdict(frame, last, Huber(delta), optimal)
+    return verdict(whitened, last, Huber(delta), optimal)
 
 
-def _fixed(frame: Frame, sample: Frame | None, loss: Huber, delta: float) -> Solution:
-    theta = frame.least_squares
-    if _median_size((sample or frame).rows.collect(), frame, theta) > 10 * delta:
-        theta, median_fit = minimise_quantile(frame, MAE())  # nearly every row is beyond delta
-        if delta <= frame.rounding(theta):
+def _fixed(whitened: Whitened, sample: Whitened | None, loss: Huber, delta: float) -> Solution:
+    theta = whitened.least_squares
+    if _median_size((sample or whitened).rows.collect(), whitened, theta) > 10 * delta:
+        theta, median_fit = minimise_quantile(whitened, MAE())  # nearly every row is beyond delta
+        if delta <= whitened.rounding(theta):
             return replace(median_fit, loss=loss, objective=delta * median_fit.objective, details={})
     elif sample:
         theta = _Passes(sample, is_sample=True).minimise(theta, delta)[0].theta
-    last, optimal = _Passes(frame).minimise(theta, delta)
-    return verdict(frame, last, loss, optimal)
+    last, optimal = _Passes(whitened).minimise(theta, delta)
+    return verdict(whitened, last, loss, optimal)
 
 
 @dataclass(frozen=True)
@@ -215,6 +215,6 @@ class HuberNewton(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         assert isinstance(loss, Huber)
-        frame = problem.frame
-        sample = sample_frame(frame)
-        return _fixed(frame, sample, loss, loss.delta) if loss.delta else _automatic(frame, sample)
+        whitened = problem.whitened
+        sample = on_sample(whitened)
+        return _fixed(whitened, sample, loss, loss.delta) if loss.delta else _automatic(whitened, sample)

@@ -6,7 +6,7 @@ from math import inf, isfinite, sqrt
 import numpy as np
 from scipy.linalg import lapack
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 
 
 def norm(vector: Floats) -> float:

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
+from steadfit.core.progress import track
 from steadfit.losses import Loss
-from steadfit.progress import track
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import damped_solver, line_search, norm
-from steadfit.solvers.problem import Frame
+from steadfit.solvers.problem import Whitened
 
 TOLERANCE = 1e-9  # on the gradient, relative to the size of the slopes that it sums
 MAX_STEPS = 300
 
 
 class Probe(NamedTuple):
-    """Weighted means over the rows at one point, in the frame's orthonormal coordinates."""
+    """Weighted means over the rows at one point, in the whitened's orthonormal coordinates."""
 
     theta: Floats
     value: float
@@ -41,14 +41,14 @@ class Probe(NamedTuple):
         largest = float(self.hessian.diagonal().max(initial=0.0))
         return damped_solver(self.hessian, 1e-5 * largest)(descent) if largest > 0 else 0 * descent
 
-    def is_optimal(self, frame: Frame, tolerance: float = TOLERANCE) -> bool:
-        blur = frame.rounding(self.theta) * float(self.hessian.diagonal().max(initial=0.0))
+    def is_optimal(self, whitened: Whitened, tolerance: float = TOLERANCE) -> bool:
+        blur = whitened.rounding(self.theta) * float(self.hessian.diagonal().max(initial=0.0))
         return norm(self.descent) <= tolerance * sqrt(self.slope_squared) + blur < np.inf
 
 
-def probe(frame: Frame, loss: Loss, theta: Floats) -> Probe:
+def probe(whitened: Whitened, loss: Loss, theta: Floats) -> Probe:
     """One pass. Negative curvature counts as none, so that every step goes downhill."""
-    beta = frame.basis @ theta
+    beta = whitened.basis @ theta
 
     def sums(block: Block) -> tuple[Floats, Floats, Floats]:
         with np.errstate(all="ignore"):
@@ -57,16 +57,18 @@ def probe(frame: Frame, loss: Loss, theta: Floats) -> Probe:
             totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(slope * r)]
             return np.array(totals), block.pull(slope), block.gram(np.maximum(loss.curvature(r), 0.0))
 
-    totals, pull, gram = (part / frame.weight for part in frame.rows.reduce(sums))
+    totals, pull, gram = (part / whitened.weight for part in whitened.rows.reduce(sums))
     with np.errstate(all="ignore"):
-        return Probe(theta, totals[0], pull @ frame.basis, frame.basis.T @ gram @ frame.basis, *totals[1:])
+        return Probe(
+            theta, totals[0], pull @ whitened.basis, whitened.basis.T @ gram @ whitened.basis, *totals[1:]
+        )
 
 
-def minimise(frame: Frame, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:
+def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:
     """Descend from `theta`; `look` probes a point. Returns the last probe and whether it is optimal."""
     here = look(theta)
     for _ in track(range(MAX_STEPS), "Newton steps"):
-        if here.is_optimal(frame):
+        if here.is_optimal(whitened):
             return here._replace(theta=here.theta + here.last_step(here.descent)), True
         there = _advance(look, here) if np.isfinite(here.hessian).all() else None
         if there is None or np.array_equal(there.theta, here.theta):
@@ -89,18 +91,18 @@ def _advance(look: Callable[[Floats], Probe], here: Probe) -> Probe | None:
     return seen.get(line_search(slope_at, initial, 0.5)) if initial < 0 else None
 
 
-def sample_frame(frame: Frame) -> Frame | None:
+def on_sample(whitened: Whitened) -> Whitened | None:
     """The same coordinates on a sample that gives a good start, or None if the data is small anyway."""
-    size = min(max(frame.n // 64, 40 * frame.rank, 2000), 100_000)
-    if frame.n < 8 * size:
+    size = min(max(whitened.n // 64, 40 * whitened.rank, 2000), 100_000)
+    if whitened.n < 8 * size:
         return None
-    block = frame.rows.sample(size)
-    return replace(frame, rows=ArrayRows(block.X, block.y, block.w), n=block.n, weight=block.weight)
+    block = whitened.rows.sample(size)
+    return replace(whitened, rows=ArrayRows.of(block), n=block.n, weight=block.weight)
 
 
-def verdict(frame: Frame, last: Probe, loss: Loss, optimal: bool) -> Solution:
+def verdict(whitened: Whitened, last: Probe, loss: Loss, optimal: bool) -> Solution:
     message = "The gradient is zero to within rounding."
     if not optimal:
         message = f"Newton's method stopped with a gradient of {norm(last.descent):.2g}. Check the loss."
     status = Status.CONVERGED if optimal else Status.STALLED
-    return Solution(frame.to_user(frame.basis @ last.theta), float(last.value), loss, status, message)
+    return Solution(whitened.to_user(whitened.basis @ last.theta), float(last.value), loss, status, message)

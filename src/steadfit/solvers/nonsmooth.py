@@ -15,16 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
+from steadfit.core.progress import track
 from steadfit.losses import Loss
 from steadfit.losses.check import is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, sharpened
-from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.linalg import damped_solver, norm
-from steadfit.solvers.newton import Probe, minimise, sample_frame
-from steadfit.solvers.problem import Frame, Problem
+from steadfit.solvers.newton import Probe, minimise, on_sample
+from steadfit.solvers.problem import Problem, Whitened
 
 TOLERANCE = 1e-7  # on the duality gap, relative to a typical loss
 AIM = 1e-9
@@ -40,11 +40,11 @@ class Smoothing(Solver):
         return loss.convex
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        frame = problem.frame
+        whitened = problem.whitened
         with np.errstate(all="ignore"):  # a loss with no minimum runs off to infinity
-            beta, gap = _minimise(frame, sharpened(loss))
-            objective = frame.rows.reduce(partial(_total, loss, beta)) / frame.weight
-            beta = frame.to_user(beta)
+            beta, gap = _minimise(whitened, sharpened(loss))
+            objective = whitened.rows.reduce(partial(_total, loss, beta)) / whitened.weight
+            beta = whitened.to_user(beta)
         if gap <= TOLERANCE:
             status, message = Status.CONVERGED, f"The duality gap is at most {gap:.2g} of a typical loss."
         elif is_least_at_zero(loss) and objective <= loss.value(np.zeros(1))[0] + grain(loss.value):
@@ -55,15 +55,15 @@ class Smoothing(Solver):
         return Solution(beta, objective, loss, status, message)
 
 
-def _minimise(frame: Frame, loss: Loss) -> tuple[Floats, float]:
-    theta, glimpse = frame.least_squares, frame.rows.sample(2000)
-    width = float(np.abs(glimpse.residual(frame.basis @ theta)).mean()) or 1.0
-    if sample := sample_frame(frame):
+def _minimise(whitened: Whitened, loss: Loss) -> tuple[Floats, float]:
+    theta, glimpse = whitened.least_squares, whitened.rows.sample(2000)
+    width = float(np.abs(glimpse.residual(whitened.basis @ theta)).mean()) or 1.0
+    if sample := on_sample(whitened):
         theta, width = _follow(sample, loss, glimpse, theta, width, SAMPLE_AIM)[:2]
-    end = _follow(frame, loss, glimpse, theta, width, AIM)
+    end = _follow(whitened, loss, glimpse, theta, width, AIM)
     # A point lower than a certified one is certified too.
-    candidates = [frame.basis @ point for point in (frame.least_squares, *end.corners, end.theta)]
-    values = frame.rows.reduce(partial(_above_last, loss, candidates))
+    candidates = [whitened.basis @ point for point in (whitened.least_squares, *end.corners, end.theta)]
+    values = whitened.rows.reduce(partial(_above_last, loss, candidates))
     return candidates[int(np.where(np.isnan(values), np.inf, values).argmin())], end.gap
 
 
@@ -74,21 +74,21 @@ class _End(NamedTuple):
     corners: list[Floats]  # where the last tangents reach a width of 0
 
 
-def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: float, aim: float) -> _End:
+def _follow(whitened: Whitened, loss: Loss, glimpse: Block, theta: Floats, width: float, aim: float) -> _End:
     """Shrink the width until the relative gap reaches `aim`, or rounding stops it."""
-    end, failures, noise = _End(theta, width, np.inf, []), 0, grain(loss.value) / frame.n**0.5
+    end, failures, noise = _End(theta, width, np.inf, []), 0, grain(loss.value) / whitened.n**0.5
     for _ in track(range(MAX_STAGES), "Sharpening corners"):
-        here, optimal = minimise(frame, partial(_probe, frame, loss, width, noise / width), theta)
+        here, optimal = minimise(whitened, partial(_probe, whitened, loss, width, noise / width), theta)
         theta = here.theta
         if not optimal:
             if (failures := failures + 1) > 3:
                 break
             continue
-        here, by_width, gap = _look(frame, loss, width, theta)
+        here, by_width, gap = _look(whitened, loss, width, theta)
         largest = float(here.hessian.diagonal().max(initial=0.0))
         tangent = damped_solver(here.hessian, 1e-9 * largest)(by_width) if largest > 0 else 0 * theta
-        typical = typical_loss(loss, glimpse.residual(frame.basis @ theta), glimpse.w)
-        resolved = gap == 0 or width <= 1e3 * frame.rounding(theta) or width < 1e-100
+        typical = typical_loss(loss, glimpse.residual(whitened.basis @ theta), glimpse.w)
+        resolved = gap == 0 or width <= 1e3 * whitened.rounding(theta) or width < 1e-100
         gap = 0.0 if resolved else gap / typical if typical > 0 else np.inf
         end = _End(theta, width, gap, [*end.corners[-5:], theta - width * tangent])
         if gap <= aim:
@@ -97,18 +97,18 @@ def _follow(frame: Frame, loss: Loss, glimpse: Block, theta: Floats, width: floa
     return end if end.corners else end._replace(theta=theta)
 
 
-def _probe(frame: Frame, loss: Loss, width: float, noise: float, theta: Floats) -> Probe:
+def _probe(whitened: Whitened, loss: Loss, width: float, noise: float, theta: Floats) -> Probe:
     """A gradient below the `noise` of the loss's own rounding is zero, if it is small too."""
-    here = _look(frame, loss, width, theta)[0]
+    here = _look(whitened, loss, width, theta)[0]
     lost = norm(here.descent) < min(noise, 1e-5 * here.slope_squared**0.5)
     return here._replace(descent=0 * theta) if lost else here
 
 
-def _look(frame: Frame, loss: Loss, width: float, theta: Floats) -> tuple[Probe, Floats, float]:
+def _look(whitened: Whitened, loss: Loss, width: float, theta: Floats) -> tuple[Probe, Floats, float]:
     """The probe of the averaged loss, the derivative of its descent by the width, and the gap."""
-    basis = frame.basis
-    sums = frame.rows.reduce(partial(_sums, loss, width, basis @ theta))
-    (squared, product, gap), pull, gram, by_width = (part / frame.weight for part in sums)
+    basis = whitened.basis
+    sums = whitened.rows.reduce(partial(_sums, loss, width, basis @ theta))
+    (squared, product, gap), pull, gram, by_width = (part / whitened.weight for part in sums)
     # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
     probe = Probe(theta, 0.0, pull @ basis, basis.T @ gram @ basis, squared, product)
     return probe, by_width @ basis, float(gap)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 from steadfit.tables.places import Places
 
 if TYPE_CHECKING:

@@ -4,14 +4,14 @@ import hashlib
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
-from steadfit.errors import DataError
-from steadfit.parallel import imap
-from steadfit.tables.column import Column
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.errors import DataError
+from steadfit.core.parallel import imap
+from steadfit.tables.cells.survey import Survey, as_category, as_values, doubt, mixture
+from steadfit.tables.field import Field
 from steadfit.tables.names import key
 from steadfit.tables.options import Options
 from steadfit.tables.plan import habits_of
-from steadfit.tables.survey import Survey, as_category, as_values, doubt, mixture
 from steadfit.tables.table import Chunk, Piece, Table
 
 
@@ -30,7 +30,7 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     table.check()
     survey = sum(surveys, Survey())
     habits = habits_of(table, {name: survey}, options)
-    column = as_values(Column(name, survey.kind), survey, habits)
+    column = as_values(Field(name, survey.kind), survey, habits)
     cells = [chunk.cells(name, options.missing) for chunk in chunks]
     if survey.fitting(column) == survey.filled:
         if problem := doubt(column, survey, habits, table.places):
@@ -39,7 +39,7 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     elif ordered:
         raise DataError(f"The rows cannot be put in order. {mixture(column, survey, table.places)}")
     else:
-        column = as_category(Column(name, "category"), survey)
+        column = as_category(Field(name, "category"), survey)
         values = [np.where(part.missing(column), np.nan, _coded(*part.labels())) for part in cells]
     return np.concatenate(values)[np.concatenate([chunk.ids for chunk in chunks]).searchsorted(ids)]
 

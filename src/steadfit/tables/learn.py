@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from steadfit.errors import DataError
-from steadfit.tables.column import MAX_CATEGORIES, MAX_COLUMNS, Column
+from steadfit.core.errors import DataError
+from steadfit.tables.cells.spelling import NA
+from steadfit.tables.field import MAX_CATEGORIES, MAX_COLUMNS, Field
 from steadfit.tables.names import key, listing, quote, tidy
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import FILE_STRIDE
 from steadfit.tables.plan import Plan, make_plan, too_many_categories
-from steadfit.tables.spelling import NA
 from steadfit.tables.table import Chunk, Table
 from steadfit.tables.tally import Tally
 
@@ -112,7 +112,7 @@ def _check_shape(table: Table, tally: Tally) -> None:
         raise DataError(f"{name} has no rows of data.")
 
 
-def _with_levels(column: Column, spellings: Counter[str], notes: list[str]) -> Column:
+def _with_levels(column: Field, spellings: Counter[str], notes: list[str]) -> Field:
     """Levels in order, each under its commonest spelling. Only rows that are fitted give levels."""
     groups: dict[str, Counter[str]] = {}
     for spelling, n in sorted(spellings.items()):

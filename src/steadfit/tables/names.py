@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
-from steadfit.errors import DataError, UsageError
+from steadfit.core.errors import DataError, UsageError
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\ufeff]")
 _NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")

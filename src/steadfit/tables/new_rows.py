@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from steadfit.errors import DataError
-from steadfit.inputs import is_file
-from steadfit.parallel import imap
-from steadfit.tables.asides import is_label
+from steadfit.core.errors import DataError
+from steadfit.core.parallel import imap
+from steadfit.data.inputs import is_file
 from steadfit.tables.batch import Batch
-from steadfit.tables.column import CURRENCY, Column, positions
-from steadfit.tables.frames import as_frame, frame_table
+from steadfit.tables.cells.survey import UNSETTLED, Survey, as_values, doubt
+from steadfit.tables.field import CURRENCY, Field, positions
 from steadfit.tables.names import key
-from steadfit.tables.opening import open_files
 from steadfit.tables.options import Options
 from steadfit.tables.part import Flaw, by_level, design, parse
 from steadfit.tables.places import Places
 from steadfit.tables.plan import habits_of
-from steadfit.tables.survey import UNSETTLED, Survey, as_values, doubt
+from steadfit.tables.sources.frames import as_frame, frame_table
+from steadfit.tables.sources.opening import open_files
 from steadfit.tables.table import CHUNK_CELLS, Chunk, Table, column_of
+from steadfit.tables.text.asides import is_label
 
 
 def batches(
-    new: Any, inputs: Sequence[Column], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
+    new: Any, inputs: Sequence[Field], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
 ) -> Iterator[Batch]:
     """There is always at least one batch, which may be empty."""
     commas = any(column.decimal == "," for column in inputs)
@@ -55,7 +55,7 @@ def batches(
         yield from _encode(empty, columns, (), table.places)
 
 
-def _notation(column: Column, surveys: Mapping[str, Survey], table: Table, options: Options) -> Column:
+def _notation(column: Field, surveys: Mapping[str, Survey], table: Table, options: Options) -> Field:
     """The new table's own notation, or where it does not show one, that of the table that was fitted."""
     if column.kind == "category" or not surveys[column.name].examples:
         return column
@@ -68,7 +68,7 @@ def _notation(column: Column, surveys: Mapping[str, Survey], table: Table, optio
     return new if comparable and (new.unit or not column.takes_bare) else replace(new, unit=column.unit)
 
 
-def _with_known_labels(chunk: Chunk, columns: list[Column]) -> Chunk:
+def _with_known_labels(chunk: Chunk, columns: list[Field]) -> Chunk:
     """A row that says Average or Total is data if the model knows that as a category."""
     asides = dict(chunk.asides)
     for column in columns if asides else ():
@@ -78,7 +78,7 @@ def _with_known_labels(chunk: Chunk, columns: list[Column]) -> Chunk:
     return chunk if asides == chunk.asides else replace(chunk, asides=asides)
 
 
-def _encode(chunk: Chunk, columns: list[Column], missing: tuple[str, ...], places: Places) -> Iterator[Batch]:
+def _encode(chunk: Chunk, columns: list[Field], missing: tuple[str, ...], places: Places) -> Iterator[Batch]:
     chunk = _with_known_labels(chunk, columns)
     sound = chunk.sound
     part, flaws = parse(sound, columns, missing)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any
 
-from steadfit.errors import DataError, UsageError
-from steadfit.tables.column import MAX_POWER
+from steadfit.core.errors import DataError, UsageError
+from steadfit.tables.field import MAX_POWER
 from steadfit.tables.names import Names, quote
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}

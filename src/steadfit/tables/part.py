@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.arrays import Floats, Ints
-from steadfit.tables.column import Column
+from steadfit.core.arrays import Floats, Ints
+from steadfit.tables.field import Field
 from steadfit.tables.names import key, quote
 from steadfit.tables.table import Chunk
 
@@ -44,7 +44,7 @@ class Flaw(NamedTuple):
         return f"{quote(self.column)} {verb} {self.cause}"
 
 
-def parse(chunk: Chunk, columns: Sequence[Column], missing: tuple[str, ...]) -> tuple[Part, list[Flaw]]:
+def parse(chunk: Chunk, columns: Sequence[Field], missing: tuple[str, ...]) -> tuple[Part, list[Flaw]]:
     """Every row of a sound chunk, and the flaws that rule some of them out."""
     part, flaws = Part(chunk.ids, [], []), []
     for column in columns:
@@ -69,7 +69,7 @@ def parse(chunk: Chunk, columns: Sequence[Column], missing: tuple[str, ...]) -> 
     return part, [flaw for flaw in flaws if len(flaw.rows)]
 
 
-def by_level(part: Part, columns: Sequence[Column]) -> Part:
+def by_level(part: Part, columns: Sequence[Field]) -> Part:
     """The part with each category as its place among the column's levels, or -1 if it has none."""
     values = list(part.values)
     for j, column in enumerate(columns):
@@ -80,7 +80,7 @@ def by_level(part: Part, columns: Sequence[Column]) -> Part:
     return part._replace(values=values)
 
 
-def design(values: Sequence[NDArray[Any]], columns: Sequence[Column], n_rows: int) -> Floats:
+def design(values: Sequence[NDArray[Any]], columns: Sequence[Field], n_rows: int) -> Floats:
     """X, stored column by column, from values whose categories went through `by_level`."""
     widths = [len(column.levels) - 1 if column.levels else len(column.powers) for column in columns]
     out, at = np.empty((sum(widths), n_rows)), 0

@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from steadfit.errors import DataError
-from steadfit.tables.column import MAX_CATEGORIES, Column
-from steadfit.tables.names import listing, quote, unnamed
-from steadfit.tables.options import Options, Request
-from steadfit.tables.spelling import PLACES
-from steadfit.tables.survey import (
+from steadfit.core.errors import DataError
+from steadfit.tables.cells.spelling import PLACES
+from steadfit.tables.cells.survey import (
     MANY_NUMBERS,
     MANY_WORDS,
     Habits,
@@ -19,6 +16,9 @@ from steadfit.tables.survey import (
     holds_values,
     mixture,
 )
+from steadfit.tables.field import MAX_CATEGORIES, Field
+from steadfit.tables.names import listing, quote, unnamed
+from steadfit.tables.options import Options, Request
 from steadfit.tables.table import Table
 
 IDENTIFIERS = "text that differs from row to row, like identifiers"
@@ -28,8 +28,8 @@ IDENTIFIERS = "text that differs from row to row, like identifiers"
 class Plan:
     """Two plans are equal if they read every row alike."""
 
-    outcomes: tuple[Column, ...]  # the target, then the weights if there are any
-    features: tuple[Column, ...]
+    outcomes: tuple[Field, ...]  # the target, then the weights if there are any
+    features: tuple[Field, ...]
     missing: tuple[str, ...]
     totals: int | None = None  # the label of a row that sums the others
     surveyed: tuple[str, ...] = field(default=(), compare=False)  # columns that more rows could still change
@@ -37,7 +37,7 @@ class Plan:
     problems: tuple[str, ...] = field(default=(), compare=False)  # fatal, unless more rows clear them up
 
     @property
-    def columns(self) -> tuple[Column, ...]:
+    def columns(self) -> tuple[Field, ...]:
         return self.outcomes + self.features
 
 
@@ -73,8 +73,8 @@ class _Judge:
     def notes(self) -> list[str]:
         return [f"Left out {_columns(names)}: {reason}." for reason, names in self.left_out.items()]
 
-    def outcome(self, position: int, survey: Survey) -> Column:
-        column = as_values(Column(self.table.names[position], position=position), survey, self.habits)
+    def outcome(self, position: int, survey: Survey) -> Field:
+        column = as_values(Field(self.table.names[position], position=position), survey, self.habits)
         role = "target" if position == self.request.target else "weights"
         if not survey.filled:
             self.problems.append(f"The {role} column {quote(column.name)} has no values.")
@@ -84,7 +84,7 @@ class _Judge:
             )
         return self._undoubted(column, survey)
 
-    def feature(self, position: int, survey: Survey) -> Column | None:
+    def feature(self, position: int, survey: Survey) -> Field | None:
         name, powers = self.table.names[position], self.request.powers.get(position, (1,))
         named = position in self.request.named
         if position == 0 and self.table.row_numbers and not named:
@@ -97,11 +97,11 @@ class _Judge:
             return self._leave(name, "empty in most rows (--features keeps a column)")
         if position in self.request.categories or (survey.declared and not survey.mostly_distinct):
             return self._category(
-                Column(name, "category", position, powers, cased=not survey.declared), survey
+                Field(name, "category", position, powers, cased=not survey.declared), survey
             )
 
         kind = survey.kind
-        column = as_values(Column(name, kind, position, powers), survey, self.habits)
+        column = as_values(Field(name, kind, position, powers), survey, self.habits)
         if holds_values(survey, survey.fitting(column)) and not survey.declared:
             return self._undoubted(column, survey)
         measured = 2 * survey.forms.total() > survey.filled and len(survey.numbers) > MANY_NUMBERS
@@ -116,33 +116,33 @@ class _Judge:
             return column
         if survey.mostly_distinct and len(survey.spellings) == survey.filled:
             self.problems.append(f"Column {quote(name)} is {IDENTIFIERS}. Leave it out, or use --categories.")
-        return self._category(Column(name, "category", position, powers), survey)
+        return self._category(Field(name, "category", position, powers), survey)
 
-    def _category(self, column: Column, survey: Survey) -> Column:
+    def _category(self, column: Field, survey: Survey) -> Field:
         if len(survey.spellings) > MAX_CATEGORIES:
             raise too_many_categories(column)
         if column.powers != (1,):
             self.problems.append(f"Column {quote(column.name)} holds categories, which have no powers.")
         return as_category(column, survey)
 
-    def _undoubted(self, column: Column, survey: Survey) -> Column:
+    def _undoubted(self, column: Field, survey: Survey) -> Field:
         if problem := doubt(column, survey, self.habits, self.table.places):
             self.problems.append(problem)
         return column
 
-    def _leave(self, name: str, reason: str) -> Column | None:
+    def _leave(self, name: str, reason: str) -> Field | None:
         self.left_out.setdefault(reason, []).append(name)
         return None
 
 
-def too_many_categories(column: Column) -> DataError:
+def too_many_categories(column: Field) -> DataError:
     return DataError(
         f"Column {quote(column.name)} has more than {MAX_CATEGORIES:,} categories, which is the limit. "
         "Group them, or leave the column out with --exclude."
     )
 
 
-def _readings(columns: tuple[Column, ...]) -> list[str]:
+def _readings(columns: tuple[Field, ...]) -> list[str]:
     """Notes on the columns that were not plain numbers."""
     ways: dict[str, list[str]] = {}
     for column in columns:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from steadfit.arrays import Ints
-from steadfit.caching import once
-from steadfit.errors import DataError
-from steadfit.parallel import CORES
-from steadfit.tables.cells import Cells, cells_of
-from steadfit.tables.column import MAX_COLUMNS
+from steadfit.core.arrays import Ints
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
+from steadfit.core.parallel import CORES
+from steadfit.tables.cells.cells import Cells, cells_of
+from steadfit.tables.cells.survey import Survey
+from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.places import Places
-from steadfit.tables.survey import Survey
 
 CHUNK_CELLS = 16_000_000 // min(max(CORES, 2), 16)  # Parquet likes long reads, but each core holds a few
 

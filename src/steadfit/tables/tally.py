@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from steadfit.arrays import Floats
-from steadfit.tables.asides import EMPTY, TOTALS, mentions_sum
-from steadfit.tables.headings import find_headings
+from steadfit.core.arrays import Floats
+from steadfit.tables.cells.survey import MANY_WORDS, Survey
 from steadfit.tables.names import listing, quote
 from steadfit.tables.part import Part, parse
 from steadfit.tables.places import FILE_STRIDE, Places
 from steadfit.tables.plan import Plan
-from steadfit.tables.survey import MANY_WORDS, Survey
 from steadfit.tables.table import Chunk
+from steadfit.tables.text.asides import EMPTY, TOTALS, mentions_sum
+from steadfit.tables.text.headings import find_headings
 
 SHOWN = 10  # rows named for each reason
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.simulate import people
+from steadfit.data.simulate import people
 
 
 @pytest.fixture(scope="session")

@@ -6,11 +6,10 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from steadfit.dataset import as_dataset
-from steadfit.present.reporting import words
+from steadfit.data.dataset import as_dataset
+from steadfit.data.simulate import people
+from steadfit.present.reporting import Study, words
 from steadfit.present.reporting.findings import findings
-from steadfit.present.reporting.study import Study
-from steadfit.simulate import people
 from tests.reference import shared
 
 X, Z, NOISE = np.random.default_rng(0).normal(size=(3, 300))

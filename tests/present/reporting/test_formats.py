@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 import steadfit as sf
+from steadfit.data.simulate import people
 from steadfit.present import latex
-from steadfit.simulate import people
 
 
 def run(program, *arguments, folder=None):

@@ -11,11 +11,11 @@ from steadfit.analysis.suspects.diagnosis import CAUSES, Census, diagnose
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
 from steadfit.analysis.suspects.selection import as_table, sample, without
-from steadfit.dataset import Dataset, as_dataset
-from steadfit.errors import DataError
+from steadfit.core.errors import DataError
+from steadfit.core.parallel import imap, serial_blas
+from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import fit_problem
-from steadfit.parallel import imap, serial_blas
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 

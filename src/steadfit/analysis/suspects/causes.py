@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Mask
 
 _UNITS = {
     "kilograms": r"kgs?|kilos?|kilograms?",

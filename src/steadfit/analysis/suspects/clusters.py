@@ -12,7 +12,7 @@ from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
 from steadfit.analysis.suspects.columns import Form
 from steadfit.analysis.suspects.ratios import Bunch, bunches
 from steadfit.analysis.suspects.tails import Tails
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 
 MOST = 0.35  # a larger share of the rows is a second kind of row, not a slip
 SCALINGS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]

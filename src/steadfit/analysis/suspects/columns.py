@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.analysis.suspects.causes import is_placeholder
-from steadfit.arrays import Floats, Ints, Mask
-from steadfit.dataset import Encoding
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.data.dataset import Encoding
 from steadfit.losses.huber import GAUSSIAN_MAD
 
 ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half

@@ -14,7 +14,7 @@ from steadfit.analysis.suspects.causes import PLACEHOLDER, SLIPS, is_placeholder
 from steadfit.analysis.suspects.clusters import Cells
 from steadfit.analysis.suspects.screen import Look, Screen
 from steadfit.analysis.suspects.tails import Tails
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 
 CAUSES = (*SLIPS, PLACEHOLDER, None, None)
 CODED, NAMELESS, NO_FAULT = range(len(SLIPS), len(CAUSES))

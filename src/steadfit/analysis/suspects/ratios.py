@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from steadfit.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Mask
 
 CHANCE = 0.003  # that a tail with no slip in it puts so many cells in the window
 MOST = 0.25  # a larger share of the rows is a second kind of row

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from steadfit.analysis.suspects.columns import Columns, Form
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 
 FARTHEST = 1e4  # spreads; a wilder cell is clipped where it helps to predict another
 FAR_ROW = 2.0  # times the mean squared distance of a row from the centre

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from steadfit.dataset import Dataset
+from steadfit.data.dataset import Dataset
 from steadfit.models.linear import Fit
 
 

@@ -13,8 +13,8 @@ from steadfit.analysis.suspects.clusters import Cells, Clusters
 from steadfit.analysis.suspects.columns import Columns
 from steadfit.analysis.suspects.relations import Reading, Relations, Terms
 from steadfit.analysis.suspects.tails import Tail, Tails
-from steadfit.arrays import Floats, Mask
-from steadfit.dataset import Encoding
+from steadfit.core.arrays import Floats, Mask
+from steadfit.data.dataset import Encoding
 from steadfit.losses import Bisquare
 from steadfit.losses.huber import GAUSSIAN_MAD
 from steadfit.rows import ArrayRows

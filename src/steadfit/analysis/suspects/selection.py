@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from steadfit.analysis.suspects.columns import families
-from steadfit.arrays import Floats, Ints, Mask
-from steadfit.dataset import Dataset
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.data.dataset import Dataset
 from steadfit.rows import Block, Rows
 from steadfit.rows.draw import draw
 

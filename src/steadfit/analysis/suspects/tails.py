@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, stdtr, stdtrit
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 
 GAUSSIAN = 1000.0
 _GRID = np.meshgrid([GAUSSIAN, 20, 12, 8, 6, 5, 4, 3, 2.5, 2, 1.5, 1], 1.07 ** np.arange(-28, 20))

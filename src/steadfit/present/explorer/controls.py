@@ -6,7 +6,7 @@ from typing import Any
 from bokeh.layouts import column, row
 from bokeh.models.widgets import Button, CheckboxGroup, Div, NumericInput, Select, Slider
 
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
 from steadfit.present.explorer.lab import GRID, LOSSES, MAX_ITERATIONS, METHODS, Settings, Table
 from steadfit.present.text import printable
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from steadfit.arrays import Floats, typical_size
-from steadfit.caching import once
-from steadfit.dataset import Dataset
-from steadfit.errors import DataError
+from steadfit.core.arrays import Floats, typical_size
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
+from steadfit.data.dataset import Dataset
 from steadfit.losses import as_loss
 from steadfit.present.plane import window
 from steadfit.rows import ArrayRows, Block

@@ -9,9 +9,9 @@ from bokeh.document import Document
 from bokeh.events import Tap
 from bokeh.models.widgets import Slider
 
-from steadfit.arrays import Floats
-from steadfit.caching import once
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError, UsageError
 from steadfit.present.explorer import words
 from steadfit.present.explorer.controls import Controls
 from steadfit.present.explorer.lab import LOSSES, Lab, Settings, Table

@@ -14,7 +14,7 @@ from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
 
-from steadfit.errors import DataError
+from steadfit.core.errors import DataError
 from steadfit.present.explorer.lab import Table
 from steadfit.present.explorer.page import Page
 

@@ -8,7 +8,7 @@ from bokeh.models.annotations.legends import Legend
 from bokeh.plotting import figure
 from contourpy import contour_generator
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.present.explorer.dragging import make_editable
 from steadfit.present.explorer.lab import LOSSES
 from steadfit.present.limits import limits

@@ -4,7 +4,7 @@ from html import escape
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.present.explorer.lab import BATCHES, LOSSES, Lab, Settings, Table
 from steadfit.present.numbers import count, number
 from steadfit.present.palette import MUTED, RED

@@ -18,8 +18,8 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
 
-from steadfit.errors import UsageError
-from steadfit.files import StrPath, atomic_write
+from steadfit.core.errors import UsageError
+from steadfit.core.files import StrPath, atomic_write
 from steadfit.present.numbers import number
 from steadfit.present.palette import COLOURS, FAINT, MUTED
 from steadfit.present.plots.lettering import RESPELT, inscribe, short

@@ -10,8 +10,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
-from steadfit.arrays import Floats
-from steadfit.errors import DataError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError
 from steadfit.losses import MSE, Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit

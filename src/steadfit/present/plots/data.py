@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from steadfit.analysis.suspects import Outliers
 from steadfit.analysis.suspects.result import Suspect
-from steadfit.arrays import Floats
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
 from steadfit.present.limits import limits

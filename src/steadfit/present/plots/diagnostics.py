@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from steadfit.analysis.influence import Influence
-from steadfit.arrays import Floats, Ints
-from steadfit.errors import DataError
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.errors import DataError
+from steadfit.inference.influence import Influence
 from steadfit.losses import MSE
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits

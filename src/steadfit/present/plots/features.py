@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from steadfit.arrays import Floats, Ints
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.errors import DataError, UsageError
 from steadfit.models.linear import Fit
 from steadfit.present.plots.lettering import name_ticks, short
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
-from steadfit.tables.column import Column
+from steadfit.tables.field import Field
 from steadfit.tables.names import Names
 
 MAX_LEVELS = 12  # of a category, the most frequent
@@ -21,7 +21,7 @@ MAX_LEVELS = 12  # of a category, the most frequent
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    column: Column
+    column: Field
     terms: Ints  # its columns of X
     typical: Floats  # a row of X: where the other columns are held
     levels: Ints  # those shown, for a category

@@ -7,13 +7,13 @@ from typing import Any
 
 from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.suspects import Outliers
-from steadfit.errors import DataError, UsageError
-from steadfit.files import StrPath
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.files import StrPath
+from steadfit.core.progress import track
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
 from steadfit.present.plots import curves, data, diagnostics, marked, models, search
 from steadfit.present.plots.canvas import new_axes, new_figure, save
-from steadfit.progress import track
 
 Result = Fit | Quantiles | Comparison | Outliers
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from steadfit.analysis.suspects import Outliers
-from steadfit.arrays import Floats
-from steadfit.errors import UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import UsageError
 from steadfit.present.numbers import count
 from steadfit.present.palette import RED
 from steadfit.present.plots.canvas import axes_or_new, finish

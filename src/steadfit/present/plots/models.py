@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from steadfit.analysis.comparison import Comparison
-from steadfit.errors import DataError, UsageError
+from steadfit.core.errors import DataError, UsageError
 from steadfit.models.knn import KNN
 from steadfit.present.numbers import number
 from steadfit.present.palette import BLUE, DOTS, MUTED

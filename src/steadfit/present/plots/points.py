@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.present.limits import limits
 from steadfit.present.palette import DOTS, RED
 from steadfit.present.plots.lettering import inscribe, short

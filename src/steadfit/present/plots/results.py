@@ -1,6 +1,6 @@
 """Telling a user who hands a plot the wrong result which one it draws."""
 
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
 
 MAKERS = {
     "Comparison": "sf.compare",

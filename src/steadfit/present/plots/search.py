@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.models.linear import Fit
 from steadfit.present.numbers import number
 from steadfit.present.palette import GOLD, MUTED, RED, RINGS

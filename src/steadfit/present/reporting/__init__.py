@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from steadfit.analysis.folds import as_labels
-from steadfit.dataset import as_dataset
-from steadfit.files import StrPath
+from steadfit.analysis.study import Study
+from steadfit.core.files import StrPath
+from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
 from steadfit.present.numbers import count
 from steadfit.present.reporting.document import Report, Section
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import writer
-from steadfit.present.reporting.study import Study
 from steadfit.present.reporting.words import listed, shortened
 
 __all__ = ["Report", "report"]

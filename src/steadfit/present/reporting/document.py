@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from steadfit.files import StrPath
+from steadfit.core.files import StrPath
 from steadfit.present.text import printable
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
+from steadfit.inference.uncertainty import Errors, Unavailable
 from steadfit.models.linear import Fit
-from steadfit.models.uncertainty import Errors, Unavailable
 from steadfit.present.numbers import count
 from steadfit.present.reporting.words import interval, named, number, plain, signed, within
 from steadfit.rows import Block
-from steadfit.tables.column import Column
+from steadfit.tables.field import Field
 
 CHANCE = 0.05  # of calling any effect clear when none is real
 ROUNDING = 1e-9
@@ -19,7 +19,7 @@ PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 
 
 
 class Effect(NamedTuple):
-    column: Column
+    column: Field
     size: float  # the standard deviation of the column's part in the predictions
     clear: bool  # whether chance is ruled out
     words: str
@@ -66,7 +66,7 @@ def _spread(values: Floats, rows: Block) -> float:
     return float(np.sqrt(rows.total(centred * centred) / rows.weight))
 
 
-def _slope(column: Column, x: Floats, coef: float, margin: float) -> str:
+def _slope(column: Field, x: Floats, coef: float, margin: float) -> str:
     """For a round step that is common in the data: a slope for each metre of height means little."""
     spread = float(x.std()) or 1.0
     if column.kind == "time":
@@ -79,7 +79,7 @@ def _slope(column: Column, x: Floats, coef: float, margin: float) -> str:
     return _change(coef, margin, step, f"for each increase of {plain(step)}")
 
 
-def _level(column: Column, terms: Ints, rows: Block, coef: Floats, margin: Floats, clear: Floats) -> str:
+def _level(column: Field, terms: Ints, rows: Block, coef: Floats, margin: Floats, clear: Floats) -> str:
     """The category that accounts for most, among the clear ones if there are any."""
     weight = np.abs(coef[terms]) * rows.X[:, terms].std(axis=0)
     k = int(np.lexsort((weight, clear[terms]))[-1])

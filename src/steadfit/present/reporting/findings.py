@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steadfit.analysis.study import SUSPECTS, Study
 from steadfit.analysis.suspects import Outliers
 from steadfit.present.fit_text import cautions
 from steadfit.present.numbers import count
@@ -9,7 +10,6 @@ from steadfit.present.outliers_text import sentence
 from steadfit.present.reporting.document import Section
 from steadfit.present.reporting.effects import errors_of
 from steadfit.present.reporting.recommendation import recommendation
-from steadfit.present.reporting.study import SUSPECTS, Study
 from steadfit.present.reporting.tables import values
 from steadfit.present.reporting.words import listed, named, number, plain, within
 

@@ -7,7 +7,7 @@ import matplotlib
 import typst
 from matplotlib.ft2font import FT2Font
 
-from steadfit.caching import once
+from steadfit.core.caching import once
 
 OWN = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")  # come with Matplotlib, and back up Typst's own
 

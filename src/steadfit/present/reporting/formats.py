@@ -13,8 +13,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from steadfit.errors import DataError, UsageError
-from steadfit.files import StrPath, atomic_write, check_output
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.files import StrPath, atomic_write, check_output
 from steadfit.present import latex
 from steadfit.present.reporting.document import Report, Section, Table
 from steadfit.present.text import printable

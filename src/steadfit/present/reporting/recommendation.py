@@ -3,9 +3,9 @@
 import numpy as np
 
 from steadfit.analysis.comparison import Comparison, Entry
-from steadfit.arrays import weighted_median
+from steadfit.analysis.study import COMPARISON, Study, by_mae, loss_name
+from steadfit.core.arrays import weighted_median
 from steadfit.present.reporting.document import Section
-from steadfit.present.reporting.study import COMPARISON, Study, by_mae, loss_name
 from steadfit.present.reporting.words import listed, named, number
 
 LEAST_GAIN = 0.01

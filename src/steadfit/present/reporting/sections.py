@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from steadfit.analysis.comparison import Comparison
-from steadfit.errors import DataError
+from steadfit.analysis.study import COMPARISON, SUSPECTS, Study
+from steadfit.core.errors import DataError
+from steadfit.core.progress import track
 from steadfit.models.linear import Fit, fit
 from steadfit.present import plots
 from steadfit.present.comparison_text import FOLDS, verdict
 from steadfit.present.numbers import count
 from steadfit.present.reporting import tables
 from steadfit.present.reporting.document import Picture, Section
-from steadfit.present.reporting.study import COMPARISON, SUSPECTS, Study
 from steadfit.present.reporting.words import named, number
-from steadfit.progress import track
 from steadfit.solvers.iterative.descent import GradientDescent
 
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.analysis.suspects import Outliers, Suspect
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.models.linear import Fit
 from steadfit.present.comparison_text import legend
 from steadfit.present.outliers_text import rounded, time_text

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
-from steadfit.caching import once
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.solvers.problem import Problem
 
 CORRELATED = 10.0  # beyond this ratio of curvatures, plain steps on standardised columns crawl

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from steadfit.errors import UsageError
+from steadfit.core.errors import UsageError
 from steadfit.losses import Loss
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.iterative import steps

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.caching import once
-from steadfit.errors import UsageError
-from steadfit.progress import track
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.core.errors import UsageError
+from steadfit.core.progress import track
 from steadfit.solvers.base import History, Solution, Status
 from steadfit.solvers.iterative.landscape import Landscape, Point
 

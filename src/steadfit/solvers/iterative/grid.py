@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.errors import DataError, UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
 from steadfit.losses import Loss
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.iterative import steps
@@ -160,17 +160,17 @@ def _own_ranges(landscape: Landscape) -> Floats:
 
     Only the first two coefficients vary: zooming takes the others in turn.
     """
-    problem, frame = landscape.problem, landscape.frame
-    if frame.rank > MAX_COEFFICIENTS:
+    problem, whitened = landscape.problem, landscape.whitened
+    if whitened.rank > MAX_COEFFICIENTS:
         raise DataError(
-            f"A grid over {frame.rank} coefficients is too large; the limit is {MAX_COEFFICIENTS}. "
+            f"A grid over {whitened.rank} coefficients is too large; the limit is {MAX_COEFFICIENTS}. "
             "Use gradient descent, or leave the solver out."
         )
-    whitened = decorrelated(problem)
-    centre = frame.to_user(frame.basis @ frame.least_squares)
+    uncorrelated = decorrelated(problem)
+    centre = whitened.to_user(whitened.basis @ whitened.least_squares)
     reach = np.zeros_like(centre)
-    size = np.sqrt(frame.variance) or problem.moments.deviation[-1] or 1.0
-    reach[whitened.free[:2]] = 2 * size * np.linalg.norm(whitened.backward[:2, :2], axis=1)
+    size = np.sqrt(whitened.variance) or problem.moments.deviation[-1] or 1.0
+    reach[uncorrelated.free[:2]] = 2 * size * np.linalg.norm(uncorrelated.backward[:2, :2], axis=1)
     return np.column_stack([centre - reach, centre + reach])[1 - problem.intercept :]
 
 

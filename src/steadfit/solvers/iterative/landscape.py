@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats, weighted_median
-from steadfit.caching import once
+from steadfit.core.arrays import EPS, Floats, weighted_median
+from steadfit.core.caching import once
 from steadfit.losses import MAE, MSE, Huber, Loss
 from steadfit.losses.check import has_corner, is_built_in, is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, rounded, sharpened
@@ -40,7 +40,7 @@ class Landscape:
     def __init__(self, problem: Problem, loss: Loss, coordinates: Coordinates, judged: bool = True) -> None:
         """Unless `judged`, and for a loss that is not convex, no point passes for optimal."""
         self.judged = judged and loss.convex
-        self.problem, self.frame, self.coordinates = problem, problem.frame, coordinates
+        self.problem, self.whitened, self.coordinates = problem, problem.whitened, coordinates
         self.quadratic = type(loss) is MSE
         self._asked = loss
         # A loss with an open parameter, such as Huber's delta, is defined by its value at the solution.
@@ -50,9 +50,9 @@ class Landscape:
         # As delta shrinks to nothing, Huber's minimum becomes that of MAE.
         vanished = isinstance(self.settled, Huber) and unsettled and self._is_rounding(self.settled.delta)
         self.loss = MAE() if vanished else self.settled
-        self._offset = np.zeros(self.frame.rank)
-        if self.frame.shift is not None:
-            self._offset[0] = self.frame.shift[-1]
+        self._offset = np.zeros(self.whitened.rank)
+        if self.whitened.shift is not None:
+            self._offset[0] = self.whitened.shift[-1]
 
     def on(self, coordinates: Coordinates) -> "Landscape":
         """The same loss in other coordinates, keeping what is known about its minimum."""
@@ -69,7 +69,7 @@ class Landscape:
 
     @once
     def glimpse(self) -> Block:
-        return self.frame.rows.sample(GLIMPSE)
+        return self.whitened.rows.sample(GLIMPSE)
 
     @once
     def smooth(self) -> bool:
@@ -83,8 +83,8 @@ class Landscape:
         return rounded(self.loss) if self.smooth else sharpened(self.loss)
 
     def beta(self, at: Floats) -> Floats:
-        """The coefficients for the blocks of `frame.rows`."""
-        return self.frame.basis @ (self.coordinates.stretch @ at - self._offset)
+        """The coefficients for the blocks of `whitened.rows`."""
+        return self.whitened.basis @ (self.coordinates.stretch @ at - self._offset)
 
     def __call__(self, at: Floats) -> Point:
         stretch = self.coordinates.stretch
@@ -97,7 +97,7 @@ class Landscape:
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
             return Point(at, loss, away.dot(stretch), error if self.judged else inf)
         loss, gradient, slope_size, residual_size = self._measure(self.beta(at))
-        rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.frame.rounding(fitted - self._offset)
+        rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.whitened.rounding(fitted - self._offset)
         if not self.judged:
             error = inf
         elif not self.smooth:
@@ -114,9 +114,9 @@ class Landscape:
     @once
     def bowl(self) -> tuple[Floats, float, float]:
         """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
-        theta, least = self.frame.least_squares, self.frame.variance / 2
+        theta, least = self.whitened.least_squares, self.whitened.variance / 2
         if self.problem.factor.condition**2 * float(theta @ theta) >= CANCELLATION * least:
-            loss, gradient, _, _ = self._measure(self.frame.basis @ theta)
+            loss, gradient, _, _ = self._measure(self.whitened.basis @ theta)
             theta, least = theta - gradient, max(loss - float(gradient @ gradient) / 2, 0.0)
         bottom = theta + self._offset
         return bottom, least, ROUNDING * float(np.linalg.norm(bottom))
@@ -132,8 +132,8 @@ class Landscape:
         if not self.smooth:
             return None
         bend = partial(_curvature, self.differentiated, self._exact_beta)
-        columns = self.frame.basis @ self.coordinates.stretch
-        hessian = columns.T @ self.frame.rows.reduce(bend) @ columns / self.frame.weight
+        columns = self.whitened.basis @ self.coordinates.stretch
+        hessian = columns.T @ self.whitened.rows.reduce(bend) @ columns / self.whitened.weight
         largest = float(np.linalg.eigvalsh(hessian).max(initial=0.0))
         return 2 / largest if largest > 0 else inf
 
@@ -156,9 +156,11 @@ class Landscape:
 
     def _measure(self, beta: Floats) -> tuple[float, Floats, float, float]:
         """The mean loss, its gradient on orthonormal columns, and the RMS of slopes and of residuals."""
-        value, pull, slopes, residuals = self.frame.rows.reduce(partial(_totals, self.differentiated, beta))
-        weight = self.frame.weight
-        gradient = pull @ self.frame.basis / -weight
+        value, pull, slopes, residuals = self.whitened.rows.reduce(
+            partial(_totals, self.differentiated, beta)
+        )
+        weight = self.whitened.weight
+        gradient = pull @ self.whitened.basis / -weight
         return value / weight, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
 
     def _excess(self, loss: float, rounding: float) -> float:
@@ -179,7 +181,7 @@ class Landscape:
 
     @once
     def _exact_beta(self) -> Floats:
-        return self.frame.basis @ (decorrelated(self.problem).from_user(self.exact.beta) - self._offset)
+        return self.whitened.basis @ (decorrelated(self.problem).from_user(self.exact.beta) - self._offset)
 
     @once
     def _grain(self) -> float:

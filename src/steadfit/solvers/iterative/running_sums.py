@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.losses import Huber, Loss, Quantile
 from steadfit.losses.check import is_built_in
 

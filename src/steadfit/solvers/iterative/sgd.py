@@ -12,8 +12,8 @@ from itertools import chain, count
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.errors import UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import UsageError
 from steadfit.losses import Loss
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
@@ -22,7 +22,7 @@ from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.driver import LIMIT, check_count, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
-from steadfit.solvers.problem import Frame, Problem
+from steadfit.solvers.problem import Problem, Whitened
 
 BATCH = 32
 EPOCHS = 100  # at most, with a given step or batch size and no count
@@ -65,7 +65,7 @@ class SGD(Descent):
         start = self.first_point(landscape)
         random = np.random.default_rng(self.seed)
         size = self.batch_size or BATCH
-        epochs = (_batches(_shuffled(landscape.frame, random), size) for _ in count())
+        epochs = (_batches(_shuffled(landscape.whitened, random), size) for _ in count())
         unit, limit = "epoch", EPOCHS
         if self.iterations is not None:
             unit, epochs = "step", (iter([batch]) for batch in chain.from_iterable(epochs))
@@ -88,7 +88,7 @@ class SGD(Descent):
         return self.conclude(run, unit)
 
     def steady(self, landscape: Landscape) -> bool:
-        return (self.batch_size or BATCH) >= landscape.frame.n
+        return (self.batch_size or BATCH) >= landscape.whitened.n
 
     def advice(self, status: Status, landscape: Landscape) -> str:
         if status is Status.OSCILLATING:
@@ -132,9 +132,9 @@ def _reduced(
 def _growing(
     landscape: Landscape, point: Point, random: np.random.Generator, momentum: float
 ) -> Iterator[Point]:
-    frame = landscape.frame
-    sizes = [size for size in (BATCH, 8 * BATCH, LARGEST_BATCH) if size < frame.n]
-    samples = (frame.rows.sample(ROUND * size, int(random.integers(2**19))) for size in sizes)
+    whitened = landscape.whitened
+    sizes = [size for size in (BATCH, 8 * BATCH, LARGEST_BATCH) if size < whitened.n]
+    samples = (whitened.rows.sample(ROUND * size, int(random.integers(2**19))) for size in sizes)
     rounds = (_batches(_mixed(sample, random), size) for sample, size in zip(samples, sizes, strict=True))
     for point in _reduced(landscape, point, rounds, momentum):  # noqa: B020
         yield point
@@ -146,23 +146,23 @@ def _on_batches(landscape: Landscape) -> tuple[OnBatch, OnBatch]:
 
     Weights count against the mean weight of all rows, so that batch gradients average to the full one.
     """
-    frame, slope = landscape.frame, landscape.differentiated.slope
-    columns = frame.basis @ landscape.coordinates.stretch
-    origin, back = landscape.beta(np.zeros(columns.shape[1])), columns * (-frame.n / frame.weight)
+    whitened, slope = landscape.whitened, landscape.differentiated.slope
+    columns = whitened.basis @ landscape.coordinates.stretch
+    origin, back = landscape.beta(np.zeros(columns.shape[1])), columns * (-whitened.n / whitened.weight)
     return (
         lambda batch, at: slope(batch.residual(columns.dot(at) + origin)),
         lambda batch, slopes: batch.pull(slopes).dot(back) / batch.n,
     )
 
 
-def _shuffled(frame: Frame, random: np.random.Generator) -> Iterator[Block]:
+def _shuffled(whitened: Whitened, random: np.random.Generator) -> Iterator[Block]:
     """Every row once, in random order. A streamed table is dealt into parts, with a pass for each."""
-    if frame.rows.in_memory:
-        yield from _mixed(frame.rows.collect(), random)
+    if whitened.rows.in_memory:
+        yield from _mixed(whitened.rows.collect(), random)
         return
-    parts, seed = 1 + frame.n * (frame.rows.n_columns + 3) // STREAMED, int(random.integers(2**19))
+    parts, seed = 1 + whitened.n * (whitened.rows.n_columns + 3) // STREAMED, int(random.integers(2**19))
     for part in range(parts):
-        yield from _mixed(Block.join(frame.rows.reduce(partial(_deal, seed, part, parts))), random)
+        yield from _mixed(Block.join(whitened.rows.reduce(partial(_deal, seed, part, parts))), random)
 
 
 def _deal(seed: int, part: int, parts: int, block: Block) -> list[Block]:
@@ -170,7 +170,7 @@ def _deal(seed: int, part: int, parts: int, block: Block) -> list[Block]:
 
 
 def _mixed(block: Block, random: np.random.Generator) -> Iterator[Block]:
-    order, size = random.permutation(block.n), GATHERED // (block.X.shape[1] + 3)
+    order, size = random.permutation(block.n), GATHERED // (block.design.n_stored + 3)
     return (block.take(order[first : first + size]) for first in range(0, block.n, size))
 
 
@@ -181,10 +181,9 @@ def _batches(blocks: Iterator[Block], size: int) -> Iterator[Block]:
         waiting.append(block)
         if sum(part.n for part in waiting) < size:
             continue
-        X, y, w, ids = Block.join(waiting)
-        for first in range(0, len(y), size):
-            rows = slice(first, first + size)
-            batch = Block(X[rows], y[rows], None if w is None else w[rows], ids[rows])
+        rows = Block.join(waiting)
+        for first in range(0, rows.n, size):
+            batch = rows.take(slice(first, first + size))
             if batch.n == size:
                 yield batch
         waiting = [] if batch.n == size else [batch]

@@ -10,11 +10,11 @@ from math import prod
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.errors import UsageError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import UsageError
+from steadfit.core.parallel import imap, serial_blas
+from steadfit.core.progress import track
 from steadfit.losses import Huber, Loss
-from steadfit.parallel import imap, serial_blas
-from steadfit.progress import track
 from steadfit.rows import Block
 from steadfit.solvers.iterative.coordinates import raw
 from steadfit.solvers.iterative.landscape import Landscape
@@ -49,7 +49,7 @@ def cost_surface(
 
 
 def check_size(landscape: Landscape, shape: Sequence[int], sortable: bool) -> None:
-    points, n = prod(shape), landscape.frame.n
+    points, n = prod(shape), landscape.whitened.n
     work = 0 if landscape.quadratic else points * n
     if sortable and shifted_totals(landscape.loss) is not None:
         work = min(work, work // shape[0] * SORT_COST)
@@ -63,7 +63,7 @@ def check_size(landscape: Landscape, shape: Sequence[int], sortable: bool) -> No
 
 def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequence[Floats]) -> Floats:
     """The mean loss at origin + the sum of axes[k][i] directions[k], with one dimension for each axis."""
-    stretch, frame, loss = landscape.coordinates.stretch, landscape.frame, landscape.loss
+    stretch, whitened, loss = landscape.coordinates.stretch, landscape.whitened, landscape.loss
     shape = [len(axis) for axis in axes]
     moves = directions @ stretch.T
     if landscape.quadratic:
@@ -79,7 +79,7 @@ def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequen
         total /= 2
         return total
 
-    moves = moves @ frame.basis.T
+    moves = moves @ whitened.basis.T
     along_intercept = moves[0, 0] != 0 and not moves[0, 1:].any()
     shifts = moves[0, 0] * axes[0]
     sums = shifted_totals(loss) if along_intercept and shape[0] > SORT_COST else None
@@ -89,11 +89,11 @@ def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequen
     beta = landscape.beta(origin)
     if sums is None:
         task = partial(_block_costs, partial(_direct, loss), beta, moves, axes)
-        return np.reshape(frame.rows.reduce(task), shape) / frame.weight
+        return np.reshape(whitened.rows.reduce(task), shape) / whitened.weight
     middle = float(shifts.mean())
     beta[0] += middle
     task = partial(_block_costs, partial(sums, shifts - middle), beta, moves[1:], axes[1:])
-    return np.reshape(frame.rows.reduce(task).T, shape) / frame.weight
+    return np.reshape(whitened.rows.reduce(task).T, shape) / whitened.weight
 
 
 def _block_costs(
@@ -105,7 +105,7 @@ def _block_costs(
 ) -> Floats:
     """`total(residuals, weights)` for each point of the grid, given one row of residuals a point."""
     shape = [len(axis) for axis in axes]
-    columns = np.vstack([block.residual(beta), -block.design(moves.T).T])
+    columns = np.vstack([block.residual(beta), -block.project(moves.T).T])
     size, points = max(PIECE // block.n, 1), prod(shape)
 
     def piece(first: int) -> Floats:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from steadfit.arrays import EPS, Floats
+from steadfit.core.arrays import EPS, Floats
 from steadfit.solvers.iterative.landscape import Landscape, Point
 from steadfit.solvers.iterative.surface import costs
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats
+from steadfit.core.arrays import EPS, Floats
 from steadfit.losses import MSE, Loss
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.least_squares.compensated import add_pairs, squares_and_pull

@@ -6,7 +6,7 @@ have no rounding error at all (the error-free splitting of Ozaki, Ogita, Oishi a
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.rows import Block
 
 Pair = tuple[Floats, Floats]  # a value, and what rounding left out of it

@@ -30,14 +30,14 @@ class MM(Solver):
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         assert isinstance(loss, Bisquare)
         tamed = tame(problem, max(SAMPLE, 20 * problem.rows.n_columns))
-        frame = tamed.frame
+        whitened = tamed.whitened
         # The residual degrees of freedom, as in lmrob. Weights count as repeats unless they are small.
-        count = max(frame.weight, frame.n)
-        level = 0.5 * max(count - frame.rank, 0.5) / count + 1e-13
+        count = max(whitened.weight, whitened.n)
+        level = 0.5 * max(count - whitened.rank, 0.5) / count + 1e-13
         rivals = _search(tamed, level)
 
         floor, rounding = tamed.rounding(rivals[0].theta)
-        descent = Descent(frame.rows, frame.basis, frame.weight, floor, rounding)
+        descent = Descent(whitened.rows, whitened.basis, whitened.weight, floor, rounding)
         refined = (descent.run(rival.theta, max(rival.cutoff, floor), 1e-7, level) for rival in rivals)
         start = min(refined, key=_merit)
         scale = loss.scale
@@ -50,7 +50,7 @@ class MM(Solver):
             status, message = Status.STALLED, 'The MM fit did not settle. Try loss="huber".'
         elif scale == 0:
             message = "Most rows lie exactly on this fit, so the scale is 0 and the other rows have no say."
-        beta, s_beta = (frame.to_user(frame.basis @ point.theta) for point in (end, start))
+        beta, s_beta = (whitened.to_user(whitened.basis @ point.theta) for point in (end, start))
         objective = (TUNING * scale) ** 2 / 6 * end.cost
         return Solution(beta, objective, Bisquare(scale), status, message, details={"s_beta": s_beta})
 
@@ -61,7 +61,7 @@ def _merit(point: Point) -> tuple[bool, float]:
 
 def _search(tamed: Tamed, level: float) -> list[Point]:
     """The best fit on the sample, then any distinct fit that comes close to it."""
-    Z, y, shares, _ = tamed.sample
+    Z, y, shares = tamed.sample.X, tamed.sample.y, tamed.sample.w
     assert shares is not None
     rank = Z.shape[1]
     floor, rounding = tamed.rounding(np.zeros(rank))
@@ -83,7 +83,7 @@ def _search(tamed: Tamed, level: float) -> list[Point]:
             break
 
     rivals = [best]
-    for point in others if len(y) < tamed.frame.n else []:
+    for point in others if len(y) < tamed.whitened.n else []:
         distinct = all(np.linalg.norm(point.theta - rival.theta) > rival.cutoff / 2 for rival in rivals)
         if distinct and point.cutoff < RIVAL * best.cutoff:
             rivals.append(point)

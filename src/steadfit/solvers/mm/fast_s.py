@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
 from steadfit.rows.draw import marks
 

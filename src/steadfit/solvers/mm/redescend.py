@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.losses.bisquare import reach
 from steadfit.rows import Block, Rows
 from steadfit.solvers.mm.fast_s import ridged

@@ -1,10 +1,10 @@
 """A regression problem, and well-conditioned coordinates for it.
 
-`Problem.frame` has three views of the same coefficients:
+`Problem.whitened` has three views of the same coefficients:
 
     theta   on orthonormal columns, where the mean of z z' is the identity: solvers think here
-    beta    = basis theta, on the blocks of `frame.rows`: passes compute here
-    user    = frame.to_user(beta), on the user's columns
+    beta    = basis theta, on the blocks of `whitened.rows`: passes compute here
+    user    = whitened.to_user(beta), on the user's columns
 
 For most data the blocks are the user's own, uncopied. They are shifted when a column sits far from
 zero, and rotated when columns are nearly collinear, so that no pass loses digits.
@@ -15,11 +15,11 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats
-from steadfit.caching import once
-from steadfit.errors import DataError
+from steadfit.core.arrays import EPS, Floats
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
 from steadfit.losses import Loss
-from steadfit.rows import Block, Rows
+from steadfit.rows import Block, Dense, Rows
 from steadfit.solvers.problem.factor import Factor, factorise
 from steadfit.solvers.problem.moments import Moments, measure
 
@@ -29,7 +29,7 @@ SKEWED = 1e4  # blocks are rotated beyond this condition number
 
 
 @dataclass(frozen=True)
-class Frame:
+class Whitened:
     rows: Rows
     n: int
     weight: float
@@ -84,7 +84,7 @@ class Problem:
         return [j for j in range(self.rows.n_columns) if j not in kept]
 
     @once
-    def frame(self) -> Frame:
+    def whitened(self) -> Whitened:
         moments, factor, first = self.moments, self.factor, int(self.intercept)
         rotate = factor.condition > SKEWED
         far = np.abs(moments.mean) > FAR * moments.deviation
@@ -109,7 +109,7 @@ class Problem:
             rotation, basis = basis, np.eye(len(theta) + 1, len(theta), -1)
             rows = rows.map(partial(_rotated, rotation), len(theta))
             magnitude = np.ones(len(basis))
-        return Frame(
+        return Whitened(
             rows, moments.n, moments.weight, basis, theta, factor.variance, magnitude, shift, rotation
         )
 
@@ -121,8 +121,8 @@ class Problem:
 
 def _shifted(shift: Floats, block: Block) -> Block:
     X = block.X - shift[:-1] if shift[:-1].any() else block.X
-    return Block(X, block.y - shift[-1], block.w, block.ids)
+    return block._replace(design=Dense(X), y=block.y - shift[-1])
 
 
 def _rotated(rotation: Floats, block: Block) -> Block:
-    return block._replace(X=block.design(rotation))
+    return block._replace(design=Dense(block.project(rotation)))

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
-from steadfit.arrays import EPS, Floats, Ints, Mask
+from steadfit.core.arrays import EPS, Floats, Ints, Mask
 from steadfit.rows import Block, Rows
 from steadfit.solvers.problem.moments import Moments
 

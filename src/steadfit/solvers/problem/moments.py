@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from steadfit.arrays import Floats
-from steadfit.errors import DataError
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError
 from steadfit.rows import Block
 
 LARGEST = 1e120  # squares of values between 1/LARGEST and LARGEST neither overflow nor vanish

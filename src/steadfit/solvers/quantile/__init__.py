@@ -28,4 +28,4 @@ class ExactQuantile(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         assert isinstance(loss, Quantile)
-        return minimise_quantile(problem.frame, loss)[1]
+        return minimise_quantile(problem.whitened, loss)[1]

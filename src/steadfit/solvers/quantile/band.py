@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
-from steadfit.solvers.problem import Frame
+from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.program import Program, check_slopes, lengths
 from steadfit.solvers.quantile.smoothing import solve_program
 
@@ -56,7 +56,7 @@ class Band:
             limit = shrink * self.greatest
             near = ((self.low * limit <= r) & (r <= self.high * limit)).nonzero()[0]
             block, r = block.take(near), r[near]
-        reach = lengths(block.design(shrink * self.metric).T)
+        reach = lengths(block.project(shrink * self.metric).T)
         inside = ((self.low * reach <= r) & (r <= self.high * reach) | (reach > self.rare)).nonzero()[0]
         return inside if near is None else near[inside]
 
@@ -65,19 +65,21 @@ def noise(ids: Ints, jitter: float) -> Floats:
     return jitter * (uniform(ids, seed=1) - 0.5)
 
 
-def programs(frame: Frame, block: Block, tau: float, *targets: Floats) -> list[Program]:
-    """One program for each target. Weights are scaled to a mean of 1, so means divide by `frame.n`."""
-    Z = block.design(frame.basis).T
+def programs(whitened: Whitened, block: Block, tau: float, *targets: Floats) -> list[Program]:
+    """One program for each target. Weights are scaled to a mean of 1, so means divide by `whitened.n`."""
+    Z = block.project(whitened.basis).T
     if block.w is None:
         return [Program(Z, y, tau) for y in targets]
-    w = block.w * (frame.n / frame.weight)
+    w = block.w * (whitened.n / whitened.weight)
     Z *= w
     return [Program(Z, y * w, tau) for y in targets]
 
 
-def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: float) -> tuple[Trial, float]:
+def solve_band(
+    whitened: Whitened, theta: Floats, jitter: float, band: Band, tau: float
+) -> tuple[Trial, float]:
     """The best plane if the rows outside the band keep their signs, and the objective at `theta`."""
-    plane = Plane(frame.basis @ theta, jitter)
+    plane = Plane(whitened.basis @ theta, jitter)
 
     def fold(block: Block) -> tuple[Floats, float, list[Block]]:
         r = plane.residual(block)
@@ -86,17 +88,17 @@ def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: floa
         slopes[inside] = 0
         return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]
 
-    pull, value, parts = frame.rows.reduce(fold)
-    rows, scale = Block.join(parts), frame.n / frame.weight
-    exact, shaken = programs(frame, rows, tau, rows.residual(plane.beta), plane.residual(rows))
+    pull, value, parts = whitened.rows.reduce(fold)
+    rows, scale = Block.join(parts), whitened.n / whitened.weight
+    exact, shaken = programs(whitened, rows, tau, rows.residual(plane.beta), plane.residual(rows))
     del parts, rows
-    exact = exact.with_folded(scale * pull @ frame.basis, scale * value)
+    exact = exact.with_folded(scale * pull @ whitened.basis, scale * value)
     shaken = exact._replace(y=np.append(shaken.y, exact.y[-1]))
-    found = solve_program(shaken, np.zeros(frame.rank))
+    found = solve_program(shaken, np.zeros(whitened.rank))
     found.dual[-1] = tau
     step = exact.through(found.basis, found.theta)
-    gap = exact.gap(exact.residual(step), found.dual) / frame.n
-    beta = frame.basis @ (theta + step)
+    gap = exact.gap(exact.residual(step), found.dual) / whitened.n
+    beta = whitened.basis @ (theta + step)
 
     def check(block: Block) -> tuple[float, float]:
         """The loss, and the gap from folded rows that changed sign. In doubt, a row counts as folded."""
@@ -106,5 +108,5 @@ def solve_band(frame: Frame, theta: Floats, jitter: float, band: Band, tau: floa
         overshoot[band.positions(flipped, before[at], shrink=1 - 1e-9)] = 0
         return float(np.dot(block.weigh(check_slopes(after, tau)), after)), flipped.total(overshoot)
 
-    objective, missed = (total / frame.weight for total in frame.rows.reduce(check))
-    return Trial(theta + step, objective, min(gap + missed, objective)), exact.objective(exact.y) / frame.n
+    objective, missed = (total / whitened.weight for total in whitened.rows.reduce(check))
+    return Trial(theta + step, objective, min(gap + missed, objective)), exact.objective(exact.y) / whitened.n

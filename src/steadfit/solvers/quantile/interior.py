@@ -6,7 +6,7 @@ residual. The method drives the products x·z to zero together, from a start tha
 
 import numpy as np
 
-from steadfit.arrays import EPS, Floats, typical_size
+from steadfit.core.arrays import EPS, Floats, typical_size
 from steadfit.solvers.linalg import damped_solver
 from steadfit.solvers.quantile.program import Optimum, Program
 

@@ -5,12 +5,12 @@ from math import sqrt
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.losses import Quantile
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import norm
-from steadfit.solvers.problem import Frame
+from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.band import Band, Plane, Trial, noise, programs, solve_band
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import check_slopes, lengths
@@ -24,58 +24,60 @@ BAND_CELLS = 1_500_000  # a band larger than this is worth another pass to narro
 MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
 
-def minimise_quantile(frame: Frame, loss: Quantile) -> tuple[Floats, Solution]:
+def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solution]:
     """The optimum's theta, and the solution."""
-    size = _sample_size(frame, loss.tau)
-    whole = frame.n < max(4 * size, 25_000) or frame.rank == 0
-    block = frame.rows.collect() if whole else frame.rows.sample(size)
-    if block.n > FEW_ROWS and (distinct := merge_repeats(frame, block)):
+    size = _sample_size(whitened, loss.tau)
+    whole = whitened.n < max(4 * size, 25_000) or whitened.rank == 0
+    block = whitened.rows.collect() if whole else whitened.rows.sample(size)
+    if block.n > FEW_ROWS and (distinct := merge_repeats(whitened, block)):
         return minimise_quantile(distinct, loss)
 
-    search = _Search(frame, block, loss.tau)
+    search = _Search(whitened, block, loss.tau)
     trial = search.all_rows(block) if whole else search.in_bands(block)
     objective, gap = loss.gain * trial.objective, loss.gain * trial.gap
     status, message = Status.CONVERGED, f"The duality gap is {gap:.1g}: this is the exact optimum."
     if not search.is_proved(trial):
         status, message = Status.STALLED, f"The optimum could not be proved: the duality gap is {gap:.2g}."
-    beta = frame.to_user(frame.basis @ trial.theta)
+    beta = whitened.to_user(whitened.basis @ trial.theta)
     return trial.theta, Solution(beta, objective, loss, status, message, details={"duality_gap": gap})
 
 
-def _sample_size(frame: Frame, tau: float) -> int:
+def _sample_size(whitened: Whitened, tau: float) -> int:
     """Balances the work on the sample against the band that it leaves; a far tail needs more."""
-    rank = max(frame.rank, 1)
-    size = max(0.8 * frame.n ** (2 / 3) * rank ** (1 / 3), min(25 * rank / min(tau, 1 - tau), frame.n / 5))
+    rank = max(whitened.rank, 1)
+    size = max(
+        0.8 * whitened.n ** (2 / 3) * rank ** (1 / 3), min(25 * rank / min(tau, 1 - tau), whitened.n / 5)
+    )
     return int(max(min(size, 200_000, BAND_CELLS / rank), 30 * rank))
 
 
 class _Search:
-    def __init__(self, frame: Frame, block: Block, tau: float) -> None:
-        self.frame, self.tau = frame, tau
-        self.start, self.spread = robust_start(frame, block, tau)
-        self.jitter = min(1e-9 * self.spread, 1e-7 * sqrt(frame.variance))
+    def __init__(self, whitened: Whitened, block: Block, tau: float) -> None:
+        self.whitened, self.tau = whitened, tau
+        self.start, self.spread = robust_start(whitened, block, tau)
+        self.jitter = min(1e-9 * self.spread, 1e-7 * sqrt(whitened.variance))
 
     def is_proved(self, trial: Trial) -> bool:
         scale = min(trial.objective, 1e3 * self.spread)  # one wild target must not excuse a large gap
-        return trial.gap <= TOLERANCE * scale + 4 * self.frame.rounding(trial.theta)
+        return trial.gap <= TOLERANCE * scale + 4 * self.whitened.rounding(trial.theta)
 
     def all_rows(self, block: Block) -> Trial:
         shaken = [block.y + noise(block.ids, self.jitter)] if block.n > FEW_ROWS else []
-        exact, *others = programs(self.frame, block, self.tau, block.y, *shaken)
+        exact, *others = programs(self.whitened, block, self.tau, block.y, *shaken)
         theta = self.start
         for program in [*others, exact, exact]:  # a second try from where the first one ended
             theta, dual, basis = (interior_point if program is exact else solve_program)(program, theta)
             theta = theta if program is exact else exact.through(basis, theta)
             r = exact.residual(theta)
-            trial = Trial(theta, exact.objective(r) / self.frame.n, exact.gap(r, dual) / self.frame.n)
+            trial = Trial(theta, exact.objective(r) / self.whitened.n, exact.gap(r, dual) / self.whitened.n)
             if self.is_proved(trial):
                 break
         return trial
 
     def in_bands(self, block: Block) -> Trial:
-        frame, tau, rank, size = self.frame, self.tau, self.frame.rank, block.n
-        (sample,) = programs(frame, block, tau, block.y + noise(block.ids, self.jitter))
-        Z = sample.Z if block.w is None else block.design(frame.basis).T
+        whitened, tau, rank, size = self.whitened, self.tau, self.whitened.rank, block.n
+        (sample,) = programs(whitened, block, tau, block.y + noise(block.ids, self.jitter))
+        Z = sample.Z if block.w is None else block.project(whitened.basis).T
         gram = np.dot(Z, Z.T) / size
         window = int(min(max(0.3 * min(tau, 1 - tau) * size, 8 * rank), size / 3))
         theta, inverse, _, metric, distance = approach(sample, self.start, window)
@@ -84,17 +86,17 @@ class _Search:
         effective = size if block.w is None else block.w.sum() ** 2 / np.dot(block.w, block.w)
         error, last = sqrt(tau * (1 - tau) / effective), np.inf
         margin = (4.6 if rank <= SKETCH else 5.5) * sqrt(rank)
-        while 2 * margin * error > min(0.07, max(BAND_CELLS / rank, 50 * rank) / frame.n):
-            descent = frame.rows.reduce(partial(_pull, Plane(frame.basis @ theta, self.jitter), tau))
+        while 2 * margin * error > min(0.07, max(BAND_CELLS / rank, 50 * rank) / whitened.n):
+            descent = whitened.rows.reduce(partial(_pull, Plane(whitened.basis @ theta, self.jitter), tau))
             # Directions that the sample lacks are left alone: their rows all join the band.
-            descent = descent @ frame.basis @ gram / frame.weight
+            descent = descent @ whitened.basis @ gram / whitened.weight
             error = norm(descent) / sqrt(rank)
             if error > 0.7 * last:
                 break
             theta, last = theta + size * inverse @ descent, error
             error *= min(0.03 + 1.5 * sqrt(rank / window), 0.7)  # the error of the sample's Hessian
 
-        share = max(margin * error, (6 * rank + 50) / frame.n)  # of the rows, on each side of the plane
+        share = max(margin * error, (6 * rank + 50) / whitened.n)  # of the rows, on each side of the plane
         below, above = np.sort(-distance[distance < 0]), np.sort(distance[distance >= 0])
         reach = np.sort(lengths(np.dot(metric, Z)))
         rare = 1.01 * reach[-min(8 * rank + 20, size // 50)]
@@ -102,8 +104,10 @@ class _Search:
         del sample, Z
         for attempt in range(12):
             limits = -_extent(below, share * size), _extent(above, share * size)
-            band = Band(frame.basis @ metric.T, *limits, rare, reach[-1] if even and not attempt else np.inf)
-            trial, before = solve_band(frame, theta, self.jitter, band, tau)
+            band = Band(
+                whitened.basis @ metric.T, *limits, rare, reach[-1] if even and not attempt else np.inf
+            )
+            trial, before = solve_band(whitened, theta, self.jitter, band, tau)
             if self.is_proved(trial):
                 return trial
             theta = trial.theta if trial.objective <= before else theta
@@ -112,10 +116,10 @@ class _Search:
             if share > 0.4 or not self._can_hold(2 * share):
                 break
         self.start = theta
-        return self.all_rows(frame.rows.collect()) if self._can_hold(1.0) else trial
+        return self.all_rows(whitened.rows.collect()) if self._can_hold(1.0) else trial
 
     def _can_hold(self, share: float) -> bool:
-        return self.frame.rows.in_memory or share * self.frame.n * self.frame.rank <= MAX_CELLS
+        return self.whitened.rows.in_memory or share * self.whitened.n * self.whitened.rank <= MAX_CELLS
 
 
 def _extent(distances: Floats, count: float) -> float:

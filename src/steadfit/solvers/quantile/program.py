@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from steadfit.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.solvers.linalg import norm
 
 

@@ -6,16 +6,16 @@ import numpy as np
 
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.base import uniform
-from steadfit.solvers.problem import Frame
+from steadfit.solvers.problem import Whitened
 
 
-def merge_repeats(frame: Frame, sample: Block) -> Frame | None:
-    """The frame over distinct rows, if the sample says that there are few of them."""
+def merge_repeats(whitened: Whitened, sample: Block) -> Whitened | None:
+    """The whitened over distinct rows, if the sample says that there are few of them."""
     glimpse = sample.y[:: 1 + sample.n // 200]
     if len(np.unique(glimpse)) > 0.5 * len(glimpse) or _distinct(sample).n > sample.n / 5:
         return None
-    block = frame.rows.reduce(_distinct, lambda left, right: _distinct(Block.join([left, right])))
-    return replace(frame, rows=ArrayRows(block.X, block.y, block.w), n=block.n)
+    block = whitened.rows.reduce(_distinct, lambda left, right: _distinct(Block.join([left, right])))
+    return replace(whitened, rows=ArrayRows(block.X, block.y, block.w), n=block.n)
 
 
 def _distinct(block: Block) -> Block:

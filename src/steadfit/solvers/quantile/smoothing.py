@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.arrays import Floats
+from steadfit.core.arrays import Floats
 from steadfit.solvers.linalg import damped_solver, line_search, norm
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import Optimum, Program, lengths

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, checks of settings, wording, threads and files."""

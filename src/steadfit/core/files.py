@@ -1,0 +1,46 @@
+"""Writing files so that nothing is lost."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from steadfit.core.errors import DataError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
+    """Refuse a path that cannot be written or is one of the inputs. Call it before long work."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise DataError(f"Cannot write {path}: it is a folder.")
+    if not path.parent.is_dir():
+        raise DataError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise DataError(f"Will not write over the input {path}. Choose another output name.")
+    return path
+
+
+@contextmanager
+def atomic_write(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""
+    path = check_output(path, inputs)
+    target = path.resolve()
+    scratch = target.with_name(f".steadfit-{secrets.token_hex(6)}{path.suffix}")
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+            yield path
+            return
+        yield scratch
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()

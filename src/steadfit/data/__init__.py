@@ -1,0 +1,1 @@
+"""The one way in: whatever the user passes becomes a Dataset."""

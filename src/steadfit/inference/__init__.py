@@ -1,0 +1,1 @@
+"""Standard errors, intervals and influence: functions of a Problem and its Solution."""

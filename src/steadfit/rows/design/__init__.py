@@ -1,0 +1,14 @@
+"""The columns of X behind a few operations, so that nothing else needs to know how they are stored.
+
+dense.py     numbers
+levels.py    a category, as one code a row
+sparse.py    a SciPy sparse matrix
+stacked.py   several of those side by side
+"""
+
+from steadfit.rows.design.base import Design
+from steadfit.rows.design.dense import Dense
+from steadfit.rows.design.levels import Levels
+from steadfit.rows.design.stacked import Stacked, is_worth_coding, side_by_side
+
+__all__ = ["Dense", "Design", "Levels", "Stacked", "is_worth_coding", "side_by_side"]

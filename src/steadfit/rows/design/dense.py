@@ -1,0 +1,60 @@
+"""Columns of numbers. Products use `np.dot`: it releases the GIL where `@` on small outputs does not."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.rows.design.base import Design, Selection
+
+
+class Dense(Design):
+    __slots__ = ("values",)
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def n_stored(self) -> int:
+        return self.n_columns
+
+    def times(self, coef: Floats) -> Floats:
+        product: Floats = np.dot(self.values, coef)
+        return product
+
+    def transposed_times(self, values: Floats) -> Floats:
+        product: Floats = np.dot(values.T, self.values).T
+        return product
+
+    def products(self, mass: Floats | None) -> Floats:
+        scaled = self.values if mass is None else self.values * np.sqrt(mass)[:, None]
+        product: Floats = np.dot(scaled.T, scaled)
+        return product
+
+    def take(self, rows: Selection) -> "Dense":
+        if isinstance(rows, slice) or not self.values.flags.c_contiguous:
+            return Dense(self.values[rows])
+        return Dense(self.values.take(rows, axis=0))
+
+    @classmethod
+    def join(cls, designs: Sequence["Dense"]) -> "Dense":
+        return cls(np.concatenate([design.values for design in designs]))
+
+    def dense(self) -> Floats:
+        return self.values
+
+    def as_float(self) -> "Dense":
+        ready = self.values.dtype == np.float64 and self.values.flags.forc
+        return self if ready else Dense(self.values.astype(np.float64))
+
+    def select(self, columns: Sequence[int] | Ints) -> Floats:
+        return self.values[:, columns]

@@ -1,0 +1,115 @@
+"""Numbers, categories and sparse columns side by side."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.rows.design.base import Design, Selection
+from steadfit.rows.design.dense import Dense
+from steadfit.rows.design.levels import Levels
+
+NARROW = 24  # columns; BLAS is quicker on so few than any sum by level
+SMALL = 20_000_000  # multiplications in the Gram matrix
+
+
+class Stacked(Design):
+    """`columns` says where each part's columns stand in X. The first part holds all that are dense."""
+
+    __slots__ = ("columns", "parts")
+
+    def __init__(self, parts: Sequence[Design], columns: Sequence[Ints]) -> None:
+        self.parts, self.columns = parts, columns
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    @property
+    def n_columns(self) -> int:
+        return sum(map(len, self.columns))
+
+    @property
+    def n_stored(self) -> int:
+        return sum(part.n_stored for part in self.parts)
+
+    def _each(self) -> list[tuple[Design, Ints]]:
+        return list(zip(self.parts, self.columns, strict=True))
+
+    def times(self, coef: Floats) -> Floats:
+        product = self.parts[0].times(coef[self.columns[0]])
+        for part, columns in self._each()[1:]:
+            product += part.times(coef[columns])
+        return product
+
+    def transposed_times(self, values: Floats) -> Floats:
+        product = np.empty((self.n_columns, *values.shape[1:]))
+        for part, columns in self._each():
+            product[columns] = part.transposed_times(values)
+        return product
+
+    def products(self, mass: Floats | None) -> Floats:
+        if len(self.columns[-1]) == self.n_columns:
+            return self.parts[-1].products(mass)
+        out = np.empty((self.n_columns,) * 2)
+        for part, columns in self._each():
+            out[np.ix_(columns, columns)] = part.products(mass)
+        for (left, rows), (right, columns) in combinations(self._each(), 2):
+            block = _cross_products(left, right, mass)
+            out[np.ix_(rows, columns)], out[np.ix_(columns, rows)] = block, block.T
+        return out
+
+    def take(self, rows: Selection) -> "Stacked":
+        return Stacked([part.take(rows) for part in self.parts], self.columns)
+
+    @classmethod
+    def join(cls, designs: Sequence["Stacked"]) -> "Stacked":
+        alike = zip(*(design.parts for design in designs), strict=True)
+        return cls([parts[0].join(parts) for parts in alike], designs[0].columns)
+
+    def dense(self) -> Floats:
+        out = np.empty((len(self), self.n_columns), order="F")
+        for part, columns in self._each():
+            out[:, columns] = part.dense()
+        return out
+
+    def sparse(self) -> Any:
+        from scipy.sparse import hstack
+
+        stacked = hstack([part.sparse() for part in self.parts], format="csr")
+        return stacked[:, np.concatenate(self.columns).argsort()]
+
+    def as_float(self) -> "Stacked":
+        return Stacked([part.as_float() for part in self.parts], self.columns)
+
+
+def _cross_products(left: Design, right: Design, mass: Floats | None) -> Floats:
+    """left' diag(mass) right."""
+    if isinstance(left, Levels):
+        return left.crossed(right, mass)[1:]
+    if isinstance(right, Levels):
+        return right.crossed(left, mass)[1:].T
+    return right.transposed_times(left.dense() if mass is None else left.dense() * mass[:, None]).T
+
+
+def is_worth_coding(n_rows: int, n_columns: int, n_stored: int) -> bool:
+    """Whether to keep codes and sparse columns. Writing them out is quicker if X stays narrow or small."""
+    return n_columns > max(NARROW, 4 * n_stored) and n_rows * n_columns**2 > SMALL
+
+
+def side_by_side(parts: Sequence[Design], n_rows: int, coded: bool) -> Design:
+    """One design with the columns of `parts` in order. Unless `coded`, all are written out."""
+    stops = np.cumsum([part.n_columns for part in parts], dtype=np.int64)
+    placed = [(part, np.arange(stop - part.n_columns, stop)) for part, stop in zip(parts, stops, strict=True)]
+    compact = [(part, columns) for part, columns in placed if coded and not isinstance(part, Dense)]
+    written = [(part, columns) for part, columns in placed if not coded or isinstance(part, Dense)]
+
+    where = np.concatenate([np.arange(0), *(columns for _, columns in written)])
+    numbers, start = np.empty((n_rows, len(where)), order="F"), 0
+    for part, columns in written:
+        numbers[:, start : start + len(columns)] = part.dense()
+        start += len(columns)
+    if not compact:
+        return Dense(numbers)
+    return Stacked([Dense(numbers), *(part for part, _ in compact)], [where, *(at for _, at in compact)])

@@ -1,0 +1,119 @@
+"""One Table from a file, or from several that have the same columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from steadfit.core.errors import DataError, UsageError
+from steadfit.tables.names import Names, key, listing, quote
+from steadfit.tables.options import Options
+from steadfit.tables.places import FILE_STRIDE, Places
+from steadfit.tables.sources.files import Source, find_sources
+from steadfit.tables.sources.formats import open_matlab, open_parquet, open_workbook
+from steadfit.tables.table import Chunk, Piece, Pieces, Table
+from steadfit.tables.text.reader import open_text
+
+_OPENERS = {"text": open_text, "parquet": open_parquet, "workbook": open_workbook, "matlab": open_matlab}
+
+
+def open_files(data: Any, wanted: Iterable[Any], options: Options) -> Table:
+    """`wanted` are columns that the user named, which help to find the header."""
+    hints = frozenset(key(name) for name in wanted if isinstance(name, str) and _is_name(name))
+    sources = find_sources(data)
+    tables = [_open(source, hints, options) for source in sources]
+
+    def check() -> None:
+        for source in sources:
+            source.check()
+
+    return replace(
+        tables[0] if len(tables) == 1 and not sources[0].folders else _joined(sources, tables), check=check
+    )
+
+
+def _is_name(text: str) -> bool:
+    """Small numbers are positions, but 2020 may well be a name."""
+    return bool(text.strip()) and not (text.strip(" -").isdigit() and len(text) < 4)
+
+
+def _open(source: Source, hints: frozenset[str], options: Options) -> Table:
+    kind = source.format()
+    if options.sheet is not None and kind != "workbook":
+        raise UsageError(f"{source.name} is not a workbook, so it has no sheets.")
+    return _OPENERS[kind](source, hints, options)
+
+
+def _joined(sources: list[Source], tables: list[Table]) -> Table:
+    first = tables[0]
+    extra = [name for name in sources[0].folders if name not in first.names]
+    extra = [name for name in extra if all(name in source.folders for source in sources)]
+    by_mark = {
+        mark: table.places.files[0] for table in tables if len(table.marks) == 1 for mark in table.marks
+    }
+    if len(by_mark) > 1:
+        raise DataError(
+            f"The files do not match: {by_mark['.']} has decimal points, {by_mark[',']} decimal commas."
+        )
+
+    by_file = tuple(
+        partial(
+            _pieces_of, table.pieces, _matched(first, table), {n: source.folders[n] for n in extra}, index
+        )
+        for index, (source, table) in enumerate(zip(sources, tables, strict=True))
+    )
+    counts = [table.n_rows for table in tables if table.n_rows is not None]
+    files = tuple(source.name for source in sources)
+    return replace(
+        first,
+        names=(*first.names, *extra),
+        pieces=lambda names: chain.from_iterable(pieces(names) for pieces in by_file),
+        by_file=by_file,
+        places=Places(files, first.places.word),
+        notes=(
+            f"Read {len(files):,} files: {listing(files, limit=3)}.",
+            *dict.fromkeys(n for t in tables for n in t.notes),
+        ),
+        n_rows=sum(counts) if len(counts) == len(tables) else None,
+        marks=frozenset().union(*(table.marks for table in tables)),
+        assume_point=all(table.assume_point for table in tables),
+    )
+
+
+def _pieces_of(
+    pieces: Pieces,
+    own_names: dict[str, str],
+    folders: dict[str, str],
+    index: int,
+    names: Sequence[str] | None,
+) -> Iterator[Piece]:
+    """One file's pieces, under the names of the first file and with the columns that its folders give."""
+
+    def read(piece: Piece) -> Chunk:
+        chunk = piece()
+        columns = [chunk.frame[own].alias(name) for name, own in own_names.items() if own in chunk.frame]
+        frame = pl.DataFrame(columns).with_columns(pl.lit(text).alias(name) for name, text in folders.items())
+        return replace(chunk, frame=frame, ids=chunk.ids + index * FILE_STRIDE)
+
+    own = None if names is None else [own_names[name] for name in names if name not in folders]
+    return (partial(read, piece) for piece in pieces(own))
+
+
+def _matched(first: Table, other: Table) -> dict[str, str]:
+    """The other table's name for each column of the first. Order, case and spacing may differ."""
+    names = Names(other.names)
+    found = {name: other.names[j] for name in first.names if (j := names.named(name)) is not None}
+    lacks = [quote(name) for name in first.names if name not in found]
+    adds = [quote(name) for name in other.names if name not in found.values()]
+    if lacks or adds or len(first.names) != len(other.names):
+        differences = [
+            f"{verb} {listing(names)}" for verb, names in (("lacks", lacks), ("adds", adds)) if names
+        ]
+        raise DataError(
+            f"The files do not match: beside {first.places.files[0]}, "
+            f"{other.places.files[0]} {' and '.join(differences) or 'has other columns'}."
+        )
+    return found
