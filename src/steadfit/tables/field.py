@@ -10,11 +10,14 @@ from steadfit.tables.names import Names, quote, unnamed
 
 MAX_COLUMNS = 5_000  # in a table, and in X once categories are expanded
 MAX_CATEGORIES = 1_000  # in one column
+MAX_LEVELS = 100_000
 MAX_POWER = 20
 
 CURRENCY_SIGNS = "(?:us|r|a|c|nz|hk)?[$]|[€£¥₹₩₽₺₪฿]"
 CURRENCY_CODES = "usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr[.]?|zł|kč"
 CURRENCY = re.compile(f"{CURRENCY_SIGNS}|{CURRENCY_CODES}")
+
+VERSION_1: dict[str, Any] = {}  # the attributes that such a saved model lacks, as it read its columns
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,18 @@ class Field:
     decimal: str = ""  # "." or ",", where the mark matters
     unit: str = ""  # a sign or word that the numbers may carry
     dates: str = ""  # "dmy" or "mdy", where the order matters
+    missing: tuple[str, ...] = ()  # the user's own words for a missing value
+
+    @property
+    def is_valid(self) -> bool:
+        return (
+            self.kind in ("number", "time", "category")
+            and (self.kind == "category") == bool(self.levels)
+            and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS
+            and self.position >= 0
+            and self.decimal in ("", ".", ",")
+            and self.dates in ("", "dmy", "mdy")
+        )
 
     @property
     def terms(self) -> list[tuple[str, str]]:
@@ -48,6 +63,7 @@ class Field:
     def from_state(cls, state: dict[str, Any]) -> "Field":
         """Raises ValueError, TypeError or KeyError if the state is damaged."""
         state = {**state, "powers": tuple(state["powers"]), "levels": tuple(state["levels"])}
+        state["missing"] = tuple(state.get("missing", ()))
         column = cls(**state)
         sound = (
             all(isinstance(text, str) for text in (column.name, column.unit, *column.levels))

@@ -71,6 +71,7 @@ def learn(
         _with_levels(column, tally.spellings[column.name], notes) if column.kind == "category" else column
         for column in plan.features
     )
+    features = tuple(replace(column, missing=options.missing) for column in features)
     terms = Counter(name for column in features for name, _ in column.terms)
     if terms.total() > MAX_COLUMNS:
         raise _too_wide()

@@ -9,27 +9,36 @@ import polars as pl
 
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap
-from steadfit.data.inputs import is_file
 from steadfit.tables.batch import Batch
 from steadfit.tables.cells.survey import UNSETTLED, Survey, as_values, doubt
 from steadfit.tables.field import CURRENCY, Field, positions
+from steadfit.tables.kinds import is_file
 from steadfit.tables.names import key
 from steadfit.tables.options import Options
-from steadfit.tables.part import Flaw, by_level, design, parse
+from steadfit.tables.part import Flaw, design, parse
 from steadfit.tables.places import Places
 from steadfit.tables.plan import habits_of
 from steadfit.tables.sources.frames import as_frame, frame_table
 from steadfit.tables.sources.opening import open_files
-from steadfit.tables.table import CHUNK_CELLS, Chunk, Table, column_of
+from steadfit.tables.table import Chunk, Table, column_of
 from steadfit.tables.text.asides import is_label
+from steadfit.tables.typed import BLANK, NewChunk
 
 
-def batches(
+def batches(new: Any, inputs: Sequence[Field], *more: Any) -> Iterator[Batch]:
+    for chunk in read_new(new, inputs, *more):
+        X = design(chunk.values, inputs, len(chunk.ids))
+        X[list(chunk.reasons)] = np.nan
+        yield Batch(X, *chunk[1:])
+
+
+def read_new(
     new: Any, inputs: Sequence[Field], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
-) -> Iterator[Batch]:
-    """There is always at least one batch, which may be empty."""
+) -> Iterator[NewChunk]:
+    """There is always at least one chunk, which may be empty."""
     commas = any(column.decimal == "," for column in inputs)
     options = replace(Options.of(reading), comma_likely=commas, predicting=True)
+    options = replace(options, missing=(*options.missing, *{w for c in inputs for w in c.missing}))
     table = open_files(new, [c.name for c in inputs], options) if is_file(new) else frame_table(as_frame(new))
     names = [table.names[j] for j in positions(table.names, table.named, inputs, width, by_name)]
     columns = [replace(column, name=name) for column, name in zip(inputs, names, strict=True)]
@@ -78,11 +87,13 @@ def _with_known_labels(chunk: Chunk, columns: list[Field]) -> Chunk:
     return chunk if asides == chunk.asides else replace(chunk, asides=asides)
 
 
-def _encode(chunk: Chunk, columns: list[Field], missing: tuple[str, ...], places: Places) -> Iterator[Batch]:
+def _encode(
+    chunk: Chunk, columns: list[Field], missing: tuple[str, ...], places: Places
+) -> Iterator[NewChunk]:
     chunk = _with_known_labels(chunk, columns)
     sound = chunk.sound
     part, flaws = parse(sound, columns, missing)
-    part = by_level(part, columns)
+    part = part._replace(values=part.arrays(columns))
     for column, values in zip(columns, part.values, strict=True):
         if column.kind == "category":
             flaws.append(
@@ -94,16 +105,7 @@ def _encode(chunk: Chunk, columns: list[Field], missing: tuple[str, ...], places
         for row, cell in zip(chunk.sound_rows[flaw.rows].tolist(), cells, strict=True):
             reasons.setdefault(row, flaw.reason(cell))
 
-    n, width = len(chunk.ids), sum(len(column.terms) for column in columns)
-    size, unusable = CHUNK_CELLS // max(width, 1), np.array(sorted(reasons), np.int64)
-    for start in range(0, max(n, 1), size):
-        stop = min(start + size, n)
-        rows = slice(*chunk.sound_rows.searchsorted([start, stop]))
-        X = design(part.take(rows).values, columns, rows.stop - rows.start)
-        if len(X) < stop - start:
-            X, some = np.empty((stop - start, width)), X
-            X[chunk.sound_rows[rows] - start] = some
-        bad = unusable[(start <= unusable) & (unusable < stop)]
-        X[bad - start] = np.nan
-        why = {row - start: reasons[row] for row in bad.tolist()}
-        yield Batch(X, why, chunk.ids[start:stop], places, chunk.frame.slice(start, stop - start))
+    values = [np.full(len(chunk.ids), BLANK if x.dtype.kind == "i" else np.nan, x.dtype) for x in part.values]
+    for whole, some in zip(values, part.values, strict=True):
+        whole[chunk.sound_rows] = some
+    yield NewChunk(values, reasons, chunk.ids, places, chunk.frame)

@@ -84,6 +84,9 @@ class Options:
             raise UsageError(f"There is no text encoding {self.encoding!r}.") from None
 
 
+READING_OPTIONS = tuple(item.name for item in fields(Options))[:-2]
+
+
 @dataclass(frozen=True)
 class Request:
     """The columns that the user asked for, by position."""

@@ -1,6 +1,6 @@
 """The rows of a chunk as numbers, and from those the columns of X."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,24 +10,9 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.tables.field import Field
 from steadfit.tables.names import key, quote
 from steadfit.tables.table import Chunk
+from steadfit.tables.typed import TypedChunk
 
-
-class Part(NamedTuple):
-    """For each column its numbers, or for a category each row's place among `labels`."""
-
-    ids: Ints
-    values: list[NDArray[Any]]
-    labels: list[list[str]]
-
-    def take(self, rows: Any) -> "Part":
-        return Part(self.ids[rows], [column[rows] for column in self.values], self.labels)
-
-    def slices(self, size: int) -> Iterator["Part"]:
-        return (self.take(slice(start, start + size)) for start in range(0, len(self.ids), size))
-
-    @property
-    def nbytes(self) -> int:
-        return self.ids.nbytes + sum(column.nbytes for column in self.values)
+Part = TypedChunk
 
 
 class Flaw(NamedTuple):

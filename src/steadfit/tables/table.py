@@ -56,6 +56,7 @@ class Chunk:
 
 
 Piece = Callable[[], Chunk]  # the costly part of reading, which any thread may do
+LazyChunk = Piece
 Pieces = Callable[[Sequence[str] | None], Iterable[Piece]]
 
 
@@ -74,6 +75,9 @@ class Table:
     row_numbers: bool = False  # whether its first column has no name and only labels the rows
     check: Callable[[], None] = lambda: None  # raises if a file has changed
     by_file: tuple[Pieces, ...] = ()  # `pieces` for each of several files
+
+    def chunks(self, names: Sequence[str] | None) -> Iterable[LazyChunk]:
+        return self.pieces(names)
 
 
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:

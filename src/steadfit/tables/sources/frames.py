@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from steadfit.core.errors import DataError
-from steadfit.data.inputs import library
+from steadfit.tables.kinds import library
 from steadfit.tables.names import column_names, quote
 from steadfit.tables.table import Chunk, Piece, Table, check_width, spans
 
