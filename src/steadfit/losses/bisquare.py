@@ -4,10 +4,11 @@ With t = min((r / cutoff)², 1), a residual costs 1 - (1 - t)³ of the most that
 The M-scale is the s at which the mean of that share, with cutoff 1.54764 s, is one half.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from math import inf
 from numbers import Real
-from typing import ClassVar
+from typing import Self
 
 import numpy as np
 
@@ -30,7 +31,8 @@ class Bisquare(Loss):
 
     scale: float | None = None
 
-    convex: ClassVar[bool] = False
+    exact_form = "bisquare"
+    convex = False
 
     def __post_init__(self) -> None:
         if self.scale is None:
@@ -42,6 +44,15 @@ class Bisquare(Loss):
     @property
     def name(self) -> str:
         return "MM"
+
+    @property
+    def has_open_scale(self) -> bool:
+        return self.scale is None
+
+    def with_noise_scale(self, scale: float) -> Self:
+        loss = copy(self)
+        object.__setattr__(loss, "scale", float(scale))
+        return loss
 
     def value(self, r: Floats) -> Floats:
         cutoff = self._cutoff(r)

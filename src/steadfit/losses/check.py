@@ -12,7 +12,7 @@ CORNER_WIDTH = 1e-4  # a bend narrower than this share of a typical residual cou
 
 
 def is_built_in(loss: Loss) -> bool:
-    return type(loss).__module__.startswith("steadfit.losses.")
+    return loss.exact_form is not None
 
 
 def check_loss(loss: Loss, residuals: Floats) -> None:

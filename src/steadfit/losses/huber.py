@@ -1,11 +1,12 @@
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from math import inf
-from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, weighted_median
-from steadfit.core.errors import UsageError
+from steadfit.core.settings import positive
 from steadfit.losses.base import Loss
 
 TUNING = 1.345  # 95% efficiency under Gaussian noise
@@ -21,22 +22,36 @@ class Huber(Loss):
 
     delta: float | None = None
 
+    exact_form = "huber"
+
     def __post_init__(self) -> None:
-        if self.delta is None:
-            return
-        if not (isinstance(self.delta, Real) and 0 < self.delta < inf):
-            raise UsageError(f"delta must be a positive number, not {self.delta!r}.")
-        object.__setattr__(self, "delta", float(self.delta))
+        if self.delta is not None:
+            object.__setattr__(self, "delta", positive("delta", self.delta))
 
     @classmethod
     def from_scale(cls, scale: float) -> "Huber":
-        """The default rule at this robust scale, which is 0 when most rows are fitted exactly."""
-        loss = cls()
-        object.__setattr__(loss, "delta", TUNING * scale)
+        return cls().with_noise_scale(scale)
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        return cls().with_delta(0.0) if settings == {"delta": 0} else cls(**settings)
+
+    @property
+    def has_open_scale(self) -> bool:
+        return self.delta is None
+
+    def with_noise_scale(self, scale: float) -> Self:
+        return self.with_delta(TUNING * scale)
+
+    def with_delta(self, delta: float) -> Self:
+        """A solver may find a delta of 0, which users cannot ask for, when most rows are fitted exactly."""
+        loss = copy(self)
+        object.__setattr__(loss, "delta", float(delta))
         return loss
 
     def value(self, r: Floats) -> Floats:
-        clipped = self.slope(r)
+        delta = self._delta(r)
+        clipped: Floats = r.clip(-delta, delta)
         return clipped * (r - 0.5 * clipped)
 
     def slope(self, r: Floats) -> Floats:

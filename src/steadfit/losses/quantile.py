@@ -15,7 +15,8 @@ class Quantile(Loss):
 
     tau: float = 0.5
 
-    smooth: ClassVar[bool] = False
+    exact_form = "quantile"
+    smooth = False
     gain: ClassVar[float] = 1.0  # a multiple of the check function has the same minimiser
 
     def __post_init__(self) -> None:
@@ -26,6 +27,10 @@ class Quantile(Loss):
     @property
     def name(self) -> str:
         return f"Quantile {self.tau:g}"
+
+    @property
+    def quantile_level(self) -> float | None:
+        return self.tau if self.exact_form else None
 
     def value(self, r: Floats) -> Floats:
         return np.maximum(self.gain * self.tau * r, self.gain * (self.tau - 1) * r)
@@ -43,7 +48,8 @@ class MAE(Quantile):
 
     tau: float = field(default=0.5, init=False, repr=False)
 
-    gain: ClassVar[float] = 2.0
+    exact_form = "quantile"
+    gain = 2.0
 
     @property
     def name(self) -> str:

@@ -10,6 +10,8 @@ from steadfit.losses.base import Loss
 class MSE(Loss):
     """r²/2: fits the mean."""
 
+    exact_form = "squared"
+
     def value(self, r: Floats) -> Floats:
         return 0.5 * r * r
 
