@@ -6,8 +6,8 @@ from typing import Any
 
 from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.losses import MSE
-from steadfit.present.latex import escape
 from steadfit.present.text import joined, printable, table
+from steadfit.text.latex import escape
 
 FOLDS = {"shuffled": "shuffled folds", "group": "folds of whole groups", "time": "folds forward in time"}
 

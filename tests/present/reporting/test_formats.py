@@ -6,7 +6,7 @@ import pytest
 
 import steadfit as sf
 from steadfit.data.simulate import people
-from steadfit.present import latex
+from steadfit.text import latex
 
 
 def run(program, *arguments, folder=None):

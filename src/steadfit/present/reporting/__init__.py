@@ -13,10 +13,11 @@ from steadfit.core.files import StrPath
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
 from steadfit.present.numbers import count
-from steadfit.present.reporting.document import Report, Section
+from steadfit.present.reporting.document import Report
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import writer
 from steadfit.present.reporting.words import listed, shortened
+from steadfit.text.document import Section
 
 __all__ = ["Report", "report"]
 

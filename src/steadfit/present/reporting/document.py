@@ -2,54 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from steadfit.core.files import StrPath
-from steadfit.present.text import printable
-
-
-class Cell(NamedTuple):
-    text: str
-    detail: str = ""  # in small print below it
-
-
-@dataclass(frozen=True)
-class Table:
-    heading: tuple[str, ...]
-    rows: tuple[tuple[Cell, ...], ...]
-    align: str  # "l" for each column of words, "r" for each column of numbers
-    note: str = ""
-    marked: int | None = None  # the row that stands out
-
-    @classmethod
-    def of(
-        cls, rows: Sequence[Sequence[str | Cell]], align: str, note: str = "", marked: int | None = None
-    ) -> "Table":
-        """The first row is the heading. A column with nothing in it is left out."""
-        cells = [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
-        used = [j for j in range(len(align)) if any(any(row[j]) for row in cells[1:])]
-        heading, *body = (tuple(row[j] for j in used) for row in cells)
-        return cls(
-            tuple(cell.text for cell in heading), tuple(body), "".join(align[j] for j in used), note, marked
-        )
-
-
-class Picture(NamedTuple):
-    name: str  # the stem of its file
-    caption: str
-    png: bytes
-
-
-@dataclass(frozen=True)
-class Section:
-    """Its parts are shown in this order."""
-
-    title: str
-    paragraphs: Sequence[str] = ()
-    points: Sequence[str] = ()
-    tables: Sequence[Table] = ()
-    pictures: Sequence[Picture] = ()
-    code: str = ""
+from steadfit.core.wording import printable
+from steadfit.text.document import Picture, Section
+from steadfit.text.html import html_fragment
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,6 +36,4 @@ class Report:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        from steadfit.present.reporting.formats import html_fragment
-
-        return html_fragment(self.findings)
+        return html_fragment(*self.findings)

@@ -7,11 +7,11 @@ from steadfit.analysis.suspects import Outliers
 from steadfit.present.fit_text import cautions
 from steadfit.present.numbers import count
 from steadfit.present.outliers_text import sentence
-from steadfit.present.reporting.document import Section
 from steadfit.present.reporting.effects import errors_of
 from steadfit.present.reporting.recommendation import recommendation
 from steadfit.present.reporting.tables import values
 from steadfit.present.reporting.words import listed, named, number, plain, within
+from steadfit.text.document import Section
 
 MOST_EFFECTS, MOST_GROUPS = 5, 3
 FEW_ROWS = 20

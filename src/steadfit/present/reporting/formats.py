@@ -1,23 +1,24 @@
 """One Report as HTML, LaTeX or, through Typst, PDF. Every value that a template prints is escaped."""
 
-import base64
 import json
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import PackageLoader
 
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import StrPath, atomic_write, check_output
-from steadfit.present import latex
-from steadfit.present.reporting.document import Report, Section, Table
+from steadfit.present.reporting.document import Report
 from steadfit.present.text import printable
+from steadfit.text import latex
+from steadfit.text.document import TextTable
+from steadfit.text.html import templates
 
 RESPELT = (
     "A character that the font lacks is shown as <U+…>, with its Unicode number. The HTML report shows it."
@@ -36,11 +37,6 @@ def writer(path: StrPath, inputs: Iterable[StrPath] = ()) -> Callable[[Report], 
     return partial(write, check_output(path, inputs))
 
 
-def html_fragment(sections: Sequence[Section]) -> str:
-    """For a notebook: the styles apply to the fragment alone."""
-    return _html_templates().get_template("fragment.html").render(sections=sections)
-
-
 def figure_folder(path: Path) -> Path:
     """A folder of each report's own, under a name that TeX can read."""
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", path.stem)
@@ -49,7 +45,7 @@ def figure_folder(path: Path) -> Path:
 
 
 def _html(path: Path, report: Report) -> None:
-    _write(path, _html_templates().get_template("report.html").render(report=report).encode(), report)
+    _write(path, templates().get_template("report.html").render(report=report).encode(), report)
 
 
 def _tex(path: Path, report: Report) -> None:
@@ -85,22 +81,6 @@ def _write(path: Path, content: bytes, report: Report) -> None:
         scratch.write_bytes(content)
 
 
-def _environment(**options: Any) -> Environment:
-    loader = PackageLoader("steadfit.present.reporting")
-    return Environment(
-        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, **options
-    )
-
-
-@cache
-def _html_templates() -> Environment:
-    environment = _environment(
-        autoescape=True, finalize=lambda text: printable(text) if type(text) is str else text
-    )
-    environment.filters["base64"] = lambda png: _Source(base64.b64encode(png).decode())
-    return environment
-
-
 class _Source(str):
     """The template's own markup, or text that is escaped already."""
 
@@ -126,7 +106,13 @@ def _typeset(
         for kind, pair in marks.items()
         for end, mark in zip(("start", "end"), pair.split(), strict=True)
     }
-    environment = _environment(finalize=finalize, keep_trailing_newline=True, **ends)
+    environment = templates().overlay(
+        loader=PackageLoader(__package__),
+        autoescape=False,
+        finalize=finalize,
+        keep_trailing_newline=True,
+        **ends,
+    )
     environment.filters["source"] = _Source
     return environment.get_template(name).render(
         report=report, widths=_widths, lacking=lacking, respelt=RESPELT, **values
@@ -145,7 +131,7 @@ def _typst_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _widths(table: Table) -> list[float]:
+def _widths(table: TextTable) -> list[float]:
     """Each column's share of the line. Numbers get the room that they need, and words share the rest."""
     needs = []
     for j, (heading, side) in enumerate(zip(table.heading, table.align, strict=True)):

@@ -5,8 +5,8 @@ import numpy as np
 from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.analysis.study import COMPARISON, Study, by_mae, loss_name
 from steadfit.core.arrays import weighted_median
-from steadfit.present.reporting.document import Section
 from steadfit.present.reporting.words import listed, named, number
+from steadfit.text.document import Section
 
 LEAST_GAIN = 0.01
 EXACT = 1e-9  # of the error of the mean

@@ -17,9 +17,9 @@ from steadfit.present import plots
 from steadfit.present.comparison_text import FOLDS, verdict
 from steadfit.present.numbers import count
 from steadfit.present.reporting import tables
-from steadfit.present.reporting.document import Picture, Section
 from steadfit.present.reporting.words import named, number
 from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.text.document import Picture, Section
 
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
 HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML

@@ -10,10 +10,10 @@ from steadfit.core.arrays import Floats
 from steadfit.models.linear import Fit
 from steadfit.present.comparison_text import legend
 from steadfit.present.outliers_text import rounded, time_text
-from steadfit.present.reporting.document import Cell, Table
 from steadfit.present.reporting.effects import errors_of
 from steadfit.present.reporting.words import estimate, interval, named, number, plain, shortened, within
 from steadfit.rows import Block
+from steadfit.text.document import Cell, TextTable
 
 MOST_TERMS, MOST_SUSPECTS, MOST_MOVED = 200, 20, 12
 
@@ -26,7 +26,7 @@ def values(found: Outliers, suspect: Suspect) -> tuple[str, str]:
     return plain(suspect.value, 10), plain(float(rounded(suspect.expected, suspect.value)), 10)
 
 
-def columns(fit: Fit) -> Table:
+def columns(fit: Fit) -> TextTable:
     """What each column was read as, and its range over all the rows used."""
     assert fit.problem is not None
     low, high = fit.problem.rows.reduce(_range, lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])))
@@ -42,10 +42,10 @@ def columns(fit: Fit) -> Table:
             cells = _figures(figures[start + column.powers.index(1)], column.kind)
         rows.append([shortened(column.name), kind, *cells])
         start += len(column.terms)
-    return Table.of(rows, "llrrr", _cut(MOST_TERMS, len(inputs), "first", "features"))
+    return TextTable.of(rows, "llrrr", _cut(MOST_TERMS, len(inputs), "first", "features"))
 
 
-def coefficients(fits: Mapping[str, Fit]) -> Table:
+def coefficients(fits: Mapping[str, Fit]) -> TextTable:
     """One column for each fit, with the 95% interval below each coefficient."""
     first = next(iter(fits.values()))
     terms = _terms(first)
@@ -56,10 +56,10 @@ def coefficients(fits: Mapping[str, Fit]) -> Table:
             reasons.setdefault(reason, []).append(name)
     notes = [f"{', '.join(names)}: {reason}" for reason, names in reasons.items()]
     notes.append(_cut(MOST_TERMS, len(first.names), "first", "terms"))
-    return Table.of([["Term", *fits], *rows], "l" + "r" * len(fits), " ".join(notes).strip())
+    return TextTable.of([["Term", *fits], *rows], "l" + "r" * len(fits), " ".join(notes).strip())
 
 
-def estimates(fit: Fit) -> Table:
+def estimates(fit: Fit) -> TextTable:
     """One fit at length."""
     terms, cells, errors = _terms(fit), _estimates(fit), errors_of(fit)
     rows = [[term, cell.text, cell.detail, "", ""] for term, cell in zip(terms, cells, strict=False)]
@@ -73,19 +73,21 @@ def estimates(fit: Fit) -> Table:
         notes.insert(0, f"RMSE {number(fit.goodness.rmse, 4)}, {r2} {number(fit.r2, 4)}.")
     notes.append(_cut(MOST_TERMS, len(fit.names), "first", "terms"))
     heading = ["Term", "Coefficient", "95% interval", "Std. error", "p-value"]
-    return Table.of([heading, *rows[not fit.has_intercept :]], "lrrrr", " ".join(notes).strip())
+    return TextTable.of([heading, *rows[not fit.has_intercept :]], "lrrrr", " ".join(notes).strip())
 
 
-def suspects(found: Outliers) -> Table:
+def suspects(found: Outliers) -> TextTable:
     rows = [["Where", "Column", "Value", "Expected", "Score", "Likely cause"]]
     for each in found.suspects[:MOST_SUSPECTS]:
         cause = each.cause or ""
         rows.append([each.place, shortened(each.column), *values(found, each), number(each.score), cause])
     note = "Expected is what the rest of the row suggests. Score is the gap, in standard errors."
-    return Table.of(rows, "llrrrl", f"{note} {_cut(MOST_SUSPECTS, len(found), 'worst', 'suspects')}".strip())
+    return TextTable.of(
+        rows, "llrrrl", f"{note} {_cut(MOST_SUSPECTS, len(found), 'worst', 'suspects')}".strip()
+    )
 
 
-def with_and_without(found: Outliers) -> Table:
+def with_and_without(found: Outliers) -> TextTable:
     whole, rest = found.with_suspects, found.without_suspects
     assert rest.problem is not None
     moves = np.abs(whole.coef - rest.coef) * rest.problem.moments.deviation[:-1]
@@ -95,15 +97,15 @@ def with_and_without(found: Outliers) -> Table:
     rows += [[terms[j], number(whole.beta[j], 4), number(rest.beta[j], 4)] for j in shown]
     rows.append(["RMSE on the rows fitted", *(number(fit.goodness.rmse, 4) for fit in (whole, rest))])
     note = f"The coefficients under {whole.loss.name}. {_cut(MOST_MOVED, len(moves), 'most moved', 'terms')}"
-    return Table.of(rows, "lrr", note.strip())
+    return TextTable.of(rows, "lrr", note.strip())
 
 
-def models(result: Comparison, choice: str | None) -> Table:
+def models(result: Comparison, choice: str | None) -> TextTable:
     heading = ["Model", "Hyperparameters", "Training loss", "Held-out loss", "Held-out RMSE", "Held-out MAE"]
     names = [entry.name for entry in result.entries]
     marked = names.index(choice) if choice in names else None
     note = " ".join([legend(result), *result.notes])
-    return Table.of([heading, *map(_model, result.entries)], "llrrrr", note, marked)
+    return TextTable.of([heading, *map(_model, result.entries)], "llrrrr", note, marked=marked)
 
 
 def _model(entry: Entry) -> list[str | Cell]:

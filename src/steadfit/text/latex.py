@@ -1,8 +1,9 @@
 """A user's text inside LaTeX, for pdflatex."""
 
 import re
+from collections.abc import Sequence
 
-from steadfit.present.text import printable
+from steadfit.core.wording import printable
 
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau "
@@ -48,3 +49,12 @@ def escape(text: object) -> str:
     """A character that pdflatex would stop at is spelt out, as <U+8EAB>."""
     shown = "".join(c if can_print(c) else spelt(c) for c in printable(text))
     return _LIGATURE.sub(r"\1{\\kern0pt}", "".join(_SPECIAL.get(c, c) for c in shown))
+
+
+def tabular(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """The first row is the heading. The first `left` columns are flush left, the rest flush right."""
+    heading, *body = (" & ".join(map(escape, row)) + r" \\" for row in rows)
+    sides = ("l" * left).ljust(len(rows[0]), "r")
+    return "\n".join(
+        [rf"\begin{{tabular}}{{{sides}}}", r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    )

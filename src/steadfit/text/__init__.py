@@ -1,0 +1,1 @@
+"""Tables and sentences from plain data, as text, HTML or LaTeX, so that results can print themselves."""

@@ -1,0 +1,53 @@
+"""The parts of a report or of a notebook's output. All their text is plain: each format escapes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Cell(NamedTuple):
+    text: str
+    detail: str = ""  # in small print below it
+
+
+@dataclass(frozen=True)
+class TextTable:
+    heading: tuple[str, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    align: str  # "l" for each column of words, "r" for each column of numbers
+    note: str = ""
+    marked: int | None = None  # the row that stands out
+
+    @classmethod
+    def of(
+        cls, rows: Sequence[Sequence[str | Cell]], align: str, *notes: str, marked: int | None = None
+    ) -> "TextTable":
+        """The first row is the heading. A column with nothing in it is left out, and so is an empty note."""
+        cells = [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+        used = [j for j in range(len(align)) if any(any(row[j]) for row in cells[1:])]
+        heading, *body = (tuple(row[j] for j in used) for row in cells)
+        titles, sides = tuple(cell.text for cell in heading), "".join(align[j] for j in used)
+        return cls(titles, tuple(body), sides, " ".join(filter(None, notes)), marked)
+
+
+class Picture(NamedTuple):
+    name: str  # the stem of its file
+    caption: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Section:
+    """Its parts are shown in this order."""
+
+    title: str
+    paragraphs: Sequence[str] = ()
+    points: Sequence[str] = ()
+    tables: Sequence[TextTable] = ()
+    pictures: Sequence[Picture] = ()
+    code: str = ""
+
+
+def cut_note(shown: int, total: int, which: str, noun: str) -> str:
+    """Such as "These are the 20 worst of 31 suspects.", or nothing if all are shown."""
+    return f"These are the {shown:,} {which} of {total:,} {noun}." if total > shown else ""

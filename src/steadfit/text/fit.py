@@ -1,0 +1,153 @@
+"""A linear fit in words: its summary, its repr and its table for notebooks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.wording import (
+    counted,
+    estimate,
+    general,
+    interval,
+    listing,
+    printable,
+    shortened,
+    significant,
+)
+from steadfit.data.dataset import Encoding
+from steadfit.inference.uncertainty import Errors, Goodness
+from steadfit.text.document import Cell, Section, TextTable, cut_note
+from steadfit.text.html import html_fragment
+from steadfit.text.plain import aligned
+
+REPR_TERMS, MOST_ALIASED = 6, 20
+MOST_TERMS = 200  # in a table of a notebook or a report
+
+
+@dataclass(frozen=True)
+class FitText:
+    """What is said of a fit."""
+
+    loss: str  # such as "Huber (delta 1.2)"
+    encoding: Encoding
+    beta: Floats  # the intercept, then the coefficients
+    has_intercept: bool
+    aliased: Sequence[str]
+    n_rows: int
+    n_dropped: int
+    objective: float
+    status: str
+    message: str
+    goodness: Goodness | None  # None for a fit that diverged
+    least_squares: bool  # only then does adjusted R² mean anything
+    errors: Errors | str  # or why there are none
+
+    @property
+    def title(self) -> str:
+        dropped = f" ({self.n_dropped:,} left out)" if self.n_dropped else ""
+        return f"{self.loss} fit of {self.encoding.target} on {counted(self.n_rows, 'row')}{dropped}"
+
+    @property
+    def cautions(self) -> list[str]:
+        """What the user should know before trusting the coefficients."""
+        found = []
+        if self.aliased:
+            found.append(
+                f"Aliased, so given the coefficient 0: {listing(self.aliased, limit=MOST_ALIASED)}. "
+                "Such a column is constant, or follows from the columns before it."
+            )
+        if self.goodness and self.goodness.caution:
+            found.append(self.goodness.caution)
+        return found
+
+    def summary(self, level: float) -> str:
+        figures = {"Objective": self.objective} | self._quality
+        if self.goodness and self.least_squares:
+            figures["adjusted R²"] = self.goodness.adjusted_r2
+        quality = ", ".join(f"{name} {general(value) or 'undefined'}" for name, value in figures.items())
+        method = self.errors
+        if not isinstance(method, str):
+            method = f"Standard errors: {method.method}; degrees of freedom: {method.df:,}."
+        closing = "\n".join(map(printable, [f"{quality}.", method, self._outcome, *self.cautions]))
+        return f"{printable(self.title)}\n\n{self._plain_table(level)}\n\n{closing}"
+
+    def html(self) -> str:
+        return html_fragment(Section(self.title, [self._outcome], self.cautions, [self._notebook_table()]))
+
+    def estimates(self) -> list[Cell]:
+        """The first coefficients, each with its 95% interval below it."""
+        margins = np.full(len(self.beta), np.nan)
+        if not isinstance(self.errors, str):
+            margins = self.errors.interval()[1] - self.beta
+        names, aliased = [None, *self.encoding.names[:MOST_TERMS]], set(self.aliased)
+        return [
+            Cell(estimate(value, margin), "aliased" if name in aliased else interval(value, margin))
+            for name, value, margin in zip(names, self.beta, margins, strict=False)
+        ]
+
+    @property
+    def _outcome(self) -> str:
+        return f"{self.status.capitalize()}. {self.message}".strip()
+
+    @property
+    def _quality(self) -> dict[str, float]:
+        r2 = "R²" if self.has_intercept else "R² about zero"
+        return {"RMSE": self.goodness.rmse, r2: self.goodness.r2} if self.goodness else {}
+
+    def _plain_table(self, level: float) -> str:
+        names, errors = ["(intercept)", *self.encoding.names], self.errors
+        columns = {"": names, "coefficient": [f"{value:.7g}" for value in self.beta]}
+        if not isinstance(errors, str):
+            lower, upper = errors.interval(level)
+            aliased = set(self.aliased)
+            columns["std. error"] = [
+                general(error, 4) or "aliased" * (name in aliased)
+                for name, error in zip(names, errors.stderr, strict=True)
+            ]
+            columns[f"{100 * level:g}% from"] = list(map(general, lower))
+            columns["to"] = list(map(general, upper))
+            columns["p-value"] = ["<1e-16" if p < 1e-16 else general(p, 2) for p in errors.p_values]
+        rows = list(zip(*columns.values(), strict=True))
+        return aligned([list(columns), *(rows if self.has_intercept else rows[1:])])
+
+    def _notebook_table(self) -> TextTable:
+        labels, errors = term_labels(self.encoding), self.errors
+        rows = [[label, *cell, "", ""] for label, cell in zip(labels, self.estimates(), strict=False)]
+        if not isinstance(errors, str):
+            for row, error, p in zip(rows, errors.stderr, errors.p_values, strict=False):
+                row[3] = "" if np.isnan(error) else significant(error)
+                row[4] = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
+        quality = ", ".join(f"{name} {significant(value, 4)}" for name, value in self._quality.items())
+        heading = ["Term", "Coefficient", "95% interval", "Std. error", "p-value"]
+        return TextTable.of(
+            [heading, *(rows if self.has_intercept else rows[1:])],
+            "lrrrr",
+            quality and f"{quality}.",
+            errors if isinstance(errors, str) else f"Standard errors: {errors.method}.",
+            cut_note(MOST_TERMS, len(self.encoding.names), "first", "terms"),
+        )
+
+
+def equation(encoding: Encoding, beta: Floats, has_intercept: bool) -> str:
+    """Such as "y = 1.5 + 2 x - 0.3 z"."""
+    terms = [f"{beta[0]:.6g}"] if has_intercept else []
+    terms += [
+        f"{value:.6g} {name}" for value, name in zip(beta[1:], encoding.names[:REPR_TERMS], strict=False)
+    ]
+    if (more := len(encoding.names) - REPR_TERMS) > 0:
+        terms.append(f"{more:,} more terms")
+    first, *others = terms or ["0"]
+    signed = (f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in others)
+    return printable(f"{encoding.target} = {first}{''.join(signed)}")
+
+
+def term_labels(encoding: Encoding) -> list[str]:
+    """The intercept's, then each term's. Spaces round a category's level let a narrow cell break there."""
+    terms = zip(encoding.names, encoding.kinds, encoding.origins, strict=True)
+    spaced = (
+        f"{origin} = {name[len(origin) + 1 :]}" if kind == "category" else name
+        for name, kind, origin in terms
+    )
+    return ["(intercept)", *map(shortened, spaced)]
