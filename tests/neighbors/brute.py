@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=False, copied=None):
+def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=False, copied=None, tie=0):
     """Leaving out removes one repeat of a query's row, or all its copies where `copied` says so."""
     w = np.ones(len(y)) if w is None else np.asarray(w, float)
     repeats = (w == w.round()).all()
@@ -20,7 +20,7 @@ def brute(X, y, queries, k, w=None, scale=False, by_distance=False, leave_out=Fa
         d = ((X[keep] - query) ** 2 / np.where(variance > 0, variance, np.inf)).sum(axis=1)
         order = d.argsort()
         radius = d[order[min(np.searchsorted(counts[keep][order].cumsum(), k), len(d) - 1)]]
-        tied = np.abs(d - radius) <= (1e-14 * radius if scale else 0)
+        tied = np.abs(d - radius) <= (1e-14 if scale else tie) * radius
         inside = (d < radius) & ~tied
         share = min((k - counts[keep][inside].sum()) / counts[keep][tied].sum(), 1)
         pull = left[keep] * (inside + share * tied)

@@ -14,9 +14,10 @@ from steadfit.analysis.standings import Scorer
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.progress import track
+from steadfit.core.settings import whole_number
 from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.models.knn import KNN, whole_number
+from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
 from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale

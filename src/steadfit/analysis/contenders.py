@@ -97,7 +97,7 @@ def _retuned(model: KNN, dataset: Dataset, folds: Folds) -> KNN:
     for train, test in folds.splits():
         test = test[:: len(test) * folds.count // FOLD_TUNING_ROWS + 1]
         inner = knn(with_rows(dataset, rows.take(train)), k=1)
-        residuals.append(rows.y[test, None] - inner.search.averages(rows.X[test], ks, by_distance=False))
+        residuals.append(rows.y[test, None] - inner.averages(rows.design.take(test), ks))
         scored.append(test)
     held = rows.take(np.concatenate(scored))
     losses = mean_losses(model.tuning.loss, np.vstack(residuals), held.w)

@@ -1,28 +1,26 @@
 """`sf.knn` and its result."""
 
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import StrPath
-from steadfit.core.parallel import serial_blas
+from steadfit.core.settings import one_of, whole_number
+from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference.uncertainty import tail
 from steadfit.losses import Loss, as_loss
-from steadfit.neighbors import Metric, Search
+from steadfit.neighbors import Compact, Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
-from steadfit.rows import ArrayRows, Block
-from steadfit.solvers import Problem
+from steadfit.rows import ArrayRows, Dense, Design, Rows
 
 WEIGHTINGS = ("uniform", "distance")
 MAX_RESIDUALS = 100_000_000  # rows scored x values of k
 MAX_SAVED = 50_000_000  # cells of training data in a saved model
-HEAVY = 10  # from this mean weight on, k is tried in steps of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +31,22 @@ class KNN:
     weighting: str
     scale: bool
     encoding: Encoding
-    n_rows: int
     search: Search = field(repr=False)
-    count: int = field(repr=False)  # how many rows k can count
     tuning: Tuning | None = field(default=None, repr=False)  # None when k was given
     known_errors: HeldOut | None = field(default=None, repr=False)
     dataset: Dataset | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if self.k > self.search.count:
+            raise DataError(f"k is {self.k:,}, but the data has only {counted(self.search.count, 'row')}.")
+
     @property
     def names(self) -> list[str]:
         return list(self.encoding.names)
+
+    @property
+    def n_rows(self) -> int:
+        return self.search.n_rows
 
     @once
     def errors(self) -> HeldOut:
@@ -51,13 +55,9 @@ class KNN:
             return self.known_errors
         if self.n_rows == 1:
             return HeldOut(np.zeros(0), None)
-        scored = Scored.of(self.search, self.n_rows, self._k_step > 1)
+        scored = Scored.of(self.search)
         held_out = scored.residuals(self.search, np.array([self.k]), self.weighting == "distance")[1]
         return HeldOut(held_out[:, 0], scored.rows.w)
-
-    @property
-    def _k_step(self) -> int:
-        return self.count // self.n_rows if self.count >= HEAVY * self.n_rows else 1
 
     def predict(self, new: Any) -> Floats:
         X = self.encoding.matrix(new)
@@ -68,7 +68,15 @@ class KNN:
         return predictions
 
     def predict_encoded(self, X: Floats) -> Floats:
-        return self.search.averages(X, np.array([self.k]), self.weighting == "distance")[:, 0]
+        return self.predict_design(Dense(X))
+
+    def predict_design(self, design: Design) -> Floats:
+        return self.averages(design, np.array([self.k]))[:, 0]
+
+    def averages(self, design: Design, ks: Ints) -> Floats:
+        """What the model would predict with each of `ks`, in columns."""
+        queries = Compact(self.search.metric.n_levels).matrix(design)
+        return self.search.averages(queries, ks, self.weighting == "distance")
 
     def predict_interval(self, new: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Bounds that hold a share `level` of new targets, on average over rows like the training rows."""
@@ -77,9 +85,23 @@ class KNN:
         return centre + below, centre + above
 
     def summary(self) -> str:
-        from steadfit.present.knn_text import describe
-
-        return describe(self)
+        columns = counted(
+            len(self.search.metric.stretch), "standardised column" if self.scale else "unscaled column"
+        )
+        lines = [
+            f"k-NN regression of {self.encoding.target}: k = {self.k:,}, {self.weighting} weights",
+            f"{counted(self.n_rows, 'row')}, {columns}",
+        ]
+        if (tuning := self.tuning) is not None:
+            rows = "all rows" if tuning.n_rows == self.n_rows else f"a sample of {tuning.n_rows:,} rows"
+            lines += [
+                f"k was chosen from {tuning.ks[0]:,} to {tuning.ks[-1]:,} by {tuning.method} loss on {rows}.",
+                f"Mean {tuning.loss.name} loss: {tuning.held_out[tuning.best]:.6g} held out, "
+                f"{tuning.training[tuning.best]:.6g} in training",
+            ]
+            if self.k == tuning.ks[-1] and len(tuning.ks) < self.n_rows - 1:
+                lines.append("The best k is the largest tried: a larger max_k may do better.")
+        return "\n".join(map(printable, lines))
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON. The file holds the training rows."""
@@ -88,12 +110,18 @@ class KNN:
         save(self, path)
 
     def to_state(self) -> dict[str, Any]:
-        if (cells := self.n_rows * (len(self.names) + 1)) > MAX_SAVED:
+        if (cells := self.n_rows * (len(self.search.metric.stretch) + 1)) > MAX_SAVED:
             raise DataError(
                 f"A saved k-NN model holds its training data, {cells:,} values; the limit is {MAX_SAVED:,}."
             )
         rows, metric = self.search.rows.collect(), self.search.metric
-        arrays = {"X": rows.X, "y": rows.y, "weights": rows.w, "stretch": metric.stretch}
+        arrays = {
+            "X": rows.X,
+            "y": rows.y,
+            "weights": rows.w,
+            "stretch": metric.stretch,
+            "n_levels": metric.n_levels,
+        }
         arrays |= {"errors": self.errors.residuals, "error_weights": self.errors.weights}
         return {
             "k": self.k,
@@ -107,7 +135,10 @@ class KNN:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "KNN":
         encoding = Encoding.from_state(state["encoding"])
-        n, p, scored = len(state["y"]), len(encoding.names), len(state["errors"])
+        n_levels = (
+            Compact.of(encoding).n_levels if "n_levels" in state else np.zeros(len(encoding.names), np.int64)
+        )
+        n, p, scored = len(state["y"]), len(n_levels), len(state["errors"])
 
         def numbers(name: str, *shape: int) -> Floats:
             values = np.array(state[name], np.float64)
@@ -122,11 +153,10 @@ class KNN:
             return values
 
         rows = ArrayRows(numbers("X", n, p), numbers("y", n), weights("weights", n))
-        metric = Metric(np.abs(numbers("stretch", p)), abs(float(numbers("grain"))))
+        metric = Metric(np.abs(numbers("stretch", p)), abs(float(numbers("grain"))), n_levels)
         k = whole_number("k", state["k"])
-        model = _build(
-            Dataset(rows, encoding), k, _weighting(state["weighting"]), bool(state["scale"]), metric
-        )
+        weighting = one_of("weighting", state["weighting"], WEIGHTINGS)
+        model = KNN(k, weighting, bool(state["scale"]), encoding, Search(rows, metric))
         return replace(
             model, known_errors=HeldOut(numbers("errors", scored), weights("error_weights", scored))
         )
@@ -154,7 +184,8 @@ def knn(
     """
     if isinstance(weights, str) and weights in WEIGHTINGS and not isinstance(target, str):
         raise UsageError(f"weights gives each row a weight. For the neighbours, use weighting={weights!r}.")
-    loss, weighting, max_k = as_loss(loss), _weighting(weighting), whole_number("max_k", max_k)
+    loss, max_k = as_loss(loss), whole_number("max_k", max_k)
+    weighting = one_of("weighting", weighting, WEIGHTINGS)
     first_k = 1 if k is None else whole_number("k", k)
     size = None if tuning_rows is None else whole_number("tuning_rows", tuning_rows)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
@@ -162,9 +193,9 @@ def knn(
     if k is not None or model.n_rows == 1:
         return model
 
-    step = model._k_step
-    scored = Scored.of(model.search, model.n_rows, step > 1, size)
-    ks = step * np.arange(1, min(max_k, model.count // step - 1) + 1)
+    step = model.search.k_step
+    scored = Scored.of(model.search, size)
+    ks = step * np.arange(1, min(max_k, model.search.count // step - 1) + 1)
     if scored.rows.n * len(ks) > MAX_RESIDUALS:
         raise UsageError(
             f"Trying {len(ks):,} values of k on {scored.rows.n:,} rows is over the limit of "
@@ -176,41 +207,15 @@ def knn(
     return replace(model, k=int(ks[tuning.best]), tuning=tuning, known_errors=errors)
 
 
-def _build(dataset: Dataset, k: int, weighting: str, scale: bool, metric: Metric | None = None) -> KNN:
-    rows = dataset.rows
-    if rows.n_columns == 0:
+def _build(dataset: Dataset, k: int, weighting: str, scale: bool) -> KNN:
+    if dataset.rows.n_columns == 0:
         raise DataError("k-NN needs at least one feature to measure distances by.")
-    with serial_blas():  # woken BLAS threads would spin beside the search
-        moments = Problem(rows).moments
-    if rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
-        block = rows.collect()
-        X, y, w = block.X, block.y, block.w
-        rows = ArrayRows(np.array(X, order="C"), y.copy(), None if w is None else w.copy())
-    fractions, fractional_weights = rows.reduce(_find_fractions)
-    repeats = not fractional_weights and moments.weight < 2**36
-    count = round(moments.weight) if repeats else moments.n
-    if k > count:
-        raise DataError(f"k is {k:,}, but the data has only {count:,} row{'s' * (count > 1)}.")
-    search = Search(rows, metric or Metric.of(moments, fractions, scale), repeats)
-    return KNN(k, weighting, scale, dataset.encoding, moments.n, search, count, dataset=dataset)
-
-
-def _find_fractions(block: Block) -> tuple[Mask, bool]:
-    """Which columns, and whether the weights, hold anything but whole numbers."""
-    found = np.asarray((block.X[:8] != np.rint(block.X[:8])).any(axis=0))
-    if not found.all():
-        rest = block.X[:, ~found]
-        found[~found] = (rest != np.rint(rest)).any(axis=0)
-    return found, block.w is not None and bool((block.w != np.rint(block.w)).any())
-
-
-def whole_number(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) >= 1):
-        raise UsageError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
-
-
-def _weighting(value: Any) -> str:
-    if not (isinstance(value, str) and value in WEIGHTINGS):
-        raise UsageError(f"weighting must be 'uniform' or 'distance', not {value!r}.")
-    return value
+    compact = Compact.of(dataset.encoding)
+    if dataset.rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
+        block = compact.block(dataset.rows.collect())
+        w = None if block.w is None else block.w.copy()
+        rows: Rows = ArrayRows(np.array(block.X, order="C"), block.y.copy(), w, block.ids)
+    else:
+        rows = dataset.rows.map(compact.block, len(compact))
+    search = Search.of(rows, compact, scale)
+    return KNN(k, weighting, scale, dataset.encoding, search, dataset=dataset)

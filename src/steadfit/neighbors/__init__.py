@@ -5,8 +5,8 @@ candidates exactly and asks for more until that bound proves the answer. The res
 what lies at each distinct distance, so that tied rows are never told apart.
 """
 
+from steadfit.neighbors.compact import Compact
 from steadfit.neighbors.metric import Metric
 from steadfit.neighbors.search import Search
-from steadfit.neighbors.shells import Shells
 
-__all__ = ["Metric", "Search", "Shells"]
+__all__ = ["Compact", "Metric", "Search"]

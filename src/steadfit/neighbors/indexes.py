@@ -7,23 +7,33 @@ included, no other point is nearer than.
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints
-from steadfit.neighbors.shells import flat_positions
+from steadfit.neighbors.shells import NOWHERE, flat_positions
 
 CACHED, MOST = 600_000, 12_000_000  # products held at once by each thread: at best, and at most
+GULF = 2.0**480  # between codes in a tree: farther than any query can be, yet its square is finite
 
 
 class Tree:
-    """A k-d tree: best in few dimensions."""
+    """A k-d tree: best in few dimensions. With `codes`, a query finds only points with the same codes.
 
-    def __init__(self, points: Floats) -> None:
+    If there are fewer than m of those, the position after the last point fills up its candidates.
+    """
+
+    def __init__(self, points: Floats, codes: Floats) -> None:
         from scipy.spatial import cKDTree  # slow to import
 
-        self.tree = cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
+        # Without compact nodes, the tree would go on splitting between codes where all are equal.
+        self.tree = cKDTree(_apart(points, codes), 32, compact_nodes=codes.size > 0, balanced_tree=False)
 
-    def propose(self, queries: Floats, m: int) -> tuple[Ints, Floats]:
-        distance, found = self.tree.query(queries, m)
-        error = (queries.shape[1] + 8) * EPS * distance[:, -1] + 4 * EPS * np.linalg.norm(queries, axis=1)
-        return found, np.maximum(distance[:, -1] - error, 0) ** 2
+    def propose(self, queries: Floats, codes: Floats, m: int) -> tuple[Ints, Floats]:
+        distance, found = self.tree.query(_apart(queries, codes), m, distance_upper_bound=GULF / 2)
+        farthest = np.minimum(distance[:, -1], 2 * NOWHERE**0.5)
+        error = (queries.shape[1] + 8) * EPS * farthest + 4 * EPS * np.linalg.norm(queries, axis=1)
+        return found, np.maximum(farthest - error, 0) ** 2
+
+
+def _apart(points: Floats, codes: Floats) -> Floats:
+    return np.hstack([points, GULF * codes]) if codes.size else points
 
 
 class Screen:
@@ -33,7 +43,7 @@ class Screen:
     groups, and only the m groups with the lowest minima are opened: they hold the m lowest values.
     """
 
-    def __init__(self, points: Floats, precision: np.dtype[np.floating]) -> None:
+    def __init__(self, points: Floats, precision: str) -> None:
         self.n, p = points.shape
         self.unit = max(float(points.max()), -float(points.min())) or 1.0  # keeps float32 in range
         self.table = np.zeros((p + 1, -(-self.n // 64) * 64), precision)

@@ -8,15 +8,14 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, weighted_median
 from steadfit.core.errors import DataError
-from steadfit.losses import MAE, Huber, Loss
-from steadfit.losses.bisquare import Bisquare
+from steadfit.losses import MAE, Loss
 from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.neighbors.compact import Compact
 from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block
-from steadfit.rows.base import uniform
 
 ALL_SCORED = 50_000  # up to this many rows, every row is scored
 SCORED = {True: 10_000, False: 2_000}  # beyond it, this many, by whether the rows are in memory
@@ -81,8 +80,9 @@ class Scored(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, search: Search, n: int, heavy: bool, size: int | None = None) -> "Scored":
-        """A row leaves with its copies. Without any, one of its repeats leaves, unless they are `heavy`."""
+    def of(cls, search: Search, size: int | None = None) -> "Scored":
+        """A row leaves with its copies. Without any, one of its repeats leaves, unless they are heavy."""
+        n, heavy = search.n_rows, search.k_step > 1
         size = size or (n if n <= ALL_SCORED else SCORED[search.rows.in_memory])
         whole = search.rows.in_memory or n <= ALL_SCORED
         rows = search.rows.collect() if whole else search.rows.sample(size)
@@ -95,7 +95,7 @@ class Scored(NamedTuple):
         )
         if size >= rows.n:
             return cls(rows, counts, weights)
-        at = _evenly(rows, search.metric.stretch, size)
+        at = _evenly(rows, Compact(search.metric.n_levels), size)
         return cls(rows.take(at), counts[at], weights[at])
 
     def residuals(self, search: Search, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
@@ -110,10 +110,18 @@ class Scored(NamedTuple):
         return found[:, 0], found[:, 1]
 
 
-def _evenly(rows: Block, stretch: Floats, size: int) -> Ints:
-    """Rows evenly spaced in the order of their values: the same ones, whatever their order or units."""
-    direction = stretch * (1 + uniform(np.arange(len(stretch))))
-    along = np.einsum("ij,j->i", rows.X - rows.X.min(axis=0), direction)
+def _evenly(rows: Block, compact: Compact, size: int) -> Ints:
+    """Rows evenly spaced in the order of their values.
+
+    They are the same ones whatever the units, the names of levels, or the order of rows or columns.
+    """
+    values = rows.X.copy()
+    for j, total in zip(compact.categories, compact.totals(rows.X, rows.y), strict=True):
+        values[:, j] = total[values[:, j].astype(np.intp)]
+    values -= values.min(axis=0)
+    deviation = values.std(axis=0)
+    along = np.einsum("ij,j->i", values, 1 / np.where(deviation > 0, deviation, 1))
+    along = along.astype(np.float32)  # so that rounding breaks no tie
     order = np.lexsort([along, rows.y] if rows.w is None else [rows.w, along, rows.y])
     return np.sort(order[(2 * np.arange(size) + 1) * rows.n // (2 * size)])
 
@@ -132,8 +140,8 @@ def mean_losses(loss: Loss, residuals: Floats, weights: Floats | None) -> Floats
 
 def with_fixed_scale(loss: Loss, residuals: Floats, weights: Floats | None) -> Loss:
     """Losses that take their scale from the residuals can rank columns only once they share one."""
-    if loss not in (Huber(), Bisquare()):
+    if not loss.has_open_scale:
         return loss
     sizes = np.abs(residuals[:, mean_losses(MAE(), residuals, weights).argmin()])
     scale = weighted_median(sizes, weights) / GAUSSIAN_MAD or float(np.average(sizes, weights=weights)) or 1.0
-    return Huber.from_scale(scale) if isinstance(loss, Huber) else Bisquare(scale)
+    return loss.with_noise_scale(scale)

@@ -1,35 +1,57 @@
 """How far apart two rows are, and when two distances count as equal."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats, Mask
+from steadfit.core.arrays import EPS, Floats, Ints, Mask
+from steadfit.core.caching import once
 from steadfit.core.errors import DataError
+from steadfit.neighbors.compact import Compact
 from steadfit.solvers.problem.moments import Moments
 
 FARTHEST = 1e140  # squares of distances up to this do not overflow
 WIDEST_TIE = 1e-9  # the most by which tied squared distances may differ, relative to their size
 SCALING_ERROR = 1e-13  # of a standard deviation, which differs this much with the order of the rows
+AXES = 32  # the most that one category takes in an index
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
-    """Euclidean distance after each column is multiplied by its `stretch`. Distances are kept squared."""
+    """Euclidean distance after each column is multiplied by its `stretch`. Distances are kept squared.
+
+    Rows are those of `Compact`. Any two levels of a category are 1 apart before they are stretched.
+    """
 
     stretch: Floats
     grain: float  # how far storing a row's decimals in binary can move it
+    n_levels: Ints  # for each column; 0 for a number
 
     @classmethod
-    def of(cls, moments: Moments, fractions: Mask, scale: bool) -> "Metric":
-        """Columns without `fractions`, such as timestamps, are stored exactly."""
-        stretch = np.ones(len(fractions))
+    def of(
+        cls, compact: Compact, moments: Moments, fractions: Mask, level_weights: Sequence[Floats], scale: bool
+    ) -> "Metric":
+        """Scaled, every column puts two random rows a mean squared distance of 2 apart."""
+        mean, deviation = np.abs(moments.mean[:-1]), moments.deviation[:-1].copy()
+        for j, weights in zip(compact.categories, level_weights, strict=True):
+            shares = weights / weights.sum()
+            deviation[j] = np.sqrt(shares @ (1 - shares) / 2)  # for two levels, that of their 0/1 column
+        stretch = np.ones(len(compact))
         if scale:
-            deviation = moments.deviation[:-1]
-            varies = deviation > 2 * EPS * np.abs(moments.mean[:-1]) * fractions
+            varies = deviation > 2 * EPS * mean * fractions
             stretch = varies / np.where(varies, deviation, 1.0)
-        size = np.abs(moments.mean[:-1]) + 4 * moments.deviation[:-1]
-        return cls(stretch, EPS * float(np.linalg.norm(size * stretch * fractions)))
+        # Columns without fractions, such as timestamps, are stored exactly.
+        size = (mean + 4 * deviation) * stretch * fractions
+        return cls(stretch, EPS * float(np.linalg.norm(size)), compact.n_levels)
+
+    def ignoring(self, column: int) -> "Metric":
+        return replace(self, stretch=np.where(np.arange(len(self.stretch)) == column, 0.0, self.stretch))
+
+    @once
+    def coded(self) -> Ints:
+        """The categories whose codes cannot be measured as numbers are."""
+        return np.flatnonzero((self.n_levels > 2) & (self.stretch > 0))
 
     def between(self, queries: Floats, candidates: Floats) -> Floats:
         """From (q, p) queries to their (q, m, p) candidates, which are overwritten.
@@ -38,9 +60,26 @@ class Metric:
         """
         candidates -= queries[:, None]
         candidates *= candidates
+        if len(self.coded):
+            np.minimum(candidates, np.where(self.n_levels, 1.0, np.inf), out=candidates)
         q, m, p = candidates.shape
         distance: Floats = np.dot(candidates.reshape(q * m, p), self.stretch**2)
         return distance.reshape(q, m)
+
+    def place(self, X: Floats, centre: Floats) -> Floats:
+        """Coordinates for an index, in which no two rows are farther apart than they truly are.
+
+        Each level has an axis. Beyond AXES levels they share them, which only brings rows nearer.
+        """
+        placed: Floats = X - centre
+        placed *= self.stretch
+        if not self.n_levels.any():
+            return placed
+        parts = [placed[:, (self.n_levels <= 2) & (self.stretch > 0)]]
+        for j in self.coded:
+            axes = np.eye(min(self.n_levels[j], AXES)) * (self.stretch[j] / np.sqrt(2))
+            parts.append(axes.take(X[:, j].astype(np.intp) % AXES, axis=0))
+        return np.hstack(parts)
 
     def slack(self, distance: Floats) -> Floats:
         """What rounding can add to a distance: 1.6 and 1.8 are equally far from 1.7."""

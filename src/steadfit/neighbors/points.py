@@ -1,10 +1,12 @@
 """Exact search among rows in memory."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.neighbors.copies import equal_rows
 from steadfit.neighbors.indexes import Screen, Tree
 from steadfit.neighbors.metric import WIDEST_TIE, Metric
@@ -12,19 +14,28 @@ from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
 
 CELLS = 500_000  # coordinates of candidates held at once by each thread
+BATCH_WORK = 500_000_000  # queries x coordinates of the points: short enough for a progress bar and Ctrl-C
 PILOTS = 32
 FINER = {"float32": "float64", "float64": "tree"}
 
 
-class Plan(NamedTuple):
+class Finder(NamedTuple):
+    """A search that is ready for any thread to run."""
+
+    # From queries and their reach: the shells of that many nearest rows, and of all that tie with them.
+    around: Callable[[Floats, Floats], Shells]
+    batch: int  # how many queries to give it at once
+
+
+class _Strategy(NamedTuple):
     method: str  # "tree", or the precision of a screen
     m: int  # candidates for each query
 
-    def after(self, blurred: Mask, n: int) -> "Plan":
-        """What to try next for queries that this plan left unproven."""
+    def after(self, blurred: Mask, most: int) -> "_Strategy":
+        """What to try next for queries that this one left unproven."""
         if self.method in FINER and blurred.mean() > 0.5:
-            return Plan(FINER[self.method], self.m)
-        return Plan(self.method, min(self.m + max(self.m // 2, 24), n))
+            return _Strategy(FINER[self.method], self.m)
+        return _Strategy(self.method, min(self.m + max(self.m // 2, 24), most))
 
 
 class _Attempt(NamedTuple):
@@ -34,52 +45,62 @@ class _Attempt(NamedTuple):
 
 
 class Points:
-    """The distinct rows of a block. Duplicates become one point, so they cost nothing to search."""
+    """Distinct rows, each with the sums of a shell. Duplicates become one point, and cost nothing to search.
 
-    def __init__(self, block: Block, metric: Metric, repeats: bool) -> None:
-        self.metric = metric
+    A query finds only the points that share its level in each of the `matched` columns.
+    """
+
+    def __init__(self, X: Floats, sums: list[Floats], metric: Metric, matched: tuple[int, ...] = ()) -> None:
+        self.X, self.sums, self.metric, self.matched = np.ascontiguousarray(X), sums, metric, list(matched)
         self._indexes: dict[str, Tree | Screen] = {}
-        self.X = np.ascontiguousarray(block.X)
-        self.sums = [*counts_and_weights(block, repeats), block.weigh(block.y)]
         if (runs := equal_rows(self.X)) is not None:
             order, starts = runs
             self.X = self.X.take(order[starts], axis=0)
-            self.sums = [np.add.reduceat(part[order], starts) for part in self.sums]
+            self.sums = [np.add.reduceat(part[order], starts) for part in sums]
         self.rows_each = float(self.sums[0].mean())
         glimpse = np.sort(self.X[:: len(self.X) // 64 + 1], axis=0)
         self.centre = glimpse[len(glimpse) // 2]
+        # So many candidates prove any answer: all the points, or one more than any level has.
+        largest = [int(np.bincount(self.X[:, j].astype(np.intp)).max()) for j in matched]
+        self.most = min(largest) + 1 if matched else len(self.X)
 
-    def index(self, method: str) -> Tree | Screen:
-        if method not in self._indexes:
-            placed = self._place(self.X)
-            self._indexes[method] = Tree(placed) if method == "tree" else Screen(placed, np.dtype(method))
-        return self._indexes[method]
+    @classmethod
+    def of(cls, block: Block, metric: Metric, repeats: bool) -> "Points":
+        return cls(block.X, [*counts_and_weights(block, repeats), block.weigh(block.y)], metric)
 
-    def plan(self, queries: Floats, reach: Floats) -> Plan:
-        """How to start. Before much work, a few queries show how far ties and rounding widen the search."""
-        n, least = len(self.X), reach.min()  # more is for a query's own copies, which are one point
+    def matching(self, column: int) -> "Points":
+        return Points(self.X, self.sums, self.metric.ignoring(column), (*self.matched, column))
+
+    def ignoring(self, column: int) -> "Points":
+        X = self.X.copy()
+        X[:, column] = 0
+        return Points(X, self.sums, self.metric.ignoring(column), tuple(self.matched))
+
+    def finder(self, queries: Floats, reach: Floats) -> Finder:
+        """Before much work, a few queries show how far ties and rounding widen the search."""
+        least = reach.min()  # more is for a query's own copies, which are one point
         m = int(min(least, 2 * least / self.rows_each + 2))
-        method = self._quickest(len(queries), m)
-        plan = Plan(method, min(m + (1 if method == "tree" else 2), n))
+        method = "tree" if self.matched else self._quickest(len(queries), m)
+        strategy = _Strategy(method, min(m + (1 if method == "tree" else 2), self.most))
         if len(queries) > 16 * PILOTS:
             step = len(queries) // PILOTS
-            while self.batch(plan) >= PILOTS:
-                trial = self._attempt(queries[::step], reach[::step], plan)
+            while self._batch(strategy) >= PILOTS:
+                trial = self._attempt(queries[::step], reach[::step], strategy)
                 if trial.proven.mean() > 0.8:
                     break
-                plan = plan.after(trial.blurred[~trial.proven], n)
-        if plan.m < n:
-            self.index(plan.method)  # built once, before the threads need it
-        return plan
+                strategy = strategy.after(trial.blurred[~trial.proven], self.most)
+        if not self._takes_all(strategy):
+            self._index(strategy.method)  # built once, before the threads need it
+        batch = min(self._batch(strategy), BATCH_WORK // self.X.size + 64)
+        return Finder(partial(self._around, strategy), batch)
 
-    def around(self, queries: Floats, reach: Floats, plan: Plan) -> Shells:
-        """The shells that hold the nearest `reach` rows of each query, and all that tie with them."""
+    def _around(self, strategy: _Strategy, queries: Floats, reach: Floats) -> Shells:
         pieces, waiting = [], np.arange(len(queries))
         while True:
-            step, unproven, doubts = self.batch(plan), [], []
+            step, unproven, doubts = self._batch(strategy), [], []
             for start in range(0, len(waiting), step):
                 at = waiting[start : start + step]
-                shells, proven, blurred = self._attempt(queries[at], reach[at], plan)
+                shells, proven, blurred = self._attempt(queries[at], reach[at], strategy)
                 if proven.any():
                     done = shells if proven.all() else Shells(*(part[proven] for part in shells))
                     pieces.append((at[proven], done))
@@ -87,38 +108,50 @@ class Points:
                 doubts.append(blurred[~proven])
             if not len(waiting := np.concatenate(unproven)):
                 return Shells.assemble(pieces)
-            plan = plan.after(np.concatenate(doubts), len(self.X))
+            strategy = strategy.after(np.concatenate(doubts), self.most)
 
-    def batch(self, plan: Plan) -> int:
-        """How many queries to take at once."""
-        return max(CELLS // (plan.m * (self.X.shape[1] + 4)), 1)
+    def _batch(self, strategy: _Strategy) -> int:
+        return max(CELLS // (strategy.m * (self.X.shape[1] + 4)), 1)
+
+    def _takes_all(self, strategy: _Strategy) -> bool:
+        return strategy.m == len(self.X) and not self.matched
 
     def _quickest(self, queries: int, m: int) -> str:
         """By measured costs, in nanoseconds."""
-        n, p = self.X.shape
+        n, p = len(self.X), self.metric.place(self.X[:1], self.centre).size
         screen = queries * (n * (0.22 + 0.012 * p) + 80 * m)
         tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
         return "tree" if tree + (0 if "tree" in self._indexes else 120 * n) < screen else "float32"
 
-    def _attempt(self, queries: Floats, reach: Floats, plan: Plan) -> _Attempt:
-        if plan.m == len(self.X):
-            found, floor = np.tile(np.arange(plan.m), (len(queries), 1)), np.full(len(queries), 2 * NOWHERE)
-        else:
-            found, floor = self.index(plan.method).propose(self._place(queries), plan.m)
-        distance = self.metric.between(queries, self.X.take(found, axis=0))
-        order = flat_positions(distance.argsort(axis=1), plan.m)
+    def _index(self, method: str) -> Tree | Screen:
+        if method not in self._indexes:
+            placed, codes = self.metric.place(self.X, self.centre), self.X[:, self.matched]
+            self._indexes[method] = Tree(placed, codes) if method == "tree" else Screen(placed, method)
+        return self._indexes[method]
+
+    def _candidates(self, queries: Floats, strategy: _Strategy) -> tuple[Ints, Floats]:
+        if self._takes_all(strategy):
+            return np.tile(np.arange(strategy.m), (len(queries), 1)), np.full(len(queries), 2 * NOWHERE)
+        index, placed = self._index(strategy.method), self.metric.place(queries, self.centre)
+        if isinstance(index, Tree):
+            return index.propose(placed, queries[:, self.matched], strategy.m)
+        return index.propose(placed, strategy.m)
+
+    def _attempt(self, queries: Floats, reach: Floats, strategy: _Strategy) -> _Attempt:
+        found, floor = self._candidates(queries, strategy)
+        distance = self.metric.between(queries, self.X.take(found, axis=0, mode="clip"))
+        if self.matched:
+            distance[found == len(self.X)] = NOWHERE
+        order = flat_positions(distance.argsort(axis=1), strategy.m)
         found, distance = found.take(order), distance.take(order)
-        shells = Shells(distance, *(part.take(found) for part in self.sums))
+        shells = Shells(distance, *(part.take(found, mode="clip") for part in self.sums))
+        if self.matched:
+            shells = shells.only(distance < NOWHERE)
         shells, radius = shells.fold(self.metric).cut(reach)
         farthest = distance[:, -1]
         spread = farthest - distance[:, 0]
         blurred = (farthest - floor > spread / 4) & (spread > WIDEST_TIE * farthest)
         return _Attempt(shells, radius + 2 * self.metric.slack(radius) < floor, blurred)
-
-    def _place(self, X: Floats) -> Floats:
-        placed: Floats = X - self.centre
-        placed *= self.metric.stretch
-        return placed
 
 
 def counts_and_weights(block: Block, repeats: bool) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.neighbors.metric import WIDEST_TIE, Metric
 
 NOWHERE = 1e300  # the distance of the empty shells that pad a row
@@ -46,11 +46,19 @@ class Shells(NamedTuple):
         kept = Shells(*(part[:, : last.max() + 1] for part in self))
         return kept, np.where(last < width, radius, NOWHERE)
 
-    def merge(self, other: "Shells", reach: Floats, metric: Metric) -> "Shells":
-        """The nearest shells of the same queries among two sets of rows."""
+    def join(self, other: "Shells", metric: Metric) -> "Shells":
+        """The shells of the same queries among two sets of rows."""
         both = [np.hstack(pair) for pair in zip(self, other, strict=True)]
         order = flat_positions(both[0].argsort(axis=1), both[0].shape[1])
-        return Shells(*(part.take(order) for part in both)).fold(metric).cut(reach)[0]
+        return Shells(*(part.take(order) for part in both)).fold(metric)
+
+    def merge(self, other: "Shells", reach: Floats, metric: Metric) -> "Shells":
+        """The nearest of those."""
+        return self.join(other, metric).cut(reach)[0]
+
+    def only(self, kept: Mask) -> "Shells":
+        """With the other shells emptied and sent to NOWHERE."""
+        return Shells(np.where(kept, self.distance, NOWHERE), *(part * kept for part in self[1:]))
 
     @staticmethod
     def assemble(pieces: Sequence[tuple[Ints, "Shells"]]) -> "Shells":

@@ -1,0 +1,78 @@
+"""Rows as a plain matrix in which a category is one column of codes, however many levels it has."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.errors import DataError
+from steadfit.data.dataset import Encoding
+from steadfit.rows import Block, Dense, Design
+from steadfit.rows.design import Levels, is_worth_coding, side_by_side
+
+MAX_WRITTEN = 100_000_000  # cells of a sparse matrix that may be written out
+
+
+@dataclass(frozen=True, eq=False)
+class Compact:
+    """The way from a design to that matrix and back. The code of a baseline is 0."""
+
+    n_levels: Ints  # for each column of the matrix; 0 for a number
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> "Compact":
+        n_levels = []
+        for (_, kind), run in groupby(zip(encoding.origins, encoding.kinds, strict=True)):
+            width = len(list(run))
+            n_levels += [width + 1] if kind == "category" else [0] * width
+        return cls(np.array(n_levels, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.n_levels)
+
+    @property
+    def widths(self) -> Ints:
+        """How many columns of the design each column stands for."""
+        return np.maximum(self.n_levels - 1, 1)
+
+    @property
+    def starts(self) -> Ints:
+        """The first of those columns."""
+        return self.widths.cumsum() - self.widths
+
+    @property
+    def categories(self) -> Ints:
+        return np.flatnonzero(self.n_levels)
+
+    def matrix(self, design: Design) -> Floats:
+        if design.n_stored < len(self) and len(design) * len(self) > MAX_WRITTEN:
+            raise DataError(
+                f"This method writes a sparse X out. {len(design):,} rows x {len(self):,} columns is over "
+                f"the limit of {MAX_WRITTEN:,} values."
+            )
+        if design.n_columns == len(self):  # a category of two levels is its own code
+            return design.dense()
+        columns, owner = np.arange(design.n_columns), np.arange(len(self)).repeat(self.widths)
+        numbering = np.zeros((design.n_columns, len(self)))
+        numbering[columns, owner] = 1 + columns - self.starts[owner]
+        return design.times(numbering)
+
+    def block(self, block: Block) -> Block:
+        return block._replace(design=Dense(self.matrix(block.design)))
+
+    def design(self, matrix: Floats) -> Design:
+        n_columns = int(self.widths.sum())
+        if n_columns == len(self):
+            return Dense(matrix)
+        parts = [
+            Levels(values.astype(np.intp), n_levels) if n_levels else Dense(values[:, None])
+            for values, n_levels in zip(matrix.T, self.n_levels.tolist(), strict=True)
+        ]
+        return side_by_side(parts, len(matrix), is_worth_coding(len(matrix), n_columns, len(self)))
+
+    def totals(self, matrix: Floats, values: Floats | None) -> tuple[Floats, ...]:
+        """For each category, the sum of `values` over the rows of each level; or their count."""
+        return tuple(
+            Levels(matrix[:, j].astype(np.intp), self.n_levels[j]).totals(values) for j in self.categories
+        )
