@@ -1,11 +1,13 @@
 """The command line: one thin file for each command, which imports its heavy parts only when it runs."""
 
 import pkgutil
+import signal
 import sys
 from importlib import import_module
 
 import typer
 
+from steadfit.cli._console import Tolerant, remark
 from steadfit.core.errors import DataError, UsageError
 
 app = typer.Typer(
@@ -23,8 +25,18 @@ for module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Exit with 0 when done, 1 for bad data or no converged fit, and 2 for wrong usage."""
+    sys.stdout, sys.stderr = Tolerant(sys.stdout, BrokenPipeError), Tolerant(sys.stderr, OSError)
+    for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(stop) is signal.SIG_DFL:  # not under nohup
+            signal.signal(stop, _unwind)
     try:
-        app(prog_name="steadfit")
+        app(prog_name="steadfit", windows_expand_args=False)  # a glob names one table, and is ours to expand
     except (DataError, UsageError, OSError) as error:  # the last is a full disk behind standard output
-        print(f"Error: {error}", file=sys.stderr)
+        for line in f"Error: {error}".split("\n"):
+            remark(line)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _unwind(number: int, frame: object) -> None:
+    """Leave by an exception, so that scratch files are removed on the way out."""
+    sys.exit(128 + number)

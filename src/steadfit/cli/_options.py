@@ -2,11 +2,13 @@
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+
+from steadfit.cli._console import remark, show_notes
+from steadfit.core.files import check_folder
 
 Command = Callable[..., None]
 
@@ -15,16 +17,38 @@ def option(metavar: str | None, text: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
 
 
+def _check_folder(folder: str | None) -> str | None:
+    """Runs before the table is read, which may take long."""
+    if folder is not None:
+        check_folder(folder)
+    return folder
+
+
+Plots = Annotated[
+    str | None, typer.Option(metavar="DIR", callback=_check_folder, help="Draw the pictures into a folder.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the whole result as one JSON object.")]
+
+
+def draw(result: Any, folder: str | None) -> None:
+    """Write the pictures that --plots asks for."""
+    if folder is not None:
+        from steadfit.present.plots import write
+
+        for path in write(result, folder):
+            remark(f"Wrote {path}.")
+
+
 def _shared(name: str, kind: Any, metavar: str | None, text: str, flag: str = "") -> inspect.Parameter:
     annotation = Annotated[kind | None, option(metavar, text, flag or f"--{name}")]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-_FILE = typer.Argument(metavar="FILE", help="A table, a folder, a quoted glob, or - for standard input.")
+FILE = typer.Argument(metavar="FILE", help="A table, a folder, a quoted glob, or - for standard input.")
 _COLUMNS = [
     _shared("target", str, "COL", "The column to predict: a name, or a position from 1."),
     _shared("features", str, "A,B", "The columns to predict it from. Default: all the others."),
-    _shared("weights", str, "COL", "A column of weights, each counting as that many repeats."),
+    _shared("weights", str, "COL", "A column of weights, of which only the ratios matter."),
     _shared("exclude", str, "A,B", "Columns to leave out."),
     _shared("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
     _shared("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
@@ -70,18 +94,16 @@ def with_dataset(command: Command) -> Command:
 
     default = inspect.signature(command).parameters["dataset"].default
     file = inspect.Parameter(
-        "file", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[str | None, _FILE]
+        "file", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[str | None, FILE]
     )
     return _with_parameters(run, command, "dataset", [file, *_COLUMNS[:3]], _COLUMNS[3:] + _READING)
 
 
 def _load(file: str, options: dict[str, Any]) -> Any:
     from steadfit.data.dataset import as_dataset
-    from steadfit.present.text import printable
 
     dataset = as_dataset(file, **options)
-    for note in dataset.notes:
-        print(f"Note: {printable(note)}", file=sys.stderr)
+    show_notes(dataset.notes)
     return dataset
 
 

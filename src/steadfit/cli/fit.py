@@ -1,6 +1,5 @@
 """`steadfit fit`."""
 
-import json
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -8,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from steadfit.cli._options import option, with_dataset
+from steadfit.cli._console import remark, show_json
+from steadfit.cli._options import AsJson, Plots, draw, option, with_dataset
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import check_output
-from steadfit.present.text import printable
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
-    from steadfit.losses import Loss
-    from steadfit.models.linear import Fit
     from steadfit.solvers import Solver
 
 
@@ -30,8 +27,8 @@ def command(
     errors: Annotated[str, option("robust|classical", "Standard errors. Default: robust.")] = "robust",
     level: Annotated[float, option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
     save: Annotated[str | None, option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
-    plots: Annotated[str | None, option("DIR", "Draw the fit and its residuals into a folder.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    plots: Plots = None,
+    as_json: AsJson = False,
     solver: Annotated[str | None, option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
     step: Annotated[float | None, option("S", "gd, sgd: the step size. Default: chosen.")] = None,
     iterations: Annotated[int | None, option("N", "gd, sgd: steps to take. Default: enough.")] = None,
@@ -51,6 +48,7 @@ def command(
     """Fit a linear model and print its coefficients, with standard errors."""
     import steadfit as sf
     from steadfit.inference.uncertainty import check_kind, tail
+    from steadfit.present.fit_json import model_json
 
     check_kind(errors)
     tail(level)
@@ -74,10 +72,6 @@ def command(
     )
     if save is not None:
         check_output(save, dataset.sources)
-    if plots is not None:
-        from steadfit.present import plots as drawing
-
-        drawing.check_folder(plots)
 
     model: Any
     with redirect_stdout(sys.stderr):
@@ -85,24 +79,22 @@ def command(
             model = sf.fit(dataset, loss=losses[0], solver=method, intercept=intercept)
         else:
             model = sf.quantiles(dataset, taus=losses, solver=method, intercept=intercept)
+    if save is not None and model.converged:  # first, so that nothing after it can lose the model
+        model.save(save)
+        remark(f"Saved the model to {save}.")
+    draw(model, plots)
     fits = getattr(model, "fits", [model])
     if as_json:
-        _print_json(fits, errors, level)
+        show_json(model_json(fits, errors, level), dataset.notes)
     else:
         print(model.summary(errors, level))
-    if plots is not None:
-        for path in drawing.write(model, plots):
-            print(f"Wrote {printable(path)}", file=sys.stderr)
 
     for fit in fits:
         if not fit.converged:
             unsaved = "" if save is None else " Nothing was saved."
             unchecked = fit.status is sf.Status.ON_GRID and zoom is None
             advice = " A grid alone is never checked for optimality: add --zoom 40." if unchecked else ""
-            raise DataError(printable(f"No converged fit: {fit.status}. {fit.message}{advice}{unsaved}"))
-    if save is not None:
-        model.save(save)
-        print(f"Saved the model to {printable(save)}.", file=sys.stderr)
+            raise DataError(f"No converged fit: {fit.status}. {fit.message}{advice}{unsaved}")
 
 
 def _numbers(name: str, text: str, separator: str = ",") -> list[float]:
@@ -114,12 +106,12 @@ def _numbers(name: str, text: str, separator: str = ",") -> list[float]:
 
 def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[Any]":
     """--tau and --delta choose their loss, and are never ignored."""
-    from steadfit.losses import Huber, Quantile, as_loss
+    from steadfit.losses import Huber, Quantile, as_loss, settings_of
 
-    loss: Loss = as_loss(name or ("quantile" if taus else "mse" if delta is None else "huber"))
-    if taus and type(loss) is not Quantile:
+    loss = as_loss(name or ("quantile" if taus else "mse" if delta is None else "huber"))
+    if taus and "tau" not in settings_of(loss):
         raise UsageError(f"--tau is for --loss quantile, not for {loss.name}.")
-    if delta is not None and type(loss) is not Huber:
+    if delta is not None and "delta" not in settings_of(loss):
         raise UsageError(f"--delta is for --loss huber, not for {loss.name}.")
     return [Quantile(tau) for tau in taus] or [loss if delta is None else Huber(delta)]
 
@@ -134,12 +126,3 @@ def _solver(name: str | None, **settings: Any) -> "Solver | None":
             users = [short for short, kind in NAMED.items() if hasattr(kind(), key)]
             raise UsageError(f"--{key.replace('_', '-')} is for --solver {' or '.join(users)}.")
     return None if solver is None else replace(solver, **given)
-
-
-def _print_json(fits: "list[Fit]", errors: str, level: float) -> None:
-    from steadfit.present.fit_json import fit_json, quantiles_json
-
-    printed = fit_json(fits[0], errors, level) if len(fits) == 1 else quantiles_json(fits, errors, level)
-    for note in printed["notes"]:
-        print(f"Note: {printable(note)}", file=sys.stderr)
-    print(json.dumps(printed, indent=2, allow_nan=False))

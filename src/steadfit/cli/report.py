@@ -1,14 +1,13 @@
 """`steadfit report`."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from steadfit.cli._console import remark
 from steadfit.cli._options import option, with_dataset
-from steadfit.present.text import printable
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
@@ -46,8 +45,8 @@ def command(
     write = writer(output, dataset.sources)
     report = compose(Study.of(dataset, loss, groups, time), _command_line(context), title)
     write(report)
-    print(report.summary())
-    print(f"\nWrote {printable(output)}.", file=sys.stderr)
+    print(report.summary(), end="\n\n")
+    remark(f"Wrote {output}.")
 
 
 def _command_line(context: typer.Context) -> str:

@@ -23,6 +23,22 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
     return path
 
 
+def check_folder(folder: StrPath) -> Path:
+    """Refuse a folder that cannot be made. Call it before long work."""
+    folder = Path(folder).expanduser()
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise DataError(f"Cannot write plots to {folder}: {existing} is not a folder.")
+    return folder
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DataError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+
+
 @contextmanager
 def atomic_write(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""

@@ -1,4 +1,4 @@
-"""A linear fit as the object that `steadfit fit --json` prints. What is not known is null."""
+"""Linear fits as the object that `steadfit fit --json` prints. What is not known is NaN, printed as null."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,14 +7,28 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.losses import registered_name, settings_of
 from steadfit.models.linear import Fit
-from steadfit.models.linear_state import loss_state, plain
 from steadfit.present.fit_text import cautions
 
 
-def fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
-    def by_name(values: Floats) -> dict[str, float | None]:
-        return dict(zip(fit.names, map(plain, values[1:]), strict=True))
+def model_json(fits: Sequence[Fit], kind: str, level: float) -> dict[str, Any]:
+    """One fit, or those of several quantiles."""
+    each = [_fit_json(fit, kind, level) for fit in fits]
+    if len(each) == 1:
+        return each[0]
+    return {
+        "fits": each,
+        "converged": all(fit.converged for fit in fits),
+        "n_rows": fits[0].n_rows,
+        "n_dropped": fits[0].n_dropped,
+        "notes": list(dict.fromkeys(note for one in each for note in one["notes"])),
+    }
+
+
+def _fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
+    def by_name(values: Floats) -> dict[str, float]:
+        return dict(zip(fit.names, values[1:].tolist(), strict=True))
 
     notes, method = cautions(fit), None
     stderr = p_values = lower = upper = np.full(len(fit.beta), np.nan)
@@ -24,27 +38,23 @@ def fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
         lower, upper = errors.interval(level)
     except Unavailable as reason:
         notes.append(str(reason))
-    intervals = [
-        [low, high] if np.isfinite([low, high]).all() else None
-        for low, high in zip(lower, upper, strict=True)
-    ]
-    settings = loss_state(fit.loss)
+    intervals = [ends.tolist() if np.isfinite(ends).all() else None for ends in np.transpose([lower, upper])]
     return {
         "target": fit.encoding.target,
-        "loss": settings.pop("kind"),
-        **settings,
-        "intercept": plain(fit.intercept),
+        "loss": registered_name(fit.loss),
+        **settings_of(fit.loss),
+        "intercept": fit.intercept,
         "coef": by_name(fit.beta),
         "errors": method,
-        "intercept_stderr": plain(stderr[0]),
+        "intercept_stderr": stderr[0],
         "stderr": by_name(stderr),
-        "intercept_p_value": plain(p_values[0]),
+        "intercept_p_value": p_values[0],
         "p_value": by_name(p_values),
         "level": level,
         "intercept_interval": intervals[0],
         "interval": dict(zip(fit.names, intervals[1:], strict=True)),
-        "objective": plain(fit.objective),
-        "r2": plain(fit.r2) if np.isfinite(fit.beta).all() else None,
+        "objective": fit.objective,
+        "r2": fit.r2 if np.isfinite(fit.beta).all() else None,
         "converged": fit.converged,
         "status": fit.status.value,
         "message": fit.message,
@@ -52,15 +62,4 @@ def fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
         "n_dropped": fit.n_dropped,
         "aliased": list(fit.aliased),
         "notes": notes,
-    }
-
-
-def quantiles_json(fits: Sequence[Fit], kind: str, level: float) -> dict[str, Any]:
-    each = [fit_json(fit, kind, level) for fit in fits]
-    return {
-        "fits": each,
-        "converged": all(fit.converged for fit in fits),
-        "n_rows": fits[0].n_rows,
-        "n_dropped": fits[0].n_dropped,
-        "notes": list(dict.fromkeys(note for one in each for note in one["notes"])),
     }

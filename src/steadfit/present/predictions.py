@@ -17,6 +17,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import atomic_write
 from steadfit.core.progress import track
+from steadfit.core.wording import listing, printable
 from steadfit.inference.uncertainty import tail
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
@@ -66,7 +67,7 @@ def write_predictions(
                 [_as_typed(batch.cells[name]) for name in own]
                 + [values.alias(_unused(name, own)) for name, values in added.items()]
             )
-            text = _csv(frame, "\t" if suffix == ".tsv" else ",", header=batch is first)
+            text = _csv(frame, "\t" if suffix == ".tsv" else ",", batch is first, out.isatty())
             while text:  # unbuffered output takes what fits on the disk, and only fails at the next write
                 text = text[out.write(text) :]
 
@@ -122,8 +123,7 @@ class _Gaps:
             return []
         notes = [f"No prediction for {self.empty:,} of {self.rows:,} rows; the output says why for each."]
         for reason, places in self.places.items():
-            more = self.counts[reason] - len(places)
-            notes.append(f"{', '.join(places)}{f' and {more:,} more' if more else ''}: {reason}")
+            notes.append(f"{listing(places, self.counts[reason])}: {reason}")
         if rest := self.empty - self.counts.total():
             notes.append(f"{rest:,} more for other reasons.")
         return notes
@@ -138,7 +138,7 @@ def _opened(output: str, inputs: Iterable[str]) -> Iterator[BinaryIO]:
         else:
             with atomic_write(output, inputs) as scratch, scratch.open("wb") as file:
                 yield file
-    except BrokenPipeError:  # as under `| head`, which Typer ends quietly
+    except BrokenPipeError:
         raise
     except OSError as error:
         raise DataError(f"Cannot write the predictions: {error.strerror or error}.") from error
@@ -154,12 +154,14 @@ def _unused(name: str, taken: Sequence[str]) -> str:
     return next(new for new in chain([name], (f"{name}_{i}" for i in count(2))) if new not in taken)
 
 
-def _csv(frame: pl.DataFrame, separator: str, header: bool) -> bytes:
+def _csv(frame: pl.DataFrame, separator: str, header: bool, terminal: bool) -> bytes:
     text = io.BytesIO()
     names = [pl.DataFrame([frame.columns], orient="row")] if header else []
     for rows in (*names, frame):
         columns = [_writable(column).alias(str(j)) for j, column in enumerate(rows)]
         harmless = pl.DataFrame(columns).with_columns(_defused(pl.col(pl.String)))
+        if terminal:  # which would obey a cell's escape sequences
+            harmless = harmless.with_columns(pl.col(pl.String).map_elements(printable, pl.String))
         harmless.write_csv(text, include_header=False, separator=separator)
     return text.getvalue()
 

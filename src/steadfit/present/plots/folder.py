@@ -8,7 +8,7 @@ from typing import Any
 from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.suspects import Outliers
 from steadfit.core.errors import DataError, UsageError
-from steadfit.core.files import StrPath
+from steadfit.core.files import StrPath, check_folder, make_folder
 from steadfit.core.progress import track
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
@@ -18,15 +18,6 @@ from steadfit.present.plots.canvas import new_axes, new_figure, save
 Result = Fit | Quantiles | Comparison | Outliers
 
 
-def check_folder(folder: StrPath) -> Path:
-    """Refuse a folder that cannot be made. Call it before long work."""
-    folder = Path(folder).expanduser()
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise DataError(f"Cannot write plots to {folder}: {existing} is not a folder.")
-    return folder
-
-
 def write(result: Result, folder: StrPath) -> list[Path]:
     """Write each picture that applies to a fit, quantiles, a comparison or suspects. Returns the files."""
     folder, pictures = check_folder(folder), _pictures(result)
@@ -34,10 +25,7 @@ def write(result: Result, folder: StrPath) -> list[Path]:
     sources = [
         path for owner in owners if owner is not None and owner.dataset for path in owner.dataset.sources
     ]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DataError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    make_folder(folder)
     written, reasons = [], []
     for name, draw in track(pictures.items(), "Drawing", len(pictures)):
         try:

@@ -12,8 +12,9 @@ from typing import Any
 
 from jinja2 import PackageLoader
 
-from steadfit.core.errors import DataError, UsageError
-from steadfit.core.files import StrPath, atomic_write, check_output
+from steadfit.core.errors import UsageError
+from steadfit.core.files import StrPath, atomic_write, check_output, make_folder
+from steadfit.core.wording import install_hint
 from steadfit.present.reporting.document import Report
 from steadfit.present.text import printable
 from steadfit.text import latex
@@ -33,7 +34,7 @@ def writer(path: StrPath, inputs: Iterable[StrPath] = ()) -> Callable[[Report], 
     if (write := writers.get(path.suffix.lower())) is None:
         raise UsageError(f"The report's name must end in .html, .tex or .pdf, and {path} does not.")
     if write is _pdf and find_spec("typst") is None:
-        raise UsageError("A PDF report needs Typst: pip install 'steadfit[pdf]'. Or write .html or .tex.")
+        raise UsageError(f"A PDF report needs Typst: {install_hint('pdf')}. Or write .html or .tex.")
     return partial(write, check_output(path, inputs))
 
 
@@ -51,10 +52,7 @@ def _html(path: Path, report: Report) -> None:
 def _tex(path: Path, report: Report) -> None:
     folder = figure_folder(path)
     source = _typeset("report.tex", report, latex.can_print, _tex_text, folder=folder.name)
-    try:
-        folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise DataError(f"Cannot make the folder {folder} for the figures: {error.strerror}.") from error
+    make_folder(folder)
     for picture in report.pictures:
         _write(folder / f"{picture.name}.png", picture.png, report)
     _write(path, source.encode(), report)
