@@ -3,7 +3,6 @@ import pytest
 from scipy.optimize import linprog
 
 import steadfit as sf
-from steadfit.solvers.nonsmooth import Smoothing
 from tests.oracles import COLUMNS, NOISES, quantile_objective, table, with_ones
 from tests.own_losses import Insensitive, Lopsided, LopsidedWithSlope
 
@@ -43,4 +42,4 @@ def test_a_loss_with_no_minimum_is_not_converged():
         def value(self, r):
             return np.maximum(r, 2 * r)
 
-    assert not sf.fit(*table(30, 1), loss=Downhill(), solver=Smoothing()).converged
+    assert not sf.fit(*table(30, 1), loss=Downhill()).converged

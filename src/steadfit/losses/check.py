@@ -77,7 +77,10 @@ def _typical(values: Floats) -> float:
 def _probes(residuals: Floats) -> Floats:
     """Increasing points of both signs, from well below a typical residual to the largest."""
     typical = _typical(residuals)
-    sizes = np.geomspace(typical / 997, max(1.003 * typical, float(np.abs(residuals).max())), 60)
+    largest = max(1.003 * typical, float(np.abs(residuals).max()))
+    sizes = np.geomspace(typical / 997, min(largest, 1e4 * typical), 60)
+    if largest > 1e4 * typical:  # wild residuals must not thin out the probes among ordinary ones
+        sizes = np.append(sizes, np.geomspace(sizes[-1], 1.3 * largest, 12)[1:])
     return np.concatenate([-sizes[::-1], sizes])
 
 

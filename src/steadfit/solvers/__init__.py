@@ -1,30 +1,18 @@
-"""One file for each method, and the table that picks the default."""
+"""One file or folder for each method, and the one way to call them."""
 
 from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.losses import Loss
-from steadfit.losses.check import check_loss, is_built_in
 from steadfit.solvers.base import History, Solution, Solver, Status
-from steadfit.solvers.huber import HuberNewton
+from steadfit.solvers.defaults import default_solver
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.iterative.sgd import SGD
-from steadfit.solvers.least_squares import LeastSquares
-from steadfit.solvers.mm import MM
-from steadfit.solvers.own_loss import OwnLoss, typical_residuals
+from steadfit.solvers.own_loss import checked
 from steadfit.solvers.problem import Problem
-from steadfit.solvers.quantile import ExactQuantile
 
 __all__ = ["History", "Problem", "Solution", "Solver", "Status", "as_solver", "solve"]
 
-# The first that accepts a loss is its default.
-DEFAULTS: tuple[Solver, ...] = (
-    MM(),
-    LeastSquares(),
-    HuberNewton(),
-    ExactQuantile(),
-    OwnLoss(),
-)
 # Short names, for `solver="gd"` and the command line.
 NAMED: dict[str, type[Solver]] = {"gd": GradientDescent, "sgd": SGD, "grid": GridSearch}
 
@@ -38,13 +26,8 @@ def as_solver(solver: Solver | str | None) -> Solver | None:
 
 
 def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solution:
-    if solver is None:
-        solver = next((default for default in DEFAULTS if default.accepts(loss)), None)
-        if solver is None:
-            raise UsageError(f"No exact solver accepts the loss {loss.name}. Try solver=sf.GridSearch().")
-    elif not solver.accepts(loss):
+    solver = solver or default_solver(loss)
+    if not solver.accepts(loss):
         raise UsageError(f"{solver.name} cannot minimise the loss {loss.name}. Leave the solver out.")
     with serial_blas():
-        if not is_built_in(loss):
-            check_loss(loss, typical_residuals(problem))
-        return solver.solve(problem, loss)
+        return solver.solve(problem, loss if loss.exact_form else checked(problem, loss))

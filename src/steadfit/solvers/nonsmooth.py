@@ -9,7 +9,6 @@ Newton's method minimises it, h shrinks tenfold, and the tangent of the path pre
 mean of h |rho'(r) - slope|. Between straight pieces the tangent ends at the exact corner.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -21,10 +20,11 @@ from steadfit.losses import Loss
 from steadfit.losses.check import is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, sharpened
 from steadfit.rows import Block
-from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.anchor import Anchor
+from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import damped_solver, norm
 from steadfit.solvers.newton import Probe, minimise, on_sample
-from steadfit.solvers.problem import Problem, Whitened
+from steadfit.solvers.problem import Whitened
 
 TOLERANCE = 1e-7  # on the duality gap, relative to a typical loss
 AIM = 1e-9
@@ -34,37 +34,28 @@ MAX_STAGES = 150
 NOISE = 1e-8  # slopes that differ by less than this share are equal
 
 
-@dataclass(frozen=True)
-class Smoothing(Solver):
-    def accepts(self, loss: Loss) -> bool:
-        return loss.convex
-
-    def solve(self, problem: Problem, loss: Loss) -> Solution:
-        whitened = problem.whitened
-        with np.errstate(all="ignore"):  # a loss with no minimum runs off to infinity
-            beta, gap = _minimise(whitened, sharpened(loss))
-            objective = whitened.rows.reduce(partial(_total, loss, beta)) / whitened.weight
-            beta = whitened.to_user(beta)
-        if gap <= TOLERANCE:
-            status, message = Status.CONVERGED, f"The duality gap is at most {gap:.2g} of a typical loss."
-        elif is_least_at_zero(loss) and objective <= loss.value(np.zeros(1))[0] + grain(loss.value):
-            status, message = Status.CONVERGED, "Every row is at the least value of the loss."
-        else:
-            status = Status.STALLED
-            message = f"No minimum of {loss.name} could be certified. Check that it rises on both sides."
-        return Solution(beta, objective, loss, status, message)
-
-
-def _minimise(whitened: Whitened, loss: Loss) -> tuple[Floats, float]:
-    theta, glimpse = whitened.least_squares, whitened.rows.sample(2000)
-    width = float(np.abs(glimpse.residual(whitened.basis @ theta)).mean()) or 1.0
-    if sample := on_sample(whitened):
-        theta, width = _follow(sample, loss, glimpse, theta, width, SAMPLE_AIM)[:2]
-    end = _follow(whitened, loss, glimpse, theta, width, AIM)
-    # A point lower than a certified one is certified too.
-    candidates = [whitened.basis @ point for point in (whitened.least_squares, *end.corners, end.theta)]
-    values = whitened.rows.reduce(partial(_above_last, loss, candidates))
-    return candidates[int(np.where(np.isnan(values), np.inf, values).argmin())], end.gap
+def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimpse: Block) -> Solution:
+    """`glimpse` is a sample of the rows that are not wild."""
+    theta, followed = anchor.theta, sharpened(loss)
+    width = float(np.abs(glimpse.residual(anchor.beta)).mean()) or 1.0
+    with np.errstate(all="ignore"):  # a loss with no minimum runs off to infinity
+        if sample := on_sample(whitened):
+            theta, width = _follow(sample, followed, glimpse, theta, width, SAMPLE_AIM)[:2]
+        end = _follow(whitened, followed, glimpse, theta, width, AIM)
+        # A point lower than a certified one is certified too.
+        candidates = [whitened.basis @ point for point in (anchor.theta, *end.corners, end.theta)]
+        above, last = whitened.rows.reduce(partial(_above_last, loss, anchor, candidates))
+        best = int(np.where(np.isnan(above), np.inf, above).argmin())
+        objective = anchor.base + (last + float(above[best])) / whitened.weight
+        beta = whitened.to_user(candidates[best])
+    if end.gap <= TOLERANCE:
+        status, message = Status.CONVERGED, f"The duality gap is at most {end.gap:.2g} of a typical loss."
+    elif is_least_at_zero(loss) and objective <= loss.value(np.zeros(1))[0] + grain(loss.value):
+        status, message = Status.CONVERGED, "Every row is at the least value of the loss."
+    else:
+        status = Status.STALLED
+        message = f"No minimum of {loss.name} could be certified. Check that it rises on both sides."
+    return Solution(beta, objective, loss, status, message)
 
 
 class _End(NamedTuple):
@@ -88,8 +79,10 @@ def _follow(whitened: Whitened, loss: Loss, glimpse: Block, theta: Floats, width
         largest = float(here.hessian.diagonal().max(initial=0.0))
         tangent = damped_solver(here.hessian, 1e-9 * largest)(by_width) if largest > 0 else 0 * theta
         typical = typical_loss(loss, glimpse.residual(whitened.basis @ theta), glimpse.w)
-        resolved = gap == 0 or width <= 1e3 * whitened.rounding(theta) or width < 1e-100
-        gap = 0.0 if resolved else gap / typical if typical > 0 else np.inf
+        if gap == 0 or width <= 1e3 * whitened.rounding(theta) or width < 1e-100:
+            gap = 0.0  # no narrower width could be told from rounding
+        else:
+            gap = gap / typical if typical > 0 else np.inf
         end = _End(theta, width, gap, [*end.corners[-5:], theta - width * tangent])
         if gap <= aim:
             break
@@ -130,12 +123,8 @@ def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats,
         return np.array(totals), block.pull(slope), band.gram((high - low) / (2 * width)), by_width
 
 
-def _above_last(loss: Loss, candidates: list[Floats], block: Block) -> Floats:
-    """Differences are taken row by row, so that a wild row does not drown them."""
+def _above_last(loss: Loss, anchor: Anchor, candidates: list[Floats], block: Block) -> tuple[Floats, float]:
+    """The height of each candidate above the last, taken row by row to keep its digits; and the last's."""
     with np.errstate(all="ignore"):
-        last = loss.value(block.residual(candidates[-1]))
-        return np.array([block.total(loss.value(block.residual(beta)) - last) for beta in candidates])
-
-
-def _total(loss: Loss, beta: Floats, block: Block) -> float:
-    return block.total(loss.value(block.residual(beta)))
+        heights = [anchor.heights(loss, beta, block, block.residual(beta)) for beta in candidates]
+        return np.array([block.total(each - heights[-1]) for each in heights]), block.total(heights[-1])

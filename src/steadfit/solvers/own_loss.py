@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
-from steadfit.losses import MSE, Loss
-from steadfit.losses.check import has_corner, is_least_at_zero
+from steadfit.core.arrays import Floats, typical_size
+from steadfit.losses import MSE, Huber, Loss
+from steadfit.losses.check import check_loss, has_corner, is_least_at_zero
+from steadfit.losses.huber import TUNING
 from steadfit.losses.numerical import grain, rounded
 from steadfit.rows import Block
+from steadfit.solvers.anchor import GLIMPSE, find_anchor, typical_residuals
 from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.huber import HuberNewton
 from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.linalg import damped_solver
 from steadfit.solvers.newton import Probe, minimise, on_sample, probe, verdict
-from steadfit.solvers.nonsmooth import Smoothing
+from steadfit.solvers.nonsmooth import minimise_by_smoothing
 from steadfit.solvers.problem import Problem, Whitened
 
 
@@ -24,28 +28,36 @@ class OwnLoss(Solver):
         return loss.smooth or loss.convex
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        residuals = typical_residuals(problem)
-        if loss.convex and is_least_at_zero(loss) and _is_perfect(problem.whitened, residuals):
+        whitened = problem.whitened
+        glimpse = whitened.rows.sample(GLIMPSE)
+        anchor = find_anchor(whitened, loss, glimpse)
+        if not loss.convex:
+            return _newton(whitened, loss, anchor.theta)
+        residuals = glimpse.residual(anchor.beta)
+        if is_least_at_zero(loss) and _is_perfect(whitened, residuals):
             return _perfect(problem, loss)
-        if loss.convex and has_corner(loss, residuals):
-            return Smoothing().solve(problem, loss)
-        solution = _newton(problem.whitened, loss)
-        if loss.convex and solution.status is not Status.CONVERGED:
-            return Smoothing().solve(problem, loss)
-        return solution
+        if not has_corner(loss, residuals):
+            solution = _newton(whitened, loss, anchor.theta)
+            if solution.status is Status.CONVERGED:
+                return solution
+        return minimise_by_smoothing(whitened, loss, anchor, anchor.ordinary(glimpse))
 
 
-def typical_residuals(problem: Problem) -> Floats:
-    """Those of least squares, on a sample."""
-    whitened = problem.whitened
-    return whitened.rows.sample(2000).residual(whitened.basis @ whitened.least_squares)
+def checked(problem: Problem, loss: Loss) -> Loss:
+    """The loss, tried on residuals like the data's. An open scale is fixed at that of Huber's fit."""
+    residuals = typical_residuals(problem.whitened)
+    if loss.has_open_scale:
+        delta = cast(Huber, HuberNewton().solve(problem, Huber()).loss).delta
+        loss = loss.with_noise_scale(delta / TUNING if delta else typical_size(residuals) or 1.0)
+    check_loss(loss, residuals)
+    return loss
 
 
 def _is_perfect(whitened: Whitened, residuals: Floats) -> bool:
-    beta, rounding = whitened.basis @ whitened.least_squares, 4 * whitened.rounding(whitened.least_squares)
-    return (
-        np.abs(residuals).max() <= rounding and whitened.rows.reduce(partial(_largest, beta), max) <= rounding
-    )
+    rounding = 4 * whitened.rounding(whitened.least_squares)
+    if np.abs(residuals).max() > rounding:
+        return False
+    return whitened.rows.reduce(partial(_largest, whitened.basis @ whitened.least_squares), max) <= rounding
 
 
 def _perfect(problem: Problem, loss: Loss) -> Solution:
@@ -57,9 +69,9 @@ def _largest(beta: Floats, block: Block) -> float:
     return float(np.abs(block.residual(beta)).max())
 
 
-def _newton(whitened: Whitened, loss: Loss) -> Solution:
-    """For a loss that is not convex, the answer is the local minimum reached from least squares."""
-    theta, followed, least_gain = whitened.least_squares, rounded(loss), grain(loss.value)
+def _newton(whitened: Whitened, loss: Loss, theta: Floats) -> Solution:
+    """For a loss that is not convex, the answer is the local minimum reached from `theta`."""
+    followed, least_gain = rounded(loss), grain(loss.value)
 
     def look(rows: Whitened, theta: Floats) -> Probe:
         """A gradient is zero if following it would gain less than the formula's own rounding."""

@@ -158,9 +158,9 @@ def _diagnose(run: Run, ratio: float) -> Status:
         return Status.CONVERGED
     if run.exhausted:
         return Status.STALLED
-    losses, quadratic = run.losses, run.landscape.quadratic
-    recent = max(len(losses) // 4, 1)
-    earlier, late = losses[:-recent], losses[-recent:]
+    quadratic, recent = run.landscape.quadratic, max(len(run.points) // 4, 1)
+    heights = np.array([point.height for point in run.points])
+    earlier, late = heights[:-recent], heights[-recent:]
     if run.overflowed or (quadratic and ratio > 1 + BORDER):
         return Status.DIVERGED
     if run.steps == 0:

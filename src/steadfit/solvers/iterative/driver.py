@@ -43,7 +43,7 @@ class Run:
     @once
     def final(self) -> Point:
         """The last point; with corners, where a step need not go downhill, the best."""
-        return self.points[-1 if self.landscape.smooth else int(self.losses.argmin())]
+        return self.points[-1] if self.landscape.smooth else min(self.points, key=lambda point: point.height)
 
     @once
     def converged_at(self) -> int | None:

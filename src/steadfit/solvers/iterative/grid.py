@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, typical_size
 from steadfit.core.errors import DataError, UsageError
 from steadfit.losses import Loss
 from steadfit.solvers.base import Solution, Solver, Status
@@ -23,7 +23,7 @@ from steadfit.solvers.iterative.driver import (
     drive,
 )
 from steadfit.solvers.iterative.landscape import Landscape, Point
-from steadfit.solvers.iterative.surface import MAX_POINTS, check_size, costs
+from steadfit.solvers.iterative.surface import MAX_POINTS, check_size, heights
 from steadfit.solvers.iterative.zoom import zoom
 from steadfit.solvers.problem import Problem
 
@@ -38,12 +38,7 @@ class Grid:
 
     axes: tuple[Floats, ...]  # the values tried for the intercept, if any, and for each coefficient
     cost: Floats  # the mean loss, with a dimension for each axis of more than one value
-
-    @property
-    def best(self) -> Floats:
-        lowest = np.where(np.isnan(self.cost), np.inf, self.cost).argmin()
-        cell = iter(np.unravel_index(lowest, self.cost.shape))
-        return np.array([axis[next(cell) if len(axis) > 1 else 0] for axis in self.axes])
+    best: Floats  # the point that costs least
 
 
 @dataclass(frozen=True)
@@ -156,7 +151,7 @@ def _one_each(name: str, values: Floats, landscape: Landscape) -> Floats:
 
 
 def _own_ranges(landscape: Landscape) -> Floats:
-    """Round the least-squares fit, as far as moves the fitted values by the size of its residuals.
+    """Round the anchor, which is usually least squares, by about the size of its residuals.
 
     Only the first two coefficients vary: zooming takes the others in turn.
     """
@@ -167,9 +162,12 @@ def _own_ranges(landscape: Landscape) -> Floats:
             "Use gradient descent, or leave the solver out."
         )
     uncorrelated = decorrelated(problem)
-    centre = whitened.to_user(whitened.basis @ whitened.least_squares)
+    centre = whitened.to_user(landscape.anchor.beta)
     reach = np.zeros_like(centre)
-    size = np.sqrt(whitened.variance) or problem.moments.deviation[-1] or 1.0
+    if landscape.anchor.reach < np.inf:
+        size = typical_size(landscape.glimpse.residual(landscape.anchor.beta)) or 1.0
+    else:
+        size = np.sqrt(whitened.variance) or problem.moments.deviation[-1] or 1.0
     reach[uncorrelated.free[:2]] = 2 * size * np.linalg.norm(uncorrelated.backward[:2, :2], axis=1)
     return np.column_stack([centre - reach, centre + reach])[1 - problem.intercept :]
 
@@ -181,10 +179,14 @@ def evaluate(landscape: Landscape, axes: list[Floats]) -> Grid:
     varying = np.array([len(axis) > 1 for axis in axes], dtype=bool)
     origin = np.where(varying, 0.0, [axis[0] for axis in axes]) @ units
     if varying.any():
-        cost = costs(landscape, origin, units[varying], [axis for axis in axes if len(axis) > 1])
+        height = heights(landscape, origin, units[varying], [axis for axis in axes if len(axis) > 1])
     else:
-        cost = np.array(landscape(origin).loss)
-    return Grid(tuple(axes), cost)
+        height = np.array(landscape(origin).height)
+    lowest = np.where(np.isnan(height), np.inf, height).argmin()
+    cell = np.unravel_index(lowest, [len(axis) for axis in axes])
+    best = np.array([axis[index] for axis, index in zip(axes, cell, strict=True)])
+    height += landscape.anchor.base
+    return Grid(tuple(axes), height, best)
 
 
 def _conclude(run: Run, grid: Grid, searched: str, edges: list[int]) -> Solution:

@@ -7,29 +7,31 @@ Optimality is judged on orthonormal columns, so that neither units nor correlati
 from copy import copy
 from functools import partial
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, weighted_median
 from steadfit.core.caching import once
-from steadfit.losses import MAE, MSE, Huber, Loss
-from steadfit.losses.check import has_corner, is_built_in, is_least_at_zero, typical_loss
+from steadfit.losses import MAE, Huber, Loss
+from steadfit.losses.check import has_corner, is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, rounded, sharpened
 from steadfit.rows import Block
+from steadfit.solvers.anchor import GLIMPSE, Anchor, find_anchor
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.defaults import default_solver
 from steadfit.solvers.iterative.coordinates import Coordinates, decorrelated
-from steadfit.solvers.own_loss import typical_residuals
+from steadfit.solvers.own_loss import checked
 from steadfit.solvers.problem import Problem
 
 ROUNDING = 16 * EPS  # of a fitted value, relative to its size
 CANCELLATION = 1e3  # beyond this loss of digits in the factor, a pass corrects the bottom of the bowl
-GLIMPSE = 2000  # rows from which sizes are estimated
 
 
 class Point(NamedTuple):
     at: Floats
     loss: float
+    height: float  # the loss less a constant, so that wild rows leave its digits: compare points by this
     gradient: Floats
     # For a smooth loss, the gradient as a share of the most that the rows' slopes could add up to.
     # For one with corners, the loss above its certified minimum, as a share of a typical loss.
@@ -41,15 +43,14 @@ class Landscape:
         """Unless `judged`, and for a loss that is not convex, no point passes for optimal."""
         self.judged = judged and loss.convex
         self.problem, self.whitened, self.coordinates = problem, problem.whitened, coordinates
-        self.quadratic = type(loss) is MSE
-        self._asked = loss
-        # A loss with an open parameter, such as Huber's delta, is defined by its value at the solution.
+        self.quadratic = loss.exact_form == "squared"
+        self._asked = self.settled = self.loss = loss
+        # An open scale, such as Huber's delta, is defined by its value at the solution.
         # Fixing that first gives every step and every cell of a grid the same loss.
-        unsettled = is_built_in(loss) and any(value is None for value in vars(loss).values())
-        self.settled = self.exact.loss if unsettled else loss
-        # As delta shrinks to nothing, Huber's minimum becomes that of MAE.
-        vanished = isinstance(self.settled, Huber) and unsettled and self._is_rounding(self.settled.delta)
-        self.loss = MAE() if vanished else self.settled
+        if loss.has_open_scale:
+            self.settled = self.loss = self.exact.loss if loss.exact_form else checked(problem, loss)
+            if loss.exact_form == "huber" and self._is_rounding(cast(Huber, self.settled).delta):
+                self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
         self._offset = np.zeros(self.whitened.rank)
         if self.whitened.shift is not None:
             self._offset[0] = self.whitened.shift[-1]
@@ -63,19 +64,27 @@ class Landscape:
 
     @once
     def exact(self) -> Solution:
-        from steadfit.solvers import solve
+        loss = self._asked if self._asked.exact_form else self.loss
+        return default_solver(loss).solve(self.problem, loss)
 
-        return solve(self.problem, self._asked)
+    @once
+    def anchor(self) -> Anchor:
+        return find_anchor(self.whitened, self.loss, self._sample)
 
     @once
     def glimpse(self) -> Block:
+        """A sample of the rows that are not wild."""
+        return self.anchor.ordinary(self._sample)
+
+    @once
+    def _sample(self) -> Block:
         return self.whitened.rows.sample(GLIMPSE)
 
     @once
     def smooth(self) -> bool:
-        if is_built_in(self.loss):
+        if self.loss.exact_form:
             return self.loss.smooth
-        return not has_corner(self.loss, typical_residuals(self.problem))
+        return not has_corner(self.loss, self._sample.residual(self.anchor.beta))
 
     @once
     def differentiated(self) -> Loss:
@@ -95,13 +104,13 @@ class Landscape:
             excess = float(away.dot(away))
             loss = least + excess / 2
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
-            return Point(at, loss, away.dot(stretch), error if self.judged else inf)
-        loss, gradient, slope_size, residual_size = self._measure(self.beta(at))
+            return Point(at, loss, loss, away.dot(stretch), error if self.judged else inf)
+        height, gradient, slope_size, residual_size = self._measure(self.beta(at))
         rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.whitened.rounding(fitted - self._offset)
         if not self.judged:
             error = inf
         elif not self.smooth:
-            error = self._excess(loss, rounding)
+            error = self._excess(height, rounding)
         elif slope_size == 0 or (residual_size <= rounding and self._least_at_zero):
             error = 0.0
         else:
@@ -109,7 +118,7 @@ class Landscape:
             if self._least_at_zero:  # less the part that is lost in the rounding of the rows or the formula
                 lost = rounding + sqrt(self._grain * residual_size / slope_size)
                 error = max(error - lost / residual_size, 0.0)
-        return Point(at, loss, gradient.dot(stretch), error)
+        return Point(at, self.anchor.base + height, height, gradient.dot(stretch), error)
 
     @once
     def bowl(self) -> tuple[Floats, float, float]:
@@ -155,22 +164,23 @@ class Landscape:
         return 1 / (stiffness * float(self.coordinates.curvatures[0]))
 
     def _measure(self, beta: Floats) -> tuple[float, Floats, float, float]:
-        """The mean loss, its gradient on orthonormal columns, and the RMS of slopes and of residuals."""
-        value, pull, slopes, residuals = self.whitened.rows.reduce(
-            partial(_totals, self.differentiated, beta)
-        )
+        """The height, its gradient on orthonormal columns, and the RMS of slopes and of residuals."""
+        totals = partial(_totals, self.differentiated, self.anchor, beta)
+        value, pull, slopes, residuals = self.whitened.rows.reduce(totals)
         weight = self.whitened.weight
         gradient = pull @ self.whitened.basis / -weight
         return value / weight, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
 
-    def _excess(self, loss: float, rounding: float) -> float:
+    def _excess(self, height: float, rounding: float) -> float:
         least, typical, steepness = self._minimum
-        excess = loss - least - steepness * rounding
-        return 0.0 if excess <= 0 else excess / typical if typical > 0 else inf
+        excess = height - least - steepness * rounding
+        if excess <= 0:
+            return 0.0
+        return excess / typical if typical > 0 else inf
 
     @once
     def _minimum(self) -> tuple[float, float, float]:
-        """The least loss plus its rounding, a typical loss there, and a typical slope."""
+        """The least height plus its rounding, a typical loss there, and a typical slope."""
         beta = self._exact_beta
         least, _, steepness, _ = self._measure(beta)
         if self.exact.status is not Status.CONVERGED:
@@ -185,7 +195,7 @@ class Landscape:
 
     @once
     def _grain(self) -> float:
-        return 0.0 if is_built_in(self.loss) else grain(self.loss.value)
+        return 0.0 if self.loss.exact_form else grain(self.loss.value)
 
     @once
     def _least_at_zero(self) -> bool:
@@ -195,12 +205,13 @@ class Landscape:
         return size is not None and size <= 1e-12 * float(np.median(np.abs(self.problem.rows.sample(99).y)))
 
 
-def _totals(loss: Loss, beta: Floats, block: Block) -> tuple[float, Floats, float, float]:
+def _totals(loss: Loss, anchor: Anchor, beta: Floats, block: Block) -> tuple[float, Floats, float, float]:
     with np.errstate(all="ignore"):  # a diverging run overflows, and is reported as such
         r = block.residual(beta)
         slope = loss.slope(r)
         slopes, residuals = np.dot(block.weigh(slope), slope), np.dot(block.weigh(r), r)
-        return block.total(loss.value(r)), block.pull(slope), float(slopes), float(residuals)
+        height = block.total(anchor.heights(loss, beta, block, r))
+        return height, block.pull(slope), float(slopes), float(residuals)
 
 
 def _curvature(loss: Loss, beta: Floats, block: Block) -> Floats:

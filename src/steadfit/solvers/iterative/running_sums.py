@@ -6,20 +6,22 @@ count, the sum and the sum of squares of its residuals. Each row of `r` is a sep
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.losses import Huber, Loss, Quantile
-from steadfit.losses.check import is_built_in
+
+ShiftedTotals = Callable[[Floats, Floats, Floats | None], Floats]
 
 
-def shifted_totals(loss: Loss) -> Callable[[Floats, Floats, Floats | None], Floats] | None:
+def shifted_totals(loss: Loss) -> ShiftedTotals | None:
     """A function of (shifts, r, weights) that may overwrite r; None if the loss has no such form."""
-    if is_built_in(loss) and isinstance(loss, Quantile):
-        return partial(_quantile, loss)
-    if type(loss) is Huber and loss.delta is not None:
-        return partial(_huber, loss.delta)
+    if loss.exact_form == "quantile":
+        return partial(_quantile, cast(Quantile, loss))
+    if loss.exact_form == "huber" and (delta := cast(Huber, loss).delta) is not None:
+        return partial(_huber, delta)
     return None
 
 

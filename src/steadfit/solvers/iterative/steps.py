@@ -41,7 +41,8 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
         if new.at.tobytes() == point.at.tobytes():
             return
         bend = float(move.dot(new.gradient - point.gradient))
-        size = step or (min(float(move.dot(move)) / bend, 1e3 * size) if bend > 0 else 4 * size)
+        inverse_curvature = float(move.dot(move)) / bend if bend > 0 else 4 * size
+        size = step or min(inverse_curvature, 1e3 * size)
         point = new
         yield point
 
@@ -50,7 +51,8 @@ def falls(old: Point, new: Point) -> bool:
     """A convex loss that still slopes down at the new point has fallen, even if rounding hides it."""
     move = new.at - old.at
     promised = SUFFICIENT * move.dot(old.gradient)
-    return isfinite(new.loss) and bool(new.loss < old.loss + min(promised, 0) or move.dot(new.gradient) <= 0)
+    fell_enough = new.height < old.height + min(promised, 0)
+    return isfinite(new.loss) and bool(fell_enough or move.dot(new.gradient) <= 0)
 
 
 def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) -> Iterator[Point]:
@@ -60,7 +62,7 @@ def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) 
         idle = 0
         for point in fixed(landscape, best, step / 2**halvings, momentum):
             yield point
-            best, idle = (point, 0) if point.loss < best.loss else (best, idle + 1)
+            best, idle = (point, 0) if point.height < best.height else (best, idle + 1)
             if idle > PATIENCE * (1 + halvings):
                 break
 
@@ -84,7 +86,7 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
                 break
             length *= 1.5 if strides > 2 else 1.0
         yield point
-        best, idle = (point, 0) if point.loss < best.loss else (best, idle + 1)
+        best, idle = (point, 0) if point.height < best.height else (best, idle + 1)
         crease = (point.gradient - before.gradient) @ metric
         if (size := float(np.linalg.norm(crease))) > 0:
             crease /= size

@@ -7,6 +7,7 @@ and their running sums. Any other loss is evaluated on pieces that stay in cache
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
+from typing import cast
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from steadfit.core.parallel import imap, serial_blas
 from steadfit.core.progress import track
 from steadfit.losses import Huber, Loss
 from steadfit.rows import Block
+from steadfit.solvers.anchor import Anchor, rise
 from steadfit.solvers.iterative.coordinates import raw
 from steadfit.solvers.iterative.landscape import Landscape
-from steadfit.solvers.iterative.running_sums import shifted_totals
+from steadfit.solvers.iterative.running_sums import ShiftedTotals, shifted_totals
 from steadfit.solvers.problem import Problem
 
 MAX_POINTS = 20_000_000
@@ -63,6 +65,13 @@ def check_size(landscape: Landscape, shape: Sequence[int], sortable: bool) -> No
 
 def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequence[Floats]) -> Floats:
     """The mean loss at origin + the sum of axes[k][i] directions[k], with one dimension for each axis."""
+    cost = heights(landscape, origin, directions, axes)
+    cost += landscape.anchor.base
+    return cost
+
+
+def heights(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequence[Floats]) -> Floats:
+    """`costs` less the constant that wild rows add."""
     stretch, whitened, loss = landscape.coordinates.stretch, landscape.whitened, landscape.loss
     shape = [len(axis) for axis in axes]
     moves = directions @ stretch.T
@@ -80,45 +89,69 @@ def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequen
         return total
 
     moves = moves @ whitened.basis.T
+    task = partial(_block_heights, loss, landscape.anchor, landscape.beta(origin), moves, axes)
+    check_size(landscape, shape, sortable=_running_sums(loss, moves, axes) is not None)
+    return np.reshape(whitened.rows.reduce(task), shape) / whitened.weight
+
+
+def _running_sums(loss: Loss, moves: Floats, axes: Sequence[Floats]) -> ShiftedTotals | None:
+    """The short cut along the first axis, if that is the intercept's and the short cut is worth taking."""
     along_intercept = moves[0, 0] != 0 and not moves[0, 1:].any()
+    span = np.ptp(moves[0, 0] * axes[0])
+    if loss.exact_form == "huber" and span > HUBER_SPAN * (cast(Huber, loss).delta or 0.0):
+        return None
+    return shifted_totals(loss) if along_intercept and len(axes[0]) > SORT_COST else None
+
+
+def _block_heights(
+    loss: Loss, anchor: Anchor, beta: Floats, moves: Floats, axes: Sequence[Floats], block: Block
+) -> Floats:
+    """The block's total at each point of the grid, in one long list."""
+    total = np.zeros(prod(map(len, axes)))
+    if (wild := block.take(anchor.wild_rows(block))).n:
+        rises = partial(_rises, loss, wild.residual(anchor.beta))
+        total += _at_each_point(rises, wild.design.fitted(anchor.beta - beta), moves, axes, wild)
+    if not (rows := anchor.ordinary(block)).n:
+        return total
+    r = rows.residual(beta)
+    if (sums := _running_sums(loss, moves, axes)) is None:
+        return total + _at_each_point(partial(_direct, loss), r, moves, axes, rows)
     shifts = moves[0, 0] * axes[0]
-    sums = shifted_totals(loss) if along_intercept and shape[0] > SORT_COST else None
-    if isinstance(loss, Huber) and np.ptp(shifts) > HUBER_SPAN * (loss.delta or 0.0):
-        sums = None
-    check_size(landscape, shape, sortable=sums is not None)
-    beta = landscape.beta(origin)
-    if sums is None:
-        task = partial(_block_costs, partial(_direct, loss), beta, moves, axes)
-        return np.reshape(whitened.rows.reduce(task), shape) / whitened.weight
     middle = float(shifts.mean())
-    beta[0] += middle
-    task = partial(_block_costs, partial(sums, shifts - middle), beta, moves[1:], axes[1:])
-    return np.reshape(whitened.rows.reduce(task).T, shape) / whitened.weight
+    by_shift = _at_each_point(partial(sums, shifts - middle), r - middle, moves[1:], axes[1:], rows)
+    return total + by_shift.T.ravel()
 
 
-def _block_costs(
+def _at_each_point(
     total: Callable[[Floats, Floats | None], Floats],
-    beta: Floats,
+    r: Floats,
     moves: Floats,
     axes: Sequence[Floats],
     block: Block,
 ) -> Floats:
-    """`total(residuals, weights)` for each point of the grid, given one row of residuals a point."""
+    """`total(residuals, weights)` for each point of the grid, where `r` are the residuals at its origin."""
     shape = [len(axis) for axis in axes]
-    columns = np.vstack([block.residual(beta), -block.project(moves.T).T])
+    columns = np.vstack([r, -block.project(moves.T).T])
     size, points = max(PIECE // block.n, 1), prod(shape)
 
     def piece(first: int) -> Floats:
         flat = np.arange(first, min(first + size, points))
         indices = np.unravel_index(flat, shape) if shape else ()
-        mix = np.column_stack([np.ones(len(flat)), *(a[i] for a, i in zip(axes, indices, strict=True))])
+        values = [axis[index] for axis, index in zip(axes, indices, strict=True)]
         with np.errstate(all="ignore"):
-            return total(np.dot(mix, columns), block.w)
+            return total(np.dot(np.column_stack([np.ones(len(flat)), *values]), columns), block.w)
 
     firsts = range(0, points, size)
     return np.concatenate(list(track(imap(piece, firsts), "Searching the grid", len(firsts))))
 
 
 def _direct(loss: Loss, r: Floats, w: Floats | None) -> Floats:
-    values = loss.value(r.ravel()).reshape(r.shape)
-    return values.sum(axis=1) if w is None else np.dot(values, w)  # type: ignore[no-any-return]
+    return _row_totals(loss.value(r.ravel()).reshape(r.shape), w)
+
+
+def _rises(loss: Loss, r: Floats, moves: Floats, w: Floats | None) -> Floats:
+    return _row_totals(rise(loss, r, moves), w)
+
+
+def _row_totals(values: Floats, w: Floats | None) -> Floats:
+    return np.asarray(values.sum(axis=1) if w is None else np.dot(values, w))

@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 
 from steadfit.core.arrays import EPS, Floats
 from steadfit.solvers.iterative.landscape import Landscape, Point
-from steadfit.solvers.iterative.surface import costs
+from steadfit.solvers.iterative.surface import heights
 
 STRETCH = 0.2  # by which the direction of progress lengthens in a round
 PATIENCE = 20  # rounds without a better point
@@ -38,11 +38,16 @@ def zoom(landscape: Landscape, point: Point, bounds: Floats | None) -> Iterator[
             moves.append(_best_move(landscape, at, plane, ticks, bounds))
             at = at + moves[-1] @ plane
         new, move = landscape(at), np.concatenate(moves)
-        better = new.loss < point.loss - EPS * abs(point.loss)
+        better = new.height < point.height - EPS * abs(point.height)
         point, idle = (new, 0) if better else (point, idle + 1)
         yield point
         farthest = float(np.abs(move).max()) * better
-        reach *= 1.5 if farthest == 1 else 0.3 if rank <= 2 else 0.9 if better else 0.6
+        if farthest == 1:  # the best point is on the edge
+            reach *= 1.5
+        elif rank <= 2:
+            reach *= 0.3
+        else:
+            reach *= 0.9 if better else 0.6
         if rank > 2 or idle:
             drift = 0.7 * drift + move @ turn
             turn = np.linalg.qr(np.column_stack([drift, random.standard_normal((rank, rank))]))[0].T
@@ -54,7 +59,7 @@ def _best_move(
     landscape: Landscape, at: Floats, plane: Floats, ticks: Floats, bounds: Floats | None
 ) -> Floats:
     axes = [ticks] * len(plane)
-    cost = costs(landscape, at, plane, axes).ravel()
+    cost = heights(landscape, at, plane, axes).ravel()
     moves = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(len(cost), -1)
     allowed = ~np.isnan(cost)
     if bounds is not None:
