@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.present.text import printable, table
+from steadfit.core.wording import printable
+from steadfit.text.plain import aligned
 
 X = np.random.default_rng(0).normal(50, 15, (300, 4))
 
 
 def test_control_characters_are_spelt_out_and_letters_kept():
     assert printable("größe\x1b[2J\n\u202e") == r"größe\x1b[2J\n\u202e"
-    assert table([["a\n", "1"], ["bcde", "22"]]) == "a\\n    1\nbcde  22"
+    assert aligned([["a\n", "1"], ["bcde", "22"]]) == "a\\n    1\nbcde  22"
 
 
 def test_repr_is_the_equation():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.analysis.comparison import Comparison, Entry, compare
+from steadfit.analysis.effects import Effect, effects, errors_of
 from steadfit.analysis.suspects import Outliers, outliers
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
@@ -16,7 +17,6 @@ from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
 from steadfit.losses import MAE, Loss, as_loss
 from steadfit.models.linear import Fit, fit_problem
-from steadfit.present.reporting.effects import Effect, effects, errors_of
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 

@@ -4,7 +4,8 @@ import shlex
 from pathlib import Path
 
 from steadfit.cli.report import Output
-from steadfit.present.text import printable, table
+from steadfit.core.wording import printable
+from steadfit.text.plain import aligned
 
 ORIGIN = "Simulated heights (m) and weights (kg, but a few in pounds)"
 
@@ -27,7 +28,7 @@ def command(output: Output = Path("steadfit-demo.html")) -> None:
         fits["MSE without the suspects"] = study.outliers.without_suspects
     lines = [[name, f"{fit.intercept:.1f}", f"{fit.coef[0]:.1f}"] for name, fit in fits.items()]
     print(f"{ORIGIN}: {study.n_rows} people.\n")
-    print(table([["Fit of weight", "intercept", "height"], *lines]))
+    print(aligned([["Fit of weight", "intercept", "height"], *lines]))
     causes = [sentence(group) for group in study.outliers.groups] if study.outliers else []
     print("", *causes, f"{report.findings[0].title}.", sep="\n")
     print(f"\nWrote the full report to {printable(output)}.")

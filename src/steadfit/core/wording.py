@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from math import floor, inf, isfinite, isnan, log10
 
-LONGEST_NAME = 120
-
 
 def general(value: float, digits: int = 6) -> str:
     """For tables in a terminal: as Python reads it back, and blank for NaN."""
@@ -94,10 +92,10 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def shortened(name: str, longest: int = LONGEST_NAME) -> str:
-    """Without its middle, since long names tend to differ at their ends."""
-    half = longest // 2
-    return name if len(name) <= longest else f"{name[:half]}…{name[-half:]}"
+def shortened(name: object, longest: int = 120) -> str:
+    """One line of at most that many characters. The middle goes, since names often differ at the end."""
+    text = printable(name)
+    return text if len(text) <= longest else f"{text[: longest * 2 // 3 - 1]}…{text[-(longest // 3) :]}"
 
 
 def named(name: str) -> str:

@@ -5,9 +5,9 @@ from math import isfinite
 from typing import Any
 
 from steadfit.analysis.comparison import Comparison, Entry
-from steadfit.losses import MSE
-from steadfit.present.text import joined, printable, table
+from steadfit.core.wording import joined, printable
 from steadfit.text.latex import escape
+from steadfit.text.plain import aligned
 
 FOLDS = {"shuffled": "shuffled folds", "group": "folds of whole groups", "time": "folds forward in time"}
 
@@ -32,14 +32,14 @@ def cells(result: Comparison) -> list[list[str]]:
 
 
 def legend(result: Comparison) -> str:
-    loss = "e'e / 2" if type(result.loss) is MSE else f"{result.loss.name}, summed over the rows"
+    loss = "e'e / 2" if result.loss.exact_form == "squared" else f"{result.loss.name}, summed over the rows"
     return f"Loss is {loss}. ± is one standard error."
 
 
 def describe(result: Comparison) -> str:
     title = f"Predicting {result.target}: {result.n_rows:,} rows, {result.folds} {FOLDS[result.scheme]}"
     closing = [legend(result), *result.notes, "", verdict(result)]
-    return "\n".join([printable(title), "", table(cells(result), left=2), "", *map(printable, closing)])
+    return "\n".join([printable(title), "", aligned(cells(result), left=2), "", *map(printable, closing)])
 
 
 def tabular(result: Comparison) -> str:

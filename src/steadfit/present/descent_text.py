@@ -1,7 +1,8 @@
 """Tuning and sweeps of gradient descent as plain text."""
 
 from steadfit.analysis.tuning import DescentTuning, Sweep
-from steadfit.present.text import printable, table
+from steadfit.core.wording import printable
+from steadfit.text.plain import aligned
 
 
 def describe_tuning(tuning: DescentTuning) -> str:
@@ -16,7 +17,7 @@ def describe_tuning(tuning: DescentTuning) -> str:
         f"Gradient descent on {printable(fit.loss.name)}: step {tuning.step:g}, {momentum}{count:,} "
         f"iteration{'s' * (count != 1)}, mean loss {fit.objective:.7g}.\n"
         f"{fit.status.capitalize()}. {fit.message}\n\n"
-        f"Steps tried{sample}; each stops once it cannot beat the best so far.\n{table(rows)}"
+        f"Steps tried{sample}; each stops once it cannot beat the best so far.\n{aligned(rows)}"
     )
 
 
@@ -29,4 +30,4 @@ def describe_sweep(sweep: Sweep) -> str:
             [fit.status, f"({shown})", f"{step:g}", f"{fit.objective:.8g}", f"{at}" * (at is not None)]
         )
     stable = sweep.fits[0].details["largest_stable_step"]
-    return table(rows, left=2) + (f"\n\nThe largest stable step is {stable:.6g}." if stable else "")
+    return aligned(rows, left=2) + (f"\n\nThe largest stable step is {stable:.6g}." if stable else "")

@@ -3,10 +3,11 @@
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.core.wording import printable
 from steadfit.inference.uncertainty import Errors, Unavailable, check_kind, tail
-from steadfit.losses import MSE, Huber
+from steadfit.losses import Huber
 from steadfit.models.linear import Fit
-from steadfit.present.text import printable, table
+from steadfit.text.plain import aligned
 
 REPR_TERMS = 6
 
@@ -61,7 +62,7 @@ def _figures(fit: Fit) -> str:
     figures = {"Objective": fit.objective}
     if np.isfinite(fit.beta).all():
         figures |= {"RMSE": fit.goodness.rmse, "R²" if fit.has_intercept else "R² about zero": fit.r2}
-        if type(fit.loss) is MSE:
+        if fit.loss.exact_form == "squared":
             figures["adjusted R²"] = fit.goodness.adjusted_r2
     return ", ".join(f"{name} {_number(value) or 'undefined'}" for name, value in figures.items()) + "."
 
@@ -78,7 +79,7 @@ def _coefficients(fit: Fit, errors: Errors | None, level: float) -> str:
         columns[f"{100 * level:g}% from"], columns["to"] = _numbers(lower), _numbers(upper)
         columns["p-value"] = ["<1e-16" if p < 1e-16 else _number(p, 2) for p in errors.p_values]
     rows = list(zip(*columns.values(), strict=True))
-    return table([list(columns), *rows[not fit.has_intercept :]])
+    return aligned([list(columns), *rows[not fit.has_intercept :]])
 
 
 def _numbers(values: Floats) -> list[str]:

@@ -1,7 +1,7 @@
 """A k-NN model as plain text."""
 
+from steadfit.core.wording import printable
 from steadfit.models.knn import KNN
-from steadfit.present.text import printable
 
 
 def describe(model: KNN) -> str:

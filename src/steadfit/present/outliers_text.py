@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steadfit.present.numbers import count
-from steadfit.present.text import printable, table
+from steadfit.core.wording import counted, printable
+from steadfit.text.plain import aligned
 
 if TYPE_CHECKING:
     from steadfit.analysis.suspects import Group, Outliers
@@ -15,8 +15,8 @@ PLACES = 6  # named for each shared cause
 
 def summary(found: "Outliers", top: int) -> str:
     if not found.suspects:
-        return f"No suspects in {count(found.n_rows, 'row')}."
-    parts = [f"{count(len(found), 'suspect')} in {found.n_rows:,} rows. The data has not been changed."]
+        return f"No suspects in {counted(found.n_rows, 'row')}."
+    parts = [f"{counted(len(found), 'suspect')} in {found.n_rows:,} rows. The data has not been changed."]
     if shared := [group for group in found.groups if len(group.suspects) > 1]:
         parts.append("\n".join(map(sentence, shared)))
     parts += [_worst(found, top)] if top > 0 else []
@@ -28,7 +28,7 @@ def sentence(group: "Group") -> str:
     places = [suspect.place for suspect in sorted(group.suspects)[:PLACES]]
     more = f" and {len(group.suspects) - PLACES:,} more" if len(group.suspects) > PLACES else ""
     looks = "looks" if group.cause[0].isdigit() else "looks like"
-    rows = count(len(group.suspects), "row")
+    rows = counted(len(group.suspects), "row")
     return printable(f"In {rows}, {group.column} {looks} {group.cause}: {', '.join(places)}{more}.")
 
 
@@ -43,7 +43,7 @@ def _worst(found: "Outliers", top: int) -> str:
         rows.append([suspect.place, suspect.column, *values, f"{suspect.score:.3g}"])
     causes = ["likely cause", *(suspect.cause or "" for suspect in found.suspects[:top])]
     lines = [
-        f"{line}  {cause}".rstrip() for line, cause in zip(table(rows, 2).split("\n"), causes, strict=True)
+        f"{line}  {cause}".rstrip() for line, cause in zip(aligned(rows, 2).split("\n"), causes, strict=True)
     ]
     return "\n".join(lines + [f"... and {len(found) - top:,} more."] * (len(found) > top))
 
@@ -53,7 +53,7 @@ def _coefficients(found: "Outliers") -> str:
     rows = [[f"{whole.loss.name} fit", "with suspects", "without"]]
     for name, *betas in zip(["intercept", *whole.names], whole.beta, rest.beta, strict=True):
         rows.append([name, *(f"{beta:.6g}" for beta in betas)])
-    return table(rows)
+    return aligned(rows)
 
 
 def rounded(expected: float, value: float) -> str:

@@ -48,6 +48,19 @@ class Section:
     code: str = ""
 
 
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    findings: Sequence[Section]
+    sections: Sequence[Section]
+    sources: tuple[str, ...] = ()  # the files read, which saving never replaces
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [picture for section in self.sections for picture in section.pictures]
+
+
 def cut_note(shown: int, total: int, which: str, noun: str) -> str:
     """Such as "These are the 20 worst of 31 suspects.", or nothing if all are shown."""
     return f"These are the {shown:,} {which} of {total:,} {noun}." if total > shown else ""

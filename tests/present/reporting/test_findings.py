@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 import steadfit as sf
+from steadfit.analysis.study import Study
+from steadfit.core import wording
 from steadfit.data.dataset import as_dataset
 from steadfit.data.simulate import people
-from steadfit.present.reporting import Study, words
 from steadfit.present.reporting.findings import findings
 from tests.reference import shared
 
@@ -148,5 +149,5 @@ def test_heights_and_weights():
 
 def test_numbers_are_rounded_for_reading():
     cases = {1234.5: "1,230", 0.09996: "0.100", -2.5e13: "−2.50e13", 0.0: "0", np.nan: "undefined"}
-    assert {value: words.number(value) for value in cases} == cases
-    assert words.interval(1000.123456, 0.002) == "1,000.1215 to 1,000.1255"
+    assert {value: wording.significant(value) for value in cases} == cases
+    assert wording.interval(1000.123456, 0.002) == "1,000.1215 to 1,000.1255"

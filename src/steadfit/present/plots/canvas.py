@@ -20,9 +20,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFo
 
 from steadfit.core.errors import UsageError
 from steadfit.core.files import StrPath, atomic_write
-from steadfit.present.numbers import number
+from steadfit.core.wording import number, shortened
 from steadfit.present.palette import COLOURS, FAINT, MUTED
-from steadfit.present.plots.lettering import RESPELT, inscribe, short
+from steadfit.present.plots.lettering import RESPELT, inscribe
 from steadfit.present.plots.replay import Replay
 
 DASHES = ("-", "--", "-.", ":")
@@ -102,7 +102,7 @@ def finish(
         (ax.yaxis, ylabel, 72 * ax.bbox.height / ax.figure.dpi),
     ):
         axis.label.set_fontsize(9.5)
-        respelt.append(inscribe(axis.label, textwrap.fill(short(words, 120), max(int(room / 5.6), 28))))
+        respelt.append(inscribe(axis.label, textwrap.fill(shortened(words), max(int(room / 5.6), 28))))
 
     notes = [note for note in dict.fromkeys([*notes, RESPELT * any(respelt)]) if note]
     if lines := textwrap.wrap(" ".join(notes), max(int(width / (0.49 * NOTE_SIZE)), 20)):

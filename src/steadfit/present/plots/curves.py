@@ -12,10 +12,10 @@ from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError
-from steadfit.losses import MSE, Loss
+from steadfit.core.wording import counted, number
+from steadfit.losses import Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
-from steadfit.present.numbers import count, number
 from steadfit.present.palette import BLUE, COLOURS, RED
 from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic, stroke
 from steadfit.present.plots.points import sample_note, within_reach
@@ -61,7 +61,7 @@ def learning_curve(
     key = [(curve(ax, losses, color=BLUE, linewidth=1.9), label)]
     for (name, level), dashes in zip(levels, ("--", ":"), strict=False):
         key.append((ax.axhline(level, color=RED, linestyle=dashes, lw=1.5), f"{name}: {number(level)}"))
-    summed = "loss, e'e / 2" if type(fit.loss) is MSE else f"summed loss ({fit.loss.name})"
+    summed = "loss, e'e / 2" if fit.loss.exact_form == "squared" else f"summed loss ({fit.loss.name})"
     return finish(ax, "Learning curve", unit_of(fit), summed, [outcome(fit), *notes], key, "inside")
 
 
@@ -93,7 +93,9 @@ def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
         (trial.losses, f"step {trial.step:.3g}: {CHOSEN if trial.step == tuning.step else trial.status}")
         for trial in dict.fromkeys(sorted(trials + worst, key=lambda trial: trial.step))
     ]
-    notes = [f"{len(runs)} of {count(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."]
+    notes = [
+        f"{len(runs)} of {counted(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."
+    ]
     if tuning.trial_rows < tuning.fit.n_rows:
         notes.append(f"On a sample of {tuning.trial_rows:,} rows.")
     return _family(axes_or_new(ax), "The steps that were tried", tuning.fit.loss, runs, notes)
@@ -199,10 +201,10 @@ def unit_of(fit: Fit) -> str:
 def outcome(fit: Fit) -> str:
     steps, stable = len(history_of(fit)) - 1, fit.details.get("largest_stable_step")
     taken = steps if fit.details.get("converged_at") is None else fit.details["converged_at"]
-    words = fit.status.capitalize() + f" after {count(taken, unit_of(fit))}" * bool(taken) + "."
+    words = fit.status.capitalize() + f" after {counted(taken, unit_of(fit))}" * bool(taken) + "."
     given = getattr(fit.solver, "step", None)
     return f"{words} The largest stable step is {stable:.3g}." if stable and given else words
 
 
 def mean_loss(loss: Loss) -> str:
-    return "mean loss, e'e / 2N" if type(loss) is MSE else f"mean loss ({loss.name})"
+    return "mean loss, e'e / 2N" if loss.exact_form == "squared" else f"mean loss ({loss.name})"

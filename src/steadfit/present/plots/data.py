@@ -9,15 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from steadfit.analysis.plane import training_problem
 from steadfit.analysis.suspects import Outliers
 from steadfit.analysis.suspects.result import Suspect
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import shortened
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
 from steadfit.present.limits import limits
 from steadfit.present.palette import BLUE, MUTED
-from steadfit.present.plane import training_problem
 from steadfit.present.plots.canvas import (
     LEGEND,
     Key,
@@ -29,7 +30,7 @@ from steadfit.present.plots.canvas import (
     stroke,
 )
 from steadfit.present.plots.features import Feature, features_of
-from steadfit.present.plots.lettering import inscribe, short
+from steadfit.present.plots.lettering import inscribe
 from steadfit.present.plots.points import (
     MAX_POINTS,
     dots,
@@ -114,11 +115,11 @@ class Scene:
                 y = fit.predict_matrix(X)
             hidden = not (y.min() <= high and y.max() >= low)
             line = ax.plot(x, within_reach(ax, y), zorder=3, label=label, **stroke(k))[0]
-            key.append((line, short(label, 48) + " (off the scale)" * hidden))
+            key.append((line, shortened(label, 48) + " (off the scale)" * hidden))
         return key + [(artist, "suspect rows") for artist in drawn[1:]], notes
 
     def title(self, feature: Feature) -> str:
-        target, name = short(self.fit.encoding.target), short(feature.column.name)
+        target, name = shortened(self.fit.encoding.target), shortened(feature.column.name)
         if len(target + name) > LONG_TITLE:  # the axes name them
             return "Partial effect" if self.adjustment else "The data and the fit"
         return f"Effect of {name} on {target}" if self.adjustment else f"{target} against {name}"
@@ -137,7 +138,7 @@ def lines(
     ax = axes_or_new(ax)
     key, notes = scene.draw(ax, chosen, labelled)
     notes = [scene.adjustment, *scene.notes, *notes]
-    return finish(ax, scene.title(chosen), chosen.label, short(scene.fit.encoding.target), notes, key)
+    return finish(ax, scene.title(chosen), chosen.label, shortened(scene.fit.encoding.target), notes, key)
 
 
 def effects(
@@ -158,7 +159,7 @@ def effects(
     rows, figure = ceil(len(shown) / columns), figure_or_new(figure)
     figure.set_size_inches(max(3.1 * columns, 6.4), 2.6 * rows + 1.0)
     axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(shown))]
-    target = short(scene.fit.encoding.target)
+    target = shortened(scene.fit.encoding.target)
     scale = limits(np.hstack([group[1] for feature in shown for group in scene.points(feature)]), tight=True)
     strongest = f"The {len(shown)} strongest of {len(chosen):,} features." * (len(shown) < len(chosen))
     remarks = [scene.adjustment, strongest, *scene.notes]
@@ -195,7 +196,7 @@ def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes |
             key.append((edges[0] if middle <= 3 else band, f"{taus[k]:g} and {taus[-1 - k]:g}"))
     if len(taus) % 2:
         key.append((ax.plot(x, heights[middle], **stroke(0))[0], f"{taus[middle]:g}"))
-    target = short(model.encoding.target)
+    target = shortened(model.encoding.target)
     notes = [scene.adjustment, *scene.notes, *notes]
     return finish(
         ax,

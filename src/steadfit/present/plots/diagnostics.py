@@ -8,14 +8,12 @@ from scipy.special import ndtri
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
+from steadfit.core.wording import counted, shortened
 from steadfit.inference.influence import Influence
-from steadfit.losses import MSE
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits
-from steadfit.present.numbers import count
 from steadfit.present.palette import BLUE, MUTED
 from steadfit.present.plots.canvas import axes_or_new, finish, logarithmic
-from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import MAX_POINTS, dots, frame, name_points, sample_note
 from steadfit.present.plots.results import check_result
 from steadfit.rows.base import uniform
@@ -62,13 +60,13 @@ def residuals(fit: Fit, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=MUTED, linewidth=0.9)
     key = []
     if (bins := min(len(fitted) // PER_BIN, 20)) >= 3:
-        by_mean = type(fit.loss) is MSE
+        by_mean = fit.loss.exact_form == "squared"
         every = np.flatnonzero(uniform(rows.figures.ids, 3) < 10 * MAX_POINTS / len(fitted))
         x, y = _running(fitted[every], residual[every], bins, by_mean)
         band = ax.fill_between(x, y[0], y[2], color=BLUE, alpha=0.13, linewidth=0, zorder=1)
         middle = ax.plot(x, y[1], color=BLUE, linewidth=1.9)[0]
         key = [(middle, f"running {'mean' if by_mean else 'median'}"), (band, "central 80%")]
-    target = short(fit.encoding.target)
+    target = shortened(fit.encoding.target)
     return finish(ax, f"Residuals of the {fit.loss.name} fit", f"fitted {target}", "residual", notes, key)
 
 
@@ -127,7 +125,7 @@ def influence(fit: Fit, ax: Axes | None = None) -> Axes:
     ]
     assert fit.dataset is not None
     name_points(ax, x[worst], y[worst], [fit.dataset.place(int(label)) for label in figures.ids[worst]])
-    notes = [note, f"Not drawn: {count(int(alone.sum()), 'row')} with leverage 1." * bool(alone.any())]
+    notes = [note, f"Not drawn: {counted(int(alone.sum()), 'row')} with leverage 1." * bool(alone.any())]
     return finish(
         ax, f"Influence on the {fit.loss.name} fit", "leverage", "standardised residual", notes, key
     )

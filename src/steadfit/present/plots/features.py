@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import shortened
 from steadfit.models.linear import Fit
-from steadfit.present.plots.lettering import name_ticks, short
+from steadfit.present.plots.lettering import name_ticks
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.tables.field import Field
@@ -32,7 +33,7 @@ class Feature:
 
     @property
     def label(self) -> str:
-        return short(self.column.name if self._power % 2 else f"|{self.column.name}|")
+        return shortened(self.column.name if self._power % 2 else f"|{self.column.name}|")
 
     @property
     def _power(self) -> int:
@@ -74,7 +75,7 @@ class Feature:
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         if not self.is_category:
             return []
-        names = [short(self.column.levels[j], 18) for j in self.levels]
+        names = [shortened(self.column.levels[j], 18) for j in self.levels]
         ax.set_xlim(-0.6, len(names) - 0.4)
         hidden = f"The {len(names)} most frequent of {len(self.column.levels):,} levels."
         slant = max(map(len, names)) * len(names) * 0.085 * ax.figure.dpi > ax.bbox.width

@@ -9,12 +9,11 @@ from matplotlib.collections import LineCollection
 from steadfit.analysis.suspects import Outliers
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
-from steadfit.present.numbers import count
+from steadfit.core.wording import counted, shortened
 from steadfit.present.palette import RED
 from steadfit.present.plots.canvas import axes_or_new, finish
 from steadfit.present.plots.data import Scene, lines
 from steadfit.present.plots.features import Feature, features_of
-from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import dots, frame, name_points, pinned
 from steadfit.present.plots.results import check_result
 from steadfit.rows import Block
@@ -35,7 +34,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
         raise UsageError(f"No suspect is in {column!r}. They are in {', '.join(map(repr, blame))}.")
     fits = {"MSE without the suspects": found.without_suspects, "MSE with them": found.with_suspects}
     column, encoding = column or blame.most_common(1)[0][0], found.dataset.encoding
-    title = f"{count(len(found), 'suspect')} among {found.n_rows:,} rows"
+    title = f"{counted(len(found), 'suspect')} among {found.n_rows:,} rows"
     alone = len(encoding.inputs) == 1
     members = [each for each in found if alone or each.column == column]
     scene, ax = Scene.of(list(fits.values()), found, members), axes_or_new(ax)
@@ -47,7 +46,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
         feature = features_of(scene.fit, scene.rows)[0]
         key, notes = scene.draw(ax, feature, fits)
         name_points(ax, feature.position(worst)[:NAMED], worst.y[:NAMED], places)
-        return finish(ax, title, feature.label, short(encoding.target), [*scene.notes, *notes], key)
+        return finish(ax, title, feature.label, shortened(encoding.target), [*scene.notes, *notes], key)
 
     own = None if column == encoding.target else features_of(scene.fit, scene.rows, [column])[0]
     partner = None if own is None else _partner(scene, own)
@@ -73,9 +72,9 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     ]
     name_points(ax, x[:NAMED], y[:NAMED], places)
     notes += partner.mark_axis(ax) if partner else []
-    notes.insert(0, f"Marked: the {blame[column]:,} in {short(column)}." * (len(blame) > 1))
-    across = partner.label if partner else "fitted " * (own is None) + short(encoding.target)
-    label = short(column) + " (days since 1970)" * (own is not None and own.column.kind == "time")
+    notes.insert(0, f"Marked: the {blame[column]:,} in {shortened(column)}." * (len(blame) > 1))
+    across = partner.label if partner else "fitted " * (own is None) + shortened(encoding.target)
+    label = shortened(column) + " (days since 1970)" * (own is not None and own.column.kind == "time")
     return finish(ax, title, across, label, notes, key)
 
 

@@ -6,12 +6,12 @@ from matplotlib.ticker import MaxNLocator
 
 from steadfit.analysis.comparison import Comparison
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import number, shortened
 from steadfit.models.knn import KNN
-from steadfit.present.numbers import number
 from steadfit.present.palette import BLUE, DOTS, MUTED
 from steadfit.present.plots.canvas import axes_or_new, finish, logarithmic, stroke
 from steadfit.present.plots.curves import mean_loss
-from steadfit.present.plots.lettering import name_ticks, short
+from steadfit.present.plots.lettering import name_ticks
 from steadfit.present.plots.results import check_result
 
 
@@ -59,7 +59,7 @@ def comparison(result: Comparison, measure: str | None = None, ax: Axes | None =
         f"Blue: best by held-out {result.judge.name}, or within noise of it. Bars: one standard error.",
         f"On a sample of {result.n_rows:,} of the {result.n_total:,} rows."
         * (result.n_rows < result.n_total),
-        name_ticks(ax.yaxis, [short(entry.name, 30) for entry in result.entries]),
+        name_ticks(ax.yaxis, [shortened(entry.name, 30) for entry in result.entries]),
     ]
-    label = f"cross-validated {measure.upper()} of {short(result.target)}"
+    label = f"cross-validated {measure.upper()} of {shortened(result.target)}"
     return finish(ax, "Error on held-out rows", label, "", notes)

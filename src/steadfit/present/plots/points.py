@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.wording import shortened
 from steadfit.present.limits import limits
 from steadfit.present.palette import DOTS, RED
-from steadfit.present.plots.lettering import inscribe, short
+from steadfit.present.plots.lettering import inscribe
 from steadfit.rows import Block, Rows
 
 MAX_POINTS = 10_000
@@ -96,4 +97,4 @@ def name_points(ax: Axes, x: Floats, y: Floats, names: list[str]) -> None:
             color="#333",
         )
         text.set(ha="right" if side < 0 else "left", va="center", in_layout=False)
-        inscribe(text, short(name, 30))
+        inscribe(text, shortened(name, 30))

@@ -11,17 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.plane import Plane, Which
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.core.arrays import Floats
+from steadfit.core.wording import number, shortened
 from steadfit.models.linear import Fit
-from steadfit.present.numbers import number
+from steadfit.present.limits import contour_levels
 from steadfit.present.palette import GOLD, MUTED, RED, RINGS
-from steadfit.present.plane import Plane, Which, contour_levels
 from steadfit.present.plots import curves
 from steadfit.present.plots.canvas import Key, axes_or_new, figure_or_new, finish
 from steadfit.present.plots.data import Scene
 from steadfit.present.plots.features import features_of
-from steadfit.present.plots.lettering import short
 from steadfit.present.plots.points import within_reach
 from steadfit.present.plots.replay import Replay
 from steadfit.present.plots.results import check_result
@@ -95,7 +95,7 @@ def animate(
     notes += [scene.adjustment, *scene.notes, *scene.draw(left, feature, {})[1]]
     x, X = feature.trace(left)
     line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)[0]
-    finish(left, scene.title(feature), feature.label, short(fit.encoding.target), notes)
+    finish(left, scene.title(feature), feature.label, shortened(fit.encoding.target), notes)
     _ground(right, plane)
     trail, here = (
         _trail(right, plane.path, color=RED),

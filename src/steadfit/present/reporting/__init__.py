@@ -10,18 +10,32 @@ from typing import Any
 from steadfit.analysis.folds import as_labels
 from steadfit.analysis.study import Study
 from steadfit.core.files import StrPath
+from steadfit.core.wording import counted, joined, printable, shortened
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
-from steadfit.present.numbers import count
-from steadfit.present.reporting.document import Report
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import writer
-from steadfit.present.reporting.words import listed, shortened
-from steadfit.text.document import Section
-
-__all__ = ["Report", "report"]
+from steadfit.present.reporting.sections import sections
+from steadfit.text.document import Document, Section
+from steadfit.text.html import html_fragment
 
 ONE_A_ROW = ("data", "target", "weights", "groups", "time")
+
+
+class Report(Document):
+    def save(self, path: StrPath) -> None:
+        """Write the report as .html, .tex or .pdf, without working it out again."""
+        writer(path, self.sources)(self)
+
+    def summary(self) -> str:
+        """The findings as plain text."""
+        blocks = ([f.title, *f.paragraphs, *(f"- {point}" for point in f.points)] for f in self.findings)
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
+
+    __repr__ = summary
+
+    def _repr_html_(self) -> str:
+        return html_fragment(*self.findings)
 
 
 def report(
@@ -62,11 +76,9 @@ def report(
 
 def compose(study: Study, command: str, title: str | None = None, origin: str | None = None) -> Report:
     """`command` makes the same report again, and `origin` says where data that is in no file came from."""
-    from steadfit.present.reporting.sections import sections  # Matplotlib, which notebooks' tables do without
-
     inputs, sources = study.dataset.encoding.inputs, study.dataset.sources
-    origin = origin or (sources and listed([Path(source).name for source in sources], 3)) or ""
-    facts = [origin, count(study.n_rows, "row"), count(len(inputs), "feature")]
+    origin = origin or (sources and joined([Path(source).name for source in sources], most=3)) or ""
+    facts = [origin, counted(study.n_rows, "row"), counted(len(inputs), "feature")]
     words = f"Made with Steadfit {version('steadfit')}. The same table gives the same figures."
     return Report(
         title or f"Predicting {shortened(study.target)}",

@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from steadfit.analysis.effects import errors_of
 from steadfit.analysis.study import SUSPECTS, Study
 from steadfit.analysis.suspects import Outliers
+from steadfit.core.wording import counted, joined, named, significant, trimmed, within
 from steadfit.present.fit_text import cautions
-from steadfit.present.numbers import count
 from steadfit.present.outliers_text import sentence
-from steadfit.present.reporting.effects import errors_of
 from steadfit.present.reporting.recommendation import recommendation
 from steadfit.present.reporting.tables import values
-from steadfit.present.reporting.words import listed, named, number, plain, within
 from steadfit.text.document import Section
 
 MOST_EFFECTS, MOST_GROUPS = 5, 3
@@ -21,7 +20,7 @@ MUCH = 0.05  # of the rows
 
 def findings(study: Study) -> list[Section]:
     if study.constant:
-        value = plain(study.sample.y[0], 10)
+        value = trimmed(study.sample.y[0], 10)
         words = f"{named(study.target)} is {value} in every row, so no feature can explain it."
         return [Section("There is nothing to predict", [words])]
     care = _cautions(study)
@@ -38,12 +37,14 @@ def _features(study: Study) -> Section:
     clear = [effect for effect in effects if effect.clear]
     unclear = [named(effect.column.name) for effect in effects if not effect.clear]
     allowing = ", allowing for the number of terms tried" * (fit.rank > 2)
-    doubt = f"Chance could explain the linear effect of {listed(unclear)}{allowing}." if unclear else ""
+    doubt = (
+        f"Chance could explain the linear effect of {joined(unclear, most=6)}{allowing}." if unclear else ""
+    )
     if not clear:
         return Section("No feature has a clear linear effect", [doubt])
     points = [effect.words for effect in clear[:MOST_EFFECTS]]
     if smaller := [named(effect.column.name) for effect in clear[MOST_EFFECTS:]]:
-        points.append(f"Smaller, but clear: {listed(smaller)}.")
+        points.append(f"Smaller, but clear: {joined(smaller, most=6)}.")
     held = ", with the other features held fixed, largest first" * (len(effects) > 1)
     words = (
         f"How {named(study.target)} differs under the {fit.loss.name} fit{held}. "
@@ -60,7 +61,7 @@ def _suspects(study: Study) -> Section:
     if not found and study.least_squares.df < 3:
         return Section("No cell can be called wrong", ["There are too few rows for so many coefficients."])
     if not found:
-        words = f"None of the {count(study.n_rows, 'row')} is far enough from the others to be suspect."
+        words = f"None of the {counted(study.n_rows, 'row')} is far enough from the others to be suspect."
         return Section("No cell looks wrong", [words])
     worst = found.suspects[0]
     value, expected = values(found, worst)
@@ -72,7 +73,7 @@ def _suspects(study: Study) -> Section:
         + f" Likely cause: {worst.cause}."
         * bool(worst.cause and not told)
     )
-    title = f"{count(len(found), 'cell')} look{'s' * (len(found) == 1)} wrong"
+    title = f"{counted(len(found), 'cell')} look{'s' * (len(found) == 1)} wrong"
     return Section(title, [f"{_pull(study, found)} Nothing was changed or removed."], points)
 
 
@@ -81,7 +82,7 @@ def _pull(study: Study, found: Outliers) -> str:
     rows = "that row" if len(found) == 1 else "those rows"
     words = (
         f"Leaving out {rows} moves the least-squares predictions by "
-        f"{'' if study.pulled else 'only '}{number(study.pull, 2)} on average"
+        f"{'' if study.pulled else 'only '}{significant(study.pull, 2)} on average"
     )
     gaps = np.abs(whole.coef - rest.coef)
     if len(moves := gaps * study.sound.X.std(axis=0)) and moves.max() > 0:
@@ -95,7 +96,7 @@ def _cautions(study: Study) -> list[str]:
     fit, dropped = study.least_squares, study.dataset.n_dropped
     found = cautions(fit)
     if study.n_rows < FEW_ROWS:
-        found.append(f"With only {count(study.n_rows, 'row')}, every figure here is rough.")
+        found.append(f"With only {counted(study.n_rows, 'row')}, every figure here is rough.")
     if dropped > MUCH * (total := dropped + study.n_rows):
         found.append(
             f"{dropped:,} of {total:,} rows were left out. The findings may not hold for rows like them."
@@ -105,8 +106,8 @@ def _cautions(study: Study) -> list[str]:
     tangled = [name for name, kind, vif in terms if kind in ("number", "time") and HIGH_VIF < vif < np.inf]
     if fit.df > 0 and (tangled := [named(name) for name in tangled if name not in curved]):
         found.append(
-            f"The other features almost determine {listed(tangled)} (variance inflation above {HIGH_VIF}). "
-            "Predictions are unharmed, but do not read such a coefficient on its own."
+            f"The other features almost determine {joined(tangled, most=6)} (variance inflation above "
+            f"{HIGH_VIF}). Predictions are unharmed, but do not read such a coefficient on its own."
         )
     unfinished = {name: each for name, each in study.fits.items() if not each.converged}
     return found + [f"The {name} fit did not converge. {each.message}" for name, each in unfinished.items()]

@@ -1,7 +1,8 @@
-"""One Report as HTML, LaTeX or, through Typst, PDF. Every value that a template prints is escaped."""
+"""One Document as HTML, LaTeX or, through Typst, PDF. Every value that a template prints is escaped."""
 
 import json
 import re
+import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable
@@ -11,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import PackageLoader
+from matplotlib.font_manager import findfont
 
 from steadfit.core.errors import UsageError
 from steadfit.core.files import StrPath, atomic_write, check_output, make_folder
-from steadfit.core.wording import install_hint
-from steadfit.present.reporting.document import Report
-from steadfit.present.text import printable
+from steadfit.core.wording import install_hint, printable
+from steadfit.present.fonts import font_with
 from steadfit.text import latex
-from steadfit.text.document import TextTable
+from steadfit.text.document import Document, TextTable
 from steadfit.text.html import templates
 
 RESPELT = (
@@ -28,7 +29,7 @@ LONG_WORD = re.compile(r"\S{25,}")
 LINE = 100  # characters across a printed table
 
 
-def writer(path: StrPath, inputs: Iterable[StrPath] = ()) -> Callable[[Report], None]:
+def writer(path: StrPath, inputs: Iterable[StrPath] = ()) -> Callable[[Document], None]:
     """What writes a report to `path`. A path that cannot take one is refused now, before the work."""
     path, writers = Path(path), {".html": _html, ".htm": _html, ".tex": _tex, ".pdf": _pdf}
     if (write := writers.get(path.suffix.lower())) is None:
@@ -45,11 +46,11 @@ def figure_folder(path: Path) -> Path:
     return path.with_name(f"{stem}{mark}_figures")
 
 
-def _html(path: Path, report: Report) -> None:
+def _html(path: Path, report: Document) -> None:
     _write(path, templates().get_template("report.html").render(report=report).encode(), report)
 
 
-def _tex(path: Path, report: Report) -> None:
+def _tex(path: Path, report: Document) -> None:
     folder = figure_folder(path)
     source = _typeset("report.tex", report, latex.can_print, _tex_text, folder=folder.name)
     make_folder(folder)
@@ -58,23 +59,28 @@ def _tex(path: Path, report: Report) -> None:
     _write(path, source.encode(), report)
 
 
-def _pdf(path: Path, report: Report) -> None:
+def _pdf(path: Path, report: Document) -> None:
     import typst
 
-    from steadfit.present.reporting.fonts import Fonts
+    # DejaVu comes with Matplotlib, and backs up Typst's own fonts. Others are added as characters need them.
+    fonts = {findfont("DejaVu Sans"), findfont("DejaVu Sans:bold")}
 
-    with tempfile.TemporaryDirectory(prefix="steadfit-") as scratch:
-        folder = Path(scratch)
-        fonts = Fonts(folder)
-        source = _typeset("report.typ", report, fonts.can_print, _typst_string)
-        (folder / "report.typ").write_text(source, encoding="utf-8")
+    def can_print(character: str) -> bool:
+        if font := font_with(character):
+            fonts.add(font.fname)
+        return font is not None
+
+    source = _typeset("report.typ", report, can_print, _typst_string)
+    with tempfile.TemporaryDirectory(prefix="steadfit-") as folder:
+        for font in fonts:
+            shutil.copyfile(font, Path(folder, Path(font).name))
         for picture in report.pictures:
-            (folder / f"{picture.name}.png").write_bytes(picture.png)
-        pdf = typst.compile(str(folder / "report.typ"), font_paths=fonts.for_typst())
+            Path(folder, f"{picture.name}.png").write_bytes(picture.png)
+        pdf = typst.compile(source.encode(), root=folder, font_paths=[folder], ignore_system_fonts=True)
     _write(path, pdf, report)
 
 
-def _write(path: Path, content: bytes, report: Report) -> None:
+def _write(path: Path, content: bytes, report: Document) -> None:
     with atomic_write(path, report.sources) as scratch:
         scratch.write_bytes(content)
 
@@ -84,7 +90,7 @@ class _Source(str):
 
 
 def _typeset(
-    name: str, report: Report, can_print: Callable[[str], bool], escape: Callable[[str], str], **values: Any
+    name: str, report: Document, can_print: Callable[[str], bool], escape: Callable[[str], str], **values: Any
 ) -> str:
     """Jinja's braces are TeX's and Typst's too, so these templates use <% %> and << >>."""
     lacking = set()
@@ -98,18 +104,12 @@ def _typeset(
     def finalize(value: Any) -> Any:
         return escape("".join(map(spell, printable(value)))) if type(value) is str else value
 
-    marks = {"block": "<% %>", "variable": "<< >>", "comment": "<# #>"}
-    ends = {
-        f"{kind}_{end}_string": mark
-        for kind, pair in marks.items()
-        for end, mark in zip(("start", "end"), pair.split(), strict=True)
-    }
     environment = templates().overlay(
+        *("<%", "%>", "<<", ">>", "<#", "#>"),  # what starts and ends a block, a variable and a comment
         loader=PackageLoader(__package__),
         autoescape=False,
         finalize=finalize,
         keep_trailing_newline=True,
-        **ends,
     )
     environment.filters["source"] = _Source
     return environment.get_template(name).render(

@@ -5,7 +5,7 @@ import numpy as np
 from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.analysis.study import COMPARISON, Study, by_mae, loss_name
 from steadfit.core.arrays import weighted_median
-from steadfit.present.reporting.words import listed, named, number
+from steadfit.core.wording import joined, named, significant
 from steadfit.text.document import Section
 
 LEAST_GAIN = 0.01
@@ -23,7 +23,8 @@ def recommendation(study: Study) -> Section:
         best = _best(result)
         words = (
             f"On rows that it had not seen, the best, {_in_words(best)}, misses {target} by "
-            f"{number(best.mae)} on average, against {number(mean.mae)} for always guessing the mean."
+            f"{significant(best.mae)} on average, against {significant(mean.mae)} "
+            "for always guessing the mean."
         )
         if clean is not None and mean.name not in (clean.best, *clean.tied):
             return Section(
@@ -31,8 +32,8 @@ def recommendation(study: Study) -> Section:
             )
         return Section("No model clearly beats a constant guess", [words + sampled, *cleaned])
     accuracy = (
-        f"On rows that it had not seen, it misses {target} by {number(choice.mae)} on average "
-        f"(RMSE {number(choice.rmse)}), against {number(mean.mae)} for always guessing the mean."
+        f"On rows that it had not seen, it misses {target} by {significant(choice.mae)} on average "
+        f"(RMSE {significant(choice.rmse)}), against {significant(mean.mae)} for always guessing the mean."
     )
     if choice.mae <= EXACT * mean.mae:
         accuracy = f"It predicts {target} exactly, on rows that it had not seen."
@@ -52,8 +53,8 @@ def _adds_nothing(study: Study, result: Comparison, choice: Entry) -> bool:
 
 def _cleaned(clean: Comparison) -> str:
     return (
-        f"Without the suspect rows, the best model misses by {number(_best(clean).mae)} and the mean by "
-        f"{number(clean['mean'].mae)}.{_sampled(clean)}"
+        f"Without the suspect rows, the best model misses by {significant(_best(clean).mae)} and the mean by "
+        f"{significant(clean['mean'].mae)}.{_sampled(clean)}"
     )
 
 
@@ -61,15 +62,17 @@ def _rivals(study: Study, result: Comparison, choice: Entry) -> str:
     level = [_in_words(result[name]) for name in (result.best, *result.tied) if name != choice.name]
     words = f"It beats every other model on held-out {result.judge.name}, by more than noise."
     if level:
-        words = f"On held-out {result.judge.name} it is level, within noise, with {listed(level)}."
+        words = f"On held-out {result.judge.name} it is level, within noise, with {joined(level, most=6)}."
     if study.swayed and choice.kind == "linear" and "least squares" in level:
         words += " But the suspect cells pull least squares aside."
     if choice.kind == "knn" and study.best_linear:
-        linear = f"{_in_words(study.best_linear)} misses by {number(study.best_linear.mae)}"
+        linear = f"{_in_words(study.best_linear)} misses by {significant(study.best_linear.mae)}"
         words += f" So some of the pattern is not linear: {linear}."
     steadiest = min(_models(result), key=lambda entry: entry.rmse)
     if by_mae(result) and steadiest.rmse < choice.rmse - choice.rmse_error - EXACT * result["mean"].rmse:
-        words += f" If large misses cost most, prefer {_in_words(steadiest)}: RMSE {number(steadiest.rmse)}."
+        words += (
+            f" If large misses cost most, prefer {_in_words(steadiest)}: RMSE {significant(steadiest.rmse)}."
+        )
     return words
 
 

@@ -12,12 +12,11 @@ from steadfit.analysis.comparison import Comparison
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
+from steadfit.core.wording import counted, named, significant
 from steadfit.models.linear import Fit, fit
 from steadfit.present import plots
 from steadfit.present.comparison_text import FOLDS, verdict
-from steadfit.present.numbers import count
 from steadfit.present.reporting import tables
-from steadfit.present.reporting.words import named, number
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.text.document import Picture, Section
 
@@ -43,7 +42,7 @@ def sections(study: Study) -> list[Section]:
 def _data(study: Study) -> Section:
     dataset, notes = study.dataset, study.dataset.notes
     dropped = f"{dataset.n_dropped:,}" if dataset.n_dropped else "none"
-    words = f"{count(study.n_rows, 'row')} used, and {dropped} left out."
+    words = f"{counted(study.n_rows, 'row')} used, and {dropped} left out."
     if not dataset.sources:
         words += " Rows are numbered from 0."
     if study.sample.w is not None:
@@ -117,7 +116,7 @@ def _residuals(study: Study) -> Section:
     lead = study.lead
     words = f"A residual is the actual value less the prediction. These are of the {lead.loss.name} fit"
     if not study.constant:
-        words += f", whose R² is {number(lead.r2)}" + ", counting the suspects" * bool(study.outliers)
+        words += f", whose R² is {significant(lead.r2)}" + ", counting the suspects" * bool(study.outliers)
     band = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
     tails = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
     plans = [

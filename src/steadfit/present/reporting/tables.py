@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadfit.analysis.comparison import Comparison, Entry
+from steadfit.analysis.effects import errors_of
 from steadfit.analysis.suspects import Outliers, Suspect
 from steadfit.core.arrays import Floats
+from steadfit.core.wording import estimate, interval, named, shortened, significant, trimmed, within
 from steadfit.models.linear import Fit
 from steadfit.present.comparison_text import legend
 from steadfit.present.outliers_text import rounded, time_text
-from steadfit.present.reporting.effects import errors_of
-from steadfit.present.reporting.words import estimate, interval, named, number, plain, shortened, within
 from steadfit.rows import Block
 from steadfit.text.document import Cell, TextTable
 
@@ -23,7 +23,7 @@ def values(found: Outliers, suspect: Suspect) -> tuple[str, str]:
     encoding = found.dataset.encoding
     if (suspect.column, "time") in zip(encoding.names, encoding.kinds, strict=True):
         return time_text(suspect.value), time_text(suspect.expected)
-    return plain(suspect.value, 10), plain(float(rounded(suspect.expected, suspect.value)), 10)
+    return trimmed(suspect.value, 10), trimmed(float(rounded(suspect.expected, suspect.value)), 10)
 
 
 def columns(fit: Fit) -> TextTable:
@@ -66,11 +66,11 @@ def estimates(fit: Fit) -> TextTable:
     notes = [errors if isinstance(errors, str) else f"Standard errors: {errors.method}."]
     if not isinstance(errors, str):
         for row, error, p in zip(rows, errors.stderr, errors.p_values, strict=False):
-            row[3] = "" if np.isnan(error) else number(error)
-            row[4] = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else number(p, 2)
+            row[3] = "" if np.isnan(error) else significant(error)
+            row[4] = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
     if np.isfinite(fit.beta).all():
         r2 = "R²" if fit.has_intercept else "R² about zero"
-        notes.insert(0, f"RMSE {number(fit.goodness.rmse, 4)}, {r2} {number(fit.r2, 4)}.")
+        notes.insert(0, f"RMSE {significant(fit.goodness.rmse, 4)}, {r2} {significant(fit.r2, 4)}.")
     notes.append(_cut(MOST_TERMS, len(fit.names), "first", "terms"))
     heading = ["Term", "Coefficient", "95% interval", "Std. error", "p-value"]
     return TextTable.of([heading, *rows[not fit.has_intercept :]], "lrrrr", " ".join(notes).strip())
@@ -80,7 +80,9 @@ def suspects(found: Outliers) -> TextTable:
     rows = [["Where", "Column", "Value", "Expected", "Score", "Likely cause"]]
     for each in found.suspects[:MOST_SUSPECTS]:
         cause = each.cause or ""
-        rows.append([each.place, shortened(each.column), *values(found, each), number(each.score), cause])
+        rows.append(
+            [each.place, shortened(each.column), *values(found, each), significant(each.score), cause]
+        )
     note = "Expected is what the rest of the row suggests. Score is the gap, in standard errors."
     return TextTable.of(
         rows, "llrrrl", f"{note} {_cut(MOST_SUSPECTS, len(found), 'worst', 'suspects')}".strip()
@@ -94,8 +96,8 @@ def with_and_without(found: Outliers) -> TextTable:
     shown = [0, *np.sort(np.argsort(-moves, kind="stable")[:MOST_MOVED]) + 1]
     terms = _terms(whole)
     rows = [["Term", "With the suspects", "Without them"]]
-    rows += [[terms[j], number(whole.beta[j], 4), number(rest.beta[j], 4)] for j in shown]
-    rows.append(["RMSE on the rows fitted", *(number(fit.goodness.rmse, 4) for fit in (whole, rest))])
+    rows += [[terms[j], significant(whole.beta[j], 4), significant(rest.beta[j], 4)] for j in shown]
+    rows.append(["RMSE on the rows fitted", *(significant(fit.goodness.rmse, 4) for fit in (whole, rest))])
     note = f"The coefficients under {whole.loss.name}. {_cut(MOST_MOVED, len(moves), 'most moved', 'terms')}"
     return TextTable.of(rows, "lrr", note.strip())
 
@@ -110,16 +112,16 @@ def models(result: Comparison, choice: str | None) -> TextTable:
 
 def _model(entry: Entry) -> list[str | Cell]:
     settings = [
-        f"{name} = {f'{value:,}' if isinstance(value, int) else plain(value, 3)}"
+        f"{name} = {f'{value:,}' if isinstance(value, int) else trimmed(value, 3)}"
         for name, value in entry.hyperparameters.items()
     ]
     scores = ((entry.rmse, entry.rmse_error), (entry.mae, entry.mae_error))
     return [
         entry.name,
         Cell("".join(settings[:1]), ", ".join(settings[1:])),
-        number(entry.training_loss, 5),
-        number(entry.held_out_loss, 5),
-        *(Cell(within(score, error), f"± {number(error, 2)}") for score, error in scores),
+        significant(entry.training_loss, 5),
+        significant(entry.held_out_loss, 5),
+        *(Cell(within(score, error), f"± {significant(error, 2)}") for score, error in scores),
     ]
 
 
@@ -150,7 +152,7 @@ def _figures(figures: Floats, kind: str) -> list[str]:
     low, mean, high = figures
     if kind == "time":
         return [time_text(day) for day in (low, round(mean) if high - low > 30 else mean, high)]
-    return [plain(low, 7), estimate(mean, (high - low) / 10), plain(high, 7)]
+    return [trimmed(low, 7), estimate(mean, (high - low) / 10), trimmed(high, 7)]
 
 
 def _cut(shown: int, total: int, which: str, noun: str) -> str:

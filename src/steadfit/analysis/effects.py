@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.wording import counted, interval, named, significant, trimmed, within
 from steadfit.inference.uncertainty import Errors, Unavailable
 from steadfit.models.linear import Fit
-from steadfit.present.numbers import count
-from steadfit.present.reporting.words import interval, named, number, plain, signed, within
 from steadfit.rows import Block
 from steadfit.tables.field import Field
 
@@ -45,7 +44,9 @@ def effects(fit: Fit, rows: Block) -> list[Effect]:
             words = _slope(column, rows.X[:, terms[0]], fit.coef[terms[0]], margin[terms[0]])
         else:
             low, high = np.quantile(part, [0.05, 0.95])
-            words = f"a curve that moves the prediction by up to {number(high - low)} among nine rows in ten"
+            words = (
+                f"a curve that moves the prediction by up to {significant(high - low)} among nine rows in ten"
+            )
         sure = bool((clear[terms] & (fit.coef[terms] != 0)).any())
         found.append(Effect(column, _spread(part, rows), sure, f"{named(column.name)}: {words}."))
     rounding = ROUNDING * _spread(rows.y, rows)  # in a perfect fit, nothing else can rule an effect out
@@ -76,7 +77,7 @@ def _slope(column: Field, x: Floats, coef: float, margin: float) -> str:
         return _change(coef, margin, 1, "where it is 1 and not 0")
     step = 10.0 ** floor(log10(2 * spread))
     step = max(step, 1.0) if (x == x.round()).all() else step
-    return _change(coef, margin, step, f"for each increase of {plain(step)}")
+    return _change(coef, margin, step, f"for each increase of {trimmed(step)}")
 
 
 def _level(column: Field, terms: Ints, rows: Block, coef: Floats, margin: Floats, clear: Floats) -> str:
@@ -84,8 +85,12 @@ def _level(column: Field, terms: Ints, rows: Block, coef: Floats, margin: Floats
     weight = np.abs(coef[terms]) * rows.X[:, terms].std(axis=0)
     k = int(np.lexsort((weight, clear[terms]))[-1])
     against = f"for {named(column.levels[k + 1])} against {named(column.levels[0])}"
-    others = f"; see the coefficients for {count(len(terms) - 1, 'more level')}" * (len(terms) > 1)
+    others = f"; see the coefficients for {counted(len(terms) - 1, 'more level')}" * (len(terms) > 1)
     return _change(coef[terms[k]], margin[terms[k]], 1, against) + others
+
+
+def signed(text: str) -> str:
+    return text if text[0] == "−" or text == "0" else f"+{text}"
 
 
 def _change(coef: float, margin: float, step: float, condition: str) -> str:

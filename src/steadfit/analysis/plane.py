@@ -1,0 +1,126 @@
+"""The cost over two coefficients, framed round a search. Plots and the explorer both draw it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, typical_size
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.parallel import serial_blas
+from steadfit.inference.training import unchanged_problem
+from steadfit.losses import Loss
+from steadfit.models.linear import Fit
+from steadfit.rows import ArrayRows
+from steadfit.solvers import Problem, solve
+from steadfit.solvers.iterative.coordinates import Coordinates, raw, standardised
+from steadfit.solvers.iterative.landscape import Landscape
+from steadfit.solvers.iterative.surface import costs
+
+Which = tuple[int | str, int | str] | None
+
+POINTS, SQUARED_POINTS = 101, 301  # along each axis; the surface of MSE needs no rows
+ROWS, OWN_LOSS_ROWS = 10_000, 3_000  # behind any other surface
+ESCAPE = 2.5  # a path is followed to this multiple of its first distance from the minimum
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """A slice through the minimum. Points are pairs, in the coordinates that the search moved in."""
+
+    axes: tuple[Floats, Floats]
+    cost: Floats  # the mean loss at (axes[0][i], axes[1][j])
+    labels: tuple[str, str]
+    minimum: Floats
+    bottom: Floats  # all the coefficients there, in the user's units
+    paths: tuple[Floats, ...]  # one for each fit; that of an exact fit is empty
+    grid: tuple[Floats, Floats] | None  # the values that a grid search tried first
+    notes: tuple[str, ...]
+
+    @property
+    def path(self) -> Floats:
+        return self.paths[0]
+
+    @classmethod
+    def of(cls, fit: Fit, which: Which = None, others: Sequence[Fit] = ()) -> "Plane":
+        """`others` are further searches of the same problem, in the same coordinates."""
+        whole, grid = training_problem(fit), fit.details.get("grid")
+        coordinates = raw(whole) if grid else fit.details.get("coordinates") or standardised(whole)
+        problem, notes, squared = whole, [], fit.loss.exact_form == "squared"
+        size = ROWS if fit.loss.exact_form else OWN_LOSS_ROWS
+        if not squared and whole.moments.n > size:
+            problem = Problem(ArrayRows.of(whole.rows.sample(size)), whole.intercept)
+            notes.append(f"Contours from a sample of {size:,} of the {fit.n_rows:,} rows.")
+        bottom = fit.beta if fit.converged else solve(problem, fit.loss).beta
+        pair = _pair(fit, coordinates, bottom, which)
+        origin = coordinates.from_user(bottom)
+        minimum = origin[pair]
+        with np.errstate(all="ignore"):
+            steps = [run.history.parameters if run.history else bottom[None][:0] for run in (fit, *others)]
+            paths = tuple(coordinates.from_user(each)[:, pair] for each in steps)
+
+        tried = grid and tuple(grid.axes[j - (not fit.has_intercept)] for j in coordinates.free[pair])
+        noise = typical_size(whole.rows.sample(1000).residual(bottom)) or 1.0
+        bounds = window(minimum, paths, noise / np.linalg.norm(coordinates.stretch[:, pair], axis=0))
+        for k, values in enumerate(tried or ()):
+            if len(values) > 1:
+                bounds[k] = values[[0, -1]] + 0.03 * np.ptp(values) * np.array([-1, 1])
+        first, second = np.linspace(bounds[:, 0], bounds[:, 1], SQUARED_POINTS if squared else POINTS).T
+        origin[pair] = 0.0
+        directions = coordinates.to_user(np.eye(len(origin))[pair])
+        cost = _surface(problem, fit.loss, coordinates.to_user(origin), directions, [first, second])
+        if len(origin) > 2:
+            notes.append("The other coefficients are held at their best values.")
+        across, up = (_label(fit.names, coordinates, j) for j in coordinates.free[pair])
+        return cls((first, second), cost, (across, up), minimum, bottom, paths, tried, tuple(notes))
+
+
+def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
+    """(low, high) on each axis: a square in `unit`s round the minimum and the paths, until they escape."""
+    near = minimum[None]
+    for path in paths:
+        with np.errstate(all="ignore"):
+            distance = np.abs((path - minimum) / unit).max(axis=1)
+        near = np.vstack([near, path[distance <= ESCAPE * max(distance[:1].sum(), 1.0)]])
+    low, high = near.min(axis=0), near.max(axis=0)
+    half = max(0.7 * float(((high - low) / unit).max()), 2.0) * unit
+    middle = (low + high) / 2
+    half = np.maximum(half, 1e-13 * np.abs(middle))  # or its ends would round to one number
+    return np.column_stack([middle - half, middle + half])
+
+
+def _label(names: list[str], coordinates: Coordinates, position: int) -> str:
+    """Words for one coefficient, where 0 is the intercept."""
+    if coordinates.name == "raw":
+        return f"slope of {names[position - 1]}" if position else "intercept"
+    return f"slope of {coordinates.name} {names[position - 1]}" if position else "intercept (at the mean row)"
+
+
+def _pair(fit: Fit, coordinates: Coordinates, bottom: Floats, which: Which) -> list[int]:
+    """Two positions in a point. By default the strongest slopes, or the intercept and the only one."""
+    free = coordinates.free.tolist()
+    if len(free) < 2:
+        raise DataError("Contours need two coefficients, and this model has fewer.")
+    if which is not None:
+        names = ["intercept", *fit.names]
+        chosen = [names.index(each) if each in names else each for each in which]
+        if len(set(chosen)) != 2 or not set(chosen) <= set(free):
+            raise UsageError(f"which must be two of {[names[j] for j in free]}, not {which!r}.")
+        return [free.index(each) for each in chosen]
+    assert fit.problem is not None
+    strength = np.append(0.0, np.abs(bottom[1:]) * fit.problem.moments.deviation[:-1] + 1e-300)[free]
+    if grid := fit.details.get("grid"):
+        strength[[len(grid.axes[j - (not fit.has_intercept)]) == 1 for j in free]] = -1.0
+    return sorted(np.argsort(-strength, kind="stable")[:2].tolist())
+
+
+def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, axes: list[Floats]) -> Floats:
+    plain = raw(problem)
+    with serial_blas():
+        landscape = Landscape(problem, loss, plain)
+        return costs(landscape, plain.from_user(origin), plain.from_user(directions), axes)
+
+
+def training_problem(fit: Fit) -> Problem:
+    """The rows behind a fit, checked to be unchanged. A run that overflowed can still be drawn."""
+    return unchanged_problem(replace(fit, beta=np.nan_to_num(fit.beta)))
