@@ -155,3 +155,67 @@ def test_names_are_escaped_in_latex():
 def test_mistakes(settings, error, words):
     with pytest.raises(error, match=words):
         sf.compare(*table(20), **settings)
+
+
+def shops(n=240, seed=0):
+    """Simulated: towns lie within regions, and some are too rare for every fold to see."""
+    rng = np.random.default_rng(seed)
+    town, month, x = (16 * rng.random(n) ** 3).astype(int), np.arange(n) * 6 // n, rng.standard_normal(n)
+    town[:3] = 16, 17, 18
+    y = x + 10 * (town % 3) + rng.standard_normal(19)[town] + month + rng.standard_normal(n)
+    return {"x": x, "town": town, "region": town % 3, "month": month, "y": y.round(1)}
+
+
+def spelt(columns, seed):
+    """Levels get names that sort in a random order."""
+    names = [f"n{k}" for k in np.random.default_rng(seed).permutation(100)]
+    return columns | {key: [names[k] for k in columns[key]] for key in ("town", "region", "month")}
+
+
+@pytest.mark.parametrize("folds", [{}, {"time": np.arange(240)}, {"groups": "town"}])
+def test_no_result_depends_on_the_names_of_levels(folds):
+    features = ["x", "town", "region", "month"]
+    results = [sf.compare(spelt(shops(), seed), "y", features=features, folds=3, **folds) for seed in (1, 2)]
+    first, second = (result.to_dict() for result in results)
+    for entry in first["models"] + second["models"]:
+        del entry["seconds"]
+    assert first == second
+    assert "the rows trained on lack" in first["notes"][0]
+
+
+def test_a_new_level_gets_the_average_effect():
+    columns = shops()
+    month, x, y = columns["month"], columns["x"], columns["y"]
+    result = sf.compare(spelt(columns, 0), "y", features=["x", "month"], time=month, losses=[])
+    errors = []
+    for new in range(1, 6):
+        past, now = month < new, month == new
+        slope = np.linalg.lstsq(np.c_[x, np.eye(6)[month]][past], y[past])[0][0]
+        errors += list(y[now] - y[past].mean() - slope * (x[now] - x[past].mean()))
+    assert result["linear"].mae == pytest.approx(np.abs(errors).mean())
+    assert result["descent"].mae == pytest.approx(np.abs(errors).mean(), rel=1e-4)
+    assert result.notes[0].startswith("200 held-out rows had a level")
+
+
+def test_a_new_town_keeps_the_effect_of_its_region_in_any_order_of_columns():
+    data = spelt(shops(), 0)
+    maes = [
+        sf.compare(data, "y", features=features, groups="town", losses=[], max_k=5)["linear"].mae
+        for features in (["x", "town", "region"], ["region", "town", "x"], ["x", "region"], ["x"])
+    ]
+    assert maes[0] == pytest.approx(maes[1])
+    assert maes[0] - maes[2] < 0.2 * (maes[3] - maes[2])
+
+
+def test_columns_that_are_aliased_in_every_row_need_no_note():
+    X, y = table(100)
+    assert not sf.compare(np.c_[X, X.sum(axis=1) + 1e6, np.full(100, 0.1)], y, losses=[], folds=2).notes
+
+
+def test_the_models_of_a_comparison_have_the_tables_own_baselines():
+    data = spelt(shops(), 3)
+    result = sf.compare(data, "y", features=["x", "region"], losses=[], folds=2)
+    np.testing.assert_allclose(result["linear"].model.coef, sf.fit(data, "y", features=["x", "region"]).coef)
+    alone = sf.knn(data, "y", features=["x", "region"], loss="mae")
+    assert result["knn"].model.names == alone.names
+    np.testing.assert_allclose(result["knn"].model.predict(data), alone.predict(data))

@@ -3,19 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.analysis.folds import Folds
+from steadfit.analysis.recoding import Recoding
 from steadfit.analysis.tuning import tune_descent
+from steadfit.analysis.unseen import Unseen
 from steadfit.core.arrays import Floats
 from steadfit.data.dataset import Dataset
-from steadfit.losses import MSE, Loss
+from steadfit.losses import Loss, settings_of
 from steadfit.models.knn import KNN, knn
-from steadfit.models.linear import Fit, fit
+from steadfit.models.linear import Fit, fit, fit_problem
 from steadfit.neighbors.leave_one_out import mean_losses
-from steadfit.rows import ArrayRows, Block
+from steadfit.rows import ArrayRows, Block, Design
+from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE
 
@@ -23,29 +26,41 @@ FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
 TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
 
 
+class Training:
+    """Rows to train on, recoded, and what the contenders share of them. The `final` ones are all the rows."""
+
+    def __init__(self, dataset: Dataset, folds: Folds, final: bool) -> None:
+        self.folds, self.final = folds, final
+        self.recoding = Recoding.of(dataset)
+        self.dataset = self.recoding.dataset(dataset)
+        self.rows, self.problem = self.dataset.rows.collect(), Problem(self.dataset.rows)
+        self.unseen = Unseen(self.problem, self.recoding.compact)
+
+
 class Trained(NamedTuple):
-    predict: Callable[[Floats], Floats]  # from columns that are already encoded
+    predict: Callable[[Design], Floats]  # from recoded rows
     hyperparameters: dict[str, float]
-    model: Any = None
+    model: Fit | KNN | None = None
     trouble: str = ""
 
 
 class Contender(NamedTuple):
     name: str
     kind: str  # "mean", "linear", "descent" or "knn"
-    train: Callable[[Dataset, Folds, bool], Trained]  # the rows, their inner folds, and whether it is final
+    loss: Loss
+    train: Callable[[Loss, Training], Trained]
 
 
 def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> list[Contender]:
     """Descent minimises `loss`, and k is chosen by `judge`."""
-    found = [Contender("Mean", "mean", _mean)]
+    found = [Contender("Mean", "mean", loss, _mean)]
     for each in losses:
         name = f"Linear ({each.name})"
         twins = sum(other.name.partition(" #")[0] == name for other in found)
-        found.append(Contender(f"{name} #{twins + 1}" if twins else name, "linear", partial(_linear, each)))
+        found.append(Contender(f"{name} #{twins + 1}" if twins else name, "linear", each, _linear))
     if loss.convex:
-        found.append(Contender(f"Gradient descent ({loss.name})", "descent", partial(_descent, loss)))
-    return [*found, Contender("k-NN", "knn", partial(_neighbours, judge, max_k))]
+        found.append(Contender(f"Gradient descent ({loss.name})", "descent", loss, _descent))
+    return [*found, Contender("k-NN", "knn", judge, partial(_neighbours, max_k))]
 
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:
@@ -53,50 +68,67 @@ def with_rows(dataset: Dataset, block: Block) -> Dataset:
     return replace(dataset, rows=ArrayRows.of(block), labels=None)
 
 
-def _mean(dataset: Dataset, folds: Folds, final: bool) -> Trained:
-    rows = dataset.rows.collect()
+def with_given_levels(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN | None:
+    """A model of recoded rows, with the table's own baselines. Descent keeps those it was tuned for."""
+    if model is None or model.encoding is given.encoding:
+        return model
+    if isinstance(model, KNN):
+        return replace(knn(given, k=model.k), tuning=model.tuning, known_errors=model.known_errors)
+    return model if model.solver else fit(given, loss=loss)
+
+
+def _mean(loss: Loss, training: Training) -> Trained:
+    rows = training.rows
     mean = rows.y[0] + rows.total(rows.y - rows.y[0]) / rows.weight
-    return Trained(lambda X: np.full(len(X), mean), {})
+    return Trained(lambda design: np.full(len(design), mean), {})
 
 
-def _trained(model: Fit, settings: dict[str, float]) -> Trained:
-    return Trained(model.predict_matrix, settings, model, "" if model.converged else str(model.status))
+def _linear(loss: Loss, training: Training) -> Trained:
+    # A final fit is timed, so it shares no work.
+    problem = Problem(training.dataset.rows) if training.final else training.problem
+    model = fit_problem(training.dataset, problem, loss)
+    settings = settings_of(model.loss)
+    return _trained(
+        model, training, {name: settings[name] for name in ("delta", "scale") if name in settings}
+    )
 
 
-def _linear(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
-    model = fit(dataset, loss=loss)
-    settings = {name: getattr(model.loss, name, None) for name in ("delta", "scale")}
-    return _trained(model, {name: value for name, value in settings.items() if isinstance(value, float)})
-
-
-def _descent(loss: Loss, dataset: Dataset, folds: Folds, final: bool) -> Trained:
+def _descent(loss: Loss, training: Training) -> Trained:
     """Where no single step converges, as in a crease or a very thin valley, descent chooses each step."""
-    tuned = tune_descent(dataset, loss=loss, max_iterations=1000 if type(loss) is MSE else TRIAL_PASSES)
+    limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
+    tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
     model, settings = tuned.fit, {"step": tuned.step, "momentum": tuned.solver.momentum}
     if not model.converged:
-        model, settings = fit(dataset, loss=loss, solver=GradientDescent(tolerance=TOLERANCE)), {}
+        model = fit_problem(training.dataset, training.problem, loss, GradientDescent(tolerance=TOLERANCE))
+        settings = {}
     assert model.history is not None
     settings = {name: value for name, value in settings.items() if value}
-    return _trained(model, settings | {"iterations": len(model.history) - 1})
+    return _trained(model, training, settings | {"iterations": len(model.history) - 1})
 
 
-def _neighbours(loss: Loss, max_k: int, dataset: Dataset, folds: Folds, final: bool) -> Trained:
-    model = knn(dataset, max_k=max_k, loss=loss, tuning_rows=None if final else FOLD_TUNING_ROWS)
-    weights = dataset.rows.collect().w
-    weighted = weights is not None and bool((weights != 1).any())
-    if (folds.scheme != "shuffled" or weighted) and folds.count >= 2:
-        model = _retuned(model, dataset, folds)
-    return Trained(model.predict_encoded, {"k": model.k}, model)
+def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
+    beta = model.beta if training.final else training.unseen.settle(model.beta)
+    trouble = "" if model.converged else str(model.status)
+    return Trained(lambda design: design.fitted(beta), settings, model, trouble)
 
 
-def _retuned(model: KNN, dataset: Dataset, folds: Folds) -> KNN:
+def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
+    tuning_rows = None if training.final else FOLD_TUNING_ROWS
+    model = knn(training.dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
+    weighted = training.rows.w is not None and bool((training.rows.w != 1).any())
+    if (training.folds.scheme != "shuffled" or weighted) and training.folds.count >= 2:
+        model = _retuned(model, training)
+    return Trained(model.predict_design, {"k": model.k}, model)
+
+
+def _retuned(model: KNN, training: Training) -> KNN:
     """Choose k by inner folds: leaving out one row would leave its group, future or repeats to copy from."""
     assert model.tuning is not None
-    rows, ks = dataset.rows.collect(), model.tuning.ks
+    rows, folds, ks = training.rows, training.folds, model.tuning.ks
     residuals, scored = [], []
     for train, test in folds.splits():
         test = test[:: len(test) * folds.count // FOLD_TUNING_ROWS + 1]
-        inner = knn(with_rows(dataset, rows.take(train)), k=1)
+        inner = knn(with_rows(training.dataset, rows.take(train)), k=1)
         residuals.append(rows.y[test, None] - inner.averages(rows.design.take(test), ks))
         scored.append(test)
     held = rows.take(np.concatenate(scored))

@@ -28,7 +28,10 @@ class Folds:
 
     @classmethod
     def of(cls, scheme: Scheme, labels: NDArray[Any], count: int, seed: int) -> "Folds":
-        return cls(scheme, np.unique(labels, return_inverse=True)[1], count, seed)
+        _, first, keys = np.unique(labels, return_index=True, return_inverse=True)
+        if scheme == "group":  # in order of appearance, so that their names do not matter
+            keys = first.argsort().argsort()[keys]
+        return cls(scheme, keys, count, seed)
 
     @property
     def possible(self) -> int:

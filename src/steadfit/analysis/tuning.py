@@ -11,14 +11,17 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.core.progress import track
+from steadfit.core.settings import whole_number
+from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
 from steadfit.solvers.iterative.descent import GradientDescent
-from steadfit.solvers.iterative.driver import TOLERANCE, as_finite, check_count
+from steadfit.solvers.iterative.driver import TOLERANCE, as_finite
 from steadfit.solvers.iterative.landscape import Landscape
+from steadfit.text.plain import aligned
 
 DECADES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 MAX_DECADES = 250  # tried beyond those, while the best step is at one end
@@ -52,9 +55,18 @@ class DescentTuning:
     trial_rows: int
 
     def summary(self) -> str:
-        from steadfit.present.descent_text import describe_tuning
-
-        return describe_tuning(self)
+        fit, rows = self.fit, [["Status", "Step", "Iterations", "Mean loss", ""]]
+        for trial in self.trials:
+            mark = "<- best" if trial.step == self.step else ""
+            rows.append([trial.status, f"{trial.step:g}", f"{trial.iterations:,}", f"{trial.loss:.7g}", mark])
+        sample = f" on a sample of {self.trial_rows:,} rows" if self.trial_rows < fit.n_rows else ""
+        momentum = f"momentum {self.solver.momentum:g}, " if self.solver.momentum else ""
+        return (
+            f"Gradient descent on {printable(fit.loss.name)}: step {self.step:g}, {momentum}"
+            f"{counted(self.iterations, 'iteration')}, mean loss {fit.objective:.7g}.\n"
+            f"{fit.status.capitalize()}. {fit.message}\n\n"
+            f"Steps tried{sample}; each stops once it cannot beat the best so far.\n{aligned(rows)}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +78,14 @@ class Sweep:
     fits: tuple[Fit, ...]
 
     def summary(self) -> str:
-        from steadfit.present.descent_text import describe_sweep
-
-        return describe_sweep(self)
+        rows = [["Status", "Start", "Step", "Mean loss", "Converged at"]]
+        for step, start, fit in zip(self.steps, self.starts, self.fits, strict=True):
+            shown = ", ".join(f"{value:g}" for value in start[:4]) + (", ..." if len(start) > 4 else "")
+            at = fit.details["converged_at"]
+            converged_at = "" if at is None else str(at)
+            rows.append([fit.status, f"({shown})", f"{step:g}", f"{fit.objective:.8g}", converged_at])
+        stable = self.fits[0].details["largest_stable_step"]
+        return aligned(rows, left=2) + (f"\n\nThe largest stable step is {stable:.6g}." if stable else "")
 
 
 def tune_descent(
@@ -93,7 +110,7 @@ def tune_descent(
     and refines. For a loss with corners it tunes the first of the steps that shrink. Momentum is added
     only if the columns are too correlated for any plain step to converge in time.
     """
-    check_count("max_iterations", max_iterations, 1)
+    whole_number("max_iterations", max_iterations)
     loss, given = as_loss(loss), None if steps is None else _steps(steps)
     solver = GradientDescent(1.0, None, start, momentum=momentum or 0.0, scale=scale, tolerance=tolerance)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)

@@ -154,6 +154,7 @@ class KNN:
 
         rows = ArrayRows(numbers("X", n, p), numbers("y", n), weights("weights", n))
         metric = Metric(np.abs(numbers("stretch", p)), abs(float(numbers("grain"))), n_levels)
+        metric.check(rows.collect().X)
         k = whole_number("k", state["k"])
         weighting = one_of("weighting", state["weighting"], WEIGHTINGS)
         model = KNN(k, weighting, bool(state["scale"]), encoding, Search(rows, metric))

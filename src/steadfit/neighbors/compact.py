@@ -9,7 +9,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.data.dataset import Encoding
 from steadfit.rows import Block, Dense, Design
-from steadfit.rows.design import Levels, is_worth_coding, side_by_side
+from steadfit.rows.design import Levels, side_by_side
 
 MAX_WRITTEN = 100_000_000  # cells of a sparse matrix that may be written out
 
@@ -45,6 +45,12 @@ class Compact:
     def categories(self) -> Ints:
         return np.flatnonzero(self.n_levels)
 
+    @property
+    def spans(self) -> list[slice]:
+        """The columns of the design that each category stands for."""
+        starts, widths = self.starts, self.widths
+        return [slice(starts[j], starts[j] + widths[j]) for j in self.categories]
+
     def matrix(self, design: Design) -> Floats:
         if design.n_stored < len(self) and len(design) * len(self) > MAX_WRITTEN:
             raise DataError(
@@ -61,15 +67,14 @@ class Compact:
     def block(self, block: Block) -> Block:
         return block._replace(design=Dense(self.matrix(block.design)))
 
-    def design(self, matrix: Floats) -> Design:
-        n_columns = int(self.widths.sum())
-        if n_columns == len(self):
+    def design(self, matrix: Floats, coded: bool) -> Design:
+        if not coded and self.n_levels.max(initial=0) <= 2:
             return Dense(matrix)
         parts = [
             Levels(values.astype(np.intp), n_levels) if n_levels else Dense(values[:, None])
             for values, n_levels in zip(matrix.T, self.n_levels.tolist(), strict=True)
         ]
-        return side_by_side(parts, len(matrix), is_worth_coding(len(matrix), n_columns, len(self)))
+        return side_by_side(parts, len(matrix), coded)
 
     def totals(self, matrix: Floats, values: Floats | None) -> tuple[Floats, ...]:
         """For each category, the sum of `values` over the rows of each level; or their count."""

@@ -1,0 +1,89 @@
+"""How a linear fit predicts a held-out row that its training rows cannot account for.
+
+Such a row has a level that they lack, or values that they never have together. Many sets of coefficients
+fit the training rows equally well and disagree about it. Which of them a solver returns depends on the
+baseline and on the order of the columns, so all are brought to the same one, in which:
+
+- a level that no training row has gets the average effect of its category;
+- an effect that several columns could claim is shared out to make the least sum of the variances of their
+  parts, each counted once for each coefficient. So a region takes nearly all that its many towns could,
+  and a new town still gets the effect of its region.
+
+k-NN needs no such step: a new level is equally far from all the levels that it knows.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.caching import once
+from steadfit.neighbors import Compact
+from steadfit.rows import Block
+from steadfit.solvers import Problem
+
+ROUNDING = 1e-6  # of the size of the terms of a sum that should be 0
+
+
+class Unseen:
+    """For training rows in which every baseline occurs."""
+
+    def __init__(self, problem: Problem, compact: Compact) -> None:
+        self.problem, self.spans = problem, compact.spans
+
+    def settle(self, beta: Floats) -> Floats:
+        """The coefficients that stand for all with the same fitted values as `beta`."""
+        if not self.problem.aliased:
+            return beta
+        shares, null = self.problem.moments.mean[:-1], self._null_vectors
+        if null.size:
+            beta = beta - null @ np.linalg.lstsq(self._spreads(null), self._spreads(beta[:, None])[:, 0])[0]
+        beta = beta.copy()
+        for span in self.spans:
+            effects = beta[1:][span]
+            effects[self._constant[span]] = shares[span] @ effects
+        return beta
+
+    def rows(self, held_out: Block) -> Mask:
+        """Those for which the choice matters."""
+        if not self.problem.aliased:
+            return np.zeros(held_out.n, bool)
+        moments, null = self.problem.moments, self._null_vectors
+        # One mixture of the relations that hold in the training rows is broken if any of them is.
+        mixture = partial(np.random.default_rng(0).uniform, 1, 2)
+        magnitude = np.append(1, np.hypot(moments.mean, moments.deviation)[:-1])
+        spread = np.linalg.norm(self._spreads(null), axis=0)
+        relation = null @ (mixture(len(spread)) / spread)
+        constant = np.flatnonzero(self._constant)
+        factors = mixture(len(constant)) / np.maximum(magnitude[1 + constant], 1)
+        relation[1 + constant] += factors
+        relation[0] -= factors @ moments.mean[constant]
+        return np.abs(held_out.design.fitted(relation)) > ROUNDING
+
+    @once
+    def _constant(self) -> Mask:
+        """The columns of X that do not vary, such as those of absent levels."""
+        return self.problem.moments.deviation[:-1] == 0
+
+    @once
+    def _null_vectors(self) -> Floats:
+        """In columns: changes of beta that move no fitted value, other than those of constant columns."""
+        factor, moments = self.problem.factor, self.problem.moments
+        aliased = np.array([j for j in self.problem.aliased if not self._constant[j]], np.int64)
+        null = np.zeros((len(self._constant) + 1, len(aliased)))
+        null[1 + aliased, np.arange(len(aliased))] = 1
+        covariances = moments.scatter[np.ix_(factor.kept, aliased)] / moments.weight
+        null[1 + factor.kept] = -factor.inverse @ (factor.inverse.T @ covariances)
+        null[0] = -moments.mean[:-1] @ null[1:]
+        return null
+
+    def _spreads(self, betas: Floats) -> Floats:
+        """For each column of `betas`, the terms whose squares add up to the sum that is to be least."""
+        moments, coefs = self.problem.moments, betas[1:]
+        spreads, baselines = coefs * moments.deviation[:-1, None], []
+        for span in self.spans:
+            shares = moments.mean[span]
+            average, count = shares @ coefs[span], np.count_nonzero(~self._constant[span])
+            spreads[span] = (coefs[span] - average) * np.sqrt(count * shares)[:, None]
+            baselines.append(average * np.sqrt(count * max(1 - shares.sum(), 0)))
+        return np.vstack([spreads, *baselines])
