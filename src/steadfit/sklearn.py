@@ -5,11 +5,12 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 
 import steadfit as sf
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import install_hint
+from steadfit.data.pairing import check_paired
 from steadfit.losses import as_loss
 from steadfit.solvers import as_solver
 
@@ -18,11 +19,10 @@ try:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError("The estimators need scikit-learn: pip install 'steadfit[sklearn]'.") from error
+    raise ImportError(f"The estimators need scikit-learn: {install_hint('sklearn')}.") from error
 
 __all__ = ["KNNRegressor", "LinearRegressor"]
 
-MAX_SPARSE_CELLS = 500_000_000  # 4 GB once dense
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -50,7 +50,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self.__dict__.pop("feature_names_in_", None)
             return X, y
         X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=True)
-        return _dense(X), y
+        return X, y
 
     def _new_data(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -71,17 +71,6 @@ def _changed(name: str, part: Any, settings: dict[str, Any]) -> Any:
 
 def _is_ready(values: Any, ndim: int) -> bool:
     return type(values) is np.ndarray and values.ndim == ndim and values.dtype.kind == "f" and values.size > 0
-
-
-def _dense(X: Any) -> Any:
-    if not issparse(X):
-        return X
-    if X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS:
-        raise DataError(
-            f"A sparse X is made dense, and {X.shape[0]:,} x {X.shape[1]:,} is past the limit "
-            f"of {MAX_SPARSE_CELLS:,} cells."
-        )
-    return X.toarray()
 
 
 class LinearRegressor(_Regressor):
@@ -110,6 +99,7 @@ class LinearRegressor(_Regressor):
         self.loss, self.solver, self.fit_intercept = loss, solver, fit_intercept
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_paired(X=X, y=y, sample_weight=sample_weight)
         X, y = self._training_data(X, y)
         weights = _weights(sample_weight, len(y))
         fit = sf.fit(X, y, loss=self.loss, solver=self.solver, weights=weights, intercept=self.fit_intercept)
@@ -153,6 +143,7 @@ class KNNRegressor(_Regressor):
         self.k, self.max_k, self.scale, self.weighting, self.loss = k, max_k, scale, weighting, loss
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_paired(X=X, y=y, sample_weight=sample_weight)
         X, y = self._training_data(X, y)
         weights = _weights(sample_weight, len(y))
         if len(y) == 1 and weights is None and self.k not in (None, 1):  # in the words scikit-learn expects
@@ -164,7 +155,7 @@ class KNNRegressor(_Regressor):
         return self
 
     def predict(self, X: Any) -> Floats:
-        X = _dense(self._new_data(X))
+        X = self._new_data(X)
         return self.model_.predict(X)
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import steadfit as sf
-import steadfit.data.cluster
-from steadfit.data.cluster.tables import _check_workers
+from steadfit.data.cluster import connection
+from steadfit.data.cluster.store import check_workers
 from steadfit.data.dataset import as_dataset
 
 
@@ -122,7 +122,7 @@ def test_a_truncated_file_in_a_folder(cluster, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(large, monkeypatch):
-    monkeypatch.setattr(steadfit.data.cluster, "PATIENCE", 0.2)
+    monkeypatch.setattr(connection, "PATIENCE", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(sf.DataError, match="No Dask scheduler answered"):
@@ -144,7 +144,7 @@ def test_labels_for_folds(client):
 
 def test_a_file_that_the_workers_cannot_see(client, tmp_path):
     with pytest.raises(sf.DataError, match=r"cannot see .*elsewhere\.csv"):
-        _check_workers(client, [tmp_path / "elsewhere.csv"])
+        check_workers(client, [tmp_path / "elsewhere.csv"])
 
 
 def test_a_truncated_file_behind_a_dask_frame(tmp_path):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from steadfit.data import loading
+from steadfit.data import local
 from steadfit.data.dataset import as_dataset
 from steadfit.tables import table
 from steadfit.tables.text import decoding, dialect
@@ -18,8 +18,8 @@ from tests.tables.samples import read
 def small_limits(monkeypatch):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 20_000)
     monkeypatch.setattr(table, "CHUNK_CELLS", 4096)
-    monkeypatch.setattr(loading, "MEMORY_BYTES", 50_000)
-    monkeypatch.setattr(loading, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(local, "MEMORY_BYTES", 50_000)
+    monkeypatch.setattr(local, "SAMPLE_ROWS", 1000)
 
 
 @pytest.fixture(params=["csv", "parquet"])

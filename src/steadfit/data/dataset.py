@@ -2,31 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
+
+import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.forked import with_polars
+from steadfit.core.wording import install_hint
 from steadfit.data.encoding import Encoding
 from steadfit.data.inputs import (
-    as_matrix,
+    Outcomes,
+    as_design,
     as_vector,
     as_weights,
-    check_aligned,
-    finite_columns,
-    finite_values,
-    is_column,
+    check_keywords,
+    check_length,
     is_frame,
     is_table,
-    name_of,
+    number_columns,
+    number_values,
 )
-from steadfit.rows import ArrayRows, Rows
-from steadfit.rows.block import check_finite
+from steadfit.data.pairing import check_paired
+from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows.block import check_design, check_finite
+from steadfit.rows.streamed import check_size
 from steadfit.tables.field import MAX_COLUMNS, Field
+from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names, column_names
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import Places
+from steadfit.tables.screening import are_plain
 
 __all__ = ["Dataset", "Encoding", "as_dataset"]
 
@@ -37,9 +45,13 @@ class Dataset:
     encoding: Encoding
     n_dropped: int = 0
     notes: tuple[str, ...] = ()  # what was decided or left out while reading
-    sources: tuple[str, ...] = ()  # the files read, which no output may replace
     places: Places = field(default_factory=Places)
     labels: Callable[..., Floats] | None = None  # the column named by `label=`, for some of `Block.ids`
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The files read, which no output may replace."""
+        return self.places.files
 
     def place(self, label: int) -> str:
         """Words for one of `Block.ids`: "line 203", "line 7 of b.csv" or "row 5"."""
@@ -49,89 +61,137 @@ class Dataset:
         """The number in `place`. It is the label itself unless several files were read."""
         return self.places.line(label)
 
+    def with_powers(self, **changes: Any) -> "Dataset":
+        """The same rows, with the powers built another way."""
+        encoding = self.encoding.with_powers(**changes)
+        if encoding is self.encoding:
+            return self
+        return replace(self, rows=self.rows.map(partial(_rebuilt, self.encoding, encoding)), encoding=encoding)
+
+
+def _rebuilt(old: Encoding, new: Encoding, block: Block) -> Block:
+    coded = not isinstance(block.design, Dense)
+    return block._replace(design=new.design(old.values(block.design), block.n, coded))
+
 
 def as_dataset(
-    data: Any, target: Any = None, *, features: Any = None, weights: Any = None, **reading: Any
+    data: Any,
+    target: Any = None,
+    *,
+    features: Any = None,
+    weights: Any = None,
+    caller: Callable[..., Any] | None = None,
+    **reading: Any,
 ) -> Dataset:
-    """The one way in for every public function. `reading` is described in `tables.options.Options`."""
+    """The one way in for every public function, which passes itself as `caller` to be named in errors.
+
+    `reading` is described in `tables.options.Options`. It may also hold `scheduler`: the address of a
+    Dask scheduler, or a `distributed.Client`.
+    """
+    check_keywords(caller or as_dataset, reading, also=["scheduler"])
     if isinstance(data, Dataset):
         return data
     reading = {name: value for name, value in reading.items() if value is not None}
-    if "scheduler" in reading or any(
-        hasattr(type(item), "__dask_graph__") for item in (data, target, weights)
-    ):
+    if "scheduler" in reading or _is_dask(data):
         return _from_cluster(data, target, features, weights, reading)
+    target, weights = (values.compute() if _is_dask(values) else values for values in (target, weights))
+    check_paired(X=data, y=target, weights=weights)
     if not is_table(data):
         return _from_arrays(data, target, features, weights, reading)
-    for values, role in ((target, "y"), (weights, "weights")):
-        check_aligned(data, values, role)
-    if is_frame(data) and not reading and (dataset := _from_clean_frame(data, target, features, weights)):
+    if is_frame(data) and not reading and (dataset := _from_plain_frame(data, target, features, weights)):
         return dataset
+    return with_polars(_from_table, data, target, features, weights, Options.of(reading))
+
+
+def _is_dask(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
+def _from_table(
+    data: Any, target: Any, features: Any, weights: Any, options: Options, on_cluster: bool = False
+) -> Dataset:
     from steadfit.data.loading import load
 
-    return with_polars(load, data, target, features, weights, Options.of(reading))
+    return Dataset(*load(data, target, features, weights, options, on_cluster))
 
 
 def _from_cluster(data: Any, target: Any, features: Any, weights: Any, reading: dict[str, Any]) -> Dataset:
     if find_spec("dask") is None:
-        raise UsageError("A cluster needs Dask: pip install 'steadfit[dask]'.")
-    from steadfit.data.cluster import dask_dataset
+        raise UsageError(f"A cluster needs Dask: {install_hint('dask')}.")
+    from steadfit.data.cluster.arrays import array_rows
+    from steadfit.data.cluster.connection import connected
 
-    return dask_dataset(data, target, features=features, weights=weights, **reading)
+    if not (_is_dask(data) or is_file(data)):
+        raise UsageError("A scheduler is for files and Dask collections. This data is already in memory.")
+    with connected(reading.pop("scheduler", None)):
+        if not hasattr(type(data), "chunks"):
+            return _from_table(data, target, features, weights, Options.of(reading), on_cluster=True)
+        if features is not None or reading:
+            raise UsageError(
+                "Options that name columns need a Dask frame: dask.dataframe.from_dask_array makes one."
+            )
+        check_paired(y=target, weights=weights)
+        rows = array_rows(data, target, weights)
+        return Dataset(rows, Encoding(_array_names(rows.n_columns)))
+
+
+def _array_names(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(n_columns))
 
 
 def _from_arrays(data: Any, target: Any, features: Any, weights: Any, reading: dict[str, Any]) -> Dataset:
     """The values of arrays are checked in the first pass."""
     if target is None or isinstance(target, str) or isinstance(weights, str):
         raise UsageError("With an array X, y and the weights are arrays too. Names need a file or a frame.")
-    X, y = as_matrix(data), as_vector(target, "y")
-    if len(X) != len(y):
-        raise DataError(f"X has {len(X)} rows but y has {len(y)}.")
+    design, y = as_design(data), as_vector(target, "y")
+    check_length(len(design), len(y), "y")
     if len(y) == 0:
         raise DataError("The data is empty: X and y have no rows.")
     w = None if weights is None else as_weights(weights, len(y))
-    names = tuple(f"x{j}" for j in range(X.shape[1]))
+    names = _array_names(design.n_columns)
     if features is None and not reading:
-        return Dataset(ArrayRows(X, y, w), Encoding(names))
+        return Dataset(ArrayRows(design, y, w), Encoding(names))
 
     # One new name for each column names them all; anything else chooses among x0, x1 and so on.
-    finder = Names(names)
-    given = finder.split(features)
-    if len(given) == len(names) and all(
-        isinstance(name, str) and name.split("^")[0] not in names for name in given
-    ):
+    given = Names(names).split(features)
+    are_new = (isinstance(name, str) and name.split("^")[0] not in names for name in given)
+    if len(given) == len(names) and all(are_new):
         names, features = column_names(given), None
-    check_finite(X, "X")
+    if not isinstance(design, Dense):
+        if features is None and not reading:
+            return Dataset(ArrayRows(design, y, w), Encoding(names))
+        check_size(len(y), design.n_columns)  # to choose among sparse columns, they are written out
+    check_design(design)
     check_finite(y, "y")
-    dataset = as_dataset(dict(zip(names, X.T, strict=True)), y, features=features, weights=w, **reading)
+    columns = dict(zip(names, design.dense().T, strict=True))
+    dataset = as_dataset(columns, y, features=features, weights=w, **reading)
     return replace(dataset, encoding=replace(dataset.encoding, array_width=len(names)))
 
 
-def _from_clean_frame(frame: Any, target: Any, features: Any, weights: Any) -> Dataset | None:
-    """A frame of finite numbers leaves nothing to decide or report, so it is read as arrays are."""
+def _from_plain_frame(frame: Any, target: Any, features: Any, weights: Any) -> Dataset | None:
+    """A frame of plain numbers leaves nothing to decide or report, so it is read as arrays are."""
     names = column_names(frame.columns)
-    choices, beside = [target, weights], {}
-    for k, role in enumerate(("y", "weights")):
-        if choices[k] is not None and not is_column(choices[k]):
-            name = name_of(choices[k], role)
-            beside[name], choices[k] = choices[k], name
-    everything = (*names, *beside)
-    if len(names) > MAX_COLUMNS or len(set(everything)) < len(everything) or choices[0] == choices[1]:
+    outcomes = Outcomes.of(names, target, weights, is_own=lambda name, values: False)
+    renamed = any(name.endswith("_") for name in outcomes.added)  # it may be the frame's own column
+    if renamed or len(names) > MAX_COLUMNS:
         return None
-    request = Request.of(everything, choices[0], features, choices[1], Options())
+    everything = (*names, *outcomes.added)
+    request = Request.of(everything, outcomes.target, features, outcomes.weights, Options())
     if any(powers != (1,) or j >= len(names) for j, powers in request.powers.items()):
         return None
-    if (X := finite_columns(frame, request.features)) is None:
+    fields = [Field(names[j], position=j) for j in request.features]
+    X = number_columns(frame, request.features)
+    if X is None or not len(X) or not are_plain([field.name for field in fields], X):
         return None
     vectors = []
     for j in request.outcomes:
-        values = finite_columns(frame, [j]) if j < len(names) else finite_values(beside[everything[j]])
-        if values is None or not values.size == len(values) == len(X) > 0:
+        name = everything[j]
+        values = number_columns(frame, [j]) if j < len(names) else number_values(outcomes.added[name])
+        if values is None or not values.size == len(values) == len(X) or not are_plain([name], values):
             return None
         vectors.append(values.reshape(-1))
     y, *w = vectors
     if w and w[0].min() <= 0:
         return None
-    columns = tuple(Field(names[j], position=j) for j in request.features)
-    rows = ArrayRows(X, y, w[0].astype(float) if w else None)
-    return Dataset(rows, Encoding.of(columns, everything[request.target], len(everything)))
+    rows = ArrayRows(X, y, w[0].astype(np.float64) if w else None)
+    return Dataset(rows, Encoding.of(fields, {}, everything[request.target], len(everything)))

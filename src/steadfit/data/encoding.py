@@ -1,121 +1,252 @@
-"""How new data becomes the columns of X that a model was fitted on."""
+"""How a table's columns become X, for the training rows and for new ones."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.forked import with_polars
-from steadfit.data.inputs import as_matrix, finite_columns, is_frame, is_record, is_table
-from steadfit.rows.block import check_finite
-from steadfit.tables.batch import Batch
-from steadfit.tables.field import Field, positions
+from steadfit.core.wording import listing, quote
+from steadfit.data.inputs import as_design, check_keywords, is_frame, is_record, is_table, number_columns
+from steadfit.data.pairing import check_paired
+from steadfit.rows.block import check_design
+from steadfit.rows.design import Dense, Design, is_worth_coding, side_by_side
+from steadfit.tables.field import MAX_COLUMNS, Field, positions
 from steadfit.tables.names import column_names
+from steadfit.tables.places import Places
+from steadfit.terms import AnyTerm, Category, Number, Powers
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MANY_ROWS = 1 << 30  # new rows are stored alike however few there are, so a row gets the same bits alone
+
+
+class Batch(NamedTuple):
+    """Some rows of new data, encoded. A row with a reason holds values that mean nothing."""
+
+    design: Design
+    reasons: dict[int, str]  # by row of this batch
+    ids: Ints
+    places: Places
+    cells: "pl.DataFrame"
 
 
 @dataclass(frozen=True)
 class Encoding:
     names: tuple[str, ...]  # one for each column of X
     target: str = "y"
-    columns: tuple[Field, ...] = ()  # the table's columns behind them; none for arrays
+    columns: tuple[AnyTerm, ...] = ()  # what each of the table's columns becomes; none for arrays
     width: int = 0  # how many columns that table had
     array_width: int = 0  # the same, if they were chosen from an array
 
     @classmethod
-    def of(cls, columns: tuple[Field, ...], target: str, width: int) -> "Encoding":
-        return cls(tuple(name for column in columns for name, _ in column.terms), target, columns, width)
+    def of(
+        cls, fields: Sequence[Field], powers: Mapping[int, tuple[int, ...]], target: str, width: int
+    ) -> "Encoding":
+        """The terms for a table's features, which have yet to learn. `powers` go by position."""
+        terms = tuple(_term(field, powers.get(field.position, (1,))) for field in fields)
+        largest = max((term.width for term in terms if isinstance(term, Category)), default=0)
+        if sum(term.width for term in terms) - largest > MAX_COLUMNS:
+            raise DataError(
+                f"Beside the largest category, categories and powers give more than {MAX_COLUMNS:,} columns, "
+                "which is the limit. Choose some with --features or --exclude."
+            )
+        names = tuple(name for term in terms for name in term.names)
+        if len(set(names)) < len(names):
+            repeated = listing([quote(name) for name, n in Counter(names).items() if n > 1])
+            raise DataError(f"A category or power would share the name {repeated} with a column. Rename it.")
+        return cls(names, target, terms, width)
 
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        """For each column of X: "number", "time", "power" or "category"."""
-        return tuple(kind for column in self.inputs for _, kind in column.terms)
+    @once
+    def terms(self) -> tuple[AnyTerm, ...]:
+        return self.columns or tuple(Number(Field(name, position=j)) for j, name in enumerate(self.names))
 
-    @property
-    def origins(self) -> tuple[str, ...]:
-        """For each column of X, the name of the column that it comes from."""
-        return tuple(column.name for column in self.inputs for _ in column.terms)
+    @once
+    def spans(self) -> tuple[slice, ...]:
+        """Where each term's columns are in X."""
+        edges = accumulate((term.width for term in self.terms), initial=0)
+        return tuple(slice(start, stop) for start, stop in pairwise(edges))
 
     @property
     def inputs(self) -> tuple[Field, ...]:
         """The columns that new data must have."""
-        return self.columns or tuple(Field(name, position=j) for j, name in enumerate(self.names))
+        return tuple(term.field for term in self.terms)
 
-    def matrix(self, new: Any, **reading: Any) -> Floats:
-        """X. A table's row that cannot be encoded is all NaN; NaN in an array is an error."""
-        return self.encode(new, **reading)[0]
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """For each column of X: "number", "time", "power" or "category"."""
+        return tuple(kind for term in self.terms for kind in term.kinds)
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        """For each column of X, the name of the column that it comes from."""
+        return tuple(term.field.name for term in self.terms for _ in range(term.width))
+
+    @once
+    def n_stored(self) -> int:
+        """How many numbers a row takes while its levels stay codes."""
+        return sum(term.n_stored for term in self.terms)
+
+    def is_coded(self, n_rows: int) -> bool:
+        return is_worth_coding(n_rows, len(self.names), self.n_stored)
+
+    def design(self, values: Sequence[NDArray[Any]], n_rows: int, coded: bool | None = None) -> Design:
+        """X from one array for each term. Unless `coded` says, it is stored as suits a large table."""
+        parts = [term.build(x) for term, x in zip(self.terms, values, strict=True) if term.width]
+        return side_by_side(parts, n_rows, self.is_coded(MANY_ROWS) if coded is None else coded)
+
+    def values(self, design: Design) -> list[NDArray[Any]]:
+        """The way back from `design`."""
+        return [term.values(design, span) for term, span in zip(self.terms, self.spans, strict=True)]
+
+    def with_powers(self, **changes: Any) -> "Encoding":
+        """The same columns, with the powers built another way."""
+        terms = tuple(replace(term, **changes) if isinstance(term, Powers) else term for term in self.columns)
+        return self if terms == self.columns else replace(self, columns=terms)
+
+    @once
+    def centred(self) -> list[tuple[Powers, slice]]:
+        """The terms whose columns are not the raw powers that their names say."""
+        placed = zip(self.columns, self.spans, strict=True) if self.columns else ()
+        return [(term, span) for term, span in placed if isinstance(term, Powers) and term.centre]
+
+    @once
+    def restatement(self) -> tuple[Ints, Floats] | None:
+        """Which coefficients differ on raw powers, the intercept first, and the matrix that gives those."""
+        if not self.centred:
+            return None
+        indices = np.concatenate([[0], *(np.arange(span.start, span.stop) + 1 for _, span in self.centred)])
+        matrix = np.eye(len(indices))
+        for term, span in self.centred:
+            own = np.flatnonzero((span.start < indices) & (indices <= span.stop))
+            matrix[np.ix_([0, *own], own)] = term.expansion()
+        return indices, matrix
+
+    def to_raw(self, beta: Floats) -> Floats:
+        """Coefficients on the design, as coefficients on raw powers. Of a matrix, each column is such."""
+        if self.restatement is None:
+            return beta
+        (indices, matrix), raw = self.restatement, beta.copy()
+        with np.errstate(over="ignore", invalid="ignore"):
+            raw[indices] = matrix @ beta[indices]
+        return raw
 
     def encode(self, new: Any, **reading: Any) -> tuple[Floats, dict[int, str]]:
-        """X, and the reason for each row of NaN, by position."""
-        if isinstance(new, Batch):
-            return new.X, new.reasons
-        if self.columns and is_record(new, [column.name for column in self.columns]):
+        """X, written out with raw powers, and the reason for each row of NaN, by position."""
+        check_keywords(self.encode, reading)
+        design, reasons = self.with_powers(centre=0.0).read(new, **reading)
+        X = design.dense()
+        if reasons:
+            X[list(reasons)] = np.nan
+        return X, reasons
+
+    def read(self, new: Any, **reading: Any) -> tuple[Design, dict[int, str]]:
+        """The design for new data, and why some rows of a table cannot be used. NaN in an array is an error."""
+        if self.columns and is_record(new, [field.name for field in self.inputs]):
             new = [dict(new)]  # one row of a frame
         if not is_table(new):
-            return self._from_array(new)
-        if is_frame(new) and not reading and set(self.kinds) == {"number"}:
-            where = positions(
-                column_names(new.columns), True, self.inputs, self.array_width or self.width, self._by_name
-            )
-            if (X := finite_columns(new, where)) is not None:
-                return X.astype(np.float64, copy=False), {}
-        return with_polars(self._from_table, new, reading)
-
-    def _from_table(self, new: Any, reading: dict[str, Any]) -> tuple[Floats, dict[int, str]]:
-        blocks, start = [], 0
-        reasons: dict[int, str] = {}
-        for batch in self.batches(new, **reading):
-            blocks.append(batch.X)
-            reasons |= {start + row: reason for row, reason in batch.reasons.items()}
-            start += len(batch.X)
-        return np.concatenate(blocks), reasons
+            return self._read_array(new)
+        check_paired(X=new)
+        if is_frame(new) and not reading and self._takes_any_number:
+            X = number_columns(new, positions(column_names(new.columns), True, *self._expected))
+            if X is not None and np.isfinite(X).all():
+                return Dense(X.astype(np.float64, copy=False)), {}
+        return with_polars(self._read_table, new, reading)
 
     def batches(self, new: Any, *, cells: bool = False, **reading: Any) -> Iterator[Batch]:
-        """Encode a table of any size piece by piece, one row of X for each row, in order.
+        """Encode a table of any size batch by batch, one row of X for each row, in order.
 
         With `cells`, each batch also holds all the table's own columns; text is kept as it was written.
         """
-        from steadfit.tables.new_rows import batches
+        from steadfit.tables.new_rows import read_new
 
-        return batches(new, self.inputs, self.array_width or self.width, self._by_name, cells, reading)
+        for chunk in read_new(new, *self._expected, cells, reading):
+            values = chunk.values
+            if chunk.reasons:
+                usable = np.ones(len(chunk.ids), bool)
+                usable[list(chunk.reasons)] = False
+                values = [np.where(usable, x, 0) for x in values]
+            yield Batch(self.design(values, len(chunk.ids)), chunk.reasons, chunk.ids, chunk.places, chunk.cells)
 
     @property
-    def _by_name(self) -> bool:
-        return bool(self.columns) and not self.array_width
+    def _expected(self) -> tuple[tuple[Field, ...], int, bool]:
+        """What to look for in a table: the fields, the width of a table without names, whether names count."""
+        return self.inputs, self.array_width or self.width, bool(self.columns) and not self.array_width
 
-    def _from_array(self, new: Any) -> tuple[Floats, dict[int, str]]:
+    @once
+    def _takes_any_number(self) -> bool:
+        """Whether finite numbers are X as they stand."""
+        return all(
+            isinstance(term, Number) and term.field.kind == "number" and not term.field.missing
+            for term in self.columns
+        )
+
+    def _read_table(self, new: Any, reading: dict[str, Any]) -> tuple[Design, dict[int, str]]:
+        designs, start = [], 0
+        reasons: dict[int, str] = {}
+        for batch in self.batches(new, **reading):
+            designs.append(batch.design)
+            reasons |= {start + row: reason for row, reason in batch.reasons.items()}
+            start += len(batch.design)
+        return designs[0].join(designs), reasons
+
+    def _read_array(self, new: Any) -> tuple[Design, dict[int, str]]:
         """An array has the columns of the array that was fitted, of X, or of `inputs`."""
-        X = as_matrix(np.atleast_1d(new) if np.isscalar(new) else new).astype(np.float64, copy=False)
+        design = as_design(np.atleast_1d(new) if np.isscalar(new) else new).as_float()
         expected = self.array_width or len(self.columns or self.names)
-        if np.ndim(new) == 1 and expected != 1 and len(X) in (expected, len(self.names)):
-            X = X.T  # one row, given flat
-        check_finite(X, "X")
-        if X.shape[1] == self.array_width > 0:
-            return self.encode({column.name: X[:, column.position] for column in self.columns})
-        if X.shape[1] == len(self.names):
-            return X, {}
-        if X.shape[1] != len(self.columns) or not self.columns:
-            raise DataError(f"The model has {expected} columns, but the new data has {X.shape[1]}.")
-        return self.encode({column.name: x for column, x in zip(self.columns, X.T, strict=True)})
+        if expected != 1 and len(design) in (expected, len(self.names)) and np.ndim(new) == 1:
+            design = Dense(design.dense().T)  # one row, given flat
+        check_design(design)
+        if design.n_columns == self.array_width > 0:
+            return self.read({field.name: design.select([field.position])[:, 0] for field in self.inputs})
+        has_missing = any(term.field.missing for term in self.columns)
+        one_each = design.n_columns == len(self.columns) > 0
+        if design.n_columns == len(self.names) and not (one_each and has_missing):
+            return self._from_raw(design), {}
+        if not one_each:
+            raise DataError(f"The model has {expected} columns, but the new data has {design.n_columns}.")
+        return self.read({field.name: x for field, x in zip(self.inputs, design.dense().T, strict=True)})
+
+    def _from_raw(self, design: Design) -> Design:
+        if not self.centred:
+            return design
+        X = design.dense().copy()
+        for term, span in self.centred:
+            X[:, span] = term.from_raw(X[:, span])
+        return Dense(X)
+
+    # TEMPORARY below
+    def matrix(self, new: Any, **reading: Any) -> Floats:
+        design, reasons = (new.design, new.reasons) if isinstance(new, Batch) else self.read(new, **reading)
+        X = design.dense()
+        if reasons:
+            X = X.copy()
+            X[list(reasons)] = np.nan
+        return X
 
     def to_state(self) -> dict[str, Any]:
-        return vars(self) | {
-            "names": list(self.names),
-            "columns": [column.to_state() for column in self.columns],
+        columns = [replace(t.field, powers=getattr(t, "powers", (1,))).to_state() for t in self.columns]
+        return {
+            "names": list(self.names), "columns": columns, "target": self.target, "width": self.width, "array_width": self.array_width
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Encoding":
-        """Raises ValueError, TypeError or KeyError if the state is damaged."""
-        columns = tuple(map(Field.from_state, state["columns"]))
-        encoding = cls(tuple(state["names"]), state["target"], columns, state["width"], state["array_width"])
-        if not all(isinstance(name, str) for name in (*encoding.names, encoding.target)):
-            raise TypeError("the names of columns must be text")
-        if type(encoding.width) is not int or type(encoding.array_width) is not int:
-            raise TypeError("the width of the table must be a whole number")
-        inside = all(column.position < (encoding.array_width or encoding.width) for column in columns)
-        if columns and not (inside and encoding.names == cls.of(columns, "", 0).names):
-            raise ValueError("the names of the columns do not match their descriptions")
-        return encoding
+        columns = tuple(_term(f, f.powers) for f in map(Field.from_state, state["columns"]))
+        return cls(tuple(state["names"]), state["target"], columns, state["width"], state["array_width"])
+
+
+def _term(field: Field, powers: tuple[int, ...]) -> AnyTerm:
+    if powers == (1,):
+        return Category(field) if field.kind == "category" else Number(field)
+    if field.kind == "category":
+        raise DataError(f"Column {quote(field.name)} holds categories, which have no powers.")
+    return Powers(field, powers)

@@ -1,38 +1,48 @@
-"""Telling tables from arrays, and checking arrays. Nothing here imports a table library."""
+"""Telling tables from arrays, and checking arrays and keywords. Nothing here imports a table library."""
 
-import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from inspect import signature
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import DataError
+from steadfit.core.errors import DataError, UsageError
 from steadfit.core.forked import stranded
+from steadfit.rows import Dense, Design
 from steadfit.rows.block import check_finite
+from steadfit.tables.kinds import is_file, library
 from steadfit.tables.names import tidy
+from steadfit.tables.options import READING_OPTIONS
+
+INSTEAD = {  # keywords from other libraries, or that belong to a loss or a solver
+    **dict.fromkeys(("tau", "q", "quantile"), "loss=sf.Quantile(tau)"),
+    **dict.fromkeys(("delta", "epsilon"), "loss=sf.Huber(delta)"),
+    **dict.fromkeys(("sample_weight", "sample_weights"), "weights="),
+    **dict.fromkeys(("sep", "delimiter"), "separator="),
+    "fit_intercept": "intercept=",
+    "n_neighbors": "k=",
+    "na_values": "missing=",
+    "skiprows": "skip=",
+    "sheet_name": "sheet=",
+    "usecols": "features=",
+    "dayfirst": "dates='dmy'",
+}
 
 
-def library(data: Any) -> str:
-    """The package that defines the type of `data`."""
-    return type(data).__module__.partition(".")[0]
-
-
-def is_file(data: Any) -> bool:
-    """A path, a list of paths, or an open file."""
-    if isinstance(data, list | tuple) and data:
-        return all(_is_path(item) for item in data)
-    return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
-
-
-def _is_path(item: Any) -> bool:
-    """Text in a list is a path unless it is a number."""
-    return isinstance(item, os.PathLike) or (
-        isinstance(item, str) and not re.fullmatch(r"[-+.0-9eE\s]*", item)
-    )
+def check_keywords(caller: Callable[..., Any], reading: Iterable[str], also: Sequence[str] = ()) -> None:
+    """Refuse, in the name of the function that the user called, a keyword that is no reading option."""
+    for name in reading:
+        if name not in READING_OPTIONS and name not in also:
+            known = [*signature(caller).parameters, *READING_OPTIONS, *also]
+            known = [option for option in known if option not in ("reading", "label")]
+            advice = "".join(f" Did you mean {close}?" for close in get_close_matches(name, known, 1))
+            if name in INSTEAD and INSTEAD[name].partition("=")[0] in known:
+                advice = f" Write {INSTEAD[name]}."
+            raise UsageError(f"{caller.__name__}() has no option {name}.{advice}")
 
 
 def is_table(data: Any) -> bool:
@@ -67,19 +77,33 @@ def name_of(values: Any, default: str) -> str:
     return (tidy(name) if isinstance(name, str) else "") or default
 
 
-def check_aligned(data: Any, values: Any, role: str) -> None:
-    """Rows are paired by position, which is surely a slip if pandas has the same labels in another order."""
-    if library(data) == library(values) == "pandas" and hasattr(values, "index"):
-        ours, theirs = data.index, values.index
-        if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
-            raise DataError(
-                f"X and {role} have the same index in different orders. "
-                f"Pass {role}.loc[X.index] to pair rows by label, or {role}.to_numpy() by position."
-            )
+class Outcomes(NamedTuple):
+    """The target and the weights as columns of a table, which those given as values have joined."""
+
+    target: Any
+    weights: Any
+    added: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], target: Any, weights: Any, is_own: Callable[[str, Any], bool]
+    ) -> "Outcomes":
+        """`is_own(name, values)` says whether values were taken from the table's column of that name."""
+        choices, added = {"y": target, "weights": weights}, {}
+        for role, values in choices.items():
+            if values is None or is_column(values):
+                continue
+            name = name_of(values, role)
+            if not (name in names and is_own(name, values)):
+                while name in names or name in added:
+                    name += "_"
+                added[name] = values
+            choices[role] = name
+        return cls(choices["y"], choices["weights"], added)
 
 
-def finite_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
-    """Those columns of a pandas or Polars frame as a matrix, if they hold only finite numbers."""
+def number_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
+    """Those columns of a pandas or Polars frame as a matrix, if they hold only numbers."""
     dtypes, polars = list(frame.dtypes), library(frame) == "polars"
     for dtype in (dtypes[j] for j in positions):
         if not (
@@ -90,21 +114,26 @@ def finite_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
             return None
     if list(positions) != list(range(len(dtypes))):
         frame = frame[:, list(positions)] if polars else frame.take(positions, axis=1)
-    return finite_values(frame.to_numpy()) if positions else None
+    return number_values(frame.to_numpy()) if positions else None
 
 
-def finite_values(values: Any) -> NDArray[Any] | None:
+def number_values(values: Any) -> NDArray[Any] | None:
     if np.ma.isMaskedArray(values) or isinstance(values, list | tuple):
         return None
     array = np.asarray(values)
-    return array if array.ndim and array.dtype.kind in "fiu" and np.isfinite(array).all() else None
+    return array if array.ndim and array.dtype.kind in "fiu" else None
 
 
-def as_matrix(values: Any) -> NDArray[Any]:
+def as_design(values: Any) -> Design:
+    """An array or a SciPy sparse matrix, without a copy."""
+    if hasattr(values, "tocsr") and values.ndim == 2 and values.dtype.kind in "fiub":
+        from steadfit.rows.design.sparse import from_sparse
+
+        return from_sparse(values)
     X = _as_numbers(values, "X")
     if X.ndim not in (1, 2):
         raise DataError(f"X must have shape (rows, columns) or (rows,), not {X.shape}.")
-    return X[:, None] if X.ndim == 1 else X
+    return Dense(X[:, None] if X.ndim == 1 else X)
 
 
 def as_vector(values: Any, name: str) -> NDArray[Any]:
@@ -112,6 +141,11 @@ def as_vector(values: Any, name: str) -> NDArray[Any]:
     if vector.ndim != 1 and vector.shape[1:] != (1,):
         raise DataError(f"{name} must have one value a row, not shape {vector.shape}.")
     return vector.reshape(-1)
+
+
+def check_length(n_rows: int, length: int, name: str) -> None:
+    if length != n_rows:
+        raise DataError(f"X has {n_rows} rows but {name} has {length}.")
 
 
 def checked_weights(values: Any, start: int = 0) -> Floats:
@@ -126,8 +160,7 @@ def checked_weights(values: Any, start: int = 0) -> Floats:
 
 def as_weights(weights: Any, n: int) -> Floats:
     w = checked_weights(weights)
-    if len(w) != n:
-        raise DataError(f"X has {n} rows but weights has {len(w)}.")
+    check_length(n, len(w), "weights")
     if not w.any():
         raise DataError("All weights are zero: no rows are left to fit.")
     return w
@@ -135,7 +168,7 @@ def as_weights(weights: Any, n: int) -> Floats:
 
 def _as_numbers(values: Any, name: str) -> NDArray[Any]:
     if hasattr(values, "toarray"):
-        raise DataError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+        values = values.toarray()
     try:
         array = values.astype(float).filled(np.nan) if hasattr(values, "filled") else np.asarray(values)
         if array.dtype.kind in "OUS":

@@ -3,30 +3,30 @@
 import numpy as np
 
 from steadfit.rows.base import uniform
-from steadfit.tables.part import Part
+from steadfit.tables.typed import TypedChunk
 
 
 class Reservoir:
-    """Keeps at least the `size` rows whose random numbers are lowest, whatever the sizes of the parts."""
+    """Keeps at least the `size` rows whose random numbers are lowest, whatever the sizes of the chunks."""
 
     def __init__(self, size: int) -> None:
         self.size, self.limit = size, 1.0
-        self.parts: list[Part] = []
+        self.chunks: list[TypedChunk] = []
 
     def __len__(self) -> int:
-        return sum(len(part.ids) for part in self.parts)
+        return sum(len(chunk.ids) for chunk in self.chunks)
 
-    def add(self, part: Part) -> None:
-        self.parts.append(part.take(np.flatnonzero(uniform(part.ids) < self.limit)))
+    def add(self, chunk: TypedChunk) -> None:
+        self.chunks.append(chunk.take(np.flatnonzero(uniform(chunk.ids) < self.limit)))
         if len(self) > 1.5 * self.size:
-            self.parts, self.limit = self._lowest(self.size, 0)
+            self.chunks, self.limit = self._lowest(self.size, 0)
 
-    def draw(self, size: int, seed: int) -> list[Part]:
+    def draw(self, size: int, seed: int) -> list[TypedChunk]:
         """`size` rows in order, or all the table has. Nothing if more are wanted than were kept."""
         return [] if size > len(self) and self.limit < 1 else self._lowest(min(size, len(self)), seed)[0]
 
-    def _lowest(self, size: int, seed: int) -> tuple[list[Part], float]:
-        numbers = [uniform(part.ids, seed) for part in self.parts]
+    def _lowest(self, size: int, seed: int) -> tuple[list[TypedChunk], float]:
+        numbers = [uniform(chunk.ids, seed) for chunk in self.chunks]
         limit = float(np.partition(np.concatenate([*numbers, [1.0]]), size)[size])
-        parts = [part.take(u < limit) for part, u in zip(self.parts, numbers, strict=True)]
-        return [part for part in parts if len(part.ids)], limit
+        chunks = [chunk.take(u < limit) for chunk, u in zip(self.chunks, numbers, strict=True)]
+        return [chunk for chunk in chunks if len(chunk.ids)], limit

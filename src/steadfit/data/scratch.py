@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from steadfit.core.errors import DataError
-from steadfit.tables.part import Part
+from steadfit.tables.typed import TypedChunk
 
 
 class Scratch:
@@ -20,10 +20,10 @@ class Scratch:
         self.lock = threading.Lock()
         self.file: IO[bytes] | None = None
 
-    def keep(self, part: Part) -> Callable[[], Part]:
-        """Write a part, and return the function that reads it back."""
+    def keep(self, chunk: TypedChunk) -> Callable[[], TypedChunk]:
+        """Write a chunk, and return the function that reads it back."""
         arrays: list[pickle.PickleBuffer] = []
-        outline = pickle.dumps(part, protocol=5, buffer_callback=arrays.append)
+        outline = pickle.dumps(chunk, protocol=5, buffer_callback=arrays.append)
         try:
             with self.lock:
                 if self.file is None:
@@ -43,14 +43,14 @@ class Scratch:
             ) from None
         return partial(self._read, self.file, start, sizes)
 
-    def _read(self, file: IO[bytes], start: int, sizes: list[int]) -> Part:
+    def _read(self, file: IO[bytes], start: int, sizes: list[int]) -> TypedChunk:
         buffers = [np.empty(size, np.uint8) for size in sizes]
         with self.lock:
             file.seek(start)
             for buffer in buffers:
                 file.readinto(buffer)  # type: ignore[attr-defined]
-        part: Part = pickle.loads(buffers[-1].tobytes(), buffers=buffers[:-1])
-        return part
+        chunk: TypedChunk = pickle.loads(buffers[-1].tobytes(), buffers=buffers[:-1])
+        return chunk
 
 
 def _close(file: IO[bytes]) -> None:

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, compress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -22,12 +23,12 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.rows.base import Rows, add, uniform
 from steadfit.rows.block import Block
-from steadfit.rows.streamed import check_dense
+from steadfit.rows.streamed import check_size
 
 T = TypeVar("T")
 
 FAN_IN = 8  # results merged by one task
-CHECKED_ROWS = 64  # of each block's X, for the fingerprint; all of y counts
+CHECKED_CELLS = 4096  # of each block's X, for the fingerprint; all of y counts
 
 
 def current_client() -> Any:
@@ -46,11 +47,18 @@ class Partitions:
     client: Any = field(default_factory=current_client)
 
     @classmethod
-    def zipped(cls, literals: Iterable[Any], columns: Sequence[Sequence[Any]], source: Any) -> "Partitions":
-        """Each part is a list: one literal, then one value from each collection's `to_delayed()`."""
-        graph = {key: task for column in columns for key, task in column[0].dask.to_dict().items()}
-        refs = ([TaskRef(value.key) for value in column] for column in columns)
-        return cls(graph, [List(*part) for part in zip(literals, *refs, strict=False)], source)
+    def of(cls, collection: Any) -> "Partitions":
+        """The partitions of a Dask frame or series, or the chunks of an array."""
+        delayed = collection.to_delayed()
+        delayed = delayed.ravel() if isinstance(delayed, np.ndarray) else delayed
+        return cls(delayed[0].dask.to_dict(), [TaskRef(value.key) for value in delayed], collection)
+
+    @classmethod
+    def zipped(cls, columns: Sequence["Partitions"], heights: Sequence[int]) -> "Partitions":
+        """Each part is a list: the position of its first row, then a part of each column. None is empty."""
+        graph = {key: task for column in columns for key, task in column.graph.items()}
+        parts = zip(accumulate(heights, initial=0), *(column.parts for column in columns), strict=False)
+        return cls(graph, [List(*part) for part in compress(parts, heights)], columns)
 
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
         graph = dict(self.graph)
@@ -100,9 +108,10 @@ class ClusterRows(Rows):
     """`blocks` turns one partition into Blocks, on a worker."""
 
     def __init__(
-        self, partitions: Partitions, blocks: Callable[[Any], Iterator[Block]], n_columns: int
+        self, partitions: Partitions, blocks: Callable[[Any], Iterator[Block]], n_columns: int, n_stored: int
     ) -> None:
-        self.partitions, self.blocks, self.n_columns = partitions, blocks, n_columns
+        self.partitions, self.blocks = partitions, blocks
+        self.n_columns, self.n_stored = n_columns, n_stored
         self._seen: tuple[int, int] | None = None  # the number of rows and their fingerprint
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
@@ -126,7 +135,7 @@ class ClusterRows(Rows):
     def sample(self, size: int, seed: int = 0) -> Block:
         """The rows with the lowest random numbers. A partition sends only those that may be among them."""
         n = self._seen[0] if self._seen else self.reduce(lambda block: block.n)
-        check_dense(min(size, n), self.n_columns)
+        check_size(min(size, n), self.n_stored)
         limit = (size + 8 * size**0.5 + 40) / n  # too few rows lie below it less than once in 1e15
         near = Block.join(
             self.reduce(lambda block: [block.take(np.flatnonzero(uniform(block.ids, seed) < limit))])
@@ -138,7 +147,8 @@ class ClusterRows(Rows):
 
 
 def _fingerprint(block: Block) -> int:
-    glimpse = block.X[:: -(-block.n // CHECKED_ROWS)]
+    step = 1 + block.n * block.design.n_columns // CHECKED_CELLS
+    glimpse = block.design.take(slice(None, None, step)).dense()
     weighted = 0 if block.w is None else int(block.w.view("u8").sum())
     return zlib.crc32(glimpse.tobytes()) + int(block.y.view("u8").sum()) + weighted
 

@@ -1,4 +1,4 @@
-"""Rows that are read again, piece by piece, in every pass."""
+"""Rows that are read again, chunk by chunk, in every pass."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -14,53 +14,55 @@ from steadfit.rows.block import Block
 
 T = TypeVar("T")
 
-MAX_DENSE_BYTES = 4 << 30
+MAX_BYTES = 4 << 30
 
 
-def check_dense(n_rows: int, n_columns: int) -> None:
-    if (size := 8 * n_rows * n_columns) > MAX_DENSE_BYTES:
+def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse to hold so many numbers. A category that stays coded counts as one column."""
+    if (size := 8 * n_rows * n_columns) > MAX_BYTES:
         raise DataError(
             f"{n_rows:,} rows of {n_columns:,} columns take {size / 2**30:,.1f} GB in memory; "
-            f"the limit is {MAX_DENSE_BYTES >> 30} GB. Stream the table, or use fewer rows or columns."
+            f"the limit is {MAX_BYTES >> 30} GB. Stream the table, or use fewer rows or columns."
         )
 
 
 class StreamedRows(Rows):
-    """Each piece gives a few blocks, on any thread. `check` raises if the data is no longer the same.
+    """Each chunk gives a few blocks, on any thread. `check` raises if the data is no longer the same.
 
     `kept(size, seed)` gives a sample set aside during the first reading, or None if that is too small.
     """
 
     def __init__(
         self,
-        pieces: Sequence[Callable[[], Iterable[Block]]],
+        chunks: Sequence[Callable[[], Iterable[Block]]],
         shape: tuple[int, int],
+        n_stored: int,
         kept: Callable[[int, int], Block | None],
         check: Callable[[], None],
         passes: int,
     ) -> None:
-        self.pieces, self.kept, self.check = pieces, kept, check
-        self.n, self.n_columns = shape
+        self.chunks, self.kept, self.check = chunks, kept, check
+        (self.n, self.n_columns), self.n_stored = shape, n_stored
         self.passes = passes  # over the data so far, the first reading included
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        def summarise(piece: Callable[[], Iterable[Block]]) -> list[T]:
-            results = map(function, piece())
+        def summarise(chunk: Callable[[], Iterable[Block]]) -> list[T]:
+            results = map(function, chunk())
             return [reduce(merge, results, first) for first in results]  # one result, or none
 
         self.check()
         self.passes += 1
         try:
-            with closing(imap(summarise, self.pieces)) as results:
-                shown = track(results, f"Pass {self.passes}", len(self.pieces))
+            with closing(imap(summarise, self.chunks)) as results:
+                shown = track(results, f"Pass {self.passes}", len(self.chunks))
                 return reduce(merge, chain.from_iterable(shown))
         finally:
             self.check()
 
     def sample(self, size: int, seed: int = 0) -> Block:
-        check_dense(min(size, self.n), self.n_columns)
+        check_size(min(size, self.n), self.n_stored)
         return self.kept(size, seed) or super().sample(size, seed)
 
     def collect(self) -> Block:
-        check_dense(self.n, self.n_columns)
+        check_size(self.n, self.n_stored)
         return super().collect()

@@ -1,36 +1,32 @@
 """Dask arrays as Rows. As with arrays in memory, their values are checked in the first pass."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from steadfit.core.errors import DataError, UsageError
-from steadfit.data.dataset import Dataset, as_dataset
-from steadfit.data.inputs import as_matrix, as_vector, checked_weights
+from steadfit.data.inputs import as_design, as_vector, check_length, checked_weights
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.cluster import ClusterRows, Partitions
-from steadfit.rows.memory import BLOCK_CELLS
+from steadfit.rows.memory import block_rows
 
 
-def array_dataset(data: Any, target: Any, weights: Any) -> Dataset:
+def array_rows(data: Any, target: Any, weights: Any) -> ClusterRows:
     X = _measured(data, "X")
-    pieces = [row_chunks(X, X.chunks[0], "X"), row_chunks(target, X.chunks[0], "y")]
-    if weights is not None:
-        pieces.append(row_chunks(weights, X.chunks[0], "weights"))
-    encoding = as_dataset(np.ones((1, *X.shape[1:]), X.dtype), [1]).encoding  # checks X's shape and type
-    partitions = Partitions.zipped(accumulate(X.chunks[0], initial=0), pieces, [data, target, weights])
-    return Dataset(ClusterRows(partitions, _blocks, len(encoding.names)), encoding)
+    heights = X.chunks[0]
+    given = {"X": X, "y": target} if weights is None else {"X": X, "y": target, "weights": weights}
+    partitions = Partitions.zipped([row_chunks(values, heights, name) for name, values in given.items()], heights)
+    width = as_design(np.ones((1, *X.shape[1:]), X.dtype)).n_columns  # checks X's shape and type
+    return ClusterRows(partitions, _blocks, width, width)
 
 
-def row_chunks(values: Any, heights: Sequence[int], name: str) -> list[Any]:
-    """`values` as delayed arrays of whole rows, with these numbers of rows."""
+def row_chunks(values: Any, heights: Sequence[int], name: str) -> Partitions:
+    """`values` as arrays of whole rows, with these numbers of rows."""
     array = _measured(values, name)
-    if len(array) != sum(heights):
-        raise DataError(f"X has {sum(heights)} rows but {name} has {len(array)}.")
-    return list(array.rechunk((tuple(heights), *array.shape[1:])).to_delayed().ravel())
+    check_length(sum(heights), len(array), name)
+    return Partitions.of(array.rechunk((tuple(heights), *array.shape[1:])))
 
 
 def _measured(values: Any, name: str) -> Any:
@@ -46,11 +42,11 @@ def _measured(values: Any, name: str) -> Any:
 
 
 def _blocks(part: list[Any]) -> Iterator[Block]:
-    start, *arrays = part
-    height, *width = arrays[0].shape
-    size = max(BLOCK_CELLS // (sum(width) + 3), 4 * sum(width))
-    for first in range(0, height, size):
-        X, y, *w = (array[first : first + size] for array in arrays)
-        weights = checked_weights(w[0], start + first) if w else None
-        block = ArrayRows(as_matrix(X), as_vector(y, "y"), weights).collect()
+    start, X, y, *w = part
+    design = as_design(X)
+    size = block_rows(design)
+    for first in range(0, len(design), size):
+        rows = slice(first, first + size)
+        weights = checked_weights(w[0][rows], start + first) if w else None
+        block = ArrayRows(design.take(rows), as_vector(y[rows], "y"), weights).collect()
         yield block._replace(ids=block.ids + (start + first))

@@ -1,0 +1,98 @@
+"""A table read on the workers.
+
+The work is cut into tasks, each of which lists some of the table's chunks. The client sees the first
+chunk and the tallies. On a cluster the workers keep the parsed numbers, so text is parsed once.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from operator import add
+from pathlib import Path
+from typing import Any
+
+from steadfit.core.errors import DataError
+from steadfit.data.cluster.frames import DaskTable, fetched
+from steadfit.data.store import Layout, Store, empty_chunk
+from steadfit.rows import Block, Rows
+from steadfit.rows.cluster import ClusterRows, Partitions, current_client
+from steadfit.tables.plan import Plan
+from steadfit.tables.table import LazyChunk, Table
+from steadfit.tables.tally import Tally, examine, usable
+from steadfit.tables.typed import TypedChunk
+
+TASK_CHUNKS = 8  # in one task, each of up to 32 MB
+TEXT_TASKS = 32  # for one text file, since each task must skim all the lines before its own
+FIRST_ROWS = 10_000  # of a frame, from which the client guesses the types
+
+Chunks = Callable[[], Iterable[LazyChunk]]
+
+
+class ClusterStore(Store):
+    def __init__(self, table: Table, names: list[str]) -> None:
+        self.table = table
+        if isinstance(table, DaskTable):
+            self.tasks = table.partitions(names)
+            chunks: Iterable[LazyChunk] = fetched(self.tasks, FIRST_ROWS)
+        else:
+            self.tasks, chunks = _file_tasks(table, names), table.chunks(names)
+        self.first = next(iter(chunks), partial(empty_chunk, names))()
+
+    def scan(self, plan: Plan) -> Tally:
+        self.parsed = self.tasks.map(partial(_examine, plan)).persist()
+        try:
+            return self.parsed.fold(lambda examined: (tally for _, tally in examined), add) or Tally()
+        finally:
+            self.table.check()
+
+    def rows(self, layout: Layout) -> Rows:
+        partitions, blocks = (self.parsed, _kept_blocks) if self.tasks.client else (self.tasks, _fresh_blocks)
+        return ClusterRows(partitions, partial(blocks, layout), layout.n_columns, layout.n_stored)
+
+
+def _examine(plan: Plan, chunks: Chunks) -> list[tuple[TypedChunk, Tally]]:
+    return [examine(plan, chunk()) for chunk in chunks()]
+
+
+def _kept_blocks(layout: Layout, examined: list[tuple[TypedChunk, Tally]]) -> Iterator[Block]:
+    return (block for chunk, _ in examined for block in layout.blocks(chunk))
+
+
+def _fresh_blocks(layout: Layout, chunks: Chunks) -> Iterator[Block]:
+    return (block for chunk in chunks() for block in layout.blocks(usable(layout.plan, chunk())))
+
+
+def _file_tasks(table: Table, names: list[str]) -> Partitions:
+    client = current_client()
+    check_workers(client, [Path(name).absolute() for name in table.places.files if Path(name).is_file()])
+    files = [partial(chunks, names) for chunks in table.by_file or [table.chunks]]
+    counts = Partitions({}, files).fold(_count, add) or []
+    n_threads = max(1, sum(client.nthreads().values()))
+    size = min(TASK_CHUNKS, max(1, sum(counts) // n_threads))
+    tasks = []
+    for file, count in zip(files, counts, strict=True):
+        step = size if table.n_rows is not None else max(size, -(-count // TEXT_TASKS))
+        tasks += [partial(_stretch, file, at, at + step) for at in range(0, count, step)]
+    return Partitions({}, tasks)
+
+
+def _count(file: Chunks) -> Iterator[list[int]]:
+    yield [sum(1 for _ in file())]
+
+
+def _stretch(file: Chunks, start: int, stop: int) -> Iterable[LazyChunk]:
+    return islice(file(), start, stop)
+
+
+def check_workers(client: Any, paths: list[Path]) -> None:
+    def lacks() -> str:
+        from importlib.util import find_spec
+
+        unseen = (
+            f"cannot see {path}: workers read files by the same paths" for path in paths if not path.exists()
+        )
+        return next(unseen, "") if find_spec("steadfit") else "does not have Steadfit installed"
+
+    for worker, problem in client.run(lacks, on_error="ignore").items():
+        if problem:
+            raise DataError(f"The worker at {worker} {problem}.")

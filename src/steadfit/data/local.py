@@ -1,0 +1,128 @@
+"""A table read by this process: held in memory if it is small, and otherwise streamed."""
+
+from collections.abc import Callable, Iterator, Sized
+from functools import partial
+from itertools import accumulate, chain
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.parallel import imap
+from steadfit.core.progress import track
+from steadfit.data.reservoir import Reservoir
+from steadfit.data.scratch import Scratch
+from steadfit.data.store import Layout, Store, empty_chunk
+from steadfit.rows import ArrayRows, Block, Rows
+from steadfit.rows.design import Dense, Design, Stacked
+from steadfit.rows.streamed import StreamedRows, check_size
+from steadfit.tables.plan import Plan
+from steadfit.tables.table import LazyChunk, Table
+from steadfit.tables.tally import Tally, examine, usable
+from steadfit.tables.typed import TypedChunk
+
+MEMORY_BYTES = 320 << 20  # a file with more numbers than this is streamed
+SAMPLE_ROWS = 1 << 18
+SAMPLE_CELLS = 12_000_000
+
+
+class LocalStore(Store):
+    """Rows are held while they fit the budget. Past it, parsed text goes to scratch, and a table that is
+    cheap to read again is not kept at all."""
+
+    def __init__(self, table: Table, names: list[str], stream: bool | None) -> None:
+        self.table, self.stream, self.passes = table, stream, 0
+        self.budget = MEMORY_BYTES if table.places.files and stream is None else np.inf
+        if stream or 8 * (table.n_rows or 0) * (len(names) + 1) > self.budget:
+            self.budget = -1
+        self._check_size(table.n_rows or 0, len(names) - 1)
+        chunks = table.chunks(names)
+        self.n_chunks = len(chunks) if isinstance(chunks, Sized) else None
+        rest = iter(chunks)
+        first = self.first = next(rest, partial(empty_chunk, names))()
+        self.unread: Iterator[LazyChunk] | None = chain([lambda: first], rest)
+
+    def _check_size(self, n_rows: int, n_columns: int) -> None:
+        if self.stream is False:
+            check_size(n_rows, n_columns)
+
+    def scan(self, plan: Plan) -> Tally:
+        chunks, self.unread = self.unread or self.table.chunks(plan.surveyed), None
+        self.passes += 1
+        self.held: list[TypedChunk] = []
+        self.stored: list[Callable[[], TypedChunk]] = []
+        self.reservoir = Reservoir(min(SAMPLE_ROWS, SAMPLE_CELLS // len(plan.columns)))
+        tally, size, scratch = Tally(), 0, Scratch()
+        results = imap(lambda chunk: examine(plan, chunk()), chunks)
+        try:
+            for typed, found in track(results, f"Pass {self.passes}", self.n_chunks):
+                tally, size = tally + found, size + typed.nbytes
+                self._check_size(tally.n_kept, len(plan.features))
+                self.held.append(typed)
+                while self.held and size > self.budget:
+                    self.reservoir.add(oldest := self.held.pop(0))
+                    if self.table.n_rows is None:
+                        self.stored.append(scratch.keep(oldest))
+        finally:
+            results.close()
+            self.table.check()
+        return tally
+
+    def rows(self, layout: Layout) -> Rows:
+        self._check_size(layout.n_rows, layout.n_stored)
+        room = 2 * max(MEMORY_BYTES, sum(chunk.nbytes for chunk in self.held))
+        if self.held and (self.stream is False or 8 * layout.n_rows * layout.n_stored <= room):
+            return _in_memory(layout, self.held)
+        if self.held and not self.stored:  # the table is small, but not once its terms are built
+            for chunk in self.held:
+                self.reservoir.add(chunk)
+                self.stored.append(partial(chunk.take, slice(None)))
+        names = [field.name for field in layout.plan.columns]
+        sources = self.stored or [partial(_usable, layout.plan, chunk) for chunk in self.table.chunks(names)]
+        return StreamedRows(
+            [partial(_blocks, layout, source) for source in sources],
+            shape=(layout.n_rows, layout.n_columns),
+            n_stored=layout.n_stored,
+            kept=partial(_drawn, layout, self.reservoir),
+            check=(lambda: None) if self.held else self.table.check,
+            passes=self.passes,
+        )
+
+
+def _usable(plan: Plan, chunk: LazyChunk) -> TypedChunk:
+    return usable(plan, chunk())
+
+
+def _blocks(layout: Layout, source: Callable[[], TypedChunk]) -> Iterator[Block]:
+    return layout.blocks(source())
+
+
+def _drawn(layout: Layout, reservoir: Reservoir, size: int, seed: int) -> Block | None:
+    blocks = [block for chunk in reservoir.draw(size, seed) for block in layout.blocks(chunk)]
+    return Block.join(blocks) if blocks else None
+
+
+def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
+    """Numbers go straight to their place in one array, row by row, so that any stretch of it is a block."""
+    n_coded = sum(field.kind == "category" for field in layout.encoding.inputs) if layout.coded else 0
+    numbers = np.empty((layout.n_rows, layout.n_stored - n_coded))
+
+    def fill(job: tuple[int, TypedChunk]) -> list[Block]:
+        """The chunk's blocks, less their numbers."""
+        at, chunk = job
+        rest = []
+        for block in layout.blocks(chunk):
+            dense = block.design.parts[0] if isinstance(block.design, Stacked) else block.design
+            numbers[at : at + block.n] = dense.dense()
+            rest.append(block._replace(design=_with_numbers(block.design, np.empty((block.n, 0)))))
+            at += block.n
+        return rest
+
+    starts = accumulate((len(chunk.ids) for chunk in chunks), initial=0)
+    whole = Block.join(list(chain.from_iterable(imap(fill, list(zip(starts, chunks, strict=False))))))
+    return ArrayRows.of(whole._replace(design=_with_numbers(whole.design, numbers)))
+
+
+def _with_numbers(design: Design, numbers: Floats) -> Design:
+    if isinstance(design, Stacked):
+        return Stacked([Dense(numbers), *design.parts[1:]], design.columns)
+    return Dense(numbers)
