@@ -24,7 +24,6 @@ except ImportError as error:
 __all__ = ["KNNRegressor", "LinearRegressor"]
 
 
-
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -71,7 +71,8 @@ def pair(request, folders, cluster):
         if form == "frame":
             yield as_dataset(dd.from_map(lambda i: pieces()[i], range(len(CUTS) - 1)), **columns), memory
         else:
-            *arrays, ids = memory.rows.collect()
+            block = memory.rows.collect()
+            arrays, ids = (block.X, block.y, block.w), block.ids
             heights = tuple(np.diff(ids.searchsorted(CUTS)).tolist())
             X, y, w = (da.from_array(array, (heights, *array.shape[1:])).persist() for array in arrays)
             yield as_dataset(X, y, weights=w), as_dataset(*arrays[:2], weights=arrays[2])
@@ -83,8 +84,8 @@ def test_the_same_rows_names_and_notes(pair):
     assert not other.rows.in_memory
     assert (other.encoding, other.n_dropped, other.notes) == (memory.encoding, memory.n_dropped, memory.notes)
     found, expected = other.rows.collect(), memory.rows.collect()
-    for field in range(3):
-        np.testing.assert_array_equal(found[field], expected[field])
+    for name in ("X", "y", "w"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
     assert list(map(other.place, found.ids)) == list(map(memory.place, expected.ids))
 
 

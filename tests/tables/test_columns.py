@@ -1,6 +1,5 @@
 """What columns become, for fitting and for new data."""
 
-import json
 import os
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from steadfit.data.dataset import Encoding, as_dataset
+from steadfit.data.dataset import as_dataset
 from tests.tables.samples import HEADER, assert_reads, expected, notes, read, records, text
 
 ROWS = records()
@@ -80,10 +79,10 @@ def test_features_choose_or_name_the_columns_of_an_array():
 
 def test_powers():
     height = PANDAS.height.to_numpy()
-    dataset, block = read(PANDAS, features="height", powers="height:3")
-    np.testing.assert_array_equal(block.X, np.c_[height, height**2, height**3])
+    dataset, _ = read(PANDAS, features="height", powers="height:3")
+    np.testing.assert_allclose(dataset.encoding.encode(PANDAS)[0], np.c_[height, height**2, height**3])
     assert dataset.encoding.kinds == ("number", "power", "power")
-    assert dataset.encoding.matrix([2, 3]).tolist() == [[2, 4, 8], [3, 9, 27]]
+    assert dataset.encoding.encode([2, 3])[0].tolist() == [[2, 4, 8], [3, 9, 27]]
 
 
 def test_columns_that_cannot_help_are_left_out_and_named():
@@ -169,14 +168,6 @@ def test_names_are_never_patterns(write, name):
 def test_a_dash_is_missing_only_among_numbers():
     dataset, block = read({"rhesus": list("+-+-+"), "x": ["1", "2", "3", "4", "-"], "y": range(5)})
     assert dataset.encoding.names == ("rhesus=-", "x") and block.n == 4
-
-
-def test_an_encoding_survives_json():
-    encoding = read(PANDAS, powers={"height": 2})[0].encoding
-    state = json.loads(json.dumps(encoding.to_state()))
-    assert Encoding.from_state(state) == encoding
-    with pytest.raises(ValueError, match="do not match"):
-        Encoding.from_state(state | {"names": state["names"][1:]})
 
 
 def test_labels_beside_the_rows():

@@ -48,7 +48,7 @@ def test_remarks_and_repeated_headers_start_no_table(write, between):
 def test_categories_that_look_missing_are_kept(write, small_chunks, words, stream):
     path = write("g,x,y\n" + lines("{g},{x},{y}", 300, words) + f"{words[0]},NA,1\n")
     dataset, block = read(path, stream=stream)
-    assert block.n == 300 and set(dataset.encoding.columns[0].levels) == set(words)
+    assert block.n == 300 and set(dataset.encoding.inputs[0].levels) == set(words)
     new = write(f"x,g\n1,{words[1]}\n2,n/a\n", "new.csv")
     assert list(dataset.encoding.encode(new)[1]) == [1]
 

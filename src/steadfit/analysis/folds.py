@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.dataset import Dataset
-from steadfit.data.inputs import is_file
+from steadfit.tables.kinds import is_file
 
 Scheme = Literal["shuffled", "group", "time"]
 

@@ -66,7 +66,9 @@ class Dataset:
         encoding = self.encoding.with_powers(**changes)
         if encoding is self.encoding:
             return self
-        return replace(self, rows=self.rows.map(partial(_rebuilt, self.encoding, encoding)), encoding=encoding)
+        return replace(
+            self, rows=self.rows.map(partial(_rebuilt, self.encoding, encoding)), encoding=encoding
+        )
 
 
 def _rebuilt(old: Encoding, new: Encoding, block: Block) -> Block:

@@ -38,6 +38,10 @@ class Batch(NamedTuple):
     places: Places
     cells: "pl.DataFrame"
 
+    @property
+    def X(self) -> Floats:  # TEMPORARY
+        return self.design.dense()
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -127,7 +131,7 @@ class Encoding:
         matrix = np.eye(len(indices))
         for term, span in self.centred:
             own = np.flatnonzero((span.start < indices) & (indices <= span.stop))
-            matrix[np.ix_([0, *own], own)] = term.expansion()
+            matrix[np.ix_(np.append(0, own), own)] = term.expansion()
         return indices, matrix
 
     def to_raw(self, beta: Floats) -> Floats:
@@ -149,7 +153,7 @@ class Encoding:
         return X, reasons
 
     def read(self, new: Any, **reading: Any) -> tuple[Design, dict[int, str]]:
-        """The design for new data, and why some rows of a table cannot be used. NaN in an array is an error."""
+        """The design for new data, and why some rows of a table are of no use. An array must be finite."""
         if self.columns and is_record(new, [field.name for field in self.inputs]):
             new = [dict(new)]  # one row of a frame
         if not is_table(new):
@@ -174,11 +178,13 @@ class Encoding:
                 usable = np.ones(len(chunk.ids), bool)
                 usable[list(chunk.reasons)] = False
                 values = [np.where(usable, x, 0) for x in values]
-            yield Batch(self.design(values, len(chunk.ids)), chunk.reasons, chunk.ids, chunk.places, chunk.cells)
+            yield Batch(
+                self.design(values, len(chunk.ids)), chunk.reasons, chunk.ids, chunk.places, chunk.cells
+            )
 
     @property
     def _expected(self) -> tuple[tuple[Field, ...], int, bool]:
-        """What to look for in a table: the fields, the width of a table without names, whether names count."""
+        """What to look for: the fields, the width of a table without names, and whether names count."""
         return self.inputs, self.array_width or self.width, bool(self.columns) and not self.array_width
 
     @once
@@ -235,7 +241,11 @@ class Encoding:
     def to_state(self) -> dict[str, Any]:
         columns = [replace(t.field, powers=getattr(t, "powers", (1,))).to_state() for t in self.columns]
         return {
-            "names": list(self.names), "columns": columns, "target": self.target, "width": self.width, "array_width": self.array_width
+            "names": list(self.names),
+            "columns": columns,
+            "target": self.target,
+            "width": self.width,
+            "array_width": self.array_width,
         }
 
     @classmethod

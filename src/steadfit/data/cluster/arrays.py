@@ -17,7 +17,9 @@ def array_rows(data: Any, target: Any, weights: Any) -> ClusterRows:
     X = _measured(data, "X")
     heights = X.chunks[0]
     given = {"X": X, "y": target} if weights is None else {"X": X, "y": target, "weights": weights}
-    partitions = Partitions.zipped([row_chunks(values, heights, name) for name, values in given.items()], heights)
+    partitions = Partitions.zipped(
+        [row_chunks(values, heights, name) for name, values in given.items()], heights
+    )
     width = as_design(np.ones((1, *X.shape[1:]), X.dtype)).n_columns  # checks X's shape and type
     return ClusterRows(partitions, _blocks, width, width)
 

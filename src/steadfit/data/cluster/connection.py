@@ -12,7 +12,7 @@ _clients: dict[str, Any] = {}  # one for each address; Dask closes them at exit
 
 
 def connected(scheduler: Any) -> AbstractContextManager[Any]:
-    """Within this, work goes to an address or a `distributed.Client`; for None, to Dask's current scheduler."""
+    """Within this, work goes to an address or a `distributed.Client`. None leaves Dask's own choice."""
     return nullcontext() if scheduler is None else _connect(scheduler).as_current()
 
 

@@ -114,7 +114,9 @@ def _chunks(columns: list[Any], names: list[str], added: list[str], part: list[A
     start, rows, *beside = part
     if list(rows.columns) != columns:  # Dask lets each file of `read_csv` keep its own header
         if len(rows.columns) != len(columns) or set(rows.columns) != set(columns):
-            found, expected = (listing([quote(str(name)) for name in each]) for each in (rows.columns, columns))
+            found, expected = (
+                listing([quote(str(name)) for name in each]) for each in (rows.columns, columns)
+            )
             raise DataError(f"The partition at row {start} has the columns {found}, not {expected}.")
         rows = rows[columns]
     inputs = {"X": rows, **dict(zip(added, beside, strict=True))}
