@@ -13,6 +13,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.parallel import serial_blas
+from steadfit.core.settings import whole_number
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import MSE, Loss, as_loss
 from steadfit.losses.check import check_loss
@@ -21,7 +22,7 @@ from steadfit.rows import Block
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import as_given
-from steadfit.solvers.iterative.driver import as_finite, as_numbers, check_count
+from steadfit.solvers.iterative.driver import MAX_STEPS, as_finite, as_numbers
 from steadfit.solvers.iterative.grid import evaluate
 from steadfit.solvers.iterative.landscape import Landscape
 
@@ -68,7 +69,7 @@ def gradient_descent(
 
     A run that diverges goes on through infinity to NaN, as the plain loop does.
     """
-    check_count("num_iterations", -1 if num_iterations is None else num_iterations)
+    whole_number("num_iterations", num_iterations, 0, MAX_STEPS)
     if not (isinstance(alpha, Real) and np.isfinite(float(alpha))):
         raise UsageError(f"alpha must be a finite number, not {alpha!r}.")
     with serial_blas(), np.errstate(all="ignore"):
@@ -97,7 +98,7 @@ def grid_search(y: Any, tX: Any, *values: Any, loss: str | Loss = "mse") -> tupl
 
 def knn_loss(X: Any, Y: Any, k: int) -> float:
     """e'e / 2 of k-NN on its own training rows, each row counting as its own neighbour."""
-    check_count("k", 0 if k is None else k, 1, 10**12)
+    whole_number("k", k)
     dataset = as_dataset(X, Y)
     block = dataset.rows.collect()
     return float(MSE().value(block.y - knn(dataset, k=k, scale=False).predict(block.X)).sum())

@@ -9,6 +9,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 
 ExactForm = Literal["squared", "quantile", "huber", "bisquare"]
+GAUSSIAN_MAD = 0.6745  # the median size of Gaussian noise, in standard deviations
 MATHEMATICS = ("value", "slope", "curvature", "smooth", "convex", "gain")
 
 

@@ -14,8 +14,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
-from steadfit.losses.base import Loss
-from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.losses.base import GAUSSIAN_MAD, Loss
 
 TUNING = 4.685061  # 95% efficiency under Gaussian noise
 SCALE_TUNING = 1.54764  # makes the M-scale of Gaussian noise its standard deviation

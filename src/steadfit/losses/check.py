@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats
+from steadfit.core.arrays import EPS, Floats, typical_size
 from steadfit.core.errors import UsageError
 from steadfit.losses.base import Loss
 from steadfit.losses.numerical import coarseness, grain, lowest_point, rounded
@@ -17,7 +17,7 @@ def is_built_in(loss: Loss) -> bool:
 
 def check_loss(loss: Loss, residuals: Floats) -> None:
     """Raise UsageError if a derivative disagrees with `value`, or a loss declared convex is not."""
-    if is_built_in(loss):
+    if loss.exact_form:
         return
     r = _probes(residuals)
     with np.errstate(all="ignore"):
@@ -33,16 +33,17 @@ def check_loss(loss: Loss, residuals: Floats) -> None:
 
 def has_corner(loss: Loss, residuals: Floats) -> bool:
     """Whether the slope jumps, declared or not. Halving an interval halves a smooth rise, but not a jump."""
-    if not loss.smooth or is_built_in(loss):
+    if not loss.smooth or loss.exact_form:
         return not loss.smooth
     if not is_least_at_zero(loss):  # the fit moves the residuals to the minimum
         residuals = np.append(residuals, 4 * lowest_point(loss))
     r = _probes(residuals)
+    typical = typical_size(r)
     with np.errstate(all="ignore"):
-        if coarseness(loss, grain(loss.value), _typical(r)) > 1e-6:
+        if coarseness(loss, grain(loss.value), typical) > 1e-6:
             return False  # rounding makes steps of any formula here
         loss, low, high = rounded(loss), r[:-1], r[1:]
-        narrowest = CORNER_WIDTH * np.maximum(_typical(r), np.abs(low))
+        narrowest = CORNER_WIDTH * np.maximum(typical, np.abs(low))
         for _ in range(40):
             middle = (low + high) / 2
             left, centre, right = loss.slope(np.concatenate([low, middle, high])).reshape(3, -1)
@@ -50,7 +51,7 @@ def has_corner(loss: Loss, residuals: Floats) -> bool:
             low, high = np.where(wide & upper, middle, low), np.where(wide & ~upper, middle, high)
             if not wide.any():
                 break
-        size = np.maximum(np.abs(left) + np.abs(right), _typical(loss.slope(r)))
+        size = np.maximum(np.abs(left) + np.abs(right), typical_size(loss.slope(r)))
         return bool((right - left > 30 * CORNER_WIDTH * size).any())
 
 
@@ -69,14 +70,9 @@ def is_least_at_zero(loss: Loss) -> bool:
     return bool(values[0] <= values.min())
 
 
-def _typical(values: Floats) -> float:
-    sizes = np.abs(values[values != 0])
-    return float(np.median(sizes)) if len(sizes) else 1.0
-
-
 def _probes(residuals: Floats) -> Floats:
     """Increasing points of both signs, from well below a typical residual to the largest."""
-    typical = _typical(residuals)
+    typical = typical_size(residuals) or 1.0
     largest = max(1.003 * typical, float(np.abs(residuals).max()))
     sizes = np.geomspace(typical / 997, min(largest, 1e4 * typical), 60)
     if largest > 1e4 * typical:  # wild residuals must not thin out the probes among ordinary ones
@@ -122,12 +118,13 @@ def _check_derivative(loss: Loss, method: str, of: str, r: Floats) -> None:
     estimate = (left + right) / 2
     noise = 2 * np.abs((far_left + far_right) / 2 - estimate)
     noise += (grain(getattr(loss, of)) + (1e-8 if numerical else 16 * EPS) * np.abs(here)) / step
-    slack = np.abs(right - left) / 2 + noise + TOLERANCE * (np.abs(estimate) + _typical(estimate))
+    slack = np.abs(right - left) / 2 + noise + TOLERANCE * (np.abs(estimate) + typical_size(estimate))
     wrong = np.abs(claimed - estimate) > slack
     wrong[1:] &= wrong[:-1]  # a mistake spans neighbouring points; noise seldom does
     wrong[0] = False
     if wrong.any():
-        at = np.where(wrong, np.abs(np.log(np.abs(r) / _typical(r))), np.inf).argmin()
+        unusual = np.abs(np.log(np.abs(r) / typical_size(r)))
+        at = np.where(wrong, unusual, np.inf).argmin()
         raise UsageError(
             f"{loss.name}.{method} is not the derivative of {loss.name}.{of}: at r = {r[at]:.6g} it gives "
             f"{claimed[at]:.6g}, but the numerical derivative is {estimate[at]:.6g}. "
@@ -138,7 +135,7 @@ def _check_derivative(loss: Loss, method: str, of: str, r: Floats) -> None:
 def _check_convex(loss: Loss, r: Floats) -> None:
     value = loss.value(r)
     chords = np.diff(value) / np.diff(r)
-    size = np.maximum(np.abs(chords[1:]), _typical(chords))
+    size = np.maximum(np.abs(chords[1:]), typical_size(chords))
     terms = np.abs(r * np.ptp(loss.value(np.array([0.0, 1.0]))))  # as in |r| - log(1 + |r|), which cancel
     rounding = grain(loss.value) + 16 * EPS * (np.abs(value) + terms)[1:-1]
     rounding /= np.minimum(np.diff(r)[1:], np.diff(r)[:-1])

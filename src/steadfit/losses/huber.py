@@ -7,10 +7,9 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, weighted_median
 from steadfit.core.settings import positive
-from steadfit.losses.base import Loss
+from steadfit.losses.base import GAUSSIAN_MAD, Loss
 
 TUNING = 1.345  # 95% efficiency under Gaussian noise
-GAUSSIAN_MAD = 0.6745
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import UsageError
+from steadfit.core.settings import share
 from steadfit.losses.base import Loss
 
 
@@ -20,9 +19,7 @@ class Quantile(Loss):
     gain: ClassVar[float] = 1.0  # a multiple of the check function has the same minimiser
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.tau, Real) and 0 < self.tau < 1):
-            raise UsageError(f"tau must lie strictly between 0 and 1, not {self.tau!r}.")
-        object.__setattr__(self, "tau", float(self.tau))
+        object.__setattr__(self, "tau", share("tau", self.tau, 0.9))
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ from math import inf, sqrt
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, typical_size, weighted_median
+from steadfit.core.arrays import Floats, Ints, value_at
 from steadfit.losses import Loss, Quantile
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
@@ -59,9 +59,10 @@ def rise(loss: Loss, r: Floats, move: Floats) -> Floats:
 def find_anchor(whitened: Whitened, loss: Loss, glimpse: Block) -> Anchor:
     """Least squares, unless there are wild targets and this loss resists them."""
     plain = Anchor(whitened.least_squares, whitened.basis @ whitened.least_squares)
-    if loss.exact_form == "squared" or (spread := _swamped_spread(whitened, glimpse)) is None:
+    tau = loss.quantile_level or 0.5
+    if loss.exact_form == "squared" or (spread := _swamped_spread(whitened, glimpse, tau)) is None:
         return plain
-    theta = minimise_quantile(whitened, Quantile(loss.quantile_level or 0.5))[0]
+    theta = minimise_quantile(whitened, Quantile(tau))[0]
     beta = whitened.basis @ theta
     reach = WILD * max(spread, float(np.quantile(np.abs(glimpse.residual(beta)), 0.1)))
     here, base, there = whitened.rows.reduce(partial(_totals, loss, beta, reach, plain.beta))
@@ -74,19 +75,26 @@ def typical_residuals(whitened: Whitened) -> Floats:
     glimpse = whitened.rows.sample(GLIMPSE)
     if _swamped_spread(whitened, glimpse) is None:
         return glimpse.residual(whitened.basis @ whitened.least_squares)
-    return np.append(_centred(whitened, glimpse), sqrt(whitened.variance))
+    return np.append(_centred(glimpse.y, whitened.has_intercept), sqrt(whitened.variance))
 
 
-def _swamped_spread(whitened: Whitened, glimpse: Block) -> float | None:
+def target_spread(y: Floats, intercept: bool, tau: float = 0.5) -> float:
+    """The spread of the targets near their quantile `tau`, which the others cannot inflate."""
+    sizes = np.abs(_centred(y, intercept, tau))
+    if 10 * np.count_nonzero(sizes) < len(sizes):
+        return 0.0  # the few that differ may all be wild
+    sizes = sizes[sizes > 0]
+    return value_at(sizes, None, min(tau, 1 - tau) * len(sizes))
+
+
+def _swamped_spread(whitened: Whitened, glimpse: Block, tau: float = 0.5) -> float | None:
     """The spread of the targets, if the residuals of least squares dwarf it."""
-    sizes = np.abs(_centred(whitened, glimpse))
-    mostly_equal = 10 * np.count_nonzero(sizes) < len(sizes)
-    spread = 0.0 if mostly_equal else typical_size(sizes)
+    spread = target_spread(glimpse.y, whitened.has_intercept, tau)
     return spread if sqrt(whitened.variance) > 100 * spread else None
 
 
-def _centred(whitened: Whitened, glimpse: Block) -> Floats:
-    return glimpse.y - whitened.has_intercept * weighted_median(glimpse.y)
+def _centred(y: Floats, intercept: bool, tau: float = 0.5) -> Floats:
+    return y - value_at(y, None, tau * len(y)) if intercept else y
 
 
 def _totals(loss: Loss, beta: Floats, reach: float, other: Floats, block: Block) -> Floats:

@@ -8,20 +8,13 @@ from numbers import Real
 import numpy as np
 
 from steadfit.core.errors import UsageError
+from steadfit.core.settings import positive, whole_number
+from steadfit.core.wording import counted
 from steadfit.losses import Loss
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import choose
-from steadfit.solvers.iterative.driver import (
-    LIMIT,
-    Run,
-    as_finite,
-    check_count,
-    check_length,
-    check_positive,
-    counted,
-    drive,
-)
+from steadfit.solvers.iterative.driver import LIMIT, MAX_STEPS, Run, as_finite, check_length, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
 from steadfit.solvers.problem import Problem
 
@@ -42,9 +35,12 @@ class Descent(Solver):
     verbose: bool = False
 
     def __post_init__(self) -> None:
-        check_positive("step", self.step)
-        check_positive("tolerance", self.tolerance)
-        check_count("iterations", self.iterations)
+        if self.step is not None:
+            positive("step", self.step)
+        if self.tolerance is not None:
+            positive("tolerance", self.tolerance)
+        if self.iterations is not None:
+            whole_number("iterations", self.iterations, 0, MAX_STEPS)
         if not (isinstance(self.momentum, Real) and 0 <= self.momentum < 1):
             raise UsageError(f"momentum must be at least 0 and below 1, not {self.momentum!r}.")
         if self.scale not in (None, True, False):
@@ -81,10 +77,8 @@ class Descent(Solver):
         if status is Status.DIVERGED and self.step is None:
             status = Status.STALLED  # only a trial went astray: the best point is kept
         taken = run.steps if run.converged_at is None else run.converged_at
-        message = (
-            f"After {counted(taken, unit)} on "
-            f"{landscape.coordinates.name} columns, {run.evidence}. {self.advice(status, landscape)}"
-        ).strip()
+        effort = f"After {counted(taken, unit)} on {landscape.coordinates.name} columns"
+        message = f"{effort}, {run.evidence}. {self.advice(status, landscape)}".strip()
         if stable and self.step is not None:
             message += f" The largest stable step is {stable:.6g}."
         return run.solution(status, message, largest_stable_step=stable)
@@ -165,7 +159,7 @@ def _diagnose(run: Run, ratio: float) -> Status:
         return Status.DIVERGED
     if run.steps == 0:
         return Status.DESCENDING
-    if late[-1] > 4 * abs(earlier.max()) and not (quadratic and ratio):
+    if run.losses[-1] > 4 * abs(run.losses[:-recent].max()) and not (quadratic and ratio):
         return Status.DIVERGED
     if quadratic and ratio:
         return Status.DESCENDING if ratio < 1 - BORDER else Status.OSCILLATING

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from math import inf, isfinite
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -117,13 +117,6 @@ def _print(landscape: Landscape, step: int, point: Point) -> None:
 
 def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
-
-
-def check_positive(name: str, value: object) -> None:
-    if value is not None and (
-        isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < inf)
-    ):
-        raise UsageError(f"{name} must be a positive number, not {value!r}.")
 
 
 def check_count(name: str, value: object, least: int = 0, most: int = MAX_STEPS) -> None:

@@ -8,20 +8,13 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, typical_size
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.settings import whole_number
+from steadfit.core.wording import counted
 from steadfit.losses import Loss
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import decorrelated, raw
-from steadfit.solvers.iterative.driver import (
-    LIMIT,
-    TOLERANCE,
-    Run,
-    as_finite,
-    check_count,
-    check_length,
-    counted,
-    drive,
-)
+from steadfit.solvers.iterative.driver import LIMIT, TOLERANCE, Run, as_finite, check_length, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
 from steadfit.solvers.iterative.surface import MAX_POINTS, check_size, heights
 from steadfit.solvers.iterative.zoom import zoom
@@ -61,8 +54,10 @@ class GridSearch(Solver):
     verbose: bool = False
 
     def __post_init__(self) -> None:
-        check_count("points", self.points, 2, MAX_POINTS)
-        check_count("zoom", None if isinstance(self.zoom, bool) else self.zoom, 0, MAX_ZOOMS)
+        if self.points is not None:
+            whole_number("points", self.points, 2, MAX_POINTS)
+        if not isinstance(self.zoom, bool | None):
+            whole_number("zoom", self.zoom, 0, MAX_ZOOMS)
         if self.ranges is not None:
             ranges = np.atleast_2d(as_finite("ranges", self.ranges))
             if ranges.shape[1:] != (2,) or (ranges[:, 0] > ranges[:, 1]).any():
@@ -112,8 +107,11 @@ class GridSearch(Solver):
             verbose=self.verbose,
             label="Zooming",
         )
-        searched = counted(grid.cost.size, "point") + f" and {counted(len(zoomed), 'zoom')}" * bool(zoomed)
-        searched += f", then {counted(run.steps - len(zoomed), 'descent step')}" * (run.steps > len(zoomed))
+        searched = counted(grid.cost.size, "point")
+        if zoomed:
+            searched += f" and {counted(len(zoomed), 'zoom')}"
+        if run.steps > len(zoomed):
+            searched += f", then {counted(run.steps - len(zoomed), 'descent step')}"
         # Zooming creeps up to a bound without always touching it.
         margin = np.array([np.ptp(axis[:2]) for axis in axes]) * (1 / 64 if zooms else 1e-9)
         on_edge = (np.abs(run.final.at - bounds) < margin).any(axis=0) & (not roaming)

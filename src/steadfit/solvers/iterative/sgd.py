@@ -14,13 +14,14 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
+from steadfit.core.settings import whole_number
 from steadfit.losses import Loss
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.descent import Descent
-from steadfit.solvers.iterative.driver import LIMIT, check_count, drive
+from steadfit.solvers.iterative.driver import LIMIT, MAX_STEPS, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
 from steadfit.solvers.problem import Problem, Whitened
 
@@ -54,9 +55,11 @@ class SGD(Descent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("epochs", self.epochs)
-        check_count("batch_size", self.batch_size, 1, 10**12)
-        check_count("seed", self.seed, 0, 2**63 - 1)
+        whole_number("seed", self.seed, 0, 2**63 - 1)
+        if self.epochs is not None:
+            whole_number("epochs", self.epochs, 0, MAX_STEPS)
+        if self.batch_size is not None:
+            whole_number("batch_size", self.batch_size)
         if self.epochs is not None and self.iterations is not None:
             raise UsageError("Give iterations (mini-batch steps) or epochs (passes over the rows), not both.")
 
@@ -123,9 +126,10 @@ def _reduced(
             move = momentum * move + step * (point.gradient + change)
             at = at - move
         new = landscape(at)
-        point, boldness = (
-            (new, min(1.2 * boldness, 1.0)) if steps.falls(point, new) else (point, boldness / 2)
-        )
+        if steps.falls(point, new):
+            point, boldness = new, min(1.2 * boldness, 1.0)
+        else:
+            boldness /= 2
         yield point
 
 
