@@ -112,3 +112,10 @@ def test_typer_is_told_to_leave_globs_alone_on_windows(monkeypatch, capsys):
     monkeypatch.setattr(cli, "app", lambda **given: settings.update(given))
     cli.main()
     assert settings["windows_expand_args"] is False
+
+
+@pytest.mark.parametrize("command", ["fit", "compare", "outliers", "report", "predict", "predict model.json"])
+def test_a_missing_argument_is_named(command):
+    result = CliRunner().invoke(cli.app, command.split(), catch_exceptions=False)
+    assert result.exit_code == 2
+    assert "Missing argument" in result.stderr
