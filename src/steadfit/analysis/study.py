@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.comparison import Comparison, Entry, compare
+from steadfit.analysis.comparison import compare
 from steadfit.analysis.effects import Effect, effects, errors_of
+from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.suspects import Outliers, outliers
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
-from steadfit.losses import MAE, Loss, as_loss
+from steadfit.losses import Loss, as_loss, registered_name
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import Block
 from steadfit.solvers import Problem
@@ -134,16 +135,16 @@ class Study:
         """Least squares, the familiar fit, unless it predicts worse or the suspects sway it."""
         if (result := self.comparison) is None:
             return None
-        linear = [e for e in result.entries if e.kind == "linear" and loss_name(e) in self.fits]
+        linear = [e for e in result.entries if e.kind == "linear" and e.loss.name in self.fits]
         if self.pulled and by_mae(result):  # a wild feature spoils MAE and Huber too
-            misses = {e: self._miss(self.fits[loss_name(e)]) for e in linear}
+            misses = {e: self._miss(self.fits[e.loss.name]) for e in linear}
             linear = [e for e in linear if misses[e] <= (1 + SWAY) * min(misses.values())]
         linear.sort(key=lambda e: e.mae if by_mae(result) else e.held_out_loss)
         level = [e for e in linear if e.name in (result.best, *result.tied)]
         if not level and by_mae(result):
             level = [e for e in linear if e.mae <= linear[0].mae + linear[0].mae_error]
         familiar = self.least_squares.loss.name
-        return min(level or linear[:1], key=lambda e: (loss_name(e) == familiar) == self.swayed, default=None)
+        return min(level or linear[:1], key=lambda e: (e.loss.name == familiar) == self.swayed, default=None)
 
     @property
     def choice(self) -> Entry | None:
@@ -156,7 +157,7 @@ class Study:
     @once
     def lead(self) -> Fit:
         """The linear fit whose effects and residuals are shown."""
-        best = self.fits[loss_name(self.best_linear)] if self.best_linear else self.least_squares
+        best = self.fits[self.best_linear.loss.name] if self.best_linear else self.least_squares
         # Where most targets are equal, a robust fit is flat and only least squares has anything to show.
         telling = self.swayed or any(effect.clear for effect in effects(best, self.sound))
         return best if telling else self.least_squares
@@ -170,15 +171,10 @@ class Study:
 
 
 def by_mae(result: Comparison) -> bool:
-    return type(result.judge) is MAE
+    return registered_name(result.judge) == "mae"
 
 
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:
     fit = fit_problem(dataset, problem, loss)
     errors_of(fit)  # the fit keeps them, and the progress bar covers their passes
     return fit
-
-
-def loss_name(entry: Entry) -> str:
-    assert isinstance(entry.model, Fit)
-    return entry.model.loss.name

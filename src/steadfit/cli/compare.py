@@ -28,7 +28,6 @@ def command(
 ) -> None:
     """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
     from steadfit.analysis.comparison import compare
-    from steadfit.present.comparison_text import comparison_json
 
     if latex is not None:
         check_output(latex, dataset.sources)
@@ -41,6 +40,6 @@ def command(
         remark(f"Wrote the table to {latex}.")
     draw(result, plots)
     if as_json:
-        show_json(comparison_json(result) | {"n_dropped": dataset.n_dropped}, dataset.notes)
+        show_json(result.to_dict() | {"n_dropped": dataset.n_dropped}, dataset.notes)
     else:
         print(result.summary())

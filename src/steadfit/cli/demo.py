@@ -15,7 +15,6 @@ def command(output: Output = Path("steadfit-demo.html")) -> None:
     from steadfit.analysis.study import Study
     from steadfit.data.dataset import as_dataset
     from steadfit.data.simulate import people
-    from steadfit.present.outliers_text import sentence
     from steadfit.present.reporting import compose
 
     study = Study.of(as_dataset(people(), "weight"))
@@ -29,6 +28,6 @@ def command(output: Output = Path("steadfit-demo.html")) -> None:
     lines = [[name, f"{fit.intercept:.1f}", f"{fit.coef[0]:.1f}"] for name, fit in fits.items()]
     print(f"{ORIGIN}: {study.n_rows} people.\n")
     print(aligned([["Fit of weight", "intercept", "height"], *lines]))
-    causes = [sentence(group) for group in study.outliers.groups] if study.outliers else []
+    causes = [group.sentence for group in study.outliers.groups] if study.outliers else []
     print("", *causes, f"{report.findings[0].title}.", sep="\n")
     print(f"\nWrote the full report to {printable(output)}.")

@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.leaderboard import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.leaderboard import Comparison
 from steadfit.analysis.suspects import Outliers
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import StrPath, check_folder, make_folder

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.leaderboard import Comparison
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import number, shortened
 from steadfit.models.knn import KNN

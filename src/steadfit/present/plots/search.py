@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.leaderboard import Comparison
 from steadfit.analysis.plane import Plane, Which
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.core.arrays import Floats
+from steadfit.core.settings import whole_number
 from steadfit.core.wording import number, shortened
 from steadfit.models.linear import Fit
 from steadfit.present.limits import contour_levels
@@ -26,7 +27,6 @@ from steadfit.present.plots.points import within_reach
 from steadfit.present.plots.replay import Replay
 from steadfit.present.plots.results import check_result
 from steadfit.solvers import Status
-from steadfit.solvers.iterative.driver import check_count
 
 MAX_GRID = 2_000  # a finer grid would hide the contours
 MAX_PATH = 5_000
@@ -86,7 +86,7 @@ def animate(
     history, plane, scene = curves.history_of(fit), Plane.of(fit, which), Scene.of([fit], size=2_000)
     if not fit.converged:  # its coefficients would scatter the points
         scene = replace(scene, fit=replace(fit, beta=plane.bottom))
-    check_count("frames", frames, 2, 1_000)
+    whole_number("frames", frames, 2, 1_000)
     figure = figure_or_new(figure)
     figure.set_size_inches(10, 4.2)
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)

@@ -7,9 +7,7 @@ from steadfit.analysis.study import SUSPECTS, Study
 from steadfit.analysis.suspects import Outliers
 from steadfit.core.wording import counted, joined, named, significant, trimmed, within
 from steadfit.present.fit_text import cautions
-from steadfit.present.outliers_text import sentence
 from steadfit.present.reporting.recommendation import recommendation
-from steadfit.present.reporting.tables import values
 from steadfit.text.document import Section
 
 MOST_EFFECTS, MOST_GROUPS = 5, 3
@@ -64,9 +62,9 @@ def _suspects(study: Study) -> Section:
         words = f"None of the {counted(study.n_rows, 'row')} is far enough from the others to be suspect."
         return Section("No cell looks wrong", [words])
     worst = found.suspects[0]
-    value, expected = values(found, worst)
-    groups = [group for group in found.groups if len(group.suspects) > 1][:MOST_GROUPS]
-    points, told = list(map(sentence, groups)), any(worst in group.suspects for group in groups)
+    value, expected = found.cell_texts(worst)
+    groups = found.shared[:MOST_GROUPS]
+    points, told = [group.sentence for group in groups], any(worst in group.suspects for group in groups)
     points.append(
         f"{'The worst' if len(found) > 1 else 'It'} is in {worst.place}: {named(worst.column)} is {value}, "
         f"where the rest of the row suggests {expected}."

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from steadfit.analysis.comparison import Comparison, Entry
-from steadfit.analysis.study import COMPARISON, Study, by_mae, loss_name
+from steadfit.analysis.leaderboard import Comparison, Entry
+from steadfit.analysis.study import COMPARISON, Study, by_mae
 from steadfit.core.arrays import weighted_median
 from steadfit.core.wording import joined, named, significant
 from steadfit.text.document import Section
@@ -91,4 +91,4 @@ def _sampled(result: Comparison) -> str:
 def _in_words(entry: Entry) -> str:
     if entry.kind == "knn":
         return f"k-NN (k = {entry.hyperparameters['k']})"
-    return "least squares" if loss_name(entry) == "MSE" else f"the {loss_name(entry)} fit"
+    return "least squares" if entry.loss.name == "MSE" else f"the {entry.loss.name} fit"

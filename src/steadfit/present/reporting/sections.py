@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from steadfit.analysis.comparison import Comparison
+from steadfit.analysis.leaderboard import Comparison
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
 from steadfit.models.linear import Fit, fit
 from steadfit.present import plots
-from steadfit.present.comparison_text import FOLDS, verdict
 from steadfit.present.reporting import tables
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.text.document import Picture, Section
@@ -109,7 +108,7 @@ def _suspects(study: Study) -> Section:
         f" {len(found):,} of the {study.n_rows:,} rows {'has' if len(found) == 1 else 'have'} one that is "
         "far out. A suspect may be rare and still right, so check it at its source."
     )
-    return Section(title, [words], tables=[tables.suspects(found), tables.with_and_without(found)])
+    return Section(title, [words], tables=found.text_tables())
 
 
 def _residuals(study: Study) -> Section:
@@ -131,11 +130,11 @@ def _models(study: Study) -> Section:
     if result is None or study.choice is None:
         return Section(title, [f"The models could not be compared. {study.failures[COMPARISON]}"])
     words = (
-        f"{result.n_rows:,} rows were split into {result.folds} {FOLDS[result.scheme]}, and each model was "
+        f"{result.n_rows:,} rows were split into {result.split}, and each model was "
         "tuned and fitted without the rows that it then predicted. Training loss flatters a flexible model "
         "such as k-NN, so go by the held-out figures. Lower is better."
     )
-    return Section(title, [words, verdict(result)], tables=[tables.models(result, study.choice.name)])
+    return Section(title, [words, result.verdict], tables=[result.text_table(study.choice.name)])
 
 
 def _tuning(study: Study) -> Section:

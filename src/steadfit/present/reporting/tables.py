@@ -4,26 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from steadfit.analysis.comparison import Comparison, Entry
 from steadfit.analysis.effects import errors_of
-from steadfit.analysis.suspects import Outliers, Suspect
 from steadfit.core.arrays import Floats
-from steadfit.core.wording import estimate, interval, named, shortened, significant, trimmed, within
+from steadfit.core.wording import (
+    date_text,
+    estimate,
+    interval,
+    named,
+    shortened,
+    significant,
+    trimmed,
+)
 from steadfit.models.linear import Fit
-from steadfit.present.comparison_text import legend
-from steadfit.present.outliers_text import rounded, time_text
 from steadfit.rows import Block
 from steadfit.text.document import Cell, TextTable
 
-MOST_TERMS, MOST_SUSPECTS, MOST_MOVED = 200, 20, 12
-
-
-def values(found: Outliers, suspect: Suspect) -> tuple[str, str]:
-    """The cell as it is, and as expected."""
-    encoding = found.dataset.encoding
-    if (suspect.column, "time") in zip(encoding.names, encoding.kinds, strict=True):
-        return time_text(suspect.value), time_text(suspect.expected)
-    return trimmed(suspect.value, 10), trimmed(float(rounded(suspect.expected, suspect.value)), 10)
+MOST_TERMS = 200
 
 
 def columns(fit: Fit) -> TextTable:
@@ -76,55 +72,6 @@ def estimates(fit: Fit) -> TextTable:
     return TextTable.of([heading, *rows[not fit.has_intercept :]], "lrrrr", " ".join(notes).strip())
 
 
-def suspects(found: Outliers) -> TextTable:
-    rows = [["Where", "Column", "Value", "Expected", "Score", "Likely cause"]]
-    for each in found.suspects[:MOST_SUSPECTS]:
-        cause = each.cause or ""
-        rows.append(
-            [each.place, shortened(each.column), *values(found, each), significant(each.score), cause]
-        )
-    note = "Expected is what the rest of the row suggests. Score is the gap, in standard errors."
-    return TextTable.of(
-        rows, "llrrrl", f"{note} {_cut(MOST_SUSPECTS, len(found), 'worst', 'suspects')}".strip()
-    )
-
-
-def with_and_without(found: Outliers) -> TextTable:
-    whole, rest = found.with_suspects, found.without_suspects
-    assert rest.problem is not None
-    moves = np.abs(whole.coef - rest.coef) * rest.problem.moments.deviation[:-1]
-    shown = [0, *np.sort(np.argsort(-moves, kind="stable")[:MOST_MOVED]) + 1]
-    terms = _terms(whole)
-    rows = [["Term", "With the suspects", "Without them"]]
-    rows += [[terms[j], significant(whole.beta[j], 4), significant(rest.beta[j], 4)] for j in shown]
-    rows.append(["RMSE on the rows fitted", *(significant(fit.goodness.rmse, 4) for fit in (whole, rest))])
-    note = f"The coefficients under {whole.loss.name}. {_cut(MOST_MOVED, len(moves), 'most moved', 'terms')}"
-    return TextTable.of(rows, "lrr", note.strip())
-
-
-def models(result: Comparison, choice: str | None) -> TextTable:
-    heading = ["Model", "Hyperparameters", "Training loss", "Held-out loss", "Held-out RMSE", "Held-out MAE"]
-    names = [entry.name for entry in result.entries]
-    marked = names.index(choice) if choice in names else None
-    note = " ".join([legend(result), *result.notes])
-    return TextTable.of([heading, *map(_model, result.entries)], "llrrrr", note, marked=marked)
-
-
-def _model(entry: Entry) -> list[str | Cell]:
-    settings = [
-        f"{name} = {f'{value:,}' if isinstance(value, int) else trimmed(value, 3)}"
-        for name, value in entry.hyperparameters.items()
-    ]
-    scores = ((entry.rmse, entry.rmse_error), (entry.mae, entry.mae_error))
-    return [
-        entry.name,
-        Cell("".join(settings[:1]), ", ".join(settings[1:])),
-        significant(entry.training_loss, 5),
-        significant(entry.held_out_loss, 5),
-        *(Cell(within(score, error), f"± {significant(error, 2)}") for score, error in scores),
-    ]
-
-
 def _terms(fit: Fit) -> list[str]:
     """Spaces round a category's level let a narrow cell break there."""
     names = zip(fit.names, fit.encoding.kinds, fit.encoding.origins, strict=True)
@@ -151,7 +98,7 @@ def _range(block: Block) -> tuple[Floats, Floats]:
 def _figures(figures: Floats, kind: str) -> list[str]:
     low, mean, high = figures
     if kind == "time":
-        return [time_text(day) for day in (low, round(mean) if high - low > 30 else mean, high)]
+        return [date_text(day) for day in (low, round(mean) if high - low > 30 else mean, high)]
     return [trimmed(low, 7), estimate(mean, (high - low) / 10), trimmed(high, 7)]
 
 
