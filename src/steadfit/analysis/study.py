@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,9 +17,10 @@ from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss, registered_name
-from steadfit.models.linear import Fit, fit_problem
+from steadfit.models.linear import Fit, fit, fit_problem
 from steadfit.rows import Block
 from steadfit.solvers import Problem
+from steadfit.solvers.iterative.descent import GradientDescent
 
 LOSSES = ("mse", "mae", "huber", "mm")
 SAMPLE_CELLS = 500_000  # of the rows on which features are ranked and the suspects' pull is measured
@@ -168,6 +169,18 @@ class Study:
 
     def _miss(self, fit: Fit) -> float:
         return self.sound.total(np.abs(self.sound.residual(fit.beta))) / self.sound.weight
+
+
+def slowed(result: Comparison) -> Comparison:
+    """With a quarter of descent's step, if the tuned one takes one iteration and leaves no curve to see."""
+    entries = list(result.entries)
+    for i, entry in enumerate(entries):
+        step, iterations = map(entry.hyperparameters.get, ("step", "iterations"))
+        if step and iterations == 1 and isinstance(tuned := entry.model, Fit):
+            refit = partial(fit, tuned.dataset, loss=tuned.loss, solver=GradientDescent(step / 4))
+            entries[i] = replace(entry, get_model=refit)
+            return replace(result, entries=tuple(entries))
+    return result
 
 
 def by_mae(result: Comparison) -> bool:

@@ -62,7 +62,7 @@ def report(
     command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
     if isinstance(label := time if groups is None else groups, str):
         reading["label"] = label
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=report, **reading)
     if not isinstance(label, str | None):  # one value a row, which now stands in for a column
         labels = as_labels(label, data, "time" if groups is None else "group")
         dataset = replace(dataset, labels=lambda ids, ordered=False: labels[ids])

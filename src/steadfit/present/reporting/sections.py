@@ -2,21 +2,17 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from PIL import Image
 
-from steadfit.analysis.leaderboard import Comparison
-from steadfit.analysis.study import COMPARISON, SUSPECTS, Study
+from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
-from steadfit.models.linear import Fit, fit
 from steadfit.present import plots
 from steadfit.present.reporting import tables
-from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.text.document import Picture, Section
 
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
@@ -146,7 +142,7 @@ def _tuning(study: Study) -> Section:
     )
     if result.n_rows < result.n_total:
         words += f" Both ran on a sample of {result.n_rows:,} of the {result.n_total:,} rows."
-    if (slower := _slowed(result)) is not result:
+    if (slower := slowed(result)) is not result:
         words += " The tuned step lands on the minimum at once, so the pictures take a quarter of it."
     curve = "Descent's training loss after each step. The dashed level is that of k-NN."
     if any(entry.hyperparameters.get("momentum") for entry in result.entries):
@@ -161,18 +157,6 @@ def _tuning(study: Study) -> Section:
     if not any(entry.kind == "knn" for entry in result.entries):
         del plans[1]
     return _illustrated(title, [words, *(note for note in result.notes if " was left out: " in note)], plans)
-
-
-def _slowed(result: Comparison) -> Comparison:
-    """With one feature, the best step takes one iteration, which leaves no curve to see."""
-    entries = list(result.entries)
-    for i, entry in enumerate(entries):
-        step, iterations = map(entry.hyperparameters.get, ("step", "iterations"))
-        if step and iterations == 1 and isinstance(tuned := entry.model, Fit):
-            solver = GradientDescent(step / 4)
-            entries[i] = replace(entry, model=fit(tuned.dataset, loss=tuned.loss, solver=solver))
-            return replace(result, entries=tuple(entries))
-    return result
 
 
 def _illustrated(title: str, paragraphs: list[str], plans: list[Plan]) -> Section:
