@@ -177,8 +177,9 @@ def test_no_result_depends_on_the_names_of_levels(folds):
     features = ["x", "town", "region", "month"]
     results = [sf.compare(spelt(shops(), seed), "y", features=features, folds=3, **folds) for seed in (1, 2)]
     first, second = (result.to_dict() for result in results)
-    for entry in first["models"] + second["models"]:
-        del entry["seconds"]
+    for one, other in zip(first.pop("models"), second.pop("models"), strict=True):
+        assert one.pop("hyperparameters") == other.pop("hyperparameters")
+        assert one | {"seconds": 0} == pytest.approx(other | {"seconds": 0}, rel=1e-12)
     assert first == second
     assert "the rows trained on lack" in first["notes"][0]
 

@@ -14,7 +14,7 @@ from steadfit.data.dataset import Dataset, Encoding
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Dense, Rows
 
-Census = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
+Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,8 @@ class Recoding:
     @classmethod
     def of(cls, dataset: Dataset) -> "Recoding":
         compact = Compact.of(dataset.encoding)
-        census = dataset.rows.reduce(partial(_census, compact), _merge) if len(compact.categories) else []
-        return cls(compact, [np.lexsort([first, -weights]) for weights, first in census])
+        counts = dataset.rows.reduce(partial(_count, compact), _merge) if len(compact.categories) else []
+        return cls(compact, [np.lexsort([first, -weights]) for weights, first in counts])
 
     def block(self, block: Block) -> Block:
         if not self.orders:
@@ -62,14 +62,14 @@ def commonest_first(dataset: Dataset) -> Dataset:
     return Recoding.of(dataset).dataset(dataset)
 
 
-def _census(compact: Compact, block: Block) -> Census:
-    matrix, census = compact.matrix(block.design), []
+def _count(compact: Compact, block: Block) -> Counts:
+    matrix, counts = compact.matrix(block.design), []
     for j, weights in zip(compact.categories, compact.totals(matrix, block.w), strict=True):
         first = np.full(len(weights), np.iinfo(np.int64).max)
         np.minimum.at(first, matrix[:, j].astype(np.intp), block.ids)
-        census.append((weights, first))
-    return census
+        counts.append((weights, first))
+    return counts
 
 
-def _merge(left: Census, right: Census) -> Census:
+def _merge(left: Counts, right: Counts) -> Counts:
     return [(a[0] + b[0], np.minimum(a[1], b[1])) for a, b in zip(left, right, strict=True)]

@@ -37,6 +37,10 @@ class Compact:
         return np.maximum(self.n_levels - 1, 1)
 
     @property
+    def n_columns(self) -> int:
+        return int(self.widths.sum())
+
+    @property
     def starts(self) -> Ints:
         """The first of those columns."""
         return self.widths.cumsum() - self.widths

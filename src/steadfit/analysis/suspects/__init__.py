@@ -1,27 +1,30 @@
 """`sf.outliers`: the rows that look wrong, the cell at fault in each, and its likely cause."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.suspects.causes import Cause
-from steadfit.analysis.suspects.diagnosis import CAUSES, Census, diagnose
+from steadfit.analysis.recoding import commonest_first
+from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, diagnose
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
-from steadfit.analysis.suspects.selection import as_table, sample, without
+from steadfit.analysis.suspects.selection import as_table, sample, sample_size, without
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap, serial_blas
 from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import fit_problem
+from steadfit.neighbors import Compact
 from steadfit.rows import Block
+from steadfit.rows.memory import BLOCK_CELLS
 from steadfit.solvers import Problem
 
 __all__ = ["Group", "Outliers", "Suspect", "outliers"]
 
 MAX_COLUMNS = 2_000
+MAX_CELLS = 100_000_000  # of the sample that is learnt from
 
 
 def outliers(
@@ -40,43 +43,61 @@ def outliers(
     """
     loss = as_loss(loss)
     dataset = as_dataset(data, target, features=features, weights=weights, **reading)
-    rows = dataset.rows
-    if rows.n_columns > MAX_COLUMNS:
-        raise DataError(f"X has {rows.n_columns:,} columns; outliers are sought in up to {MAX_COLUMNS:,}.")
+    rows, compact = dataset.rows, Compact.of(dataset.encoding)
+    # The columns that are written out: all but those of the category with most levels.
+    width = compact.n_columns - max(int(compact.n_levels.max(initial=0)) - 1, 0)
+    most = min(MAX_COLUMNS, MAX_CELLS // sample_size(compact))
+    if width > most:
+        besides = " besides those of its largest category" if width < compact.n_columns else ""
+        raise DataError(f"X has {width:,} columns{besides}; outliers are sought in up to {most:,}.")
     whole = fit_problem(dataset, Problem(rows), loss)
     with serial_blas():
-        screen = Screen.learn(as_table(sample(dataset, whole.n_rows)), dataset.encoding, whole.n_rows)
-        flagged = Block.join(rows.reduce(partial(_flagged, screen)))
-        suspects = _suspects(dataset, screen, flagged, whole.n_rows) if flagged.n else ()
+        searched = commonest_first(dataset).rows.map(compact.block, len(compact))
+        screen = Screen.learn(
+            as_table(sample(searched, compact, whole.n_rows)), dataset.encoding, whole.n_rows
+        )
+        flagged = Block.join(searched.reduce(partial(_flagged, screen, width)))
+        suspects = _suspects(dataset, screen, flagged, width, whole.n_rows) if flagged.n else ()
     if not 0 < len(suspects) < whole.n_rows:
         return Outliers((), whole, whole, dataset)
     rest = without(rows, np.sort([suspect.id for suspect in suspects]))
     return Outliers(suspects, whole, fit_problem(replace(dataset, rows=rest), Problem(rest), loss), dataset)
 
 
-def _flagged(screen: Screen, block: Block) -> list[Block]:
-    return [block.take(np.flatnonzero(screen.flags(as_table(block))))]
+def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:
+    pieces = np.array_split(as_table(block), 1 + block.n * width // (2 * BLOCK_CELLS))
+    return [block.take(np.flatnonzero(np.concatenate([screen.flags(piece) for piece in pieces])))]
 
 
-def _suspects(dataset: Dataset, screen: Screen, flagged: Block, n_rows: int) -> tuple[Suspect, ...]:
-    table, indices = as_table(flagged), np.array(screen.columns.indices)
-    names = [(*dataset.encoding.names, dataset.encoding.target)[j] for j in indices]
-    pieces = np.array_split(table, 1 + table.size // 100_000)
+def _suspects(
+    dataset: Dataset, screen: Screen, flagged: Block, width: int, n_rows: int
+) -> tuple[Suspect, ...]:
+    table, columns, encoding = as_table(flagged), screen.columns, dataset.encoding
+    names = [*(encoding.names[j] for j in columns.compact.starts[columns.indices[:-1]]), encoding.target]
+    pieces = np.array_split(table, 1 + flagged.n * (width + 1) // 100_000)
     diagnoses = imap(partial(diagnose, screen, Census.of(screen, table, names, n_rows)), pieces)
-    suspect, column, expected, score, cause = map(np.concatenate, zip(*diagnoses, strict=True))
-    fields = flagged.ids, column, table[np.arange(flagged.n), indices[column]], expected, score, cause
-    order = np.flatnonzero(suspect)[np.argsort(-score[suspect], kind="stable")]
-    causes = {
-        (k, why): _cause(CAUSES[why], names[k], screen.columns.checked[k].forms[0].centre)
-        for k, why in set(zip(column.tolist(), cause.tolist(), strict=True))
-    }
+    found = Diagnosis(*map(np.concatenate, zip(*diagnoses, strict=True)))
+    values = table[np.arange(flagged.n), np.take(columns.indices, found.column)]
+
+    @cache
+    def cause_and_factor(k: int, why: int) -> tuple[str | None, float | None]:
+        cause, typical = CAUSES[why], columns.checked[k].forms[0].centre
+        return (cause.describe(names[k], typical), cause.factor) if cause else (None, None)
+
+    worst_first = np.flatnonzero(found.suspect)[np.argsort(-found.score[found.suspect], kind="stable")]
+    fields = flagged.ids, found.column, found.cause, values, found.expected, found.score
     return tuple(
         Suspect(
-            label, dataset.line(label), dataset.place(label), names[k], value, usual, far, *causes[k, why]
+            label,
+            dataset.line(label),
+            dataset.place(label),
+            names[k],
+            value,
+            expected,
+            score,
+            *cause_and_factor(k, why),
         )
-        for label, k, value, usual, far, why in zip(*(each[order].tolist() for each in fields), strict=True)
+        for label, k, why, value, expected, score in zip(
+            *(each[worst_first].tolist() for each in fields), strict=True
+        )
     )
-
-
-def _cause(cause: Cause | None, column: str, typical: float) -> tuple[str | None, float | None]:
-    return (cause.describe(column, typical), cause.factor) if cause else (None, None)

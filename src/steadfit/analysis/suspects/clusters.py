@@ -31,6 +31,10 @@ class Cells:
     def take(self, at: Ints | Mask) -> "Cells":
         return Cells(self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
 
+    @property
+    def expected_values(self) -> Floats:
+        return self.form.undo(self.expected)
+
     def undone(self, factor: float | Floats) -> Floats:
         """z, had the values been divided by `factor`. No factor explains a 0."""
         z = (self.form(self.values / factor) - self.expected) / self.error
@@ -65,7 +69,7 @@ class Clusters:
         outer = clear.take(np.abs(clear.z) > 1.5)
         humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
         shares = tuple((factor, share) for factor, share in humps if 0 < share < MOST)
-        bunched = bunches(cells.values, cells.form.undo(cells.expected), SCALINGS)
+        bunched = bunches(cells.values, cells.expected_values, SCALINGS)
         return cls(shares, tuple(far), bool(unsigned), bunched)
 
     def members(self, cells: Cells, tails: Tails) -> Mask:
@@ -75,7 +79,7 @@ class Clusters:
             members[negative] |= is_placeholder(cells.values[negative])
         for bunch in self.bunches:
             judged = cells.z != 0  # a spike is not
-            members |= judged & bunch.members(cells.values, cells.form.undo(cells.expected))
+            members |= judged & bunch.members(cells.values, cells.expected_values)
         for factor, share in self.shares:
             at = np.flatnonzero(np.abs(cells.z) > 1.5)
             undone, z = cells.take(at).undone(factor), cells.z[at]
@@ -96,7 +100,7 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     ):
         return 0
     if factor < 0:
-        valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.form.undo(cells.expected)) / 4)
+        valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.expected_values) / 4)
     else:
         valley = min(
             2 * np.count_nonzero(np.abs(cells.undone(factor**part)) < 0.5) + 1 for part in (0.5, 0.65)

@@ -8,7 +8,8 @@ import numpy as np
 from steadfit.analysis.suspects.causes import is_placeholder
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.data.dataset import Encoding
-from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.losses.base import GAUSSIAN_MAD
+from steadfit.neighbors import Compact
 
 ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half
 
@@ -85,9 +86,8 @@ def _step(values: Floats) -> float:
 def _is_skewed(values: Floats) -> bool:
     """Whether logarithms would suit. Negative values must be few, and too far from 0 to be the low end."""
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
-    if (
-        len(values) < 15 or low < 0 or (not values.all() and middle <= 5 * _step(values))
-    ):  # as in small counts
+    small_counts = not values.all() and middle <= 5 * _step(values)
+    if len(values) < 15 or low < 0 or small_counts:
         return False
     negative = values[(values < 0) & ~is_placeholder(values)]
     if len(negative) and -np.median(negative) < middle / 2:
@@ -104,35 +104,49 @@ class Columns:
     """The checked columns, the target last, and the check of each against the rest of its category."""
 
     checked: tuple[Column, ...]
-    dummies: Ints  # the columns of X that stand for categories
-    switches: Ints  # those, and the numbers that take two values
+    compact: Compact
+    switches: Ints  # the numbers of X that take two values
     on: Floats  # the rarer value of each switch
-    families: Floats  # switches x families; a row with none of a family on is in its baseline category
-    effects: Floats  # groups x checked columns: how far the group's median lies from the centre
+    # How far the median of some rows lies from the centre of each checked column:
+    switch_effects: Floats  # for the rows with each switch on, then for those with none on
+    level_effects: dict[int, Floats]  # for each level of each category
 
     @classmethod
     def of(cls, table: Floats, encoding: Encoding) -> "Columns":
-        kinds, origins = (*encoding.kinds, "number"), (*encoding.origins, None)
-        powers = Counter(origin for origin, kind in zip(origins, kinds, strict=True) if kind == "power")
+        compact = Compact.of(encoding)
+        terms = list(zip(encoding.kinds, encoding.origins, strict=True))
+        terms = [*(terms[start] for start in compact.starts), ("number", "")]
+        n_powers = Counter(origin for kind, origin in terms if kind == "power")
         checked = tuple(
-            Column.of(table[:, j], j, 1 + powers[origins[j]], kind == "time")
-            for j, kind in enumerate(kinds)
+            Column.of(table[:, j], j, 1 + n_powers[origin], kind == "time")
+            for j, (kind, origin) in enumerate(terms)
             if kind in ("number", "time")
         )
-        low, high = table.min(axis=0), table.max(axis=0)
-        is_switch = ((table == low) | (table == high)).all(axis=0) & (low < high)
-        is_dummy, switches = np.array(kinds) == "category", np.flatnonzero(is_switch[:-1])
-        on = np.where(is_dummy | ((table == high).mean(axis=0) <= 0.5), high, low)[switches]
-        sets = families(encoding, is_switch[:-1])[switches]
-        effects = np.zeros((sum(sets.shape), len(checked)))
-        columns = cls(checked, np.flatnonzero(is_dummy), switches, on, sets, effects)
+        X = table[:, :-1]
+        low, high = X.min(axis=0), X.max(axis=0)
+        two_valued = ((low == X) | (high == X)).all(axis=0) & (low < high)
+        switches = np.flatnonzero(two_valued & (compact.n_levels == 0))
+        on = np.where((high == X).mean(axis=0) <= 0.5, high, low)[switches]
+        switch_effects = np.zeros((len(switches) + 1, len(checked)))
+        level_effects = {int(j): np.zeros((compact.n_levels[j], len(checked))) for j in compact.categories}
+        columns = cls(checked, compact, switches, on, switch_effects, level_effects)
+        columns._polish(table)
+        return columns
 
-        scores = np.where(columns.on_spike(table), np.nan, columns.scores(table))
-        for members, effect in 2 * list(zip(columns._groups(table).T > 0, effects, strict=True)):
+    def _polish(self, table: Floats) -> None:
+        """Fill in the effects by two sweeps of Tukey's median polish."""
+        groups: list[tuple[Ints, Floats]] = []
+        if len(self.switches):
+            groups += zip(map(np.flatnonzero, self._switched(table).T), self.switch_effects, strict=True)
+        for j, effects in self.level_effects.items():
+            order = table[:, j].argsort(kind="stable")
+            starts = table[order, j].searchsorted(np.arange(1, len(effects)))
+            groups += zip(np.split(order, starts), effects, strict=True)
+        scores = np.where(self.on_spike(table), np.nan, self.scores(table))
+        for members, effect in 2 * groups:
             shift = _medians(scores[members])
             scores[members] -= shift
             effect += shift
-        return columns
 
     @property
     def indices(self) -> list[int]:
@@ -145,29 +159,25 @@ class Columns:
     def scores(self, table: Floats) -> Floats:
         """Each cell's distance from the usual value, in spreads."""
         scores = np.stack([column.forms[-1](table[:, column.index]) for column in self.checked]).T
-        if len(self.switches):
-            scores -= np.dot(self._groups(table), self.effects)
+        scores -= self._effects(table)
         scores[self.on_spike(table)] = 0
         return scores
 
     def usual(self, table: Floats) -> Floats:
-        shifts = np.dot(self._groups(table), self.effects)
+        shifts = np.zeros((len(table), len(self.checked))) + self._effects(table)
         return np.stack([column.forms[-1].undo(shifts[:, k]) for k, column in enumerate(self.checked)]).T
 
-    def _groups(self, table: Floats) -> Floats:
-        members = (table[:, self.switches] == self.on).astype(np.float64)
-        return np.hstack([members, np.dot(members, self.families) == 0])
+    def _effects(self, table: Floats) -> Floats | float:
+        total = np.dot(self._switched(table), self.switch_effects) if len(self.switches) else 0.0
+        return sum((effects[table[:, j].astype(np.intp)] for j, effects in self.level_effects.items()), total)
 
-
-def families(encoding: Encoding, chosen: Mask) -> Floats:
-    """Columns of X x families: the `chosen` dummies of each category, and the other chosen columns as one."""
-    pairs = zip(encoding.origins, encoding.kinds, strict=True)
-    labels = np.array([origin if kind == "category" else "" for origin, kind in pairs], str)
-    return np.asarray(chosen[:, None] & (labels[:, None] == np.unique(labels[chosen])), np.float64)
+    def _switched(self, table: Floats) -> Floats:
+        is_on = table[:, self.switches] == self.on
+        return np.column_stack([is_on, ~is_on.any(axis=1)]).astype(np.float64)
 
 
 def _medians(scores: Floats) -> Floats:
-    """Of each column, passing over NaN. Fewer than three values cannot vouch for one another, and give 0."""
+    """Of each column, passing over NaN. Fewer than three values cannot check one another, and give 0."""
     if len(scores) < 3:
         return np.zeros(scores.shape[1])
     counts, ordered, at = np.isfinite(scores).sum(axis=0), np.sort(scores, axis=0), np.arange(scores.shape[1])

@@ -25,6 +25,7 @@ BULK = 10_000
 PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in general
 COMMON = 0.0007  # of the rows
 ORDINARY = 1.5  # a score that gives no reason to blame a cell
+LAST_RESORT = 200  # taken from the log likelihood of blaming such a cell
 VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
 
@@ -57,8 +58,10 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     # One cell cannot be predicted from another that is itself far out.
     several = ((alone > 0.75).sum(axis=0) > 1) & (alone.max(axis=0) > np.maximum(related.max(axis=0), 1))
     ordinary = np.abs(look.reading.z) < ORDINARY
-    lost = several | (screen.relations.dof < 2)[:, None] | ((alone > 1) & ordinary)
-    expected = np.where(lost, screen.columns.usual(table).T, [c.form.undo(c.expected) for c in cells])
+    unpredictable = several | (screen.relations.dof < 2)[:, None] | ((alone > 1) & ordinary)
+    expected = np.where(
+        unpredictable, screen.columns.usual(table).T, [each.expected_values for each in cells]
+    )
     # A cell cannot be mended to a value that its column never takes: the fault is more likely elsewhere.
     impossible = (expected < 0) & np.array([clusters.unsigned for clusters in screen.clusters])[:, None]
     expected[impossible] = 0
@@ -66,23 +69,29 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     strength = np.maximum(np.abs(look.alone), np.abs(look.reading.z))
     clustered = screen.clustered(table, look)
     urgency = np.log1p(strength) + 1000 * (clustered + favoured[:, None] / 2)
-    tried = np.argsort(-np.where(lost, alone, urgency), axis=0, kind="stable")[:count]
+    tried = np.argsort(-np.where(unpredictable, alone, urgency), axis=0, kind="stable")[:count]
     likelihood = np.empty((len(table), len(tried), len(CAUSES)))
     for slot, columns in enumerate(tried):
         left = _misfit(screen.look(_with(table, indices[columns], expected[columns, rows])))
         for k in np.unique(columns):
             at = columns == k
             own = _likelihoods(cells[k].take(at), look.alone[k, at], screen.tails[k])
-            own[lost[k, at] | screen.columns.checked[k].is_time, :CODED] = -np.inf
+            own[unpredictable[k, at] | screen.columns.checked[k].is_time, :CODED] = -np.inf
             likelihood[at, slot] = own - left[at, None]
     likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
-    likelihood[impossible[tried, rows].T, NAMELESS] -= 10
-    likelihood[impossible[tried, rows].T[..., None] & (FACTORS < 0)] = -np.inf
-    likelihood[(ordinary & ~lost)[tried, rows].T] -= 200  # a last resort
-    likelihood[lost.all(axis=0), 1:] = -np.inf
-    beyond, in_cluster = np.asarray((np.maximum(alone, related) > 1).any(axis=0)), clustered[tried, rows].T
+
+    def of_tried(marks: Mask) -> Mask:
+        """From columns x rows to rows x the columns tried."""
+        return marks[tried, rows].T
+
+    likelihood[of_tried(impossible), NAMELESS] -= 10
+    likelihood[of_tried(impossible)[..., None] & (FACTORS < 0)] = -np.inf
+    blameless = ordinary & ~unpredictable
+    likelihood[of_tried(blameless)] -= LAST_RESORT
+    likelihood[unpredictable.all(axis=0), 1:] = -np.inf
+    beyond = np.asarray((np.maximum(alone, related) > 1).any(axis=0))
     odds = softmax(likelihood, axis=(1, 2))
-    return Guesses(tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, in_cluster)
+    return Guesses(tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, of_tried(clustered))
 
 
 @dataclass(frozen=True)
@@ -109,7 +118,7 @@ class Census:
         return census
 
     def posterior(self, guesses: Guesses, own: Floats | None = None) -> Floats:
-        """The chance of each guess, less a row's `own` part in the counts: none vouches for itself."""
+        """The chance of each guess, less a row's `own` part in the counts: none is its own evidence."""
         columns = np.ones(len(self.counts))
         columns[-1] = max(len(columns) - 1, 2)  # the target is as often at fault as all the features together
         columns *= PRIOR_ROWS / columns.sum()
@@ -124,7 +133,7 @@ class Census:
         joint /= joint.sum(axis=(1, 2), keepdims=True)
         return joint
 
-    def vouches(self, column: Ints, cause: Ints) -> Mask:
+    def supports(self, column: Ints, cause: Ints) -> Mask:
         """Whether the column's name suggests a slip between units, or another cause is common in it."""
         at = column, np.minimum(cause, NAMELESS)
         hinted = self.general[at] >= self.general[column, NAMELESS]
@@ -140,12 +149,8 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     for _ in range(4 if faults.sum() < BULK else 0):
         posterior = census.posterior(guesses, posterior)
     slot = posterior[..., :NO_FAULT].sum(axis=2).argmax(axis=1)
-    column, expected, chances = (
-        guesses.column[rows, slot],
-        guesses.expected[rows, slot],
-        posterior[rows, slot],
-    )
-    doubt = posterior[..., NO_FAULT].sum(axis=1)
+    column, expected = guesses.column[rows, slot], guesses.expected[rows, slot]
+    chances, doubt = posterior[rows, slot], posterior[..., NO_FAULT].sum(axis=1)
     chances[:, NO_FAULT] = doubt
     cause = chances.argmax(axis=1)
 
@@ -154,7 +159,7 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     after = screen.look(_with(table, index, mended))
     # Where the expectation is vague, some factor fits by chance. Then other evidence must point to this one.
     sharpness = np.abs(screen.look(_with(table, index, 1.25 * expected)).reading.z[column, rows])
-    needed = np.where(census.vouches(column, cause), 0.4, np.where(BETWEEN_UNITS[cause], 1.5, 1.0))
+    needed = np.where(census.supports(column, cause), 0.4, np.where(BETWEEN_UNITS[cause], 1.5, 1.0))
     in_line = (guesses.clustered[rows, slot] | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     supported = (best > 1.5 * runner_up) & (in_line | (cause == CODED))

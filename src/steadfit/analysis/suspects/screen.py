@@ -11,13 +11,15 @@ from scipy.special import stdtrit
 
 from steadfit.analysis.suspects.clusters import Cells, Clusters
 from steadfit.analysis.suspects.columns import Columns
-from steadfit.analysis.suspects.relations import Reading, Relations, Terms
+from steadfit.analysis.suspects.relations import Reading, Relations, Regressors
 from steadfit.analysis.suspects.tails import Tail, Tails
 from steadfit.core.arrays import Floats, Mask
 from steadfit.data.dataset import Encoding
 from steadfit.losses import Bisquare
-from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.losses.base import GAUSSIAN_MAD
+from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows
+from steadfit.rows.design import is_worth_coding
 from steadfit.solvers import Problem, solve
 
 TABLE_CHANCE = 0.015  # that a clean Gaussian table has a suspect by its row; a third of that by its column
@@ -48,22 +50,21 @@ class Screen:
 
     @classmethod
     def learn(cls, table: Floats, encoding: Encoding, n_rows: int) -> "Screen":
-        """From `table`, which is [X y] for a sample of the `n_rows`."""
+        """From `table`, which is the compact [X y] of a sample of the `n_rows`."""
         columns = Columns.of(table, encoding)
-        logarithms = len(table) >= 6 * table.shape[1]
-        terms, alone = Terms.of(columns, table, logarithms), columns.scores(table).T
+        logarithms = len(table) >= 6 * (columns.compact.n_columns + 1)
+        terms, alone = Regressors.of(columns, table, logarithms), columns.scores(table).T
         checks = 2 * len(alone)
         chance = TABLE_CHANCE / (checks * n_rows)
         heavy_chance = max(chance, ROW_CHANCE / max(checks, 10))
         alone_least = -stdtrit(np.maximum(MAD_EFFICIENCY * (~terms.on_spike).sum(axis=1), 1), chance / 3)
 
-        trusted = _first_trusted(table, alone)
+        trusted = _first_trusted(table, alone, columns.compact)
         # A row far out in two columns has such leverage that it would pass any test against the others.
         barred = (np.abs(alone) > 1.5 * alone_least[:, None]).any(axis=0) & ~trusted
         trim_chance = max(chance, TRIM_CHANCE / checks)
-        for _ in range(
-            2
-        ):  # a cluster may have bent the relations that revealed it, so learn again without it
+        # A cluster may have bent the relations that revealed it, so learn again without it.
+        for _ in range(2):
             relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
             all_cells = _cells(columns, relations, table, reading)
             clusters, clustered = _clusters(columns, all_cells, terms.on_spike)
@@ -85,7 +86,7 @@ class Screen:
         return cls(columns, logarithms, relations, tuple(alone_tails), tuple(tails), clusters, rough)
 
     def look(self, table: Floats) -> Look:
-        terms = Terms.of(self.columns, table, self.logarithms)
+        terms = Regressors.of(self.columns, table, self.logarithms)
         return Look(self.columns.scores(table).T, self.relations.read(terms))
 
     def cells(self, table: Floats, look: Look) -> list[Cells]:
@@ -109,21 +110,23 @@ class Screen:
         return np.asarray(flagged.any(axis=0))
 
 
-def _first_trusted(table: Floats, alone: Floats) -> Mask:
+def _first_trusted(table: Floats, alone: Floats, compact: Compact) -> Mask:
     """The rows with no odd cell that lie near the MM fit. Neither test alone sees every fault."""
     oddness = np.abs(alone).max(axis=0)
     trusted: Mask = oddness <= max(3.5, np.quantile(oddness, 0.5))
-    at = np.flatnonzero(trusted)[:: 1 + len(table) // max(2000, 10 * table.shape[1])]
-    if len(at) >= 3 * table.shape[1]:
-        solution = solve(Problem(ArrayRows(table[at, :-1], table[at, -1])), Bisquare())
-        distance = np.abs(table[:, -1] - solution.beta[0] - table[:, :-1] @ solution.beta[1:])
+    n_coefficients = compact.n_columns + 1
+    at = np.flatnonzero(trusted)[:: 1 + len(table) // max(2000, 10 * n_coefficients)]
+    if len(at) >= 3 * n_coefficients:
+        design = compact.design(table[:, :-1], is_worth_coding(len(at), compact.n_columns, len(compact)))
+        solution = solve(Problem(ArrayRows(design.take(at), table[at, -1])), Bisquare())
+        distance = np.abs(table[:, -1] - design.fitted(solution.beta))
         # Not the S-scale, which is 0 for a target that mostly takes one value.
         trusted &= distance <= 3.5 / GAUSSIAN_MAD * np.quantile(distance[at], 0.6)
     return trusted
 
 
 def _settle(
-    columns: Columns, terms: Terms, trusted: Mask, barred: Mask, logarithms: bool, chance: float
+    columns: Columns, terms: Regressors, trusted: Mask, barred: Mask, logarithms: bool, chance: float
 ) -> tuple[Relations, Reading]:
     """Refit until the trusted rows are those whose cells all pass a t test against the other ones."""
     for step in range(12):
@@ -131,20 +134,18 @@ def _settle(
         reading = relations.read(terms)
         dof = np.maximum(relations.dof, 2)[:, None]
         # A trusted row pulled the fit towards itself. Take that out: the deletion t.
-        inner = (
-            reading.z[:, trusted] ** 2 * (1 + (h := reading.leverage[:, trusted])) / np.maximum(1 - h, 1e-6)
-        )
+        leverage = reading.leverage[:, trusted]
+        squares = reading.z[:, trusted] ** 2 * (1 + leverage) / np.maximum(1 - leverage, 1e-6)
+        deletion_t = np.sqrt(squares * (dof - 1) / np.maximum(dof - squares, 1e-9))
         excess = np.abs(reading.z) / -stdtrit(dof, chance)
-        excess[:, trusted] = np.sqrt(inner * (dof - 1) / np.maximum(dof - inner, 1e-9)) / -stdtrit(
-            dof - 1, chance
-        )
+        excess[:, trusted] = deletion_t / -stdtrit(dof - 1, chance)
         if step < 2 and dof.max() > 30:  # many faults of one size swell the deviation, but not the median
             sizes = np.median(np.abs(reading.z[:, trusted]), axis=1, keepdims=True) / GAUSSIAN_MAD
             excess /= sizes.clip(0.5, 1)
         worst = excess.max(axis=0)
         # The worst go first, as they may be what makes others look bad.
-        passed = worst <= np.where(trusted, max(1, worst[trusted].max() / 2) if step >= 2 else 1, 1)
-        passed &= ~barred
+        to_stay = max(1, worst[trusted].max() / 2) if step >= 2 else 1
+        passed = (worst <= np.where(trusted, to_stay, 1)) & ~barred
         if 2 * passed.sum() < len(passed) and passed.sum() < trusted.sum():
             break
         if step >= 2 and (passed != trusted).sum() <= len(passed) // 2000:

@@ -1,41 +1,39 @@
 """The rows to learn from, and the rows that are left without the suspects."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.analysis.suspects.columns import families
 from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.data.dataset import Dataset
+from steadfit.neighbors import Compact
 from steadfit.rows import Block, Rows
 from steadfit.rows.draw import draw
 
-SAMPLE = 10_000  # rows, or 20 a column if that is more
-RARE = 30  # rows that the sample should have of each category
+SAMPLE = 10_000  # rows, or 20 a column of X if that is more
+RARE = 30  # rows that the sample should have of each level
 
 
 def as_table(block: Block) -> Floats:
-    """[X y], stored column by column."""
+    """[X y] of compact rows, stored column by column."""
     table = np.empty((block.n, block.X.shape[1] + 1), order="F")
     table[:, :-1], table[:, -1] = block.X, block.y
     return table
 
 
-def sample(dataset: Dataset, n_rows: int) -> Block:
-    """An even sample, and some rows of each category that it all but misses."""
-    rows, size = dataset.rows.map(_unweighted), max(SAMPLE, 20 * dataset.rows.n_columns)
+def sample_size(compact: Compact) -> int:
+    return max(SAMPLE, 20 * compact.n_columns)
+
+
+def sample(rows: Rows, compact: Compact, n_rows: int) -> Block:
+    """An even sample of compact rows, and some of each kind that it all but misses."""
+    rows, size = rows.map(_unweighted), sample_size(compact)
     if n_rows <= size:
         return rows.collect()
     even = _unweighted(draw(rows, size))
-    is_dummy = ((even.X == 0) | (even.X == 1)).all(axis=0)
-    usual = np.median(even.X[:: size // 100], axis=0)
-    members = partial(_members, usual, families(dataset.encoding, is_dummy))
-    rare = np.flatnonzero(members(even).sum(axis=0) < RARE)
-    if len(rare) == 0:
+    rare = _Rare.of(even.X, compact)
+    if not (rare.patterns.any() or any(levels.any() for levels in rare.levels.values())):
         return even
-    first = partial(_first, members, rare)
-    both = Block.join([even, rows.reduce(first, lambda left, right: first(Block.join([left, right])))])
+    both = Block.join([even, rows.reduce(rare.first, lambda *two: rare.first(Block.join(two)))])
     return both.take(np.unique(both.ids, return_index=True)[1])
 
 
@@ -43,14 +41,41 @@ def _unweighted(block: Block) -> Block:
     return block._replace(w=None)
 
 
-def _members(usual: Floats, sets: Floats, block: Block) -> Mask:
-    """Rows x groups: an unusual value in each column, then the baseline of each family of dummies."""
-    return np.hstack([usual != block.X, np.dot(block.X, sets) == 0])
+@dataclass(frozen=True)
+class _Rare:
+    """The kinds of row of which a sample has too few."""
+
+    usual: Floats  # the median of each column
+    switches: Mask  # the numbers that are 0 or 1
+    patterns: Mask  # which of `_patterns` are rare
+    levels: dict[int, Mask]  # for each category, which of its levels are
+
+    @classmethod
+    def of(cls, X: Floats, compact: Compact) -> "_Rare":
+        is_number = compact.n_levels == 0
+        usual, switches = (
+            np.median(X[:: len(X) // 100], axis=0),
+            ((X == 0) | (X == 1)).all(axis=0) & is_number,
+        )
+        patterns = (_patterns(X, usual, switches).sum(axis=0) < RARE) & np.append(is_number, switches.any())
+        counts = zip(compact.categories.tolist(), compact.totals(X, None), strict=True)
+        return cls(usual, switches, patterns, {j: count < RARE for j, count in counts})
+
+    def first(self, block: Block) -> Block:
+        """The first rows of each kind."""
+        inside = _patterns(block.X, self.usual, self.switches)[:, self.patterns]
+        kept = (inside & (inside.cumsum(axis=0) <= RARE)).any(axis=1)
+        for j, is_rare in self.levels.items():
+            codes = block.X[:, j].astype(np.intp)
+            order = codes.argsort(kind="stable")
+            rank_in_level = np.arange(block.n) - codes[order].searchsorted(codes[order])
+            kept[order] |= is_rare[codes[order]] & (rank_in_level < RARE)
+        return block.take(np.flatnonzero(kept))
 
 
-def _first(members: Callable[[Block], Mask], groups: Ints, block: Block) -> Block:
-    inside = members(block)[:, groups]
-    return block.take(np.flatnonzero((inside & (inside.cumsum(axis=0) <= RARE)).any(axis=1)))
+def _patterns(X: Floats, usual: Floats, switches: Mask) -> Mask:
+    """Rows x patterns: an unusual value in each column, then no switch on."""
+    return np.column_stack([usual != X, ~X[:, switches].any(axis=1)])
 
 
 def without(rows: Rows, ids: Ints) -> Rows:
