@@ -14,7 +14,12 @@ from benchmarks.suites.outliers import (
     real_table,
     search,
 )
+from steadfit.analysis.suspects.columns import Columns
+from steadfit.analysis.suspects.relations import Regressors, Relations
+from steadfit.analysis.suspects.selection import as_table
+from steadfit.data.dataset import as_dataset
 from steadfit.data.simulate import people
+from steadfit.neighbors import Compact
 from tests.reference import read_xyw, shared
 
 
@@ -204,3 +209,36 @@ def test_streamed_files_give_the_same_answers(tmp_path, rng):
 def test_too_many_columns_are_refused():
     with pytest.raises(sf.DataError, match="2,000"):
         sf.outliers(np.zeros((3, 2001)), np.zeros(3))
+
+
+def priced(n, n_levels, rng):
+    """Simulated: very uneven shops, a second category, and 12 prices ten times too large."""
+    shop, kind = (n_levels * rng.random(n) ** 2).astype(int), rng.integers(0, 3, n)
+    size = 50 + 5 * rng.standard_normal(n) + 3 * kind
+    price = 100 + size + 20 * rng.standard_normal(n_levels)[shop] + 4 * kind + rng.standard_normal(n)
+    wrong = np.flatnonzero(shop < 10)[:12]
+    price[wrong] *= 10
+    return shop, kind, size, price, wrong
+
+
+def test_the_names_of_levels_do_not_matter(rng):
+    shop, kind, size, price, wrong = priced(1500, 40, rng)
+    found = []
+    for names in rng.permutation(40), rng.permutation(40):
+        levels = {"shop": [f"s{k}" for k in names[shop]], "kind": [f"k{k}" for k in names[kind]]}
+        found.append(sf.outliers(levels | {"size": size, "price": price}, "price").suspects)
+    assert found[0] == found[1]
+    assert {each.id for each in found[0] if each.factor == 10} == set(wrong)
+
+
+def test_centring_within_levels_is_the_regression_on_their_columns(rng):
+    shop, kind, size, price, _ = priced(600, 20, rng)
+    data = as_dataset({"shop": [f"s{k}" for k in shop], "kind": [f"k{k}" for k in kind], "size": size}, price)
+    block = data.rows.collect()
+    table = as_table(Compact.of(data.encoding).block(block))
+    columns, trusted = Columns.of(table, data.encoding), np.arange(600) < 500
+    regressors = Regressors.of(columns, table, logarithms=False)
+    reading = Relations.of(columns, regressors, trusted, logarithms=False).read(regressors)
+    X = np.c_[np.ones(600), block.X]
+    leverage = np.einsum("ij,jk,ik->i", X, np.linalg.inv(X[trusted].T @ X[trusted]), X)
+    np.testing.assert_allclose(reading.leverage[-1], leverage, rtol=1e-6)

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from steadfit.analysis.suspects.clusters import Cells, Clusters
 from steadfit.analysis.suspects.columns import Columns
-from steadfit.analysis.suspects.relations import Reading, Relations, Regressors
+from steadfit.analysis.suspects.relations import Reading, Regressors, Relations
 from steadfit.analysis.suspects.tails import Tail, Tails
 from steadfit.core.arrays import Floats, Mask
 from steadfit.data.dataset import Encoding
