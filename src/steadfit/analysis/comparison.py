@@ -99,7 +99,7 @@ def compare(
         reading["label"] = labels
     elif labels is not None:
         labels = as_labels(labels, data, scheme)
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=compare, **reading)
 
     p = dataset.rows.n_columns
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))

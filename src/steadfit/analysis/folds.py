@@ -11,6 +11,7 @@ from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.dataset import Dataset
 from steadfit.tables.kinds import is_file
+from steadfit.data.pairing import check_paired
 
 Scheme = Literal["shuffled", "group", "time"]
 
@@ -74,7 +75,9 @@ def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     labels, name = np.asarray(given), "time" if scheme == "time" else "groups"
     if is_file(data) or isinstance(data, Dataset):
         raise UsageError(f"With a file, give {name} as the name of a column.")
-    n = len(next(iter(data.values())) if isinstance(data, Mapping) else data)
+    check_paired(X=data, **{name: given})
+    first = next(iter(data.values())) if isinstance(data, Mapping) else data
+    n = first.shape[0] if hasattr(first, "nnz") else len(first)  # a sparse matrix has no length
     if labels.shape != (n,):
         raise DataError(f"{name} must have one value for each of the {n:,} rows, not shape {labels.shape}.")
     if scheme == "time" and isinstance(labels[0], str):

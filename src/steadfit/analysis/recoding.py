@@ -13,6 +13,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.data.dataset import Dataset, Encoding
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.terms import Category
 
 Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
 
@@ -47,14 +48,13 @@ class Recoding:
         return replace(dataset, rows=rows, encoding=self._encoding(dataset.encoding))
 
     def _encoding(self, encoding: Encoding) -> Encoding:
-        orders = iter(self.orders)
-        columns = tuple(
-            replace(c, levels=tuple(c.levels[k] for k in next(orders))) if c.kind == "category" else c
-            for c in encoding.columns
-        )
-        return replace(
-            Encoding.of(columns, encoding.target, encoding.width), array_width=encoding.array_width
-        )
+        orders, terms = iter(self.orders), []
+        for term in encoding.columns:
+            if isinstance(term, Category) and term.width:
+                levels = tuple(term.field.levels[code] for code in next(orders))
+                term = replace(term, field=replace(term.field, levels=levels))
+            terms.append(term)
+        return replace(encoding, columns=tuple(terms), names=tuple(name for t in terms for name in t.names))
 
 
 def commonest_first(dataset: Dataset) -> Dataset:

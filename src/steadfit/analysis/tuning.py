@@ -113,7 +113,7 @@ def tune_descent(
     whole_number("max_iterations", max_iterations)
     loss, given = as_loss(loss), None if steps is None else _steps(steps)
     solver = GradientDescent(1.0, None, start, momentum=momentum or 0.0, scale=scale, tolerance=tolerance)
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=tune_descent, **reading)
     problem = Problem(dataset.rows, intercept)
     solve(problem, loss, replace(solver, iterations=0))  # checks the loss and the start
     with serial_blas():
@@ -158,7 +158,7 @@ def sweep(
     """
     loss = as_loss(loss)
     solver = GradientDescent(1.0, iterations, momentum=momentum, scale=scale)
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=sweep, **reading)
     problem = Problem(dataset.rows, intercept)
     if steps is None:
         probe = solve(problem, loss, replace(solver, iterations=0))

@@ -60,11 +60,9 @@ class KNN:
         return HeldOut(held_out[:, 0], scored.rows.w)
 
     def predict(self, new: Any) -> Floats:
-        X = self.encoding.matrix(new)
-        usable = ~np.isnan(X[:, 0])  # a row that cannot be encoded is NaN throughout
-        predictions = np.full(len(X), np.nan)
-        if usable.any():
-            predictions[usable] = self.predict_encoded(X if usable.all() else X[usable])
+        design, reasons = self.encoding.read(new)
+        predictions = self.predict_design(design) if len(design) else np.zeros(0)
+        predictions[list(reasons)] = np.nan
         return predictions
 
     def predict_encoded(self, X: Floats) -> Floats:
@@ -77,6 +75,12 @@ class KNN:
         """What the model would predict with each of `ks`, in columns."""
         queries = Compact(self.search.metric.n_levels).matrix(design)
         return self.search.averages(queries, ks, self.weighting == "distance")
+
+    def training_residuals(self, size: int) -> tuple[Floats, Floats | None]:
+        """Of a sample of rows, each its own nearest neighbour; and their weights."""
+        rows = self.search.rows.sample(size)
+        predictions = self.search.averages(rows.X, np.array([self.k]), self.weighting == "distance")
+        return rows.y - predictions[:, 0], rows.w
 
     def predict_interval(self, new: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Bounds that hold a share `level` of new targets, on average over rows like the training rows."""
@@ -189,7 +193,7 @@ def knn(
     weighting = one_of("weighting", weighting, WEIGHTINGS)
     first_k = 1 if k is None else whole_number("k", k)
     size = None if tuning_rows is None else whole_number("tuning_rows", tuning_rows)
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=knn, **reading)
     model = _build(dataset, first_k, weighting, bool(scale))
     if k is not None or model.n_rows == 1:
         return model

@@ -1,15 +1,15 @@
 """Rows as a plain matrix in which a category is one column of codes, however many levels it has."""
 
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
-from steadfit.data.dataset import Encoding
+from steadfit.data.encoding import Encoding
 from steadfit.rows import Block, Dense, Design
 from steadfit.rows.design import Levels, side_by_side
+from steadfit.terms import Category
 
 MAX_WRITTEN = 100_000_000  # cells of a sparse matrix that may be written out
 
@@ -23,10 +23,9 @@ class Compact:
     @classmethod
     def of(cls, encoding: Encoding) -> "Compact":
         n_levels = []
-        for (_, kind), run in groupby(zip(encoding.origins, encoding.kinds, strict=True)):
-            width = len(list(run))
-            n_levels += [width + 1] if kind == "category" else [0] * width
-        return cls(np.array(n_levels, np.int64))
+        for term in encoding.columns:
+            n_levels += [term.width + 1] if isinstance(term, Category) and term.width else [0] * term.width
+        return cls(np.array(n_levels or [0] * len(encoding.names), np.int64))
 
     def __len__(self) -> int:
         return len(self.n_levels)

@@ -42,7 +42,7 @@ def outliers(
     in the search, every row whose weight is not 0 counts once.
     """
     loss = as_loss(loss)
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=outliers, **reading)
     rows, compact = dataset.rows, Compact.of(dataset.encoding)
     # The columns that are written out: all but those of the category with most levels.
     width = compact.n_columns - max(int(compact.n_levels.max(initial=0)) - 1, 0)
