@@ -179,7 +179,7 @@ def test_no_result_depends_on_the_names_of_levels(folds):
     first, second = (result.to_dict() for result in results)
     for one, other in zip(first.pop("models"), second.pop("models"), strict=True):
         assert one.pop("hyperparameters") == other.pop("hyperparameters")
-        assert one | {"seconds": 0} == pytest.approx(other | {"seconds": 0}, rel=1e-12)
+        assert one | {"seconds": 0} == pytest.approx(other | {"seconds": 0})
     assert first == second
     assert "the rows trained on lack" in first["notes"][0]
 

@@ -101,4 +101,5 @@ def test_many_levels_are_never_written_out():
     model = sf.knn(data, max_k=60, tuning_rows=500)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 10 < model.k < 40 and peak < 30e6  # rows x levels would take 320 MB
+    assert model.errors.residuals.std() < 1.2  # the noise alone
+    assert peak < 30e6  # rows x levels would take 320 MB

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.dataset import Dataset
-from steadfit.tables.kinds import is_file
 from steadfit.data.pairing import check_paired
+from steadfit.tables.kinds import is_file
 
 Scheme = Literal["shuffled", "group", "time"]
 
