@@ -10,6 +10,7 @@ from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.iterative.sgd import SGD
 from steadfit.solvers.own_loss import checked
 from steadfit.solvers.problem import Problem
+from steadfit.solvers.refit import with_all_digits
 
 __all__ = ["History", "Problem", "Solution", "Solver", "Status", "as_solver", "solve"]
 
@@ -26,8 +27,13 @@ def as_solver(solver: Solver | str | None) -> Solver | None:
 
 
 def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solution:
-    solver = solver or default_solver(loss)
-    if not solver.accepts(loss):
-        raise UsageError(f"{solver.name} cannot minimise the loss {loss.name}. Leave the solver out.")
+    method = solver or default_solver(loss)
+    if not method.accepts(loss):
+        raise UsageError(f"{method.name} cannot minimise the loss {loss.name}. Leave the solver out.")
+
+    def run(problem: Problem) -> Solution:
+        return method.solve(problem, loss if loss.exact_form else checked(problem, loss))
+
     with serial_blas():
-        return solver.solve(problem, loss if loss.exact_form else checked(problem, loss))
+        # A chosen solver's start, ranges and history would mean nothing for another target.
+        return with_all_digits(problem, run(problem), refit=None if solver else run)

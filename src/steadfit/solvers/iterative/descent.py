@@ -93,7 +93,8 @@ class Descent(Solver):
         if landscape.coordinates.name == "raw" and curvatures[0] > 100 * curvatures[-1]:
             return "No step suits all of these columns: use scale=True."
         if status is Status.DESCENDING:
-            return "Take more or larger steps, or leave the step out."
+            near_limit = 2 * self.step > (landscape.stable_step or np.inf)
+            return f"Take more {'' if near_limit else 'or larger '}steps, or leave the step out."
         if not landscape.smooth:
             return "A fixed step cannot settle in a corner: take a smaller one, or leave it out."
         return "Take a smaller step, or leave it out."

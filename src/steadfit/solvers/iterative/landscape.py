@@ -44,12 +44,14 @@ class Landscape:
         self.judged = judged and loss.convex
         self.problem, self.whitened, self.coordinates = problem, problem.whitened, coordinates
         self.quadratic = loss.exact_form == "squared"
-        self._asked = self.settled = self.loss = loss
+        self.settled = self.loss = loss
         # An open scale, such as Huber's delta, is defined by its value at the solution.
         # Fixing that first gives every step and every cell of a grid the same loss.
         if loss.has_open_scale:
             self.settled = self.loss = self.exact.loss if loss.exact_form else checked(problem, loss)
-            if loss.exact_form == "huber" and self._is_rounding(cast(Huber, self.settled).delta):
+        if loss.exact_form == "huber":
+            delta = cast(Huber, self.settled).delta
+            if delta == 0 or (loss.has_open_scale and self._is_rounding(delta)):
                 self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
         self._offset = np.zeros(self.whitened.rank)
         if self.whitened.shift is not None:
@@ -64,8 +66,7 @@ class Landscape:
 
     @once
     def exact(self) -> Solution:
-        loss = self._asked if self._asked.exact_form else self.loss
-        return default_solver(loss).solve(self.problem, loss)
+        return default_solver(self.loss).solve(self.problem, self.loss)
 
     @once
     def anchor(self) -> Anchor:

@@ -1,0 +1,176 @@
+"""Each proof of optimality must refuse a wrong point. The search is spoilt; the verdict is left alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import steadfit as sf
+from steadfit.solvers import huber, newton, nonsmooth, problem
+from steadfit.solvers.mm import redescend
+from steadfit.solvers.quantile import band, passes
+from tests.oracles import table
+from tests.own_losses import LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
+
+X, Y = table(300, 3, noise="skewed")
+
+
+class Cauchy(sf.Loss):
+    convex = False
+
+    def value(self, r):
+        return np.log1p(r * r)
+
+
+def error(fit, right):
+    return np.abs(fit.beta - right.beta).max()
+
+
+def assert_refused(fit, right):
+    assert right.converged and error(fit, right) > 1e-6, "the search was not spoilt"
+    assert not fit.converged
+
+
+def assert_only_right_answers_pass(fits, right, tolerance=1e-6):
+    """`fits` had ever more steps: the first too few, and the last enough."""
+    assert_refused(fits[0], right)
+    assert fits[-1].converged
+    assert max(error(fit, right) for fit in fits if fit.converged) <= tolerance
+
+
+def with_limits(monkeypatch, module, name, limits, **options):
+    fits = []
+    for limit in limits:
+        monkeypatch.setattr(module, name, limit)
+        fits.append(sf.fit(X, Y, **options))
+    return fits
+
+
+def nudge(monkeypatch, module, name, by):
+    """Make a solver of linear programs return the right dual with a point beside the optimum."""
+    solve = getattr(module, name)
+
+    def nudged(*arguments):
+        found = solve(*arguments)
+        return found._replace(theta=found.theta + by, basis=np.arange(0))
+
+    monkeypatch.setattr(module, name, nudged)
+
+
+@pytest.mark.parametrize("by", [1.0, 1e-5])
+@pytest.mark.parametrize("wild", [0.0, 1e20])
+def test_the_duality_gap_of_all_rows(monkeypatch, by, wild):
+    y = Y + wild * (np.arange(len(Y)) == 7)
+    right = sf.fit(X, y, loss=sf.Quantile(0.3))
+    nudge(monkeypatch, passes, "interior_point", by)
+    assert_refused(sf.fit(X, y, loss=sf.Quantile(0.3)), right)
+
+
+@pytest.fixture(scope="module")
+def long_table():
+    X, y = table(40_000, 2, noise="skewed")
+    return X, y, sf.fit(X, y, loss="mae")
+
+
+def test_the_duality_gap_within_a_band(monkeypatch, long_table):
+    X, y, right = long_table
+    nudge(monkeypatch, band, "solve_program", 1e-4)
+    monkeypatch.setattr(passes._Search, "_can_hold", lambda self, share: False)  # no second chance
+    assert_refused(sf.fit(X, y, loss="mae"), right)
+
+
+def test_rows_outside_a_band_that_change_sign(monkeypatch, long_table):
+    """A band that is too narrow is solved exactly, yet is not the answer."""
+    X, y, right = long_table
+    extent, fits = passes._extent, []
+    monkeypatch.setattr(passes._Search, "_can_hold", lambda self, share: False)
+    for share in (0.01, 0.03, 0.1, 0.2, 0.3, 1):
+        monkeypatch.setattr(passes, "_extent", lambda *arguments, share=share: share * extent(*arguments))
+        fits.append(sf.fit(X, y, loss="mae"))
+    assert_only_right_answers_pass(fits, right, 1e-9)
+
+
+@pytest.mark.parametrize("loss", [sf.Huber(0.5), Cauchy(), LogCoshWithSlope()], ids=lambda loss: loss.name)
+def test_newtons_gradient(monkeypatch, loss):
+    right = sf.fit(X, Y, loss=loss)
+    fits = with_limits(monkeypatch, newton, "MAX_STEPS", [0, 1, 2, 3, 4, 6, 50], loss=loss)
+    assert_only_right_answers_pass(fits, right)
+
+
+def test_hubers_rule(monkeypatch):
+    right = sf.fit(X, Y, loss="huber")
+    fits = with_limits(monkeypatch, huber, "MAX_STEPS", [1, 2, 3, 4, 50], loss="huber")
+    assert_only_right_answers_pass(fits, right)
+
+
+def test_hubers_rule_refuses_the_minimum_at_another_delta(monkeypatch):
+    right = sf.fit(X, Y, loss="huber")
+    other = sf.fit(X, Y, loss=sf.Huber(2 * right.loss.delta))
+    follow = huber._follow_rule
+
+    def from_the_other_minimum(passes, theta, delta, width):
+        return follow(passes, passes.minimise(theta, other.loss.delta)[0].theta, other.loss.delta, width)
+
+    monkeypatch.setattr(huber, "_follow_rule", from_the_other_minimum)
+    fits = with_limits(monkeypatch, huber, "MAX_STEPS", [1, 50], loss="huber")
+    assert_only_right_answers_pass(fits, right)
+
+
+def test_mm(monkeypatch):
+    right = sf.fit(X, Y, loss="mm")
+    fits = with_limits(monkeypatch, redescend, "MAX_PASSES", [1, 2, 3, 4, 6, 100], loss="mm")
+    assert_only_right_answers_pass(fits, right)
+
+
+@pytest.mark.parametrize("spoilt", ["scale", "coefficients"])
+def test_mm_needs_both_of_its_stages(monkeypatch, spoilt):
+    right, run = sf.fit(X, Y, loss="mm"), redescend.Descent.run
+
+    def cut_short(self, theta, cutoff, tolerance, level=None):
+        short = (level is None) == (spoilt == "coefficients")
+        monkeypatch.setattr(redescend, "MAX_PASSES", 1 if short else 100)
+        return run(self, theta, cutoff, tolerance, level)
+
+    monkeypatch.setattr(redescend.Descent, "run", cut_short)
+    assert_refused(sf.fit(X, Y, loss="mm"), right)
+
+
+def test_least_squares(monkeypatch):
+    """With a factor that is far off, refinement crawls."""
+    close = X[:, :1] + 1e-6 * X
+    right, factorise = sf.fit(close, Y), problem.factorise
+
+    def spoilt(*arguments):
+        factor = factorise(*arguments)
+        return replace(factor, inverse=0.2 * factor.inverse)
+
+    monkeypatch.setattr(problem, "factorise", spoilt)
+    assert_refused(sf.fit(close, Y), right)
+
+
+@pytest.mark.parametrize("loss", [Lopsided(), LopsidedWithSlope()], ids=lambda loss: loss.name)
+def test_smoothing(monkeypatch, loss):
+    right = sf.fit(X, Y, loss=sf.Quantile(0.75))
+    fits = with_limits(monkeypatch, nonsmooth, "MAX_STAGES", [1, 2, 3, 5, 20], loss=loss)
+    assert_only_right_answers_pass(fits, right, 1e-5)
+
+
+@pytest.mark.parametrize("wild", [0.0, 1e20])
+@pytest.mark.parametrize("loss", ["mse", "mae", "huber", LogCosh(), Lopsided()])
+def test_descent(loss, wild):
+    y = Y + wild * (np.arange(len(Y)) == 7)
+    right = sf.fit(X, y, loss=loss)
+    fits = [sf.fit(X, y, loss=loss, solver=sf.GradientDescent(iterations=k)) for k in (1, 3, 10, 30, 300)]
+    assert_only_right_answers_pass(fits, right, 1e-4 * np.abs(right.beta).max())
+
+
+@pytest.mark.parametrize("loss", ["mse", "mae", LogCosh()])
+def test_a_grid_whose_ranges_miss_the_minimum(loss):
+    right = sf.fit(X[:, 0], Y, loss=loss)
+    ranges = [(b + 0.05, b + 1) for b in right.beta]
+    assert_refused(sf.fit(X[:, 0], Y, loss=loss, solver=sf.GridSearch(ranges, zoom=True)), right)
+
+
+def test_descent_trusts_no_minimum_that_was_not_proved(monkeypatch):
+    nudge(monkeypatch, passes, "interior_point", 1.0)
+    assert not sf.fit(X, Y, loss="mae", solver="gd").converged

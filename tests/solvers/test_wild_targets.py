@@ -1,0 +1,117 @@
+"""A loss that is linear in its tails cannot tell a target of 1e20 from one of 1e4."""
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq, linprog, minimize
+
+import steadfit as sf
+from tests.oracles import with_ones
+from tests.own_losses import Expectile, LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
+
+SOLVERS = [None, "gd", "sgd", "grid"]
+CORNERED = [(sf.MAE(), 0.5), (sf.Quantile(0.2), 0.2), (Lopsided(), 0.75), (LopsidedWithSlope(), 0.75)]
+SMOOTH = [sf.Huber(1.0), LogCosh(), LogCoshWithSlope()]
+# The wild targets, whether there is an intercept, and whether there are weights.
+CASES = [
+    ([1e15], True, False),
+    ([-1e20], True, True),
+    ([1e20, -1e17, 1e12], False, False),
+    ([1e100] * 40, False, True),
+]
+
+
+def line(wild, weighted=False):
+    rng = np.random.default_rng(len(wild))
+    x = rng.standard_normal(400)
+    y = 2 + 3 * x + rng.standard_normal(400)
+    y[: len(wild)] = wild
+    return x, y, rng.uniform(0.2, 3, 400) if weighted else np.ones(400)
+
+
+def quantile_fit(A, y, tau, w):
+    """The multipliers of the dual program, with wild targets pulled in."""
+    bounds = np.column_stack([(tau - 1) * w, tau * w])
+    return -linprog(-y.clip(-1e4, 1e4), A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=bounds).eqlin.marginals
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("wild, intercept, weighted", CASES)
+def test_losses_with_corners(wild, intercept, weighted, solver):
+    x, y, w = line(wild, weighted)
+    for loss, tau in CORNERED:
+        fit = sf.fit(x, y, loss=loss, solver=solver, intercept=intercept, weights=w if weighted else None)
+        assert fit.converged, loss
+        best = quantile_fit(with_ones(x[:, None], intercept), y, tau, w)
+        np.testing.assert_allclose(fit.beta[1 - intercept :], best, atol=1e-4)
+        assert fit.objective == pytest.approx(np.average(loss.value(y - fit.predict(x)), weights=w))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("wild, intercept, weighted", CASES)
+def test_smooth_losses(wild, intercept, weighted, solver):
+    x, y, w = line(wild, weighted)
+    A, tame = with_ones(x[:, None], intercept), y.clip(-100, 100)
+    for loss in SMOOTH:
+        fit = sf.fit(x, y, loss=loss, solver=solver, intercept=intercept, weights=w if weighted else None)
+        assert fit.converged, loss
+        best = minimize(lambda beta, rho: w @ rho(tame - A @ beta), np.zeros(A.shape[1]), (loss.value,)).x
+        np.testing.assert_allclose(fit.beta[1 - intercept :], best, atol=1e-4)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_most_targets_wild_above_a_low_quantile(solver):
+    x, y, w = line([1e17] * 230)
+    fit = sf.fit(x, y, loss=sf.Quantile(0.2), solver=solver)
+    assert fit.converged
+    np.testing.assert_allclose(fit.beta, quantile_fit(with_ones(x), y, 0.2, w), atol=1e-4)
+
+
+def test_a_given_grid_finds_its_best_cell_and_keeps_the_true_costs():
+    x, y, _ = line([1e20])
+    solver = sf.GridSearch([(-5, 5), (-5, 5)], spacing=0.25)
+    for loss in ("mae", sf.Huber(1.0), Lopsided()):
+        wild, tame = (sf.fit(x, target, loss=loss, solver=solver) for target in (y, y.clip(max=100)))
+        np.testing.assert_array_equal(wild.beta, tame.beta)
+        np.testing.assert_allclose(wild.details["grid"].cost, wild.loss.value(y).mean())
+
+
+@pytest.mark.parametrize("loss", ["mae", sf.Huber(1.0), Lopsided(), LogCosh()])
+def test_a_run_cut_short_is_not_converged(loss):
+    x, y, _ = line([1e20])
+    fit = sf.fit(x, y, loss=loss, solver=sf.GradientDescent(step=0.01, iterations=20))
+    assert fit.status == "still descending"
+    assert fit.history.loss[0] == pytest.approx(fit.loss.value(y).mean())
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_wild_row_keeps_the_pull_that_the_loss_gives_it(solver):
+    class Power(sf.Loss):
+        def value(self, r):
+            return np.abs(r) ** 1.1
+
+    x, y, _ = line([1e20])
+    best = brentq(lambda b: x @ (np.sign(y - b * x) * np.abs(y - b * x) ** 0.1), -100, 100)
+    fit = sf.fit(x, y, loss=Power(), solver=solver, intercept=False)
+    assert fit.coef[0] == pytest.approx(best, abs=1e-3)
+
+    followed = sf.fit(x, y, loss=Expectile(), solver=solver)
+    scaled = sf.fit(x, y / 1e20, loss=Expectile())
+    assert followed.converged
+    np.testing.assert_allclose(followed.beta / 1e20, scaled.beta, rtol=1e-3)
+
+
+@pytest.mark.parametrize("wild", [1e15, -1e20, 1e100])
+@pytest.mark.parametrize("loss", ["mse", "mae", sf.Huber(1.0), LogCosh()])
+def test_a_wild_target_alone_in_its_level_leaves_the_other_coefficients(loss, wild):
+    x, y, _ = line([wild])
+    X = np.column_stack([x, np.arange(400) == 0])
+    fit = sf.fit(X, y, loss=loss)
+    assert fit.converged
+    np.testing.assert_allclose(fit.beta, [*sf.fit(x[1:], y[1:], loss=loss).beta, wild], rtol=1e-7)
+
+
+def test_digits_that_cannot_be_brought_back_are_not_called_converged():
+    x, y, _ = line([1e20])
+    alone, baseline = (np.column_stack([x, level]) for level in (np.arange(400) == 0, np.arange(400) > 0))
+    for fit in (sf.fit(alone, y, loss="mae", solver="gd"), sf.fit(baseline, y, loss="mae")):
+        assert fit.status == "stalled" and "rounding hides the others" in fit.message
