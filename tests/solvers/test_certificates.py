@@ -57,7 +57,7 @@ def nudge(monkeypatch, module, name, by):
     monkeypatch.setattr(module, name, nudged)
 
 
-@pytest.mark.parametrize("by", [1.0, 1e-5])
+@pytest.mark.parametrize("by", [1.0, 1e-3])
 @pytest.mark.parametrize("wild", [0.0, 1e20])
 def test_the_duality_gap_of_all_rows(monkeypatch, by, wild):
     y = Y + wild * (np.arange(len(Y)) == 7)

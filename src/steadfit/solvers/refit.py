@@ -18,7 +18,7 @@ from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.problem import Problem
 
 HUGE = 1e6  # times the smallest term
-VISIBLE = 1e-7  # rounding beyond this share of the targets' spread shows in the answer
+VISIBLE = 1e-8  # rounding beyond this share of the targets' spread shows in the answer
 MAX_REFITS = 10  # enough for the largest target that is accepted
 
 
@@ -26,9 +26,11 @@ def with_all_digits(
     problem: Problem, solution: Solution, refit: Callable[[Problem], Solution] | None
 ) -> Solution:
     """`solution`, mended by `refit` if rounding has spoilt it. If that fails it has not converged."""
+    if refit is None and solution.status is not Status.CONVERGED:
+        return solution
     rest, latest, taken = problem, solution, np.zeros(len(solution.beta))
     for _ in range(MAX_REFITS):
-        if latest.status is not Status.CONVERGED or (huge := _huge_terms(rest, latest.beta)) is None:
+        if (huge := _huge_terms(rest, latest.beta)) is None:
             return latest if latest is solution else _moved(latest, taken)
         if refit is None or not _spares_most_rows(rest, huge):
             break
