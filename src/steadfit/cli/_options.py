@@ -39,8 +39,12 @@ def draw(result: Any, folder: str | None) -> None:
             remark(f"Wrote {path}.")
 
 
-def _shared(name: str, kind: Any, metavar: str | None, text: str, flag: str = "") -> inspect.Parameter:
-    annotation = Annotated[kind | None, option(metavar, text, flag or f"--{name}")]
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _shared(name: str, kind: Any, metavar: str | None, text: str, switch: str = "") -> inspect.Parameter:
+    annotation = Annotated[kind | None, option(metavar, text, switch or flag(name))]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
@@ -64,6 +68,9 @@ _READING = [
     _shared("separator", str, "CHAR", "What separates fields: a character, tab or space."),
     _shared("decimal", str, "point|comma", "The decimal mark."),
     _shared("dates", str, "dmy|mdy", "Whether 03/04/2020 has the day or the month first."),
+    _shared("clock", str, "h:m|m:s", "Whether 12:30 is hours and minutes, or minutes and seconds."),
+    _shared("first_year", int, "YEAR", "The earliest year that two digits can mean. Default: 1969."),
+    _shared("numbers", str, "A,B", "Columns to take as numbers, ignoring what is beside them: <0.1, 5+."),
     _shared("missing", str, "A,B", "More values that mean missing, such as -999."),
     _shared("encoding", str, "NAME", "The text encoding, if not UTF-8, UTF-16 or cp1252."),
 ]
@@ -88,7 +95,7 @@ def with_dataset(command: Command) -> Command:
     def run(file: str | None, **options: Any) -> None:
         reading = _take(options, _COLUMNS + _READING)
         if file is None and reading:
-            raise typer.BadParameter(f"--{next(iter(reading))} needs a FILE.")
+            raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
         reading["label"] = options.get("groups") or options.get("time")
         command(dataset=None if file is None else _load(file, reading), **options)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, Plots, draw, option, with_dataset
+from steadfit.cli._options import AsJson, Plots, draw, flag, option, with_dataset
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import check_output
 
@@ -124,5 +124,5 @@ def _solver(name: str | None, **settings: Any) -> "Solver | None":
     for key in given:
         if not hasattr(solver, key):
             users = [short for short, kind in NAMED.items() if hasattr(kind(), key)]
-            raise UsageError(f"--{key.replace('_', '-')} is for --solver {' or '.join(users)}.")
+            raise UsageError(f"{flag(key)} is for --solver {' or '.join(users)}.")
     return None if solver is None else replace(solver, **given)
