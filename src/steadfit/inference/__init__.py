@@ -1,1 +1,49 @@
-"""Standard errors, intervals and influence: functions of a Problem and its Solution."""
+"""How far a fit can be trusted: functions of a Problem and its Solution.
+
+    axes.py, geometry.py      orthonormal axes for the rows, and each row's leverage
+    scores.py                 each loss's score and curvature for a row
+    standard_errors.py        their sandwich, which covariance.py takes to the user's coefficients
+    intervals.py              the noise, for prediction intervals
+    influence.py, goodness.py, estimability.py
+
+Errors, Goodness, Noise and Estimability are plain data, and outlive the training rows.
+"""
+
+from steadfit.inference.estimability import Estimability, estimability
+from steadfit.inference.goodness import Collinearity, collinearity, goodness
+from steadfit.inference.influence import Influence, influence
+from steadfit.inference.intervals import Noise, noise
+from steadfit.inference.standard_errors import standard_errors
+from steadfit.inference.training import aliased_columns, check_unchanged, rank_of
+from steadfit.inference.uncertainty import (
+    ERROR_KINDS,
+    Errors,
+    Goodness,
+    Unavailable,
+    check_kind,
+    t_quantile,
+    tail,
+)
+
+__all__ = [
+    "ERROR_KINDS",
+    "Collinearity",
+    "Errors",
+    "Estimability",
+    "Goodness",
+    "Influence",
+    "Noise",
+    "Unavailable",
+    "aliased_columns",
+    "check_kind",
+    "check_unchanged",
+    "collinearity",
+    "estimability",
+    "goodness",
+    "influence",
+    "noise",
+    "rank_of",
+    "standard_errors",
+    "t_quantile",
+    "tail",
+]

@@ -1,15 +1,15 @@
 """R² and collinearity. Both come from the factor that the fit already has, with no pass over the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.training import known_problem
-from steadfit.inference.uncertainty import Goodness, squared_length
-from steadfit.losses import MSE
-from steadfit.models.linear import Fit
-from steadfit.solvers import Problem
+from steadfit.core.wording import listing
+from steadfit.inference.training import check_finite, rank_of
+from steadfit.inference.uncertainty import Goodness
+from steadfit.solvers import Problem, Solution
 
 PERFECT = 1e-12  # shares of the target's variance left unexplained
 ALMOST_PERFECT = 2e-5  # as when a column is the target in other units, rounded
@@ -22,49 +22,42 @@ class Collinearity:
     condition: float  # of the kept columns scaled to unit length, and centred if there is an intercept
 
 
-def goodness(fit: Fit) -> Goodness:
-    problem = known_problem(fit)
-    moments = problem.moments
-    total = float(moments.deviation[-1] ** 2 + (0 if fit.has_intercept else moments.mean[-1] ** 2))
-    left = 2 * fit.objective if type(fit.loss) is MSE else _mean_square(problem, fit.beta)
+def mean_squared_residual(problem: Problem, solution: Solution) -> float:
+    """Least squares has measured its own to more digits than the factor gives."""
+    measured: float | None = solution.details.get("mean_squared_residual")
+    return problem.mean_squared_residual(solution.beta) if measured is None else measured
+
+
+def goodness(problem: Problem, solution: Solution, names: Sequence[str], target: str) -> Goodness:
+    check_finite(solution)
+    n, df = problem.moments.n, problem.moments.n - rank_of(problem, solution)
+    total, left = float(problem.spread[-1] ** 2), mean_squared_residual(problem, solution)
     share = left / total if total else np.nan
-    adjusted = 1 - share * (fit.n_rows - fit.has_intercept) / fit.df if fit.df > 0 else np.nan
-    return Goodness(1 - share, adjusted, float(np.sqrt(left)), _caution(fit, problem, total))
+    adjusted = 1 - share * (n - problem.intercept) / df if df > 0 else np.nan
+    return Goodness(1 - share, adjusted, float(np.sqrt(left)), _caution(problem, total, df, names, target))
 
 
-def _mean_square(problem: Problem, beta: Floats) -> float:
-    """What least squares leaves, plus the squared distance from its predictions to these."""
-    factor, mean = problem.factor, problem.moments.mean
-    gap = factor.R @ beta[1:][factor.kept] - factor.projection
-    bias = beta[0] + beta[1:] @ mean[:-1] - mean[-1] if problem.intercept else 0.0
-    with np.errstate(over="ignore"):
-        return float(factor.variance + gap @ gap + bias * bias)
-
-
-def _caution(fit: Fit, problem: Problem, total: float) -> str:
-    factor, target = problem.factor, fit.encoding.target
+def _caution(problem: Problem, total: float, df: int, names: Sequence[str], target: str) -> str:
+    factor = problem.grouped or problem.factor
     if total == 0:
         return f"{target} has the same value in every row, so there is nothing to explain."
-    if fit.df < 1:
+    if df < 1:
         return "The fit is perfect only because it has as many coefficients as rows."
     if factor.variance > ALMOST_PERFECT * total or len(factor.kept) == 0:
         return ""
-    # What leaving out each column would add to the mean squared residual.
-    cost = (factor.inverse @ factor.projection) ** 2 / squared_length(factor.inverse)
-    needed = cost > max(factor.variance * (1 + 25 / fit.df), PERFECT * total)
-    names = [fit.encoding.names[j] for j in (factor.kept[needed] if needed.any() else factor.kept)]
-    listed = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    cost_of_leaving_out = (factor.coef / factor.reach) ** 2  # added to the mean squared residual
+    needed = cost_of_leaving_out > max(factor.variance * (1 + 25 / df), PERFECT * total)
+    columns = [names[j] for j in (factor.kept[needed] if needed.any() else factor.kept)]
     return (
         f"The fit is {'perfect' if factor.variance <= PERFECT * total else 'almost perfect'}: "
-        f"{target} is given away by {listed}. Look for a column that is worked out from {target}, "
+        f"{target} is given away by {listing(columns)}. Look for a column that is worked out from {target}, "
         "or for one row far from all the others."
     )
 
 
-def collinearity(fit: Fit) -> Collinearity:
-    factor = known_problem(fit).factor
-    length = squared_length(factor.R.T)
-    vif = np.full(len(fit.coef), np.inf)
-    vif[factor.kept] = length * squared_length(factor.inverse)
-    condition = float(np.linalg.cond(factor.R / np.sqrt(length))) if len(length) else 1.0
-    return Collinearity(fit.encoding.names, vif, condition)
+def collinearity(problem: Problem, names: Sequence[str]) -> Collinearity:
+    factor = problem.grouped or problem.factor
+    length = problem.spread[factor.kept]
+    vif = np.full(len(names), np.inf)
+    vif[factor.kept] = (length * factor.reach) ** 2
+    return Collinearity(tuple(names), vif, factor.condition_number(length) if len(length) else 1.0)

@@ -10,15 +10,17 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, weighted_median
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import UsageError
-from steadfit.inference.geometry import ALONE, axes_of, rounding
-from steadfit.inference.training import unchanged_problem
-from steadfit.inference.uncertainty import Axes, squared_length
-from steadfit.losses import MSE, Loss
-from steadfit.models.linear import Fit
+from steadfit.core.settings import whole_number
+from steadfit.inference.axes import Axes, GroupedAxes, axes_of
+from steadfit.inference.geometry import ALONE, rounding
+from steadfit.inference.goodness import mean_squared_residual
+from steadfit.inference.scores import pull
+from steadfit.inference.training import check_finite, check_unchanged, rank_of
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
+from steadfit.solvers import Problem, Solution
 
 MAX_STREAMED = 20_000_000  # rows whose figures are kept from data that is not in memory
 
@@ -39,52 +41,35 @@ class Influence:
         return np.argsort(-self.cooks)[:count]
 
 
-def influence(fit: Fit, sample: int | None = None) -> Influence:
-    problem = unchanged_problem(fit)
-    n, weight = problem.moments.n, problem.moments.weight
-    if sample is not None and not (isinstance(sample, int | np.integer) and sample > 0):
-        raise UsageError(f"sample must be a positive number of rows, not {sample!r}.")
-    if min(n, sample or n) > MAX_STREAMED and not problem.rows.in_memory:
+def influence(problem: Problem, solution: Solution, sample: int | None = None) -> Influence:
+    check_finite(solution)
+    check_unchanged(problem)
+    n, rank = problem.moments.n, rank_of(problem, solution)
+    wanted = n if sample is None else whole_number("sample", sample)
+    if min(n, wanted) > MAX_STREAMED and not problem.rows.in_memory:
         raise UsageError(f"The limit is {MAX_STREAMED:,} rows, of {n:,} here. Pass sample=1_000_000.")
-    each = partial(_rows, fit.beta, axes_of(problem), (sample or n) / n)
+    each = partial(_rows, solution.beta, axes_of(problem), wanted / n)
     ids, y, r, w, length = map(np.concatenate, zip(*problem.rows.reduce(each), strict=True))
-    w = w * (n / weight)
+    w = w * (n / problem.moments.weight)
     leverage = np.minimum(w * length / n, 1.0)
 
     free = np.where(leverage < ALONE, 1 - leverage, np.nan)
-    variance = fit.goodness.rmse**2 * n / fit.df if fit.df > 0 else np.nan
-    if not variance > rounding(problem, fit.beta) ** 2:
+    variance = mean_squared_residual(problem, solution) * n / (n - rank) if n > rank else np.nan
+    if not variance > rounding(problem, solution.beta) ** 2:
         variance = np.nan  # a perfect fit leaves no noise to measure against
     scaled = np.sqrt(w / (variance * free))
-    pulls = pull(fit.loss, r, w)
-    if type(fit.loss) is not MSE:
-        own = np.dot(w * pulls, pulls) / len(r) * n / max(fit.df, 1)
-        pulls = pulls * np.sqrt(variance / own) if own else pulls
-    cooks = (pulls * scaled) ** 2 * leverage / (free * max(fit.rank, 1))
+    pulls = pull(solution.loss, r, w)
+    if solution.loss.exact_form != "squared":
+        own_variance = np.dot(w * pulls, pulls) / len(r) * n / max(n - rank, 1)
+        pulls = pulls * np.sqrt(variance / own_variance) if own_variance else pulls
+    cooks = (pulls * scaled) ** 2 * leverage / (free * max(rank, 1))
     return Influence(ids, y - r, r, leverage, r * scaled, cooks)
 
 
 def _rows(
-    beta: Floats, axes: Axes, share: float, block: Block
+    beta: Floats, axes: Axes | GroupedAxes, share: float, block: Block
 ) -> list[tuple[Ints, Floats, Floats, Floats, Floats]]:
     if share < 1:
         block = block.take(np.flatnonzero(uniform(block.ids) < share))
     w = block.weigh(np.ones(block.n))
-    return [(block.ids, block.y, block.residual(beta), w, squared_length(axes.z(block.X)))]
-
-
-def pull(loss: Loss, r: Floats, w: Floats) -> Floats:
-    """slope(r) / mean curvature: what acts on the coefficients as the residual does in least squares.
-
-    The curvature is a secant, so that it exists for a loss with corners too.
-    """
-    if type(loss) is MSE or len(r) == 0:
-        return r
-    every = max(1, len(r) // 50_000)
-    some, mass = r[::every], w[::every]
-    step = 2 * weighted_median(np.abs(some), mass) * len(some) ** -0.2
-    apart = np.abs(some) > 1e-9 * step
-    if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not
-        some, mass = some[apart], mass[apart]
-    rise = np.average(loss.slope(some + step) - loss.slope(some - step), weights=mass)
-    return loss.slope(r) * (2 * step / float(rise)) if step > 0 and 0 < rise < np.inf else r
+    return [(block.ids, block.y, block.residual(beta), w, axes.project(block.design).squared_length)]

@@ -1,43 +1,54 @@
-"""Each built-in loss's part in the sandwich: a squared score and a curvature for every row."""
+"""Each loss's part in the sandwich: a signed score and a curvature for every row."""
 
 from dataclasses import dataclass
 from functools import partial
 from math import exp, pi
-from typing import ClassVar
+from statistics import NormalDist
+from typing import ClassVar, cast
 
 import numpy as np
-from scipy.special import ndtri
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, weighted_median
+from steadfit.inference.axes import Axes, GroupedAxes
 from steadfit.inference.geometry import count_within, rounding
-from steadfit.inference.uncertainty import Axes, Unavailable
-from steadfit.losses import MAE, MSE, Huber, Loss, Quantile
-from steadfit.losses.bisquare import SCALE_TUNING, Bisquare, reach
-from steadfit.models.linear import Fit
+from steadfit.inference.uncertainty import Unavailable
+from steadfit.losses import Bisquare, Huber, Loss, Quantile
+from steadfit.losses.bisquare import SCALE_TUNING, reach
+from steadfit.losses.check import has_corner
+from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block
-from steadfit.solvers import Problem, Status, solve
+from steadfit.solvers import Problem, Solution, Status, solve
 
 SMALL_CATEGORY = 8  # with fewer rows, a robust loss may be flat at all of them
 ROWS_IN_GAP = 3  # a category must put this many between two quantiles to show its own density
 DENSEST = 50  # times the typical density: a row beside the point where two fits cross must not decide all
+GLIMPSE = 50_000  # residuals from which a secant's step is set
 
 
 @dataclass(frozen=True)
-class Smooth:
+class Derivatives:
+    """The loss's own slope and curvature. With a `step`, the curvature is a secant across its corners."""
+
     loss: Loss
     beta: Floats
     name: str
     small_category: float = SMALL_CATEGORY
     leave_one_out: bool = True
+    step: float = 0.0
+
+    score_variance: ClassVar[None] = None
 
     def terms(self, block: Block) -> tuple[Floats, Floats]:
         r = block.residual(self.beta)
-        return self.loss.slope(r) ** 2, self.loss.curvature(r)
+        return self.loss.slope(r), _secant(self.loss, r, self.step) if self.step else self.loss.curvature(r)
 
 
 @dataclass(frozen=True)
 class Density:
+    """For a quantile: the curvature is the density between the fits at the quantiles on either side."""
+
     tau: float
+    beta: Floats
     mass: float  # the probability between the two neighbouring fits
     gap: Floats  # the difference of their coefficients
     mean_gap: float
@@ -45,6 +56,11 @@ class Density:
 
     name: ClassVar[str] = "quantile sandwich"
     leave_one_out: ClassVar[bool] = False
+
+    @property
+    def score_variance(self) -> float:
+        """Known in advance, so no row need show it."""
+        return self.tau * (1 - self.tau)
 
     @property
     def typical(self) -> float:
@@ -55,39 +71,37 @@ class Density:
         return ROWS_IN_GAP / self.mass
 
     def terms(self, block: Block) -> tuple[Floats, Floats]:
-        gap = np.dot(block.X, self.gap[1:]) + self.gap[0]
+        gap = block.design.fitted(self.gap)
         density = self.mass / np.where(gap > self.floor, gap.clip(self.mean_gap / DENSEST), np.inf)
-        return np.full(block.n, self.tau * (1 - self.tau)), density
+        return np.where(block.residual(self.beta) < 0, self.tau - 1, self.tau), density
 
 
-Rule = Smooth | Density
+Rule = Derivatives | Density
 
 
-def is_perfect(fit: Fit, problem: Problem, floor: float) -> bool:
-    """Whether every residual is mere rounding."""
-    if type(fit.loss) is MSE:
-        return fit.goodness.rmse <= floor / 2
-    hopeful = problem.factor.variance <= 1e-9 * problem.moments.deviation[-1] ** 2 + floor * floor
-    return hopeful and problem.rows.reduce(partial(count_within, fit.beta, floor)) == fit.n_rows
-
-
-def rule_for(fit: Fit, problem: Problem, floor: float) -> Rule:
-    loss = fit.loss
-    if type(loss) is MSE:
-        return Smooth(loss, fit.beta, "HC3", small_category=0)
-    if type(loss) is MAE or type(loss) is Quantile:
-        return _density(fit, problem, loss.tau)
-    if type(loss) is Huber:
-        delta = _measurable(loss.delta, floor)
-        # A delta that holds few more rows than the fit is drawn to makes it a median in all but name.
-        within = problem.rows.reduce(partial(count_within, fit.beta, delta))
-        if within < min(fit.n_rows // 2, 5 * fit.rank + 20):
-            return _density(fit, problem, 0.5)
-        return Smooth(loss, fit.beta, "sandwich")
-    if type(loss) is Bisquare:
-        _measurable(loss.scale, floor)
-        return Smooth(loss, fit.beta, "MM sandwich", leave_one_out=False)
-    raise Unavailable(f"They are known for the built-in losses only, not for {loss.name}.")
+def rule_for(problem: Problem, solution: Solution, rank: int, floor: float) -> Rule:
+    loss, beta = solution.loss, solution.beta
+    if loss.quantile_level is not None:
+        return _density(problem, beta, loss.quantile_level)
+    match loss.exact_form:
+        case "squared":
+            return Derivatives(loss, beta, "HC3", small_category=0)
+        case "bisquare":
+            _measurable(cast(Bisquare, loss).scale, floor)
+            return Derivatives(loss, beta, "MM sandwich", leave_one_out=False)
+        case "huber":
+            delta = _measurable(cast(Huber, loss).delta, floor)
+            # A delta that holds few more rows than the fit is drawn to makes it a median in all but name.
+            within = problem.rows.reduce(partial(count_within, beta, delta))
+            if within < min(problem.moments.n // 2, 5 * rank + 20):
+                return _density(problem, beta, 0.5)
+            return Derivatives(loss, beta, "sandwich")
+    rows = problem.rows.sample(GLIMPSE)
+    r = rows.residual(beta)
+    if not has_corner(loss, r):
+        return Derivatives(rounded(loss), beta, "sandwich")
+    step = _measurable(_secant_step(r, rows.w) * (rows.n / problem.moments.n) ** 0.2, floor)
+    return Derivatives(sharpened(loss), beta, "sandwich, smoothed over the corners", step=step)
 
 
 def _measurable(scale: float | None, floor: float) -> float:
@@ -96,11 +110,34 @@ def _measurable(scale: float | None, floor: float) -> float:
     return scale
 
 
-def _density(fit: Fit, problem: Problem, tau: float) -> Density:
+def _secant_step(r: Floats, w: Floats | None) -> float:
+    return float(2 * weighted_median(np.abs(r), w) * len(r) ** -0.2)
+
+
+def _secant(loss: Loss, r: Floats, step: float) -> Floats:
+    return (loss.slope(r + step) - loss.slope(r - step)) / (2 * step)
+
+
+def pull(loss: Loss, r: Floats, w: Floats) -> Floats:
+    """slope(r) / mean curvature: what acts on the coefficients as the residual does in least squares."""
+    if loss.exact_form == "squared" or len(r) == 0:
+        return r
+    every = max(1, len(r) // GLIMPSE)
+    some, mass = r[::every], w[::every]
+    if not (step := _secant_step(some, mass)) > 0:
+        return r
+    apart = np.abs(some) > 1e-9 * step
+    if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not
+        some, mass = some[apart], mass[apart]
+    curvature = float(np.average(_secant(loss, some, step), weights=mass))
+    return loss.slope(r) / curvature if 0 < curvature < np.inf else r
+
+
+def _density(problem: Problem, beta: Floats, tau: float) -> Density:
     """Hall and Sheather's bandwidth, widened while ties in the target leave the two fits the same."""
-    normal, room = float(ndtri(tau)), min(tau, 1 - tau)
+    normal, room = NormalDist().inv_cdf(tau), min(tau, 1 - tau)
     shape = 1.5 * exp(-normal * normal) / (2 * pi) / (2 * normal * normal + 1)
-    h = (float(ndtri(0.975)) ** 2 * shape / fit.n_rows) ** (1 / 3)
+    h = (NormalDist().inv_cdf(0.975) ** 2 * shape / problem.moments.n) ** (1 / 3)
     while h >= room:
         h /= 2
     while h < room:
@@ -110,39 +147,43 @@ def _density(fit: Fit, problem: Problem, tau: float) -> Density:
         gap, floor = high.beta - low.beta, 16 * rounding(problem, np.abs(high.beta) + np.abs(low.beta))
         mean_gap = problem.rows.reduce(partial(_total_gap, gap)) / problem.moments.weight
         if mean_gap > floor:
-            return Density(tau, 2 * h, gap, mean_gap, max(floor, 1e-8 * mean_gap))
+            return Density(tau, beta, 2 * h, gap, mean_gap, max(floor, 1e-8 * mean_gap))
         h *= 2
     raise Unavailable(f"Too few distinct values lie around the quantile {tau:g} to show its uncertainty.")
 
 
 def _total_gap(gap: Floats, block: Block) -> float:
-    return block.total((np.dot(block.X, gap[1:]) + gap[0]).clip(0))
+    return block.total(block.design.fitted(gap).clip(0))
 
 
-def scale_term(fit: Fit, problem: Problem, axes: Axes) -> Floats | float:
-    """What the MM estimator's scale, itself estimated, adds to M. It matters when the noise is skewed."""
-    if not isinstance(fit.loss, Bisquare) or "s_beta" not in fit.details:
-        return 0.0
-    n = fit.n_rows
-    each = partial(_scale_sums, fit.loss, fit.beta, fit.details["s_beta"], axes, n / problem.moments.weight)
-    drift, shared, steepness, variance = problem.rows.reduce(each)
+def scale_terms(
+    problem: Problem, solution: Solution, axes: Axes | GroupedAxes
+) -> tuple[Floats, Floats] | None:
+    """Vectors a and b such that a b' + b a' is what MM's scale, itself estimated, adds to M.
+
+    It matters when the noise is skewed.
+    """
+    if "s_beta" not in solution.details:
+        return None
+    unit = problem.moments.n / problem.moments.weight
+    each = partial(_scale_sums, cast(Bisquare, solution.loss), solution.beta, solution.details["s_beta"])
+    drift, shared, steepness, variance = problem.rows.reduce(partial(each, axes, unit))
     if not steepness > 0:
-        return 0.0
-    lever = drift / steepness
-    term: Floats = variance * np.outer(lever, lever) - np.outer(lever, shared) - np.outer(shared, lever)
-    return term
+        return None
+    lever = axes.whiten(drift) / steepness
+    return lever, variance / 2 * lever - axes.whiten(shared)
 
 
 def _scale_sums(
-    loss: Bisquare, beta: Floats, s_beta: Floats, axes: Axes, unit: float, block: Block
+    loss: Bisquare, beta: Floats, s_beta: Floats, axes: Axes | GroupedAxes, unit: float, block: Block
 ) -> tuple[Floats, Floats, float, float]:
     """The scale s solves mean cost(r0 / s) = 1/2, where r0 are the residuals of the S-estimate."""
-    z, w, r = axes.z(block.X), block.weigh(np.full(block.n, unit)), block.residual(beta)
+    z, w, r = axes.project(block.design).design, block.weigh(np.full(block.n, unit)), block.residual(beta)
     t = reach(block.residual(s_beta), SCALE_TUNING * (loss.scale or 0.0))
     cost = 1 - (1 - t) ** 3
     return (
-        np.dot(w * loss.curvature(r) * r, z),
-        np.dot(w * w * loss.slope(r) * (cost - 0.5), z),
+        z.transposed_times(w * loss.curvature(r) * r),
+        z.transposed_times(w * w * loss.slope(r) * (cost - 0.5)),
         float(np.dot(w, 6 * t * (1 - t) ** 2)),
         float(np.dot(w * w, (cost - 0.5) ** 2) + np.dot(w, cost - 0.5)),
     )

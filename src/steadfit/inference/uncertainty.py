@@ -1,34 +1,20 @@
-"""What analysis learns about a fit, in forms that outlive the training data."""
+"""Standard errors and goodness of fit as plain data, and what every kind of interval shares."""
 
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import DataError, UsageError
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
+from steadfit.core.settings import one_of, share
+from steadfit.inference.covariance import Covariance
 
 ERROR_KINDS = ("robust", "classical")
-TAIL_DF = 5  # tails that were not seen are taken to be fairly heavy
 
 
-def check_kind(kind: str) -> str:
-    if kind not in ERROR_KINDS:
-        raise UsageError(f"errors must be 'robust' or 'classical', not {kind!r}.")
-    return kind
-
-
-def tail(level: float) -> float:
-    """The probability left on each side of an interval."""
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise UsageError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
-    return (1 - float(level)) / 2
-
-
-def t_quantile(df: int, probability: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(df, probability))
+class Unavailable(DataError):
+    """This fit cannot offer the figure asked for. The message says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +25,12 @@ class Errors:
     stderr: Floats
     df: int
     method: str
-    covariance: Floats | None = None  # not kept in a saved model
+    source: Covariance | None = field(default=None, repr=False, metadata={"saved": False})
+
+    @once
+    def covariance(self) -> Floats | None:
+        """None in a model that was saved to a file."""
+        return self.source.matrix() if self.source else None
 
     @property
     def t(self) -> Floats:
@@ -66,55 +57,16 @@ class Goodness:
     caution: str = ""  # why a perfect fit may be too good to be true
 
 
-@dataclass(frozen=True, eq=False)
-class Axes:
-    """Coordinates z = [1, x - centre] basis, in which the training rows' mean of z z' is the identity."""
-
-    centre: Floats
-    basis: Floats
-
-    def z(self, X: Floats) -> Floats:
-        columns: Floats = np.dot(self.basis[1:].T, (X - self.centre).T)
-        columns += self.basis[0][:, None]
-        return columns.T
-
-    def to_user(self) -> Floats:
-        """The matrix that takes coefficients on z to the user's intercept and coefficients."""
-        return np.vstack([self.basis[0] - self.centre @ self.basis[1:], self.basis[1:]])
+def check_kind(kind: str) -> str:
+    return one_of("errors", kind, ERROR_KINDS)
 
 
-def squared_length(z: Floats) -> Floats:
-    length: Floats = np.einsum("ij,ij->i", z, z)
-    return length
+def tail(level: float) -> float:
+    """The probability left on each side of an interval."""
+    return (1 - share("level", level, 0.95)) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class Noise:
-    """How far new targets fall from their predictions: quantiles of scaled leave-one-out residuals."""
+def t_quantile(df: int, probability: float) -> float:
+    from scipy.special import stdtrit
 
-    probabilities: Floats
-    quantiles: Floats
-    n: int
-    df: int
-    axes: Axes | None  # None for a model so wide that all rows get one width
-
-    def widening(self, X: Floats) -> Floats:
-        """The further a row is from the training rows, the more the coefficients' errors tell."""
-        if self.axes is None:
-            return np.ones(len(X))
-        step = max(1, 200_000 // (X.shape[1] + 1))
-        parts = [squared_length(self.axes.z(X[at : at + step])) for at in range(0, len(X) or 1, step)]
-        return np.sqrt(1 + np.concatenate(parts) / self.n)
-
-    def quantile(self, probability: float) -> float:
-        """Beyond the residuals seen, the tail carries on as Student's t does."""
-        seen = float(np.clip(probability, self.probabilities[0], self.probabilities[-1]))
-        middle, value = np.interp([0.5, seen], self.probabilities, self.quantiles)
-        if seen != probability:
-            df = min(self.df, TAIL_DF)
-            value = middle + (value - middle) * t_quantile(df, probability) / t_quantile(df, seen)
-        return float(value)
-
-
-class Unavailable(DataError):
-    """This fit cannot offer the figure asked for. The message says why."""
+    return float(stdtrit(df, probability))

@@ -1,29 +1,27 @@
 """`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
+from steadfit import inference
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import StrPath
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference.uncertainty import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
+from steadfit.inference import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
 from steadfit.losses import MSE, Loss, as_loss
-from steadfit.solvers import History, Problem, Solver, Status, as_solver, solve
+from steadfit.rows import Dense
+from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
 
-if TYPE_CHECKING:
-    from steadfit.inference.goodness import Collinearity
-    from steadfit.inference.influence import Influence
-
-# What a fit can learn from its training data and keep: the name users know, and the module and function.
-LESSONS = {
-    "goodness": ("R²", "goodness", "goodness"),
-    "errors": ("standard errors", "covariance", "standard_errors"),
-    "noise": ("prediction intervals", "intervals", "noise"),
+# What a fit works out from its training data on request and then keeps, by the name that users know.
+FIGURES = {
+    "goodness": "R²",
+    "errors": "standard errors",
+    "noise": "prediction intervals",
 }
 
 
@@ -105,7 +103,7 @@ class Fit:
         else:
             low, high = noise.quantile(outside), noise.quantile(1 - outside)
         X = self.encoding.matrix(new)
-        prediction, widening = self.predict_matrix(X), noise.widening(X)
+        prediction, widening = self.predict_matrix(X), noise.widening(Dense(X))
         return prediction + low * widening, prediction + high * widening
 
     def errors(self, kind: str = "robust") -> Errors:
@@ -130,16 +128,25 @@ class Fit:
     def r2(self) -> float:
         return self.goodness.r2
 
-    def influence(self, sample: int | None = None) -> "Influence":
+    def influence(self, sample: int | None = None) -> inference.Influence:
         """Residuals, leverage and Cook's distance of every training row, or of about `sample` of them."""
-        from steadfit.inference.influence import influence
+        return inference.influence(self._training(), self.solution, sample)
 
-        return influence(self, sample)
+    def collinearity(self) -> inference.Collinearity:
+        return inference.collinearity(self._training(), self.encoding.names)
 
-    def collinearity(self) -> "Collinearity":
-        from steadfit.inference.goodness import collinearity
+    @property
+    def solution(self) -> Solution:
+        return Solution(
+            self.beta, self.objective, self.loss, self.status, self.message, self.history, self.details
+        )
 
-        return collinearity(self)
+    def _training(self) -> Problem:
+        if self.problem is None:
+            raise Unavailable(
+                "This needs the training data, which a loaded or unpickled model does not keep."
+            )
+        return self.problem
 
     def summary(self, errors: str = "robust", level: float = 0.95) -> str:
         from steadfit.present.fit_text import fit_summary
@@ -175,13 +182,19 @@ class Fit:
 
     def learn_all(self) -> dict[str, Any]:
         """Work out now all that the model keeps when it parts from its training data."""
-        return {name: self._learn(name) for name in LESSONS}
+        return {name: self._learn(name) for name in FIGURES}
 
     def _learn(self, name: str) -> Any:
         if name not in self.learnt:
-            _, module, function = LESSONS[name]
+            work_out: dict[str, Callable[[Problem, Solution], Any]] = {
+                "goodness": partial(
+                    inference.goodness, names=self.encoding.names, target=self.encoding.target
+                ),
+                "errors": inference.standard_errors,
+                "noise": inference.noise,
+            }
             try:
-                self.learnt[name] = getattr(import_module(f"steadfit.inference.{module}"), function)(self)
+                self.learnt[name] = work_out[name](self._training(), self.solution)
             except DataError as reason:
                 return str(reason)  # not kept: changed data may be put back
         return self.learnt[name]
@@ -189,7 +202,7 @@ class Fit:
     def _lesson(self, name: str) -> Any:
         lesson = self._learn(name)
         if isinstance(lesson, str):
-            raise Unavailable(f"No {LESSONS[name][0]}. {lesson}")
+            raise Unavailable(f"No {FIGURES[name]}. {lesson}")
         return lesson
 
     def __getstate__(self) -> dict[str, Any]:
@@ -229,8 +242,7 @@ def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver |
     """`fit` for callers that share one Problem, and so its first pass, among several fits."""
     solution = solve(problem, loss, solver)
     solution.beta.setflags(write=False)
-    # MM keeps a column that only a wild row makes look collinear.
-    aliased = [j for j in problem.aliased if solution.beta[1 + j] == 0]
+    aliased = inference.aliased_columns(problem, solution)
     return Fit(
         beta=solution.beta,
         encoding=dataset.encoding,

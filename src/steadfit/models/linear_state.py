@@ -8,7 +8,8 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.dataset import Encoding
-from steadfit.inference.uncertainty import ERROR_KINDS, Axes, Errors, Goodness, Noise
+from steadfit.inference import ERROR_KINDS, Errors, Goodness, Noise
+from steadfit.inference.axes import Axes
 from steadfit.losses import MAE, MSE, Huber, Loss, Quantile
 from steadfit.losses.bisquare import Bisquare
 from steadfit.models.linear import Fit

@@ -55,7 +55,7 @@ class Block(NamedTuple):
         """[1 X]' W values: minus the summed gradient, when `values` are the loss's slopes."""
         return self.design.pull(self.weigh(values))
 
-    def gram(self, values: Floats | None = None) -> Floats:
+    def gram(self, values: Floats | None = None) -> Any:
         """[1 X]' W diag(values) [1 X], for values that are not negative."""
         return self.design.gram(self.w if values is None else self.weigh(values))
 

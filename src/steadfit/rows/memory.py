@@ -12,6 +12,7 @@ from steadfit.rows.base import Rows, add, uniform
 from steadfit.rows.block import Block, Extras
 from steadfit.rows.design import Dense, Design
 from steadfit.rows.design.base import Selection
+from steadfit.rows.design.stacked import largest_category
 
 T = TypeVar("T")
 
@@ -20,7 +21,11 @@ BLOCK_CELLS = 800_000  # fits the shared cache, and each NumPy call outlasts a h
 
 def block_rows(design: Design) -> int:
     """How many rows of such a design make a block. Any few rows of it will do to ask."""
-    return max(BLOCK_CELLS // (design.n_stored + 3), 4 * design.n_columns)
+    if isinstance(design, Dense):
+        return max(BLOCK_CELLS // (design.n_columns + 3), 4 * design.n_columns)
+    # Filling a Gram matrix should take longer than making it and adding it to the others.
+    gram_cells = design.n_columns * (design.n_columns - len(largest_category(design)[1]))
+    return max(BLOCK_CELLS // (design.n_stored + 10), 16 * gram_cells // max(design.n_stored, 4) ** 2)
 
 
 class ArrayRows(Rows):

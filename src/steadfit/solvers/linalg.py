@@ -1,30 +1,67 @@
 """Small numerical steps that several methods share."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf, isfinite, sqrt
 
 import numpy as np
 from scipy.linalg import lapack
 
 from steadfit.core.arrays import Floats
+from steadfit.rows.design import Bordered, Matrix
+
+Solve = Callable[[Floats], Floats]
 
 
 def norm(vector: Floats) -> float:
     return sqrt(np.dot(vector, vector))
 
 
-def damped_solver(matrix: Floats, ridge: float = 0.0) -> Callable[[Floats], Floats]:
+def damped_solver(matrix: Matrix, ridge: float = 0.0) -> Solve:
     """Solve with `matrix` + ridge·I by Cholesky, raising the ridge if that is not positive definite."""
+    for _ in range(20):
+        if solve := cholesky_solver(matrix, ridge):
+            return solve
+        largest = np.abs(matrix.diagonal() if isinstance(matrix, Bordered) else matrix).max()
+        ridge = max(30 * ridge, 1e-15 * float(largest) or 1.0)
+    return lambda right: np.full(right.shape, np.nan)
+
+
+def cholesky_solver(matrix: Matrix, ridge: float = 0.0) -> Solve | None:
+    """None unless `matrix` + ridge·I is positive definite."""
+    if isinstance(matrix, Bordered):
+        return _bordered_solver(replace(matrix, levels=matrix.levels + ridge), ridge)
     if len(matrix) == 0:
         return lambda right: right
-    for _ in range(20):
-        damped = matrix.copy()
-        damped.flat[:: len(matrix) + 1] += ridge
-        factor, failed = lapack.dpotrf(damped.T, overwrite_a=True, clean=False)
-        if not failed:
-            break
-        ridge = max(30 * ridge, 1e-15 * float(np.abs(matrix).max()) or 1.0)
-    return lambda right: lapack.dpotrs(factor, right)[0]
+    damped = matrix.copy()
+    damped.flat[:: len(matrix) + 1] += ridge
+    factor, failed = lapack.dpotrf(damped.T, overwrite_a=True, clean=False)
+    return None if failed else lambda right: lapack.dpotrs(factor, right)[0]
+
+
+def _bordered_solver(matrix: Bordered, ridge: float) -> Solve | None:
+    if not (matrix.levels > 0).all() or not (solve_rest := cholesky_solver(matrix.schur_complement(), ridge)):
+        return None
+    first, border = len(matrix.levels), matrix.border
+
+    def solve(right: Floats) -> Floats:
+        rest = solve_rest(right[first:] - (right[:first] / matrix.levels) @ border)
+        return np.concatenate([(right[:first] - border @ rest) / matrix.levels, rest])
+
+    return solve
+
+
+def inverse_root(matrix: Matrix) -> Matrix | None:
+    """The upper triangular K with K K' the inverse of `matrix`; None unless that is positive definite."""
+    if isinstance(matrix, Bordered):
+        if not (matrix.levels > 0).all() or (corner := inverse_root(matrix.schur_complement())) is None:
+            return None
+        assert not isinstance(corner, Bordered)
+        return Bordered(matrix.levels**-0.5, -(matrix.border / matrix.levels[:, None]) @ corner, None, corner)
+    if len(matrix) == 0:
+        return matrix
+    factor, failed = lapack.dpotrf(matrix, clean=True)
+    return None if failed else np.asarray(lapack.dtrtri(factor)[0])
 
 
 def line_search(slope_at: Callable[[float], float], initial: float, enough: float = 0.3) -> float:

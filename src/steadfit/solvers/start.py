@@ -19,6 +19,5 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     r = block.residual(whitened.basis @ theta)
     if typical_size(r) > 10 * spread > 0:
         theta, r = 0 * theta, block.y
-    if whitened.has_intercept:
-        theta[0] += np.partition(r, int(tau * len(r)))[int(tau * len(r))]
+    theta += whitened.constant * np.partition(r, int(tau * len(r)))[int(tau * len(r))]
     return theta, spread or float(np.sqrt(whitened.variance))

@@ -41,6 +41,10 @@ class Design(ABC):
         """X' diag(mass) X, for masses that are not negative."""
 
     @abstractmethod
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x' matrix x for each row x, for a symmetric matrix."""
+
+    @abstractmethod
     def take(self, rows: Selection) -> Self: ...
 
     @classmethod
@@ -86,8 +90,8 @@ class Design(ABC):
         out[0], out[1:] = values.sum(), self.transposed_times(values)
         return out
 
-    def gram(self, mass: Floats | None) -> Floats:
-        """[1 X]' diag(mass) [1 X]."""
+    def gram(self, mass: Floats | None) -> Any:
+        """[1 X]' diag(mass) [1 X]: an array, or from a grouped design a `Bordered` matrix."""
         out = np.empty((self.n_columns + 1,) * 2)
         out[0] = out[:, 0] = self.pull(np.ones(len(self)) if mass is None else mass)
         out[1:, 1:] = self.products(mass)

@@ -28,7 +28,8 @@ class Dense(Design):
         return self.n_columns
 
     def times(self, coef: Floats) -> Floats:
-        product: Floats = np.dot(self.values, coef)
+        single = coef.shape == (1,)  # BLAS is slow on one column
+        product: Floats = self.values[:, 0] * coef[0] if single else np.dot(self.values, coef)
         return product
 
     def transposed_times(self, values: Floats) -> Floats:
@@ -39,6 +40,10 @@ class Dense(Design):
         scaled = self.values if mass is None else self.values * np.sqrt(mass)[:, None]
         product: Floats = np.dot(scaled.T, scaled)
         return product
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        forms: Floats = np.einsum("ij,ij->i", self.times(matrix), self.values)
+        return forms
 
     def take(self, rows: Selection) -> "Dense":
         if isinstance(rows, slice) or not self.values.flags.c_contiguous:

@@ -46,16 +46,8 @@ class Levels(Design):
     def products(self, mass: Floats | None) -> Floats:
         return np.diag(self.totals(mass)[1:])
 
-    def crossed(self, other: Design, mass: Floats | None) -> Floats:
-        """Each level's weighted sums of the columns of `other`, the baseline's too."""
-        if isinstance(other, Levels):
-            cell = self.level * np.int64(other.n_levels) + other.level
-            table = Levels(cell, self.n_levels * other.n_levels).totals(mass)
-            return table.reshape(self.n_levels, other.n_levels)[:, 1:]
-        if other.n_stored == other.n_columns:
-            return self.totals(other.dense() if mass is None else other.dense() * mass[:, None])
-        sums: Floats = (self.indicators(mass).T.tocsr() @ other.sparse()).toarray()
-        return sums
+    def quadratic(self, matrix: Floats) -> Floats:
+        return self.times(matrix.diagonal())
 
     def indicators(self, mass: Floats | None = None) -> Any:
         """A sparse array with a column for every level, holding each row's mass."""

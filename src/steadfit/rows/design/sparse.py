@@ -1,5 +1,6 @@
 """A SciPy sparse matrix, stored row by row."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,11 @@ from scipy.sparse import csr_array, vstack
 from steadfit.core.arrays import Floats
 from steadfit.rows.design.base import Design, Selection
 from steadfit.rows.design.dense import Dense
-from steadfit.rows.design.stacked import is_worth_coding
+from steadfit.rows.design.stacked import Stacked, is_worth_coding
+
+COMPILED = 5_000_000  # products of cells, from which Numba is worth the time that it takes to start
+FULL = 0.6  # a column with this share of its cells filled is stored dense, where it can be centred
+KERNELS = "steadfit.rows.design.kernels"
 
 
 class Sparse(Design):
@@ -38,12 +43,43 @@ class Sparse(Design):
         return product
 
     def products(self, mass: Floats | None) -> Floats:
-        weighted = self.matrix if mass is None else self.matrix.multiply(mass[:, None]).tocsr()
-        product: Floats = (self.matrix.T @ weighted).toarray()
-        return product
+        X = self.matrix
+        if not self._is_worth_compiling():
+            weighted = X if mass is None else X.multiply(mass[:, None]).tocsr()
+            product: Floats = (X.T @ weighted).toarray()
+            return product
+        from steadfit.rows.design.kernels import add_half_products
+
+        half = np.zeros((self.n_columns,) * 2)
+        add_half_products(X.indptr, X.indices, X.data, np.ones(len(self)) if mass is None else mass, half)
+        return half + half.T
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        X, out = self.matrix, np.empty(len(self))
+        if self._is_worth_compiling():
+            from steadfit.rows.design.kernels import fill_quadratic
+
+            fill_quadratic(X.indptr, X.indices, X.data, np.ascontiguousarray(matrix), out)
+            return out
+        step = 1 + 1_000_000 // self.n_columns
+        for start in range(0, len(self), step):
+            rows = X[start : start + step]
+            out[start : start + step] = rows.multiply(rows @ matrix).sum(axis=1)
+        return out
+
+    def _is_worth_compiling(self) -> bool:
+        return KERNELS in sys.modules or self.matrix.nnz * (self.n_stored + 1) > COMPILED
 
     def take(self, rows: Selection) -> "Sparse":
-        return Sparse(self.matrix[rows])
+        if not isinstance(rows, slice) or rows.step not in (None, 1):
+            return Sparse(self.matrix[rows])
+        # SciPy would copy the cells of a slice, also if they were handed to its constructor.
+        start, stop, _ = rows.indices(len(self))
+        starts = self.matrix.indptr[start : max(start, stop) + 1]
+        view, cells = csr_array((len(starts) - 1, self.n_columns)), slice(starts[0], starts[-1])
+        view.data, view.indices = self.matrix.data[cells], self.matrix.indices[cells]
+        view.indptr = starts - starts[0]
+        return Sparse(view)
 
     @classmethod
     def join(cls, designs: Sequence["Sparse"]) -> "Sparse":
@@ -62,7 +98,13 @@ class Sparse(Design):
 
 def from_sparse(matrix: Any) -> Design:
     """The design for a SciPy matrix or array of any format."""
-    design = Sparse(csr_array(matrix))
-    return (
-        design if is_worth_coding(len(design), design.n_columns, design.n_stored) else Dense(design.dense())
-    )
+    matrix = csr_array(matrix)
+    design = Sparse(matrix)
+    if not is_worth_coding(len(design), design.n_columns, design.n_stored):
+        return Dense(design.dense())
+    glimpse = matrix[:: 1 + len(design) // 200]
+    is_full = np.bincount(glimpse.indices, minlength=design.n_columns) > FULL * glimpse.shape[0]
+    if not is_full.any():
+        return design
+    full, others = np.flatnonzero(is_full), np.flatnonzero(~is_full)
+    return Stacked([Dense(matrix[:, full].toarray()), Sparse(matrix[:, others])], [full, others])

@@ -10,13 +10,14 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.rows.design.base import Design, Selection
 from steadfit.rows.design.dense import Dense
 from steadfit.rows.design.levels import Levels
+from steadfit.rows.design.pairs import cross_products, paired
 
 NARROW = 24  # columns; BLAS is quicker on so few than any sum by level
 SMALL = 20_000_000  # multiplications in the Gram matrix
 
 
 class Stacked(Design):
-    """`columns` says where each part's columns stand in X. The first part holds all that are dense."""
+    """`columns` says where each part's columns stand in X. At most one part is sparse."""
 
     __slots__ = ("columns", "parts")
 
@@ -34,31 +35,34 @@ class Stacked(Design):
     def n_stored(self) -> int:
         return sum(part.n_stored for part in self.parts)
 
-    def _each(self) -> list[tuple[Design, Ints]]:
-        return list(zip(self.parts, self.columns, strict=True))
-
     def times(self, coef: Floats) -> Floats:
-        product = self.parts[0].times(coef[self.columns[0]])
-        for part, columns in self._each()[1:]:
+        product = np.zeros((len(self), *coef.shape[1:]))
+        for part, columns in placed_parts(self):
             product += part.times(coef[columns])
         return product
 
     def transposed_times(self, values: Floats) -> Floats:
         product = np.empty((self.n_columns, *values.shape[1:]))
-        for part, columns in self._each():
+        for part, columns in placed_parts(self):
             product[columns] = part.transposed_times(values)
         return product
 
     def products(self, mass: Floats | None) -> Floats:
-        if len(self.columns[-1]) == self.n_columns:
-            return self.parts[-1].products(mass)
         out = np.empty((self.n_columns,) * 2)
-        for part, columns in self._each():
+        for part, columns in placed_parts(self):
             out[np.ix_(columns, columns)] = part.products(mass)
-        for (left, rows), (right, columns) in combinations(self._each(), 2):
-            block = _cross_products(left, right, mass)
+        for (left, rows), (right, columns) in combinations(placed_parts(self), 2):
+            block = cross_products(left, right, mass)
             out[np.ix_(rows, columns)], out[np.ix_(columns, rows)] = block, block.T
         return out
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        total = np.zeros(len(self))
+        for part, columns in placed_parts(self):
+            total += part.quadratic(matrix[np.ix_(columns, columns)])
+        for (left, rows), (right, columns) in combinations(placed_parts(self), 2):
+            total += 2 * paired(left, matrix[np.ix_(rows, columns)], right)
+        return total
 
     def take(self, rows: Selection) -> "Stacked":
         return Stacked([part.take(rows) for part in self.parts], self.columns)
@@ -70,7 +74,7 @@ class Stacked(Design):
 
     def dense(self) -> Floats:
         out = np.empty((len(self), self.n_columns), order="F")
-        for part, columns in self._each():
+        for part, columns in placed_parts(self):
             out[:, columns] = part.dense()
         return out
 
@@ -84,13 +88,22 @@ class Stacked(Design):
         return Stacked([part.as_float() for part in self.parts], self.columns)
 
 
-def _cross_products(left: Design, right: Design, mass: Floats | None) -> Floats:
-    """left' diag(mass) right."""
-    if isinstance(left, Levels):
-        return left.crossed(right, mass)[1:]
-    if isinstance(right, Levels):
-        return right.crossed(left, mass)[1:].T
-    return right.transposed_times(left.dense() if mass is None else left.dense() * mass[:, None]).T
+def placed_parts(design: Design) -> list[tuple[Design, Ints]]:
+    """The parts of any design that have columns, each with where those stand."""
+    if isinstance(design, Stacked):
+        return [each for each in zip(design.parts, design.columns, strict=True) if len(each[1])]
+    return [(design, np.arange(design.n_columns))] if design.n_columns else []
+
+
+def dense_part(design: Design) -> tuple[Design, Ints]:
+    """The columns of numbers, and where they stand."""
+    found = (each for each in placed_parts(design) if isinstance(each[0], Dense))
+    return next(found, (Dense(np.empty((len(design), 0))), np.arange(0)))
+
+
+def largest_category(design: Design) -> tuple[Levels | None, Ints]:
+    found = [(part, columns) for part, columns in placed_parts(design) if isinstance(part, Levels)]
+    return max(found, key=lambda each: len(each[1]), default=(None, np.arange(0)))
 
 
 def is_worth_coding(n_rows: int, n_columns: int, n_stored: int) -> bool:

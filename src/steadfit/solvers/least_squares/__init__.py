@@ -10,57 +10,84 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats
-from steadfit.losses import MSE, Loss
+from steadfit.losses import Loss
+from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.least_squares.compensated import add_pairs, squares_and_pull
-from steadfit.solvers.problem import Problem
+from steadfit.solvers.linalg import norm
+from steadfit.solvers.problem import Problem, Whitened
 
 SMALL = 5_000  # cells; below this, refinement is so cheap that we ask for more digits
 MAX_REFINEMENTS = 12
+CANCELS = 1e-4  # if a smaller share is left unexplained, the factor's figure for it has few digits
+NORMAL_EQUATIONS = "The normal equations hold to within rounding."
+FEW_DIGITS = "The columns are so nearly collinear that the coefficients have few correct digits."
 
 
 @dataclass(frozen=True)
 class LeastSquares(Solver):
     def accepts(self, loss: Loss) -> bool:
-        return type(loss) is MSE
+        return loss.exact_form == "squared"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        factor, moments = problem.factor, problem.moments
-        beta, error, allowed = _direct(problem)
-        explained = float(factor.projection @ factor.projection)
-        if (error <= allowed).all() and factor.variance >= 1e-4 * explained:  # else the objective cancels
-            message = "The normal equations hold to within rounding."
-            return Solution(beta, factor.variance / 2, loss, Status.CONVERGED, message)
+        beta, mean_square, status, message = (
+            _grouped(problem.whitened) if problem.grouped else _dense(problem)
+        )
+        return Solution(
+            beta, mean_square / 2, loss, status, message, details={"mean_squared_residual": mean_square}
+        )
 
-        mean = moments.mean[factor.kept] * problem.intercept
-        contraction = min(100 * EPS * factor.condition**2, 1.0)
-        for _ in range(MAX_REFINEMENTS):
-            sums = np.add(*problem.rows.reduce(partial(squares_and_pull, beta), add_pairs)) / moments.weight
-            level = sums[1] * problem.intercept
-            gradient = (sums[2:][factor.kept] - mean * level) @ factor.inverse
-            step = np.zeros_like(beta)
-            step[1 + factor.kept] = factor.inverse @ gradient
-            step[0] = level - mean @ step[1 + factor.kept]
-            beta = beta + step
-            gain = float(gradient @ gradient + level * level)
-            objective = max(sums[0] - gain, 0.0) / 2
-            if (np.abs(step) * contraction <= allowed).all():
-                message = "The gradient is zero in extended precision."
-                return Solution(beta, objective, loss, Status.CONVERGED, message)
-        status = Status.CONVERGED if gain <= 1e-10 * sums[0] else Status.STALLED
-        message = "The columns are so nearly collinear that the coefficients have few correct digits."
-        return Solution(beta, objective, loss, status, message)
+
+def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
+    factor, moments = problem.factor, problem.moments
+    beta, error, allowed = _direct(problem)
+    if (error <= allowed).all() and factor.variance >= CANCELS * float(factor.projection @ factor.projection):
+        return beta, factor.variance, Status.CONVERGED, NORMAL_EQUATIONS
+
+    mean = moments.mean[factor.kept] * problem.intercept
+    contraction = min(100 * EPS * factor.condition**2, 1.0)
+    for _ in range(MAX_REFINEMENTS):
+        sums = np.add(*problem.rows.reduce(partial(squares_and_pull, beta), add_pairs)) / moments.weight
+        level = sums[1] * problem.intercept
+        gradient = (sums[2:][factor.kept] - mean * level) @ factor.inverse
+        step = np.zeros_like(beta)
+        step[1 + factor.kept] = factor.inverse @ gradient
+        step[0] = level - mean @ step[1 + factor.kept]
+        beta = beta + step
+        gain = float(gradient @ gradient + level * level)
+        mean_square = max(float(sums[0]) - gain, 0.0)
+        if (np.abs(step) * contraction <= allowed).all():
+            return beta, mean_square, Status.CONVERGED, "The gradient is zero in extended precision."
+    return beta, mean_square, Status.CONVERGED if gain <= 1e-10 * sums[0] else Status.STALLED, FEW_DIGITS
+
+
+def _grouped(whitened: Whitened) -> tuple[Floats, float, Status, str]:
+    """Nearly collinear columns have been replaced by what is left of them, so plain precision will do."""
+    assert whitened.grouped
+    theta, mean_square = whitened.least_squares, whitened.variance
+    settled = whitened.grouped.condition < 100 and mean_square >= CANCELS * float(theta @ theta)
+    for _ in range(0 if settled else MAX_REFINEMENTS):
+        squares, pull = whitened.rows.reduce(partial(_squares_and_pull, whitened.basis @ theta))
+        step = pull @ whitened.basis / whitened.weight
+        theta, mean_square = theta + step, max(squares / whitened.weight - float(step @ step), 0.0)
+        if settled := norm(step) <= 1e-11 * mean_square**0.5 + 16 * whitened.rounding(theta):
+            break
+    status, message = (Status.CONVERGED, NORMAL_EQUATIONS) if settled else (Status.STALLED, FEW_DIGITS)
+    return whitened.to_user(whitened.basis @ theta), mean_square, status, message
+
+
+def _squares_and_pull(beta: Floats, block: Block) -> tuple[float, Floats]:
+    r = block.residual(beta)
+    return block.total(r * r), block.pull(r)
 
 
 def _direct(problem: Problem) -> tuple[Floats, Floats, Floats]:
     """The coefficients from the factor; the likely rounding error of each; and the error that we allow."""
     factor, moments = problem.factor, problem.moments
-    mean, spread = moments.mean, moments.deviation
-    if not problem.intercept:
-        mean, spread = 0 * mean, np.hypot(mean, spread)
+    mean, spread = moments.mean * problem.intercept, problem.spread
     # `reach` is how far each coefficient moves when the fitted values move by one.
     beta, reach = np.zeros((2, len(mean)))
-    beta[1:][factor.kept], reach[1:][factor.kept] = factor.inverse @ factor.projection, factor.reach
+    beta[1:][factor.kept], reach[1:][factor.kept] = factor.coef, factor.reach
     beta[0] = mean[-1] - mean[:-1] @ beta[1:]
     size, mean = np.abs(beta), np.abs(mean)
     reach[0] = 1 + mean[:-1] @ reach[1:]

@@ -30,6 +30,15 @@ class Factor:
     reach: Floats  # the length of each row of `inverse`
     condition: float  # the root of the worst variance inflation
 
+    @property
+    def coef(self) -> Floats:
+        """Least squares, on the kept columns."""
+        return self.inverse @ self.projection
+
+    def condition_number(self, length: Floats) -> float:
+        """Of the kept columns, each divided by its `length`."""
+        return float(np.linalg.cond(self.R / length))
+
 
 def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     mean, centred = moments.mean, moments.scatter / moments.weight
@@ -58,6 +67,18 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     R, left = triangle[:rank, :rank], triangle[rank:, -1]
     inverse, reach, condition = _invert(R, length[kept])
     return Factor(kept, R, inverse, triangle[:rank, -1], float(left @ left), reach, condition)
+
+
+def null_space(moments: Moments, factor: Factor, aliased: list[int], intercept: bool) -> Floats:
+    """Each aliased column less its regression on the kept ones, as coefficients with the intercept first."""
+    mean, products = moments.mean[:-1], moments.scatter[:, aliased][factor.kept] / moments.weight
+    if not intercept:
+        products += np.outer(mean[factor.kept], mean[aliased])
+    vectors = np.zeros((len(mean) + 1, len(aliased)))
+    vectors[1:][factor.kept] = -factor.inverse @ (factor.inverse.T @ products)
+    vectors[1:][aliased, np.arange(len(aliased))] = 1.0
+    vectors[0] = -intercept * (mean @ vectors[1:])
+    return vectors
 
 
 def _invert(R: Floats, length: Floats) -> tuple[Floats, Floats, float]:

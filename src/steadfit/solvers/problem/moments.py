@@ -5,10 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.rows import Block
 
+MAX_COLUMNS = 10_000
+DRIFT = 1e-11  # sums of the same numbers in another order differ by less
 LARGEST = 1e120  # squares of values between 1/LARGEST and LARGEST neither overflow nor vanish
 CANCELLATION = 50.0  # the most by which a sum of squares may exceed its centred part
 
@@ -37,9 +39,26 @@ class Moments:
         scatter = self.scatter + other.scatter + (self.weight * share * gap)[:, None] * gap
         return Moments(self.n + other.n, weight, self.origin, self.offset + share * gap, scatter)
 
+    def agrees_with(self, other: object) -> bool:
+        """Whether both may be sums over the same rows."""
+        if not isinstance(other, Moments):
+            return False
+        size, moved = self.deviation, (other.origin - self.origin) + (other.offset - self.offset)
+        return bool(
+            other.n == self.n
+            and abs(other.weight - self.weight) <= DRIFT * self.weight
+            and (np.abs(moved) <= DRIFT * size).all()
+            and (np.abs(other.scatter - self.scatter) <= DRIFT * self.weight * np.outer(size, size)).all()
+        )
 
-def measure(block: Block) -> Moments:
-    """Shifting costs a copy, so a large block whose columns lie around zero is measured as it is."""
+
+def measure(block: Block, columns: Ints | None = None) -> Moments:
+    """Shifting costs a copy, so a large block whose columns lie around zero is measured as it is.
+
+    `columns` number the block's columns in messages, if they are only some of X.
+    """
+    if block.design.n_columns > MAX_COLUMNS:
+        raise DataError(f"X has {block.design.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
     with np.errstate(all="ignore"):
         if block.n > 2000 and _looks_centred(block):
             origin = np.zeros(block.X.shape[1] + 1)
@@ -55,7 +74,7 @@ def measure(block: Block) -> Moments:
             moments = _centred(block, _shifted_products(block, moments.mean), moments.mean)
         low, high = moments.weight / LARGEST**2, moments.weight * LARGEST**2
         if not (low < squares.min() and squares.sum() + moments.weight * np.dot(origin, origin) < high):
-            _check_values(block, moments)
+            _check_values(block, moments, columns)
     return moments
 
 
@@ -92,7 +111,7 @@ def _centred(block: Block, products: Floats, origin: Floats) -> Moments:
     return Moments(block.n, weight, origin, offset, products[1:, 1:] - sums[:, None] * offset)
 
 
-def _check_values(block: Block, moments: Moments) -> None:
+def _check_values(block: Block, moments: Moments, columns: Ints | None) -> None:
     """Find what made the moments not finite, or vanish. Usually it is just a constant column."""
     if not np.isfinite(moments.scatter).all():
         block.check_finite()
@@ -102,8 +121,9 @@ def _check_values(block: Block, moments: Moments) -> None:
         is_target = j == block.X.shape[1]
         sizes = np.abs(block.y if is_target else block.X[:, j])
         if sizes.max() > LARGEST or 0 < sizes.max() < 1 / LARGEST:
+            name = "The target" if is_target else f"Column {j if columns is None else columns[j]} of X"
             raise DataError(
-                f"{'The target' if is_target else f'Column {j} of X'} reaches {sizes.max():g} in size at row "
+                f"{name} reaches {sizes.max():g} in size at row "
                 f"{block.ids[sizes.argmax()]}; the limits are {1 / LARGEST:g} and {LARGEST:g}. "
                 "Change its units."
             )

@@ -1,0 +1,130 @@
+"""Axes z on which the training rows' mean of z z' is the identity, for dense rows and for grouped ones."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from steadfit.core.arrays import Floats
+from steadfit.inference.covariance import UserMap
+from steadfit.rows import Block, Dense, Design
+from steadfit.rows.design import Bordered, Grouped, Matrix
+from steadfit.solvers import Problem
+from steadfit.solvers.problem.grouping import Grouping
+
+REFINE = 100.0  # beyond this condition number the factor is too rough to tell a leverage of 1
+MAX_KEPT = 1_000_000  # numbers in the axes that a model keeps
+
+
+class Projected(NamedTuple):
+    """Rows, with the squared length of each one's z. Sums over `design` become sums over z by `whiten`."""
+
+    design: Design
+    squared_length: Floats
+
+    def gram(self, mass: Floats) -> Any:
+        """For masses of any sign."""
+        if isinstance(self.design, Dense):
+            return np.dot(self.design.values.T * mass, self.design.values)
+        gram = self.design.gram(mass.clip(0))
+        return gram - self.design.gram(-mass.clip(None, 0)) if mass.min(initial=0) < 0 else gram
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """z = [1, x - centre] basis. The axes of a large category's levels are left out of `basis`."""
+
+    centre: Floats
+    basis: Floats
+    levels: Floats | None = None  # [1 x] levels is the squared length along those axes
+
+    def z(self, design: Design) -> Floats:
+        if not isinstance(design, Dense):
+            return design.fitted(self.to_user().rest)
+        columns: Floats = np.dot(self.basis[1:].T, (design.values - self.centre).T)
+        columns += self.basis[0][:, None]
+        return columns.T
+
+    def project(self, design: Design) -> Projected:
+        z = self.z(design)
+        along_levels = 0.0 if self.levels is None else design.fitted(self.levels)
+        return Projected(Dense(z), squared_length(z) + along_levels)
+
+    def whiten(self, sums: Any) -> Any:
+        return sums
+
+    def identity(self) -> Matrix:
+        return np.eye(self.basis.shape[1])
+
+    def to_user(self, root: Matrix | None = None) -> UserMap:
+        """From coefficients on z, or on z `root`, to the user's intercept and coefficients."""
+        matrix = np.vstack([self.basis[0] - self.centre @ self.basis[1:], self.basis[1:]])
+        return UserMap(None, matrix if root is None else matrix @ root)
+
+    def kept(self) -> "Axes | None":
+        """As a model keeps them for new rows, unless they are too large."""
+        return self if self.basis.shape[1] ** 2 <= MAX_KEPT else None
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedAxes:
+    """The same operations, without writing out z."""
+
+    grouping: Grouping
+    basis: Bordered
+    inverse_gram: Bordered  # the entries of basis basis' that a row can meet
+    restore: Any  # sparse, from coefficients on the grouped columns to the user's
+
+    @classmethod
+    def of(cls, grouping: Grouping, basis: Bordered, restore: Any) -> "GroupedAxes":
+        return cls(grouping, basis, basis.bordered_product(basis.T), restore)
+
+    def project(self, design: Design) -> Projected:
+        grouped: Grouped = self.grouping.apply(design)
+        return Projected(grouped, grouped.quadratic_form(self.inverse_gram))
+
+    def whiten(self, sums: Any) -> Any:
+        """A Gram matrix or a vector of sums over the projected design, as that over z."""
+        half = self.basis.T @ sums
+        return half @ self.basis if isinstance(sums, Bordered) else half
+
+    def identity(self) -> Matrix:
+        return Bordered.from_diagonal(np.ones(len(self.basis.T)), len(self.basis.levels))
+
+    def to_user(self, root: Matrix | None = None) -> UserMap:
+        assert root is None or isinstance(root, Bordered)
+        return UserMap(*(self.basis if root is None else self.basis @ root).after(self.restore))
+
+    def kept(self) -> Axes | None:
+        n_levels, rank = len(self.basis.levels), len(self.basis.T)
+        if rank * (rank - n_levels) > MAX_KEPT:
+            return None
+        levels, rest = self.to_user()
+        return Axes(np.zeros(len(rest) - 1), rest, levels @ self.basis.levels)
+
+
+def axes_of(problem: Problem) -> Axes | GroupedAxes:
+    if grouped := problem.grouped:
+        return GroupedAxes.of(grouped.grouping, grouped.basis, grouped.restore)
+    moments, factor, first = problem.dense_moments, problem.factor, int(problem.intercept)
+    centre = moments.mean[:-1] * first
+    basis = np.zeros((len(centre) + 1, first + len(factor.kept)))
+    basis[1 + factor.kept, first:] = factor.inverse
+    if first:
+        basis[0] = -((moments.origin[:-1] - centre) + moments.offset[:-1]) @ basis[1:]
+        basis[0, 0] = 1.0
+    if factor.condition > REFINE:
+        mean = problem.rows.reduce(partial(_gram, Axes(centre, basis))) / moments.weight
+        basis = solve_triangular(np.linalg.cholesky(mean), basis.T, lower=True).T
+    return Axes(centre, np.ascontiguousarray(basis))
+
+
+def _gram(axes: Axes, block: Block) -> Floats:
+    return Dense(axes.z(block.design)).products(block.w)
+
+
+def squared_length(z: Floats) -> Floats:
+    length: Floats = np.einsum("ij,ij->i", z, z)
+    return length

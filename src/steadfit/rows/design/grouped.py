@@ -1,0 +1,75 @@
+"""A design with an intercept for each level of one category, in place of a single one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.rows.design.base import Design, Selection
+from steadfit.rows.design.bordered import Bordered
+from steadfit.rows.design.levels import Levels
+from steadfit.rows.design.pairs import cross_products, paired
+from steadfit.rows.design.stacked import Stacked, placed_parts
+
+
+class Grouped(Stacked):
+    """Coefficients list the groups' intercepts, then those of `rest`. Rows with the code 0 have no group.
+
+    Its Gram matrices are `Bordered`, which is what lets a solver take many thousands of levels.
+    """
+
+    __slots__ = ("groups", "rest")
+
+    def __init__(self, groups: Levels, rest: Design) -> None:
+        self.groups, self.rest = groups, rest
+        first = groups.n_columns
+        super().__init__([groups, rest], [np.arange(first), np.arange(first, first + rest.n_columns)])
+
+    def times(self, coef: Floats) -> Floats:
+        product = self.groups.times(coef[: self.groups.n_columns])
+        if self.rest.n_columns:
+            product += self.rest.times(coef[self.groups.n_columns :])
+        return product
+
+    def transposed_times(self, values: Floats) -> Floats:
+        return np.concatenate([self.groups.transposed_times(values), self.rest.transposed_times(values)])
+
+    def fitted(self, beta: Floats) -> Floats:
+        return self.times(beta)
+
+    def pull(self, values: Floats) -> Floats:
+        return self.transposed_times(values)
+
+    def gram(self, mass: Floats | None) -> Bordered:
+        border = np.empty((self.groups.n_columns, self.rest.n_columns))
+        for part, columns in placed_parts(self.rest):
+            border[:, columns] = cross_products(self.groups, part, mass)
+        return Bordered.symmetric(self.groups.totals(mass)[1:], border, self.rest.products(mass))
+
+    def quadratic_form(self, matrix: Bordered) -> Floats:
+        """x' matrix x for each row x, for a symmetric matrix."""
+        total = self.groups.times(matrix.levels) + self.rest.quadratic(matrix.corner)
+        for part, columns in placed_parts(self.rest):
+            total += 2 * paired(self.groups, matrix.border[:, columns], part)
+        return total
+
+    def diagonal_matrix(self, diagonal: Floats) -> Bordered:
+        """With these entries for the columns that stand for levels, and 0 for the others."""
+        kept = np.zeros(self.n_columns)
+        first = self.groups.n_columns
+        kept[:first] = diagonal[:first]
+        for part, columns in placed_parts(self.rest):
+            if isinstance(part, Levels):
+                kept[first + columns] = diagonal[first + columns]
+        return Bordered.from_diagonal(kept, first)
+
+    def take(self, rows: Selection) -> "Grouped":
+        return Grouped(self.groups.take(rows), self.rest.take(rows))
+
+    @classmethod
+    def join(cls, designs: Sequence["Grouped"]) -> "Grouped":  # type: ignore[override]
+        rests = [design.rest for design in designs]
+        return cls(Levels.join([design.groups for design in designs]), rests[0].join(rests))
+
+    def as_float(self) -> "Grouped":
+        return Grouped(self.groups.as_float(), self.rest.as_float())

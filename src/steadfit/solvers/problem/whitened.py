@@ -1,0 +1,130 @@
+"""A problem in orthonormal coordinates. There are three views of the same coefficients:
+
+    theta   on orthonormal columns, where the mean of z z' is the identity: solvers think here
+    beta    = basis theta, on the blocks of `whitened.rows`: passes compute here
+    user    = whitened.to_user(beta), on the user's columns
+
+For most dense data the blocks are the user's own, uncopied. They are shifted when a column sits far from
+zero, and rotated when columns are nearly collinear, so that no pass loses digits. Other data is grouped:
+its blocks have a `Grouped` design, and its basis and Gram matrices are `Bordered`.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from steadfit.core.arrays import EPS, Floats
+from steadfit.rows import Block, Dense, Rows
+from steadfit.rows.design import Bordered
+from steadfit.solvers.problem.factor import Factor
+from steadfit.solvers.problem.grouped_factor import GroupedFactor
+from steadfit.solvers.problem.moments import Moments
+
+FAR = 100.0  # a mean this many deviations from zero is subtracted from every block
+SKEWED = 1e4  # blocks are rotated beyond this condition number
+
+
+@dataclass(frozen=True)
+class Whitened:
+    rows: Rows
+    n: int
+    weight: float
+    basis: Floats  # from theta to beta; for grouped rows, a `Bordered` matrix that stands in for the array
+    least_squares: Floats  # theta of the MSE fit
+    variance: float  # its mean squared residual
+    magnitude: Floats  # the root mean square of the column that each entry of beta multiplies
+    constant: Floats  # theta of the function 1; all zero without an intercept
+    shift: Floats | None = None  # subtracted from [X y]
+    rotation: Floats | None = None  # then applied to [1 X]
+    grouped: GroupedFactor | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.least_squares)
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.constant.any())
+
+    def identity(self) -> Any:
+        """The Hessian of MSE, in the shape that other Hessians have."""
+        if self.grouped:
+            return Bordered.from_diagonal(np.ones(self.rank), self.grouped.grouping.n_groups)
+        return np.eye(self.rank)
+
+    def hessian(self, gram: Any) -> Any:
+        """A Gram matrix summed over `rows`, as a mean in the coordinates theta."""
+        return self.basis.T @ gram @ self.basis / self.weight
+
+    def rounding(self, theta: Floats) -> float:
+        """The size of the rounding error in a residual. No tolerance can be finer."""
+        return 4 * EPS * float(self.magnitude @ abs(self.basis) @ np.abs(theta))
+
+    def to_user(self, beta: Floats) -> Floats:
+        if self.grouped:
+            beta = self.grouped.restore @ beta
+            beta[0] += 0.0 if self.shift is None else self.shift[-1]
+        else:
+            beta = beta.copy() if self.rotation is None else self.rotation @ beta[1:]
+            if self.shift is not None:
+                beta[0] += self.shift[-1] - self.shift[:-1] @ beta[1:]
+        return beta + 0.0  # no negative zeros
+
+
+def whiten_dense(rows: Rows, moments: Moments, factor: Factor, intercept: bool) -> Whitened:
+    first, rotate = int(intercept), factor.condition > SKEWED
+    far = np.abs(moments.mean) > FAR * moments.deviation
+    far[:-1] |= rotate
+    moved = intercept and (far[-1] or far[factor.kept].any())
+    shift = np.where(far, moments.mean, 0.0) if moved else None
+    mean = moments.mean if shift is None else (moments.origin - shift) + moments.offset
+
+    basis = np.zeros((rows.n_columns + 1, first + len(factor.kept)))
+    basis[1 + factor.kept, first:] = factor.inverse
+    theta, constant = factor.projection, np.zeros(basis.shape[1])
+    if intercept:
+        basis[0] = -mean[:-1] @ basis[1:]
+        basis[0, 0] = constant[0] = 1.0
+        theta = np.concatenate([mean[-1:], theta])
+
+    rotation = None
+    magnitude = np.concatenate([[1.0], np.hypot(mean, moments.deviation)[:-1]])
+    if shift is not None:
+        rows = rows.map(partial(shifted, shift))
+    if rotate:
+        rotation, basis = basis, np.eye(len(theta) + 1, len(theta), -1)
+        rows = rows.map(partial(rotated, rotation), len(theta))
+        magnitude = np.ones(len(basis))
+    return Whitened(
+        rows, moments.n, moments.weight, basis, theta, factor.variance, magnitude, constant, shift, rotation
+    )
+
+
+def whiten_grouped(rows: Rows, factor: GroupedFactor) -> Whitened:
+    moments, grouping = factor.moments, factor.grouping
+    constant = np.zeros(len(factor.projection))
+    if grouping.intercept:
+        constant[: grouping.n_groups] = 1 / factor.basis.levels
+    return Whitened(
+        rows.map(grouping.on_block),
+        moments.n,
+        moments.weight,
+        cast(Floats, factor.basis),
+        factor.projection,
+        factor.variance,
+        np.sqrt(factor.gram.diagonal()),
+        constant,
+        shift=np.array([grouping.target_shift]) if grouping.target_shift else None,
+        grouped=factor,
+    )
+
+
+def shifted(shift: Floats, block: Block) -> Block:
+    design = Dense(block.X - shift[:-1]) if shift[:-1].any() else block.design
+    return block._replace(design=design, y=block.y - shift[-1])
+
+
+def rotated(rotation: Floats, block: Block) -> Block:
+    return block._replace(design=Dense(block.project(rotation)))
