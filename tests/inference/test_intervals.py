@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadfit as sf
-from steadfit.inference import intervals
+from steadfit.inference import axes, intervals
 from tests.reference import read_json, read_xyw, shared
 
 NOISES = {
@@ -34,7 +34,7 @@ def test_intervals_cover_what_they_claim(loss, noise):
 @pytest.mark.parametrize(("n", "p"), [(15, 1), (60, 25)])
 @pytest.mark.parametrize("max_rank", [0, 1000])
 def test_few_rows_for_each_coefficient_still_cover(n, p, max_rank, monkeypatch):
-    monkeypatch.setattr(intervals, "MAX_RANK", max_rank)
+    monkeypatch.setattr(axes, "MAX_KEPT", max_rank**2)
     rng = np.random.default_rng(1)
     shares = [coverage(sf.fit(*draw(rng, n, p=p)), *draw(rng, 200, p=p)) for _ in range(200)]
     assert 0.93 < np.mean(shares) < 0.97

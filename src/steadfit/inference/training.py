@@ -43,7 +43,7 @@ def check_unchanged(problem: Problem) -> None:
     if not problem.rows.in_memory:
         return  # streamed files and clusters check themselves in every pass
     try:
-        same = problem.moments.agrees_with(Problem(problem.rows).moments)
+        same = problem.moments.agrees_with(Problem(problem.rows, problem.intercept).moments)
     except DataError:
         same = False
     if not same:
