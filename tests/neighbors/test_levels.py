@@ -12,6 +12,9 @@ from steadfit.data.dataset import as_dataset
 from steadfit.neighbors.points import Points
 from tests.neighbors.brute import brute
 from tests.neighbors.test_differential import Streamed
+from tests.reference import HARD
+
+FAULTS = HARD.parent / "faults"
 
 
 def one_hot(numbers, codes, n, w, scale):
@@ -103,3 +106,19 @@ def test_many_levels_are_never_written_out():
     tracemalloc.stop()
     assert model.errors.residuals.std() < 1.2  # the noise alone
     assert peak < 30e6  # rows x levels would take 320 MB
+
+
+@pytest.mark.parametrize("source", ["memory", "streamed", "dask"])
+@pytest.mark.parametrize("scale", [True, False])
+def test_renaming_the_baseline_changes_no_prediction(source, scale):
+    new, found = {"x": [5.0], "kind": ["cyan"]}, []
+    for name in "knn_baseline.csv", "knn_baseline_renamed.csv":
+        data = FAULTS / name
+        if source == "dask":
+            data = pytest.importorskip("dask.dataframe").read_csv(data, blocksize=1000)
+        found.append(sf.knn(data, "y", k=10, scale=scale, stream=source == "streamed" or None).predict(new))
+    rows = np.genfromtxt(FAULTS / "knn_baseline.csv", None, delimiter=",", skip_header=1)
+    x, kind, y = (np.array(column) for column in zip(*rows.tolist(), strict=True))
+    codes = np.unique(np.append(kind, "cyan"), return_inverse=True)[1]
+    X = one_hot(np.append(x, 5.0)[:, None], [codes], len(y), None, scale)
+    np.testing.assert_allclose(found, 2 * [brute(X[:-1], y, X[-1:], 10, tie=1e-12)])

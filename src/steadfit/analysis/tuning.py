@@ -36,6 +36,7 @@ class Trial:
     status: Status
     losses: Floats  # the mean loss at the start and after each step
     loss: float  # of the point that the run returns
+    heights: tuple[float, float]  # of the start and that point; a wild target leaves these their digits
     error: float  # its distance from optimal, as the optimality check measures it
 
     @property
@@ -212,20 +213,22 @@ class _Search:
         return min(self.trials.values(), key=self._rank)
 
     def _rank(self, trial: Trial) -> tuple[float, ...]:
+        start, end = trial.heights
         if trial.status is Status.CONVERGED:
             return 0, trial.iterations, trial.error
-        if trial.status is Status.DIVERGED or trial.loss > trial.losses[0]:
+        if trial.status is Status.DIVERGED or end > start:
             return 3, trial.step
         # Steps too small to change the loss all tie: the largest of them is the nearest to working.
-        moved = self.landscape.smooth or trial.status is Status.DESCENDING or trial.loss < trial.losses[0]
-        return (1, trial.loss, -trial.step) if moved else (2, trial.step)
+        moved = self.landscape.smooth or trial.status is Status.DESCENDING or end < start
+        return (1, end, -trial.step) if moved else (2, trial.step)
 
     def attempt(self, step: float) -> Trial:
         if step not in self.trials:
             solver = replace(self.solver, step=step)
             run = solver.run(self.landscape, self.limit)
             status = solver.conclude(run).status
-            self.trials[step] = Trial(step, status, run.losses, run.final.loss, run.final.error)
+            heights = run.points[0].height, run.final.height
+            self.trials[step] = Trial(step, status, run.losses, run.final.loss, heights, run.final.error)
             if status is Status.CONVERGED:
                 self.limit = run.steps
         return self.trials[step]

@@ -138,7 +138,7 @@ class Columns:
         groups: list[tuple[Ints, Floats]] = []
         if len(self.switches):
             groups += zip(map(np.flatnonzero, self._switched(table).T), self.switch_effects, strict=True)
-        for j, effects in self.level_effects.items():
+        for j, effects in sorted(self.level_effects.items(), key=lambda item: len(item[1])):
             order = table[:, j].argsort(kind="stable")
             starts = table[order, j].searchsorted(np.arange(1, len(effects)))
             groups += zip(np.split(order, starts), effects, strict=True)
