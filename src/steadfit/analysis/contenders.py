@@ -107,7 +107,7 @@ def _descent(loss: Loss, training: Training) -> Trained:
 
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
-    beta = model.beta if training.final else training.unseen.settle(model.beta)
+    beta = model.solution.beta if training.final else training.unseen.settle(model.solution.beta)
     trouble = "" if model.converged else str(model.status)
     return Trained(lambda design: design.fitted(beta), settings, model, trouble)
 

@@ -103,7 +103,8 @@ class Comparison:
     def text_table(self, marked: str | None) -> TextTable:
         """For a notebook or a report. The model named `marked` stands out."""
         names = [entry.name for entry in self.entries]
-        rows = [[*HEADING, "Held-out RMSE", "Held-out MAE"], *map(_typeset_row, self.entries)]
+        heading: list[str | Cell] = [*HEADING, "Held-out RMSE", "Held-out MAE"]
+        rows = [heading, *map(_typeset_row, self.entries)]
         row = names.index(marked) if marked in names else None
         return TextTable.of(rows, "llrrrr", self._legend, *self.notes, marked=row)
 

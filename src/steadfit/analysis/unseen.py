@@ -12,17 +12,15 @@ baseline and on the order of the columns, so all are brought to the same one, in
 k-NN needs no such step: a new level is equally far from all the levels that it knows.
 """
 
-from functools import partial
-
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
+from steadfit.inference import estimability
+from steadfit.losses import MSE
 from steadfit.neighbors import Compact
 from steadfit.rows import Block
-from steadfit.solvers import Problem
-
-ROUNDING = 1e-6  # of the size of the terms of a sum that should be 0
+from steadfit.solvers import Problem, solve
 
 
 class Unseen:
@@ -46,36 +44,20 @@ class Unseen:
 
     def rows(self, held_out: Block) -> Mask:
         """Those for which the choice matters."""
-        if not self.problem.aliased:
-            return np.zeros(held_out.n, bool)
-        moments, null = self.problem.moments, self._null_vectors
-        # One mixture of the relations that hold in the training rows is broken if any of them is.
-        mixture = partial(np.random.default_rng(0).uniform, 1, 2)
-        magnitude = np.append(1, np.hypot(moments.mean, moments.deviation)[:-1])
-        spread = np.linalg.norm(self._spreads(null), axis=0)
-        relation = null @ (mixture(len(spread)) / spread)
-        constant = np.flatnonzero(self._constant)
-        factors = mixture(len(constant)) / np.maximum(magnitude[1 + constant], 1)
-        relation[1 + constant] += factors
-        relation[0] -= factors @ moments.mean[constant]
-        return np.abs(held_out.design.fitted(relation)) > ROUNDING
+        test = self.problem.aliased and estimability(self.problem, solve(self.problem, MSE()))
+        return test.unknown(held_out.design) if test else np.zeros(held_out.n, bool)
 
     @once
     def _constant(self) -> Mask:
         """The columns of X that do not vary, such as those of absent levels."""
-        return self.problem.moments.deviation[:-1] == 0
+        return np.equal(self.problem.moments.deviation[:-1], 0)
 
     @once
     def _null_vectors(self) -> Floats:
         """In columns: changes of beta that move no fitted value, other than those of constant columns."""
-        factor, moments = self.problem.factor, self.problem.moments
-        aliased = np.array([j for j in self.problem.aliased if not self._constant[j]], np.int64)
-        null = np.zeros((len(self._constant) + 1, len(aliased)))
-        null[1 + aliased, np.arange(len(aliased))] = 1
-        covariances = moments.scatter[np.ix_(factor.kept, aliased)] / moments.weight
-        null[1 + factor.kept] = -factor.inverse @ (factor.inverse.T @ covariances)
-        null[0] = -moments.mean[:-1] @ null[1:]
-        return null
+        null = self.problem.null_space[:, np.flatnonzero(~self._constant[self.problem.aliased])]
+        vectors: Floats = null if isinstance(null, np.ndarray) else null.toarray()
+        return vectors
 
     def _spreads(self, betas: Floats) -> Floats:
         """For each column of `betas`, the terms whose squares add up to the sum that is to be least."""

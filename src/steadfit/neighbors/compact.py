@@ -42,7 +42,7 @@ class Compact:
     @property
     def starts(self) -> Ints:
         """The first of those columns."""
-        return self.widths.cumsum() - self.widths
+        return np.subtract(self.widths.cumsum(), self.widths)
 
     @property
     def categories(self) -> Ints:

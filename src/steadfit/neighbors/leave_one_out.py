@@ -9,7 +9,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints, weighted_median
 from steadfit.core.errors import DataError
 from steadfit.losses import MAE, Loss
-from steadfit.losses.huber import GAUSSIAN_MAD
+from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors.compact import Compact
 from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.points import counts_and_weights

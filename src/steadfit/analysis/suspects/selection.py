@@ -64,7 +64,7 @@ class _Rare:
     def first(self, block: Block) -> Block:
         """The first rows of each kind."""
         inside = _patterns(block.X, self.usual, self.switches)[:, self.patterns]
-        kept = (inside & (inside.cumsum(axis=0) <= RARE)).any(axis=1)
+        kept = np.asarray((inside & (inside.cumsum(axis=0) <= RARE)).any(axis=1))
         for j, is_rare in self.levels.items():
             codes = block.X[:, j].astype(np.intp)
             order = codes.argsort(kind="stable")
