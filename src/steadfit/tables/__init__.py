@@ -1,11 +1,11 @@
 """Files and frames to typed columns, by the same steps whether they fit in memory or not.
 
-    opening, text, formats, frames   a Table, read as Chunks of raw columns
-    layout, asides, sums, headings   the header, and the rows that are not data
-    cells, spelling, survey          what the cells of a column could mean, summed over chunks
-    plan                             which columns are used, and as what
-    part, tally                      a chunk's usable rows as numbers, and what was left out
-    learn                            the driver
+    sources/                 a Table from each format, read as Chunks of raw columns
+    text/                    the encoding, the separator, the header, and the lines that are not data
+    cells/                   what the cells of a column could mean, summed over chunks
+    plan                     which columns are used, and as what Fields
+    parsing, tally, totals   a chunk's usable rows as a TypedChunk, and what was left out
+    learn, new_rows          the drivers, for fitting and for predicting
 
-`batch`, `column`, `forked`, `names`, `options` and `places` load without Polars.
+`field`, `kinds`, `names`, `options`, `places`, `screening` and `typed` load without Polars.
 """

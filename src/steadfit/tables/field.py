@@ -1,23 +1,27 @@
-"""What one column of a table is, and which columns of X it becomes."""
+"""What one column of a table holds, and how it is spelt."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
-from steadfit.core.errors import DataError
-from steadfit.tables.names import Names, quote, unnamed
+import numpy as np
+from numpy.typing import NDArray
 
-MAX_COLUMNS = 5_000  # in a table, and in X once categories are expanded
-MAX_CATEGORIES = 1_000  # in one column
-MAX_LEVELS = 100_000
+from steadfit.core.errors import DataError
+from steadfit.core.wording import quote
+from steadfit.tables.names import Names, key, key_by_value, unnamed
+
+MAX_COLUMNS = 5_000  # in a table, and in X beside the levels of its largest category
+MAX_LEVELS = 100_000  # in one column
 MAX_POWER = 20
 
-CURRENCY_SIGNS = "(?:us|r|a|c|nz|hk)?[$]|[€£¥₹₩₽₺₪฿]"
-CURRENCY_CODES = "usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr[.]?|zł|kč"
-CURRENCY = re.compile(f"{CURRENCY_SIGNS}|{CURRENCY_CODES}")
+BLANK = -1  # in place of a level's code
+UNSEEN = -2
 
-VERSION_1: dict[str, Any] = {}  # the attributes that such a saved model lacks, as it read its columns
+# The attributes that a saved model of version 1 lacks, as it read its columns.
+VERSION_1: dict[str, Any] = {"by_value": True, "clock": "h:m", "first_year": 1969}
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,22 @@ class Field:
     name: str
     kind: str = "number"  # or "time" (days since 1970) or "category"
     position: int = 0  # in the table that was fitted, from 0
-    powers: tuple[int, ...] = (1,)
+    missing: tuple[str, ...] = ()  # the user's own words for a missing value
+
     levels: tuple[str, ...] = ()  # the first is the baseline
-    cased: bool = False  # whether letter case tells categories apart
+    cased: bool = False  # whether letter case tells levels apart
+    by_value: bool = False  # whether 3.10 is the level 3.1
+
     decimal: str = ""  # "." or ",", where the mark matters
     unit: str = ""  # a sign or word that the numbers may carry
+    scaled: bool = False  # whether 12% is 0.12 and $12K is 12,000
+    share: bool = False  # whether all its numbers lay within ±1, so that new ones may be percentages
+    lenient: bool = False  # whether anything may be written beside the numbers
+    duration: str = ""  # "days" or "seconds", if the numbers are written as on a clock
+
+    clock: str = ""  # "h:m" or "m:s", where it matters what 12:30 is
     dates: str = ""  # "dmy" or "mdy", where the order matters
-    missing: tuple[str, ...] = ()  # the user's own words for a missing value
+    first_year: int = 0  # the earliest that two digits can mean, if that was stated
 
     @property
     def is_valid(self) -> bool:
@@ -41,44 +54,35 @@ class Field:
             and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS
             and self.position >= 0
             and self.decimal in ("", ".", ",")
+            and self.duration in ("", "days", "seconds")
+            and self.clock in ("", "h:m", "m:s")
             and self.dates in ("", "dmy", "mdy")
+            and 0 <= self.first_year <= 9900
         )
 
-    @property
-    def terms(self) -> list[tuple[str, str]]:
-        """The name and kind of each column of X."""
-        if self.kind == "category":
-            return [(f"{self.name}={level}", "category") for level in self.levels[1:]]
-        return [(self.name, self.kind) if k == 1 else (f"{self.name}^{k}", "power") for k in self.powers]
+    def codes(self, labels: Sequence[str]) -> NDArray[np.int32]:
+        """Each label's place among the levels, or UNSEEN."""
+        codes = np.fromiter(map(self._exact.get, labels, repeat(UNSEEN)), np.int32, len(labels))
+        for k in np.flatnonzero(codes == UNSEEN).tolist():
+            if label := labels[k]:
+                whole = label.removesuffix(".0")  # how pandas writes whole numbers beside blanks
+                codes[k] = self._alike.get(self._key(label), self._exact.get(whole, UNSEEN))
+        return codes
 
-    @property
-    def takes_bare(self) -> bool:
-        """Whether a number without the unit means the same: 12 among $12, but not 0.12 among 12%."""
-        return not self.unit or bool(CURRENCY.fullmatch(self.unit))
+    def _key(self, label: str) -> str:
+        return (key_by_value if self.by_value else key)(label, self.cased)
 
-    def to_state(self) -> dict[str, Any]:
-        return asdict(self) | {"powers": list(self.powers), "levels": list(self.levels)}
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return dict(zip(self.levels, range(len(self.levels)), strict=True))
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Field":
-        """Raises ValueError, TypeError or KeyError if the state is damaged."""
-        state = {**state, "powers": tuple(state["powers"]), "levels": tuple(state["levels"])}
-        state["missing"] = tuple(state.get("missing", ()))
-        column = cls(**state)
-        sound = (
-            all(isinstance(text, str) for text in (column.name, column.unit, *column.levels))
-            and column.kind in ("number", "time", "category")
-            and (column.kind == "category") == bool(column.levels)
-            and len(set(column.levels)) == len(column.levels) <= MAX_CATEGORIES
-            and all(type(k) is int and 1 <= k <= MAX_POWER for k in column.powers)
-            and type(column.position) is int
-            and column.position >= 0
-            and column.decimal in ("", ".", ",")
-            and column.dates in ("", "dmy", "mdy")
-        )
-        if not sound:
-            raise ValueError(f"the description of column {column.name!r} is not valid")
-        return column
+    @cached_property
+    def _alike(self) -> dict[str, int]:
+        """A spelling that two levels share matches neither."""
+        codes: dict[str, int] = {}
+        for code, spelling in enumerate(map(self._key, self.levels)):
+            codes[spelling] = UNSEEN if spelling in codes else code
+        return codes
 
 
 def positions(

@@ -7,12 +7,14 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap
-from steadfit.tables.cells.survey import Survey, as_category, as_values, doubt, mixture
+from steadfit.tables.cells.cells import Text
+from steadfit.tables.cells.notation import Conventions, misfits
+from steadfit.tables.cells.spelling import NA
+from steadfit.tables.cells.survey import Survey
 from steadfit.tables.field import Field
 from steadfit.tables.names import key
 from steadfit.tables.options import Options
-from steadfit.tables.plan import habits_of
-from steadfit.tables.table import Chunk, Piece, Table
+from steadfit.tables.table import Chunk, LazyChunk, Table
 
 
 def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: bool = False) -> Floats:
@@ -21,29 +23,29 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     Codes have no order, so `ordered` refuses them.
     """
 
-    def wanted(piece: Piece) -> tuple[Chunk, Survey]:
-        chunk = piece().sound
-        rows = np.flatnonzero(np.isin(chunk.ids, ids))
-        return Chunk(chunk.frame[rows], chunk.ids[rows], chunk.mark), chunk.survey(name, options.missing)
+    def wanted(lazy: LazyChunk) -> tuple[Chunk, Survey]:
+        chunk = lazy().sound
+        chunk = chunk.take(np.flatnonzero(np.isin(chunk.ids, ids)))
+        return chunk, chunk.survey(name, options.missing)
 
-    chunks, surveys = zip(*imap(wanted, table.pieces([name])), strict=True)
+    chunks, surveys = zip(*imap(wanted, table.chunks([name])), strict=True)
     table.check()
     survey = sum(surveys, Survey())
-    habits = habits_of(table, {name: survey}, options)
-    column = as_values(Field(name, survey.kind), survey, habits)
-    cells = [chunk.cells(name, options.missing) for chunk in chunks]
-    if survey.fitting(column) == survey.filled:
-        if problem := doubt(column, survey, habits, table.places):
+    conventions = Conventions.of([survey], options, table.places, table.marks)
+    column = conventions.settle(Field(name, survey.kind, clock="h:m"), survey)
+    if not misfits(column, survey):
+        if problem := conventions.doubt(column, survey):
             raise DataError(problem)
-        values = [part.values(column) for part in cells]
+        values = [chunk.cells(name, options.missing).values(column) for chunk in chunks]
     elif ordered:
-        raise DataError(f"The rows cannot be put in order. {mixture(column, survey, table.places)}")
+        raise DataError(f"The rows cannot be put in order. {conventions.mixture(column, survey)}")
     else:
-        column = as_category(Field(name, "category"), survey)
-        values = [np.where(part.missing(column), np.nan, _coded(*part.labels())) for part in cells]
+        column = Field(name, "category", levels=(NA,) if survey.keeps_na else ())
+        values = [_coded(chunk.text(name, options.missing), column) for chunk in chunks]
     return np.concatenate(values)[np.concatenate([chunk.ids for chunk in chunks]).searchsorted(ids)]
 
 
-def _coded(labels: list[str], places: Ints) -> Floats:
-    digests = (hashlib.blake2b(key(label).encode(), digest_size=6).digest() for label in labels)
-    return np.array([int.from_bytes(digest) for digest in digests], np.float64)[places]
+def _coded(text: Text, column: Field) -> Floats:
+    digests = (hashlib.blake2b(key(label).encode(), digest_size=6).digest() for label in text.spellings)
+    codes = np.array([int.from_bytes(digest) for digest in digests], np.float64)
+    return np.where(text.missing(column), np.nan, codes[text.codes])

@@ -4,19 +4,18 @@ The first chunk suggests a plan. The whole table is then parsed by that plan and
 if all its rows call for another plan is it read again.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from steadfit.core.errors import DataError
-from steadfit.tables.cells.spelling import NA
-from steadfit.tables.field import MAX_CATEGORIES, MAX_COLUMNS, Field
-from steadfit.tables.names import key, listing, quote, tidy
+from steadfit.core.wording import counted, quote
+from steadfit.tables.levels import with_levels
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import FILE_STRIDE
-from steadfit.tables.plan import Plan, make_plan, too_many_categories
+from steadfit.tables.plan import Plan, columns, make_plan
 from steadfit.tables.table import Chunk, Table
-from steadfit.tables.tally import Tally
+from steadfit.tables.tally import Cases, Tally
+from steadfit.tables.totals import find_totals
 
 
 @dataclass(frozen=True)
@@ -34,63 +33,56 @@ def learn(
     names = [table.names[j] for j in (*request.outcomes, *request.features)]
     surveys = {name: first.sound.survey(name, options.missing) for name in names}
     plan = make_plan(table, request, surveys, options)
-    if sum(len(surveys[c.name].spellings) - 1 for c in plan.features if c.kind == "category") > MAX_COLUMNS:
-        raise _too_wide()
-    for _ in range(4):  # types may change, then a row of totals may show, and its absence may change types
-        tally = scan(plan)
+    lookalikes: list[int] = []
+    for _ in range(6):  # types may change, then rows of totals may show, and their absence may change types
+        tally, used = scan(plan), plan
         _check_shape(table, tally)
-        used = plan
         if any(survey is not surveys[name] for name, survey in tally.surveys.items()):
             surveys |= tally.surveys
             plan = replace(make_plan(table, request, surveys, options), totals=plan.totals)
-        if plan.problems:
+        if (plan == used or plan.problems) and tally.runs and not (plan.totals or tally.too_many_labels):
+            totals, lookalikes = find_totals(tally.runs)
+            plan = replace(plan, totals=tuple(totals))
+        if plan.problems and plan.totals == used.totals:
             raise DataError(plan.problems[0])
-        if plan == used and plan.totals is None and table.places.files and table.n_rows is None:
-            plan = replace(plan, totals=tally.totals_row(plan.outcomes[0].name))
         if plan == used:
             break
+    _check_rows(table, used, tally)
 
-    if table.places.files and table.n_rows is None:
-        _check_single(table, tally)
-    notes = [*table.notes, *plan.notes, *tally.notes(table.places)]
+    notes = [*table.notes, *plan.notes, *tally.notes(table.places), *_placeholders(tally)]
     if not table.named:
-        notes.insert(
-            0, f"Found no header: columns are named by position, and the target is {plan.outcomes[0].name}."
-        )
-    if tally.negative.n:
-        where = tally.negative.where(table.places)
-        raise DataError(f"The weights in {quote(plan.outcomes[1].name)} are negative at {where}.")
-    for file, (why, cases) in tally.strays.items() if len(table.places.files) > 1 else ():
-        if file not in tally.extents:
-            raise DataError(f"The files do not match: {why} at {cases.where(table.places)}.")
-    if not tally.n_kept:
-        raise DataError(
-            " ".join(["No rows are left to fit.", *(tally.notes(table.places) or ["All weights are zero."])])
-        )
-    features = tuple(
-        _with_levels(column, tally.spellings[column.name], notes) if column.kind == "category" else column
-        for column in plan.features
-    )
-    features = tuple(replace(column, missing=options.missing) for column in features)
-    terms = Counter(name for column in features for name, _ in column.terms)
-    if terms.total() > MAX_COLUMNS:
-        raise _too_wide()
-    if repeated := [quote(name) for name, n in terms.items() if n > 1]:
-        raise DataError(
-            f"A category or power would share the name {listing(repeated)} with a column. Rename it."
-        )
-    return Learnt(replace(plan, features=features), tally.n_kept, tally.n_dropped, tuple(notes))
+        notes.insert(0, f"Found no header: columns are named by position, and the target is {names[0]}.")
+    if lookalikes:
+        where = Cases.of(lookalikes).where(table.places)
+        notes.append(f"Kept {where} as data: the numbers are not exactly the totals or means of the others.")
+    features = []
+    for column in used.features:
+        if column.kind == "category":
+            column, remarks = with_levels(column, tally.spellings[column.name], surveys[column.name])
+            notes += remarks
+        elif column.kind == "number" and all(abs(end.value) <= 1 for end in tally.extremes[column.name]):
+            column = replace(column, share=True)
+        features.append(column)
+    return Learnt(replace(used, features=tuple(features)), tally.n_kept, tally.n_dropped, tuple(notes))
 
 
-def _too_wide() -> DataError:
-    return DataError(
-        f"Categories and powers give more than {MAX_COLUMNS:,} columns, which is the limit. "
-        "Choose some with --features or --exclude."
-    )
+def _placeholders(tally: Tally) -> list[str]:
+    found: dict[str, dict[str, int]] = {}
+    for name, extremes in tally.extremes.items():
+        for end in extremes.placeholders():
+            found.setdefault(f"{end.value:.10g}" if end.value % 1 == 0 else f"{end.value:g}", {})[name] = (
+                end.n
+            )
+    return [
+        f"In {columns(list(counts))}, {value} lies far from the other values "
+        f"({counted(sum(counts.values()), 'cell')}), and is fitted as a number. "
+        f"If it stands for a missing value, give --missing {value} (missing= in Python)."
+        for value, counts in found.items()
+    ]
 
 
-def _check_single(table: Table, tally: Tally) -> None:
-    for label, cell in tally.headings.first:
+def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
+    for label, cell in tally.headings.first if table.is_page else ():
         first, last = tally.extents.get(label // FILE_STRIDE, (0, 0))
         if first < label < last:
             raise DataError(
@@ -98,6 +90,15 @@ def _check_single(table: Table, tally: Tally) -> None:
                 f"{quote(cell)} in place of numbers. Save each table by itself, or delete that "
                 f"{table.places.word} if the rows below it belong to the first."
             )
+    if tally.negative.n:
+        where = tally.negative.where(table.places)
+        raise DataError(f"The weights in {quote(plan.outcomes[1].name)} are negative at {where}.")
+    for file, (why, cases) in tally.strays.items() if len(table.places.files) > 1 else ():
+        if file not in tally.extents:
+            raise DataError(f"The files do not match: {why} at {cases.where(table.places)}.")
+    if not tally.n_kept:
+        reasons = tally.notes(table.places) or ["All weights are zero."]
+        raise DataError(" ".join(["No rows are left to fit.", *reasons]))
 
 
 def _check_shape(table: Table, tally: Tally) -> None:
@@ -111,23 +112,3 @@ def _check_shape(table: Table, tally: Tally) -> None:
         )
     if not n_sound:
         raise DataError(f"{name} has no rows of data.")
-
-
-def _with_levels(column: Field, spellings: Counter[str], notes: list[str]) -> Field:
-    """Levels in order, each under its commonest spelling. Only rows that are fitted give levels."""
-    groups: dict[str, Counter[str]] = {}
-    for spelling, n in sorted(spellings.items()):
-        groups.setdefault(key(spelling, column.cased), Counter())[tidy(spelling)] += n
-    if len(groups) > MAX_CATEGORIES:
-        raise too_many_categories(column)
-    order = sorted(groups, key=lambda name: (len(name) if name.isdigit() else MAX_COLUMNS, name))
-    levels = tuple(groups[name].most_common(1)[0][0] for name in order)
-    count = f"{len(levels):,} categories" if len(levels) > 1 else "one category"
-    notes.append(f"Read column {quote(column.name)} as {count}; the baseline is {quote(levels[0])}.")
-    if NA in levels:
-        notes.append(f"In {quote(column.name)}, 'NA' is a category. --missing NA makes it a missing value.")
-    if merged := [" = ".join(map(quote, list(group)[:4])) for group in groups.values() if len(group) > 1]:
-        notes.append(
-            f"In {quote(column.name)}, {listing(merged, limit=3)}. --categories keeps letter case apart."
-        )
-    return replace(column, levels=levels)

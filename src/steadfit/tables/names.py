@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import listing, quote
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\ufeff]")
 _NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
@@ -16,19 +17,21 @@ _NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 def tidy(text: str) -> str:
     """The text as a reader sees it: single spaces, and accents joined to their letters."""
-    return " ".join((text if text.isascii() and text.isprintable() else _visible(text)).split())
-
-
-def _visible(text: str) -> str:
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
 def key(text: str, cased: bool = False) -> str:
     """What two spellings of one name or category have in common."""
     text = unicodedata.normalize("NFKC", tidy(text))
-    if _NUMERAL.fullmatch(text):
-        return repr(float(text)).removesuffix(".0")
     return (text if cased else text.casefold()).removesuffix(".")
+
+
+def key_by_value(text: str, cased: bool) -> str:
+    """The same, for matching a stored number, which has no spelling of its own."""
+    text = key(text, cased)
+    return repr(float(text)).removesuffix(".0") if _NUMERAL.fullmatch(text) else text
 
 
 def column_names(header: Iterable[Any]) -> tuple[str, ...]:
@@ -42,15 +45,6 @@ def column_names(header: Iterable[Any]) -> tuple[str, ...]:
 
 def unnamed(position: int) -> str:
     return f"column{position + 1}"
-
-
-def quote(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listing(items: Sequence[str], total: int = 0, limit: int = 10) -> str:
-    more = max(total, len(items)) - min(len(items), limit)
-    return ", ".join(items[:limit]) + (f" and {more:,} more" if more else "")
 
 
 class Names:
@@ -83,6 +77,9 @@ class Names:
         if (position := self.get(wanted)) is None:
             raise DataError(f"There is no {self.what} {quote(str(wanted))}.{self.advice(str(wanted))}")
         return position
+
+    def find_all(self, wanted: Any) -> frozenset[int]:
+        return frozenset(map(self.find, self.split(wanted)))
 
     def advice(self, wanted: str) -> str:
         keys, wanted = {key(name[:200]): name for name in self.names}, key(wanted[:200])

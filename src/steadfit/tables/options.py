@@ -1,31 +1,24 @@
 """The keywords that say how to read a table, and which of its columns to use."""
 
-import difflib
 import io
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from numbers import Integral
 from typing import Any
 
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.settings import one_of, whole_number
+from steadfit.core.wording import quote
 from steadfit.tables.field import MAX_POWER
-from steadfit.tables.names import Names, quote
+from steadfit.tables.names import Names
 
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ",", "": ""}
-_INSTEAD = {  # keywords from other libraries, or that belong to a loss or a solver
-    **dict.fromkeys(("tau", "q", "quantile"), "loss=sf.Quantile(tau)"),
-    **dict.fromkeys(("delta", "epsilon"), "loss=sf.Huber(delta)"),
-    **dict.fromkeys(("sample_weight", "sample_weights"), "weights="),
-    **dict.fromkeys(("sep", "delimiter"), "separator="),
-    "fit_intercept": "intercept=",
-    "n_neighbors": "k=",
-    "na_values": "missing=",
-    "skiprows": "skip=",
-    "sheet_name": "sheet=",
-    "usecols": "features=",
-    "dayfirst": "dates='dmy'",
+_CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "decimal": ("point", "comma", ".", ","),
+    "dates": ("dmy", "mdy"),
+    "clock": ("h:m", "m:s"),
+    "header": (True, False),
+    "stream": (True, False),
 }
 
 
@@ -38,45 +31,38 @@ class Options:
     skip: int = 0
     separator: str = ""
     decimal: str = ""
-    dates: str = ""  # "dmy" or "mdy"
+    dates: str = ""
+    clock: str = ""
+    first_year: int = 0
     missing: tuple[str, ...] = ()
     encoding: str = ""
     exclude: Any = None
     categories: Any = None
+    numbers: Any = None
     powers: Any = None  # {"height": 3}, or "height:3"
     label: Any = None  # a column kept beside the rows for `Dataset.labels`, and no feature unless named
     stream: bool | None = None
-    comma_likely: bool = False  # no option: the model being applied was fitted on decimal commas
-    predicting: bool = False  # no option: a row below the header gets an answer even if it says Total
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
-        given = {name: value for name, value in given.items() if value is not None}
-        known = [item.name for item in fields(cls) if item.name not in ("comma_likely", "predicting")]
-        for name in given.keys() - known:
-            guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, 1))
-            advice = f" Write {_INSTEAD[name]}." if name in _INSTEAD else guess
-            raise UsageError(f"There is no option {name}.{advice}")
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        """Checks the values. The function that was called has checked the names."""
+        given = {name: value for name, value in keywords.items() if value is not None}
         if "missing" in given:
             words = given["missing"].split(",") if isinstance(given["missing"], str) else given["missing"]
             given["missing"] = tuple(map(str, words if isinstance(words, Iterable) else [words]))
-        for name, aliases in (("separator", _SEPARATORS), ("decimal", _DECIMALS)):
-            if name in given:
-                given[name] = aliases.get(str(given[name]), str(given[name]))
+        for name in given.keys() & _CHOICES.keys():
+            if given[name] != "":
+                given[name] = one_of(name, given[name], _CHOICES[name])
+        for name in given.keys() & {"separator", "decimal"}:
+            given[name] = _CHARACTERS.get(str(given[name]), str(given[name]))
+        if "first_year" in given:
+            given["first_year"] = whole_number("first_year", given["first_year"], 1000, 9900)
         return cls(**given)
 
     def __post_init__(self) -> None:
-        if self.decimal not in _DECIMALS.values():
-            raise UsageError(f"decimal must be point or comma, not {self.decimal!r}.")
-        if self.dates not in ("", "dmy", "mdy"):
-            raise UsageError(f"dates must be dmy or mdy, not {self.dates!r}.")
+        whole_number("skip", self.skip, 0)
         if len(self.separator) > 1 or not self.separator.isascii() or self.separator in ('"', "\n", "\r"):
             raise UsageError(f"separator must be one ASCII character, tab or space, not {self.separator!r}.")
-        if not isinstance(self.skip, Integral) or self.skip < 0:
-            raise UsageError(f"skip must be a number of lines, not {self.skip!r}.")
-        for name in ("header", "stream"):
-            if not isinstance(getattr(self, name), bool | None):
-                raise UsageError(f"{name} must be True, False or None, not {getattr(self, name)!r}.")
         try:
             if self.encoding:
                 io.TextIOWrapper(io.BytesIO(), self.encoding)
@@ -84,7 +70,7 @@ class Options:
             raise UsageError(f"There is no text encoding {self.encoding!r}.") from None
 
 
-READING_OPTIONS = tuple(item.name for item in fields(Options))[:-2]
+READING_OPTIONS = tuple(item.name for item in fields(Options))
 
 
 @dataclass(frozen=True)
@@ -97,6 +83,7 @@ class Request:
     features: tuple[int, ...]
     named: frozenset[int] = frozenset()  # asked for by name, so never left out
     categories: frozenset[int] = frozenset()
+    numbers: frozenset[int] = frozenset()
     powers: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
 
     @classmethod
@@ -111,10 +98,12 @@ class Request:
         y, w = names.find(target), None if weights is None else names.find(weights)
         if y == w:
             raise UsageError(f"{quote(columns[y])} cannot be both the target and the weights.")
-        excluded = set(map(names.find, names.split(options.exclude)))
+        excluded = set(names.find_all(options.exclude))
         if options.label is not None and features is None:
             excluded.add(names.find(options.label))
-        categories = frozenset(map(names.find, names.split(options.categories)))
+        categories, numbers = names.find_all(options.categories), names.find_all(options.numbers)
+        for position in categories & numbers:
+            raise UsageError(f"{quote(columns[position])} cannot be both categories and numbers.")
         powers: dict[int, set[int]] = {}
         for name, power in [_term(names, item, "^") for item in names.split(features)]:
             powers.setdefault(name, set()).add(power)
@@ -129,7 +118,8 @@ class Request:
                 f"{quote(columns[position])} is not a feature, so it takes no categories or powers."
             )
         ordered = {j: tuple(sorted(degrees)) for j, degrees in powers.items()}
-        return cls(columns, y, w, tuple(chosen), categories | frozenset(powers), categories, ordered)
+        named = categories | numbers | frozenset(powers)
+        return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered)
 
     @property
     def outcomes(self) -> tuple[int, ...]:
@@ -156,6 +146,4 @@ def _degrees(names: Names, powers: Any) -> list[tuple[int, int]]:
 
 
 def _checked(power: Any) -> int:
-    if not isinstance(power, Integral) or not 1 <= int(power) <= MAX_POWER:
-        raise UsageError(f"A power must be a whole number from 1 to {MAX_POWER}, not {power!r}.")
-    return int(power)
+    return whole_number("A power", power, 1, MAX_POWER)

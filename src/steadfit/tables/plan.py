@@ -1,27 +1,21 @@
 """Which columns are used and as what, decided from their surveys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from steadfit.core.errors import DataError
-from steadfit.tables.cells.spelling import PLACES
-from steadfit.tables.cells.survey import (
-    MANY_NUMBERS,
-    MANY_WORDS,
-    Habits,
-    Survey,
-    as_category,
-    as_values,
-    doubt,
-    holds_values,
-    mixture,
-)
-from steadfit.tables.field import MAX_CATEGORIES, Field
-from steadfit.tables.names import listing, quote, unnamed
+from steadfit.core.wording import listing, plural, quote
+from steadfit.tables.cells.notation import Conventions, has_remarks, holds_values
+from steadfit.tables.cells.spelling import FLAG, NA
+from steadfit.tables.cells.survey import MANY_WORDS, Survey
+from steadfit.tables.field import MAX_LEVELS, Field
+from steadfit.tables.names import unnamed
 from steadfit.tables.options import Options, Request
+from steadfit.tables.screening import names_identifiers
 from steadfit.tables.table import Table
 
 IDENTIFIERS = "text that differs from row to row, like identifiers"
+SURE_WORDS = 1_000  # a column with this many distinct words will not turn out to hold numbers
 
 
 @dataclass(frozen=True)
@@ -31,8 +25,10 @@ class Plan:
     outcomes: tuple[Field, ...]  # the target, then the weights if there are any
     features: tuple[Field, ...]
     missing: tuple[str, ...]
-    totals: int | None = None  # the label of a row that sums the others
-    surveyed: tuple[str, ...] = field(default=(), compare=False)  # columns that more rows could still change
+    is_page: bool
+    totals: tuple[int, ...] = ()  # the ids of rows that sum up others
+    surveyed: tuple[str, ...] = field(default=(), compare=False)  # all the columns that might be used
+    identifiers: frozenset[str] = field(default=frozenset(), compare=False)  # of those, unless they repeat
     notes: tuple[str, ...] = field(default=(), compare=False)
     problems: tuple[str, ...] = field(default=(), compare=False)  # fatal, unless more rows clear them up
 
@@ -41,92 +37,89 @@ class Plan:
         return self.outcomes + self.features
 
 
-def habits_of(table: Table, surveys: Mapping[str, Survey], options: Options) -> Habits:
-    """A notation counts as the table's if some column shows it and none shows its rival."""
-    valued = [survey for survey in surveys.values() if 2 * survey.forms.total() > survey.filled]
-    marks = ({survey.favours(".", ",") for survey in valued} | table.marks) - {""}
-    orders = {survey.favours("dmy", "mdy") for survey in valued} - {""}
-    mark, order = ("".join(seen) if len(seen) == 1 else "" for seen in (marks, orders))
-    return Habits(mark, order, table.assume_point and "," not in marks, (options.decimal, options.dates))
-
-
 def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], options: Options) -> Plan:
-    judge = _Judge(table, request, habits_of(table, surveys, options))
+    judge = _Judge(table, request, Conventions.of(surveys.values(), options, table.places, table.marks))
     outcomes = tuple(judge.outcome(j, surveys[table.names[j]]) for j in request.outcomes)
-    features = tuple(
-        column for j in request.features if (column := judge.feature(j, surveys[table.names[j]]))
-    )
+    features = tuple(filter(None, (judge.feature(j, surveys[table.names[j]]) for j in request.features)))
+    notes = [f"Left out {columns(names)}: {reason}." for reason, names in judge.left_out.items()]
     if request.features and not features:
-        judge.problems.append(" ".join(["No column is left to predict from.", *judge.notes()]))
-    surveyed = tuple(name for name in surveys if name not in judge.settled)
-    notes = judge.notes() + _readings(outcomes + features)
-    return Plan(outcomes, features, options.missing, None, surveyed, tuple(notes), tuple(judge.problems))
+        judge.problems.append(" ".join(["No column is left to predict from.", *notes]))
+    sure = frozenset(
+        name for name in judge.left_out.get(IDENTIFIERS, ()) if surveys[name].distinct > SURE_WORDS
+    )
+    notes += _readings(outcomes + features)
+    found = tuple(surveys), sure, tuple(notes), tuple(judge.problems)
+    return Plan(outcomes, features, options.missing, table.is_page, (), *found)
 
 
 class _Judge:
-    def __init__(self, table: Table, request: Request, habits: Habits) -> None:
-        self.table, self.request, self.habits = table, request, habits
-        self.left_out: dict[str, list[str]] = {}
+    def __init__(self, table: Table, request: Request, conventions: Conventions) -> None:
+        self.table, self.request, self.conventions = table, request, conventions
+        self.left_out: dict[str, list[str]] = {}  # by reason
         self.problems: list[str] = []
-        self.settled: set[str] = set()
-
-    def notes(self) -> list[str]:
-        return [f"Left out {_columns(names)}: {reason}." for reason, names in self.left_out.items()]
 
     def outcome(self, position: int, survey: Survey) -> Field:
-        column = as_values(Field(self.table.names[position], position=position), survey, self.habits)
+        column = self._as_values(position, "number", survey)
         role = "target" if position == self.request.target else "weights"
         if not survey.filled:
             self.problems.append(f"The {role} column {quote(column.name)} has no values.")
-        elif not holds_values(survey, survey.fitting(column)):
-            self.problems.append(
-                f"The {role} column must hold numbers. {mixture(column, survey, self.table.places)}"
-            )
-        return self._undoubted(column, survey)
+        elif not holds_values(column, survey):
+            self.problems.append(f"The {role} column must hold numbers. {self._mixture(column, survey)}")
+        return self._undoubted(replace(column, duration="seconds") if column.duration else column, survey)
 
     def feature(self, position: int, survey: Survey) -> Field | None:
-        name, powers = self.table.names[position], self.request.powers.get(position, (1,))
-        named = position in self.request.named
+        name, named = self.table.names[position], position in self.request.named
         if position == 0 and self.table.row_numbers and not named:
             return self._leave(name, "row numbers")
         if not survey.filled and named:
             self.problems.append(f"Column {quote(name)} has no values.")
         if not survey.filled:
             return None if name == unnamed(position) else self._leave(name, "no values")
-        if 2 * survey.filled < survey.n and not named and not survey.spellings & PLACES:
+        if 2 * survey.filled < survey.n and not named and not (survey.keeps_na and not survey.declared):
             return self._leave(name, "empty in most rows (--features keeps a column)")
-        if position in self.request.categories or (survey.declared and not survey.mostly_distinct):
-            return self._category(
-                Field(name, "category", position, powers, cased=not survey.declared), survey
-            )
+        if position in self.request.categories:
+            return self._category(position, survey, cased=True)
 
-        kind = survey.kind
-        column = as_values(Field(name, kind, position, powers), survey, self.habits)
-        if holds_values(survey, survey.fitting(column)) and not survey.declared:
+        column = self._as_values(position, survey.kind, survey)
+        whole = column.kind == "number" and not (survey.fractions or column.unit or column.duration)
+        padded = whole and survey.padded > (2 if survey.mostly_distinct else 0)  # 01 to 31 count days
+        coded = (survey.declared or padded) and not column.lenient
+        if holds_values(column, survey) and not coded:
+            if whole and names_identifiers(name) and survey.mostly_distinct and not named:
+                return self._leave(
+                    name, "numbers that differ from row to row, under the name of an identifier"
+                )
+            if column.duration and not column.clock and survey.count("a:b") == survey.n_values:
+                column = replace(column, clock="h:m")  # times of day
             return self._undoubted(column, survey)
-        measured = 2 * survey.forms.total() > survey.filled and len(survey.numbers) > MANY_NUMBERS
-        coded = survey.declared or (len(survey.words) > 20 and not survey.fractions and kind == "number")
-        if survey.mostly_distinct and (coded or not measured) and not named:
-            if len(survey.spellings) >= MANY_WORDS:
-                self.settled.add(name)
-            return self._leave(name, IDENTIFIERS)
-        if measured and not survey.declared:
-            advice = "Mend those cells, list them with --missing, or use --categories or --exclude."
-            self.problems.append(f"{mixture(column, survey, self.table.places)} {advice}")
+        measured = (2 * survey.n_values > survey.filled and survey.measured) or has_remarks(survey)
+        if (measured and not coded and not (whole and len(survey.words) > MANY_WORDS)) or column.lenient:
+            self.problems.append(f"{self._mixture(column, survey)} --categories or --exclude also serve.")
             return column
-        if survey.mostly_distinct and len(survey.spellings) == survey.filled:
+        if survey.mostly_distinct and not named:
+            return self._leave(name, IDENTIFIERS)
+        if survey.mostly_distinct and survey.distinct >= survey.filled:
             self.problems.append(f"Column {quote(name)} is {IDENTIFIERS}. Leave it out, or use --categories.")
-        return self._category(Field(name, "category", position, powers), survey)
+        return self._category(position, survey, cased=False)
 
-    def _category(self, column: Field, survey: Survey) -> Field:
-        if len(survey.spellings) > MAX_CATEGORIES:
-            raise too_many_categories(column)
-        if column.powers != (1,):
-            self.problems.append(f"Column {quote(column.name)} holds categories, which have no powers.")
-        return as_category(column, survey)
+    def _as_values(self, position: int, kind: str, survey: Survey) -> Field:
+        column = Field(self.table.names[position], kind, position, self.conventions.options.missing)
+        return self.conventions.settle(replace(column, lenient=position in self.request.numbers), survey)
+
+    def _mixture(self, column: Field, survey: Survey) -> str:
+        advice = "--missing A,B leaves such rows out."
+        if column.kind == "number" and not column.duration and (survey.n_values or survey.count("bound")):
+            advice = f"--numbers {quote(column.name)} reads the number in each cell, and {advice}"
+        return f"{self.conventions.mixture(column, survey)} {advice}"
+
+    def _category(self, position: int, survey: Survey, cased: bool) -> Field:
+        """Its levels come later. Until then they only say whether NA is one."""
+        name, missing = self.table.names[position], self.conventions.options.missing
+        check_levels(name, survey.distinct)
+        return Field(name, "category", position, missing, (NA,) if survey.keeps_na else (), cased)
 
     def _undoubted(self, column: Field, survey: Survey) -> Field:
-        if problem := doubt(column, survey, self.habits, self.table.places):
+        if problem := self.conventions.doubt(column, survey):
             self.problems.append(problem)
         return column
 
@@ -135,28 +128,34 @@ class _Judge:
         return None
 
 
-def too_many_categories(column: Field) -> DataError:
-    return DataError(
-        f"Column {quote(column.name)} has more than {MAX_CATEGORIES:,} categories, which is the limit. "
-        "Group them, or leave the column out with --exclude."
-    )
+def check_levels(name: str, count: float) -> None:
+    if count > MAX_LEVELS:
+        raise DataError(
+            f"Column {quote(name)} has more than {MAX_LEVELS:,} categories, which is the limit. "
+            "Group them, or leave the column out with --exclude."
+        )
 
 
-def _readings(columns: tuple[Field, ...]) -> list[str]:
+def _readings(fields: tuple[Field, ...]) -> list[str]:
     """Notes on the columns that were not plain numbers."""
     ways: dict[str, list[str]] = {}
-    for column in columns:
+    for column in fields:
         order = {"dmy": ", day first", "mdy": ", month first", "": ""}[column.dates]
+        clock = {"h:m": ", with 12:30 as hours and minutes", "m:s": ", with 12:30 as minutes and seconds"}
+        percent, unit = column.unit == "%", "their flags" if column.unit == FLAG else quote(column.unit)
         for applies, way in (
             (column.kind == "time", f"as time, in days since 1970{order}"),
+            (column.duration, f"as durations in {column.duration}{clock.get(column.clock, '')}"),
             (column.decimal == ",", "with a decimal comma"),
             (column.decimal == ".", "with a decimal point; commas separate thousands"),
-            (column.unit, f"as the numbers written, without {quote(column.unit)}"),
+            (percent, "as fractions: 12% is 0.12"),
+            (column.scaled and not percent, "with K as thousands, M as millions and B as billions"),
+            (column.unit and not percent, f"as numbers, without {unit}"),
         ):
             if applies:
                 ways.setdefault(way, []).append(column.name)
-    return [f"Read {_columns(names)} {way}." for way, names in ways.items()]
+    return [f"Read {columns(names)} {way}." for way, names in ways.items()]
 
 
-def _columns(names: list[str]) -> str:
-    return f"column{'s' * (len(names) > 1)} {listing([quote(name) for name in names])}"
+def columns(names: list[str]) -> str:
+    return f"{plural(len(names), 'column')} {listing([quote(name) for name in names])}"

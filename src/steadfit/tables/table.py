@@ -1,7 +1,9 @@
 """What every kind of file or frame comes down to: named columns, read in chunks."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,74 +12,116 @@ from steadfit.core.arrays import Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import CORES
-from steadfit.tables.cells.cells import Cells, cells_of
-from steadfit.tables.cells.survey import Survey
+from steadfit.tables.cells.cells import Cells, Numbers, Text, cells_of
+from steadfit.tables.cells.survey import Survey, sketch
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.places import Places
+from steadfit.tables.screening import names_identifiers
 
 CHUNK_CELLS = 16_000_000 // min(max(CORES, 2), 16)  # Parquet likes long reads, but each core holds a few
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows as they were stored. `faults` and `asides` give reasons by row, from 0."""
+    """Some rows as they were stored. `faults` and `skipped` give reasons by row, from 0."""
 
     frame: pl.DataFrame
     ids: Ints
     mark: str = ""  # the decimal mark of text, if known
     faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
-    asides: Mapping[int, str] = field(default_factory=dict)  # not data, such as a totals row
-    _cells: dict[str, Cells] = field(default_factory=dict, init=False)
+    skipped: Mapping[int, str] = field(default_factory=dict)  # not data, such as a footnote
+    written: "LazyChunk | None" = None  # these rows or more as text, if a parser has made numbers of it
+    _cells: dict[tuple[str, bool], Cells] = field(default_factory=dict, init=False)
     _surveys: dict[str, Survey] = field(default_factory=dict, init=False)
+
+    def take(self, rows: Ints) -> "Chunk":
+        return Chunk(self.frame[rows], self.ids[rows], self.mark, written=self.written)
 
     @once
     def sound_rows(self) -> Ints:
-        return np.delete(np.arange(len(self.ids)), [*self.faults, *self.asides])
+        return np.delete(np.arange(len(self.ids)), [*self.faults, *self.skipped])
 
     @once
     def _sound(self) -> "Chunk":
-        return Chunk(self.frame[self.sound_rows], self.ids[self.sound_rows], self.mark)
+        return self.take(self.sound_rows)
 
     @property
     def sound(self) -> "Chunk":
-        return self._sound if self.faults or self.asides else self
+        return self._sound if self.faults or self.skipped else self
 
     def cells(self, name: str, missing: tuple[str, ...]) -> Cells:
-        if name not in self._cells:
-            self._cells[name] = cells_of(column_of(self.frame, name), missing, self.mark)
-        return self._cells[name]
+        if (name, False) not in self._cells:
+            self._cells[name, False] = cells_of(column_of(self.frame, name), missing, self.mark)
+        return self._cells[name, False]
+
+    def text(self, name: str, missing: tuple[str, ...]) -> Text:
+        """The cells as they were spelt, since 3.1 and 3.10 are two categories."""
+        if isinstance(cells := self.cells(name, missing), Text):
+            return cells
+        raw = column_of(self.frame, name)
+        if self.written and raw.dtype.is_numeric():
+            source = self.written()
+            raw = column_of(source.frame, name).gather(source.ids.searchsorted(self.ids))
+        elif raw.dtype.is_float():
+            raw = raw.cast(pl.String).str.strip_suffix(".0")
+        elif cells.form == "h:m:s" or raw.dtype.is_nested() or raw.dtype == pl.Binary:
+            raw = raw.cast(pl.String) if raw.dtype == pl.Time else pl.Series(cells.numbers, nan_to_null=True)
+        return Text(raw, missing)
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
         if name not in self._surveys:
-            survey = self.cells(name, missing).survey()
-            examples = {form: (int(self.ids[row]), cell) for form, (row, cell) in survey.examples.items()}
-            self._surveys[name] = replace(survey, examples=examples) if examples else survey
+            survey = (cells := self.cells(name, missing)).survey()
+            if examples := {
+                form: (int(self.ids[row]), cell) for form, (row, cell) in survey.examples.items()
+            }:
+                survey = replace(survey, examples=examples)
+            if isinstance(cells, Numbers) and names_identifiers(name):
+                survey = replace(survey, hashes=self.count_distinct(name).hashes)
+            self._surveys[name] = survey
         return self._surveys[name]
 
+    def count_distinct(self, name: str) -> Survey:
+        """A quick survey that takes every cell for a word."""
+        cells = column_of(self.frame, name).drop_nulls()
+        return Survey(
+            len(self.ids), Counter({("word", ""): len(cells)}), hashes=sketch(cells.hash().to_numpy())
+        )
 
-Piece = Callable[[], Chunk]  # the costly part of reading, which any thread may do
-LazyChunk = Piece
-Pieces = Callable[[Sequence[str] | None], Iterable[Piece]]
+
+LazyChunk = Callable[[], Chunk]  # the costly part of reading, which any thread may do
+Chunks = Callable[[Sequence[str] | None], Iterable[LazyChunk]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """`pieces(names)` reads it again, with at least those columns; for None, with all, as written."""
+    """`chunks(names)` reads it again, with at least those columns; for None, with all, as written."""
 
     names: tuple[str, ...]
-    pieces: Pieces
+    chunks: Chunks
     places: Places = field(default_factory=Places)
     notes: tuple[str, ...] = ()
     named: bool = True  # whether it has a header
     n_rows: int | None = None  # known beforehand only where reading again is cheap
-    marks: frozenset[str] = frozenset()  # the decimal marks seen at its head
-    assume_point: bool = True
+    marks: frozenset[str] = frozenset()  # the decimal marks at its head; ";" if semicolons hint at commas
     row_numbers: bool = False  # whether its first column has no name and only labels the rows
     check: Callable[[], None] = lambda: None  # raises if a file has changed
-    by_file: tuple[Pieces, ...] = ()  # `pieces` for each of several files
+    by_file: tuple[Chunks, ...] = ()  # `chunks` for each of several files
 
-    def chunks(self, names: Sequence[str] | None) -> Iterable[LazyChunk]:
-        return self.pieces(names)
+    @property
+    def is_page(self) -> bool:
+        """Whether it is text or a sheet, where people put totals and further tables among the rows."""
+        return bool(self.places.files) and self.n_rows is None
+
+
+def frame_table(
+    frame: pl.DataFrame, first_id: int = 0, mark: str = "", written: LazyChunk | None = None
+) -> Table:
+    def chunk(start: int, size: int) -> Chunk:
+        ids = np.arange(first_id + start, first_id + start + size)
+        return Chunk(frame.slice(start, size), ids, mark, written=written)
+
+    short = spans(frame.height, frame.width, share=4)  # so that they spread over the cores
+    return Table(tuple(frame.columns), lambda _: [partial(chunk, *at) for at in short], n_rows=frame.height)
 
 
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:

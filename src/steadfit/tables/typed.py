@@ -3,19 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Ints
 from steadfit.tables.field import Field
-from steadfit.tables.names import key
 from steadfit.tables.places import Places
 
 if TYPE_CHECKING:
     import polars as pl
-
-BLANK = -1  # in place of a level's code
-UNSEEN = -2
 
 
 class TypedChunk(NamedTuple):
@@ -23,7 +18,7 @@ class TypedChunk(NamedTuple):
 
     ids: Ints
     values: list[NDArray[Any]]
-    labels: list[list[str]]
+    labels: dict[int, "pl.Series"]  # by column
 
     def take(self, rows: Any) -> "TypedChunk":
         return TypedChunk(self.ids[rows], [column[rows] for column in self.values], self.labels)
@@ -38,11 +33,8 @@ class TypedChunk(NamedTuple):
     def arrays(self, fields: Sequence[Field]) -> list[NDArray[Any]]:
         """One array for each field: floats, or int32 places among its levels."""
         values = list(self.values)
-        for j, column in enumerate(fields):
-            if column.kind == "category":
-                levels = {key(level, column.cased): k for k, level in enumerate(column.levels)}
-                places = [levels.get(key(label, column.cased), UNSEEN) for label in self.labels[j]]
-                values[j] = np.array(places, np.int32)[values[j]]
+        for j, labels in self.labels.items():
+            values[j] = fields[j].codes(labels.to_list()).take(values[j])
         return values
 
 

@@ -1,157 +1,184 @@
 """One column of one chunk: what its cells could mean, and their values once that is settled."""
 
+import datetime
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
 from steadfit.tables.cells import spelling
-from steadfit.tables.cells.survey import MANY_NUMBERS, MANY_WORDS, Survey
+from steadfit.tables.cells.notation import power_of_ten
+from steadfit.tables.cells.survey import FAR_YEAR, MANY_NUMBERS, MANY_WORDS, Survey, sketch
+from steadfit.tables.cells.times import FIRST_YEAR, MICROSECONDS_A_DAY, Moments, read_times
 from steadfit.tables.field import Field
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M"}  # by length; longer ones have seconds
+_MICROSECONDS = {"days": MICROSECONDS_A_DAY, "": MICROSECONDS_A_DAY, "seconds": 1_000_000}
+_MOST_UNITS = 20  # that are told apart in one chunk
 
 
 class Numbers:
-    """Cells that are already numbers, or times in days. `mark` is the decimal mark they were written with."""
+    """Cells that are already numbers, times in days, or durations in microseconds, as `form` says."""
 
-    def __init__(
-        self, raw: pl.Series, values: Floats, missing: tuple[str, ...], kind: str, mark: str = ""
-    ) -> None:
-        self.raw, self.kind, self.mark, self.missing_words = raw, kind, mark, missing
-        codes = _codes(missing) if kind == "number" else []
-        self.numbers = np.where(np.isin(values, codes), np.nan, values) if codes else values
-
-    @once
-    def complete(self) -> bool:
-        return bool(np.isfinite(self.numbers).all())
+    def __init__(self, values: Floats, form: str, missing: tuple[str, ...] = ()) -> None:
+        codes = _codes(missing)
+        self.numbers, self.form = np.where(np.isin(values, codes), np.nan, values) if codes else values, form
 
     def missing(self, column: Field) -> Mask:
         return np.isnan(self.numbers)
 
     def survey(self) -> Survey:
-        filled = self.numbers if self.complete else self.numbers[~np.isnan(self.numbers)]
+        filled = self.numbers[~blank] if (blank := np.isnan(self.numbers)).any() else self.numbers
         glimpse = set(filled[:: len(filled) // (2 * MANY_NUMBERS) + 1].tolist())
         fractions = not all(value.is_integer() for value in glimpse)
-        form = "time" if self.kind == "time" else self.mark if fractions else ""
-        forms = Counter({(form, ""): len(filled)})
-        return Survey(len(self.numbers), len(filled), forms, frozenset(glimpse), fractions)
+        form = self.form if fractions or self.form not in ".," else "" if any(glimpse) else "0"
+        return Survey(
+            len(self.numbers), +Counter({(form, ""): len(filled)}), {}, frozenset(glimpse), fractions
+        )
 
     def values(self, column: Field) -> Floats:
-        return self.numbers if column.kind == self.kind else np.full(len(self.numbers), np.nan)
-
-    def labels(self) -> tuple[list[str], NDArray[Any]]:
-        labels, codes = Text(self.raw.cast(pl.String), self.missing_words).labels()
-        return [label.removesuffix(".0") for label in labels], codes
+        if self.form == "h:m:s" and (column.duration or column.clock):
+            return self.numbers / _MICROSECONDS[column.duration]
+        fits = self.form != "h:m:s" and (column.kind == "time") == (self.form == "time")
+        return self.numbers if fits else np.full(len(self.numbers), np.nan)
 
 
 class Text:
     """Cells of text. Each distinct spelling is examined once."""
 
-    complete = False
-
-    def __init__(self, raw: pl.Series, missing: tuple[str, ...], declared: bool = False) -> None:
-        self.raw, self.declared = raw, declared
-        self.spellings, self.codes = spelling.factorise(raw.fill_null(""))
+    def __init__(self, raw: pl.Series, missing: tuple[str, ...]) -> None:
+        self.declared = raw.dtype if raw.dtype in (pl.Categorical, pl.Enum) else None
+        self.spellings, self.codes = spelling.factorise(raw)
         self.simple = spelling.simplify(self.spellings)
         self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
-        self.texts = np.array(self.simple.to_list(), object)
-        self.stated = self._among(frozenset(word.strip().lower() for word in missing))
-        unknown = self._among(spelling.MISSING)
-        self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES))
+        self.nowhere = np.zeros(len(self.simple), bool)
+        self.stated = self._among([word.strip().lower() for word in missing]) if missing else self.nowhere
         if (codes := _codes(missing)) and self.numerals:
-            self.blank |= np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
-        dashed = self.blank | unknown | self._among(spelling.DASHES)
+            self.stated = (
+                self.stated | np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
+            )
+        unknown = self._among(spelling.MISSING)
+        self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES) if unknown.any() else unknown)
+        dashed = self.blank | unknown | self._matching(spelling.DASHES)
         self.absent = dashed if self.figures or dashed.all() else self.blank
 
-    def _among(self, words: frozenset[str]) -> Mask:
-        return np.fromiter(map(words.__contains__, self.texts), bool, len(self.texts))
+    def _among(self, words: list[str]) -> Mask:
+        return np.asarray(self.simple.is_in(words).to_numpy())
+
+    def _matching(self, pattern: str) -> Mask:
+        return np.asarray(self.simple.str.contains(pattern).to_numpy())
 
     def _spelt(self, words: list[str]) -> Mask:
         return np.asarray(self.spellings.str.strip_chars().is_in(words).to_numpy())
 
     def missing(self, column: Field) -> Mask:
         absent = self.blank if column.kind == "category" else self.absent
-        if spelling.NA in column.levels:
+        if absent.any() and spelling.NA in column.levels:
             absent = absent & (self.stated | ~self._spelt([spelling.NA]))
-        return np.take(absent, self.codes)
+        return absent.take(self.codes) if absent.any() else np.zeros(len(self.codes), bool)
 
     @once
     def numerals(self) -> spelling.Numerals | None:
         return spelling.read_numbers(self.simple) if self.figures else None
 
     @once
-    def times(self) -> dict[str, Floats]:
-        times = spelling.read_times(self.simple) if self.figures else None
-        return times or dict.fromkeys(("dmy", "mdy"), np.full(len(self.simple), np.nan))
+    def moments(self) -> Moments | None:
+        return read_times(self.simple) if self.figures else None
 
     def survey(self) -> Survey:
-        counts = np.bincount(self.codes, minlength=len(self.simple)) * ~self.absent
+        counts = np.bincount(self.codes, minlength=len(self.simple))
         forms: Counter[tuple[str, str]] = Counter()
         examples, unread, values = {}, ~self.absent, np.full(len(counts), np.nan)
         for form, cells, readings in self._forms():
             if (cells := cells & unread).any():
-                unread, values[cells] = unread & ~cells, readings[cells]
-                examples[form] = int(cells[self.codes].argmax())
-                forms += self._by_unit(form, cells, counts)
-        if unread.any():
-            examples["word"] = int(unread[self.codes].argmax())
+                row = int(cells.take(self.codes).argmax())
+                examples[form] = row, self.spellings[int(self.codes[row])]
+                if form != FAR_YEAR:
+                    unread, forms[form] = unread & ~cells, int(counts[cells].sum())
+                    values = np.where(cells, readings, values)
+        words = np.flatnonzero(np.isnan(values) & ~self.absent)[: 2 * MANY_WORDS]
         values = values[np.isfinite(values)]
-        distinct = dict.fromkeys(self.texts[~self.absent])
         return Survey(
             len(self.codes),
-            int(counts.sum()),
             forms,
-            frozenset(values[: 2 * MANY_NUMBERS].tolist()),
+            examples,
+            frozenset(np.unique(values[:1000])[: 2 * MANY_NUMBERS].tolist()),
             bool((values % 1).any()),
-            frozenset(self.texts[unread][: 2 * MANY_WORDS]),
-            frozenset(islice(distinct, MANY_WORDS)),
-            len(distinct),
+            frozenset(self.simple.gather(words).to_list()),
+            sketch(self.simple.hash().to_numpy()[~self.absent]),
+            self._padded_width() if self.numerals else 0,
+            bool(self.declared or self._among(spelling.PLACES).any()),
             self.declared,
-            {form: (row, self.raw[row]) for form, row in examples.items()},
         )
 
-    def _forms(self) -> list[tuple[str, Mask, Floats]]:
+    def _forms(self) -> Iterator[tuple[tuple[str, str], Mask, Floats | float]]:
         """The forms that `Survey` counts, with the cells that fit each. The first that fits wins."""
-        dmy, mdy = self.times["dmy"], self.times["mdy"]
-        forms = [("time", dmy == mdy, dmy)]
-        if not np.isnan(np.fmin(dmy, mdy)).all():
-            forms += [("time?", dmy + mdy > -np.inf, dmy), ("dmy", dmy == dmy, dmy), ("mdy", mdy == mdy, mdy)]
+        if moments := self.moments:
+            (dmy, years), (mdy, _) = (moments.days(order, FIRST_YEAR) for order in ("dmy", "mdy"))
+            clock = moments.durations("h:m") / MICROSECONDS_A_DAY
+            timed = np.isfinite(clock)
+            for form, cells, readings in (
+                (FAR_YEAR[0], years > datetime.date.today().year + 10, dmy),
+                ("time", dmy == mdy, dmy),
+                ("time?", np.isfinite(dmy + mdy), dmy),
+                ("dmy", np.isfinite(dmy), dmy),
+                ("mdy", np.isfinite(mdy), mdy),
+                ("h:m:s", timed & ~moments.two_parts, clock),
+                ("m:s", timed & moments.fractional, clock),
+                ("a:b+", clock >= 25 / 24, clock),
+                ("a:b", timed, clock),
+            ):
+                yield (form, ""), cells, readings
         if self.numerals:
-            point, comma = self.numerals.point, self.numerals.comma
-            forms += [("", point == comma, point), (".?", abs(point) < abs(comma), point)]
-            forms += [
-                (",?", abs(point) > abs(comma), point),
-                (".", point == point, point),
-                (",", comma == comma, comma),
-            ]
-        return forms
+            point, comma, units, unit_codes = self.numerals
+            shapes = {"0": point == 0, "": point == comma, ".?": abs(point) < abs(comma)}
+            shapes |= {",?": abs(point) > abs(comma), ".": ~np.isnan(point), ",": ~np.isnan(comma)}
+            commonest = np.argsort(-np.bincount(unit_codes), kind="stable")[:_MOST_UNITS]
+            for code in commonest.tolist():
+                for form, cells in shapes.items():
+                    yield (form, units[code]), cells & (unit_codes == code), comma if form == "," else point
+        if self.figures:
+            yield ("bound", ""), self._matching(f"{spelling.QUALIFIED}|{spelling.RANGE}"), np.nan
+        yield ("word", ""), ~self.nowhere, np.nan
 
-    def _by_unit(self, form: str, cells: Mask, counts: NDArray[Any]) -> Counter[tuple[str, str]]:
-        if not self.numerals or not (units := self.numerals.unit.filter(cells)).str.len_bytes().max():
-            return Counter({(form, ""): int(counts[cells].sum())})
-        totals = pl.DataFrame({"unit": units, "n": counts[cells]}).group_by("unit").sum()
-        return Counter({(form, unit): n for unit, n in totals.top_k(8, by=["n", "unit"]).iter_rows()})
+    def _padded_width(self) -> int:
+        """A stray 07 among numbers such as 5 and 12 is no padding."""
+        widths, padded = self.simple.str.len_bytes().to_numpy(), self._matching("^0[0-9]+$")
+        shortest = widths[self._matching("^[0-9]+$") & ~self.absent].min(initial=99)
+        return int(shortest) if (widths[padded] == shortest).any() else 0
 
     def values(self, column: Field) -> Floats:
         values = np.full(len(self.simple), np.nan)
-        if column.kind == "time":
-            values = self.times[column.dates or "dmy"]
-        elif self.numerals:
-            values = self.numerals.comma if column.decimal == "," else self.numerals.point
-            bare = (self.numerals.unit == "").to_numpy() & (column.takes_bare | (values == 0))
-            values = np.where(bare | (self.numerals.unit == column.unit).to_numpy(), values, np.nan)
-        return np.take(np.where(self.absent, np.nan, values), self.codes)
+        if column.kind == "number" and not column.duration:
+            values = self._numbers(column)
+        elif self.moments:
+            if column.duration or column.clock:
+                values = self.moments.durations(column.clock) / _MICROSECONDS[column.duration]
+            if column.kind == "time":
+                values = np.fmin(values, self.moments.days(column.dates, column.first_year or FIRST_YEAR)[0])
+        if column.duration:
+            values = np.where(self._among(["0"]), 0, values)
+        return np.where(self.absent, np.nan, values).take(self.codes)
 
-    def labels(self) -> tuple[list[str], NDArray[Any]]:
-        return self.spellings.to_list(), self.codes
+    def _numbers(self, column: Field) -> Floats:
+        numerals = self.numerals
+        if column.lenient:
+            bare = self.simple.str.replace(spelling.QUALIFIED, "$1")
+            numerals = spelling.read_numbers(
+                self.simple.zip_with(self.simple.str.contains(spelling.NUMBER), bare)
+            )
+        if numerals is None:
+            return np.full(len(self.simple), np.nan)
+        written = numerals.comma if column.decimal == "," else numerals.point
+        power = np.array([power_of_ten(column, unit) for unit in numerals.units], float)[numerals.unit_codes]
+        scaled = np.where(power < 0, written / 10**-power, written * 10**power)  # 0.01 is not exact
+        return np.where(written == 0, written, scaled)
 
 
 Cells = Numbers | Text
@@ -161,59 +188,58 @@ def cells_of(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Cells:
     """`mark` is the decimal mark of the text that the chunk came from, if that is known."""
     dtype = raw.dtype
     if dtype == pl.String:
-        if (numbers := _plain_numbers(raw, mark)) is not None:
-            return Numbers(raw, numbers.to_numpy(), missing, "number", mark)
-        if (times := _iso_times(raw)) is not None and not missing:
-            return Numbers(raw, _days(times), missing, "time")
-        return Text(raw, missing)
-    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return Numbers(
-            raw, (raw if dtype == pl.Float64 else raw.cast(pl.Float64)).to_numpy(), missing, "number", mark
+        return (
+            _plain_numbers(raw, missing, mark) or (None if missing else _iso_times(raw)) or Text(raw, missing)
         )
-    if dtype == pl.Duration:
-        days = raw.dt.total_microseconds().to_numpy() / spelling.MICROSECONDS_A_DAY
-        return Numbers(pl.Series(days), days, missing, "number")
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return Numbers((raw if dtype == pl.Float64 else raw.cast(pl.Float64)).to_numpy(), mark, missing)
+    if dtype in (pl.Duration, pl.Time):
+        return Numbers(raw.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy(), "h:m:s")
     if dtype.is_temporal():
-        return Numbers(raw, _days(raw), missing, "time")
+        return Numbers(_days(raw), "time")
     if dtype in (pl.Categorical, pl.Enum):
-        return Text(raw.cast(pl.String), missing, declared=True)
-    return Numbers(pl.Series([None] * len(raw)), np.full(len(raw), np.nan), missing, "number")  # lists, bytes
+        return Text(raw, missing)
+    return Numbers(np.full(len(raw), np.nan), "")  # lists, bytes
 
 
-def _plain_numbers(raw: pl.Series, mark: str) -> pl.Series | None:
-    if not re.fullmatch(r"[-+.,0-9eE\s]*", str(raw.first() or "")) or (
-        mark == "," and raw.str.contains("[.]").any()
-    ):
+def _plain_numbers(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Numbers | None:
+    """Text that Polars can cast, if it leaves no doubt of the decimal mark and has no leading zeros."""
+    if not re.fullmatch(r"[-+.,0-9eE\s]*", str(raw.first() or "")):
         return None
-    text = raw.str.strip_chars().str.replace(",", ".", literal=True) if mark == "," else raw.str.strip_chars()
+    text = raw.str.strip_chars()
+    if not mark and "." in map(spelling.marks_of, text.head(100).drop_nulls()):
+        mark = "."
+    if text.str.contains("^0[0-9]+$|[.]" if mark == "," else "^0[0-9]+$").any():
+        return None
+    text = text.str.replace(",", ".", literal=True) if mark == "," else text
     numbers = text.cast(pl.Float64 if mark else pl.Int64, strict=False)
-    return numbers.cast(pl.Float64) if numbers.null_count() == raw.null_count() else None
+    if numbers.null_count() > raw.null_count():
+        return None
+    return Numbers(numbers.cast(pl.Float64).to_numpy(), mark, missing)
 
 
-def _iso_times(raw: pl.Series) -> pl.Series | None:
+def _iso_times(raw: pl.Series) -> Numbers | None:
     first = str(raw.first())
     if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][0-9:.]+)?", first) and raw.str.len_bytes().min() == len(first):
+        pattern = _ISO.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
         with suppress(pl.exceptions.PolarsError):
-            pattern = _ISO.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
-            return (
-                raw.str.to_date(pattern, cache=False)
-                if len(first) == 10
-                else raw.str.to_datetime(pattern, time_unit="us", cache=False)
-            )
+            times = raw.str.strptime(pl.Date if len(first) == 10 else pl.Datetime("us"), pattern, cache=False)
+            return Numbers(_days(times), "time")
     return None
 
 
 def _days(times: pl.Series) -> Floats:
     if times.dtype == pl.Date:
         return times.to_physical().cast(pl.Float64).to_numpy()
-    micros = times.to_physical() // 1000 if times.dtype == pl.Time else times.dt.epoch("us")
-    days = micros // int(spelling.MICROSECONDS_A_DAY)
-    clock = micros % int(spelling.MICROSECONDS_A_DAY)
-    return np.asarray(days.to_numpy() + clock.to_numpy() / spelling.MICROSECONDS_A_DAY)
+    micros = times.dt.epoch("us")
+    days, clock = micros // MICROSECONDS_A_DAY, micros % MICROSECONDS_A_DAY
+    return np.asarray(days.to_numpy() + clock.to_numpy() / MICROSECONDS_A_DAY)
 
 
+@lru_cache
 def _codes(missing: tuple[str, ...]) -> list[float]:
-    """The numbers among the user's words for a missing value."""
-    return [
-        float(word) for word in missing if re.fullmatch(r"\s*[-+]?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?\s*", word)
-    ]
+    """The numbers among the user's words for a missing value, also as single precision stores them."""
+    numbers = (
+        pl.Series(missing, dtype=pl.String).str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
+    )
+    return [*numbers, *numbers.filter(numbers % 1 != 0).cast(pl.Float32)]

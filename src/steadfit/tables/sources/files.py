@@ -4,34 +4,51 @@ import glob
 import gzip
 import io
 import os
+import re
 import sys
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
 from steadfit.core.errors import DataError
 
-SUFFIXES = {".csv", ".tsv", ".txt", ".tab", ".dat", ".parquet", ".pq", ".parq", ".xlsx", ".xls", ".mat"}
 PIPE_MEMORY = 64 << 20  # a longer stream is copied to a scratch file
-_FORMATS = {
-    b"PAR1": "parquet",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
-    b"MATLAB 5.0": "matlab",
-    b"MATLAB 7.3": "matlab",
-    b"\x89HDF": "matlab",
+_BY_SUFFIX = {  # for folders, and for files whose first bytes say nothing
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".xls"), "text"),
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
+    **{suffix: suffix[1:] for suffix in (".dta", ".sav", ".por", ".sas7bdat")},
+    ".xlsx": "workbook", ".mat": "matlab", ".zsav": "sav", ".xpt": "xport",
 }
-_SUFFIX_FORMATS = {".parquet": "parquet", ".xlsx": "workbook", ".mat": "matlab"}  # for damaged files
+_BY_CONTENT = {  # the last few are named as pyreadstat names them
+    rb"PAR1": "parquet",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
+    rb"MATLAB 5\.0": "matlab",
+    rb"<stata_dta>": "dta",
+    rb"\$FL[23]": "sav",
+    rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
+    rb"HEADER RECORD\*": "xport",
+}
 _UNREAD = {
-    b"BZh9": "bzip2",
-    b"\xfd7zXZ": "xz",
-    b"\x28\xb5\x2f\xfd": "Zstandard",
-    b"%PDF": "PDF",
-    b"ARROW1": "Arrow",
+    rb"MATLAB 7\.3": "a MATLAB file of version 7.3 (HDF5), which save(name, '-v7') avoids",
+    rb"# Created by Oct": "in Octave's text format, which save(name, '-v7') avoids",
+    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "compressed, and not by gzip",
+    rb"\x89HDF|CDF[\x01\x02]": "HDF5 or NetCDF",
+    rb"%PDF": "PDF",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+    rb"ARROW1|FEA1": "Arrow (Feather)",
+    rb"Obj\x01": "Avro",
+    rb"ORC[\0-\x1f]": "ORC",
+    rb"RD[XA][23]\n|X\n\0\0": "R data",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"SQLite format": "an SQLite database",
+    rb'\s*(\[\s*[\[{]|\{\s*")': "JSON",
+    rb"(?i)\s*<(!doctype|html|table|\?xml)": "HTML or XML",
 }
 
 
@@ -76,14 +93,29 @@ class Source:
 
     def format(self) -> str:
         with self.open() as stream:
-            start = stream.read(16)
+            start = stream.read(32)
         for magic, kind in _UNREAD.items():
-            if start.startswith(magic):
-                raise DataError(
-                    f"Cannot read {self.name}: it is {kind}. Save it as CSV, gzipped CSV or Parquet."
-                )
-        by_content = (kind for magic, kind in _FORMATS.items() if start.startswith(magic))
-        return next(by_content, _SUFFIX_FORMATS.get(Path(self.name).suffix.lower(), "text"))
+            if re.match(magic, start):
+                raise self.unread(kind)
+        by_content = (kind for magic, kind in _BY_CONTENT.items() if re.match(magic, start))
+        return next(by_content, _BY_SUFFIX.get(_suffix(self.name), "text"))
+
+    def unread(self, kind: str) -> DataError:
+        return DataError(f"Cannot read {self.name}: it is {kind}. Save the table as CSV or Parquet.")
+
+    @contextmanager
+    def parsing(self, kind: str) -> Iterator[None]:
+        """The libraries raise errors of many types on a damaged file, and those written in Rust may panic."""
+        try:
+            yield
+        except (DataError, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:
+            self.check()
+            reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+            raise DataError(
+                f"Cannot read {self.name} as {kind}: it is truncated or damaged ({reason})."
+            ) from None
 
 
 def find_sources(data: Any) -> list[Source]:
@@ -108,7 +140,7 @@ def _on_disk(name: str) -> list[Source]:
     if name and path.is_dir():
         files = [file for file in path.rglob("*") if _is_table(file.relative_to(path)) and file.is_file()]
         if not files:
-            raise DataError(f"The folder {name} holds no tables ({', '.join(sorted(SUFFIXES))}).")
+            raise DataError(f"The folder {name} holds no tables ({', '.join(sorted(_BY_SUFFIX))}).")
         return [
             Source(str(file), file.absolute(), _folders(file.relative_to(path))) for file in sorted(files)
         ]
@@ -123,11 +155,11 @@ def _on_disk(name: str) -> list[Source]:
 
 def _is_table(file: Path) -> bool:
     hidden = any(part.startswith((".", "_", "~$")) for part in file.parts)
-    return (
-        not hidden
-        and Path(file.name.lower().removesuffix(".gz")).suffix in SUFFIXES
-        and file.stem.lower() != "readme"
-    )
+    return not hidden and _suffix(file.name) in _BY_SUFFIX and file.stem.lower() != "readme"
+
+
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def _folders(file: Path) -> dict[str, str]:
@@ -146,15 +178,11 @@ def _copied(name: str, stream: IO[Any]) -> Source:
         data = read()
         if not (more := read()):
             return Source(name, data)
-        scratch = tempfile.NamedTemporaryFile(prefix="steadfit-", buffering=0)  # noqa: SIM115
-        copy = io.BufferedWriter(cast(io.RawIOBase, scratch.file))
-        copy.write(data)
-        while more:
-            copy.write(more)
-            more = read()
-        copy.detach()
+        folder = tempfile.TemporaryDirectory(prefix="steadfit-")  # Windows cannot reopen an open file
+        with (path := Path(folder.name, "stream")).open("wb") as copy:
+            copy.writelines(chain([data, more], iter(read, b"")))
     except (OSError, UnicodeError) as error:
         raise DataError(f"Cannot copy {name} to {tempfile.gettempdir()}: {error}. TMPDIR moves it.") from None
-    source = Source(name, Path(scratch.name))
-    weakref.finalize(source, scratch.close)
+    source = Source(name, path)
+    weakref.finalize(source, folder.cleanup)
     return source

@@ -1,30 +1,25 @@
 """Tables that are already in memory: pandas and Polars frames, dicts of columns and lists of records."""
 
 import datetime
+import json
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from steadfit.core.errors import DataError
+from steadfit.core.wording import quote
 from steadfit.tables.kinds import library
-from steadfit.tables.names import column_names, quote
-from steadfit.tables.table import Chunk, Piece, Table, check_width, spans
+from steadfit.tables.names import column_names
+from steadfit.tables.table import check_width
 
+# Without this, Polars panics on a stored zone such as +05:30. Times are kept in UTC, so the zone is not needed.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
-def frame_table(frame: pl.DataFrame, first_id: int = 0, mark: str = "") -> Table:
-    def pieces(names: Sequence[str] | None) -> list[Piece]:
-        return [
-            partial(
-                Chunk, frame.slice(start, size), np.arange(first_id + start, first_id + start + size), mark
-            )
-            for start, size in spans(frame.height, frame.width, share=4)  # short ones spread over the cores
-        ]
-
-    return Table(tuple(frame.columns), pieces, n_rows=frame.height)
+_PERIOD_UNITS = {"M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms"}
 
 
 def as_frame(data: Any) -> pl.DataFrame:
@@ -65,7 +60,7 @@ def _columns(data: Any) -> Iterable[tuple[Any, Any]]:
 def as_series(values: Any, name: str) -> pl.Series:
     """One column of any type. pandas is read through NumPy, so that PyArrow is not needed."""
     if isinstance(values, pl.Series):
-        return from_objects(values.to_list()) if values.dtype == pl.Object else values
+        return from_objects(values.to_list()) if values.dtype == pl.Object else plain(values)
     if library(values) == "pandas" and not isinstance(getattr(values, "dtype", np.dtype(int)), np.dtype):
         return _from_extension(values)
     if isinstance(values, list | tuple):
@@ -84,41 +79,71 @@ def as_series(values: Any, name: str) -> pl.Series:
         return pl.Series(
             array.astype(np.float64, copy=False)
             if array.dtype.kind == "f"
-            else array.astype(array.dtype.type)
+            else array.astype(array.dtype.type, copy=False)
         )
     return from_objects(array.tolist())
 
 
+def plain(column: pl.Series) -> pl.Series:
+    """A column without an extension type, or a zone that Polars cannot print."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        if dtype.ext_name() == "pandas.period":
+            return _periods(column.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
+        return column.ext.storage()
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    return column
+
+
+def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
+    """The start of each of pandas' periods, which count from 1970. A year is its number, as in text."""
+    unit, _, end = frequency.lstrip("0123456789").partition("-")
+    if unit in ("Y", "A"):
+        return ordinals + 1970
+    if unit == "W":
+        ordinals, unit = 7 * ordinals - 10 + "SUNMONTUEWEDTHUFRISAT".index(end) // 3, "D"
+    elif unit == "B":
+        ordinals, unit = ordinals + 2 * ((ordinals + 3) // 5), "D"
+    elif unit == "Q":
+        ordinals, unit = 3 * ordinals, "M"
+    stored = ordinals.fill_null(np.iinfo(np.int64).min).to_numpy()  # NumPy's missing time
+    return pl.Series(ordinals.name, stored.view(f"M8[{_PERIOD_UNITS.get(unit, unit)}]").astype("M8[us]"))
+
+
 def _from_extension(values: Any) -> pl.Series:
-    dtype = values.dtype
+    dtype, array = values.dtype, getattr(values, "array", values)
     if dtype.name == "category":
         levels = pl.Series([*map(cell_text, dtype.categories.tolist()), None], dtype=pl.String)
-        return levels.gather(np.asarray(getattr(values, "array", values).codes, np.int64)).cast(
-            pl.Categorical
-        )
+        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(array.codes)
+    if dtype.name.startswith("period"):
+        return _periods(pl.Series(array.asi8).set(pl.Series(array.isna()), None), array.freqstr)
+    if getattr(dtype, "storage", "") == "pyarrow":
+        return plain(pl.Series(pl.from_arrow(array.__arrow_array__())))
     if getattr(dtype, "tz", None):
         return pl.Series(values.to_numpy("datetime64[us]"))
-    if dtype.kind in "fiub":
-        return pl.Series(values.to_numpy(np.float64, na_value=np.nan))
-    if getattr(dtype, "storage", "") == "pyarrow":
-        return pl.Series(pl.from_arrow(values.array.__arrow_array__()))
+    if dtype.kind in "fiub":  # whole numbers stay whole, since a long code does not survive as a float
+        return pl.Series(array.to_numpy(dtype.type, na_value=0)).set(pl.Series(array.isna()), None)
     return from_objects(values.to_numpy(object, na_value=None).tolist())
 
 
 def from_objects(values: Sequence[Any]) -> pl.Series:
     """Python values as numbers if all are, and otherwise as text that reads back to the same values."""
     types = set(map(type, values)) - {type(None)}
-    if types == {bool}:
-        return pl.Series(values, dtype=pl.Boolean)
+    if types in ({bool}, {str}, {datetime.timedelta}):
+        return pl.Series(values)
     if types <= {float, bool}:
         return pl.Series(np.array(values, np.float64), nan_to_null=True)
-    return pl.Series(values if types == {str} else list(map(cell_text, values)), dtype=pl.String)
+    texts = (cell_text(value) if not isinstance(value, float) else _float_text(value) for value in values)
+    return pl.Series(list(texts), dtype=pl.String)
 
 
 def cell_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, datetime.timedelta):
-        value = value / datetime.timedelta(days=1)
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value).removesuffix(".0")
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value).removesuffix(".0")
+
+
+def _float_text(value: float) -> str:
+    text = str(value).removesuffix(".0")
     return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text  # 1.234 could be a thousand

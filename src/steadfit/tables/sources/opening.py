@@ -9,13 +9,15 @@ from typing import Any
 import polars as pl
 
 from steadfit.core.errors import DataError, UsageError
-from steadfit.tables.names import Names, key, listing, quote
+from steadfit.core.wording import listing, quote
+from steadfit.tables.names import Names, key
 from steadfit.tables.options import Options
 from steadfit.tables.places import FILE_STRIDE, Places
+from steadfit.tables.sources.delimited import open_text
 from steadfit.tables.sources.files import Source, find_sources
-from steadfit.tables.sources.formats import open_matlab, open_parquet, open_workbook
-from steadfit.tables.table import Chunk, Piece, Pieces, Table
-from steadfit.tables.text.reader import open_text
+from steadfit.tables.sources.formats import open_matlab, open_parquet, open_statistical
+from steadfit.tables.sources.workbooks import open_workbook
+from steadfit.tables.table import Chunk, Chunks, LazyChunk, Table
 
 _OPENERS = {"text": open_text, "parquet": open_parquet, "workbook": open_workbook, "matlab": open_matlab}
 
@@ -44,16 +46,14 @@ def _open(source: Source, hints: frozenset[str], options: Options) -> Table:
     kind = source.format()
     if options.sheet is not None and kind != "workbook":
         raise UsageError(f"{source.name} is not a workbook, so it has no sheets.")
-    return _OPENERS[kind](source, hints, options)
+    return _OPENERS.get(kind, open_statistical)(source, hints, options)
 
 
 def _joined(sources: list[Source], tables: list[Table]) -> Table:
     first = tables[0]
     extra = [name for name in sources[0].folders if name not in first.names]
     extra = [name for name in extra if all(name in source.folders for source in sources)]
-    by_mark = {
-        mark: table.places.files[0] for table in tables if len(table.marks) == 1 for mark in table.marks
-    }
+    by_mark = {mark: t.places.files[0] for t in tables for mark in ".," if t.marks - {";"} == {mark}}
     if len(by_mark) > 1:
         raise DataError(
             f"The files do not match: {by_mark['.']} has decimal points, {by_mark[',']} decimal commas."
@@ -61,7 +61,7 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
 
     by_file = tuple(
         partial(
-            _pieces_of, table.pieces, _matched(first, table), {n: source.folders[n] for n in extra}, index
+            _chunks_of, table.chunks, _matched(first, table), {n: source.folders[n] for n in extra}, index
         )
         for index, (source, table) in enumerate(zip(sources, tables, strict=True))
     )
@@ -70,7 +70,7 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
     return replace(
         first,
         names=(*first.names, *extra),
-        pieces=lambda names: chain.from_iterable(pieces(names) for pieces in by_file),
+        chunks=lambda names: chain.from_iterable(chunks(names) for chunks in by_file),
         by_file=by_file,
         places=Places(files, first.places.word),
         notes=(
@@ -79,27 +79,27 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
         ),
         n_rows=sum(counts) if len(counts) == len(tables) else None,
         marks=frozenset().union(*(table.marks for table in tables)),
-        assume_point=all(table.assume_point for table in tables),
     )
 
 
-def _pieces_of(
-    pieces: Pieces,
+def _chunks_of(
+    chunks: Chunks,
     own_names: dict[str, str],
     folders: dict[str, str],
     index: int,
     names: Sequence[str] | None,
-) -> Iterator[Piece]:
-    """One file's pieces, under the names of the first file and with the columns that its folders give."""
+) -> Iterator[LazyChunk]:
+    """One file's chunks, under the names of the first file and with the columns that its folders give."""
 
-    def read(piece: Piece) -> Chunk:
-        chunk = piece()
+    def read(lazy: LazyChunk) -> Chunk:
+        chunk = lazy()
         columns = [chunk.frame[own].alias(name) for name, own in own_names.items() if own in chunk.frame]
         frame = pl.DataFrame(columns).with_columns(pl.lit(text).alias(name) for name, text in folders.items())
-        return replace(chunk, frame=frame, ids=chunk.ids + index * FILE_STRIDE)
+        written = chunk.written and partial(read, chunk.written)
+        return replace(chunk, frame=frame, ids=chunk.ids + index * FILE_STRIDE, written=written)
 
     own = None if names is None else [own_names[name] for name in names if name not in folders]
-    return (partial(read, piece) for piece in pieces(own))
+    return (partial(read, lazy) for lazy in chunks(own))
 
 
 def _matched(first: Table, other: Table) -> dict[str, str]:

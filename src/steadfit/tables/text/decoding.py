@@ -11,7 +11,6 @@ from steadfit.core.errors import DataError
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 4 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 
 
 def line_blocks(
@@ -38,34 +37,29 @@ def count(block: bytes, character: str) -> int:
 
 
 def _utf8(stream: IO[bytes], name: str, encoding: str, size: int) -> Iterator[bytes]:
-    """Text that starts as ASCII has its encoding settled at the first block that is not."""
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     try:
         while data := stream.read(size):
-            if not encoding and data.isascii():
-                yield data
-                continue
-            if decoder is None:
-                for _ in range(64):  # end on a whole character
-                    data += stream.read(2) if data[-1] >= 0x80 else b""
-                encoding = _detect(data, name)
-                decoder = codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(data).encode()
+            if decoder is None and not data.isascii():  # ASCII is the same in all, so it settles nothing
+                data += stream.readline(size)
+                decoder = codecs.getincrementaldecoder(encoding := _encoding_of(data))()
+            yield decoder.decode(data).encode() if decoder else data
         if decoder:
             decoder.decode(b"", final=True)
     except UnicodeError as error:
-        raise DataError(f"{name} is not {encoding} text throughout ({error}). Name its --encoding.") from None
+        raise DataError(
+            f"{name} is not {encoding} text ({error}), nor in another format that Steadfit reads. "
+            "If it is text, name its --encoding."
+        ) from None
 
 
-def _detect(data: bytes, name: str) -> str:
+def _encoding_of(lines: bytes) -> str:
+    """Text that is not Unicode comes from Windows."""
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
-    possible = {encoding for match in matches for encoding in match.could_be_from_charset}
-    for encoding in _ENCODINGS:
-        if encoding in possible:
-            return encoding
-    raise DataError(f"{name} is not text in UTF-8, UTF-16 or cp1252. If it is text, name its --encoding.")
+    sample = lines.removesuffix(b"\n") if len(lines) % 2 else lines  # half of a line end in UTF-16
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16"], threshold=np.inf).best()
+    return match.encoding if match else "cp1252"
 
 
 def _last_line_end(data: bytes, quotes: int) -> int:

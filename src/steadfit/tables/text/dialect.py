@@ -13,17 +13,20 @@ import numpy as np
 import polars as pl
 
 from steadfit.core.errors import DataError
+from steadfit.core.wording import counted
+from steadfit.tables.cells.times import is_value
 from steadfit.tables.table import Chunk, column_of
 from steadfit.tables.text import decoding
-from steadfit.tables.text.asides import find_asides
-from steadfit.tables.text.layout import Row
+from steadfit.tables.text.layout import Row, commonest
+from steadfit.tables.text.non_data import find_non_data
 
+DITTO = '"'  # as a whole cell, it repeats the one above
 _SURE = ["N/A", "n/a", "?", "null", "NULL"]
 NULLS = ["NA", *_SURE]  # the commonest words for a missing value, which need not slow a block down
 
 
 def split_records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
-    """Each record and the line it starts on, from 0. A quote that never closes spoils only its own line."""
+    """Each record and the line it starts on, from 0. A stray quote spoils only its own line."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
@@ -32,15 +35,24 @@ def split_records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]
         offset, reader = start, split(map(lines.__getitem__, range(start, len(lines))), strict=True)
         try:
             for row in reader:
+                stop = offset + reader.line_num
+                if stop > start + 1 and _are_rows(lines[start:stop], separator):
+                    raise csv.Error
                 yield start, row
-                start = offset + reader.line_num
+                start = stop
         except csv.Error:
-            alone = lines[start].rstrip("\r\n")
-            yield (
-                start,
-                next(split([alone])) if len(alone) < csv.field_size_limit() else alone.split(separator),
-            )
+            cells = lines[start].rstrip("\r\n").split(separator)
+            alone = separator.join('""""' if cell.strip() == DITTO else cell for cell in cells)
+            yield start, next(split([alone])) if len(alone) < csv.field_size_limit() else cells
             start += 1
+
+
+def _are_rows(lines: list[str], separator: str) -> bool:
+    """Whether the lines between two quotes are rows of the table, and not the lines of one cell."""
+    rows = [line.split(separator) for line in lines[:20]]
+    width = commonest([len(row) for row in rows])
+    columns = zip(*(row for row in rows if len(row) == width), strict=True)
+    return width > 1 and any(2 * sum(map(is_value, cells)) > len(rows) for cells in columns)
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,10 @@ class Dialect:
     name: str
     separator: str
     mark: str
+    header: Row
     schema: dict[str, pl.DataType]  # a guess from the head, which a block may refute
     nulls: list[str]  # those of NULLS that the head has
+    floors: dict[str, int]  # of whole numbers that have one width at the head: less may have leading zeros
 
     def read(self, block: bytes, line: int, ends: int, last: bool, verbatim: bool) -> Chunk:
         """`block` starts at `line` and has `ends` line ends."""
@@ -57,28 +71,32 @@ class Dialect:
         frame = self._regular(block, ends + cut_short, verbatim)
         if frame is None:
             return self._irregular(block, line, last, cut_short)
-        return Chunk(frame, np.arange(line, line + frame.height), self.mark, {}, find_asides(frame, {}, last))
+        skipped = find_non_data(frame, self.header, {}, last)
+        written = partial(self.read, block, line, ends, last, True)
+        return Chunk(frame, np.arange(line, line + frame.height), self.mark, {}, skipped, written)
 
-    def read_numbers(self, path: Path, line: int) -> pl.DataFrame | None:
+    def read_numbers(self, path: Path, line: int, verbatim: bool = False) -> Chunk | None:
         """The file from `line` on at one go, if it has only numbers. Then each line is a row, unchecked."""
-        if self.mark != "," and pl.String not in self.schema.values():
-            settings: dict[str, Any] = {
-                "schema": self.schema,
-                "separator": self.separator,
-                "skip_lines": line - 1,
-            }
-            with suppress(pl.exceptions.PolarsError, OSError):
-                frame = pl.read_csv(
-                    path,
-                    has_header=False,
-                    glob=False,
-                    quote_char=None,
-                    null_values=self.nulls or None,
-                    **settings,
-                )
-                # A null at the end may be a short row, and between spaces one anywhere may be a shift.
-                suspects = frame.get_columns()[0 if self.separator == " " else -1 :]
-                return None if frame.is_empty() or any(c.has_nulls() for c in suspects) else frame
+        if self.mark == "," or pl.String in self.schema.values():
+            return None
+        schema = dict.fromkeys(self.schema, pl.String) if verbatim else self.schema
+        settings = {"glob": False, "quote_char": None, "null_values": self.nulls or None}
+        frame = self._parse(path, schema=schema, skip_lines=line - 1, **settings)
+        # A null at the end may be a short row, and between spaces one anywhere may be a shift.
+        first_suspect = 0 if self.separator == " " else -1
+        if frame is None or frame.is_empty() or any(frame.null_count().row(0)[first_suspect:]):
+            return None
+        return Chunk(frame, np.arange(line, line + frame.height))
+
+    def _parse(self, source: bytes | Path, **settings: Any) -> pl.DataFrame | None:
+        with suppress(pl.exceptions.PolarsError, OSError):
+            frame = pl.read_csv(source, has_header=False, separator=self.separator, **settings)
+            wholes = [(frame[name], floor) for name, floor in self.floors.items()]
+            return (
+                None
+                if any(x.dtype != pl.String and x.is_between(0, floor, "left").any() for x, floor in wholes)
+                else frame
+            )
         return None
 
     def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
@@ -91,11 +109,9 @@ class Dialect:
         if not block or odd_quotes:
             return None
         frame = self._parsed(block, verbatim)
-        if frame is None:
+        if frame is None or frame.height != n_lines:
             return None
         texts = [column_of(frame, name) for name, dtype in frame.schema.items() if dtype == pl.String]
-        if frame.height != n_lines:
-            return None
         if frame.to_series(-1).has_nulls():  # Polars pads short rows, so count the separators
             quoted = sum(
                 int(column.str.count_matches(self.separator, literal=True).sum()) for column in texts
@@ -118,10 +134,8 @@ class Dialect:
                 )
             attempts = [typed | {"null_values": nulls} for nulls in choices]
         text = {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else _SURE}
-        for settings in [*attempts, text]:
-            with suppress(pl.exceptions.PolarsError):
-                return pl.read_csv(block, has_header=False, separator=self.separator, **settings)
-        return None
+        frames = (self._parse(block, **settings) for settings in [*attempts, text])
+        return next((frame for frame in frames if frame is not None), None)
 
     def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool) -> Chunk:
         """Blank lines are no rows, except between the values of a single column."""
@@ -137,11 +151,12 @@ class Dialect:
         frame = pl.DataFrame(
             dict(zip(self.schema, columns, strict=True)), dict.fromkeys(self.schema, pl.String)
         )
-        asides = find_asides(frame, faults, last) | comments
-        faults = {row: reason for row, reason in faults.items() if row not in asides}
+        skipped = find_non_data(frame, self.header, faults, last) | comments
+        faults = {row: reason for row, reason in faults.items() if row not in skipped}
         if cut_short and (fault := faults.get(len(rows) - 1)) and len(rows[-1]) < width:
             raise DataError(f"{self.name} looks truncated: it stops within line {ids[-1]}, which {fault}.")
-        return Chunk(frame.select(pl.all().replace("", None)), ids, self.mark, faults, asides)
+        above = pl.when(pl.all() != DITTO).then(pl.all()).forward_fill()
+        return Chunk(frame.select(above.replace("", None)), ids, self.mark, faults, skipped)
 
 
 def _misfits(rows: list[Row], width: int) -> tuple[dict[int, str], dict[int, str]]:
@@ -154,7 +169,7 @@ def _misfits(rows: list[Row], width: int) -> tuple[dict[int, str], dict[int, str
         if re.match("#(?![0-9A-Z])", row[0]):
             comments[i] = "is a comment"
         else:
-            faults[i] = f"has {len(row)} field{'s' * (len(row) > 1)} where the table has {width}"
+            faults[i] = f"has {counted(len(row), 'field')} where the table has {width}"
     return faults, comments
 
 

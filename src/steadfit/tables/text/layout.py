@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-import polars as pl
-
 from steadfit.core.errors import DataError
-from steadfit.tables.cells.spelling import is_missing, is_value, marks_of
+from steadfit.core.wording import listing, plural
+from steadfit.tables.cells.spelling import is_missing, marks_of
+from steadfit.tables.cells.times import is_value
 from steadfit.tables.names import column_names, key, tidy
 from steadfit.tables.options import Options
 from steadfit.tables.table import check_width
-from steadfit.tables.text.asides import SUM
-from steadfit.tables.text.sums import is_ordinary
 
 HEAD_ROWS = 120
 DEEPEST = 30  # rows that a header may lie below the first that spans the table
@@ -31,11 +29,17 @@ _UNIT = re.compile(
 @dataclass(frozen=True)
 class Layout:
     names: tuple[str, ...]
-    named: bool
-    start: int  # the first row of data, among the rows of the head
+    header: int | None  # its place among the rows of the head
+    heading: Row  # as it is written; empty without a header
+    start: int  # the first row of data
     above: tuple[tuple[int, str], ...]  # the rows before it that were passed over, and what they are
     row_numbers: bool
     body: list[Row]  # the head's rows of data
+
+    def notes(self, word: str, numbers: Sequence[int]) -> tuple[str, ...]:
+        """`numbers` are what the user calls the rows of the head."""
+        kinds = {what: [str(numbers[i]) for i, kind in self.above if kind == what] for _, what in self.above}
+        return tuple(f"Skipped {plural(len(at), word)} {listing(at)}: {what}." for what, at in kinds.items())
 
 
 def find_layout(
@@ -52,16 +56,16 @@ def find_layout(
     start = head.first if header is None else header + 1
     above = [(i, "above the table") for i in head.used if i < (start if header is None else header)]
     if header is not None:
-        for i in takewhile(head.subheading, [i for i in head.used[:-1] if i >= start][:2]):
-            if options.predicting and head.subheading(i) == "totals":
-                break
-            above.append((i, head.subheading(i)))
+        for i in takewhile(head.is_units, [i for i in head.used[:-1] if i >= start][:2]):
+            above.append((i, "units, or other words in place of numbers"))
             start = i + 1
     body = [rows[i] for i in head.plain if i >= start and len(rows[i]) == head.width]
     cells = [""] * head.width if header is None else _fitted(_uncommented(rows[header]), body, split)
     check_width(len(cells), name)
     numbered = header is not None and tidy(cells[0]) in ("", "Unnamed: 0") and _labels_rows(body)
-    return Layout(column_names(cells), header is not None, start, tuple(above), numbered, body)
+    return Layout(
+        column_names(cells), header, [] if header is None else cells, start, tuple(above), numbered, body
+    )
 
 
 class _Head:
@@ -93,23 +97,20 @@ class _Head:
         cells = self.under_values(i)
         return _mostly_values(cells) if cells else len(self.rows[i]) == self.width and bool(self.valued)
 
-    def subheading(self, i: int) -> str:
-        """What a row just below the header is, unless it is data."""
+    def is_units(self, i: int) -> bool:
+        """Whether a row just below the header has units or other words in place of numbers."""
         below = [self.rows[k] for k in self.used if k > i and len(self.rows[k]) == len(self.rows[i])]
         labels = [
             (j, cell) for j, cell in enumerate(self.rows[i]) if j not in self.valued and not is_missing(cell)
         ]
         if any(row[j] == cell for j, cell in labels for row in below):
-            return ""
-        if any(SUM.fullmatch(key(cell)) for cell in self.rows[i]):
-            frame = pl.DataFrame([self.rows[i], *below], orient="row")
-            return "" if is_ordinary(frame, 0, summed=True) else "totals"
+            return False
         cells = self.under_values(i)
         words = [cell for cell in cells if cell.strip() != "1"]  # the unit of a pure number
         wordy = 2 * len(words) > len(cells) and not any(is_value(word) or word[0] == "#" for word in words)
         if len(words) == 1 and (labels or self.width == 1):  # one word may well be a slip in a row of data
             wordy = wordy and bool(_UNIT.fullmatch(key(words[0])))
-        return "units, or other words in place of numbers" if wordy else ""
+        return wordy
 
     def counts_columns(self) -> bool:
         """Whether the first row names columns by position from 0, or by successive years."""
@@ -188,13 +189,10 @@ def _labels_rows(body: list[Row], words: bool = False) -> bool:
 
 
 def decimal_marks(body: list[Row]) -> frozenset[str]:
-    """The marks that the columns of numbers show for certain, and ",?" if one could be either."""
-    marks = set()
+    """The marks that the columns of numbers show for certain."""
+    marks: set[str] = set()
     for column in zip(*body[: 1 + 2000 // len(body[0])] if body else [], strict=True):
-        found = [(marks_of(cell), "," in cell) for cell in set(column) if not is_missing(cell)]
-        if 2 * sum(bool(fits) for fits, _ in found) > len(found):
-            certain = Counter(fits for fits, _ in found if len(fits) == 1)
-            marks |= {mark for mark, _ in certain.most_common(1)} or {
-                ",?" for fits, comma in found if fits and comma
-            }
+        found = [marks_of(cell) for cell in set(column) if not is_missing(cell)]
+        if 2 * sum(map(bool, found)) > len(found):
+            marks.update(mark for mark, _ in Counter(fits for fits in found if len(fits) == 1).most_common(1))
     return frozenset(marks)

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
 
 from steadfit.core.errors import DataError
-from steadfit.tables.cells.spelling import is_missing, is_value
-from steadfit.tables.names import key, listing
+from steadfit.core.wording import quote
+from steadfit.tables.cells.spelling import is_missing
+from steadfit.tables.cells.times import is_value
+from steadfit.tables.names import Names, key
 from steadfit.tables.options import Options
 from steadfit.tables.places import Places
 from steadfit.tables.sources.files import Source
-from steadfit.tables.sources.frames import frame_table
-from steadfit.tables.table import Piece, Table
+from steadfit.tables.table import LazyChunk, Table, frame_table
 from steadfit.tables.text import decoding
 from steadfit.tables.text.dialect import NULLS, Dialect, split_records
 from steadfit.tables.text.layout import HEAD_ROWS, Layout, commonest, decimal_marks, find_layout
@@ -34,24 +36,31 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     records = list(split_records(lines, separator))
     _check_unwrapped(lines, hints, source.name)
     split = separator == "," and not any(line.startswith('"') for line in lines[-1:])
-    layout = find_layout([row for _, row in records], hints, options, source.name, split)
+    rows = [row for _, row in records]
+    layout = find_layout(rows, hints, options, source.name, split)
     starts = [skipped + line + 1 for line, _ in records] + [skipped + len(lines) + 1]
+    if separator == " " and layout.header is not None and layout.body and not options.header:
+        heading, below = lines[records[layout.header][0]], lines[records[rows.index(layout.body[0])][0]]
+        if heading.startswith("#") and not _stand_over(heading, below):
+            if hints:
+                raise DataError(
+                    f"The words of the comment {quote(heading.strip())} at line {starts[layout.header]} do not "
+                    "stand one over each column. Give --no-header, and choose the columns by position."
+                )
+            layout = find_layout(rows, hints, replace(options, header=False), source.name)
 
     marks = decimal_marks(layout.body)
-    certain = marks - {",?"}
-    assume_point = separator == "," or not (separator == ";" or options.comma_likely)
-    mark = "".join(certain) if len(certain) == 1 else "." if assume_point and not marks else ""
-    mark = options.decimal or mark
-    schema = _likely_types(layout, mark)
+    mark = options.decimal or ("".join(marks) if len(marks) == 1 else "")
     nulls = [word for word in NULLS if any(word in row for row in layout.body)]
-    dialect = Dialect(source.name, separator, mark, schema, nulls)
+    schema, floors = _likely_types(layout, mark, options)
+    dialect = Dialect(source.name, separator, mark, layout.heading, schema, nulls, floors)
+    path = None if skipped or options.encoding or options.stream else _plain_path(source, lines, len(schema))
 
-    path = None if skipped or options.encoding else _plain_path(source, lines, len(schema))
-
-    def pieces(names: Sequence[str] | None) -> Iterator[Piece]:
+    def chunks(names: Sequence[str] | None) -> Iterator[LazyChunk]:
         first = starts[layout.start]
-        if names and path and not options.stream and (frame := dialect.read_numbers(path, first)) is not None:
-            yield from frame_table(frame, first, mark).pieces(names)
+        if names and path and (whole := dialect.read_numbers(path, first)):
+            written = cache(lambda: dialect.read_numbers(path, first, verbatim=True) or whole)
+            yield from frame_table(whole.frame, first, mark, written).chunks(names)
             return
         with source.open() as stream:
             line, size = 1, decoding.BLOCK_BYTES * min(1 + len(schema) // 100, 8)  # each column costs a call
@@ -61,11 +70,26 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
                 yield partial(dialect.read, block, line, ends, last, names is None)
                 line += ends
 
-    notes = passed_over([(starts[row], what) for row, what in layout.above if row or not stated], "line")
-    places = Places((source.name,), "line")
+    notes = replace(layout, above=layout.above[bool(stated) :]).notes("line", starts)
+    places, named = Places((source.name,), "line"), layout.header is not None
     return Table(
-        layout.names, pieces, places, notes, layout.named, None, certain, assume_point, layout.row_numbers
+        layout.names, chunks, places, notes, named, None, marks | ({separator} & {";"}), layout.row_numbers
     )
+
+
+def _stand_over(comment: str, row: str) -> bool:
+    """Whether a comment has a word for each column, and where it is as wide as they are, in their places."""
+    words, cells = (
+        [match.span() for match in re.finditer(r'"[^"]*"|\S+', line.expandtabs())]
+        for line in (comment.replace("#", " ", 1), row)
+    )
+    if len(words) != len(cells):
+        return False
+    over = [
+        {j for j, (left, right) in enumerate(cells) if start < right and left < stop} for start, stop in words
+    ]
+    aligned = "  " in comment.strip() and words[-1][1] > cells[-1][0]
+    return not aligned or all(k in columns or not columns for k, columns in enumerate(over))
 
 
 def _check_unwrapped(lines: list[str], hints: frozenset[str], name: str) -> None:
@@ -80,19 +104,27 @@ def _check_unwrapped(lines: list[str], hints: frozenset[str], name: str) -> None
                 )
 
 
-def _likely_types(layout: Layout, mark: str) -> dict[str, pl.DataType]:
-    """Without a known decimal mark, only whole numbers can be left to Polars."""
-    plain = re.compile(f" *[-+]?[0-9{mark}]*[0-9]" + ("([eE][-+]?[0-9]+)?" if mark else ""))
+def _likely_types(
+    layout: Layout, mark: str, options: Options
+) -> tuple[dict[str, pl.DataType], dict[str, int]]:
+    """`Dialect.schema` and `floors`. Without a known decimal mark, only whole numbers are left to Polars."""
+    plain = re.compile(f" *(?!0[0-9]+$)[-+]?[0-9{mark}]*[0-9]" + ("([eE][-+]?[0-9]+)?" if mark else ""))
+    names = Names(layout.names)
+    categories = {names.get(name) for name in names.split(options.categories)}
     schema: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.String())
-    for name, cells in zip(layout.names, zip(*layout.body[:20], strict=True), strict=False):
-        if (filled := set(cells) - {"", *NULLS}) and all(map(plain.fullmatch, filled)):
+    floors = {}
+    sample = layout.body[: max(20, 2000 // len(layout.names))]
+    for j, (name, cells) in enumerate(zip(layout.names, zip(*sample, strict=True), strict=False)):
+        if (
+            (filled := set(cells) - {"", *NULLS})
+            and all(map(plain.fullmatch, filled))
+            and j not in categories
+        ):
             schema[name] = pl.Float64() if mark else pl.Int64()
-    return schema
-
-
-def passed_over(rows: list[tuple[int, str]], word: str) -> tuple[str, ...]:
-    kinds = {what: [str(line) for line, kind in rows if kind == what] for _, what in rows}
-    return tuple(f"Skipped {word}{'s' * (len(at) > 1)} {listing(at)}: {what}." for what, at in kinds.items())
+            widths = {len(cell.strip()) if cell.strip().isdigit() else 0 for cell in filled}
+            if len(widths) == 1 and 2 < (width := widths.pop()) < 19:
+                floors[name] = 10 ** (width - 1)
+    return schema, floors
 
 
 def _head(source: Source, options: Options) -> tuple[int, list[str]]:
@@ -106,7 +138,7 @@ def _head(source: Source, options: Options) -> tuple[int, list[str]]:
         for block, _ in blocks:
             if line == 1 and block.count(b"\0", 0, 1000) > min(len(block), 1000) / 4:
                 raise DataError(
-                    f"{source.name} is not a table. If it is UTF-16 text, give --encoding utf-16-le."
+                    f"{source.name} is in no format that Steadfit reads. If it is UTF-16, give --encoding utf-16-le."
                 )
             block, line = _from_line(block, line, skipped + 1)
             if not lines and (preamble := _PREAMBLE.match(block)):

@@ -1,0 +1,62 @@
+"""The levels of a category, from the spellings in the rows that are fitted."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from steadfit.core.wording import counted, listing, quote
+from steadfit.tables.cells.spelling import NA
+from steadfit.tables.cells.survey import Survey
+from steadfit.tables.field import Field
+from steadfit.tables.names import key, tidy
+from steadfit.tables.plan import check_levels
+
+
+def with_levels(column: Field, counts: pl.DataFrame, survey: Survey) -> tuple[Field, list[str]]:
+    """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order."""
+    used = counts.filter(counts["n"] > 0).sort("n", "spelling", descending=[True, False])
+    spellings = used["spelling"].to_list()
+    groups = _grouped(spellings, cased=False)
+    cased = column.cased or not all(_is_one_word(group) for group in groups.values() if len(group) > 1)
+    groups = _grouped(spellings, cased) if cased else groups
+    check_levels(column.name, len(groups))
+
+    order = sorted(groups, key=lambda name: (len(name) if name.isdigit() else 999, name))
+    if isinstance(survey.declared, pl.Enum):
+        declared = {spelling: k for k, spelling in enumerate(survey.declared.categories.to_list())}
+        order.sort(key=lambda name: declared.get(groups[name][0], len(declared)))
+    levels = tuple(tidy(groups[name][0]) for name in order)
+
+    name = quote(column.name)
+    notes = [f"Read column {name} as {counted(len(levels), 'category')}; the baseline is {quote(levels[0])}."]
+    if survey.padded and not column.cased:
+        notes.append(f"In {name}, leading zeros make codes of the numbers. --numbers {name} undoes that.")
+    if NA in levels:
+        notes.append(f"In {name}, 'NA' is a category. --missing NA makes it a missing value.")
+    variants = (dict.fromkeys(map(tidy, group)) for group in groups.values() if len(group) > 1)
+    if merged := [" = ".join(map(quote, list(group)[:4])) for group in variants if len(group) > 1]:
+        notes.append(f"In {name}, {listing(merged, limit=3)}. --categories keeps letter case apart.")
+    if cased and not column.cased:
+        notes.append(f"In {name}, letter case tells categories apart.")
+    return replace(column, levels=levels, cased=cased), notes
+
+
+def _grouped(spellings: list[str], cased: bool) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for spelling in spellings:
+        groups.setdefault(key(spelling, cased), []).append(spelling)
+    return groups
+
+
+def _is_one_word(spellings: list[str]) -> bool:
+    """Whether case means nothing, as in Male and male. In short codes it does: AA and Aa, MW and mW."""
+    cases = {key(spelling, cased=True) for spelling in spellings}
+    letters = "".join(filter(str.isalpha, key(spellings[0])))
+    if len(cases) == 1 or letters in ("m", "f", "y", "n", "no"):
+        return True
+    if len(set(letters)) < 2 or letters[::2] == letters[1::2]:  # AAA, AaBb
+        return False
+    if all(text.islower() or text.isupper() for text in cases) or len(letters) > 5:
+        return True
+    return len(letters) > 2 and not any(re.search("[a-z][0-9]*[A-Z]", text) for text in cases)

@@ -1,0 +1,137 @@
+"""Rows that sum up others. One rule holds at any size: a label raises the question, and the numbers answer.
+
+Each chunk is boiled down to runs: every labelled row alone, and the stretches between them as sums. The
+runs of a whole file are then judged at once, so that the verdict does not depend on where chunks end.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.tables.places import FILE_STRIDE
+from steadfit.tables.table import Chunk, column_of
+from steadfit.tables.text.non_data import LABEL, MEAN, SUM, SUM_WORD
+
+MAX_LABELLED = 1_000_000  # more rows than this are a category
+COLUMNS = 20  # of numbers that are looked at, from the target on
+ROUNDING = 0.01  # how far a labelled total may be from the sum of rounded numbers
+
+
+class Runs(NamedTuple):
+    ids: Ints  # of each run's first row
+    labels: np.ndarray  # in lower case; "" if there is none
+    usable: Mask  # whether that row could be fitted
+    sums: Floats  # for each run and column
+    counts: Floats  # of the numbers in those sums
+    negative: Mask  # whether any of them is
+
+
+def runs_of(chunk: Chunk, numbers: Sequence[Floats], usable: Mask) -> Runs:
+    n, labels = len(chunk.ids), np.full(len(chunk.ids), "", object)
+    alone = [np.arange(max(n - 2, 0), n)]
+    for name in [name for name, dtype in chunk.frame.schema.items() if dtype == pl.String][::-1]:
+        column = column_of(chunk.frame, name)
+        if len(rows := column.str.contains(rf"(?i)(?-u:\b){SUM_WORD}(?-u:\b)|^ *{LABEL}[. ]*$").arg_true()):
+            found = column.gather(rows).str.strip_chars(". ").str.to_lowercase()
+            # Of a word such as Average, two rows show that it recurs.
+            kept = found.str.contains(SUM_WORD) | found.is_first_distinct() | found.is_last_distinct()
+            alone.append(rows.filter(kept).to_numpy().astype(int))
+            labels[alone[-1]] = found.filter(kept).to_list()
+    singles = np.concatenate(alone)
+    starts = np.unique(np.r_[0, singles, singles + 1])[:-1]
+    sums, counts, negative = [], [], []
+    for x in numbers[:COLUMNS]:
+        known = None if usable.all() else np.isfinite(x)
+        x = x if known is None else np.where(known, x, 0)
+        with np.errstate(all="ignore"):
+            sums.append(np.add.reduceat(x, starts))
+        counts.append(
+            np.diff(starts, append=n) if known is None else np.add.reduceat(known, starts, dtype=int)
+        )
+        negative.append(np.minimum.reduceat(x, starts) < 0)
+    return Runs(
+        chunk.ids[starts], labels[starts], usable[starts], *map(np.column_stack, (sums, counts, negative))
+    )
+
+
+def find_totals(chunks: Sequence[Runs]) -> tuple[list[int], list[int]]:
+    """The ids of the rows of totals, and of rows that only look like them and are kept."""
+    totals, kept = [], []
+    whole = Runs(*map(np.concatenate, zip(*chunks, strict=True)))
+    files = whole.ids // FILE_STRIDE
+    for file in np.unique(files):
+        runs = Runs(*(part[files == file] for part in whole))
+        with np.errstate(all="ignore"):
+            found = _subtotals(runs)
+            at_edge, suspects = _summaries(runs, found)
+        totals += runs.ids[found | at_edge].tolist()
+        kept += runs.ids[suspects & ~at_edge].tolist()
+    return totals, kept
+
+
+def _most(agree: Mask, known: Mask) -> Mask:
+    """Whether the target agrees, or most of the columns that have a number."""
+    return np.asarray((agree & known)[..., 0] | (2 * (agree & known).sum(-1) > known.sum(-1)))
+
+
+def _subtotals(runs: Runs) -> Mask:
+    """Rows that speak of a total and sum their group, above or below them, if most such rows do."""
+    labels = pl.Series(runs.labels.tolist(), dtype=pl.String)
+    found = np.array(labels.str.contains(r"^sub-? ?totals?\b"))
+    found &= 4 * found.sum() <= runs.counts[:, 0].sum()  # more would be a category
+    rows = labels.str.contains(rf"\b{SUM_WORD}\b").arg_true().to_numpy().astype(int)
+    sums, counts = (np.cumsum(np.insert(part, 0, 0, axis=0), axis=0) for part in (runs.sums, runs.counts))
+    bounds = np.r_[-1, rows, len(labels)]
+    for start, stop in ((bounds[:-2] + 1, rows), (rows + 1, bounds[2:])):
+        sizes, values = counts[stop, 0] - counts[start, 0], runs.sums[rows]
+        summed = _most(np.isclose(sums[stop] - sums[start], values, ROUNDING, 0), values != 0)
+        if 2 * summed.sum() >= len(rows) and (summed & (sizes > 1)).any():
+            found[rows[summed | (sizes == 0)]] = True  # a total may follow a total
+            break
+    return found
+
+
+def _summaries(runs: Runs, subtotals: Mask) -> tuple[Mask, Mask]:
+    """The rows at the head and the foot that sum up all the others, and those that might have."""
+    recurs = Counter(runs.labels[~subtotals].tolist())
+    found, suspects = np.zeros((2, len(runs.ids)), bool)
+    edges = []
+    for order in (range(len(found) - 1, -1, -1), range(len(found))):
+        edge = []
+        for k in order:
+            if not (subtotals[k] or (recurs[runs.labels[k]] == 1 and re.fullmatch(LABEL, runs.labels[k]))):
+                break
+            edge.append(k)
+        edges.append(edge)
+        suspects[edge] = ~subtotals[edge]
+    data = ~(suspects | subtotals)
+    total, count = runs.sums[data].sum(0), runs.counts[data].sum(0)
+    signed = runs.negative[data].any(0)
+
+    def borne_out(k: int) -> bool:
+        label, values, known = runs.labels[k], runs.sums[k], (runs.counts[k] > 0) & (count > 1)
+        if re.fullmatch(SUM, label):  # the rows may be only some of those that were summed
+            beyond = ~signed & (count > 4) & (values > total)
+            agree = np.isclose(total, values, ROUNDING, 0) | beyond
+            return not runs.usable[k] or bool(_most(agree, known & (total != 0)))
+        digits = np.array([len(np.format_float_positional(x).partition(".")[2]) for x in values])
+        agree = np.abs(values - total / count) <= 0.5 * 10.0**-digits + 1e-12 * np.abs(values)
+        return bool(re.fullmatch(MEAN, label)) and (
+            not runs.usable[k] or (known.any() and agree[known].all())
+        )
+
+    for edge in edges:  # Max is a statistic only beside a total, or among several
+        found[edge] |= len(edge) > 2 or any(subtotals[k] or borne_out(k) for k in edge)
+    if not edges[0] and count[0] > 5:
+        # Without a label only exact sums count, and not in a series in which each row sums those above.
+        last, before = runs.sums[-1], runs.sums[-2]
+        near, exact = (np.isclose(total - last, last, rtol, 0) & (last != 0) for rtol in (1e-3, 1e-9))
+        series = np.isclose(total - last - before, before, 0.01, 0)[0]
+        suspects[-1] = near[0] and not series and (2 * near.sum() > (runs.counts[-1] > 0).sum())
+        found[-1] = suspects[-1] and exact[near].all() and (exact.sum() > 1 or not signed[0])
+    return found, suspects & runs.usable
