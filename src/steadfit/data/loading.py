@@ -16,9 +16,9 @@ from steadfit.tables.learn import learn
 from steadfit.tables.names import Names
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import Places
-from steadfit.tables.sources.frames import as_frame, as_series, frame_table
+from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.sources.opening import open_files
-from steadfit.tables.table import Table
+from steadfit.tables.table import Table, frame_table
 from steadfit.terms import Powers
 
 LEARNING_ROWS = 10_000  # from which terms learn their state

@@ -19,8 +19,8 @@ from steadfit.data.inputs import Outcomes, check_length
 from steadfit.data.pairing import check_paired, index_of
 from steadfit.rows.cluster import Partitions, current_client
 from steadfit.tables.names import column_names
-from steadfit.tables.sources.frames import as_frame, as_series, frame_table
-from steadfit.tables.table import Chunk, LazyChunk, Table
+from steadfit.tables.sources.frames import as_frame, as_series
+from steadfit.tables.table import Chunk, LazyChunk, Table, frame_table
 
 
 @dataclass(frozen=True)

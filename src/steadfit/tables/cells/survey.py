@@ -33,7 +33,7 @@ Form = tuple[str, str]  # and its unit
 
 
 def sketch(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The least distinct hashes. They count the cells exactly up to the limit on levels, and then estimate."""
+    """The least distinct hashes. They count exactly up to the limit on levels, and then estimate."""
     hashes = np.sort(hashes)
     return np.append(hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]][:MAX_LEVELS])
 

@@ -44,8 +44,8 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
         if heading.startswith("#") and not _stand_over(heading, below):
             if hints:
                 raise DataError(
-                    f"The words of the comment {quote(heading.strip())} at line {starts[layout.header]} do not "
-                    "stand one over each column. Give --no-header, and choose the columns by position."
+                    f"The words of the comment {quote(heading.strip())} at line {starts[layout.header]} "
+                    "do not stand one over each column. Give --no-header, and choose the columns by position."
                 )
             layout = find_layout(rows, hints, replace(options, header=False), source.name)
 
@@ -138,7 +138,8 @@ def _head(source: Source, options: Options) -> tuple[int, list[str]]:
         for block, _ in blocks:
             if line == 1 and block.count(b"\0", 0, 1000) > min(len(block), 1000) / 4:
                 raise DataError(
-                    f"{source.name} is in no format that Steadfit reads. If it is UTF-16, give --encoding utf-16-le."
+                    f"{source.name} is in no format that Steadfit reads. "
+                    "If it is UTF-16 text, give --encoding utf-16-le."
                 )
             block, line = _from_line(block, line, skipped + 1)
             if not lines and (preamble := _PREAMBLE.match(block)):

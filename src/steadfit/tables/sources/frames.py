@@ -16,7 +16,7 @@ from steadfit.tables.kinds import library
 from steadfit.tables.names import column_names
 from steadfit.tables.table import check_width
 
-# Without this, Polars panics on a stored zone such as +05:30. Times are kept in UTC, so the zone is not needed.
+# Without this, Polars panics on a stored zone such as +05:30. Times are stored in UTC in any case.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 _PERIOD_UNITS = {"M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms"}
