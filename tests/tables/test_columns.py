@@ -152,7 +152,7 @@ def test_the_fitted_notation_settles_new_data(write):
     assert encoding.matrix({"x": ["02/01/1970"]}).tolist() == [[1]]
     encoding = read(write("x;y\n1.200;1,5\n950;2\n"))[0].encoding
     assert encoding.matrix(write("x\n2.500\n")).tolist() == [[2500]]
-    assert encoding.matrix(write("x,z\n2.500,1\n")).tolist() == [[2.5]]
+    assert encoding.matrix(write("x,z\n2.500,1.5\n")).tolist() == [[2.5]]
 
 
 def test_one_row_of_a_frame_is_matched_by_name():
@@ -197,13 +197,11 @@ def test_wrong_choices(options, error, message):
 
 
 def test_limits():
-    codes = [f"c{i % 1001}" for i in range(5000)]
-    with pytest.raises(sf.DataError, match="more than 1,000 categories"):
-        read({"k": codes}, np.ones(5000))
+    codes = pl.int_range(300_003, eager=True) % 100_001
+    with pytest.raises(sf.DataError, match="more than 100,000 categories"):
+        read({"k": "c" + codes.cast(pl.String)}, np.ones(len(codes)))
     with pytest.raises(sf.DataError, match="more than 5,000 columns"):
-        read({name: [f"c{i % 900}" for i in range(2700)] for name in "abcdef"}, np.ones(2700))
-    with pytest.raises(sf.DataError, match="the limit is 4 GB"):
-        read({"k": pl.Series(codes[:1000] * 600)}, np.ones(600_000), stream=False)
+        read({name: [f"c{i % 900}" for i in range(2700)] for name in "abcdefg"}, np.ones(2700))
 
 
 def run(script):

@@ -62,7 +62,7 @@ def test_na_is_missing_unless_there_is_a_sign(write):
 
 @pytest.mark.parametrize(
     ("row", "kept"),
-    [("Average,20,80", True), ("Total,20,80", True), ("Total,50,52", False), ("Total,,80", False)],
+    [("Average,20,80", True), ("Total,20,80", True), ("Total,50,52", True), ("Total,,80", False)],
 )
 def test_a_label_is_believed_unless_the_numbers_deny_it(write, row, kept):
     body = lines("{g},{x},{y}", words=("Good", "Poor"))

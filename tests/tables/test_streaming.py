@@ -40,8 +40,8 @@ def test_a_large_file_streams_by_itself_and_gives_the_same_rows(path):
     (streamed, ours), (held, theirs) = read(path, weights="w"), read(path, weights="w", stream=False)
     assert held.rows.in_memory and not streamed.rows.in_memory
     assert (streamed.encoding, streamed.notes, streamed.n_dropped) == (held.encoding, held.notes, 1100)
-    for left, right in zip(ours, theirs, strict=True):
-        np.testing.assert_array_equal(left, right)
+    for name in ("X", "y", "w", "ids"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
 
 
 @pytest.mark.parametrize("loss", ["mse", "huber", "mae", sf.Quantile(0.9), "mm"])

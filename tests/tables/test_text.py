@@ -40,7 +40,7 @@ SAME = {
     "thousands apostrophes": text(ROWS, price=lambda x: f"{x:,}".replace(",", "’")),
     "dollars": text(ROWS, price=lambda x: f"${x:,.2f}" if x > 0 else f"(${-x:,.2f})"),
     "euros": text(ROWS, ";", number=german, price=lambda x: f"{german(x)} €").encode("cp1252"),
-    "percent": text(ROWS, price="{}%".format),
+    "a unit": text(ROWS, price="{} pts".format),
     "units beside": text(ROWS, number="{} cm".format, price=str),
     "true minus": CLEAN.replace(",-", ",−"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),

@@ -21,7 +21,7 @@ BLANK = -1  # in place of a level's code
 UNSEEN = -2
 
 # The attributes that a saved model of version 1 lacks, as it read its columns.
-VERSION_1: dict[str, Any] = {"by_value": True, "clock": "h:m", "first_year": 1969}
+VERSION_1: dict[str, Any] = {"by_value": True, "point_in_csv": True, "clock": "h:m", "first_year": 1969}
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Field:
     by_value: bool = False  # whether 3.10 is the level 3.1
 
     decimal: str = ""  # "." or ",", where the mark matters
+    point_in_csv: bool = False  # whether 1.234 between commas is a decimal, whatever `decimal` says
     unit: str = ""  # a sign or word that the numbers may carry
     scaled: bool = False  # whether 12% is 0.12 and $12K is 12,000
     share: bool = False  # whether all its numbers lay within ±1, so that new ones may be percentages

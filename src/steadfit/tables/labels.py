@@ -8,9 +8,10 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap
 from steadfit.tables.cells.cells import Text
-from steadfit.tables.cells.notation import Conventions, misfits
+from steadfit.tables.cells.notation import misfits
 from steadfit.tables.cells.spelling import NA
 from steadfit.tables.cells.survey import Survey
+from steadfit.tables.conventions import Conventions
 from steadfit.tables.field import Field
 from steadfit.tables.names import key
 from steadfit.tables.options import Options
@@ -31,7 +32,7 @@ def read_labels(table: Table, name: str, options: Options, ids: Ints, ordered: b
     chunks, surveys = zip(*imap(wanted, table.chunks([name])), strict=True)
     table.check()
     survey = sum(surveys, Survey())
-    conventions = Conventions.of([survey], options, table.places, table.marks)
+    conventions = Conventions.of(table, [survey], options)
     column = conventions.settle(Field(name, survey.kind, clock="h:m"), survey)
     if not misfits(column, survey):
         if problem := conventions.doubt(column, survey):

@@ -10,9 +10,9 @@ import polars as pl
 
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap
-from steadfit.tables.cells.notation import Conventions
 from steadfit.tables.cells.spelling import is_optional
 from steadfit.tables.cells.survey import CLOCKS, UNSETTLED, Survey
+from steadfit.tables.conventions import Conventions
 from steadfit.tables.field import BLANK, UNSEEN, Field, positions
 from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names
@@ -59,11 +59,11 @@ def read_new(
             for _, more in read(names):  # a cell such as 03/04/2020 is settled by all the rows
                 whole = {name: whole.get(name, Survey()) + survey for name, survey in more.items()}
         found = whole or found
-        conventions = Conventions.of(found.values(), options, table.places, table.marks)
+        conventions = Conventions.of(table, found.values(), options)
         notations = []
         for j, column in enumerate(columns):
             if column.kind != "category":
-                column = _notation(column, found[column.name], conventions)
+                column = _notation(column, found[column.name], conventions, table.separator)
             elif chunk.frame[column.name].dtype.is_numeric() and not chunk.written:
                 column = by_value(j)
             notations.append(column)
@@ -74,13 +74,14 @@ def read_new(
         yield _typed(empty, columns, table.places)
 
 
-def _notation(column: Field, survey: Survey, conventions: Conventions) -> Field:
+def _notation(column: Field, survey: Survey, conventions: Conventions, separator: str) -> Field:
     """The new table's own notation, or where it does not show one, that of the table that was fitted."""
     if not survey.examples or (
         column.kind == "number" and bool(column.duration) != bool(survey.count(*CLOCKS))
     ):
         return column
-    mark, order = conventions.decimal or column.decimal, conventions.dates or column.dates
+    fitted = "." if separator == "," and column.point_in_csv and not survey.count(",?") else column.decimal
+    mark, order = conventions.decimal or fitted, conventions.dates or column.dates
     conventions = replace(conventions, decimal=mark, dates=order)
     new = conventions.settle(column, survey)
     if problem := conventions.doubt(new, survey):

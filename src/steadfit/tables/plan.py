@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, plural, quote
-from steadfit.tables.cells.notation import Conventions, has_remarks, holds_values
+from steadfit.tables.cells.notation import has_remarks, holds_values
 from steadfit.tables.cells.spelling import FLAG, NA
 from steadfit.tables.cells.survey import MANY_WORDS, Survey
+from steadfit.tables.conventions import Conventions
 from steadfit.tables.field import MAX_LEVELS, Field
 from steadfit.tables.names import unnamed
 from steadfit.tables.options import Options, Request
@@ -38,7 +39,7 @@ class Plan:
 
 
 def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], options: Options) -> Plan:
-    judge = _Judge(table, request, Conventions.of(surveys.values(), options, table.places, table.marks))
+    judge = _Judge(table, request, Conventions.of(table, surveys.values(), options))
     outcomes = tuple(judge.outcome(j, surveys[table.names[j]]) for j in request.outcomes)
     features = tuple(filter(None, (judge.feature(j, surveys[table.names[j]]) for j in request.features)))
     notes = [f"Left out {columns(names)}: {reason}." for reason, names in judge.left_out.items()]

@@ -102,8 +102,9 @@ class Table:
     notes: tuple[str, ...] = ()
     named: bool = True  # whether it has a header
     n_rows: int | None = None  # known beforehand only where reading again is cheap
-    marks: frozenset[str] = frozenset()  # the decimal marks at its head; ";" if semicolons hint at commas
+    marks: frozenset[str] = frozenset()  # the decimal marks seen at its head
     row_numbers: bool = False  # whether its first column has no name and only labels the rows
+    separator: str = ""
     check: Callable[[], None] = lambda: None  # raises if a file has changed
     by_file: tuple[Chunks, ...] = ()  # `chunks` for each of several files
 

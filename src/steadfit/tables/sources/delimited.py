@@ -72,9 +72,7 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
 
     notes = replace(layout, above=layout.above[bool(stated) :]).notes("line", starts)
     places, named = Places((source.name,), "line"), layout.header is not None
-    return Table(
-        layout.names, chunks, places, notes, named, None, marks | ({separator} & {";"}), layout.row_numbers
-    )
+    return Table(layout.names, chunks, places, notes, named, None, marks, layout.row_numbers, separator)
 
 
 def _stand_over(comment: str, row: str) -> bool:

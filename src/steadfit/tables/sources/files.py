@@ -22,7 +22,10 @@ _BY_SUFFIX = {  # for folders, and for files whose first bytes say nothing
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".xls"), "text"),
     **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
     **{suffix: suffix[1:] for suffix in (".dta", ".sav", ".por", ".sas7bdat")},
-    ".xlsx": "workbook", ".mat": "matlab", ".zsav": "sav", ".xpt": "xport",
+    ".xlsx": "workbook",
+    ".mat": "matlab",
+    ".zsav": "sav",
+    ".xpt": "xport",
 }
 _BY_CONTENT = {  # the last few are named as pyreadstat names them
     rb"PAR1": "parquet",

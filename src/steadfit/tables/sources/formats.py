@@ -66,7 +66,7 @@ def open_statistical(source: Source, hints: frozenset[str], options: Options) ->
     for name, labels in metadata.variable_value_labels.items():
         values = frame[name].to_list()
         if names.find(name) not in numbers and set(values) - {None} <= labels.keys():
-            levels = pl.Enum(dict.fromkeys(labels.values()))
+            levels = pl.Enum([*dict.fromkeys(labels.values())])
             frame = frame.with_columns(pl.Series(name, [*map(labels.get, values)], levels))
     return replace(frame_table(as_frame(frame), 1), places=Places((source.name,)))
 

@@ -53,7 +53,7 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
     first = tables[0]
     extra = [name for name in sources[0].folders if name not in first.names]
     extra = [name for name in extra if all(name in source.folders for source in sources)]
-    by_mark = {mark: t.places.files[0] for t in tables for mark in ".," if t.marks - {";"} == {mark}}
+    by_mark = {mark: t.places.files[0] for t in tables for mark in ".," if t.marks == {mark}}
     if len(by_mark) > 1:
         raise DataError(
             f"The files do not match: {by_mark['.']} has decimal points, {by_mark[',']} decimal commas."

@@ -42,7 +42,7 @@ def split_records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]
                 start = stop
         except csv.Error:
             cells = lines[start].rstrip("\r\n").split(separator)
-            alone = separator.join('""""' if cell.strip() == DITTO else cell for cell in cells)
+            alone = separator.join('""""' if cell.strip() == DITTO and cells[1:] else cell for cell in cells)
             yield start, next(split([alone])) if len(alone) < csv.field_size_limit() else cells
             start += 1
 
