@@ -4,7 +4,9 @@ from functools import partial
 
 import faiss
 import numpy as np
+import polars as pl
 from pykdtree.kdtree import KDTree
+from scipy import sparse
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 
 import steadfit as sf
@@ -64,10 +66,28 @@ def _tuning(n, p, target):
     )
 
 
+def _with_levels(n, n_levels):
+    """Simulated. The peer gets a sparse 0/1 column for each level, scaled to give the same distances."""
+    rng = np.random.default_rng(0)
+    x, code = rng.standard_normal(n), rng.integers(0, n_levels, n)
+    y = x + rng.standard_normal(n_levels)[code] + rng.standard_normal(n)
+    table = pl.DataFrame({"x": x, "level": [f"level {k}" for k in code]})
+    indicators = sparse.csr_array((np.full(n, 0.5**0.5), (np.arange(n), code)))
+    X = sparse.hstack([x[:, None], indicators], format="csr")
+    return Job(
+        f"Fit and 2,000 predictions, {n:,} rows, {n_levels:,} levels",
+        lambda: sf.knn(table, y, k=K, scale=False).predict(table[:2000]),
+        {"scikit-learn brute": lambda: KNeighborsRegressor(K, n_jobs=-1).fit(X, y).predict(X[:2000])},
+        close(1e-9),
+        2,
+    )
+
+
 def jobs():
     for n, p in (100_000, 3), (40_000, 9), (20_000, 50):
         yield _predicting("", *gaussian(n, p), gaussian(10_000, p, seed=1)[0], 2)
     yield _predicting("awkward ", *awkward(40_000), awkward(10_000, seed=1)[0], 1)
+    yield _with_levels(100_000, 1000)
     yield _tuning(10_000, 9, 2)
     for p in 1, 10, 100:
         yield _predicting("", *gaussian(200, p), gaussian(200, p, seed=1)[0], 1)
