@@ -1,6 +1,5 @@
 from . import textbook as textbook
 from .analysis.comparison import compare as compare
-from .analysis.quantiles import quantiles as quantiles
 from .analysis.suspects import outliers as outliers
 from .analysis.tuning import sweep as sweep
 from .analysis.tuning import tune_descent as tune_descent
@@ -12,12 +11,14 @@ from .losses import Bisquare as Bisquare
 from .losses import Huber as Huber
 from .losses import Loss as Loss
 from .losses import Quantile as Quantile
+from .models.base import PredictionWarning as PredictionWarning
 from .models.knn import KNN as KNN
 from .models.knn import knn as knn
 from .models.linear import Fit as Fit
 from .models.linear import fit as fit
+from .models.load import load as load
 from .models.quantiles import Quantiles as Quantiles
-from .models.storage import load as load
+from .models.quantiles import quantiles as quantiles
 from .present import plots as plots
 from .present.reporting import report as report
 from .solvers.base import Solver as Solver

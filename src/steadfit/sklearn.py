@@ -10,6 +10,7 @@ import steadfit as sf
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import install_hint
+from steadfit.data.inputs import as_design
 from steadfit.data.pairing import check_paired
 from steadfit.losses import as_loss
 from steadfit.solvers import as_solver
@@ -154,8 +155,8 @@ class KNNRegressor(_Regressor):
         return self
 
     def predict(self, X: Any) -> Floats:
-        X = self._new_data(X)
-        return self.model_.predict(X)
+        design = as_design(self._new_data(X)).as_float()
+        return self.model_.predict_design(design)
 
 
 def _weights(sample_weight: Any, n: int) -> Any:

@@ -94,8 +94,8 @@ def test_saving_never_replaces_the_training_data(make, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer Steadfit"),
-        (lambda text: text.replace('"version": 1', '"version": "1"'), "version"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer Steadfit"),
+        (lambda text: text.replace('"version": 2', '"version": "2"'), "version"),
         (lambda text: text.replace('"linear"', '"..__main__"'), "kind"),
         (lambda text: text.replace('"intercept":', '"intercept":1', 1).replace(":1-", ":-1"), "checksum"),
         (lambda text: text[: len(text) // 2], "cut short"),

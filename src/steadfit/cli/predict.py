@@ -25,7 +25,7 @@ def command(
     ] = None,
 ) -> None:
     """Predict from a saved model: the table's own rows as CSV, with a prediction added to each."""
-    from steadfit.models.storage import load
+    from steadfit.models.load import load
     from steadfit.present.predictions import write_predictions
 
     level = 0.95 if interval and level is None else level

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -26,7 +25,7 @@ from steadfit.data.inputs import (
     number_values,
 )
 from steadfit.data.pairing import check_paired
-from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows import ArrayRows, Dense, Rows
 from steadfit.rows.block import check_design, check_finite
 from steadfit.rows.streamed import check_size
 from steadfit.tables.field import MAX_COLUMNS, Field
@@ -60,20 +59,6 @@ class Dataset:
     def line(self, label: int) -> int:
         """The number in `place`. It is the label itself unless several files were read."""
         return self.places.line(label)
-
-    def with_powers(self, **changes: Any) -> "Dataset":
-        """The same rows, with the powers built another way."""
-        encoding = self.encoding.with_powers(**changes)
-        if encoding is self.encoding:
-            return self
-        return replace(
-            self, rows=self.rows.map(partial(_rebuilt, self.encoding, encoding)), encoding=encoding
-        )
-
-
-def _rebuilt(old: Encoding, new: Encoding, block: Block) -> Block:
-    coded = not isinstance(block.design, Dense)
-    return block._replace(design=new.design(old.values(block.design), block.n, coded))
 
 
 def as_dataset(

@@ -69,6 +69,16 @@ class Encoding:
             raise DataError(f"A category or power would share the name {repeated} with a column. Rename it.")
         return cls(names, target, terms, width)
 
+    def check(self) -> None:
+        """For one that was loaded."""
+        for term in self.columns:
+            field, is_category = term.field, isinstance(term, Category)
+            inside = field.position < (self.array_width or self.width)
+            if not (field.is_valid and inside and is_category == (field.kind == "category")):
+                raise ValueError(f"the description of column {field.name!r} is not valid")
+        if self.columns and self.names != tuple(name for term in self.columns for name in term.names):
+            raise ValueError("the names of the columns do not match their descriptions")
+
     @once
     def terms(self) -> tuple[AnyTerm, ...]:
         return self.columns or tuple(Number(Field(name, position=j)) for j, name in enumerate(self.names))
@@ -159,7 +169,7 @@ class Encoding:
         if not is_table(new):
             return self._read_array(new)
         check_paired(X=new)
-        if is_frame(new) and not reading and self._takes_any_number:
+        if is_frame(new) and not reading and self.takes_any_number:
             X = number_columns(new, positions(column_names(new.columns), True, *self._expected))
             if X is not None and np.isfinite(X).all():
                 return Dense(X.astype(np.float64, copy=False)), {}
@@ -188,7 +198,7 @@ class Encoding:
         return self.inputs, self.array_width or self.width, bool(self.columns) and not self.array_width
 
     @once
-    def _takes_any_number(self) -> bool:
+    def takes_any_number(self) -> bool:
         """Whether finite numbers are X as they stand."""
         return all(
             isinstance(term, Number) and term.field.kind == "number" and not term.field.missing
@@ -237,21 +247,6 @@ class Encoding:
             X = X.copy()
             X[list(reasons)] = np.nan
         return X
-
-    def to_state(self) -> dict[str, Any]:
-        columns = [replace(t.field, powers=getattr(t, "powers", (1,))).to_state() for t in self.columns]
-        return {
-            "names": list(self.names),
-            "columns": columns,
-            "target": self.target,
-            "width": self.width,
-            "array_width": self.array_width,
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Encoding":
-        columns = tuple(_term(f, f.powers) for f in map(Field.from_state, state["columns"]))
-        return cls(tuple(state["names"]), state["target"], columns, state["width"], state["array_width"])
 
 
 def _term(field: Field, powers: tuple[int, ...]) -> AnyTerm:

@@ -70,7 +70,7 @@ def _with_learnt_terms(layout: Layout, store: Store) -> Layout:
     """Terms with a state learn it from a sample of their fields, which is the same wherever rows are kept."""
     encoding = layout.encoding
     learners = [term for term in encoding.terms if isinstance(term, Powers)]
-    if not learners or LEARNING_ROWS:
+    if not learners:
         return layout
     plain = Encoding.of([term.field for term in learners], {}, encoding.target, encoding.width)
     rows = store.rows(replace(layout, encoding=plain))

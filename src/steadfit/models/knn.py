@@ -8,12 +8,14 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
-from steadfit.core.files import StrPath
 from steadfit.core.settings import one_of, whole_number
 from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference.uncertainty import tail
 from steadfit.losses import Loss, as_loss
+from steadfit.models.base import Margins, Model
+from steadfit.models.codec import check_array
+from steadfit.models.extent import Extent
 from steadfit.neighbors import Compact, Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
 from steadfit.rows import ArrayRows, Dense, Design, Rows
@@ -24,8 +26,48 @@ MAX_SAVED = 50_000_000  # cells of training data in a saved model
 
 
 @dataclass(frozen=True, eq=False)
-class KNN:
+class SavedKNN:
+    """What a file holds: the training rows, as `Compact` has them, and their leave-one-out residuals."""
+
+    k: int
+    weighting: str
+    scale: bool
+    encoding: Encoding
+    X: Floats
+    y: Floats
+    weights: Floats | None
+    stretch: Floats
+    grain: float
+    n_levels: Ints
+    errors: Floats
+    error_weights: Floats | None
+
+    def __post_init__(self) -> None:
+        whole_number("k", self.k)
+        one_of("weighting", self.weighting, WEIGHTINGS)
+        self.encoding.check()
+        written_out = [0] * len(self.encoding.names)  # as in version 1
+        if self.n_levels.tolist() not in (Compact.of(self.encoding).n_levels.tolist(), written_out):
+            raise ValueError("'n_levels' does not match the columns")
+        n, p, n_scored = len(self.y), len(self.n_levels), len(self.errors)
+        check_array("X", self.X, n, p)
+        check_array("y", self.y, n)
+        check_array("weights", self.weights, n)
+        check_array("stretch", self.stretch, p)
+        check_array("errors", self.errors, n_scored)
+        check_array("error_weights", self.error_weights, n_scored)
+        codes = self.X[:, self.n_levels > 0]
+        are_levels = ((codes >= 0) & (codes < self.n_levels[self.n_levels > 0])).all()
+        positive = all(w is None or (w > 0).all() for w in (self.weights, self.error_weights))
+        if not (are_levels and positive and self.stretch.min() >= 0 and self.grain >= 0):
+            raise ValueError("a level, a weight or the metric is out of range")
+
+
+@dataclass(frozen=True, eq=False)
+class KNN(Model):
     """A k-nearest-neighbours regression: the mean target of the k training rows nearest to a new one."""
+
+    kind = "knn"
 
     k: int
     weighting: str
@@ -39,10 +81,6 @@ class KNN:
     def __post_init__(self) -> None:
         if self.k > self.search.count:
             raise DataError(f"k is {self.k:,}, but the data has only {counted(self.search.count, 'row')}.")
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.encoding.names)
 
     @property
     def n_rows(self) -> int:
@@ -59,17 +97,20 @@ class KNN:
         held_out = scored.residuals(self.search, np.array([self.k]), self.weighting == "distance")[1]
         return HeldOut(held_out[:, 0], scored.rows.w)
 
-    def predict(self, new: Any) -> Floats:
-        design, reasons = self.encoding.read(new)
-        predictions = self.predict_design(design) if len(design) else np.zeros(0)
-        predictions[list(reasons)] = np.nan
-        return predictions
+    @once
+    def extent(self) -> Extent | None:
+        compact, coded = Compact(self.search.metric.n_levels), self.encoding.is_coded(self.n_rows)
+        rows = self.search.rows.map(lambda block: block._replace(design=compact.design(block.X, coded)))
+        return Extent.of(rows, self.encoding)
+
+    def remarks(self, design: Design) -> dict[int, str]:
+        return self.extent.remarks(design, self.encoding) if self.extent else {}
 
     def predict_encoded(self, X: Floats) -> Floats:
         return self.predict_design(Dense(X))
 
     def predict_design(self, design: Design) -> Floats:
-        return self.averages(design, np.array([self.k]))[:, 0]
+        return self.averages(design, np.array([self.k]))[:, 0] if len(design) else np.zeros(0)
 
     def averages(self, design: Design, ks: Ints) -> Floats:
         """What the model would predict with each of `ks`, in columns."""
@@ -84,9 +125,12 @@ class KNN:
 
     def predict_interval(self, new: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Bounds that hold a share `level` of new targets, on average over rows like the training rows."""
-        below, above = self.errors.bounds(tail(level))
-        centre = self.predict(new)
-        return centre + below, centre + above
+        _, lower, upper = self._predict_and_warn(new, self.margins(level))
+        return lower, upper
+
+    def margins(self, level: float) -> Margins:
+        ends = self.errors.bounds(tail(level))
+        return lambda design: ends
 
     def summary(self) -> str:
         columns = counted(
@@ -107,64 +151,34 @@ class KNN:
                 lines.append("The best k is the largest tried: a larger max_k may do better.")
         return "\n".join(map(printable, lines))
 
-    def save(self, path: StrPath) -> None:
-        """Write the model as JSON. The file holds the training rows."""
-        from steadfit.models.storage import save
-
-        save(self, path)
-
-    def to_state(self) -> dict[str, Any]:
+    def to_saved(self) -> SavedKNN:
         if (cells := self.n_rows * (len(self.search.metric.stretch) + 1)) > MAX_SAVED:
             raise DataError(
                 f"A saved k-NN model holds its training data, {cells:,} values; the limit is {MAX_SAVED:,}."
             )
         rows, metric = self.search.rows.collect(), self.search.metric
-        arrays = {
-            "X": rows.X,
-            "y": rows.y,
-            "weights": rows.w,
-            "stretch": metric.stretch,
-            "n_levels": metric.n_levels,
-        }
-        arrays |= {"errors": self.errors.residuals, "error_weights": self.errors.weights}
-        return {
-            "k": self.k,
-            "weighting": self.weighting,
-            "scale": self.scale,
-            "encoding": self.encoding.to_state(),
-            "grain": metric.grain,
-            **{name: None if values is None else values.tolist() for name, values in arrays.items()},
-        }
+        return SavedKNN(
+            k=self.k,
+            weighting=self.weighting,
+            scale=self.scale,
+            encoding=self.encoding,
+            X=rows.X,
+            y=rows.y,
+            weights=rows.w,
+            stretch=metric.stretch,
+            grain=metric.grain,
+            n_levels=metric.n_levels,
+            errors=self.errors.residuals,
+            error_weights=self.errors.weights,
+        )
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "KNN":
-        encoding = Encoding.from_state(state["encoding"])
-        n_levels = (
-            Compact.of(encoding).n_levels if "n_levels" in state else np.zeros(len(encoding.names), np.int64)
-        )
-        n, p, scored = len(state["y"]), len(n_levels), len(state["errors"])
-
-        def numbers(name: str, *shape: int) -> Floats:
-            values = np.array(state[name], np.float64)
-            if values.shape != shape or not np.isfinite(values).all():
-                raise ValueError(f"{name} must be finite numbers of shape {shape}")
-            return values
-
-        def weights(name: str, length: int) -> Floats | None:
-            values = None if state[name] is None else numbers(name, length)
-            if values is not None and (values <= 0).any():
-                raise ValueError(f"{name} must be positive")
-            return values
-
-        rows = ArrayRows(numbers("X", n, p), numbers("y", n), weights("weights", n))
-        metric = Metric(np.abs(numbers("stretch", p)), abs(float(numbers("grain"))), n_levels)
-        metric.check(rows.collect().X)
-        k = whole_number("k", state["k"])
-        weighting = one_of("weighting", state["weighting"], WEIGHTINGS)
-        model = KNN(k, weighting, bool(state["scale"]), encoding, Search(rows, metric))
-        return replace(
-            model, known_errors=HeldOut(numbers("errors", scored), weights("error_weights", scored))
-        )
+    def from_saved(cls, saved: SavedKNN) -> "KNN":
+        metric = Metric(saved.stretch, saved.grain, saved.n_levels)
+        metric.check(saved.X)
+        search = Search(ArrayRows(saved.X, saved.y, saved.weights), metric)
+        errors = HeldOut(saved.errors, saved.error_weights)
+        return cls(saved.k, saved.weighting, saved.scale, saved.encoding, search, known_errors=errors)
 
 
 def knn(

@@ -1,52 +1,68 @@
 """`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, cast
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from steadfit import inference
 from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
-from steadfit.core.files import StrPath
+from steadfit.core.settings import one_of
+from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference import Errors, Goodness, Noise, Unavailable, check_kind, t_quantile, tail
-from steadfit.losses import MSE, Loss, as_loss
-from steadfit.rows import Dense
+from steadfit.inference import (
+    ERROR_KINDS,
+    Errors,
+    Estimability,
+    Goodness,
+    Noise,
+    Unavailable,
+    t_quantile,
+    tail,
+)
+from steadfit.losses import Loss, as_loss
+from steadfit.models.base import Margins, Model
+from steadfit.models.centring import suited, with_centred_start
+from steadfit.models.extent import Extent
+from steadfit.models.saved_fit import Figures, SavedFit, describe_loss, described_loss
+from steadfit.rows import Dense, Design
 from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
+from steadfit.text.fit import FitText, equation, fit_repr, loss_label
 
-# What a fit works out from its training data on request and then keeps, by the name that users know.
-FIGURES = {
-    "goodness": "R²",
-    "errors": "standard errors",
-    "noise": "prediction intervals",
-}
+T = TypeVar("T")
+
+CHECKED_CELLS = 1 << 18  # of a larger array, only some rows are compared with the training range at first
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Model):
     """A fitted linear model, in the user's units."""
 
-    beta: Floats  # the intercept, then the coefficients
+    kind = "linear"
+
+    solution: Solution  # on the design's columns, where powers are about a centre
     encoding: Encoding
-    loss: Loss
-    objective: float
-    status: Status
-    message: str
     n_rows: int
     rank: int  # the coefficients estimated, the intercept included
     has_intercept: bool = True
     aliased: tuple[str, ...] = ()
     n_dropped: int = 0
     solver: Solver | None = None
-    history: History | None = None
-    details: Mapping[str, Any] = field(default_factory=dict)
-    # The training data, for analysis on request. A loaded or unpickled model has none.
+    # The training data, for figures on request. A loaded or unpickled model has the figures instead.
     dataset: Dataset | None = None
     problem: Problem | None = None
-    learnt: dict[str, Any] = field(default_factory=dict, init=False)  # each lesson, or why there is none
+    figures: Figures | None = None
+
+    @once
+    def beta(self) -> Floats:
+        """The intercept, then the coefficients."""
+        beta = self.encoding.to_raw(self.solution.beta)
+        beta.setflags(write=False)
+        return beta
 
     @property
     def intercept(self) -> float:
@@ -57,34 +73,58 @@ class Fit:
         return self.beta[1:]
 
     @property
-    def names(self) -> list[str]:
-        return list(self.encoding.names)
+    def loss(self) -> Loss:
+        return self.solution.loss
+
+    @property
+    def objective(self) -> float:
+        return self.solution.objective
+
+    @property
+    def status(self) -> Status:
+        return self.solution.status
 
     @property
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
 
     @property
+    def message(self) -> str:
+        return self.solution.message
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        return self.solution.details
+
+    @once
+    def history(self) -> History | None:
+        history = self.solution.history
+        return history and replace(history, parameters=self.encoding.to_raw(history.parameters.T).T)
+
+    @property
     def df(self) -> int:
         """Residual degrees of freedom."""
         return self.n_rows - self.rank
 
-    def predict(self, new: Any) -> Floats:
-        """One prediction for each row of an array, frame or file; NaN for a table row that cannot be used."""
-        plain = type(new) is np.ndarray and new.dtype == np.float64 and new.shape[1:] == self.coef.shape
-        if plain and not self.encoding.columns and self.coef.all():
-            # A bad cell spoils its row's prediction, so checking those saves a pass over the array.
-            with np.errstate(invalid="ignore", over="ignore"):
-                prediction = self.predict_matrix(new)
-                if np.isfinite(np.dot(prediction, prediction)):
-                    return prediction
-        return self.predict_matrix(self.encoding.matrix(new))
+    def predict_design(self, design: Design) -> Floats:
+        return design.fitted(self.solution.beta)
 
-    def predict_matrix(self, X: Floats) -> Floats:
-        """`predict` for rows that are already encoded."""
-        prediction: Floats = X @ self.coef
-        prediction += self.intercept
-        return prediction
+    def predict_matrix(self, X: Floats) -> Floats:  # TEMPORARY
+        return self.predict_design(Dense(X))
+
+    def predict_plain(self, new: Any) -> Floats | None:
+        is_X = type(new) is np.ndarray and new.dtype == np.float64 and new.shape[1:] == self.coef.shape
+        if not (is_X and new.size and self.encoding.takes_any_number and self.coef.all()):
+            return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = self.predict_design(Dense(new))
+        # A pass over the array would double the time. A cell that is not finite, or far enough out to
+        # matter, puts its row's prediction at an extreme; a column in other units shows in any row.
+        extremes = [values.argmin(), values.argmax()]
+        if new.size > CHECKED_CELLS:
+            new = np.vstack([new[:: len(new) // 256 + 1], new[extremes]])
+        is_finite = np.isfinite(values[extremes]).all()
+        return values if is_finite and not self.remarks(Dense(new)) else None
 
     def predict_interval(
         self, new: Any, level: float = 0.95, errors: str = "robust"
@@ -93,23 +133,43 @@ class Fit:
 
         The default assumes no distribution for the noise. `errors="classical"` assumes a Gaussian, for MSE.
         """
-        outside = tail(level)
-        if check_kind(errors) == "classical" and type(self.loss) is not MSE:
+        _, lower, upper = self._predict_and_warn(new, self.margins(level, errors))
+        return lower, upper
+
+    def margins(self, level: float, errors: str = "robust") -> Margins:
+        outside, is_classical = tail(level), one_of("errors", errors, ERROR_KINDS) == "classical"
+        if is_classical and self.loss.exact_form != "squared":
             raise UsageError("Classical prediction intervals are for the loss MSE. Leave `errors` out.")
-        noise: Noise = self._lesson("noise")
-        if errors == "classical":
+        noise = self._noise
+        if is_classical:
             low = t_quantile(self.df, outside) * self.goodness.rmse * (self.n_rows / self.df) ** 0.5
-            high = -low
+            ends = [low, -low]
         else:
-            low, high = noise.quantile(outside), noise.quantile(1 - outside)
-        X = self.encoding.matrix(new)
-        prediction, widening = self.predict_matrix(X), noise.widening(Dense(X))
-        return prediction + low * widening, prediction + high * widening
+            ends = [noise.quantile(outside), noise.quantile(1 - outside)]
+        return lambda design: np.outer(ends, noise.widening(design))
+
+    def unknowable(self, design: Design) -> dict[int, str]:
+        if self._estimability is None:
+            return {}
+        aliased = listing([quote(name) for name in self.aliased], limit=3)
+        reason = (
+            f"the training data cannot tell the effect of {aliased} from that of other columns, "
+            "and this row would need it"
+        )
+        return dict.fromkeys(np.flatnonzero(self._estimability.unknown(design)).tolist(), reason)
+
+    def remarks(self, design: Design) -> dict[int, str]:
+        if self._least_extent and self._least_extent.holds(design):
+            return {}  # as for most new rows, which so cost no pass over the training rows
+        return self._extent.remarks(design, self.encoding) if self._extent else {}
 
     def errors(self, kind: str = "robust") -> Errors:
         """Standard errors, p-values and confidence intervals: "robust" to uneven noise, or "classical"."""
-        check_kind(kind)
-        return cast(Errors, self._lesson("errors")[kind])
+        one_of("errors", kind, ERROR_KINDS)
+        return self._errors[kind]
+
+    def errors_or_reason(self, kind: str = "robust") -> Errors | str:
+        return _or_reason(lambda: self.errors(kind))
 
     @property
     def stderr(self) -> Floats:
@@ -120,9 +180,12 @@ class Fit:
     def intercept_stderr(self) -> float:
         return float(self.errors().stderr[0])
 
-    @property
+    @once
     def goodness(self) -> Goodness:
-        return cast(Goodness, self._lesson("goodness"))
+        if self.figures:
+            return _or_raise(self.figures.goodness)
+        with _needed_for("R²"):
+            return inference.goodness(self._training, self.solution, self.names, self.encoding.target)
 
     @property
     def r2(self) -> float:
@@ -130,17 +193,12 @@ class Fit:
 
     def influence(self, sample: int | None = None) -> inference.Influence:
         """Residuals, leverage and Cook's distance of every training row, or of about `sample` of them."""
-        return inference.influence(self._training(), self.solution, sample)
+        return inference.influence(self._training, self.solution, sample)
 
     def collinearity(self) -> inference.Collinearity:
-        return inference.collinearity(self._training(), self.encoding.names)
+        return inference.collinearity(self._training, self.encoding.names)
 
     @property
-    def solution(self) -> Solution:
-        return Solution(
-            self.beta, self.objective, self.loss, self.status, self.message, self.history, self.details
-        )
-
     def _training(self) -> Problem:
         if self.problem is None:
             raise Unavailable(
@@ -148,72 +206,146 @@ class Fit:
             )
         return self.problem
 
-    def summary(self, errors: str = "robust", level: float = 0.95) -> str:
-        from steadfit.present.fit_text import fit_summary
+    @once
+    def _errors(self) -> dict[str, Errors]:
+        if self.figures:
+            return _or_raise(self.figures.errors)
+        with _needed_for("standard errors"):
+            return inference.standard_errors(self._training, self.solution, self.encoding.restatement)
 
-        return fit_summary(self, errors, level)
+    @once
+    def _noise(self) -> Noise:
+        if self.figures:
+            return _or_raise(self.figures.noise)
+        with _needed_for("prediction intervals"):
+            return inference.noise(self._training, self.solution)
+
+    @once
+    def _estimability(self) -> Estimability | None:
+        return (
+            self.figures.estimability
+            if self.figures
+            else inference.estimability(self._training, self.solution)
+        )
+
+    @once
+    def _extent(self) -> Extent | None:
+        if self.figures:
+            return self.figures.extent
+        try:
+            inference.check_unchanged(self._training)
+            return Extent.of(self._training.rows, self.encoding)
+        except DataError:  # the training rows are no longer to be had, and predicting must not need them
+            return None
+
+    @once
+    def _least_extent(self) -> Extent | None:
+        if self.problem is None:
+            return None
+        return Extent.at_least(self.problem.moments.mean, self.problem.moments.deviation, self.encoding)
+
+    def text(self, errors: str = "robust") -> FitText:
+        return FitText(
+            loss=loss_label(self.loss),
+            encoding=self.encoding,
+            beta=self.beta,
+            has_intercept=self.has_intercept,
+            aliased=self.aliased,
+            n_rows=self.n_rows,
+            n_dropped=self.n_dropped,
+            objective=self.objective,
+            status=self.status,
+            message=self.message,
+            goodness=self.goodness if np.isfinite(self.solution.beta).all() else None,
+            least_squares=self.loss.exact_form == "squared",
+            errors=self.errors_or_reason(errors),
+        )
+
+    def summary(self, errors: str = "robust", level: float = 0.95) -> str:
+        tail(level)
+        return self.text(errors).summary(level)
 
     def __repr__(self) -> str:
-        from steadfit.present.fit_text import fit_repr
-
-        return fit_repr(self)
+        return fit_repr(
+            equation(self.encoding, self.beta, self.has_intercept), self.loss, self.n_rows, self.status
+        )
 
     def _repr_html_(self) -> str:
-        from steadfit.present.notebook import fit_html
+        return self.text().html()
 
-        return fit_html(self)
+    def _all_figures(self) -> Figures:
+        return self.figures or Figures(
+            _or_reason(lambda: self.goodness),
+            _or_reason(lambda: self._errors),
+            _or_reason(lambda: self._noise),
+            self._estimability,
+            self._extent,
+        )
 
-    def save(self, path: StrPath) -> None:
-        """Write the model as JSON, for `sf.load`."""
-        from steadfit.models.storage import save
+    def to_saved(self) -> SavedFit:
+        beta = self.solution.beta
+        if not np.isfinite(beta).all():
+            raise DataError("Cannot save a fit that diverged: its coefficients are not finite.")
+        return SavedFit(
+            intercept=float(beta[0]),
+            coef=beta[1:],
+            has_intercept=self.has_intercept,
+            aliased=self.aliased,
+            encoding=self.encoding,
+            loss=describe_loss(self.loss),
+            objective=self.objective,
+            status=self.status,
+            message=self.message,
+            n_rows=self.n_rows,
+            n_dropped=self.n_dropped,
+            rank=self.rank,
+            figures=self._all_figures(),
+        )
 
-        save(self, path)
-
-    def to_state(self) -> dict[str, Any]:
-        from steadfit.models.linear_state import to_state
-
-        return to_state(self)
-
-    @staticmethod
-    def from_state(state: dict[str, Any]) -> "Fit":
-        from steadfit.models.linear_state import from_state
-
-        return from_state(state)
-
-    def learn_all(self) -> dict[str, Any]:
-        """Work out now all that the model keeps when it parts from its training data."""
-        return {name: self._learn(name) for name in FIGURES}
-
-    def _learn(self, name: str) -> Any:
-        if name not in self.learnt:
-            work_out: dict[str, Callable[[Problem, Solution], Any]] = {
-                "goodness": partial(
-                    inference.goodness, names=self.encoding.names, target=self.encoding.target
-                ),
-                "errors": inference.standard_errors,
-                "noise": inference.noise,
-            }
-            try:
-                self.learnt[name] = work_out[name](self._training(), self.solution)
-            except DataError as reason:
-                return str(reason)  # not kept: changed data may be put back
-        return self.learnt[name]
-
-    def _lesson(self, name: str) -> Any:
-        lesson = self._learn(name)
-        if isinstance(lesson, str):
-            raise Unavailable(f"No {FIGURES[name]}. {lesson}")
-        return lesson
+    @classmethod
+    def from_saved(cls, saved: SavedFit) -> "Fit":
+        beta, loss = np.append(saved.intercept, saved.coef), described_loss(saved.loss)
+        return cls(
+            Solution(beta, saved.objective, loss, saved.status, saved.message),
+            saved.encoding,
+            saved.n_rows,
+            saved.rank,
+            saved.has_intercept,
+            saved.aliased,
+            saved.n_dropped,
+            figures=saved.figures,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model and not the rows, which may be large or private."""
-        return vars(self) | {"learnt": self.learn_all(), "dataset": None, "problem": None}
+        return vars(replace(self, dataset=None, problem=None, figures=self._all_figures()))
 
     def __copy__(self) -> "Fit":
         return self  # it never changes
 
     def __deepcopy__(self, memo: object) -> "Fit":
         return self
+
+
+@contextmanager
+def _needed_for(figure: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as reason:
+        raise Unavailable(f"No {figure}. {reason}") from None
+
+
+def _or_reason(work_out: Callable[[], T]) -> T | str:
+    try:
+        return work_out()
+    except Unavailable as reason:
+        return str(reason)
+
+
+def _or_raise(figure: T | str) -> T:
+    if isinstance(figure, str):
+        raise Unavailable(figure)
+    return figure
 
 
 def fit(
@@ -229,35 +361,32 @@ def fit(
 ) -> Fit:
     """Fit a linear model to arrays `(X, y)`, or to a file or frame and the name of its target column.
 
-    `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver` the fit is exact; "gd",
-    "sgd" and "grid" stand for those solvers with no settings.
-    An integer weight counts as that many repeats of its row.
+    X may be a SciPy sparse matrix. `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver`
+    the fit is exact; "gd", "sgd" and "grid" stand for those solvers with no settings.
+    Weights are relative: only their ratios matter.
     """
     loss, solver = as_loss(loss), as_solver(solver)
-    dataset = as_dataset(data, target, features=features, weights=weights, **reading)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=fit, **reading)
     return fit_problem(dataset, Problem(dataset.rows, intercept), loss, solver)
 
 
 def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver | None = None) -> Fit:
     """`fit` for callers that share one Problem, and so its first pass, among several fits."""
-    solution = solve(problem, loss, solver)
+    dataset, problem = suited(dataset, problem, solver)
+    encoding, has_intercept = dataset.encoding, bool(problem.intercept)
+    solution = solve(problem, loss, with_centred_start(solver, encoding, has_intercept))
     solution.beta.setflags(write=False)
-    aliased = inference.aliased_columns(problem, solution)
+    aliased = tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution))
+    rank = len(encoding.names) - len(aliased) + has_intercept
     return Fit(
-        beta=solution.beta,
-        encoding=dataset.encoding,
-        loss=solution.loss,
-        objective=solution.objective,
-        status=solution.status,
-        message=solution.message,
-        n_rows=problem.moments.n,
-        rank=problem.rows.n_columns - len(aliased) + bool(problem.intercept),
-        has_intercept=bool(problem.intercept),
-        aliased=tuple(dataset.encoding.names[j] for j in aliased),
-        n_dropped=dataset.n_dropped,
-        solver=solver,
-        history=solution.history,
-        details=solution.details,
-        dataset=dataset,
-        problem=problem,
+        solution,
+        encoding,
+        problem.moments.n,
+        rank,
+        has_intercept,
+        aliased,
+        dataset.n_dropped,
+        solver,
+        dataset,
+        problem,
     )

@@ -1,5 +1,6 @@
-"""Several quantile fits as one model, whose predictions never cross."""
+"""`sf.quantiles`: several quantile fits as one model, whose predictions never cross."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, cast
@@ -7,33 +8,45 @@ from typing import Any, cast
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.files import StrPath
-from steadfit.data.dataset import Dataset, Encoding
+from steadfit.core.caching import once
+from steadfit.core.errors import UsageError
+from steadfit.core.progress import track
+from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.losses import Quantile
-from steadfit.models.linear import Fit
+from steadfit.models.base import Model
+from steadfit.models.centring import suited
+from steadfit.models.linear import Fit, fit_problem
+from steadfit.models.saved_fit import SavedFit
+from steadfit.rows import Design
+from steadfit.solvers import Problem, Solver, as_solver
+
+MAX_TAUS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class SavedQuantiles:
+    fits: tuple[SavedFit, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantiles:
+class Quantiles(Model):
     """Exact separate fits, in rising order of tau. `model[0.9]` is one of them."""
+
+    kind = "quantiles"
 
     fits: tuple[Fit, ...]
 
     @property
     def taus(self) -> tuple[float, ...]:
-        return tuple(cast(Quantile, fit.loss).tau for fit in self.fits)
+        return tuple(cast(float, fit.loss.quantile_level) for fit in self.fits)
 
-    @property
+    @once
     def encoding(self) -> Encoding:
         return self.fits[0].encoding
 
-    @property
+    @once
     def dataset(self) -> Dataset | None:
         return self.fits[0].dataset
-
-    @property
-    def names(self) -> list[str]:
-        return self.fits[0].names
 
     @property
     def intercept(self) -> Floats:
@@ -54,15 +67,20 @@ class Quantiles:
             raise KeyError(f"No fit has tau {tau}. These have {', '.join(f'{t:g}' for t in self.taus)}.")
         return self.fits[nearest]
 
-    def predict(self, new: Any) -> Floats:
-        """One column for each tau, never falling from left to right."""
-        return self.predict_matrix(self.encoding.matrix(new))
-
-    def predict_matrix(self, X: Floats) -> Floats:
-        """Where the fitted lines cross, their values are sorted. That never raises their summed loss."""
-        predictions: Floats = X @ self.coef.T + self.intercept
+    def predict_design(self, design: Design) -> Floats:
+        """A column for each tau. Lines that cross are sorted, which never raises their summed loss."""
+        predictions = design.fitted(np.array([fit.solution.beta for fit in self.fits]).T)
         predictions.sort(axis=1)
         return predictions
+
+    def predict_matrix(self, X: Floats) -> Floats:  # TEMPORARY
+        return np.sort([fit.predict_matrix(X) for fit in self.fits], axis=0).T
+
+    def unknowable(self, design: Design) -> dict[int, str]:
+        return self.fits[0].unknowable(design)
+
+    def remarks(self, design: Design) -> dict[int, str]:
+        return self.fits[0].remarks(design)
 
     def summary(self, errors: str = "robust", level: float = 0.95) -> str:
         return "\n\n".join(fit.summary(errors, level) for fit in self.fits)
@@ -70,18 +88,38 @@ class Quantiles:
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.fits))
 
-    def save(self, path: StrPath) -> None:
-        from steadfit.models.storage import save
-
-        save(self, path)
-
-    def to_state(self) -> dict[str, Any]:
-        return {"fits": [fit.to_state() for fit in self.fits]}
+    def to_saved(self) -> SavedQuantiles:
+        return SavedQuantiles(tuple(fit.to_saved() for fit in self.fits))
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Quantiles":
-        model = cls(tuple(map(Fit.from_state, state["fits"])))
-        alike = all(isinstance(fit.loss, Quantile) and fit.names == model.names for fit in model.fits)
+    def from_saved(cls, saved: SavedQuantiles) -> "Quantiles":
+        model = cls(tuple(map(Fit.from_saved, saved.fits)))
+        alike = all(fit.loss.quantile_level and fit.encoding == model.encoding for fit in model.fits)
         if not (model.fits and alike and all(low < high for low, high in pairwise(model.taus))):
             raise ValueError("'fits' must be quantile fits of the same columns, in rising order")
         return model
+
+
+def quantiles(
+    data: Any,
+    target: Any = None,
+    taus: Iterable[float | Quantile] | float = (0.1, 0.5, 0.9),
+    *,
+    features: Any = None,
+    solver: Solver | str | None = None,
+    weights: Any = None,
+    intercept: bool = True,
+    **reading: Any,
+) -> Quantiles:
+    """Fit several quantiles of the target, reading the data once. Their predictions never cross."""
+    given = taus if isinstance(taus, Iterable) and not isinstance(taus, str) else [taus]
+    levels = sorted({(tau if isinstance(tau, Quantile) else Quantile(tau)).tau for tau in given})
+    if not 1 <= len(levels) <= MAX_TAUS:
+        raise UsageError(f"taus must hold from 1 to {MAX_TAUS:,} values, not {len(levels):,}.")
+    solver = as_solver(solver)
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=quantiles, **reading)
+    dataset, problem = suited(dataset, Problem(dataset.rows, intercept), solver)
+    fits = (
+        fit_problem(dataset, problem, Quantile(tau), solver) for tau in track(levels, "Fitting quantiles")
+    )
+    return Quantiles(tuple(fits))

@@ -23,7 +23,7 @@ from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
 
 if TYPE_CHECKING:
-    from steadfit.models.storage import Model
+    from steadfit.models.base import Model
     from steadfit.tables.batch import Batch
 
 NOT_CSV = re.compile(r"\.(arrow|bz2|feather|gz|json|jsonl|mat|npy|ods|parq|parquet|pq|xls[bmx]?|xz|zip|zst)")

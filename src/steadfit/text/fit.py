@@ -18,6 +18,7 @@ from steadfit.core.wording import (
 )
 from steadfit.data.dataset import Encoding
 from steadfit.inference.uncertainty import Errors, Goodness
+from steadfit.losses import Loss, settings_of
 from steadfit.text.document import Cell, Section, TextTable, cut_note
 from steadfit.text.html import html_fragment
 from steadfit.text.plain import aligned
@@ -128,6 +129,15 @@ class FitText:
             errors if isinstance(errors, str) else f"Standard errors: {errors.method}.",
             cut_note(MOST_TERMS, len(self.encoding.names), "first", "terms"),
         )
+
+
+def loss_label(loss: Loss) -> str:
+    delta = settings_of(loss).get("delta")
+    return str(loss.name) if delta is None else f"{loss.name} (delta {delta:.4g})"
+
+
+def fit_repr(equation: str, loss: Loss, n_rows: int, status: str) -> str:
+    return printable(f"<Fit {equation}; {loss_label(loss)}, {counted(n_rows, 'row')}, {status}>")
 
 
 def equation(encoding: Encoding, beta: Floats, has_intercept: bool) -> str:

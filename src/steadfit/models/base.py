@@ -1,0 +1,127 @@
+"""What linear, quantile and k-NN models share: how new rows are answered, and saving."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import UsageError
+from steadfit.core.files import StrPath
+from steadfit.core.wording import counted, listing, plural, printable
+from steadfit.data.dataset import Dataset
+from steadfit.data.encoding import Batch, Encoding
+from steadfit.models.storage import write_model
+from steadfit.rows import Design
+
+OVERFLOW = "the values are too large to predict from"
+SHOWN_CAUSES, SHOWN_ROWS = 3, 5  # in a warning
+
+Margins = Callable[[Design], Any]  # the pair to add to those rows' predictions, for their two bounds
+
+
+class PredictionWarning(UserWarning):
+    """Some new rows have no prediction, or lie far outside the training rows."""
+
+
+class Predictions(NamedTuple):
+    values: Floats  # NaN where there is a reason; with a column for each quantile, if there are several
+    bounds: tuple[Floats, Floats] | None
+    reasons: dict[int, str]  # why a row has no prediction
+    remarks: dict[int, str]  # why that of another row is in doubt
+
+
+class Model(ABC):
+    kind: ClassVar[str]  # in a saved file
+    encoding: Encoding
+    dataset: Dataset | None  # a loaded model has none
+
+    @abstractmethod
+    def predict_design(self, design: Design) -> Floats:
+        """A new array of predictions for rows that are already encoded, with no checks."""
+
+    @abstractmethod
+    def remarks(self, design: Design) -> dict[int, str]:
+        """On the rows that lie far outside the training rows."""
+
+    @abstractmethod
+    def to_saved(self) -> Any:
+        """The dataclass that its file holds."""
+
+    def predict_plain(self, new: Any) -> Floats | None:
+        """A shorter way to `predict`, for new data that calls for no reason or remark; or None."""
+        return None
+
+    def unknowable(self, design: Design) -> dict[int, str]:
+        """The rows that the training data says nothing about, with the reason."""
+        return {}
+
+    def margins(self, level: float) -> Margins:
+        raise UsageError("The quantiles of this model are its intervals. Leave out --interval and --level.")
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.encoding.names)
+
+    def predict(self, new: Any) -> Floats:
+        """A prediction for each row of an array, frame or file.
+
+        A row that cannot be predicted gets NaN. One PredictionWarning names such rows, and those far
+        outside the training range.
+        """
+        values = self.predict_plain(new)
+        return self._predict_and_warn(new)[0] if values is None else values
+
+    def predict_batch(self, batch: Batch, level: float | None = None) -> Predictions:
+        """For one of `encoding.batches`, with intervals if there is a `level`. It gives no warning."""
+        return self._predictions(batch.design, batch.reasons, None if level is None else self.margins(level))
+
+    def save(self, path: StrPath) -> None:
+        """Write the model as JSON, for `sf.load`: whole or not at all, and never over its data."""
+        write_model(path, self.kind, self.to_saved, self.dataset.sources if self.dataset else ())
+
+    def _predictions(self, design: Design, reasons: dict[int, str], margins: Margins | None) -> Predictions:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values, bounds = self.predict_design(design), None
+            if margins:
+                below, above = margins(design)
+                bounds = values + below, values + above
+            figures = [values, *(bounds or ())]
+            overflows = {int(row): OVERFLOW for each in figures for row in np.nonzero(~np.isfinite(each))[0]}
+            reasons = overflows | self.unknowable(design) | reasons
+            remarks = {row: remark for row, remark in self.remarks(design).items() if row not in reasons}
+        for each in figures if reasons else ():
+            each[list(reasons)] = np.nan
+        return Predictions(values, bounds, dict(sorted(reasons.items())), remarks)
+
+    def _predict_and_warn(self, new: Any, margins: Margins | None = None) -> list[Floats]:
+        """The predictions, then their bounds if there are margins."""
+        found = self._predictions(*self.encoding.read(new), margins)
+        of_all = f"of {counted(len(found.values), 'row')}"
+        sentences = [
+            f"{opening} for {len(causes):,} {of_all}, counting from 0. {_by_cause(causes)}"
+            for opening, causes in (
+                ("No prediction (NaN)", found.reasons),
+                ("A doubtful prediction", found.remarks),
+            )
+            if causes
+        ]
+        if sentences:
+            warnings.warn(printable(" ".join(sentences)), PredictionWarning, stacklevel=3)
+        return [found.values, *(found.bounds or ())]
+
+
+def _by_cause(causes: dict[int, str]) -> str:
+    """Such as "Rows 2, 7: 'age' is missing."."""
+    rows: dict[str, list[int]] = {}
+    for row, cause in causes.items():
+        rows.setdefault(cause, []).append(row)
+    sentences = [
+        f"{plural(len(some), 'Row')} {listing([str(row) for row in some[:SHOWN_ROWS]], len(some))}: {cause}."
+        for cause, some in list(rows.items())[:SHOWN_CAUSES]
+    ]
+    if len(rows) > SHOWN_CAUSES:
+        sentences.append("Others have other causes.")
+    return " ".join(sentences)

@@ -1,0 +1,65 @@
+"""Rows hold powers about a centre, while users give and get coefficients on the raw powers."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.errors import DataError
+from steadfit.core.wording import listing, quote
+from steadfit.data.dataset import Dataset
+from steadfit.data.encoding import Encoding
+from steadfit.rows import ArrayRows, Block, Dense
+from steadfit.solvers import Problem, Solver
+from steadfit.solvers.iterative.descent import Descent
+from steadfit.solvers.iterative.grid import GridSearch
+
+
+def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> tuple[Dataset, Problem]:
+    """The same rows, with their powers built for this model and solver. As a rule they already are.
+
+    A grid, and descent on unscaled columns, are defined on the raw powers.
+    """
+    if not dataset.encoding.centred:
+        return dataset, problem
+    dataset, problem = _rebuilt(dataset, problem, has_intercept=bool(problem.intercept))
+    if not (isinstance(solver, GridSearch) or (isinstance(solver, Descent) and solver.scale is False)):
+        return dataset, problem
+    raw_dataset, raw = _rebuilt(dataset, problem, centre=0.0)
+    if len(raw.aliased) > len(problem.aliased):
+        names = listing([quote(term.field.name) for term, _ in dataset.encoding.centred])
+        raise DataError(
+            f"With these settings {solver.name} works on the raw powers of {names}, which lie too far from 0 "
+            "to be told apart. Leave the solver out, or subtract a typical value from the column."
+        )
+    return raw_dataset, raw
+
+
+def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept: bool) -> Solver | None:
+    if not isinstance(solver, Descent) or solver.start is None or encoding.restatement is None:
+        return solver
+    first = int(not has_intercept)
+    start = np.append(np.zeros(first), solver.start)
+    if len(start) == 1 + len(encoding.names):  # the solver refuses any other
+        indices, matrix = encoding.restatement
+        start[indices] = np.linalg.solve(matrix, start[indices])
+    return replace(solver, start=start[first:].tolist())
+
+
+def _rebuilt(dataset: Dataset, problem: Problem, **changes: object) -> tuple[Dataset, Problem]:
+    encoding = dataset.encoding.with_powers(**changes)
+    if encoding is dataset.encoding:
+        return dataset, problem
+    rows = problem.rows.map(partial(_rebuilt_block, dataset.encoding, encoding))
+    if rows.in_memory:
+        block = rows.collect()
+        is_dense = isinstance(block.design, Dense)
+        rows = ArrayRows.of(
+            block._replace(design=Dense(np.ascontiguousarray(block.X))) if is_dense else block
+        )
+    return replace(dataset, rows=rows, encoding=encoding), Problem(rows, problem.intercept)
+
+
+def _rebuilt_block(old: Encoding, new: Encoding, block: Block) -> Block:
+    coded = not isinstance(block.design, Dense)
+    return block._replace(design=new.design(old.values(block.design), block.n, coded))
