@@ -16,6 +16,7 @@ import polars as pl
 import steadfit as sf
 from tests.neighbors.brute import brute
 from tests.oracles import exact_least_squares, huber_violation, quantile_objective, random_problem, with_ones
+from tests.own_losses import Lopsided
 
 SOLVERS = {"exact": None, "descent": sf.GradientDescent(), "sgd": sf.SGD(), "grid": sf.GridSearch()}
 
@@ -23,14 +24,19 @@ SOLVERS = {"exact": None, "descent": sf.GradientDescent(), "sgd": sf.SGD(), "gri
 def run(seed):
     """The problem's description, and "right", "wrong", "not converged" or "no oracle"."""
     rng = np.random.default_rng([seed, 2])
-    loss = rng.choice(["mse", "quantile", "quantile", "huber", "fixed huber", "knn"])
+    loss = rng.choice(["mse", "quantile", "quantile", "huber", "fixed huber", "own", "knn"])
     method = "exact" if loss == "knn" else rng.choice(list(SOLVERS), p=[0.85, 0.08, 0.03, 0.04])
     kind = rng.choice(
         ["arrays", "streamed", "dask"], p=[0.7, 0.2, 0.1] if method == "exact" else [0.9, 0.1, 0]
     )
     X, y, w, intercept, tau = random_problem(seed, (3, 8, 20, 60, 200, 900) + (2500,) * (method == "exact"))
     X = X[:, :2] if method == "grid" else X
-    label = f"seed {seed}: {loss}, {method}, {kind}, {X.shape}"
+    delta = 0.05 * np.quantile(np.abs(y), 0.9) or 1.0
+    wild = np.zeros(len(y), dtype=bool)
+    if loss not in ("knn", "mse") and len(y) >= 60 and rng.random() < 0.3:
+        wild[rng.choice(len(y), rng.integers(1, 4))] = True
+        y = np.where(wild, rng.choice([-1, 1], len(y)) * 10.0 ** rng.choice([15, 17, 20, 38]), y)
+    label = f"seed {seed}: {loss}, {method}, {kind}, {X.shape}" + ", wild" * bool(wild.any())
     with tempfile.TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
         data = _present(X, y, w, kind, Path(folder), rng)
         if loss == "knn":
@@ -38,12 +44,20 @@ def run(seed):
             found = sf.knn(**data, k=k, scale=False).predict(X[:20])
             right = np.allclose(found, brute(X, y, X[:20], k, w), rtol=1e-9, atol=1e-12 * np.abs(y).max())
             return label, "right" if right else "wrong"
-        delta = 0.05 * np.quantile(np.abs(y), 0.9) or 1.0
-        loss = {"quantile": sf.Quantile(tau), "fixed huber": sf.Huber(delta)}.get(loss, str(loss))
+        losses = {"quantile": sf.Quantile(tau), "fixed huber": sf.Huber(delta), "own": Lopsided()}
+        loss = losses.get(loss, str(loss))
         fit = sf.fit(**data, loss=loss, solver=SOLVERS[method], intercept=intercept)
     if not fit.converged:
-        return label, "wrong" if method == "exact" else "not converged"
-    return label, _judge(fit, X, y, w, intercept, exact=method == "exact")
+        return label, "not converged"
+    exact = method == "exact" and not isinstance(loss, Lopsided)
+    return label, _judge(fit, X, _pulled_in(fit, X, y, wild), w, intercept, exact)
+
+
+def _pulled_in(fit, X, y, wild):
+    """Targets that an oracle can take. Moving one along a straight tail of the loss moves no optimum."""
+    predicted = fit.predict(X)
+    reach = 2 * max(np.abs(y - predicted)[~wild].max(), getattr(fit.loss, "delta", 0.0))
+    return np.where(wild, predicted + (y - predicted).clip(-reach, reach), y)
 
 
 def _present(X, y, w, kind, folder, rng):
@@ -79,7 +93,7 @@ def _judge(fit, X, y, w, intercept, exact):
             best = y - A @ np.linalg.lstsq(A * root[:, None], y * root, rcond=1e-11)[0]
         ours, least = (np.sqrt(np.average(values**2, weights=w)) for values in (r, best))
     else:  # Huber with a zero scale is the fit of MAE
-        loss = fit.loss if isinstance(fit.loss, sf.Quantile) else sf.Quantile(0.5)
+        loss = sf.Quantile(0.75 if isinstance(fit.loss, Lopsided) else getattr(fit.loss, "tau", 0.5))
         ours, least = np.average(loss.value(r), weights=w), quantile_objective(X, y, loss.tau, w, intercept)
     if np.isnan(least):
         return "no oracle"
@@ -91,7 +105,7 @@ if __name__ == "__main__":
     for seed in range(*map(int, sys.argv[1:])):
         label, outcome = run(seed)
         outcomes[outcome] += 1
-        if outcome == "wrong":
-            print(label, flush=True)
+        if outcome != "right":
+            print(outcome, label, flush=True)
     print(dict(outcomes))
-    sys.exit(outcomes["wrong"] > 0)
+    sys.exit(outcomes["wrong"] + outcomes["not converged"] > 0)

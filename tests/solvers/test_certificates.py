@@ -93,6 +93,7 @@ def test_rows_outside_a_band_that_change_sign(monkeypatch, long_table):
 @pytest.mark.parametrize("loss", [sf.Huber(0.5), Cauchy(), LogCoshWithSlope()], ids=lambda loss: loss.name)
 def test_newtons_gradient(monkeypatch, loss):
     right = sf.fit(X, Y, loss=loss)
+    np.testing.assert_allclose(loss.slope(Y - right.predict(X)) @ X, 0, atol=1e-6)
     fits = with_limits(monkeypatch, newton, "MAX_STEPS", [0, 1, 2, 3, 4, 6, 50], loss=loss)
     assert_only_right_answers_pass(fits, right)
 
