@@ -11,10 +11,6 @@ TOLERANCE = 1e-4  # on a derivative, relative to its size
 CORNER_WIDTH = 1e-4  # a bend narrower than this share of a typical residual counts as a corner
 
 
-def is_built_in(loss: Loss) -> bool:
-    return loss.exact_form is not None
-
-
 def check_loss(loss: Loss, residuals: Floats) -> None:
     """Raise UsageError if a derivative disagrees with `value`, or a loss declared convex is not."""
     if loss.exact_form:

@@ -20,6 +20,7 @@ from steadfit.losses import Loss
 from steadfit.losses.check import is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, sharpened
 from steadfit.rows import Block
+from steadfit.rows.design import Matrix
 from steadfit.solvers.anchor import Anchor
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import damped_solver, norm
@@ -71,6 +72,9 @@ def _follow(whitened: Whitened, loss: Loss, glimpse: Block, theta: Floats, width
     for _ in track(range(MAX_STAGES), "Sharpening corners"):
         here, optimal = minimise(whitened, partial(_probe, whitened, loss, width, noise / width), theta)
         theta = here.theta
+        if width < 30 * whitened.rounding(theta):  # rounding decides the slopes, so any point would pass
+            width = 1e6 * whitened.rounding(theta)
+            continue
         if not optimal:
             if (failures := failures + 1) > 3:
                 break
@@ -101,13 +105,13 @@ def _look(whitened: Whitened, loss: Loss, width: float, theta: Floats) -> tuple[
     """The probe of the averaged loss, the derivative of its descent by the width, and the gap."""
     basis = whitened.basis
     sums = whitened.rows.reduce(partial(_sums, loss, width, basis @ theta))
-    (squared, product, gap), pull, gram, by_width = (part / whitened.weight for part in sums)
+    (squared, product, gap), pull, by_width = (part / whitened.weight for part in sums[:3])
     # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
-    probe = Probe(theta, 0.0, pull @ basis, basis.T @ gram @ basis, squared, product)
+    probe = Probe(theta, 0.0, pull @ basis, whitened.hessian(sums[3]), squared, product)
     return probe, by_width @ basis, float(gap)
 
 
-def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats, Floats]:
+def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats, Matrix]:
     with np.errstate(all="ignore"):
         r = block.residual(beta)
         low, high = loss.slope(r - width), loss.slope(r + width)
@@ -120,7 +124,7 @@ def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats,
         slope[bent] = average
         gap = width * band.total(np.abs(loss.slope(near).clip(low, high) - average))
         totals = [block.total(slope * slope), block.total(slope * r), gap]
-        return np.array(totals), block.pull(slope), band.gram((high - low) / (2 * width)), by_width
+        return np.array(totals), block.pull(slope), by_width, band.gram((high - low) / (2 * width))
 
 
 def _above_last(loss: Loss, anchor: Anchor, candidates: list[Floats], block: Block) -> tuple[Floats, float]:

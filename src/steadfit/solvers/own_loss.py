@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import sqrt
 from typing import cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from steadfit.solvers.anchor import GLIMPSE, find_anchor, typical_residuals
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.huber import HuberNewton
 from steadfit.solvers.least_squares import LeastSquares
-from steadfit.solvers.linalg import damped_solver
+from steadfit.solvers.linalg import damped_solver, norm
 from steadfit.solvers.newton import Probe, minimise, on_sample, probe, verdict
 from steadfit.solvers.nonsmooth import minimise_by_smoothing
 from steadfit.solvers.problem import Problem, Whitened
@@ -82,4 +83,6 @@ def _newton(whitened: Whitened, loss: Loss, theta: Floats) -> Solution:
     if sample := on_sample(whitened):
         theta = minimise(sample, partial(look, sample), theta)[0].theta
     last, optimal = minimise(whitened, partial(look, whitened), theta)
-    return verdict(whitened, last, loss, optimal)
+    # Rounding that is wider than a convex loss's bend excuses any gradient. Smoothing widens the bend.
+    excused = loss.convex and norm(last.descent) > 1e-3 * sqrt(last.slope_squared)
+    return verdict(whitened, last, loss, optimal and not excused)

@@ -19,6 +19,7 @@ from steadfit.solvers.problem import Problem
 
 HUGE = 1e6  # times the smallest term
 VISIBLE = 1e-8  # rounding beyond this share of the targets' spread shows in the answer
+WRONG = 1e-4  # and beyond this it is worse than what an iterative solver tolerates
 MAX_REFITS = 10  # enough for the largest target that is accepted
 
 
@@ -28,9 +29,10 @@ def with_all_digits(
     """`solution`, mended by `refit` if rounding has spoilt it. If that fails it has not converged."""
     if refit is None and solution.status is not Status.CONVERGED:
         return solution
+    visible = VISIBLE if refit else WRONG
     rest, latest, taken = problem, solution, np.zeros(len(solution.beta))
     for _ in range(MAX_REFITS):
-        if (huge := _huge_terms(rest, latest.beta)) is None:
+        if (huge := _huge_terms(rest, latest.beta, visible)) is None:
             return latest if latest is solution else _moved(latest, taken)
         if refit is None or not _spares_most_rows(rest, huge):
             break
@@ -41,7 +43,7 @@ def with_all_digits(
     return replace(solution, status=Status.STALLED, message=message)
 
 
-def _huge_terms(problem: Problem, beta: Floats) -> Floats | None:
+def _huge_terms(problem: Problem, beta: Floats, visible: float) -> Floats | None:
     """The coefficients whose rounding shows, with 0 for the others; None if there are none."""
     deviation, sizes = problem.moments.deviation, np.abs(beta)
     sizes[1:] *= deviation[:-1]
@@ -52,7 +54,7 @@ def _huge_terms(problem: Problem, beta: Floats) -> Floats | None:
         return None  # as nearly always, and known without reading a row
     y = problem.rows.sample(GLIMPSE).y
     spread = typical_size(y - weighted_median(y)) or typical_size(y)
-    return beta * (HUGE * sizes > largest) if EPS * largest > VISIBLE * spread > 0 else None
+    return beta * (HUGE * sizes > largest) if EPS * largest > visible * spread > 0 else None
 
 
 def _spares_most_rows(problem: Problem, huge: Floats) -> bool:

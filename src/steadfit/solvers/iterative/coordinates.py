@@ -1,11 +1,13 @@
 """The coordinates that a search moves in: raw, standardised or decorrelated columns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
+from steadfit.solvers.iterative.product import IDENTITY, Linear, Product, chain, largest_eigenvalue
 from steadfit.solvers.problem import Problem
 
 CORRELATED = 10.0  # beyond this ratio of curvatures, plain steps on standardised columns crawl
@@ -17,10 +19,11 @@ class Coordinates:
 
     name: str
     free: Ints  # positions in the user's coefficients, where 0 is the intercept
-    forward: Floats  # from the free coefficients to a point
-    backward: Floats
-    stretch: Floats  # from a point to orthonormal columns
+    forward: Linear  # from the free coefficients to a point
+    backward: Linear
+    stretch: Linear  # from a point to orthonormal columns
     n_coefficients: int
+    shrink: Product = IDENTITY  # the inverse of `stretch`, where that is a Product
 
     def from_user(self, beta: Floats) -> Floats:
         """The point for coefficients in the user's units, intercept first; or one for each row."""
@@ -33,21 +36,33 @@ class Coordinates:
 
     @once
     def curvatures(self) -> Floats:
-        """The eigenvalues of X'X / N in these coordinates, largest first."""
-        return np.linalg.svd(self.stretch, compute_uv=False) ** 2 if len(self.free) else np.ones(1)
+        """The largest and the smallest eigenvalue of X'X / N in these coordinates."""
+        if not isinstance(self.stretch, Product):
+            return (
+                np.linalg.svd(self.stretch, compute_uv=False)[[0, -1]] ** 2 if len(self.free) else np.ones(2)
+            )
+        largest, inverse = (
+            largest_eigenvalue(chain(each.T, each), len(self.free)) for each in (self.stretch, self.shrink)
+        )
+        return np.array([largest, 1 / inverse])
 
 
 def choose(problem: Problem, scale: bool | None, automatic: bool) -> Coordinates:
     """What the setting `scale` asks for. Left open, an automatic step may also decorrelate."""
     if scale is not None and not scale:
         return raw(problem)
-    standard = standardised(problem)
-    if scale is None and automatic and standard.curvatures[0] > CORRELATED * standard.curvatures[-1]:
+    if scale or not automatic:
+        return standardised(problem)
+    if problem.grouped:  # levels are correlated through their baseline
         return decorrelated(problem)
-    return standard
+    standard = standardised(problem)
+    steepest, flattest = standard.curvatures
+    return decorrelated(problem) if steepest > CORRELATED * flattest else standard
 
 
 def raw(problem: Problem) -> Coordinates:
+    if problem.grouped:
+        return _grouped(problem, "raw", IDENTITY, IDENTITY)
     whole = np.eye(len(problem.factor.kept) + problem.intercept)
     stretch = _with_intercept(problem, problem.factor.R, _means(problem))
     return Coordinates("raw", _free(problem), whole, whole, stretch, problem.rows.n_columns + 1)
@@ -55,23 +70,60 @@ def raw(problem: Problem) -> Coordinates:
 
 def as_given(problem: Problem) -> Coordinates:
     """Raw columns of a model without an intercept, where aliased ones move too, as in a plain loop."""
-    moments, factor, p = problem.moments, problem.factor, problem.rows.n_columns
+    every = np.arange(1, problem.rows.n_columns + 1)
+    if problem.grouped:
+        return Coordinates("raw", every, IDENTITY, IDENTITY, _whitening(problem, every)[0], len(every) + 1)
+    moments, factor, same = problem.dense_moments, problem.factor, np.eye(len(every))
     products = moments.scatter / moments.weight + np.outer(moments.mean, moments.mean)
     stretch = factor.inverse.T @ products[factor.kept, :-1]
     stretch[:, factor.kept] = factor.R
-    return Coordinates("raw", np.arange(1, p + 1), np.eye(p), np.eye(p), stretch, p + 1)
+    return Coordinates("raw", every, same, same, stretch, len(every) + 1)
 
 
 def standardised(problem: Problem) -> Coordinates:
     """Without an intercept, centring would change the model, so columns are only scaled."""
+    if problem.grouped:
+        length, mean = problem.spread[problem.grouped.kept], _means(problem)
+        forward, backward = _arrow(problem, length, mean), _arrow(problem, 1 / length, -mean / length)
+        return _grouped(problem, "standardised", forward, backward)
     R = problem.factor.R
     length = np.linalg.norm(R, axis=0)
     return _centred(problem, "standardised", np.diag(length), np.diag(1 / length), R / length)
 
 
 def decorrelated(problem: Problem) -> Coordinates:
+    if problem.grouped:
+        free = _free(problem)
+        return Coordinates(
+            "decorrelated", free, *_whitening(problem, free), IDENTITY, problem.rows.n_columns + 1
+        )
     factor = problem.factor
     return _centred(problem, "decorrelated", factor.R, factor.inverse, np.eye(len(factor.R)))
+
+
+def _whitening(problem: Problem, free: Ints) -> tuple[Product, Product]:
+    """For grouped rows: from the free coefficients to orthonormal columns, and back."""
+    factor = problem.grouped
+    assert factor is not None
+    forward = Product((factor.basis.T, factor.gram, factor.embedding[:, free]))
+    return forward, Product((factor.restore[free], factor.basis))
+
+
+def _grouped(problem: Problem, name: str, forward: Product, backward: Product) -> Coordinates:
+    free = _free(problem)
+    whiten, restore = _whitening(problem, free)
+    stretch, shrink = Product((whiten, backward)), Product((forward, restore))
+    return Coordinates(name, free, forward, backward, stretch, problem.rows.n_columns + 1, shrink)
+
+
+def _arrow(problem: Problem, diagonal: Floats, top: Floats) -> Product:
+    """`_with_intercept` for a diagonal matrix, kept sparse."""
+    from scipy.sparse import block_array, diags_array
+
+    matrix: Any = diags_array(diagonal)
+    if problem.intercept:
+        matrix = block_array([[np.ones((1, 1)), top[None]], [None, matrix]])
+    return Product((matrix.tocsr(),))
 
 
 def _centred(problem: Problem, name: str, forward: Floats, backward: Floats, stretch: Floats) -> Coordinates:
@@ -87,11 +139,11 @@ def _centred(problem: Problem, name: str, forward: Floats, backward: Floats, str
 
 
 def _free(problem: Problem) -> Ints:
-    return np.append(0, 1 + problem.factor.kept)[1 - problem.intercept :]
+    return np.append(0, 1 + (problem.grouped or problem.factor).kept)[1 - problem.intercept :]
 
 
 def _means(problem: Problem) -> Floats:
-    return problem.moments.mean[problem.factor.kept]
+    return problem.moments.mean[(problem.grouped or problem.factor).kept]
 
 
 def _with_intercept(problem: Problem, matrix: Floats, top: Floats) -> Floats:

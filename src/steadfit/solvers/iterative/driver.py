@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from math import inf, isfinite
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -92,11 +91,11 @@ def drive(
     aim = tolerance or SPARE * TOLERANCE
     ceiling = HOPELESS * (abs(start.loss) or inf)
     points, overflowed, stopped = [start], False, count is None and start.error <= aim
-    most = 0 if stopped else limit if count is None else count
+    most = min(limit, MAX_HISTORY // (1 + len(start.at))) if count is None else count
     if verbose:
         _print(landscape, 0, start)
     with np.errstate(all="ignore"):
-        for point in track(islice(rule, most), label, count):
+        for point in track(islice(rule, 0 if stopped else most), label, count):
             if overflowed := not isfinite(point.loss):
                 break
             points.append(point)
@@ -113,16 +112,6 @@ def _print(landscape: Landscape, step: int, point: Point) -> None:
     shown = ", ".join([f"{value:.6g}" for value in beta[:6]] + ["..."] * (len(beta) > 6))
     norm = np.linalg.norm(point.gradient)
     print(f"step {step:>4}  loss {point.loss:<14.8g} gradient {norm:<10.3g} at ({shown})", flush=True)
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
-
-
-def check_count(name: str, value: object, least: int = 0, most: int = MAX_STEPS) -> None:
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and least <= value <= most):  # type: ignore[operator]
-        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def as_numbers(name: str, values: Any) -> Floats:

@@ -16,6 +16,7 @@ from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import decorrelated, raw
 from steadfit.solvers.iterative.driver import LIMIT, TOLERANCE, Run, as_finite, check_length, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.iterative.product import unit_vectors
 from steadfit.solvers.iterative.surface import MAX_POINTS, check_size, heights
 from steadfit.solvers.iterative.zoom import zoom
 from steadfit.solvers.problem import Problem
@@ -156,7 +157,7 @@ def _own_ranges(landscape: Landscape) -> Floats:
     problem, whitened = landscape.problem, landscape.whitened
     if whitened.rank > MAX_COEFFICIENTS:
         raise DataError(
-            f"A grid over {whitened.rank} coefficients is too large; the limit is {MAX_COEFFICIENTS}. "
+            f"A grid over {whitened.rank:,} coefficients is too large; the limit is {MAX_COEFFICIENTS}. "
             "Use gradient descent, or leave the solver out."
         )
     uncorrelated = decorrelated(problem)
@@ -166,23 +167,28 @@ def _own_ranges(landscape: Landscape) -> Floats:
         size = typical_size(landscape.glimpse.residual(landscape.anchor.beta)) or 1.0
     else:
         size = np.sqrt(whitened.variance) or problem.moments.deviation[-1] or 1.0
-    reach[uncorrelated.free[:2]] = 2 * size * np.linalg.norm(uncorrelated.backward[:2, :2], axis=1)
+    moves = uncorrelated.backward @ np.eye(whitened.rank, 2)
+    reach[uncorrelated.free[:2]] = 2 * size * np.linalg.norm(moves[:2], axis=1)
     return np.column_stack([centre - reach, centre + reach])[1 - problem.intercept :]
 
 
 def evaluate(landscape: Landscape, axes: list[Floats]) -> Grid:
     """Axes of one value go into the origin, so that any number of coefficients may be held fixed."""
     skipped = 1 - landscape.problem.intercept
-    units = landscape.coordinates.from_user(np.eye(len(axes) + skipped)[skipped:])
     varying = np.array([len(axis) > 1 for axis in axes], dtype=bool)
-    origin = np.where(varying, 0.0, [axis[0] for axis in axes]) @ units
+    held = np.where(varying, 0.0, [axis[0] for axis in axes])
+    origin = landscape.coordinates.from_user(np.append(np.zeros(skipped), held))
     if varying.any():
-        height = heights(landscape, origin, units[varying], [axis for axis in axes if len(axis) > 1])
+        units = landscape.coordinates.from_user(
+            unit_vectors(skipped + varying.nonzero()[0], skipped + len(axes))
+        )
+        height = heights(landscape, origin, units, [axis for axis in axes if len(axis) > 1])
     else:
         height = np.array(landscape(origin).height)
     lowest = np.where(np.isnan(height), np.inf, height).argmin()
-    cell = np.unravel_index(lowest, [len(axis) for axis in axes])
-    best = np.array([axis[index] for axis, index in zip(axes, cell, strict=True)])
+    best = held.copy()
+    for j, index in zip(varying.nonzero()[0], np.unravel_index(lowest, height.shape), strict=True):
+        best[j] = axes[j][index]
     height += landscape.anchor.base
     return Grid(tuple(axes), height, best)
 

@@ -17,10 +17,12 @@ from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.check import has_corner, is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, rounded, sharpened
 from steadfit.rows import Block
+from steadfit.rows.design import Matrix
 from steadfit.solvers.anchor import GLIMPSE, Anchor, find_anchor
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.defaults import default_solver
 from steadfit.solvers.iterative.coordinates import Coordinates, decorrelated
+from steadfit.solvers.iterative.product import chain, largest_eigenvalue
 from steadfit.solvers.own_loss import checked
 from steadfit.solvers.problem import Problem
 
@@ -53,9 +55,8 @@ class Landscape:
             delta = cast(Huber, self.settled).delta
             if delta == 0 or (loss.has_open_scale and self._is_rounding(delta)):
                 self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
-        self._offset = np.zeros(self.whitened.rank)
-        if self.whitened.shift is not None:
-            self._offset[0] = self.whitened.shift[-1]
+        shift = self.whitened.shift
+        self._offset = self.whitened.constant * (0.0 if shift is None else shift[-1])
 
     def on(self, coordinates: Coordinates) -> "Landscape":
         """The same loss in other coordinates, keeping what is known about its minimum."""
@@ -98,14 +99,14 @@ class Landscape:
 
     def __call__(self, at: Floats) -> Point:
         stretch = self.coordinates.stretch
-        fitted = stretch.dot(at)
+        fitted = stretch @ at
         if self.quadratic:
             bottom, least, rounding = self.bowl
             away = fitted - bottom
             excess = float(away.dot(away))
             loss = least + excess / 2
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
-            return Point(at, loss, loss, away.dot(stretch), error if self.judged else inf)
+            return Point(at, loss, loss, away @ stretch, error if self.judged else inf)
         height, gradient, slope_size, residual_size = self._measure(self.beta(at))
         rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.whitened.rounding(fitted - self._offset)
         if not self.judged:
@@ -119,13 +120,14 @@ class Landscape:
             if self._least_at_zero:  # less the part that is lost in the rounding of the rows or the formula
                 lost = rounding + sqrt(self._grain * residual_size / slope_size)
                 error = max(error - lost / residual_size, 0.0)
-        return Point(at, self.anchor.base + height, height, gradient.dot(stretch), error)
+        return Point(at, self.anchor.base + height, height, gradient @ stretch, error)
 
     @once
     def bowl(self) -> tuple[Floats, float, float]:
         """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
         theta, least = self.whitened.least_squares, self.whitened.variance / 2
-        if self.problem.factor.condition**2 * float(theta @ theta) >= CANCELLATION * least:
+        condition = (self.problem.grouped or self.problem.factor).condition
+        if condition**2 * float(theta @ theta) >= CANCELLATION * least:
             loss, gradient, _, _ = self._measure(self.whitened.basis @ theta)
             theta, least = theta - gradient, max(loss - float(gradient @ gradient) / 2, 0.0)
         bottom = theta + self._offset
@@ -142,17 +144,15 @@ class Landscape:
         if not self.smooth:
             return None
         bend = partial(_curvature, self.differentiated, self._exact_beta)
-        columns = self.whitened.basis @ self.coordinates.stretch
-        hessian = columns.T @ self.whitened.rows.reduce(bend) @ columns / self.whitened.weight
-        largest = float(np.linalg.eigvalsh(hessian).max(initial=0.0))
+        hessian, stretch = self.whitened.hessian(self.whitened.rows.reduce(bend)), self.coordinates.stretch
+        largest = largest_eigenvalue(chain(stretch.T, hessian, stretch), len(self.coordinates.free))
         return 2 / largest if largest > 0 else inf
 
     def flat_line(self) -> Floats:
         """The point that predicts the median target for every row, or 0 without an intercept."""
-        at = np.zeros(len(self.coordinates.free))
-        if self.problem.intercept:
-            at[0] = weighted_median(self.glimpse.y) + self._offset[0]
-        return at
+        beta, shift = np.zeros(self.coordinates.n_coefficients), self.whitened.shift
+        beta[0] = weighted_median(self.glimpse.y) + (0.0 if shift is None else shift[-1])
+        return self.coordinates.from_user(beta)
 
     def safe_step(self, at: Floats) -> float:
         """A step that would remove a typical residual along the steepest direction."""
@@ -215,5 +215,5 @@ def _totals(loss: Loss, anchor: Anchor, beta: Floats, block: Block) -> tuple[flo
         return height, block.pull(slope), float(slopes), float(residuals)
 
 
-def _curvature(loss: Loss, beta: Floats, block: Block) -> Floats:
+def _curvature(loss: Loss, beta: Floats, block: Block) -> Matrix:
     return block.gram(np.maximum(loss.curvature(block.residual(beta)), 0.0))

@@ -13,10 +13,8 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.losses import Huber, Loss, Quantile
 
-ShiftedTotals = Callable[[Floats, Floats, Floats | None], Floats]
 
-
-def shifted_totals(loss: Loss) -> ShiftedTotals | None:
+def shifted_totals(loss: Loss) -> Callable[[Floats, Floats, Floats | None], Floats] | None:
     """A function of (shifts, r, weights) that may overwrite r; None if the loss has no such form."""
     if loss.exact_form == "quantile":
         return partial(_quantile, cast(Quantile, loss))

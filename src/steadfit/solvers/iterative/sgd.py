@@ -19,7 +19,7 @@ from steadfit.losses import Loss
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.iterative import steps
+from steadfit.solvers.iterative import product, steps
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.driver import LIMIT, MAX_STEPS, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
@@ -151,11 +151,11 @@ def _on_batches(landscape: Landscape) -> tuple[OnBatch, OnBatch]:
     Weights count against the mean weight of all rows, so that batch gradients average to the full one.
     """
     whitened, slope = landscape.whitened, landscape.differentiated.slope
-    columns = whitened.basis @ landscape.coordinates.stretch
-    origin, back = landscape.beta(np.zeros(columns.shape[1])), columns * (-whitened.n / whitened.weight)
+    columns = product.chain(whitened.basis, landscape.coordinates.stretch)
+    origin, unit = landscape.beta(np.zeros(whitened.rank)), -whitened.n / whitened.weight
     return (
-        lambda batch, at: slope(batch.residual(columns.dot(at) + origin)),
-        lambda batch, slopes: batch.pull(slopes).dot(back) / batch.n,
+        lambda batch, at: slope(batch.residual(columns @ at + origin)),
+        lambda batch, slopes: batch.pull(slopes) @ columns * (unit / batch.n),
     )
 
 
@@ -164,7 +164,8 @@ def _shuffled(whitened: Whitened, random: np.random.Generator) -> Iterator[Block
     if whitened.rows.in_memory:
         yield from _mixed(whitened.rows.collect(), random)
         return
-    parts, seed = 1 + whitened.n * (whitened.rows.n_columns + 3) // STREAMED, int(random.integers(2**19))
+    cells = whitened.n * (whitened.rows.sample(1).design.n_stored + 3)
+    parts, seed = 1 + cells // STREAMED, int(random.integers(2**19))
     for part in range(parts):
         yield from _mixed(Block.join(whitened.rows.reduce(partial(_deal, seed, part, parts))), random)
 

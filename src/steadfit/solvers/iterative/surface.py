@@ -6,7 +6,7 @@ and their running sums. Any other loss is evaluated on pieces that stay in cache
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import prod
+from math import log10, prod
 from typing import cast
 
 import numpy as np
@@ -20,7 +20,8 @@ from steadfit.rows import Block
 from steadfit.solvers.anchor import Anchor, rise
 from steadfit.solvers.iterative.coordinates import raw
 from steadfit.solvers.iterative.landscape import Landscape
-from steadfit.solvers.iterative.running_sums import ShiftedTotals, shifted_totals
+from steadfit.solvers.iterative.product import unit_vectors
+from steadfit.solvers.iterative.running_sums import shifted_totals
 from steadfit.solvers.problem import Problem
 
 MAX_POINTS = 20_000_000
@@ -44,7 +45,7 @@ def cost_surface(
         raise UsageError(f"Choose two of the fitted coefficients {coordinates.free.tolist()}, not {which}.")
     origin = np.array(beta, dtype=np.float64)
     origin[list(which)] = 0.0
-    directions = coordinates.from_user(np.eye(len(origin))[list(which)])
+    directions = coordinates.from_user(unit_vectors(which, len(origin)))
     axes = [np.asarray(first, np.float64), np.asarray(second, np.float64)]
     with serial_blas():
         return costs(Landscape(problem, loss, coordinates), coordinates.from_user(origin), directions, axes)
@@ -56,7 +57,7 @@ def check_size(landscape: Landscape, shape: Sequence[int], sortable: bool) -> No
     if sortable and shifted_totals(landscape.loss) is not None:
         work = min(work, work // shape[0] * SORT_COST)
     if points > MAX_POINTS or work > MAX_WORK:
-        size = f"{points:,}" if points < 1e15 else f"over 1e{len(str(points)) - 1}"
+        size = f"{points:,}" if points < 1e15 else f"over 1e{int(log10(points))}"
         raise UsageError(
             f"The grid is too large: {size} points on {n:,} rows. The limits are {MAX_POINTS:,} points and "
             f"{MAX_WORK:.0e} evaluations of the loss. Use a wider spacing with zoom=, or another solver."
@@ -88,23 +89,32 @@ def heights(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequ
         total /= 2
         return total
 
-    moves = moves @ whitened.basis.T
-    task = partial(_block_heights, loss, landscape.anchor, landscape.beta(origin), moves, axes)
-    check_size(landscape, shape, sortable=_running_sums(loss, moves, axes) is not None)
+    shifts = _intercept_shifts(landscape, moves[0], axes[0])
+    check_size(landscape, shape, sortable=shifts is not None)
+    beta, moves = landscape.beta(origin), moves @ whitened.basis.T
+    task = partial(_block_heights, loss, landscape.anchor, beta, moves, axes, shifts)
     return np.reshape(whitened.rows.reduce(task), shape) / whitened.weight
 
 
-def _running_sums(loss: Loss, moves: Floats, axes: Sequence[Floats]) -> ShiftedTotals | None:
-    """The short cut along the first axis, if that is the intercept's and the short cut is worth taking."""
-    along_intercept = moves[0, 0] != 0 and not moves[0, 1:].any()
-    span = np.ptp(moves[0, 0] * axes[0])
-    if loss.exact_form == "huber" and span > HUBER_SPAN * (cast(Huber, loss).delta or 0.0):
+def _intercept_shifts(landscape: Landscape, move: Floats, axis: Floats) -> Floats | None:
+    """What this axis adds to every prediction, if it does only that and running sums are worth taking."""
+    loss, constant = landscape.loss, landscape.whitened.constant
+    rate = float(move @ constant)
+    if len(axis) <= SORT_COST or not np.abs(move - rate * constant).max() < 1e-14 * abs(rate):
         return None
-    return shifted_totals(loss) if along_intercept and len(axes[0]) > SORT_COST else None
+    if loss.exact_form == "huber" and np.ptp(rate * axis) > HUBER_SPAN * (cast(Huber, loss).delta or 0.0):
+        return None
+    return rate * axis if shifted_totals(loss) else None
 
 
 def _block_heights(
-    loss: Loss, anchor: Anchor, beta: Floats, moves: Floats, axes: Sequence[Floats], block: Block
+    loss: Loss,
+    anchor: Anchor,
+    beta: Floats,
+    moves: Floats,
+    axes: Sequence[Floats],
+    shifts: Floats | None,
+    block: Block,
 ) -> Floats:
     """The block's total at each point of the grid, in one long list."""
     total = np.zeros(prod(map(len, axes)))
@@ -114,9 +124,8 @@ def _block_heights(
     if not (rows := anchor.ordinary(block)).n:
         return total
     r = rows.residual(beta)
-    if (sums := _running_sums(loss, moves, axes)) is None:
+    if shifts is None or (sums := shifted_totals(loss)) is None:
         return total + _at_each_point(partial(_direct, loss), r, moves, axes, rows)
-    shifts = moves[0, 0] * axes[0]
     middle = float(shifts.mean())
     by_shift = _at_each_point(partial(sums, shifts - middle), r - middle, moves[1:], axes[1:], rows)
     return total + by_shift.T.ravel()

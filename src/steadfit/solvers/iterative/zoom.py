@@ -12,6 +12,7 @@ from scipy.linalg import solve_triangular
 
 from steadfit.core.arrays import EPS, Floats
 from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.iterative.product import unit_vectors
 from steadfit.solvers.iterative.surface import heights
 
 STRETCH = 0.2  # by which the direction of progress lengthens in a round
@@ -24,7 +25,7 @@ def zoom(landscape: Landscape, point: Point, bounds: Floats | None) -> Iterator[
     varying = np.ones(len(point.at), dtype=bool) if bounds is None else bounds[0] < bounds[1]
     if not (rank := int(varying.sum())):
         return
-    triangle = np.linalg.qr(stretch[:, varying], mode="r")
+    triangle = np.linalg.qr(stretch @ unit_vectors(varying.nonzero()[0], len(varying)).T, mode="r")
     unit = np.zeros((rank, len(point.at)))  # each row moves the fitted values by 1, in root mean square
     unit[:, varying] = solve_triangular(triangle, np.eye(rank)).T
     half = 10 if rank <= 2 else 2
