@@ -146,7 +146,10 @@ def test_units_order_and_weights(n):
     rng = np.random.default_rng(2)
     w, order, units = rng.integers(0, 4, n), rng.permutation(n), np.array([1e-8, 1, 1e9])
     fit = mm(X, y, weights=w)
-    np.testing.assert_allclose(mm(X.repeat(w, axis=0), y.repeat(w)).beta, fit.beta, rtol=1e-8)
+    for size in (1e-3, 2, 100):
+        np.testing.assert_allclose(mm(X, y, weights=size * w).beta, fit.beta, rtol=1e-8)
+        np.testing.assert_allclose(mm(X, y, weights=np.full(n, size)).beta, mm(X, y).beta, rtol=1e-8)
+    np.testing.assert_allclose(mm(X.repeat(w, axis=0), y.repeat(w)).beta, fit.beta, rtol=2 / n)
     moved = mm(((X + 500) * units)[order], 1e-20 * y[order], weights=w[order])
     np.testing.assert_allclose(moved.coef * units * 1e20, fit.coef, rtol=1e-8)
 

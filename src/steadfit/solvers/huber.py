@@ -7,14 +7,15 @@ residuals lie near the median. Those settle the new delta without another pass.
 
 from dataclasses import dataclass, replace
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, value_at, weighted_median
 from steadfit.core.progress import track
 from steadfit.losses import MAE, Huber, Loss
-from steadfit.losses.huber import GAUSSIAN_MAD, TUNING
+from steadfit.losses.base import GAUSSIAN_MAD
+from steadfit.losses.huber import TUNING
 from steadfit.rows import Block, Dense
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.linalg import norm
@@ -26,6 +27,8 @@ from steadfit.solvers.start import robust_start
 PER_MEDIAN = TUNING / GAUSSIAN_MAD  # delta over the median absolute residual
 NEAR = 3e-8  # from a gradient this small, the last step lands on the answer without another pass
 WINDOW_CELLS = 600_000  # more rows than this near the median are thinned out
+GROUPED_CELLS = 10  # taken to be stored for each grouped row
+GLIMPSE = 20_000  # grouped rows from which the first delta is taken
 
 
 class _Window(NamedTuple):
@@ -37,17 +40,17 @@ class _Window(NamedTuple):
 
 
 class _Passes:
-    """Probes of one whitened. The Hessian is the whole Gram matrix less that of the few rows beyond delta."""
+    """The Hessian is the whole Gram matrix less that of the few rows beyond delta."""
 
     def __init__(self, whitened: Whitened, is_sample: bool = False) -> None:
-        self.whitened, self.gram = whitened, np.eye(whitened.rank)
-        if is_sample:
-            self.gram = whitened.basis.T @ whitened.rows.reduce(Block.gram) @ whitened.basis / whitened.weight
+        self.whitened = whitened
+        self.gram = whitened.hessian(whitened.rows.reduce(Block.gram)) if is_sample else whitened.identity()
 
     def look(self, theta: Floats, delta: float, width: float | None = None) -> tuple[Probe, Floats, _Window]:
         """The probe, the derivative of its descent by delta, and the window of that relative width."""
         basis, weight = self.whitened.basis, self.whitened.weight
-        beta, share = basis @ theta, WINDOW_CELLS / len(basis) / self.whitened.n
+        row_cells = GROUPED_CELLS if self.whitened.grouped else len(basis)
+        beta, share = basis @ theta, WINDOW_CELLS / row_cells / self.whitened.n
 
         def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats, list[Block]]:
             r = block.residual(beta)
@@ -60,10 +63,11 @@ class _Passes:
             if width is not None:
                 near, below, thinned = _near(block, size, delta / PER_MEDIAN, width, share)
             totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
-            return totals, block.pull(slope), beyond.gram(), beyond.pull(np.sign(beyond.y)), near
+            lost = beyond.gram() - block.damping(slope, r)
+            return totals, block.pull(slope), lost, beyond.pull(np.sign(beyond.y)), near
 
         (squared, product, below, thinned), pull, gram, signs, near = self.whitened.rows.reduce(sums)
-        hessian = self.gram - basis.T @ gram @ basis / weight
+        hessian = self.gram - self.whitened.hessian(gram)
         squared, product = squared / weight, product / weight
         probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
         rows = Block.join(near) if near else Block(Dense(np.zeros((0, 0))), np.zeros(0), None, np.arange(0))
@@ -165,14 +169,22 @@ def _median_size(block: Block, whitened: Whitened, theta: Floats) -> float:
     return weighted_median(np.abs(block.residual(whitened.basis @ theta)), block.w)
 
 
-def _automatic(whitened: Whitened, sample: Whitened | None) -> Solution:
+def _glimpse(whitened: Whitened, sample: Whitened | None) -> Block:
+    return whitened.rows.sample(GLIMPSE) if whitened.grouped else (sample or whitened).rows.collect()
+
+
+def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solution:
     passes = _Passes(whitened)
-    block = (sample or whitened).rows.collect()
+    block = _glimpse(whitened, sample)
     start, spread = robust_start(whitened, block)
     # From least squares, as R's rlm goes, unless that is wild: the rule can have several fixed points.
     theta = whitened.least_squares if whitened.variance < (1e3 * spread) ** 2 else start
     delta = PER_MEDIAN * _median_size(block, whitened, theta)
-    width = 1.5 * sqrt(whitened.rank / sample.n) + 4 / sqrt(sample.n) if sample else inf
+    width = (
+        1.5 * sqrt(whitened.rank / (sample or whitened).n) + 4 / sqrt(block.n)
+        if block.n < whitened.n
+        else inf
+    )
     if sample and delta > 0:
         last, delta, _ = _follow_rule(_Passes(sample, is_sample=True), theta, delta, inf)
         theta = last.theta
@@ -192,13 +204,13 @@ def _automatic(whitened: Whitened, sample: Whitened | None) -> Solution:
         if exact > whitened.weight / 2 or delta == 0:
             message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
             message = message if median_fit.status is Status.CONVERGED else median_fit.message
-            return Solution(median_fit.beta, 0.0, Huber.from_scale(0.0), median_fit.status, message)
-    return verdict(whitened, last, Huber(delta), optimal)
+            return Solution(median_fit.beta, 0.0, loss.with_delta(0.0), median_fit.status, message)
+    return verdict(whitened, last, loss.with_delta(delta), optimal)
 
 
 def _fixed(whitened: Whitened, sample: Whitened | None, loss: Huber, delta: float) -> Solution:
     theta = whitened.least_squares
-    if _median_size((sample or whitened).rows.collect(), whitened, theta) > 10 * delta:
+    if _median_size(_glimpse(whitened, sample), whitened, theta) > 10 * delta:
         theta, median_fit = minimise_quantile(whitened, MAE())  # nearly every row is beyond delta
         if delta <= whitened.rounding(theta):
             return replace(median_fit, loss=loss, objective=delta * median_fit.objective, details={})
@@ -211,10 +223,12 @@ def _fixed(whitened: Whitened, sample: Whitened | None, loss: Huber, delta: floa
 @dataclass(frozen=True)
 class HuberNewton(Solver):
     def accepts(self, loss: Loss) -> bool:
-        return type(loss) is Huber
+        return loss.exact_form == "huber"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        assert isinstance(loss, Huber)
+        loss = cast(Huber, loss)
         whitened = problem.whitened
         sample = on_sample(whitened)
-        return _fixed(whitened, sample, loss, loss.delta) if loss.delta else _automatic(whitened, sample)
+        return (
+            _fixed(whitened, sample, loss, loss.delta) if loss.delta else _automatic(whitened, sample, loss)
+        )

@@ -19,18 +19,24 @@ def norm(vector: Floats) -> float:
 
 def damped_solver(matrix: Matrix, ridge: float = 0.0) -> Solve:
     """Solve with `matrix` + ridge·I by Cholesky, raising the ridge if that is not positive definite."""
+    if isinstance(matrix, Bordered):
+        levels = np.maximum(matrix.levels, 0.0) + ridge
+        levels[levels == 0] = 1e-15 * levels.max(initial=0.0) or 1.0
+        matrix = replace(matrix, levels=levels)
+        return _eliminating(matrix, damped_solver(matrix.schur_complement(), ridge))
     for _ in range(20):
         if solve := cholesky_solver(matrix, ridge):
             return solve
-        largest = np.abs(matrix.diagonal() if isinstance(matrix, Bordered) else matrix).max()
-        ridge = max(30 * ridge, 1e-15 * float(largest) or 1.0)
+        ridge = max(30 * ridge, 1e-15 * float(np.abs(matrix).max()) or 1.0)
     return lambda right: np.full(right.shape, np.nan)
 
 
 def cholesky_solver(matrix: Matrix, ridge: float = 0.0) -> Solve | None:
     """None unless `matrix` + ridge·I is positive definite."""
     if isinstance(matrix, Bordered):
-        return _bordered_solver(replace(matrix, levels=matrix.levels + ridge), ridge)
+        matrix = replace(matrix, levels=matrix.levels + ridge)
+        solve_rest = cholesky_solver(matrix.schur_complement(), ridge) if (matrix.levels > 0).all() else None
+        return _eliminating(matrix, solve_rest) if solve_rest else None
     if len(matrix) == 0:
         return lambda right: right
     damped = matrix.copy()
@@ -39,9 +45,8 @@ def cholesky_solver(matrix: Matrix, ridge: float = 0.0) -> Solve | None:
     return None if failed else lambda right: lapack.dpotrs(factor, right)[0]
 
 
-def _bordered_solver(matrix: Bordered, ridge: float) -> Solve | None:
-    if not (matrix.levels > 0).all() or not (solve_rest := cholesky_solver(matrix.schur_complement(), ridge)):
-        return None
+def _eliminating(matrix: Bordered, solve_rest: Solve) -> Solve:
+    """`solve_rest` solves with the Schur complement."""
     first, border = len(matrix.levels), matrix.border
 
     def solve(right: Floats) -> Floats:

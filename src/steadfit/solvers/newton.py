@@ -55,13 +55,14 @@ def probe(whitened: Whitened, loss: Loss, theta: Floats) -> Probe:
             r = block.residual(beta)
             slope = loss.slope(r)
             totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(slope * r)]
-            return np.array(totals), block.pull(slope), block.gram(np.maximum(loss.curvature(r), 0.0))
+            gram = block.gram(np.maximum(loss.curvature(r), 0.0)) + block.damping(slope, r)
+            return np.array(totals), block.pull(slope), gram
 
-    totals, pull, gram = (part / whitened.weight for part in whitened.rows.reduce(sums))
+    totals, pull, gram = whitened.rows.reduce(sums)
     with np.errstate(all="ignore"):
-        return Probe(
-            theta, totals[0], pull @ whitened.basis, whitened.basis.T @ gram @ whitened.basis, *totals[1:]
-        )
+        value, squared, product = totals / whitened.weight
+        descent = pull @ whitened.basis / whitened.weight
+        return Probe(theta, value, descent, whitened.hessian(gram), squared, product)
 
 
 def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:
@@ -70,14 +71,15 @@ def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats)
     for _ in track(range(MAX_STEPS), "Newton steps"):
         if here.is_optimal(whitened):
             return here._replace(theta=here.theta + here.last_step(here.descent)), True
-        there = _advance(look, here) if np.isfinite(here.hessian).all() else None
+        there = advance(look, here) if np.isfinite(here.hessian.diagonal()).all() else None
         if there is None or np.array_equal(there.theta, here.theta):
             break
         here = there
     return here, False
 
 
-def _advance(look: Callable[[Floats], Probe], here: Probe) -> Probe | None:
+def advance(look: Callable[[Floats], Probe], here: Probe) -> Probe | None:
+    """One step with its line search; None if it finds no way down."""
     step = here.solver()(here.descent)
     seen: dict[float, Probe] = {}
 
@@ -94,7 +96,7 @@ def _advance(look: Callable[[Floats], Probe], here: Probe) -> Probe | None:
 def on_sample(whitened: Whitened) -> Whitened | None:
     """The same coordinates on a sample that gives a good start, or None if the data is small anyway."""
     size = min(max(whitened.n // 64, 40 * whitened.rank, 2000), 100_000)
-    if whitened.n < 8 * size:
+    if whitened.n < 8 * size or whitened.grouped:  # a sample knows little of small levels
         return None
     block = whitened.rows.sample(size)
     return replace(whitened, rows=ArrayRows.of(block), n=block.n, weight=block.weight)

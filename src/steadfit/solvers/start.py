@@ -1,23 +1,38 @@
 """Where the robust solvers begin."""
 
+from functools import partial
+
 import numpy as np
 
-from steadfit.core.arrays import Floats, typical_size, weighted_median
+from steadfit.core.arrays import Floats, typical_size, value_at
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
+
+TAME = 10  # spreads from the centre, to which wild targets are pulled in
 
 
 def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Floats, float]:
     """A plane with `tau` of the rows below it, and the spread of the target that wild values do not touch.
 
-    It has the slopes of least squares, or none if wild targets have made those worse than none.
+    It has the slopes of least squares, unless wild targets have spoilt those. Then it has none, or for
+    grouped rows, whose many intercepts are slow to find from afar, those of the targets pulled in.
     """
-    glimpse = slice(None, None, 1 + block.n // 500)
-    block = block.take(glimpse)
-    spread = typical_size(block.y - whitened.has_intercept * weighted_median(block.y))
+    block = block.take(slice(None, None, 1 + block.n // 500))
+    centre = whitened.has_intercept * value_at(block.y, None, tau * block.n)
+    sizes = np.abs(block.y - centre)[block.y != centre]
+    spread = value_at(sizes, None, min(tau, 1 - tau) * len(sizes)) if len(sizes) else 0.0
+    width = typical_size(sizes) if typical_size(sizes) < 1e3 * spread else spread
     theta = whitened.least_squares.copy()
     r = block.residual(whitened.basis @ theta)
-    if typical_size(r) > 10 * spread > 0:
+    if whitened.grouped and whitened.variance > (TAME * width) ** 2 > 0:
+        pull = whitened.rows.reduce(partial(_tamed_pull, centre - TAME * width, centre + TAME * width))
+        theta = pull @ whitened.basis / whitened.weight
+        r = block.residual(whitened.basis @ theta)
+    elif typical_size(r) > TAME * width > 0:
         theta, r = 0 * theta, block.y
     theta += whitened.constant * np.partition(r, int(tau * len(r)))[int(tau * len(r))]
-    return theta, spread or float(np.sqrt(whitened.variance))
+    return theta, width or float(np.sqrt(whitened.variance))
+
+
+def _tamed_pull(low: float, high: float, block: Block) -> Floats:
+    return block.pull(block.y.clip(low, high))

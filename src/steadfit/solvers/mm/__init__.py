@@ -6,17 +6,20 @@ minimum of a wider bisquare, which wins back the efficiency.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from steadfit.core.arrays import Floats
 from steadfit.losses import Loss
 from steadfit.losses.bisquare import SCALE_TUNING, TUNING, Bisquare
-from steadfit.rows import ArrayRows
+from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.mm.fast_s import Search
+from steadfit.solvers.mm.grouped_start import grouped_start
 from steadfit.solvers.mm.redescend import Descent, Point
-from steadfit.solvers.mm.tame import Tamed, tame
-from steadfit.solvers.problem import Problem
+from steadfit.solvers.mm.tame import Bulk, dense_sample, rounding_of, tame
+from steadfit.solvers.problem import Problem, Whitened
 
 SAMPLE = 2000  # rows, or 20 a column if that is more
 RIVAL = 1.1  # a fit whose scale on the sample is within this factor of the best may win on all rows
@@ -25,22 +28,11 @@ RIVAL = 1.1  # a fit whose scale on the sample is within this factor of the best
 @dataclass(frozen=True)
 class MM(Solver):
     def accepts(self, loss: Loss) -> bool:
-        return type(loss) is Bisquare
+        return loss.exact_form == "bisquare"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        assert isinstance(loss, Bisquare)
-        tamed = tame(problem, max(SAMPLE, 20 * problem.rows.n_columns))
-        whitened = tamed.whitened
-        # The residual degrees of freedom, as in lmrob. Weights count as repeats unless they are small.
-        count = max(whitened.weight, whitened.n)
-        level = 0.5 * max(count - whitened.rank, 0.5) / count + 1e-13
-        rivals = _search(tamed, level)
-
-        floor, rounding = tamed.rounding(rivals[0].theta)
-        descent = Descent(whitened.rows, whitened.basis, whitened.weight, floor, rounding)
-        refined = (descent.run(rival.theta, max(rival.cutoff, floor), 1e-7, level) for rival in rivals)
-        start = min(refined, key=_merit)
-        scale = loss.scale
+        whitened, descent, start = _s_estimate(problem)
+        scale, floor = cast(Bisquare, loss).scale, descent.floor
         if scale is None:
             scale = start.cutoff / SCALE_TUNING if start.cutoff > 2 * floor else 0.0
         end = descent.run(start.theta, max(TUNING * scale, 4 * floor), 1e-11)
@@ -52,19 +44,49 @@ class MM(Solver):
             message = "Most rows lie exactly on this fit, so the scale is 0 and the other rows have no say."
         beta, s_beta = (whitened.to_user(whitened.basis @ point.theta) for point in (end, start))
         objective = (TUNING * scale) ** 2 / 6 * end.cost
-        return Solution(beta, objective, Bisquare(scale), status, message, details={"s_beta": s_beta})
+        return Solution(
+            beta,
+            objective,
+            loss.with_noise_scale(scale) if loss.has_open_scale else loss,
+            status,
+            message,
+            details={"s_beta": s_beta},
+        )
+
+
+def _s_estimate(problem: Problem) -> tuple[Whitened, Descent, Point]:
+    whitened, bulk, is_restrained = tame(problem)
+    # The residual degrees of freedom, as in lmrob. Only the ratios of weights matter.
+    level = 0.5 * max(whitened.n - whitened.rank, 0.5) / whitened.n + 1e-13
+    if whitened.grouped:
+        floor, _ = rounding_of(whitened, bulk, np.zeros(whitened.rank))
+        beta, scale = grouped_start(problem, bulk, level, floor, _s_coefficients)
+        rivals = [Point(whitened.grouped.theta_of(beta), SCALE_TUNING * scale)]
+    else:
+        size = max(SAMPLE, 20 * problem.rows.n_columns)
+        whitened, sample = dense_sample(problem, whitened, bulk if is_restrained else None, size)
+        rivals = _search(whitened, bulk, sample, level)
+    floor, rounding = rounding_of(whitened, bulk, rivals[0].theta)
+    descent = Descent(whitened.rows, whitened.basis, whitened.weight, floor, rounding)
+    refined = (descent.run(rival.theta, max(rival.cutoff, floor), 1e-7, level) for rival in rivals)
+    return whitened, descent, min(refined, key=_merit)
+
+
+def _s_coefficients(problem: Problem) -> Floats:
+    whitened, _, point = _s_estimate(problem)
+    return whitened.to_user(whitened.basis @ point.theta)
 
 
 def _merit(point: Point) -> tuple[bool, float]:
     return not point.converged, point.cutoff
 
 
-def _search(tamed: Tamed, level: float) -> list[Point]:
+def _search(whitened: Whitened, bulk: Bulk, sample: Block, level: float) -> list[Point]:
     """The best fit on the sample, then any distinct fit that comes close to it."""
-    Z, y, shares = tamed.sample.X, tamed.sample.y, tamed.sample.w
+    Z, y, shares = sample.X, sample.y, sample.w
     assert shares is not None
     rank = Z.shape[1]
-    floor, rounding = tamed.rounding(np.zeros(rank))
+    floor, rounding = rounding_of(whitened, bulk, np.zeros(rank))
     search = Search(Z, y, shares, level, floor / SCALE_TUNING)
     if rank == 0:
         return [Point(np.zeros(0), SCALE_TUNING * float(search.scales(np.zeros((1, 0)))[0]))]
@@ -83,7 +105,7 @@ def _search(tamed: Tamed, level: float) -> list[Point]:
             break
 
     rivals = [best]
-    for point in others if len(y) < tamed.whitened.n else []:
+    for point in others if len(y) < whitened.n else []:
         distinct = all(np.linalg.norm(point.theta - rival.theta) > rival.cutoff / 2 for rival in rivals)
         if distinct and point.cutoff < RIVAL * best.cutoff:
             rivals.append(point)

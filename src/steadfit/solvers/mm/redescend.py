@@ -4,22 +4,24 @@ Reweighted least squares always descends, but slowly; Newton's method is quick, 
 convex. Each step uses a blend of their two matrices, which leans to Newton's while steps succeed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.linalg import lapack
 
 from steadfit.core.arrays import Floats
 from steadfit.losses.bisquare import reach
 from steadfit.rows import Block, Rows
+from steadfit.rows.design import Bordered, Matrix
+from steadfit.solvers.linalg import cholesky_solver, damped_solver
 from steadfit.solvers.mm.fast_s import ridged
 
 MAX_PASSES = 500
 CLOSE = 1e-5  # a gradient that will do once rounding stops the descent
 SETTLED = 1e-3  # after a step this small, in cutoffs, the matrices are kept
+STRIDE = 0.1  # cutoffs, the most that a level moves on the strength of its own curvature
 
 
 class Point(NamedTuple):
@@ -55,10 +57,10 @@ class Descent:
             pull = self.basis.T @ sums[1] / self.weight
             if fresh:
                 safe, newton = (self.basis.T @ gram @ self.basis / self.weight for gram in sums[2:])
-            gradient = float(np.sqrt(abs(pull @ np.linalg.solve(ridged(safe.copy()), pull)))) / cutoff
+            gradient = float(np.sqrt(abs(pull @ _safe_step(safe, pull)))) / cutoff
             if np.isfinite(here.cost):
                 caution /= 4
-            step, caution = _blended_step(safe, newton, pull, caution)
+            step, caution = self._blended_step(safe, newton, pull, caution, cutoff)
             assured = fresh and caution == 1
 
             if level is not None:
@@ -75,18 +77,49 @@ class Descent:
             if done:
                 break
             theta, cutoff = theta + step, max(cutoff * np.exp(move), self.floor)
-            fresh = caution > 0.1 or max(sqrt(abs(step @ safe @ step)) / cutoff, abs(move)) > SETTLED
+            fresh = caution > 0.1 or max(self._length(step, safe) / cutoff, abs(move)) > SETTLED
         return here
 
+    def _blended_step(
+        self, safe: Floats, newton: Floats, pull: Floats, caution: float, cutoff: float
+    ) -> tuple[Floats, float]:
+        """The step with this share of the safe matrix, or more if the blend is not positive definite."""
+        while caution < 1 and len(pull):
+            blend: Matrix = newton + caution * (safe - newton)
+            if isinstance(blend, Bordered):
+                blend = self._with_levels_in_reach(blend, safe, pull, cutoff)
+            if solve := cholesky_solver(_ridged(blend)):
+                return solve(pull), caution
+            caution = min(1.0, 0.01 + 2 * caution)
+        return _safe_step(safe, pull), 1.0
 
-def _blended_step(safe: Floats, newton: Floats, pull: Floats, caution: float) -> tuple[Floats, float]:
-    """The step with at least this share of the safe matrix: more, until the blend is positive definite."""
-    while caution < 1 and len(pull):
-        _, step, failed = lapack.dposv(ridged(newton + caution * (safe - newton)), pull)
-        if not failed:
-            return step, caution
-        caution = min(1.0, 0.01 + 2 * caution)
-    return np.asarray(np.linalg.solve(ridged(safe.copy()), pull), np.float64), 1.0
+    def _with_levels_in_reach(self, blend: Bordered, safe: Floats, pull: Floats, cutoff: float) -> Bordered:
+        """Among thousands of levels some have no curvature. They step alone, and hold no others back."""
+        first = len(blend.levels)
+        least = np.abs(pull[:first]) * cast(Bordered, self.basis).levels / (STRIDE * cutoff)
+        least = np.minimum(least, safe.diagonal()[:first])
+        is_flat = blend.levels <= least
+        return Bordered.symmetric(
+            np.maximum(blend.levels, least), blend.border * ~is_flat[:, None], blend.corner
+        )
+
+    def _length(self, step: Floats, safe: Floats) -> float:
+        """The root mean square move of the accepted rows, or the largest move of a level."""
+        basis: Matrix = self.basis
+        by_level = (
+            np.abs(basis.levels * step[: len(basis.levels)]) if isinstance(basis, Bordered) else step[:0]
+        )
+        return float(by_level.max(initial=sqrt(abs(step @ safe @ step))))
+
+
+def _ridged(matrix: Matrix) -> Matrix:
+    if isinstance(matrix, Bordered):
+        return replace(matrix, levels=matrix.levels + 1e-12, corner=ridged(matrix.corner.copy()))
+    return ridged(matrix.copy())
+
+
+def _safe_step(safe: Matrix, pull: Floats) -> Floats:
+    return damped_solver(_ridged(safe))(pull)
 
 
 def _sums(

@@ -26,7 +26,7 @@ class Aliases:
 
 
 def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> Aliases:
-    """`null` holds null vectors of the grouped columns, and `size` their root mean squares."""
+    """`null` holds null vectors of the grouped columns, and `size` their root mean squares, or 0 if blank."""
     from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
     place, placing = _placing(grouping)
@@ -48,7 +48,9 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> Aliases:
     restore = csr_array(placing - null_space @ placing[ends])[:-1]
     empty = 1 + np.flatnonzero(sizes[1:-1] == 0)
     aliased = np.append(ends, empty)
-    null_space = hstack([null_space, eye_array(p + 2, format="csc")[:, empty]], format="csc")
+    blank = eye_array(p + 2, format="lil")
+    blank[0, 1 + grouping.rest_columns] = -grouping.shift  # a constant column is blank once it is shifted
+    null_space = hstack([null_space, blank.tocsc()[:, empty]], format="csc")
     order = np.argsort(aliased)[: np.count_nonzero(aliased <= p)]
     return Aliases(np.setdiff1d(np.arange(p), aliased - 1), restore, null_space[:-1, order])
 

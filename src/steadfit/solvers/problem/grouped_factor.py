@@ -108,7 +108,8 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments) -> GroupedFactor:
     # A value is stored with the rounding of its size before the shift.
     stored = np.sqrt(gram.diagonal()) + np.append(np.zeros(first), np.abs(grouping.shift))
     noise = EPS * (2 * stored + 4 * np.sqrt(len(gram.corner) + 16) * np.sqrt(gram.diagonal()))
-    is_empty = gram.corner.diagonal() == 0
+    size = np.sqrt(gram.diagonal()) * (np.sqrt(gram.diagonal()) > noise)
+    is_empty = size[first:] == 0
     candidates, derived, null = np.flatnonzero(~is_empty), np.zeros((len(gram), 0)), np.zeros((len(gram), 0))
     while True:
         basis, kept = _orthonormal_basis(gram, candidates)
@@ -129,7 +130,7 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments) -> GroupedFactor:
 
     projection = basis.T @ pull
     variance = max(moments.target_square - float(projection @ projection), 0.0)
-    aliases = find_aliases(grouping, null, np.sqrt(moments.gram.diagonal()))
+    aliases = find_aliases(grouping, null, size)
     return GroupedFactor(moments, grouping, gram, basis, projection, variance, aliases)
 
 

@@ -9,11 +9,16 @@ a single row (Portnoy and Koenker, 1997). Each level hands a thinner band to the
     interior.py    a primal-dual interior point method solves those exactly
     program.py     the linear program, its vertices and its duality gap
     repeats.py     a short cut for tables with few distinct rows
+    proof.py       the start, and the test of a candidate
+
+Rows with levels or sparse columns find their band by grouped.py and windows.py, and solve it as a
+grouped_program.py with the same interior point method.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
-from steadfit.losses import MAE, Loss, Quantile
+from steadfit.losses import Loss, Quantile
 from steadfit.solvers.base import Solution, Solver
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile.passes import minimise_quantile
@@ -24,8 +29,7 @@ __all__ = ["ExactQuantile", "minimise_quantile"]
 @dataclass(frozen=True)
 class ExactQuantile(Solver):
     def accepts(self, loss: Loss) -> bool:
-        return type(loss) in (Quantile, MAE)
+        return loss.exact_form == "quantile"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        assert isinstance(loss, Quantile)
-        return minimise_quantile(problem.whitened, loss)[1]
+        return minimise_quantile(problem.whitened, cast(Quantile, loss))[1]

@@ -1,7 +1,6 @@
 """Two passes over the Rows: one folds all but a band, and one checks the answer against every row."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,16 +8,9 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.program import Program, check_slopes, lengths
+from steadfit.solvers.quantile.program import DenseProgram, check_slopes, lengths
+from steadfit.solvers.quantile.proof import Trial
 from steadfit.solvers.quantile.smoothing import solve_program
-
-
-class Trial(NamedTuple):
-    """A candidate, with the means of its loss and of its duality gap."""
-
-    theta: Floats
-    objective: float
-    gap: float
 
 
 @dataclass(frozen=True)
@@ -65,14 +57,14 @@ def noise(ids: Ints, jitter: float) -> Floats:
     return jitter * (uniform(ids, seed=1) - 0.5)
 
 
-def programs(whitened: Whitened, block: Block, tau: float, *targets: Floats) -> list[Program]:
+def programs(whitened: Whitened, block: Block, tau: float, *targets: Floats) -> list[DenseProgram]:
     """One program for each target. Weights are scaled to a mean of 1, so means divide by `whitened.n`."""
     Z = block.project(whitened.basis).T
     if block.w is None:
-        return [Program(Z, y, tau) for y in targets]
+        return [DenseProgram(y, tau, False, Z) for y in targets]
     w = block.w * (whitened.n / whitened.weight)
     Z *= w
-    return [Program(Z, y * w, tau) for y in targets]
+    return [DenseProgram(y * w, tau, False, Z) for y in targets]
 
 
 def solve_band(
@@ -93,7 +85,7 @@ def solve_band(
     exact, shaken = programs(whitened, rows, tau, rows.residual(plane.beta), plane.residual(rows))
     del parts, rows
     exact = exact.with_folded(scale * pull @ whitened.basis, scale * value)
-    shaken = exact._replace(y=np.append(shaken.y, exact.y[-1]))
+    shaken = replace(exact, y=np.append(shaken.y, exact.y[-1]))
     found = solve_program(shaken, np.zeros(whitened.rank))
     found.dual[-1] = tau
     step = exact.through(found.basis, found.theta)

@@ -1,4 +1,4 @@
-"""Mehrotra's predictor-corrector method, ended at a vertex.
+"""Mehrotra's predictor-corrector method.
 
 `x` holds each dual's distances to its two bounds and `z` the negative and positive parts of each
 residual. The method drives the products x·z to zero together, from a start that need not be feasible.
@@ -7,7 +7,6 @@ residual. The method drives the products x·z to zero together, from a start tha
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, typical_size
-from steadfit.solvers.linalg import damped_solver
 from steadfit.solvers.quantile.program import Optimum, Program
 
 MAX_ITERATIONS = 150
@@ -16,8 +15,7 @@ _SIDES = np.array([[1.0], [-1.0]])
 
 def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
     """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
-    Z, y, tau, _ = program
-    rank, n = Z.shape
+    y, tau, rank, n = program.y, program.tau, program.rank, len(program.y)
     typical = typical_size(y)
     if typical == 0 or rank == 0:
         return Optimum(0 * theta, program.slopes(y) * (rank == 0), np.arange(0))
@@ -25,7 +23,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
     spread = min(float(np.abs(r).mean()), 1e3 * typical) if closeness == 1 else typical
     product = closeness * max(spread, EPS * typical) * min(tau, 1 - tau) ** 0.5 * 0.7
     x, z = _central_start(r, product)
-    balance = (1 - tau) * Z.sum(axis=1)
+    balance = (1 - tau) * program.pull(np.ones(n))
     infeasible, best = 1.0, np.inf
 
     for _ in range(MAX_ITERATIONS):
@@ -42,19 +40,18 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
                 break
             best = min(best, gap)
 
-        scaled = Z * np.sqrt(q)
-        solve = damped_solver(np.dot(scaled, scaled.T))
+        solve = program.normal_solver(q)
         # Predictor: aim at products of zero.
-        step = solve(np.dot(Z, q * r + x[0]) - balance)
-        dx = _SIDES * (q * (r - np.dot(step, Z)))
+        step = solve(program.pull(q * r + x[0]) - balance)
+        dx = _SIDES * (q * (r - program.fitted(step)))
         dz = -z - ratios * dx
         reach_x, reach_z = _reach(x, dx), _reach(z, dz)
         shrink = float(np.vdot(x + reach_x * dx, z + reach_z * dz)) / gap
         # Corrector: aim back at the central path, allowing for the predictor's second-order error.
         aim = (min(shrink, 1.0) ** 3 * gap / (2 * n) - (reach_x * reach_z) ** 0.5 * dx * dz) / x
         pushed = r + aim[0] - aim[1]
-        step = solve(np.dot(Z, q * pushed + x[0]) - balance)
-        dx = _SIDES * (q * (pushed - np.dot(step, Z)))
+        step = solve(program.pull(q * pushed + x[0]) - balance)
+        dx = _SIDES * (q * (pushed - program.fitted(step)))
         dz = aim - z - ratios * dx
         reach_x, reach_z = 0.9995 * _reach(x, dx), 0.9995 * _reach(z, dz)
         if infeasible > 0.5 and reach_x < 0.1:  # jammed against the bounds: start further from them
@@ -70,12 +67,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         if program.has_escaped(r):
             return Optimum(theta, program.slopes(r), np.arange(0))
 
-    basis = program.slide_to_vertex(theta)
-    if len(basis) == rank and (vertex := program.optimal_vertex(basis)):
-        return vertex
-    # More rows lie on the plane than it has coefficients, so the signs do not settle the dual.
-    dual = np.where(x[0] < x[1], tau - 1 + x[0], tau - x[1])
-    return Optimum(program.through(basis, theta), dual, basis)
+    return program.finish(theta, np.where(x[0] < x[1], tau - 1 + x[0], tau - x[1]))
 
 
 def _central_start(r: Floats, product: float) -> tuple[Floats, Floats]:

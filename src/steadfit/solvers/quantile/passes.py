@@ -11,29 +11,33 @@ from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.band import Band, Plane, Trial, noise, programs, solve_band
+from steadfit.solvers.quantile.band import Band, Plane, noise, programs, solve_band
+from steadfit.solvers.quantile.grouped import search_grouped
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import check_slopes, lengths
+from steadfit.solvers.quantile.proof import Search, Trial
 from steadfit.solvers.quantile.repeats import merge_repeats
 from steadfit.solvers.quantile.smoothing import SKETCH, approach, solve_program
-from steadfit.solvers.start import robust_start
 
-TOLERANCE = 1e-10  # on the duality gap, relative to the objective
 FEW_ROWS = 700  # the interior point takes these directly, ties and all
 BAND_CELLS = 1_500_000  # a band larger than this is worth another pass to narrow it
-MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
 
 def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solution]:
     """The optimum's theta, and the solution."""
-    size = _sample_size(whitened, loss.tau)
-    whole = whitened.n < max(4 * size, 25_000) or whitened.rank == 0
-    block = whitened.rows.collect() if whole else whitened.rows.sample(size)
-    if block.n > FEW_ROWS and (distinct := merge_repeats(whitened, block)):
-        return minimise_quantile(distinct, loss)
+    search: Search
+    if whitened.grouped:
+        search = Search(whitened, whitened.rows.sample(500), loss.tau)
+        trial = search_grouped(search)
+    else:
+        size = _sample_size(whitened, loss.tau)
+        whole = whitened.n < max(4 * size, 25_000) or whitened.rank == 0
+        block = whitened.rows.collect() if whole else whitened.rows.sample(size)
+        if block.n > FEW_ROWS and (distinct := merge_repeats(whitened, block)):
+            return minimise_quantile(distinct, loss)
+        search = _DenseSearch(whitened, block, loss.tau)
+        trial = search.all_rows(block) if whole else search.in_bands(block)
 
-    search = _Search(whitened, block, loss.tau)
-    trial = search.all_rows(block) if whole else search.in_bands(block)
     objective, gap = loss.gain * trial.objective, loss.gain * trial.gap
     status, message = Status.CONVERGED, f"The duality gap is {gap:.1g}: this is the exact optimum."
     if not search.is_proved(trial):
@@ -51,15 +55,10 @@ def _sample_size(whitened: Whitened, tau: float) -> int:
     return int(max(min(size, 200_000, BAND_CELLS / rank), 30 * rank))
 
 
-class _Search:
-    def __init__(self, whitened: Whitened, block: Block, tau: float) -> None:
-        self.whitened, self.tau = whitened, tau
-        self.start, self.spread = robust_start(whitened, block, tau)
-        self.jitter = min(1e-9 * self.spread, 1e-7 * sqrt(whitened.variance))
-
-    def is_proved(self, trial: Trial) -> bool:
-        scale = min(trial.objective, 1e3 * self.spread)  # one wild target must not excuse a large gap
-        return trial.gap <= TOLERANCE * scale + 4 * self.whitened.rounding(trial.theta)
+class _DenseSearch(Search):
+    @property
+    def jitter(self) -> float:
+        return min(1e-9 * self.spread, 1e-7 * sqrt(self.whitened.variance))
 
     def all_rows(self, block: Block) -> Trial:
         shaken = [block.y + noise(block.ids, self.jitter)] if block.n > FEW_ROWS else []
@@ -113,13 +112,10 @@ class _Search:
             theta = trial.theta if trial.objective <= before else theta
             nearly = attempt == 0 and trial.gap < 0.01 * (before - trial.objective)  # few rows changed sign
             share *= 0.3 if nearly else 3.0
-            if share > 0.4 or not self._can_hold(2 * share):
+            if share > 0.4 or not self.can_hold(2 * share):
                 break
         self.start = theta
-        return self.all_rows(whitened.rows.collect()) if self._can_hold(1.0) else trial
-
-    def _can_hold(self, share: float) -> bool:
-        return self.whitened.rows.in_memory or share * self.whitened.n * self.whitened.rank <= MAX_CELLS
+        return self.all_rows(whitened.rows.collect()) if self.can_hold(1.0) else trial
 
 
 def _extent(distances: Floats, count: float) -> float:

@@ -7,13 +7,15 @@ For any such d the gap, the sum of rho(r) - d·r, bounds how far theta is from o
 never negative, so it does not cancel. rho is homogeneous, so a weight just multiplies its row.
 """
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.solvers.linalg import norm
+from steadfit.solvers.linalg import Solve, damped_solver, norm
 
 
 def check_slopes(r: Floats, tau: float) -> Floats:
@@ -33,15 +35,49 @@ class Optimum(NamedTuple):
     basis: Ints  # the rows that the plane passes through
 
 
-class Program(NamedTuple):
-    Z: Floats  # one row for each coefficient, one column for each row of data
+@dataclass(eq=False)
+class Program(ABC):
+    """Z has one row for each coefficient and one column for each row of data."""
+
     y: Floats
     tau: float
-    folded: bool = False  # whether the last row stands for many others
+    folded: bool  # whether the last row stands for many others
+
+    @property
+    @abstractmethod
+    def rank(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def size(self) -> float:
+        """The root of the sum of squares of Z."""
+
+    @abstractmethod
+    def fitted(self, theta: Floats) -> Floats:
+        """theta Z."""
+
+    @abstractmethod
+    def pull(self, values: Floats) -> Floats:
+        """Z values."""
+
+    @abstractmethod
+    def normal_solver(self, weights: Floats) -> Solve:
+        """Solves with Z diag(weights) Z'."""
+
+    @abstractmethod
+    def with_folded(self, pull: Floats, value: float) -> "Program":
+        """Append one row for others whose loss, while they keep their signs, is value - theta·pull."""
+
+    def optimal_vertex(self, basis: Ints) -> Optimum | None:
+        """The plane through the basis rows, if it can be found and is optimal."""
+        return None
+
+    def finish(self, theta: Floats, dual: Floats) -> Optimum:
+        """The answer, from a point that is optimal to within rounding."""
+        return Optimum(theta, dual, np.arange(0))
 
     def residual(self, theta: Floats) -> Floats:
-        fitted: Floats = np.dot(theta, self.Z)
-        return self.y - fitted
+        return self.y - self.fitted(theta)
 
     def slopes(self, r: Floats) -> Floats:
         return check_slopes(r, self.tau)
@@ -51,25 +87,58 @@ class Program(NamedTuple):
 
     def gap(self, r: Floats, dual: Floats) -> float:
         """If `dual` is not feasible, d = 0 is, and its gap is the objective."""
-        slopes, scale = self.slopes(r), norm(self.Z.ravel()) * min(self.tau, 1 - self.tau)
-        feasible = norm(np.dot(self.Z, dual)) <= 1e-9 * scale
+        slopes = self.slopes(r)
+        feasible = norm(self.pull(dual)) <= 1e-9 * self.size * min(self.tau, 1 - self.tau)
         return float(min(np.dot(slopes - dual, r) if feasible else np.inf, np.dot(slopes, r)))
-
-    def with_folded(self, pull: Floats, value: float) -> "Program":
-        """Append one row for others whose loss, while they keep their signs, is value - theta·pull."""
-        Z = np.concatenate([self.Z, pull[:, None] / self.tau], axis=1)
-        return Program(Z, np.append(self.y, value / self.tau), self.tau, folded=True)
 
     def has_escaped(self, r: Floats) -> bool:
         """Whether the fit has run so far from a band that the folded rows cannot have kept their signs."""
         return self.folded and bool(r[-1] < 0.3 * self.y[-1])
 
-    def band(self, keep: Mask, r: Floats) -> "Program":
+
+@dataclass(eq=False)
+class DenseProgram(Program):
+    """With Z written out, the answer can be taken to a vertex."""
+
+    Z: Floats
+
+    @property
+    def rank(self) -> int:
+        return len(self.Z)
+
+    @property
+    def size(self) -> float:
+        return norm(self.Z.ravel())
+
+    def fitted(self, theta: Floats) -> Floats:
+        fitted: Floats = np.dot(theta, self.Z)
+        return fitted
+
+    def pull(self, values: Floats) -> Floats:
+        pull: Floats = np.dot(self.Z, values)
+        return pull
+
+    def normal_solver(self, weights: Floats) -> Solve:
+        scaled = self.Z * np.sqrt(weights)
+        return damped_solver(np.dot(scaled, scaled.T))
+
+    def with_folded(self, pull: Floats, value: float) -> "DenseProgram":
+        Z = np.concatenate([self.Z, pull[:, None] / self.tau], axis=1)
+        return DenseProgram(np.append(self.y, value / self.tau), self.tau, True, Z)
+
+    def finish(self, theta: Floats, dual: Floats) -> Optimum:
+        basis = self.slide_to_vertex(theta)
+        if len(basis) == self.rank and (vertex := self.optimal_vertex(basis)):
+            return vertex
+        # More rows lie on the plane than it has coefficients, so the signs do not settle the dual.
+        return Optimum(self.through(basis, theta), dual, basis)
+
+    def band(self, keep: Mask, r: Floats) -> "DenseProgram":
         """The kept rows and a last one for the rest, as a program for the step from residuals `r`."""
         slopes = self.slopes(r)
         slopes[keep] = 0
         rows = keep.nonzero()[0]
-        kept = Program(self.Z.take(rows, axis=1), r[rows], self.tau)
+        kept = DenseProgram(r[rows], self.tau, False, self.Z.take(rows, axis=1))
         return kept.with_folded(np.dot(self.Z, slopes), float(np.dot(slopes, r)))
 
     def through(self, basis: Ints, theta: Floats) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.solvers.linalg import damped_solver, line_search, norm
 from steadfit.solvers.quantile.interior import interior_point
-from steadfit.solvers.quantile.program import Optimum, Program, lengths
+from steadfit.solvers.quantile.program import DenseProgram, Optimum, lengths
 
 SKETCH = 24  # with more columns than this, reach is estimated from this many random directions
 MAX_STEPS = 60
@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
     distance: Floats  # r over reach
 
 
-def solve_program(program: Program, theta: Floats) -> Optimum:
+def solve_program(program: DenseProgram, theta: Floats) -> Optimum:
     rank, n = program.Z.shape
     tail = min(program.tau, 1 - program.tau)
     window = int(min(max(24 * rank, 2 * sqrt(n * rank)), max(10 * rank, n * tail)))
@@ -59,7 +59,7 @@ def solve_program(program: Program, theta: Floats) -> Optimum:
     return interior_point(program, theta)
 
 
-def approach(program: Program, theta: Floats, window: int) -> Estimate:
+def approach(program: DenseProgram, theta: Floats, window: int) -> Estimate:
     """Come near the optimum, narrowing the window until it holds `window` rows."""
     Z, tau = program.Z, program.tau
     rank, n = Z.shape

@@ -1,0 +1,177 @@
+"""A start for grouped rows that wrong cells cannot pull, after Maronna and Yohai's M-S estimator (2000).
+
+No random subset of rows meets every level, but a level's 0/1 column has no far cells, so a median fit is
+safe for it. Only the slopes of the measured columns are searched for, on a sample less each group's medians.
+The other coefficients are the median fit to what those slopes leave.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.losses import MAE
+from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
+from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows.design import Levels, Stacked
+from steadfit.rows.design.stacked import dense_part, largest_category, placed_parts
+from steadfit.rows.draw import draw, marks
+from steadfit.solvers.mm.tame import Bulk
+from steadfit.solvers.problem import Problem
+from steadfit.solvers.quantile import minimise_quantile
+
+SAMPLE = 2000
+GROUPS = 100  # that the sample is drawn from
+UNUSUAL = 4.0  # typical sizes, beyond which a cell lowers its row's say in the median fit
+
+
+def grouped_start(
+    problem: Problem, bulk: Bulk, level: float, floor: float, search: Callable[[Problem], Floats]
+) -> tuple[Floats, float]:
+    """Coefficients in the user's units, and their M-scale. `search` gives the S-estimate of dense rows."""
+    sample = _sample_of_groups(problem)
+    numbers, number_columns = dense_part(sample.design)
+    within = _less_medians(sample, numbers.dense())
+    is_measured = np.count_nonzero(within, axis=0) > sample.n / 3
+    measured, others = number_columns[is_measured], placed_parts(sample.design)
+    sparse_sizes = _typical_sparse_cells(problem.rows, sample)
+
+    # Other categories blur the search until their effects are known, so it is then made again.
+    beta = np.zeros(problem.rows.n_columns + 1)
+    for _ in range(2 if len(measured) and len(others) > 2 else 1):
+        slopes = np.zeros(len(beta))
+        if len(measured):
+            beta[1 + measured] = 0.0
+            y = _less_medians(sample, sample.residual(beta)[:, None])[:, 0]
+            telling = within[:, is_measured].any(axis=1) | (y != 0)  # a median row would fit any slope
+            centred = ArrayRows(
+                within[telling][:, is_measured], y[telling], sample.weigh(1.0 * telling)[telling]
+            )
+            slopes[1 + measured] = search(Problem(centred))[1:]
+        left = problem.rows.map(partial(_left_by, slopes, is_measured, bulk, sparse_sizes))
+        beta = slopes + minimise_quantile(Problem(left, problem.intercept).whitened, MAE())[1].beta
+
+    even = draw(problem.rows, 5 * SAMPLE)
+    shares = even.weigh(np.ones(even.n)) / even.weight
+    scale = float(m_scale(even.residual(beta)[None], shares, level, floor / SCALE_TUNING)[0])
+    for k, (part, columns) in enumerate(others):
+        if isinstance(part, Levels):
+            _move_to_rows(problem, beta, k, columns, SCALE_TUNING * scale)
+    return beta, scale
+
+
+def _sample_of_groups(problem: Problem) -> Block:
+    """About equally many rows from each of some groups, chosen by their weight and not by their names."""
+    assert problem.grouped
+    grouping, gram = problem.grouped.grouping, problem.grouped.moments.gram
+    if not len(grouping.level_columns):
+        return draw(problem.rows, SAMPLE)
+    shares = gram.levels
+    order = np.lexsort((problem.grouped.moments.pull[: len(shares)], shares.round(12)))
+    useful = np.maximum(shares - 1 / problem.moments.n, 1e-9 * shares)[order]  # a single row has no slope
+    hits = np.bincount(
+        order[useful.cumsum().searchsorted(marks(GROUPS) * useful.sum())], minlength=len(shares)
+    )
+    importance = np.append(0.0, hits / shares)[grouping.group_of_level]
+    sample = draw(problem.rows, SAMPLE, partial(_by_level, importance + 1e-12))
+    return sample._replace(w=None)
+
+
+def _by_level(values: Floats, block: Block) -> Floats:
+    levels, _ = largest_category(block.design)
+    assert levels is not None
+    return values.take(levels.level)
+
+
+def _less_medians(sample: Block, columns: Floats) -> Floats:
+    levels, _ = largest_category(sample.design)
+    group = np.zeros(sample.n, int) if levels is None else np.unique(levels.level, return_inverse=True)[1]
+    counts = np.bincount(group)
+    starts, centred = counts.cumsum() - counts, np.empty(columns.shape)
+    for j, column in enumerate(columns.T):
+        ordered = column[np.lexsort((column, group))]
+        medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+        centred[:, j] = column - medians[group]
+    return centred
+
+
+def _sparse_cells(block: Block) -> list[tuple[Ints, Ints, Floats]]:
+    """The rows, columns and sizes of the cells in the design's sparse part, if it has one."""
+    parts = [
+        part.sparse().tocoo()
+        for part, _ in placed_parts(block.design)
+        if not isinstance(part, Dense | Levels)
+    ]
+    return [
+        (cells.row[cells.data != 0], cells.col[cells.data != 0], np.abs(cells.data[cells.data != 0]))
+        for cells in parts
+    ]
+
+
+def _typical_sparse_cells(rows: Rows, sample: Block) -> Floats | None:
+    """The geometric mean of each sparse column's sizes."""
+    if not _sparse_cells(sample):
+        return None
+
+    def sums(block: Block) -> Floats:
+        _, columns, sizes = _sparse_cells(block)[0]
+        width = block.design.n_columns
+        return np.array([np.bincount(columns, np.log(sizes), width), np.bincount(columns, None, width)])
+
+    logs, counts = rows.reduce(sums)
+    return np.exp(logs / np.maximum(counts, 1))
+
+
+def _left_by(
+    slopes: Floats, is_measured: Mask, bulk: Bulk, sparse_sizes: Floats | None, block: Block
+) -> Block:
+    """The rows less the slopes' part, with the measured columns blank and little say for unusual cells."""
+    numbers, _ = dense_part(block.design)
+    spread = np.where(is_measured | (bulk.spread[:-1] == 0), np.inf, bulk.spread[:-1])
+    distance = (np.abs(numbers.dense() - bulk.centre[:-1]) / spread).max(axis=1, initial=0.0)
+    if sparse_sizes is not None:
+        rows, columns, sizes = _sparse_cells(block)[0]
+        np.maximum.at(distance, rows, sizes / sparse_sizes[columns])
+    say = np.maximum(distance / UNUSUAL, 1.0) ** -2.0
+    w = block.w if is_measured.all() and sparse_sizes is None else block.weigh(np.maximum(say, 1e-100))
+    blank = Dense(numbers.dense() * ~is_measured)
+    parts, columns_of = zip(*placed_parts(block.design), strict=True)
+    design = Stacked([blank if part is numbers else part for part in parts], columns_of)
+    return Block(design, block.residual(slopes), w, block.ids)
+
+
+def _move_to_rows(problem: Problem, beta: Floats, part: int, columns: Ints, cutoff: float) -> None:
+    """The median of a small level may lie between two rows and fit neither. Move it to the better one."""
+    nearest = problem.rows.reduce(partial(_nearest_rows, beta, part), lambda a, b: np.minimum(a, b))
+    moves = np.where(np.isfinite(nearest), nearest * [[-1], [1]], 0.0)
+    moves = np.vstack([np.zeros(moves.shape[1]), moves])
+    costs = problem.rows.reduce(partial(_costs, beta, part, moves, cutoff))
+    effects = np.append(0.0, beta[1 + columns])
+    oddness = np.abs(effects + moves - np.median(effects))
+    # Of two rows that fit equally well, the one that is more like the other levels is believed.
+    best = (costs * (1 + 1e-9 * oddness.argsort(axis=0).argsort(axis=0))).argmin(axis=0)
+    move = moves[best, np.arange(len(best))]
+    move[0] *= problem.intercept
+    beta[0] += move[0]
+    beta[1 + columns] += move[1:] - move[0]
+
+
+def _levels(block: Block, part: int) -> Levels:
+    levels = placed_parts(block.design)[part][0]
+    assert isinstance(levels, Levels)
+    return levels
+
+
+def _nearest_rows(beta: Floats, part: int, block: Block) -> Floats:
+    """For each level, how far its nearest rows lie below and above the fit."""
+    levels, r = _levels(block, part), block.residual(beta)
+    nearest = np.full(2 * levels.n_levels, np.inf)
+    np.minimum.at(nearest, levels.level + levels.n_levels * (r > 0), np.abs(r))
+    return nearest.reshape(2, -1)
+
+
+def _costs(beta: Floats, part: int, moves: Floats, cutoff: float, block: Block) -> Floats:
+    levels, r = _levels(block, part), block.residual(beta)
+    rooms = (1 - reach(r - move.take(levels.level), cutoff) for move in moves)
+    return np.array([levels.totals(block.weigh(1 - room * room * room)) for room in rooms])

@@ -1,0 +1,156 @@
+"""Quantile regression on grouped rows.
+
+Given the other coefficients, each group's intercept is its own quantile, which a histogram finds. Newton
+steps on the loss, smoothed over each group's window, move the others. The rows near the windows are then
+solved exactly with the rest folded into one, and any folded row that changed sign joins them for another try.
+"""
+
+from functools import partial
+from math import inf, sqrt
+from typing import cast
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints, typical_size
+from steadfit.core.progress import track
+from steadfit.rows import Block
+from steadfit.rows.design import Bordered
+from steadfit.solvers.newton import Probe, advance
+from steadfit.solvers.problem import Whitened
+from steadfit.solvers.quantile.grouped_program import GroupedProgram
+from steadfit.solvers.quantile.interior import interior_point
+from steadfit.solvers.quantile.program import check_slopes
+from steadfit.solvers.quantile.proof import Search, Trial
+from steadfit.solvers.quantile.windows import FEW, Widening, Windows, find_windows, group_of
+
+MAX_STEPS = 40
+MAX_TRIES = 12
+SETTLED = 0.3  # a Newton step of this many half-windows leaves the optimum inside the band
+MARGIN = 1.5  # the band over the window
+
+
+def search_grouped(search: Search) -> Trial:
+    whitened, theta = search.whitened, search.start
+    if whitened.n > max(25 * whitened.rank, 5000) or not search.can_hold(1.0):
+        theta, windows, widening = _approach(search)
+        trial = _solve_band(search, theta, windows, widening)
+        if search.is_proved(trial) or not search.can_hold(1.0):
+            return trial
+    block = whitened.rows.collect()
+    for _ in range(3):  # a further try starts where the last one ended, from smaller residuals
+        program = GroupedProgram.of(whitened, block, block.residual(whitened.basis @ theta), search.tau)
+        step, dual, _ = interior_point(program, 0 * theta)
+        r, theta = program.residual(step), theta + step
+        trial = Trial(theta, program.objective(r) / whitened.n, program.gap(r, dual) / whitened.n)
+        if search.is_proved(trial):
+            break
+    return trial
+
+
+def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
+    whitened, theta, tau = search.whitened, search.start.copy(), search.tau
+    per_unit = 1 / cast(Bordered, whitened.basis).levels  # of theta, for a unit of each group's intercept
+    first, widening, last_excess = len(per_unit), None, inf
+    typical = (
+        typical_size(whitened.rows.sample(2000).residual(whitened.basis @ theta)) or search.spread or 1.0
+    )
+    scale, narrowest = np.full(first + 1, typical), 1e-6 * typical
+    for _ in track(range(MAX_STEPS), "Finding each level's quantile"):
+        windows = find_windows(whitened, theta, scale, tau)
+        theta[:first] += windows.centre[1:] * per_unit
+        scale = np.maximum(4 * windows.half_width, narrowest)
+        widening = widening or Widening.of(whitened, windows)
+        # Where many rows tie, no finer bins will thin the windows.
+        is_tied = windows.excess > 0.8 * last_excess and not windows.is_lost.any()
+        last_excess = windows.excess
+        if not (windows.is_sharp or is_tied):
+            continue
+        if first == whitened.rank:
+            break
+        look = partial(_probe, whitened, tau, np.maximum(windows.half_width, narrowest), widening)
+        here = look(theta)
+        step = here.solver()(here.descent)
+        # What the step would gain beyond what the groups' intercepts could, against what a window holds.
+        curvature = np.maximum(cast(Bordered, here.hessian).levels, 1e-300)
+        gain = here.descent @ step - here.descent[:first] ** 2 @ (1 / curvature)
+        if gain < SETTLED**2 * here.slope_squared or (there := advance(look, here)) is None:
+            break
+        scale = np.maximum(scale, sqrt(np.sum((there.theta - theta)[first:] ** 2)))
+        theta, last_excess = there.theta, inf
+    assert widening is not None
+    return theta, windows, widening
+
+
+def _probe(whitened: Whitened, tau: float, half_width: Floats, widening: Widening, theta: Floats) -> Probe:
+    """Of the smoothed loss. Its `slope_squared` holds the gain of a step of one half-window."""
+    each = partial(_smoothed_sums, whitened.basis @ theta, tau, half_width, widening)
+    pull, gram, unit_gain = whitened.rows.reduce(each)
+    descent = pull @ whitened.basis / whitened.weight
+    return Probe(theta, 0.0, descent, whitened.hessian(gram), unit_gain / whitened.weight, 0.0)
+
+
+def _smoothed_sums(
+    beta: Floats, tau: float, half_width: Floats, widening: Widening, block: Block
+) -> tuple[Floats, Floats, float]:
+    r, width = block.residual(beta), half_width.take(group_of(block)) * widening(block)[0]
+    inside = (np.abs(r) <= width).nonzero()[0]
+    slopes = (r / (2 * width)).clip(-0.5, 0.5) + (tau - 0.5)
+    window, width = block.take(inside), width[inside]
+    return block.pull(slopes), window.gram(0.5 / width) + block.damping(slopes, r), window.total(width / 2)
+
+
+def _solve_band(search: Search, theta: Floats, windows: Windows, widening: Widening) -> Trial:
+    whitened, tau = search.whitened, search.tau
+    beta, scale = whitened.basis @ theta, whitened.n / whitened.weight
+    pull, value, parts = whitened.rows.reduce(partial(_fold, beta, tau, windows, widening))
+    band = Block.join(parts)
+    for _ in range(MAX_TRIES):
+        program = GroupedProgram.of(whitened, band, band.residual(beta), tau)
+        if value > 0:
+            program = program.with_folded(scale * pull @ whitened.basis, scale * value)
+        step, dual, _ = interior_point(program, 0 * theta, closeness=0.5)
+        if program.folded:
+            dual[-1] = tau
+        gap = program.gap(program.residual(step), dual) / whitened.n
+
+        check = partial(
+            _check, beta, whitened.basis @ (theta + step), tau, np.sort(band.ids), band.n / whitened.n
+        )
+        objective, missed, parts = whitened.rows.reduce(check)
+        objective /= whitened.weight
+        trial = Trial(theta + step, objective, min(gap + missed / whitened.weight, objective))
+        flipped = Block.join(parts)
+        if search.is_proved(trial) or flipped.n == 0 or not search.can_hold(band.n / whitened.n):
+            break
+        r = flipped.residual(beta)
+        slopes = check_slopes(r, tau)
+        pull, value = pull - flipped.pull(slopes), value - flipped.total(slopes * r)
+        band = Block.join([band, flipped])
+    return trial
+
+
+def _fold(
+    beta: Floats, tau: float, windows: Windows, widening: Widening, block: Block
+) -> tuple[Floats, float, list[Block]]:
+    """The pull and the loss of the rows outside the band, and the rows inside."""
+    r, group, (factor, peers) = block.residual(beta), group_of(block), widening(block)
+    reach = r / (MARGIN * factor)
+    inside = (
+        ((windows.low.take(group) <= reach) & (reach <= windows.high.take(group))) | (peers <= FEW)
+    ).nonzero()[0]
+    slopes = check_slopes(r, tau)
+    slopes[inside] = 0
+    return block.pull(slopes), block.total(slopes * r), [block.take(inside)]
+
+
+def _check(
+    plane: Floats, beta: Floats, tau: float, band_ids: Ints, share: float, block: Block
+) -> tuple[float, float, list[Block]]:
+    """The loss at `beta`, the gap from folded rows that changed sign, and those of them nearest the plane."""
+    before, after = block.residual(plane), block.residual(beta)
+    flipped = ((before < 0) != (after < 0)).nonzero()[0]
+    flipped = flipped[~np.isin(block.ids[flipped], band_ids, assume_unique=True)]
+    missed = block.take(flipped).total(np.abs(after[flipped]))
+    soonest = np.argsort(np.abs(before[flipped] / (after[flipped] - before[flipped])))
+    joining = block.take(np.sort(flipped[soonest[: int(share * block.n) + 1000]]))
+    return block.total(check_slopes(after, tau) * after), missed, [joining]

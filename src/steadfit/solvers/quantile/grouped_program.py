@@ -1,0 +1,58 @@
+"""The linear program of grouped rows, which are never written out. Its optimum is not moved to a vertex."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.rows import Block, Design
+from steadfit.solvers.linalg import Solve, damped_solver
+from steadfit.solvers.problem import Whitened
+from steadfit.solvers.quantile.program import Program
+
+
+@dataclass(eq=False)
+class GroupedProgram(Program):
+    design: Design
+    basis: Floats
+    w: Floats | float
+    last_row: Floats  # the folded row, which would spoil the shape of the Gram matrix if it were in `design`
+
+    @classmethod
+    def of(cls, whitened: Whitened, block: Block, r: Floats, tau: float) -> "GroupedProgram":
+        """For the step from residuals `r`. Weights are scaled to a mean of 1."""
+        w = 1.0 if block.w is None else block.w * (whitened.n / whitened.weight)
+        return cls(r * w, tau, False, block.design, whitened.basis, w, np.zeros(whitened.rank))
+
+    @property
+    def rank(self) -> int:
+        return len(self.last_row)
+
+    @property
+    def size(self) -> float:
+        squares = self._gram(np.ones(len(self.design))).diagonal().sum() + self.last_row @ self.last_row
+        return float(np.sqrt(squares))
+
+    def fitted(self, theta: Floats) -> Floats:
+        fitted = self.design.fitted(self.basis @ theta) * self.w
+        return np.append(fitted, self.last_row @ theta) if self.folded else fitted
+
+    def pull(self, values: Floats) -> Floats:
+        pull: Floats = self.design.pull(values[: len(self.design)] * self.w) @ self.basis
+        return pull + float(values[-1]) * self.last_row
+
+    def normal_solver(self, weights: Floats) -> Solve:
+        """The folded row enters by the formula of Sherman and Morrison."""
+        solve = damped_solver(self._gram(weights[: len(self.design)]))
+        if not self.folded:
+            return solve
+        direction = solve(self.last_row)
+        gain = weights[-1] / (1 + weights[-1] * (self.last_row @ direction))
+        return lambda right: solve(right) - gain * (direction @ right) * direction
+
+    def with_folded(self, pull: Floats, value: float) -> "GroupedProgram":
+        return replace(self, y=np.append(self.y, value / self.tau), folded=True, last_row=pull / self.tau)
+
+    def _gram(self, weights: Floats) -> Floats:
+        gram: Floats = self.basis.T @ self.design.gram(weights * self.w**2) @ self.basis
+        return gram
