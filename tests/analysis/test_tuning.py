@@ -49,3 +49,11 @@ def test_sweeps():
     assert "oscillating" in result.summary()
     statuses = {fit.status for fit in sf.sweep(X, y).fits}
     assert statuses == {"still descending", "converged", "oscillating", "diverged"}
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_start_is_on_the_raw_powers(intercept):
+    x = np.linspace(2, 5, 50)
+    data, options = {"x": x, "y": np.sin(x)}, {"powers": {"x": 2}, "intercept": intercept}
+    best = sf.fit(data, "y", **options).beta[not intercept :]
+    assert sf.tune_descent(data, "y", start=best, **options).iterations == 0

@@ -151,3 +151,10 @@ def test_bad_values_are_named():
     X[7, 1] = np.nan
     with pytest.raises(sf.DataError, match="row 7, column 1"):
         sf.knn(X, y)
+
+
+def test_distances_are_between_raw_powers():
+    X, y = wavy(100, 1)
+    x, new = X[:, 0] + 3, np.linspace(1, 5, 9)
+    expected = brute(np.c_[x, x**2], y, np.c_[new, new**2], 4, scale=True)
+    np.testing.assert_allclose(sf.knn({"x": x}, y, 4, powers={"x": 2}).predict({"x": new}), expected)

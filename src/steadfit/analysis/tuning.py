@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf, log
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss, as_loss
+from steadfit.models.centring import suited, with_centred_start
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
@@ -115,14 +116,15 @@ def tune_descent(
     loss, given = as_loss(loss), None if steps is None else _steps(steps)
     solver = GradientDescent(1.0, None, start, momentum=momentum or 0.0, scale=scale, tolerance=tolerance)
     dataset = as_dataset(data, target, features=features, weights=weights, caller=tune_descent, **reading)
-    problem = Problem(dataset.rows, intercept)
-    solve(problem, loss, replace(solver, iterations=0))  # checks the loss and the start
+    dataset, problem = suited(dataset, Problem(dataset.rows, intercept), solver)
+    fit_problem(dataset, problem, loss, replace(solver, iterations=0))  # checks the loss and the start
     with serial_blas():
         whole = solver.landscape(problem, loss)
         solver = replace(solver, line_search=not whole.smooth)
         if momentum is None and given is None and whole.smooth:
             solver = replace(solver, momentum=_momentum(whole, tolerance, max_iterations))
-        search = _Search(_for_trials(whole, solver), solver, max_iterations)
+        trying = cast(GradientDescent, with_centred_start(solver, dataset.encoding, bool(intercept)))
+        search = _Search(_for_trials(whole, solver), trying, max_iterations)
         for step in given or DECADES:
             search.attempt(step)
         if given is None:
@@ -130,7 +132,7 @@ def tune_descent(
             search.refine()
         best = search.best
         if search.landscape is not whole:
-            best = _Search(whole, solver, max_iterations).descend_from(best.step)
+            best = _Search(whole, trying, max_iterations).descend_from(best.step)
     solver = replace(solver, step=best.step, iterations=best.iterations)
     trials = tuple(trial for _, trial in sorted(search.trials.items()))
     fit = fit_problem(dataset, problem, loss, solver)
@@ -160,7 +162,7 @@ def sweep(
     loss = as_loss(loss)
     solver = GradientDescent(1.0, iterations, momentum=momentum, scale=scale)
     dataset = as_dataset(data, target, features=features, weights=weights, caller=sweep, **reading)
-    problem = Problem(dataset.rows, intercept)
+    dataset, problem = suited(dataset, Problem(dataset.rows, intercept), solver)
     if steps is None:
         probe = solve(problem, loss, replace(solver, iterations=0))
         limit = probe.details["largest_stable_step"] or inf
@@ -193,7 +195,8 @@ def _momentum(landscape: Landscape, tolerance: float, limit: int) -> float:
     if flatness > min(0.1, -log(tolerance) / limit):
         return 0.0
     # A little more than the best in theory, which is on the edge of a cliff.
-    return round(1 - float(f"{max(3 * flatness**0.5 / (1 + flatness**0.5) ** 2, 0.01):.2g}"), 3)
+    friction = max(3 * flatness**0.5 / (1 + flatness**0.5) ** 2, 0.01)
+    return round(1 - float(f"{friction:.2g}"), 3)
 
 
 def _for_trials(whole: Landscape, solver: GradientDescent) -> Landscape:

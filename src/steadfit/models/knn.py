@@ -1,6 +1,7 @@
 """`sf.knn` and its result."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from steadfit.models.codec import check_array
 from steadfit.models.extent import Extent
 from steadfit.neighbors import Compact, Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
-from steadfit.rows import ArrayRows, Dense, Design, Rows
+from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
 
 WEIGHTINGS = ("uniform", "distance")
 MAX_RESIDUALS = 100_000_000  # rows scored x values of k
@@ -72,7 +73,7 @@ class KNN(Model):
     k: int
     weighting: str
     scale: bool
-    encoding: Encoding
+    encoding: Encoding = field(repr=False)
     search: Search = field(repr=False)
     tuning: Tuning | None = field(default=None, repr=False)  # None when k was given
     known_errors: HeldOut | None = field(default=None, repr=False)
@@ -114,7 +115,7 @@ class KNN(Model):
 
     def averages(self, design: Design, ks: Ints) -> Floats:
         """What the model would predict with each of `ks`, in columns."""
-        queries = Compact(self.search.metric.n_levels).matrix(design)
+        queries = _coordinates(self.encoding, Compact(self.search.metric.n_levels), design)
         return self.search.averages(queries, ks, self.weighting == "distance")
 
     def training_residuals(self, size: int) -> tuple[Floats, Floats | None]:
@@ -133,12 +134,10 @@ class KNN(Model):
         return lambda design: ends
 
     def summary(self) -> str:
-        columns = counted(
-            len(self.search.metric.stretch), "standardised column" if self.scale else "unscaled column"
-        )
+        noun = "standardised column" if self.scale else "unscaled column"
         lines = [
             f"k-NN regression of {self.encoding.target}: k = {self.k:,}, {self.weighting} weights",
-            f"{counted(self.n_rows, 'row')}, {columns}",
+            f"{counted(self.n_rows, 'row')}, {counted(len(self.search.metric.stretch), noun)}",
         ]
         if (tuning := self.tuning) is not None:
             rows = "all rows" if tuning.n_rows == self.n_rows else f"a sample of {tuning.n_rows:,} rows"
@@ -229,12 +228,24 @@ def knn(
 def _build(dataset: Dataset, k: int, weighting: str, scale: bool) -> KNN:
     if dataset.rows.n_columns == 0:
         raise DataError("k-NN needs at least one feature to measure distances by.")
-    compact = Compact.of(dataset.encoding)
+    encoding, compact = dataset.encoding, Compact.of(dataset.encoding)
+    measured = partial(_measured, encoding, compact)
     if dataset.rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
-        block = compact.block(dataset.rows.collect())
+        block = measured(dataset.rows.collect())
         w = None if block.w is None else block.w.copy()
         rows: Rows = ArrayRows(np.array(block.X, order="C"), block.y.copy(), w, block.ids)
     else:
-        rows = dataset.rows.map(compact.block, len(compact))
+        rows = dataset.rows.map(measured, len(compact))
     search = Search.of(rows, compact, scale)
-    return KNN(k, weighting, scale, dataset.encoding, search, dataset=dataset)
+    return KNN(k, weighting, scale, encoding, search, dataset=dataset)
+
+
+def _measured(encoding: Encoding, compact: Compact, block: Block) -> Block:
+    return block._replace(design=Dense(_coordinates(encoding, compact, block.design)))
+
+
+def _coordinates(encoding: Encoding, compact: Compact, design: Design) -> Floats:
+    """Distances are between raw powers. Centred ones would depend on the rows that gave the centre."""
+    if encoding.centred:
+        design = encoding.with_powers(centre=0.0).design(encoding.values(design), len(design))
+    return compact.matrix(design)
