@@ -75,6 +75,20 @@ def test_version_1_files_still_predict_what_they_did(name):
     np.testing.assert_allclose(found, expected, rtol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["spelt", "date-powers", "aliased", "weights", "knn-levels"])
+def test_version_1_files_keep_their_reading_and_survive_saving_again(name, path):
+    expected = json.loads((FIXTURES / "expected-spelt.json").read_text())[name]
+    model = sf.load(FIXTURES / f"{name}-v1.json")
+    model.save(path)
+    for each in (model, sf.load(path)):
+        np.testing.assert_allclose(answers(each, FIXTURES / "new-spelt.csv"), expected, rtol=1e-8)
+
+
+def test_a_version_1_file_keeps_why_it_has_no_intervals():
+    with pytest.raises(sf.DataError, match=r"^No prediction intervals\. There are as many"):
+        sf.load(FIXTURES / "no-freedom-v1.json").predict_interval({"size": [3]})
+
+
 def test_the_layout_of_the_file_does_not_matter(path):
     model = MODELS["mse"]()
     model.save(path)
@@ -180,7 +194,7 @@ def forgeries(saved, rounds, seed=0):
 
 
 @pytest.mark.parametrize("name", ["mm", "powers", "quantiles", "weighted_knn"])
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::steadfit.PredictionWarning")
 def test_any_contents_give_a_working_model_or_a_clear_error(name, path):
     MODELS[name]().save(path)
     new, outcomes = table(5), set()

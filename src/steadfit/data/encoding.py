@@ -169,11 +169,20 @@ class Encoding:
         if not is_table(new):
             return self._read_array(new)
         check_paired(X=new)
-        if is_frame(new) and not reading and self.takes_any_number:
-            X = number_columns(new, positions(column_names(new.columns), True, *self._expected))
-            if X is not None and np.isfinite(X).all():
-                return Dense(X.astype(np.float64, copy=False)), {}
+        if not reading and (X := self.as_it_stands(new)) is not None and np.isfinite(X).all():
+            return Dense(X), {}
         return with_polars(self._read_table, new, reading)
+
+    def as_it_stands(self, new: Any) -> Floats | None:
+        """X, if new data is an array or a frame of numbers that need no encoding. They are not checked."""
+        if not self._takes_any_number:
+            return None
+        if is_frame(new):
+            new = number_columns(new, positions(column_names(new.columns), True, *self._expected))
+        elif self.array_width:
+            return None
+        is_X = type(new) is np.ndarray and new.dtype.kind in "fiu" and new.shape[1:] == (len(self.names),)
+        return new.astype(np.float64, copy=False) if is_X and new.size else None
 
     def batches(self, new: Any, *, cells: bool = False, **reading: Any) -> Iterator[Batch]:
         """Encode a table of any size batch by batch, one row of X for each row, in order.
@@ -198,7 +207,7 @@ class Encoding:
         return self.inputs, self.array_width or self.width, bool(self.columns) and not self.array_width
 
     @once
-    def takes_any_number(self) -> bool:
+    def _takes_any_number(self) -> bool:
         """Whether finite numbers are X as they stand."""
         return all(
             isinstance(term, Number) and term.field.kind == "number" and not term.field.missing

@@ -14,7 +14,7 @@ from steadfit.core.wording import counted, listing, plural, printable
 from steadfit.data.dataset import Dataset
 from steadfit.data.encoding import Batch, Encoding
 from steadfit.models.storage import write_model
-from steadfit.rows import Design
+from steadfit.rows import Dense, Design
 
 OVERFLOW = "the values are too large to predict from"
 SHOWN_CAUSES, SHOWN_ROWS = 3, 5  # in a warning
@@ -50,8 +50,8 @@ class Model(ABC):
     def to_saved(self) -> Any:
         """The dataclass that its file holds."""
 
-    def predict_plain(self, new: Any) -> Floats | None:
-        """A shorter way to `predict`, for new data that calls for no reason or remark; or None."""
+    def predict_unless_odd(self, X: Floats) -> Floats | None:
+        """A quicker way for numbers that are yet to be checked. None if some row may need a word."""
         return None
 
     def unknowable(self, design: Design) -> dict[int, str]:
@@ -71,8 +71,7 @@ class Model(ABC):
         A row that cannot be predicted gets NaN. One PredictionWarning names such rows, and those far
         outside the training range.
         """
-        values = self.predict_plain(new)
-        return self._predict_and_warn(new)[0] if values is None else values
+        return self._predict_and_warn(new)[0]
 
     def predict_batch(self, batch: Batch, level: float | None = None) -> Predictions:
         """For one of `encoding.batches`, with intervals if there is a `level`. It gives no warning."""
@@ -89,7 +88,8 @@ class Model(ABC):
                 below, above = margins(design)
                 bounds = values + below, values + above
             figures = [values, *(bounds or ())]
-            overflows = {int(row): OVERFLOW for each in figures for row in np.nonzero(~np.isfinite(each))[0]}
+            doubtful = (each for each in figures if not np.isfinite(each.sum()))
+            overflows = {int(row): OVERFLOW for each in doubtful for row in np.nonzero(~np.isfinite(each))[0]}
             reasons = overflows | self.unknowable(design) | reasons
             remarks = {row: remark for row, remark in self.remarks(design).items() if row not in reasons}
         for each in figures if reasons else ():
@@ -98,6 +98,9 @@ class Model(ABC):
 
     def _predict_and_warn(self, new: Any, margins: Margins | None = None) -> list[Floats]:
         """The predictions, then their bounds if there are margins."""
+        X = self.encoding.as_it_stands(new)
+        if X is not None and (values := self.predict_unless_odd(X)) is not None:
+            return [values, *(values + margin for margin in (margins(Dense(X)) if margins else ()))]
         found = self._predictions(*self.encoding.read(new), margins)
         of_all = f"of {counted(len(found.values), 'row')}"
         sentences = [

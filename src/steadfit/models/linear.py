@@ -112,19 +112,23 @@ class Fit(Model):
     def predict_matrix(self, X: Floats) -> Floats:  # TEMPORARY
         return self.predict_design(Dense(X))
 
-    def predict_plain(self, new: Any) -> Floats | None:
-        is_X = type(new) is np.ndarray and new.dtype == np.float64 and new.shape[1:] == self.coef.shape
-        if not (is_X and new.size and self.encoding.takes_any_number and self.coef.all()):
-            return None
+    def predict_unless_odd(self, X: Floats) -> Floats | None:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = self.predict_design(Dense(new))
-        # A pass over the array would double the time. A cell that is not finite, or far enough out to
-        # matter, puts its row's prediction at an extreme; a column in other units shows in any row.
-        extremes = [values.argmin(), values.argmax()]
-        if new.size > CHECKED_CELLS:
-            new = np.vstack([new[:: len(new) // 256 + 1], new[extremes]])
-        is_finite = np.isfinite(values[extremes]).all()
-        return values if is_finite and not self.remarks(Dense(new)) else None
+            values = self.predict_design(Dense(X))
+        return values if self.is_ordinary(X, values) else None
+
+    def is_ordinary(self, X: Floats, predictions: Floats) -> bool:
+        """Whether no row needs an error, a reason or a remark. A pass over X would double the time.
+
+        A cell that is not finite, or is far enough out to matter, puts its row's prediction at an extreme.
+        A column in other units shows in any row.
+        """
+        extremes = [predictions.argmin(), predictions.argmax()]
+        if not (self.coef.all() and np.isfinite(predictions[extremes]).all()):
+            return False
+        if X.size > CHECKED_CELLS:
+            X = np.vstack([X[:: len(X) // 256 + 1], X[extremes]])
+        return not self.remarks(Dense(X))
 
     def predict_interval(
         self, new: Any, level: float = 0.95, errors: str = "robust"

@@ -6,7 +6,8 @@ the range of its training rows nor which rows its aliased columns leave unsettle
 
 from typing import Any
 
-from steadfit.tables.field import VERSION_1
+from steadfit.models.codec import to_plain
+from steadfit.tables.field import VERSION_1, Field
 
 Plain = dict[str, Any]
 
@@ -44,8 +45,7 @@ def _encoding(encoding: Plain) -> Plain:
 
 
 def _term(column: Plain) -> Plain:
-    field = {name: list(value) if isinstance(value, tuple) else value for name, value in VERSION_1.items()}
-    field |= {"missing": [], **column}
+    field = to_plain(Field("", **VERSION_1)) | column
     if column["powers"] == [1]:
         return {"type": "category" if column["kind"] == "category" else "number", "field": field}
     return {"type": "powers", "field": field, "powers": column["powers"], "centre": 0, "has_intercept": True}

@@ -17,7 +17,7 @@ from steadfit.models.base import Model
 from steadfit.models.centring import suited
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.models.saved_fit import SavedFit
-from steadfit.rows import Design
+from steadfit.rows import Dense, Design
 from steadfit.solvers import Problem, Solver, as_solver
 
 MAX_TAUS = 1_000
@@ -75,6 +75,11 @@ class Quantiles(Model):
 
     def predict_matrix(self, X: Floats) -> Floats:  # TEMPORARY
         return np.sort([fit.predict_matrix(X) for fit in self.fits], axis=0).T
+
+    def predict_unless_odd(self, X: Floats) -> Floats | None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = self.predict_design(Dense(X))
+        return values if self.fits[0].is_ordinary(X, values[:, 0]) else None
 
     def unknowable(self, design: Design) -> dict[int, str]:
         return self.fits[0].unknowable(design)
