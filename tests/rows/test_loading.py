@@ -37,8 +37,8 @@ def test_levels_stay_codes(way, intercept, tmp_path):
     assert_allclose(fit.predict_interval(table), expected.predict_interval(X), atol=1e-9)
 
 
-def test_20000_levels_are_never_written_out(tmp_path):
-    table = shops(60_000, 20_000)
+def test_thousands_of_levels_are_never_written_out(tmp_path):
+    table = shops(12_000, 3_000)
     tracemalloc.start()
     try:
         sf.fit(table, "y").save(tmp_path / "model.json")
@@ -50,7 +50,7 @@ def test_20000_levels_are_never_written_out(tmp_path):
     rest = table.y - model.coef[-1] * table.x
     assert_allclose(values, rest.groupby(table.shop).transform("mean") + model.coef[-1] * table.x, atol=1e-9)
     assert (lower < values).all() and (values < upper).all()
-    assert peak < 100e6
+    assert peak < 50e6  # X would take 288 MB
 
 
 def sparse_problem():

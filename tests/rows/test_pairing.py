@@ -91,5 +91,5 @@ def test_partitions_that_each_count_from_zero_pair_by_position(two_files, y):
 def test_a_partition_with_other_columns():
     parts = [X.assign(y=Y), X.assign(y=Y).rename(columns={"z": "v"})]
     frame = dd.from_map(lambda k: parts[k], [0, 1], meta=parts[0], enforce_metadata=False)
-    with pytest.raises(sf.DataError, match="'[vz]'"):
+    with pytest.raises(sf.DataError, match=r"'[vz]'"):
         sf.fit(frame, "y")

@@ -5,7 +5,7 @@ class's `__post_init__`. The declarations alone say which classes are built; a f
 """
 
 from dataclasses import fields, is_dataclass
-from enum import Enum
+from enum import StrEnum
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -22,19 +22,22 @@ TAG = "type"  # tells apart the classes that one place may hold
 
 def to_plain(value: Any, kind: Any = None) -> Any:
     """JSON has no NaN or infinity, so those become null."""
+    if isinstance(value, str):
+        return str(value)  # an enumeration's too
     if is_dataclass(value):
         plain = {
             name: to_plain(getattr(value, name), each) for name, each in _attributes(value.__class__).items()
         }
         return plain | {TAG: _tag(type(value))} if len(_classes(kind)) > 1 else plain
     if isinstance(value, tuple | list):
-        return [to_plain(item, next(iter(get_args(kind)), None)) for item in value]
+        each = next(iter(get_args(kind)), None)
+        return [to_plain(item, each) for item in value]
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
-    if isinstance(value, float | np.ndarray | np.generic) and not isinstance(value, str):
-        finite = np.isfinite(value)
-        return (np.asarray(value) if finite.all() else np.where(finite, value, None)).tolist()  # type: ignore[call-overload]
-    return value.value if isinstance(value, Enum) else value
+    if isinstance(value, float | np.ndarray | np.generic):
+        array, finite = np.asarray(value), np.isfinite(value)
+        return (array if finite.all() else np.where(finite, array, np.array(None))).tolist()
+    return value
 
 
 def from_plain(kind: type[T], plain: Any, name: str = "model") -> T:
@@ -50,6 +53,8 @@ def check_array(name: str, values: NDArray[Any] | None, *shape: int, gaps: bool 
 
 
 def _read(kind: Any, plain: Any, name: str) -> Any:
+    if kind is Any or (type(plain) is kind and (kind is not int or abs(plain) < 2**53)):
+        return plain
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return _read(_member(kind, plain, name), plain, name)
@@ -61,11 +66,9 @@ def _read(kind: Any, plain: Any, name: str) -> Any:
         return tuple(_read(arguments[0], item, name) for item in plain)
     if origin is dict and isinstance(plain, dict):
         return {key: _read(arguments[1], item, key) for key, item in plain.items()}
-    if kind is float and (plain is None or type(plain) in (int, float)):
+    if kind is float and type(plain) in (int, NoneType):
         return np.nan if plain is None else float(plain)
-    if kind is Any or (type(plain) is kind and (kind is not int or abs(plain) < 2**53)):
-        return plain
-    if isinstance(kind, type) and issubclass(kind, Enum):
+    if isinstance(kind, type) and issubclass(kind, StrEnum):
         return kind(plain)
     raise ValueError(f"{name!r} cannot be {plain!r:.40}")
 
