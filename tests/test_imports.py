@@ -1,8 +1,10 @@
-"""Start-up stays quick only while the heavy libraries stay unloaded."""
+"""No module imports itself by way of others, and the heavy libraries stay unloaded for a quick start."""
 
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 HEAVY = {"sklearn", "matplotlib", "polars", "numba", "dask", "pandas", "bokeh", "scipy.stats"}
@@ -30,3 +32,10 @@ def test_a_small_fit_on_arrays_needs_only_numpy_and_scipy():
     loaded = loaded_by(code)
     assert "numpy" in loaded
     assert not loaded & HEAVY
+
+
+def test_there_is_no_import_circle():
+    """The contracts in pyproject.toml do not see a circle through a package's own `__init__`."""
+    graph = grimp.build_graph("steadfit", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "steadfit.core.errors" in TopologicalSorter(imports).static_order()  # raises at a circle
