@@ -70,6 +70,7 @@ def test_plots(run):
     assert Path("pictures/learning_curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.filterwarnings("ignore::steadfit.PredictionWarning")
 def test_k_nn_on_a_streamed_file_equals_k_nn_in_memory(run):
     new = {"height": [1.6, None, 1.8]}
     held, streamed = (sf.knn("people.csv", "weight", features=["height"], stream=s) for s in (False, True))

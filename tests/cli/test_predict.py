@@ -121,7 +121,7 @@ def test_no_rows_give_a_header(tmp_path):
 
 def test_a_folder_comes_out_in_order(tmp_path, model):
     (tmp_path / "parts").mkdir()
-    frame = pl.DataFrame({"size": np.arange(300_000) / 7, "shop": "b"})
+    frame = pl.DataFrame({"size": np.arange(300_000) / 70_001, "shop": "b"})
     frame[:250_000].write_csv("parts/1.csv")
     frame[250_000:].write_csv("parts/2.csv")
     predict("parts", "-o", "out.csv")
@@ -178,3 +178,12 @@ def test_unbuffered_output_is_not_cut_short_in_silence(monkeypatch):
 def test_csv_is_never_written_under_another_formats_name(output):
     with pytest.raises(sf.UsageError, match="written as CSV"):
         predict("train.csv", "-o", output)
+
+
+def test_a_row_far_outside_the_training_range_is_predicted_with_a_remark():
+    rows, notes = predict(text="size,shop\n2,a\n1980,a\n,a\n")
+    np.testing.assert_allclose(column(rows), [5, 3961, np.nan], rtol=0.01)
+    assert [bool(row["reason"]) for row in rows] == [False, True, True]
+    assert "A doubtful prediction for 1 of 3 rows" in notes
+    assert f"line 3: {rows[1]['reason']}" in notes
+    assert "size" in rows[1]["reason"]

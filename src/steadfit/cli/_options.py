@@ -43,47 +43,51 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _shared(name: str, kind: Any, metavar: str | None, text: str, switch: str = "") -> inspect.Parameter:
+def parameter(name: str, kind: Any, metavar: str | None, text: str, switch: str = "") -> inspect.Parameter:
+    """An option that is None unless it is given."""
     annotation = Annotated[kind | None, option(metavar, text, switch or flag(name))]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 FILE = typer.Argument(metavar="FILE", help="A table, a folder, a quoted glob, or - for standard input.")
 _COLUMNS = [
-    _shared("target", str, "COL", "The column to predict: a name, or a position from 1."),
-    _shared("features", str, "A,B", "The columns to predict it from. Default: all the others."),
-    _shared("weights", str, "COL", "A column of weights, of which only the ratios matter."),
-    _shared("exclude", str, "A,B", "Columns to leave out."),
-    _shared("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
-    _shared("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
-    _shared(
+    parameter("target", str, "COL", "The column to predict: a name, or a position from 1."),
+    parameter("features", str, "A,B", "The columns to predict it from. Default: all the others."),
+    parameter("weights", str, "COL", "A column of weights, of which only the ratios matter."),
+    parameter("exclude", str, "A,B", "Columns to leave out."),
+    parameter("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
+    parameter("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
+    parameter(
         "stream", bool, None, "Read in passes, not into memory. Default: by size.", "--stream/--no-stream"
     ),
-    _shared("scheduler", str, "ADDRESS", "Fit on the Dask cluster with this scheduler."),
+    parameter("scheduler", str, "ADDRESS", "Fit on the Dask cluster with this scheduler."),
 ]
-_READING = [
-    _shared("sheet", str, "NAME", "The sheet of a workbook: a name, or a position from 1."),
-    _shared("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
-    _shared("skip", int, "N", "Ignore the first N lines."),
-    _shared("separator", str, "CHAR", "What separates fields: a character, tab or space."),
-    _shared("decimal", str, "point|comma", "The decimal mark."),
-    _shared("dates", str, "dmy|mdy", "Whether 03/04/2020 has the day or the month first."),
-    _shared("clock", str, "h:m|m:s", "Whether 12:30 is hours and minutes, or minutes and seconds."),
-    _shared("first_year", int, "YEAR", "The earliest year that two digits can mean. Default: 1969."),
-    _shared("numbers", str, "A,B", "Columns to take as numbers, ignoring what is beside them: <0.1, 5+."),
-    _shared("missing", str, "A,B", "More values that mean missing, such as -999."),
-    _shared("encoding", str, "NAME", "The text encoding, if not UTF-8, UTF-16 or cp1252."),
+READING = [
+    parameter("sheet", str, "NAME", "The sheet of a workbook: a name, or a position from 1."),
+    parameter("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
+    parameter("skip", int, "N", "Ignore the first N lines."),
+    parameter("separator", str, "CHAR", "What separates fields: a character, tab or space."),
+    parameter("decimal", str, "point|comma", "The decimal mark."),
+    parameter("dates", str, "dmy|mdy", "Whether 03/04/2020 has the day or the month first."),
+    parameter("clock", str, "h:m|m:s", "Whether 12:30 is hours and minutes, or minutes and seconds."),
+    parameter("first_year", int, "YEAR", "The earliest year that two digits can mean. Default: 1969."),
+    parameter("numbers", str, "A,B", "Columns to take as numbers, ignoring what is beside them: <0.1, 5+."),
+    parameter("missing", str, "A,B", "More values that mean missing, such as -999."),
+    parameter("encoding", str, "NAME", "The text encoding, if not UTF-8, UTF-16 or cp1252."),
 ]
 
 
-def with_reading(command: Command) -> Command:
-    """Add the options that say how a file is written. The command gets those given as `reading`, a dict."""
+def with_options(name: str, parameters: list[inspect.Parameter]) -> Callable[[Command], Command]:
+    """Add a set of options to a command, which gets those that were given as the dict `name`."""
 
-    def run(**options: Any) -> None:
-        reading = _take(options, _READING)
-        command(reading=reading, **options)
+    def add(command: Command) -> Command:
+        def run(**options: Any) -> None:
+            options[name] = _take(options, parameters)
+            command(**options)
 
-    return _with_parameters(run, command, "reading", [], _READING)
+        return _with_parameters(run, command, name, [], parameters)
+
+    return add
 
 
 def with_dataset(command: Command) -> Command:
@@ -93,7 +97,7 @@ def with_dataset(command: Command) -> Command:
     """
 
     def run(file: str | None, **options: Any) -> None:
-        reading = _take(options, _COLUMNS + _READING)
+        reading = _take(options, _COLUMNS + READING)
         if file is None and reading:
             raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
         reading["label"] = options.get("groups") or options.get("time")
@@ -103,7 +107,7 @@ def with_dataset(command: Command) -> Command:
     file = inspect.Parameter(
         "file", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[str | None, FILE]
     )
-    return _with_parameters(run, command, "dataset", [file, *_COLUMNS[:3]], _COLUMNS[3:] + _READING)
+    return _with_parameters(run, command, "dataset", [file, *_COLUMNS[:3]], _COLUMNS[3:] + READING)
 
 
 def _load(file: str, options: dict[str, Any]) -> Any:
@@ -127,12 +131,12 @@ def _with_parameters(
 ) -> Command:
     """Show Typer the command's own parameters, less the one that `run` supplies, among the shared ones."""
     own = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in inspect.signature(command).parameters.values()
-        if parameter.name != given
+        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for each in inspect.signature(command).parameters.values()
+        if each.name != given
     ]
     parameters = [*before, *own, *after]
     wrapped: Any = functools.wraps(command)(run)
     wrapped.__signature__ = inspect.Signature(parameters)
-    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
     return run

@@ -8,18 +8,39 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, Plots, draw, flag, option, with_dataset
+from steadfit.cli._options import AsJson, Plots, draw, flag, option, parameter, with_dataset, with_options
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import check_output
+from steadfit.core.settings import one_of
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
     from steadfit.solvers import Solver
 
 
+SETTINGS = [  # of the solvers
+    parameter("step", float, "S", "gd, sgd: the step size. Default: chosen."),
+    parameter("iterations", int, "N", "gd, sgd: steps to take. Default: enough."),
+    parameter("start", str, "B0,B1", "gd, sgd: the first intercept and coefficients."),
+    parameter("momentum", float, "M", "gd, sgd: the share of a move that is kept."),
+    parameter("tolerance", float, "E", "gd, sgd: of the optimality check."),
+    parameter("scale", bool, None, "gd, sgd: whether to standardise columns.", "--scale/--no-scale"),
+    parameter("epochs", int, "N", "sgd: passes over the rows."),
+    parameter("batch_size", int, "N", "sgd: rows in a batch."),
+    parameter("seed", int, "N", "sgd: for drawing batches."),
+    parameter("ranges", str, "LO:HI,LO:HI", "grid: for the intercept and each column."),
+    parameter("spacing", float, "D", "grid: the distance between values."),
+    parameter("points", int, "N", "grid: values to try in each range."),
+    parameter("zoom", int, "N", "grid: finer grids to lay round the best point."),
+    parameter("verbose", bool, None, "Print each step on standard error."),
+]
+
+
 @with_dataset
+@with_options("settings", SETTINGS)
 def command(
     dataset: "Dataset",
+    settings: dict[str, Any],
     loss: Annotated[str | None, option("NAME", "mse (the default), mae, huber, mm or quantile.")] = None,
     tau: Annotated[list[str] | None, option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
     delta: Annotated[float | None, option("D", "Fix Huber's delta, in the target's units.")] = None,
@@ -30,46 +51,16 @@ def command(
     plots: Plots = None,
     as_json: AsJson = False,
     solver: Annotated[str | None, option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
-    step: Annotated[float | None, option("S", "gd, sgd: the step size. Default: chosen.")] = None,
-    iterations: Annotated[int | None, option("N", "gd, sgd: steps to take. Default: enough.")] = None,
-    start: Annotated[str | None, option("B0,B1", "gd, sgd: the first intercept and coefficients.")] = None,
-    momentum: Annotated[float | None, option("M", "gd, sgd: the share of a move that is kept.")] = None,
-    tolerance: Annotated[float | None, option("E", "gd, sgd: of the optimality check.")] = None,
-    scale: Annotated[bool | None, typer.Option(help="gd, sgd: whether to standardise columns.")] = None,
-    epochs: Annotated[int | None, option("N", "sgd: passes over the rows.")] = None,
-    batch_size: Annotated[int | None, option("N", "sgd: rows in a batch.")] = None,
-    seed: Annotated[int | None, option("N", "sgd: for drawing batches.")] = None,
-    ranges: Annotated[str | None, option("LO:HI,LO:HI", "grid: for the intercept and each column.")] = None,
-    spacing: Annotated[float | None, option("D", "grid: the distance between values.")] = None,
-    points: Annotated[int | None, option("N", "grid: values to try in each range.")] = None,
-    zoom: Annotated[int | None, option("N", "grid: finer grids to lay round the best point.")] = None,
-    verbose: Annotated[bool, typer.Option("--verbose", help="Print each step on standard error.")] = False,
 ) -> None:
     """Fit a linear model and print its coefficients, with standard errors."""
     import steadfit as sf
-    from steadfit.inference.uncertainty import check_kind, tail
+    from steadfit.inference.uncertainty import ERROR_KINDS, tail
     from steadfit.present.fit_json import model_json
 
-    check_kind(errors)
+    one_of("errors", errors, ERROR_KINDS)
     tail(level)
     losses = _losses(loss, sorted({t for text in tau or [] for t in _numbers("tau", text)}), delta)
-    method = _solver(
-        solver,
-        step=step,
-        iterations=iterations,
-        start=start and _numbers("start", start),
-        momentum=momentum,
-        tolerance=tolerance,
-        scale=scale,
-        epochs=epochs,
-        batch_size=batch_size,
-        seed=seed,
-        ranges=ranges and [_numbers("ranges", pair, ":") for pair in ranges.split(",")],
-        spacing=spacing,
-        points=points,
-        zoom=zoom,
-        verbose=verbose or None,
-    )
+    method = _solver(solver, settings)
     if save is not None:
         check_output(save, dataset.sources)
 
@@ -92,7 +83,7 @@ def command(
     for fit in fits:
         if not fit.converged:
             unsaved = "" if save is None else " Nothing was saved."
-            unchecked = fit.status is sf.Status.ON_GRID and zoom is None
+            unchecked = fit.status is sf.Status.ON_GRID and "zoom" not in settings
             advice = " A grid alone is never checked for optimality: add --zoom 40." if unchecked else ""
             raise DataError(f"No converged fit: {fit.status}. {fit.message}{advice}{unsaved}")
 
@@ -116,13 +107,16 @@ def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[A
     return [Quantile(tau) for tau in taus] or [loss if delta is None else Huber(delta)]
 
 
-def _solver(name: str | None, **settings: Any) -> "Solver | None":
+def _solver(name: str | None, settings: dict[str, Any]) -> "Solver | None":
     from steadfit.solvers import NAMED, as_solver
 
     solver: Any = as_solver(name)
-    given = {key: value for key, value in settings.items() if value is not None}
-    for key in given:
+    for key in settings:
         if not hasattr(solver, key):
             users = [short for short, kind in NAMED.items() if hasattr(kind(), key)]
             raise UsageError(f"{flag(key)} is for --solver {' or '.join(users)}.")
-    return None if solver is None else replace(solver, **given)
+    if "start" in settings:
+        settings["start"] = _numbers("start", settings["start"])
+    if "ranges" in settings:
+        settings["ranges"] = [_numbers("ranges", pair, ":") for pair in settings["ranges"].split(",")]
+    return None if solver is None else replace(solver, **settings)

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from steadfit.cli._console import show_notes
-from steadfit.cli._options import FILE, option, with_reading
+from steadfit.cli._options import FILE, READING, option, with_options
 
 
-@with_reading
+@with_options("reading", READING)
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL.json", help="A model written by --save.")],
     file: Annotated[str, FILE],

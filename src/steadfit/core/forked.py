@@ -21,12 +21,12 @@ except Exception as error:
     result = error
 pickle.dump(result, sys.stdout.buffer)
 """
-_stranded = False  # forked from a process that had loaded Polars
+_would_hang = False  # forked from a process that had loaded Polars
 
 
 def _after_fork() -> None:
-    global _stranded
-    _stranded = "polars" in sys.modules
+    global _would_hang
+    _would_hang = "polars" in sys.modules
 
 
 if hasattr(os, "register_at_fork"):
@@ -47,7 +47,7 @@ def isolated(function: Callable[..., T], *arguments: Any) -> T:
 
 def with_polars(function: Callable[..., T], *arguments: Any) -> T:
     """Call a function that uses Polars: here, unless it would hang here."""
-    if not _stranded:
+    if not _would_hang:
         return function(*arguments)
     stuck = UsageError("Polars cannot run after fork. Start processes with 'spawn' or 'forkserver'.")
     if any(type(argument).__module__.startswith("polars") for argument in arguments):
@@ -58,5 +58,5 @@ def with_polars(function: Callable[..., T], *arguments: Any) -> T:
         raise stuck from None
 
 
-def stranded() -> bool:
-    return _stranded
+def polars_would_hang() -> bool:
+    return _would_hang

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
-from steadfit.core.forked import stranded
+from steadfit.core.forked import polars_would_hang
 from steadfit.rows import Dense, Design
 from steadfit.rows.block import check_finite
 from steadfit.tables.kinds import is_file, library
@@ -57,7 +57,7 @@ def is_table(data: Any) -> bool:
 
 def is_frame(data: Any) -> bool:
     """A pandas or Polars frame that this process can read."""
-    usable = ("pandas",) if stranded() else ("pandas", "polars")
+    usable = ("pandas",) if polars_would_hang() else ("pandas", "polars")
     return type(data).__name__ == "DataFrame" and library(data) in usable
 
 

@@ -8,34 +8,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
-import numpy as np
 import polars as pl
 
-from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import atomic_write
 from steadfit.core.progress import track
-from steadfit.core.wording import listing, printable
-from steadfit.inference.uncertainty import tail
+from steadfit.core.wording import counted, listing, printable
+from steadfit.data.encoding import Batch
+from steadfit.models.base import Model, Predictions
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
 
-if TYPE_CHECKING:
-    from steadfit.models.base import Model
-    from steadfit.tables.batch import Batch
-
 NOT_CSV = re.compile(r"\.(arrow|bz2|feather|gz|json|jsonl|mat|npy|ods|parq|parquet|pq|xls[bmx]?|xz|zip|zst)")
 SHOWN_REASONS, SHOWN_PLACES = 10, 5
-OVERFLOW = "the values are too large to predict from"
 
 FORMULA = r"^(?:[\t\r]|[\s\p{C}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"  # with the full-width signs
 NUMBER = r"^ *[+-] ?\p{Sc}? ?[.,]?[0-9][0-9.,' \xA0]*(?:[eE][+-]?[0-9]+)? ?[%\p{Sc}]? *$"
 
 
 def write_predictions(
-    model: "Model",
+    model: Model,
     table: str,
     output: str,
     level: float | None,
@@ -47,22 +41,17 @@ def write_predictions(
     if NOT_CSV.fullmatch(suffix):
         raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
     if level is not None:
-        tail(level)
-        if isinstance(model, Quantiles):
-            raise UsageError(
-                "The quantiles of this model are its intervals. Leave out --interval and --level."
-            )
+        model.margins(level)  # refused now, if it will be
 
     batches = model.encoding.batches(table, cells=True, **reading)
-    first, gaps = next(batches), _Gaps()
+    first, gaps, doubts = next(batches), _Tally("No prediction"), _Tally("A doubtful prediction")
     own = first.cells.columns
     with _opened(output, [*protect, *first.places.files]) as out:
         for batch in track(chain([first], batches), "Predicting"):
-            figures, reasons = _predict(model, batch, level)
-            gaps.add(batch, reasons)
-            why = pl.repeat(None, len(batch.X), dtype=pl.String, eager=True)
-            added = {name: pl.Series(values, nan_to_null=True) for name, values in figures.items()}
-            added["reason"] = why.scatter(list(reasons), list(reasons.values())) if reasons else why
+            found = model.predict_batch(batch, level)
+            gaps.add(batch, found.reasons)
+            doubts.add(batch, found.remarks)
+            added = _new_columns(model, found)
             frame = pl.DataFrame(
                 [_as_typed(batch.cells[name]) for name in own]
                 + [values.alias(_unused(name, own)) for name, values in added.items()]
@@ -78,40 +67,33 @@ def write_predictions(
     ]
     if isinstance(model, Fit | Quantiles) and not model.converged:
         notes.append("The saved fit had not converged.")
-    return notes + gaps.notes()
+    return notes + gaps.notes() + doubts.notes()
 
 
-def _predict(model: "Model", batch: "Batch", level: float | None) -> tuple[dict[str, Floats], dict[int, str]]:
-    """The new columns by name, and the reason for each row that is left empty."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if isinstance(model, Quantiles):
-            names = [f"quantile_{tau}" for tau in model.taus]
-            figures = dict(zip(names, model.predict(batch).T, strict=True))
-        elif level is None:
-            figures = {"prediction": model.predict(batch)}
-        elif isinstance(model, Fit):
-            lower, upper = model.predict_interval(batch, level)
-            figures = {"prediction": model.predict(batch), "lower": lower, "upper": upper}
-        else:  # `predict_interval` would search for the neighbours again
-            centre, (below, above) = model.predict(batch), model.errors.bounds(tail(level))
-            figures = {"prediction": centre, "lower": centre + below, "upper": centre + above}
-    empty = ~np.logical_and.reduce([np.isfinite(values) for values in figures.values()])
-    empty[list(batch.reasons)] = True
-    reasons = {row: batch.reasons.get(row, OVERFLOW) for row in np.flatnonzero(empty).tolist()}
-    return {name: np.where(empty, np.nan, values) for name, values in figures.items()}, reasons
+def _new_columns(model: Model, found: Predictions) -> dict[str, pl.Series]:
+    if isinstance(model, Quantiles):
+        figures = {f"quantile_{tau}": values for tau, values in zip(model.taus, found.values.T, strict=True)}
+    else:
+        figures = {"prediction": found.values}
+    if found.bounds:
+        figures["lower"], figures["upper"] = found.bounds
+    why = pl.repeat(None, len(found.values), dtype=pl.String, eager=True)
+    if causes := dict(sorted((found.reasons | found.remarks).items())):
+        why.scatter(list(causes), list(causes.values()))
+    return {name: pl.Series(values, nan_to_null=True) for name, values in figures.items()} | {"reason": why}
 
 
-class _Gaps:
-    """The rows left without a prediction: all are counted, and the first few are named."""
+class _Tally:
+    """The rows that have some trouble: all are counted, and the first few are named."""
 
-    def __init__(self) -> None:
-        self.rows = self.empty = 0
+    def __init__(self, trouble: str) -> None:
+        self.trouble, self.rows, self.troubled = trouble, 0, 0
         self.counts: Counter[str] = Counter()
         self.places: dict[str, list[str]] = {}
 
-    def add(self, batch: "Batch", reasons: dict[int, str]) -> None:
-        self.rows += len(batch.X)
-        self.empty += len(reasons)
+    def add(self, batch: Batch, reasons: dict[int, str]) -> None:
+        self.rows += len(batch.ids)
+        self.troubled += len(reasons)
         for row, reason in reasons.items():
             if reason in self.counts or len(self.counts) < SHOWN_REASONS:
                 self.counts[reason] += 1
@@ -119,12 +101,12 @@ class _Gaps:
                     self.places.setdefault(reason, []).append(batch.places(batch.ids[row]))
 
     def notes(self) -> list[str]:
-        if not self.empty:
+        if not self.troubled:
             return []
-        notes = [f"No prediction for {self.empty:,} of {self.rows:,} rows; the output says why for each."]
-        for reason, places in self.places.items():
-            notes.append(f"{listing(places, self.counts[reason])}: {reason}")
-        if rest := self.empty - self.counts.total():
+        of_all = f"{self.troubled:,} of {counted(self.rows, 'row')}"
+        notes = [f"{self.trouble} for {of_all}; the output says why for each."]
+        notes += [f"{listing(places, self.counts[why])}: {why}" for why, places in self.places.items()]
+        if rest := self.troubled - self.counts.total():
             notes.append(f"{rest:,} more for other reasons.")
         return notes
 
