@@ -14,6 +14,7 @@ import steadfit as sf
 from steadfit import plots, textbook
 from steadfit.analysis.plane import Plane
 from steadfit.data.simulate import people
+from steadfit.rows.design import Levels
 from tests.own_losses import LogCosh
 
 # A missing glyph or a collapsed layout is a warning. Unclosed sockets come from the cluster tests.
@@ -253,4 +254,35 @@ def test_a_minimum_beyond_the_grid_is_said_to_be_out_of_view():
     fit = sf.fit(x, 1 + 2 * x, solver=sf.GridSearch([(50, 60), (7, 9)], 1))
     assert (
         drawn(plots.contours, fit).get_legend().get_texts()[0].get_text() == "minimum, out of view at (1, 2)"
+    )
+
+
+def test_powers_far_from_zero_are_drawn_as_they_predict():
+    year = np.linspace(2000, 2020, 200)
+    y = (year - 2010) ** 3 + np.sin(year * 50)
+    fits = {
+        "all": sf.fit({"year": year, "y": y}, "y", powers={"year": 4}),
+        "early": sf.fit({"year": year[:120], "y": y[:120]}, "y", powers={"year": 4}),
+    }
+    ax = drawn(plots.lines, fits)
+    for label, fit in fits.items():
+        x, height = line(ax, label).get_data()
+        assert_allclose(height[5:100], fit.predict({"year": x[5:100]}), atol=1e-6)
+    assert_allclose(line(ax, "all").get_ydata(), (x - 2010) ** 3, atol=0.5)
+
+
+def test_thousands_of_levels_are_never_written_out_and_the_commonest_show_all_their_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    codes = np.r_[np.arange(40_000) % 2_000, np.arange(240) % 12 * 100]  # 20 rows each, but 40 in twelve
+    x = rng.normal(size=len(codes))
+    y = 2 * x + codes / 100 + rng.normal(0, 0.01, len(codes))
+    fit = sf.fit({"x": x, "shop": np.char.add("s", codes.astype(str)), "y": y}, "y")
+    monkeypatch.setattr(Levels, "dense", lambda self: pytest.fail("The levels were written out."))
+    ax = drawn(plots.lines, fit, "shop")
+    shown = [int(text.get_text()[1:]) for text in ax.get_xticklabels()]
+    assert sorted(shown) == list(range(0, 1200, 100))
+    assert len(ax.lines[0].get_xdata()) == 480
+    assert np.ptp(line(ax, "MSE").get_ydata()[::3] - np.divide(shown, 100)) < 0.02
+    assert np.polyfit(*line(drawn(plots.lines, fit, "x"), "MSE").get_data(), 1)[0] == pytest.approx(
+        2, abs=0.01
     )

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
-from steadfit.core.wording import counted, interval, named, significant, trimmed, within
-from steadfit.inference.uncertainty import Errors, Unavailable
+from steadfit.core.arrays import Floats
+from steadfit.inference import Errors, standard_errors
 from steadfit.models.linear import Fit
 from steadfit.rows import Block
 from steadfit.tables.field import Field
+from steadfit.terms import Category, Number
 
 CHANCE = 0.05  # of calling any effect clear when none is real
-ROUNDING = 1e-9
+ROUNDING = 1e-9  # of the target's spread; in a perfect fit, nothing else can rule an effect out
 PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
 
 
@@ -21,45 +21,41 @@ class Effect(NamedTuple):
     column: Field
     size: float  # the standard deviation of the column's part in the predictions
     clear: bool  # whether chance is ruled out
-    words: str
+    kind: str  # what `change` is for: a "step", a "period", a "switch" from 0 to 1, a "level" or a "curve"
+    step: float | str  # its size, or the name of the period or the level
+    change: float  # for a curve, its range among nine rows in ten
+    margin: float  # of the 95% interval
 
 
 def effects(fit: Fit, rows: Block) -> list[Effect]:
     """Largest first, without the columns that are aliased."""
-    errors = errors_of(fit)
+    beta, errors = fit.solution.beta, fit.errors_or_reason()
     if isinstance(errors, str):
-        errors = Errors(fit.beta, np.full(len(fit.beta), np.nan), 1, "")
+        errors = Errors(beta, np.full(len(beta), np.nan), 1, "")
+    elif fit.encoding.centred and fit.problem:  # the p-values of raw powers would depend on the origin
+        errors = standard_errors(fit.problem, fit.solution)["robust"]
     # Bonferroni's rule: among many terms, some would pass a 5% test by luck.
-    clear = (errors.p_values[1:] < CHANCE / max(fit.rank - 1, 1)) | (errors.stderr[1:] == 0)
-    margin = (errors.interval()[1] - fit.beta)[1:]
-    found, start = [], 0
-    for column in fit.encoding.inputs:
-        terms, start = np.arange(start, start + len(column.terms)), start + len(column.terms)
-        if not fit.coef[terms].any() and {fit.names[j] for j in terms} <= set(fit.aliased):
+    certain = (errors.p_values[1:] < CHANCE / max(fit.rank - 1, 1)) | (errors.stderr[1:] == 0)
+    clear, margins = certain & (beta[1:] != 0), (errors.interval()[1] - beta)[1:]
+    aliased, rounding, found = set(fit.aliased), ROUNDING * _spread(rows.y, rows), []
+    for term, span in zip(fit.encoding.terms, fit.encoding.spans, strict=True):
+        if aliased.issuperset(term.names):
             continue
-        part = rows.X[:, terms] @ fit.coef[terms]
-        if column.kind == "category":
-            words = _level(column, terms, rows, fit.coef, margin, clear)
-        elif column.powers == (1,):
-            words = _slope(column, rows.X[:, terms[0]], fit.coef[terms[0]], margin[terms[0]])
+        values, coef, margin = term.values(rows.design, span), beta[1:][span], margins[span]
+        part = term.build(values).times(coef)
+        contrast: tuple[str, float | str, float, float]
+        if isinstance(term, Category):  # the level that accounts for most, among the clear ones if any
+            shares = np.bincount(values, minlength=term.width + 1)[1:] / rows.n
+            k = np.lexsort((np.abs(coef) * np.sqrt(shares * (1 - shares)), clear[span]))[-1]
+            contrast = "level", term.field.levels[k + 1], coef[k], margin[k]
+        elif isinstance(term, Number):
+            kind, step, length = _round_step(term.field, values)
+            contrast = kind, step, coef[0] * length, margin[0] * length
         else:
-            low, high = np.quantile(part, [0.05, 0.95])
-            words = (
-                f"a curve that moves the prediction by up to {significant(high - low)} among nine rows in ten"
-            )
-        sure = bool((clear[terms] & (fit.coef[terms] != 0)).any())
-        found.append(Effect(column, _spread(part, rows), sure, f"{named(column.name)}: {words}."))
-    rounding = ROUNDING * _spread(rows.y, rows)  # in a perfect fit, nothing else can rule an effect out
-    found = [effect._replace(clear=effect.clear and effect.size > rounding) for effect in found]
+            contrast = "curve", "", np.ptp(np.quantile(part, [0.05, 0.95])), np.nan
+        size = _spread(part, rows)
+        found.append(Effect(term.field, size, bool(clear[span].any()) and size > rounding, *contrast))
     return sorted(found, key=lambda effect: -effect.size)
-
-
-def errors_of(fit: Fit) -> Errors | str:
-    """The robust standard errors, or why there are none."""
-    try:
-        return fit.errors()
-    except Unavailable as reason:
-        return str(reason)
 
 
 def _spread(values: Floats, rows: Block) -> float:
@@ -67,33 +63,14 @@ def _spread(values: Floats, rows: Block) -> float:
     return float(np.sqrt(rows.total(centred * centred) / rows.weight))
 
 
-def _slope(column: Field, x: Floats, coef: float, margin: float) -> str:
-    """For a round step that is common in the data: a slope for each metre of height means little."""
+def _round_step(column: Field, x: Floats) -> tuple[str, float | str, float]:
+    """The kind, name and length of a step that is common in the data: a metre of height is not."""
     spread = float(x.std()) or 1.0
     if column.kind == "time":
         period = next((name for name, days in PERIODS.items() if days <= 2 * spread), "second")
-        return _change(coef, margin, PERIODS[period], f"for each {period} later")
+        return "period", period, PERIODS[period]
     if np.isin(x, (0, 1)).all():
-        return _change(coef, margin, 1, "where it is 1 and not 0")
+        return "switch", 1.0, 1.0
     step = 10.0 ** floor(log10(2 * spread))
     step = max(step, 1.0) if (x == x.round()).all() else step
-    return _change(coef, margin, step, f"for each increase of {trimmed(step)}")
-
-
-def _level(column: Field, terms: Ints, rows: Block, coef: Floats, margin: Floats, clear: Floats) -> str:
-    """The category that accounts for most, among the clear ones if there are any."""
-    weight = np.abs(coef[terms]) * rows.X[:, terms].std(axis=0)
-    k = int(np.lexsort((weight, clear[terms]))[-1])
-    against = f"for {named(column.levels[k + 1])} against {named(column.levels[0])}"
-    others = f"; see the coefficients for {counted(len(terms) - 1, 'more level')}" * (len(terms) > 1)
-    return _change(coef[terms[k]], margin[terms[k]], 1, against) + others
-
-
-def signed(text: str) -> str:
-    return text if text[0] == "−" or text == "0" else f"+{text}"
-
-
-def _change(coef: float, margin: float, step: float, condition: str) -> str:
-    change, margin = coef * step, margin * step
-    bounds = interval(change, margin)
-    return f"{signed(within(change, margin))} {condition}" + f" (95% interval {bounds})" * bool(bounds)
+    return "step", step, step

@@ -1,14 +1,14 @@
 """The cost over two coefficients, framed round a search. Plots and the explorer both draw it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, typical_size
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.parallel import serial_blas
-from steadfit.inference.training import unchanged_problem
+from steadfit.inference import check_unchanged
 from steadfit.losses import Loss
 from steadfit.models.linear import Fit
 from steadfit.rows import ArrayRows
@@ -32,7 +32,7 @@ class Plane:
     cost: Floats  # the mean loss at (axes[0][i], axes[1][j])
     labels: tuple[str, str]
     minimum: Floats
-    bottom: Floats  # all the coefficients there, in the user's units
+    bottom: Floats  # all the coefficients there, on the columns of the design
     paths: tuple[Floats, ...]  # one for each fit; that of an exact fit is empty
     grid: tuple[Floats, Floats] | None  # the values that a grid search tried first
     notes: tuple[str, ...]
@@ -51,23 +51,25 @@ class Plane:
         if not squared and whole.moments.n > size:
             problem = Problem(ArrayRows.of(whole.rows.sample(size)), whole.intercept)
             notes.append(f"Contours from a sample of {size:,} of the {fit.n_rows:,} rows.")
-        bottom = fit.beta if fit.converged else solve(problem, fit.loss).beta
+        bottom = fit.solution.beta if fit.converged else solve(problem, fit.loss).beta
         pair = _pair(fit, coordinates, bottom, which)
         origin = coordinates.from_user(bottom)
         minimum = origin[pair]
         with np.errstate(all="ignore"):
-            steps = [run.history.parameters if run.history else bottom[None][:0] for run in (fit, *others)]
+            histories = [run.solution.history for run in (fit, *others)]
+            steps = [history.parameters if history else bottom[None][:0] for history in histories]
             paths = tuple(coordinates.from_user(each)[:, pair] for each in steps)
 
         tried = grid and tuple(grid.axes[j - (not fit.has_intercept)] for j in coordinates.free[pair])
         noise = typical_size(whole.rows.sample(1000).residual(bottom)) or 1.0
-        bounds = window(minimum, paths, noise / np.linalg.norm(coordinates.stretch[:, pair], axis=0))
+        units = np.equal.outer(pair, np.arange(len(origin))).astype(np.float64)  # one along each axis
+        bounds = _window(minimum, paths, noise / np.linalg.norm(units @ coordinates.stretch.T, axis=1))
         for k, values in enumerate(tried or ()):
             if len(values) > 1:
                 bounds[k] = values[[0, -1]] + 0.03 * np.ptp(values) * np.array([-1, 1])
         first, second = np.linspace(bounds[:, 0], bounds[:, 1], SQUARED_POINTS if squared else POINTS).T
         origin[pair] = 0.0
-        directions = coordinates.to_user(np.eye(len(origin))[pair])
+        directions = coordinates.to_user(units)
         cost = _surface(problem, fit.loss, coordinates.to_user(origin), directions, [first, second])
         if len(origin) > 2:
             notes.append("The other coefficients are held at their best values.")
@@ -75,7 +77,7 @@ class Plane:
         return cls((first, second), cost, (across, up), minimum, bottom, paths, tried, tuple(notes))
 
 
-def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
+def _window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
     """(low, high) on each axis: a square in `unit`s round the minimum and the paths, until they escape."""
     near = minimum[None]
     for path in paths:
@@ -115,6 +117,11 @@ def _pair(fit: Fit, coordinates: Coordinates, bottom: Floats, which: Which) -> l
 
 
 def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, axes: list[Floats]) -> Floats:
+    """The mean loss at origin + a directions[0] + b directions[1], for each a and b of `axes`."""
+    if loss.exact_form != "squared":  # each direction becomes a column, however many X has
+        rows = problem.rows.collect()
+        problem = Problem(ArrayRows(rows.design.times(directions[:, 1:].T), rows.residual(origin), rows.w))
+        origin, directions = np.zeros(3), np.column_stack([directions[:, 0], np.eye(2)])
     plain = raw(problem)
     with serial_blas():
         landscape = Landscape(problem, loss, plain)
@@ -123,4 +130,5 @@ def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, a
 
 def training_problem(fit: Fit) -> Problem:
     """The rows behind a fit, checked to be unchanged. A run that overflowed can still be drawn."""
-    return unchanged_problem(replace(fit, beta=np.nan_to_num(fit.beta)))
+    check_unchanged(fit._training)
+    return fit._training

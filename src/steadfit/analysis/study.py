@@ -8,25 +8,28 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.analysis.choice import MUCH, best_linear
 from steadfit.analysis.comparison import compare
-from steadfit.analysis.effects import Effect, effects, errors_of
+from steadfit.analysis.effects import Effect, effects
 from steadfit.analysis.leaderboard import Comparison, Entry
+from steadfit.analysis.recoding import Recoding
 from steadfit.analysis.suspects import Outliers, outliers
+from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
-from steadfit.losses import Loss, as_loss, registered_name
+from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import Fit, fit, fit_problem
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.terms import Category
 
 LOSSES = ("mse", "mae", "huber", "mm")
 SAMPLE_CELLS = 500_000  # of the rows on which features are ranked and the suspects' pull is measured
-WIDE = 300  # terms, beyond which the report does without MM and the search for suspects
+WIDE = 300  # terms beside the largest category, beyond which there is no MM and no search for suspects
 SECOND_SAMPLE = 5_000  # rows of the comparison without the suspects
-SWAY = 0.1  # suspects matter once they move least squares by this share of a typical error
 COMPARISON, SUSPECTS = "comparison", "suspects"
 
 
@@ -37,6 +40,7 @@ class Study:
     comparison: Comparison | None
     outliers: Outliers | None
     failures: dict[str, str]  # why COMPARISON, SUSPECTS or the fit under some loss is missing
+    losses: dict[str, Loss]  # of `fits`, as they were asked for
     compare: Callable[..., Comparison]  # with the user's loss and folds
 
     @classmethod
@@ -48,7 +52,8 @@ class Study:
         time: str | None = None,
     ) -> "Study":
         """Only least squares must succeed: if it cannot, the table itself is at fault."""
-        p = dataset.rows.n_columns
+        widths = [term.width for term in dataset.encoding.terms if isinstance(term, Category)]
+        p = dataset.rows.n_columns - max(widths, default=0)
         usual = LOSSES if p <= WIDE else LOSSES[:-1]
         losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
         fit = partial(_fit, dataset, Problem(dataset.rows))
@@ -68,7 +73,7 @@ class Study:
                     raise
                 failures[name] = str(reason)
         fits = {name: done[name] for name in losses if name in done}
-        return cls(dataset, fits, done.get(COMPARISON), done.get(SUSPECTS), failures, compared)
+        return cls(dataset, fits, done.get(COMPARISON), done.get(SUSPECTS), failures, losses, compared)
 
     @property
     def target(self) -> str:
@@ -89,7 +94,7 @@ class Study:
 
     @once
     def sample(self) -> Block:
-        return self.dataset.rows.sample(SAMPLE_CELLS // max(self.dataset.rows.n_columns, 10))
+        return self.dataset.rows.sample(max(SAMPLE_CELLS // max(self.dataset.encoding.n_stored, 10), 2_000))
 
     @once
     def sound(self) -> Block:
@@ -102,24 +107,23 @@ class Study:
         """How far the suspects move the least-squares prediction of another row, on average."""
         if not self.outliers:
             return 0.0
-        gap = self.outliers.with_suspects.beta - self.outliers.without_suspects.beta
-        return self.sound.total(np.abs(self.sound.X @ gap[1:] + gap[0])) / self.sound.weight
+        gap = self.outliers.with_suspects.solution.beta - self.outliers.without_suspects.solution.beta
+        return self._mean_size(self.sound.design.fitted(gap))
 
     @property
     def pulled(self) -> bool:
         """Whether the suspects change what least squares predicts."""
-        return self.pull > SWAY * self._miss(self.outliers.without_suspects) if self.outliers else False
+        return self.pull > MUCH * self._miss(self.outliers.without_suspects) if self.outliers else False
 
     @once
     def swayed(self) -> bool:
         """Whether they change that, or one of its coefficients by more than its margin of error."""
-        if (
-            not self.outliers
-            or self.pulled
-            or isinstance(rest := errors_of(self.outliers.without_suspects), str)
-        ):
+        if not self.outliers or self.pulled:
             return self.pulled
-        return bool((np.abs(self.least_squares.beta - rest.beta) > 2 * rest.stderr).any())
+        rest = self._recoded(self.outliers.without_suspects).errors_or_reason()
+        if isinstance(rest, str):
+            return False
+        return bool((np.abs(self._recoded(self.least_squares).beta - rest.beta) > 2 * rest.stderr).any())
 
     @once
     def without_suspects(self) -> Comparison | None:
@@ -133,42 +137,44 @@ class Study:
 
     @once
     def best_linear(self) -> Entry | None:
-        """Least squares, the familiar fit, unless it predicts worse or the suspects sway it."""
-        if (result := self.comparison) is None:
-            return None
-        linear = [e for e in result.entries if e.kind == "linear" and e.loss.name in self.fits]
-        if self.pulled and by_mae(result):  # a wild feature spoils MAE and Huber too
-            misses = {e: self._miss(self.fits[e.loss.name]) for e in linear}
-            linear = [e for e in linear if misses[e] <= (1 + SWAY) * min(misses.values())]
-        linear.sort(key=lambda e: e.mae if by_mae(result) else e.held_out_loss)
-        level = [e for e in linear if e.name in (result.best, *result.tied)]
-        if not level and by_mae(result):
-            level = [e for e in linear if e.mae <= linear[0].mae + linear[0].mae_error]
-        familiar = self.least_squares.loss.name
-        return min(level or linear[:1], key=lambda e: (e.loss.name == familiar) == self.swayed, default=None)
+        misses = {name: self._miss(fit) for name, fit in self.fits.items()}
+        return self.comparison and best_linear(self.comparison, misses, self.pulled, self.swayed)
 
     @property
-    def choice(self) -> Entry | None:
-        """The model to use. Among those that are level, the mean comes first and k-NN last."""
-        if (result := self.comparison) is None:
-            return None
-        entries = result["mean"], self.best_linear, result[result.best]
-        return next(entry for entry in entries if entry and entry.name in (result.best, *result.tied))
-
-    @once
     def lead(self) -> Fit:
         """The linear fit whose effects and residuals are shown."""
-        best = self.fits[self.best_linear.loss.name] if self.best_linear else self.least_squares
-        # Where most targets are equal, a robust fit is flat and only least squares has anything to show.
-        telling = self.swayed or any(effect.clear for effect in effects(best, self.sound))
-        return best if telling else self.least_squares
+        return self._lead_and_effects[0]
+
+    @property
+    def effects(self) -> list[Effect]:
+        """A category's levels are set against its commonest, whichever is the baseline."""
+        return self._lead_and_effects[1]
 
     @once
-    def effects(self) -> list[Effect]:
-        return effects(self.lead, self.sound)
+    def _lead_and_effects(self) -> tuple[Fit, list[Effect]]:
+        best = self.fits[self.best_linear.loss.name] if self.best_linear else self.least_squares
+        rows = self._recoding.block(self.sound)
+        found = effects(self._recoded(best), rows)
+        if best is self.least_squares or self.swayed or any(effect.clear for effect in found):
+            return best, found
+        # Where most targets are equal, a robust fit is flat and only least squares has anything to show.
+        return self.least_squares, effects(self._recoded(self.least_squares), rows)
+
+    @once
+    def _recoding(self) -> Recoding:
+        return Recoding.of(self.dataset)
+
+    def _recoded(self, original: Fit) -> Fit:
+        """The fit again, on levels that are numbered by how common they are and not by their names."""
+        assert original.dataset is not None
+        dataset = self._recoding.dataset(original.dataset)
+        return original if dataset is original.dataset else fit(dataset, loss=self.losses[original.loss.name])
 
     def _miss(self, fit: Fit) -> float:
-        return self.sound.total(np.abs(self.sound.residual(fit.beta))) / self.sound.weight
+        return self._mean_size(self.sound.residual(fit.solution.beta))
+
+    def _mean_size(self, values: Floats) -> float:
+        return self.sound.total(np.abs(values)) / self.sound.weight
 
 
 def slowed(result: Comparison) -> Comparison:
@@ -183,11 +189,7 @@ def slowed(result: Comparison) -> Comparison:
     return result
 
 
-def by_mae(result: Comparison) -> bool:
-    return registered_name(result.judge) == "mae"
-
-
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:
     fit = fit_problem(dataset, problem, loss)
-    errors_of(fit)  # the fit keeps them, and the progress bar covers their passes
+    fit.errors_or_reason()  # the fit keeps them, and the progress bar covers their passes
     return fit

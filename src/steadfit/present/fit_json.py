@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import registered_name, settings_of
 from steadfit.models.linear import Fit
-from steadfit.present.fit_text import cautions
 
 
 def model_json(fits: Sequence[Fit], kind: str, level: float) -> dict[str, Any]:
@@ -30,14 +28,14 @@ def _fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
     def by_name(values: Floats) -> dict[str, float]:
         return dict(zip(fit.names, values[1:].tolist(), strict=True))
 
-    notes, method = cautions(fit), None
+    text = fit.text(kind)
+    notes, errors, method = text.cautions, text.errors, None
     stderr = p_values = lower = upper = np.full(len(fit.beta), np.nan)
-    try:
-        errors = fit.errors(kind)
+    if isinstance(errors, str):
+        notes.append(errors)
+    else:
         stderr, p_values, method = errors.stderr, errors.p_values, errors.method
         lower, upper = errors.interval(level)
-    except Unavailable as reason:
-        notes.append(str(reason))
     intervals = [ends.tolist() if np.isfinite(ends).all() else None for ends in np.transpose([lower, upper])]
     return {
         "target": fit.encoding.target,
@@ -54,7 +52,7 @@ def _fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
         "intercept_interval": intervals[0],
         "interval": dict(zip(fit.names, intervals[1:], strict=True)),
         "objective": fit.objective,
-        "r2": fit.r2 if np.isfinite(fit.beta).all() else None,
+        "r2": text.goodness and text.goodness.r2,
         "converged": fit.converged,
         "status": fit.status.value,
         "message": fit.message,

@@ -151,3 +151,16 @@ def test_numbers_are_rounded_for_reading():
     cases = {1234.5: "1,230", 0.09996: "0.100", -2.5e13: "−2.50e13", 0.0: "0", np.nan: "undefined"}
     assert {value: wording.significant(value) for value in cases} == cases
     assert wording.interval(1000.123456, 0.002) == "1,000.1215 to 1,000.1255"
+
+
+@pytest.mark.parametrize("noise", [NOISE, np.round(np.exp(NOISE))], ids=["least squares", "robust"])
+def test_no_finding_depends_on_which_level_is_the_baseline(noise):
+    kinds = np.where(np.arange(300) < 3, "rare", np.resize(["low", "low", "high"], 300))
+    y = X + 0.9 * (kinds == "high") + noise
+
+    def texts(*levels):
+        return found(pl.DataFrame({"x": X, "kind": pl.Series(kinds, dtype=pl.Enum(levels)), "y": y}))
+
+    first = texts("rare", "high", "low")
+    assert any("for high against low" in point for point in first[1].points)
+    assert first == texts("high", "low", "rare")

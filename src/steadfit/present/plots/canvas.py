@@ -16,7 +16,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from steadfit.core.errors import UsageError
 from steadfit.core.files import StrPath, atomic_write
@@ -173,11 +173,15 @@ def _plain_numbers(ax: Axes) -> None:
                 ax.locator_params("x", nbins=int(np.clip(room, 3, 8)))
 
 
+def tick_text(value: float, position: int) -> str:
+    return number(value)
+
+
 def logarithmic(axis: Axis) -> None:
     """Plain numbers on a logarithmic axis whose limits are set."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 400 * low else (1,), numticks=9))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_major_formatter(tick_text)
     axis.set_minor_formatter(NullFormatter())
 
 

@@ -1,12 +1,14 @@
 """The loss by iteration."""
 
 from collections.abc import Sequence
+from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from steadfit.analysis.leaderboard import Comparison
 from steadfit.analysis.tuning import DescentTuning, Sweep
@@ -17,7 +19,7 @@ from steadfit.losses import Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
 from steadfit.present.palette import BLUE, COLOURS, RED
-from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic, stroke
+from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic, stroke, tick_text
 from steadfit.present.plots.points import sample_note, within_reach
 from steadfit.present.plots.results import check_result
 from steadfit.solvers import History, Status
@@ -44,11 +46,11 @@ def learning_curve(
     fit, notes = descent_of(fit)
     weight = fit.n_rows if fit.problem is None else fit.problem.moments.weight
     if isinstance(knn, KNN):
-        rows, errors = knn.search.rows.sample(SCORED), knn.errors
-        training = rows.total(fit.loss.value(rows.y - knn.predict_encoded(rows.X))) / rows.weight
+        (residuals, weights), errors = knn.training_residuals(SCORED), knn.errors
+        training = np.average(fit.loss.value(residuals), weights=weights)
         held_out = np.average(fit.loss.value(errors.residuals), weights=errors.weights)
-        levels = _levels(knn.k, weight * training, weight * float(held_out))
-        notes.append("k-NN's loss is estimated from a sample of the rows." * (rows.n < knn.n_rows))
+        levels = _levels(knn.k, weight * float(training), weight * float(held_out))
+        notes.append("k-NN's loss is estimated from a sample of the rows." * (len(residuals) < knn.n_rows))
     elif knn is not None:
         levels = [("k-NN", float(knn))]
 
@@ -93,11 +95,8 @@ def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
         (trial.losses, f"step {trial.step:.3g}: {CHOSEN if trial.step == tuning.step else trial.status}")
         for trial in dict.fromkeys(sorted(trials + worst, key=lambda trial: trial.step))
     ]
-    notes = [
-        f"{len(runs)} of {counted(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."
-    ]
-    if tuning.trial_rows < tuning.fit.n_rows:
-        notes.append(f"On a sample of {tuning.trial_rows:,} rows.")
+    shown = f"{len(runs)} of {counted(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."
+    notes = [shown, sample_note(tuning.trial_rows, tuning.fit.n_rows)]
     return _family(axes_or_new(ax), "The steps that were tried", tuning.fit.loss, runs, notes)
 
 
@@ -112,31 +111,33 @@ def _family(ax: Axes, title: str, loss: Loss, runs: list[tuple[Floats, str]], no
     return finish(ax, title, "iteration", mean_loss(loss), notes, thinned(key), "beside")
 
 
-def run_style(index: int, total: int) -> dict[str, object]:
+def run_style(index: int, total: int) -> dict[str, Any]:
     if total <= len(COLOURS):
         return stroke(index)
     return {"color": colormaps["viridis"](0.9 * index / total), "linewidth": 1.3}
 
 
 def thinned(key: Key) -> Key:
-    return key[:: -(-len(key) // MAX_KEY)]
+    return key[:: ceil(len(key) / MAX_KEY)]
 
 
 def sweep_labels(result: Sweep) -> list[str]:
     """What tells each run from the others."""
-    by_start, by_step = len(set(result.starts)) > 1, len(set(result.steps)) > 1
-    labels = []
-    for step, start in zip(result.steps, result.starts, strict=True):
-        point = ", ".join([f"{value:.4g}" for value in start[:3]] + ["…"] * (len(start) > 3))
-        labels.append(
-            " ".join([f"step {step:.3g}"] * (by_step or not by_start) + [f"from ({point})"] * by_start)
-        )
-    return labels
+    steps = [f"step {step:.3g}" for step in result.steps]
+    if len(set(result.starts)) == 1:
+        return steps
+    starts = [f"from ({_point(start)})" for start in result.starts]
+    return starts if len(set(result.steps)) == 1 else list(map(" ".join, zip(steps, starts, strict=True)))
 
 
-def curve(ax: Axes, losses: Floats, **style: object) -> Artist:
-    shown = within_reach(ax, losses)
-    return ax.plot(shown, marker="o" if len(losses) <= 21 else "", markersize=3.5, **style)[0]  # type: ignore[arg-type]
+def _point(values: Sequence[float]) -> str:
+    return ", ".join(f"{value:.4g}" for value in values[:3]) + (", …" if len(values) > 3 else "")
+
+
+def curve(ax: Axes, losses: Floats, **style: Any) -> Artist:
+    return ax.plot(
+        within_reach(ax, losses), marker="o" if len(losses) <= 21 else "", markersize=3.5, **style
+    )[0]
 
 
 def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) -> None:
@@ -150,7 +151,7 @@ def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) ->
     if min(levels, default=1) == 0 == low and high > 6 * least:  # k-NN's training loss at k = 1
         ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.4)
         ax.set_ylim(-0.02 * least, 1.3 * high)
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        ax.yaxis.set_major_formatter(tick_text)
     elif min(levels, default=1) > 0 and low >= 0 and high > 6 * low:
         low = max(low, 1e-12 * high)
         margin = (high / low) ** 0.05
@@ -164,7 +165,7 @@ def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) ->
     if len(longest) > 200 and (len(runs) > 1 or early - longest.min() < 0.1 * (longest[0] - early)):
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)  # or the whole fall would be one upright line
         ax.set_xlim(-0.2, 1.1 * len(longest))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        ax.xaxis.set_major_formatter(tick_text)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
@@ -181,9 +182,9 @@ def descent_of(result: Fit | DescentTuning | Comparison) -> tuple[Fit, list[str]
 
 
 def history_of(fit: Fit) -> History:
-    if fit.history is None:
+    if fit.solution.history is None:
         raise DataError("This fit has no steps to draw. Fit with solver=sf.GradientDescent().")
-    return fit.history
+    return fit.solution.history
 
 
 def method_of(fit: Fit) -> str:

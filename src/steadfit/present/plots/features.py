@@ -2,120 +2,127 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import shortened
-from steadfit.models.linear import Fit
+from steadfit.data.encoding import Encoding
 from steadfit.present.plots.lettering import name_ticks
-from steadfit.rows import Block
+from steadfit.rows import Block, Design
 from steadfit.rows.base import uniform
-from steadfit.tables.field import Field
 from steadfit.tables.names import Names
+from steadfit.terms import Category, Powers, Term
 
 MAX_LEVELS = 12  # of a category, the most frequent
 
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    column: Field
-    terms: Ints  # its columns of X
-    typical: Floats  # a row of X: where the other columns are held
+    term: Term
+    span: slice  # its columns of X
     levels: Ints  # those shown, for a category
+    index: int  # among the model's terms
+    typical: Sequence[Any]  # the value at which each of those is held
+
+    @property
+    def name(self) -> str:
+        return self.term.field.name
 
     @property
     def is_category(self) -> bool:
-        return self.column.kind == "category"
+        return isinstance(self.term, Category)
 
     @property
     def label(self) -> str:
-        return shortened(self.column.name if self._power % 2 else f"|{self.column.name}|")
-
-    @property
-    def _power(self) -> int:
-        """The term from which the column itself is best recovered."""
-        return min(self.column.powers, key=lambda k: (k % 2 == 0, k))
+        unsigned = isinstance(self.term, Powers) and not any(k % 2 for k in self.term.powers)
+        return shortened(f"|{self.name}|" if unsigned else self.name)
 
     def position(self, rows: Block) -> Floats:
         """Where each row goes on the axis; NaN in a category that is not shown."""
-        if self.is_category:
-            slots = np.full(len(self.column.levels), np.nan)
-            slots[self.levels] = np.arange(len(self.levels))
-            return np.asarray(slots[_level(rows.X[:, self.terms])] + 0.5 * (uniform(rows.ids, 1) - 0.5))
-        term = rows.X[:, self.terms[self.column.powers.index(self._power)]]
-        return np.asarray(np.sign(term) * np.abs(term) ** (1 / self._power))
+        values = self.term.values(rows.design, self.span)
+        if not self.is_category:
+            return values
+        slots = np.full(len(self.term.field.levels), np.nan)
+        slots[self.levels] = np.arange(len(self.levels))
+        return np.asarray(slots[values] + 0.5 * (uniform(rows.ids, 1) - 0.5))
 
-    def height(self, rows: Block, fit: Fit) -> Floats:
-        """The target, less what `fit` puts down to the other columns being away from typical."""
-        others = np.delete(np.arange(len(self.typical)), self.terms)
-        return rows.y - (rows.X[:, others] - self.typical[others]) @ fit.coef[others]
+    def shows(self, rows: Block) -> Mask:
+        return ~np.isnan(self.position(rows))
 
-    def trace(self, ax: Axes) -> tuple[Floats, Floats]:
+    def height(self, rows: Block, encoding: Encoding, beta: Floats) -> Floats:
+        """The target, less what `beta` puts down to the other columns being away from typical."""
+        others = beta[1:].copy()
+        others[self.span] = 0.0
+        usual = self._design(encoding, np.array([self.typical[self.index]]))
+        return rows.y - (rows.design.times(others) - usual.times(others))
+
+    def trace(self, ax: Axes, encoding: Encoding) -> tuple[Floats, Design]:
         """Positions across the axes and their rows of X. NaN parts the levels of a category."""
         if self.is_category:
             x = (np.arange(len(self.levels))[:, None] + np.array([-0.38, 0.38, np.nan])).ravel()
-            terms = np.repeat(self.levels[:, None] == np.arange(1, len(self.terms) + 1), 3, axis=0)
-        else:
-            low, high = ax.get_xlim()
-            x = np.linspace(low + (high - low) / 22, high - (high - low) / 22, 200)
-            terms = x[:, None] ** np.array(self.column.powers)
-        X = np.tile(self.typical, (len(x), 1))
-        X[:, self.terms] = terms
-        return x, X
+            return x, self._design(encoding, self.levels.repeat(3))
+        low, high = ax.get_xlim()
+        x = np.linspace(low + (high - low) / 22, high - (high - low) / 22, 200)
+        return x, self._design(encoding, x)
 
     def mark_axis(self, ax: Axes) -> list[str]:
         """Dates or the names of levels as ticks. Returns any notes."""
-        if self.column.kind == "time":  # days since 1970, as in Matplotlib
+        field = self.term.field
+        if field.kind == "time":  # days since 1970, as in Matplotlib
             locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
             ax.xaxis.set_major_locator(locator)
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         if not self.is_category:
             return []
-        names = [shortened(self.column.levels[j], 18) for j in self.levels]
+        names = [shortened(field.levels[j], 18) for j in self.levels]
         ax.set_xlim(-0.6, len(names) - 0.4)
-        hidden = f"The {len(names)} most frequent of {len(self.column.levels):,} levels."
+        hidden = f"The {len(names)} most frequent of {len(field.levels):,} levels."
         slant = max(map(len, names)) * len(names) * 0.085 * ax.figure.dpi > ax.bbox.width
         respelt = name_ticks(ax.xaxis, names, **({"rotation": 30, "ha": "right"} if slant else {}))
-        return [hidden * (len(names) < len(self.column.levels)), respelt]
+        return [hidden * (len(names) < len(field.levels)), respelt]
+
+    def _design(self, encoding: Encoding, own: NDArray[Any]) -> Design:
+        values = [np.full(len(own), value) for value in self.typical]
+        values[self.index] = own
+        return encoding.design(values, len(own))
 
 
-def _level(dummies: Floats) -> Ints:
-    return np.asarray(dummies @ np.arange(1, dummies.shape[1] + 1)).astype(np.int64)
-
-
-def features_of(fit: Fit, rows: Block, chosen: Sequence[str | int] | None = None) -> list[Feature]:
-    """The `chosen` columns of the table, or else all, from the one that moves the prediction most."""
-    if not fit.names:
+def features_of(encoding: Encoding, beta: Floats, rows: Block, means: Floats) -> list[Feature]:
+    """All the table's columns, from the one that moves the prediction most. `means` are those of all of X."""
+    if not encoding.names:
         raise DataError("The model has no feature to draw against.")
-    typical, found, first = np.median(rows.X, axis=0), [], 0
-    for column in fit.encoding.inputs:
-        terms, levels = first + np.arange(len(column.terms)), np.arange(0)
-        if column.kind == "category":
-            sizes = np.bincount(_level(rows.X[:, terms]), minlength=len(column.levels))
-            levels = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LEVELS])
-            typical[terms] = np.arange(1, len(terms) + 1) == sizes.argmax()
-        elif len(terms):  # one row's powers, so that they belong together
-            typical[terms] = rows.X[np.argsort(rows.X[:, terms[0]])[rows.n // 2], terms]
-        found.append(Feature(column, terms, typical, levels))
-        first += len(terms)
-    if chosen is None:
-        return sorted(
-            found, key=lambda feature: -_strength(rows.X[:, feature.terms] @ fit.coef[feature.terms])
-        )
-    names = tuple(feature.column.name for feature in found)
-    return [found[_find(names, each)] for each in chosen]
+    typical: list[Any] = []
+    strengths = {}
+    for index, (term, span) in enumerate(zip(encoding.terms, encoding.spans, strict=True)):
+        values, levels = term.values(rows.design, span), np.arange(0)
+        if isinstance(term, Category):
+            shares = np.append(1 - means[span].sum(), means[span]).round(12)
+            levels = np.sort(np.argsort(-shares, kind="stable")[:MAX_LEVELS])
+        typical.append(shares.argmax() if len(levels) else np.sort(values)[rows.n // 2])
+        effect = term.build(values).times(beta[1:][span])
+        strengths[Feature(term, span, levels, index, typical)] = _strength(effect)
+    return sorted(strengths, key=lambda feature: -strengths[feature])
 
 
 def _strength(effect: Floats) -> float:
-    return float(np.abs(np.clip(effect, *np.quantile(effect, [0.01, 0.99])) - np.median(effect)).mean())
+    """The mean distance from the median, which wild values do not decide."""
+    tamed = np.clip(effect, *np.quantile(effect, [0.01, 0.99]))
+    return float(np.abs(tamed - np.median(effect)).mean())
 
 
-def _find(names: tuple[str, ...], choice: str | int) -> int:
+def find(features: Sequence[Feature], choice: str | int | None) -> Feature:
+    """By its name or its position in the model. By default, the first."""
+    if choice is None:
+        return features[0]
+    ordered = sorted(features, key=lambda feature: feature.index)
+    names = tuple(feature.name for feature in ordered)
     position = Names(names).named(choice) if isinstance(choice, str) else choice
     if position is None or position not in range(len(names)):
         raise UsageError(f"The model has no feature {choice!r}. It has {', '.join(map(repr, names[:20]))}.")
-    return int(position)
+    return ordered[int(position)]

@@ -12,10 +12,11 @@ from steadfit.core.errors import UsageError
 from steadfit.core.wording import counted, shortened
 from steadfit.present.palette import RED
 from steadfit.present.plots.canvas import axes_or_new, finish
-from steadfit.present.plots.data import Scene, lines
-from steadfit.present.plots.features import Feature, features_of
+from steadfit.present.plots.data import lines
+from steadfit.present.plots.features import Feature, find
 from steadfit.present.plots.points import dots, frame, name_points, pinned
 from steadfit.present.plots.results import check_result
+from steadfit.present.plots.scene import Scene
 from steadfit.rows import Block
 
 NAMED, TRACED = 6, 20  # of the worst suspects
@@ -37,23 +38,23 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     title = f"{counted(len(found), 'suspect')} among {found.n_rows:,} rows"
     alone = len(encoding.inputs) == 1
     members = [each for each in found if alone or each.column == column]
-    scene, ax = Scene.of(list(fits.values()), found, members), axes_or_new(ax)
+    scene, ax = Scene.of(list(fits.values()), members), axes_or_new(ax)
     assert scene.marked is not None
     members = members[:TRACED]
     worst = scene.marked.take(np.searchsorted(scene.marked.ids, [each.id for each in members]))
     places = [each.place for each in members[:NAMED]]
     if alone:
-        feature = features_of(scene.fit, scene.rows)[0]
-        key, notes = scene.draw(ax, feature, fits)
+        feature = scene.features[0]
+        key, notes = scene.showing(feature).draw(ax, feature, fits)
         name_points(ax, feature.position(worst)[:NAMED], worst.y[:NAMED], places)
-        return finish(ax, title, feature.label, shortened(encoding.target), [*scene.notes, *notes], key)
+        return finish(ax, title, feature.label, scene.target, [*scene.notes, *notes], key)
 
-    own = None if column == encoding.target else features_of(scene.fit, scene.rows, [column])[0]
+    own = None if column == encoding.target else find(scene.features, column)
     partner = None if own is None else _partner(scene, own)
 
     def points(rows: Block) -> Floats:
         if own is None:
-            return np.array([scene.fit.predict_matrix(rows.X), rows.y])
+            return np.array([rows.design.fitted(scene.beta), rows.y])
         return np.array([rows.y if partner is None else partner.position(rows), own.position(rows)])
 
     others, marked, (x, y) = points(scene.rows), points(scene.marked), points(worst)
@@ -73,15 +74,15 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     name_points(ax, x[:NAMED], y[:NAMED], places)
     notes += partner.mark_axis(ax) if partner else []
     notes.insert(0, f"Marked: the {blame[column]:,} in {shortened(column)}." * (len(blame) > 1))
-    across = partner.label if partner else "fitted " * (own is None) + shortened(encoding.target)
-    label = shortened(column) + " (days since 1970)" * (own is not None and own.column.kind == "time")
+    across = partner.label if partner else "fitted " * (own is None) + scene.target
+    label = shortened(column) + " (days since 1970)" * (own is not None and own.term.field.kind == "time")
     return finish(ax, title, across, label, notes, key)
 
 
 def _partner(scene: Scene, own: Feature) -> Feature | None:
     """The column whose ranks follow those of `own` most closely; None for the target."""
     rows = scene.rows
-    others = [f for f in features_of(scene.fit, rows) if f.column != own.column and not f.is_category]
+    others = [f for f in scene.features if f is not own and not f.is_category]
     columns = np.array([own.position(rows), rows.y, *(feature.position(rows) for feature in others)])
     ranks = np.array([np.sort(values).searchsorted(values) for values in columns], np.float64)
     with np.errstate(all="ignore"):

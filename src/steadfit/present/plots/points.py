@@ -1,17 +1,14 @@
 """Rows as dots: a sample of them, on axes that wild values cannot stretch."""
 
-from functools import partial
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.wording import shortened
 from steadfit.present.limits import limits
 from steadfit.present.palette import DOTS, RED
 from steadfit.present.plots.lettering import inscribe
-from steadfit.rows import Block, Rows
 
 MAX_POINTS = 10_000
 OFF_SCALE = "Triangles at the edge are rows off the scale."
@@ -19,14 +16,6 @@ OFF_SCALE = "Triangles at the edge are rows off the scale."
 
 def sample_note(shown: int, total: int, extra: str = "") -> str:
     return f"A sample of {shown:,} of the {total:,} rows{extra}." if shown < total else ""
-
-
-def rows_with(rows: Rows, ids: Ints) -> Block:
-    return Block.join(rows.reduce(partial(_chosen, ids)))
-
-
-def _chosen(ids: Ints, block: Block) -> list[Block]:
-    return [block.take(np.flatnonzero(np.isin(block.ids, ids)))]
 
 
 def frame(

@@ -15,17 +15,16 @@ from steadfit.analysis.plane import Plane, Which
 from steadfit.analysis.tuning import DescentTuning, Sweep
 from steadfit.core.arrays import Floats
 from steadfit.core.settings import whole_number
-from steadfit.core.wording import number, shortened
+from steadfit.core.wording import number
 from steadfit.models.linear import Fit
 from steadfit.present.limits import contour_levels
 from steadfit.present.palette import GOLD, MUTED, RED, RINGS
 from steadfit.present.plots import curves
 from steadfit.present.plots.canvas import Key, axes_or_new, figure_or_new, finish
-from steadfit.present.plots.data import Scene
-from steadfit.present.plots.features import features_of
 from steadfit.present.plots.points import within_reach
 from steadfit.present.plots.replay import Replay
 from steadfit.present.plots.results import check_result
+from steadfit.present.plots.scene import Scene
 from steadfit.solvers import Status
 
 MAX_GRID = 2_000  # a finer grid would hide the contours
@@ -85,17 +84,17 @@ def animate(
     fit, notes = curves.descent_of(fit)
     history, plane, scene = curves.history_of(fit), Plane.of(fit, which), Scene.of([fit], size=2_000)
     if not fit.converged:  # its coefficients would scatter the points
-        scene = replace(scene, fit=replace(fit, beta=plane.bottom))
+        scene = replace(scene, beta=plane.bottom)
     whole_number("frames", frames, 2, 1_000)
     figure = figure_or_new(figure)
     figure.set_size_inches(10, 4.2)
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
 
-    feature = features_of(scene.fit, scene.rows)[0]
+    feature = scene.features[0]
     notes += [scene.adjustment, *scene.notes, *scene.draw(left, feature, {})[1]]
-    x, X = feature.trace(left)
+    x, design = feature.trace(left, fit.encoding)
     line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)[0]
-    finish(left, scene.title(feature), feature.label, shortened(fit.encoding.target), notes)
+    finish(left, scene.title(feature), feature.label, scene.target, notes)
     _ground(right, plane)
     trail, here = (
         _trail(right, plane.path, color=RED),
@@ -106,9 +105,8 @@ def animate(
     counter = left.text(0.02, 0.98, "", transform=left.transAxes, va="top", size=9.5, backgroundcolor="white")
 
     def show(step: int) -> Sequence[Artist]:
-        beta = history.parameters[step]
         with np.errstate(all="ignore"):
-            line.set_ydata(within_reach(left, X @ beta[1:] + beta[0]))
+            line.set_ydata(within_reach(left, design.fitted(history.parameters[step])))
         path = _visible(right, plane.path[: step + 1])
         trail.set_data(*path.T)
         here.set_data(*path[-1:].T)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from steadfit.analysis.effects import errors_of
+from steadfit.analysis.effects import Effect
 from steadfit.analysis.study import SUSPECTS, Study
 from steadfit.analysis.suspects import Outliers
-from steadfit.core.wording import counted, joined, named, significant, trimmed, within
-from steadfit.present.fit_text import cautions
+from steadfit.core.wording import counted, interval, joined, named, significant, trimmed, within
 from steadfit.present.reporting.recommendation import recommendation
+from steadfit.terms import Powers
 from steadfit.text.document import Section
 
 MOST_EFFECTS, MOST_GROUPS = 5, 3
@@ -26,11 +26,32 @@ def findings(study: Study) -> list[Section]:
     return found + [Section("Read with care", points=care)] * bool(care)
 
 
+def effect_words(effect: Effect) -> str:
+    name, step = named(effect.column.name), effect.step
+    if effect.kind == "curve":
+        reach = significant(effect.change)
+        return f"{name}: a curve that moves the prediction by up to {reach} among nine rows in ten."
+    if isinstance(step, float):
+        condition = (
+            "where it is 1 and not 0" if effect.kind == "switch" else f"for each increase of {trimmed(step)}"
+        )
+    elif effect.kind == "period":
+        condition = f"for each {step} later"
+    else:
+        condition = f"for {named(step)} against {named(effect.column.levels[0])}"
+    words = f"{name}: {'+' if effect.change > 0 else ''}{within(effect.change, effect.margin)} {condition}"
+    if bounds := interval(effect.change, effect.margin):
+        words += f" (95% interval {bounds})"
+    if (others := len(effect.column.levels) - 2) > 0:
+        words += f"; see the coefficients for {counted(others, 'more level')}"
+    return f"{words}."
+
+
 def _features(study: Study) -> Section:
     fit, effects = study.lead, study.effects
     if not effects:
         return Section("No feature varies", ["Every feature is constant, so none can explain anything."])
-    if isinstance(reason := errors_of(fit), str):
+    if isinstance(reason := fit.errors_or_reason(), str):
         return Section("The effects of the features cannot be told from chance", [reason])
     clear = [effect for effect in effects if effect.clear]
     unclear = [named(effect.column.name) for effect in effects if not effect.clear]
@@ -40,7 +61,7 @@ def _features(study: Study) -> Section:
     )
     if not clear:
         return Section("No feature has a clear linear effect", [doubt])
-    points = [effect.words for effect in clear[:MOST_EFFECTS]]
+    points = [effect_words(effect) for effect in clear[:MOST_EFFECTS]]
     if smaller := [named(effect.column.name) for effect in clear[MOST_EFFECTS:]]:
         points.append(f"Smaller, but clear: {joined(smaller, most=6)}.")
     held = ", with the other features held fixed, largest first" * (len(effects) > 1)
@@ -82,17 +103,21 @@ def _pull(study: Study, found: Outliers) -> str:
         f"Leaving out {rows} moves the least-squares predictions by "
         f"{'' if study.pulled else 'only '}{significant(study.pull, 2)} on average"
     )
-    gaps = np.abs(whole.coef - rest.coef)
-    if len(moves := gaps * study.sound.X.std(axis=0)) and moves.max() > 0:
-        j = int(moves.argmax())
-        before, after = (within(fit.coef[j], min(gaps[j], abs(fit.coef[j]))) for fit in (whole, rest))
+    gaps = np.abs(whole.solution.beta - rest.solution.beta)[1:]
+    # A level's coefficient would depend on which level is the baseline.
+    numbers = np.flatnonzero([kind != "category" for kind in whole.encoding.kinds])
+    moves = gaps[numbers] * study.sound.design.select(numbers).std(axis=0)
+    if moves.any():
+        j = numbers[moves.argmax()]
+        gap = abs(whole.coef[j] - rest.coef[j])
+        before, after = (within(fit.coef[j], min(gap, abs(fit.coef[j]))) for fit in (whole, rest))
         words += f", and the coefficient of {named(whole.names[j])} from {before} to {after}"
     return f"{words}."
 
 
 def _cautions(study: Study) -> list[str]:
     fit, dropped = study.least_squares, study.dataset.n_dropped
-    found = cautions(fit)
+    found = fit.text().cautions
     if study.n_rows < FEW_ROWS:
         found.append(f"With only {counted(study.n_rows, 'row')}, every figure here is rough.")
     if dropped > MUCH * (total := dropped + study.n_rows):
@@ -100,7 +125,7 @@ def _cautions(study: Study) -> list[str]:
             f"{dropped:,} of {total:,} rows were left out. The findings may not hold for rows like them."
         )
     terms = zip(fit.names, fit.encoding.kinds, fit.collinearity().vif, strict=True)
-    curved = {column.name for column in fit.encoding.inputs if column.powers != (1,)}
+    curved = {term.field.name for term in fit.encoding.terms if isinstance(term, Powers)}
     tangled = [name for name, kind, vif in terms if kind in ("number", "time") and HIGH_VIF < vif < np.inf]
     if fit.df > 0 and (tangled := [named(name) for name in tangled if name not in curved]):
         found.append(

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from steadfit.analysis.choice import choose
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
 from steadfit.present import plots
 from steadfit.present.reporting import tables
+from steadfit.present.reporting.findings import effect_words
 from steadfit.text.document import Picture, Section
 
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
@@ -20,7 +22,7 @@ HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML
 MOST_PANELS, MOST_NOTES = 6, 40
 
 
-class Plan(NamedTuple):
+class Drawing(NamedTuple):
     """A picture yet to be drawn."""
 
     name: str
@@ -41,7 +43,7 @@ def _data(study: Study) -> Section:
     if not dataset.sources:
         words += " Rows are numbered from 0."
     if study.sample.w is not None:
-        words += " The rows are weighted: each counts as that many repeats."
+        words += " The rows are weighted."
     if study.sample.n < study.n_rows:
         words += (
             " The coefficients and the search for suspects use every row. The order of the features and "
@@ -72,11 +74,11 @@ def _lines(study: Study) -> Section:
     if not study.effects:
         return Section(title, ["No feature varies, so there is no line to draw."])
     fits = {study.lead.loss.name: study.lead} | study.fits  # the first gets the solid line
-    plans = [
-        Plan(
+    drawings = [
+        Drawing(
             f"effect_{i}" if several else "fitted_lines",
             named(effect.column.name),
-            effect.words,
+            effect_words(effect),
             partial(plots.lines, fits, effect.column.name, study.outliers),
         )
         for i, effect in enumerate(study.effects[:MOST_PANELS], 1)
@@ -87,10 +89,10 @@ def _lines(study: Study) -> Section:
             f"Each picture shows {named(study.target)} against one feature, once the part that the others "
             "explain is taken out. Points that bend away from a line show what a linear model misses."
         )
-    if len(study.effects) > len(plans):
-        words += f" These are the {len(plans)} largest effects of {len(study.effects):,}."
+    if len(study.effects) > len(drawings):
+        words += f" These are the {len(drawings)} largest effects of {len(study.effects):,}."
     words += f" The captions give the {study.lead.loss.name} fit." * several
-    return _illustrated(title, [words], plans)
+    return _illustrated(title, [words], drawings)
 
 
 def _suspects(study: Study) -> Section:
@@ -114,23 +116,25 @@ def _residuals(study: Study) -> Section:
         words += f", whose R² is {significant(lead.r2)}" + ", counting the suspects" * bool(study.outliers)
     band = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
     tails = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
-    plans = [
-        Plan("residuals", "the residuals", band, partial(plots.residuals, lead)),
-        Plan("qq", "their quantiles", tails, partial(plots.qq, lead)),
+    drawings = [
+        Drawing("residuals", "the residuals", band, partial(plots.residuals, lead)),
+        Drawing("qq", "their quantiles", tails, partial(plots.qq, lead)),
     ]
-    return _illustrated("Residuals", [f"{words}."], plans)
+    return _illustrated("Residuals", [f"{words}."], drawings)
 
 
 def _models(study: Study) -> Section:
     title, result = "Models compared", study.comparison
-    if result is None or study.choice is None:
+    if result is None:
         return Section(title, [f"The models could not be compared. {study.failures[COMPARISON]}"])
     words = (
         f"{result.n_rows:,} rows were split into {result.split}, and each model was "
         "tuned and fitted without the rows that it then predicted. Training loss flatters a flexible model "
         "such as k-NN, so go by the held-out figures. Lower is better."
     )
-    return Section(title, [words, result.verdict], tables=[result.text_table(study.choice.name)])
+    return Section(
+        title, [words, result.verdict], tables=[result.text_table(choose(result, study.best_linear).name)]
+    )
 
 
 def _tuning(study: Study) -> Section:
@@ -149,24 +153,28 @@ def _tuning(study: Study) -> Section:
         curve += " Momentum makes the loss swing on its way down."
     by_k = f"k is chosen where the held-out {result.judge.name} is least."
     path = "The cost over two coefficients, and the path that descent took."
-    plans = [
-        Plan("learning_curve", "the learning curve", curve, partial(plots.learning_curve, slower)),
-        Plan("loss_by_k", "the loss by k", by_k, partial(plots.loss_by_k, result)),
-        Plan("contours", "the cost", path, partial(plots.contours, slower)),
+    drawings = [
+        Drawing("learning_curve", "the learning curve", curve, partial(plots.learning_curve, slower)),
+        Drawing("loss_by_k", "the loss by k", by_k, partial(plots.loss_by_k, result)),
+        Drawing("contours", "the cost", path, partial(plots.contours, slower)),
     ]
     if not any(entry.kind == "knn" for entry in result.entries):
-        del plans[1]
-    return _illustrated(title, [words, *(note for note in result.notes if " was left out: " in note)], plans)
+        del drawings[1]
+    return _illustrated(
+        title, [words, *(note for note in result.notes if " was left out: " in note)], drawings
+    )
 
 
-def _illustrated(title: str, paragraphs: list[str], plans: list[Plan]) -> Section:
+def _illustrated(title: str, paragraphs: list[str], drawings: list[Drawing]) -> Section:
     pictures, missing = [], []
-    for plan in plans:
+    for drawing in drawings:
         try:
-            png = plots.render(plan.draw(ax=plots.new_axes(*PANEL)), dpi=DPI)
-            pictures.append(Picture(plan.name, plan.caption, _lighter(png) if len(png) > HEAVY else png))
+            png = plots.render(drawing.draw(ax=plots.new_axes(*PANEL)), dpi=DPI)
+            pictures.append(
+                Picture(drawing.name, drawing.caption, _lighter(png) if len(png) > HEAVY else png)
+            )
         except DataError as reason:
-            missing.append(f"There is no picture of {plan.subject}. {reason}")
+            missing.append(f"There is no picture of {drawing.subject}. {reason}")
     return Section(title, paragraphs, missing, pictures=pictures)
 
 
