@@ -1,5 +1,6 @@
 """The explorer's logic, driven through its widgets with no browser."""
 
+import re
 import socket
 import sys
 
@@ -15,7 +16,7 @@ from steadfit.data.simulate import people
 
 Document = pytest.importorskip("bokeh.document").Document
 
-from steadfit.present.explorer.lab import GRID, LOSSES, METHODS, Table  # noqa: E402
+from steadfit.analysis.lab import GRID, LOSSES, METHODS, Sample  # noqa: E402
 from steadfit.present.explorer.page import Page  # noqa: E402
 
 PEOPLE = people(60, 2)
@@ -23,12 +24,16 @@ HEIGHT, WEIGHT = PEOPLE.values()
 
 
 def open_page(table=PEOPLE, target="weight", **options):
-    return Page(Table.of(as_dataset(table, target, **options)), "test", Document())
+    return Page(Sample.of(as_dataset(table, target, **options)), "test", Document())
 
 
 def shown(page, name):
     data = page.document.get_model_by_name(name).data
     return np.column_stack([data["x"], data["y"]])
+
+
+def stable_step(page):
+    return float(re.search("stable step is <b>(.*?)</b>", page.ui.status.text)[1])
 
 
 def slope(page, name):
@@ -39,12 +44,12 @@ def slope(page, name):
 def test_the_path_is_the_plain_loop(standardise):
     page = open_page()
     page.ui.standardise.active = [0] * standardise
-    page.ui.step.value, page.ui.iterations.value = 0.3, 7
+    page.ui.step.value, page.ui.iterations.value = "0.3", 7
     X = np.column_stack([np.ones(60), textbook.standardise(HEIGHT)[0] if standardise else HEIGHT])
     losses, last = textbook.gradient_descent(X, WEIGHT, [0, 0], 0.3 / 60, 7)
     assert_allclose(shown(page, "path")[-1], last)
     assert_allclose(shown(page, "losses")[:, 1], np.divide(losses, 60))
-    assert f"<b>{2 / np.linalg.eigvalsh(X.T @ X / 60).max():.3g}</b>" in page.ui.status.text
+    assert stable_step(page) == pytest.approx(2 / np.linalg.eigvalsh(X.T @ X / 60).max(), rel=0.01)
     page.ui.position.value = 0
     assert_allclose(shown(page, "path"), [[0, 0]], atol=1e-12)
 
@@ -56,12 +61,12 @@ def test_the_path_is_the_plain_loop(standardise):
         (1, "Converged"),
         (2, "Oscillating"),
         (2.5, "Diverged"),
-        (1e200, "Diverged"),
+        (1e100, "Diverged"),
     ],
 )
 def test_the_status_tells_runs_apart(step, status):
     page = open_page()
-    page.ui.step.value = step
+    page.ui.step.value = str(step)
     assert status in page.ui.status.text
     assert all(np.isfinite(shown(page, name)).all() for name in ("path", "losses", "current line"))
 
@@ -88,10 +93,10 @@ def test_a_moved_point_bends_mse_while_the_others_hold():
 
 def test_mistakes_are_shown_and_can_be_undone():
     page = open_page()
-    for step in None, 0, -1:
+    for step in "0", "-1":
         page.ui.step.value = step
         assert "positive number" in page.ui.status.text
-    page.ui.step.value = 0.5
+    page.ui.step.value = "0.5"
     page.data.points.data = {"x": [1.7], "y": [70], "w": [1]}
     page.ui.loss.value = "Huber"
     assert "two different places" in page.ui.status.text

@@ -11,6 +11,7 @@ import typer
 
 from steadfit.cli._options import with_dataset
 from steadfit.core.errors import UsageError
+from steadfit.core.wording import install_hint
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
@@ -26,10 +27,10 @@ def command(
 ) -> None:
     """Watch gradient descent and grid search in a browser, on FILE or on simulated data."""
     if find_spec("bokeh") is None:
-        raise UsageError("The explorer needs Bokeh: pip install 'steadfit[explore]'.")
+        raise UsageError(f"The explorer needs Bokeh: {install_hint('explore')}.")
+    from steadfit.analysis.lab import Sample
     from steadfit.data.dataset import as_dataset
     from steadfit.data.simulate import people
-    from steadfit.present.explorer.lab import Table
     from steadfit.present.explorer.server import serve
 
     if dataset is None:
@@ -44,4 +45,4 @@ def command(
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with suppress(KeyboardInterrupt):
-        serve(Table.of(dataset), source, port, ready)
+        serve(Sample.of(dataset), source, port, ready)

@@ -1,1 +1,1 @@
-"""A live page for watching an optimiser work. Only `lab` computes, and only the others need Bokeh."""
+"""A live page for watching an optimiser work. It draws with Bokeh what `analysis.lab` computes."""

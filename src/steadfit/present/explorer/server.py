@@ -14,19 +14,19 @@ from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
 
+from steadfit.analysis.lab import Sample
 from steadfit.core.errors import DataError
-from steadfit.present.explorer.lab import Table
 from steadfit.present.explorer.page import Page
 
 ADDRESS = "127.0.0.1"
 
 
-def serve(table: Table, source: str, port: int, ready: Callable[[str], None]) -> None:
+def serve(sample: Sample, source: str, port: int, ready: Callable[[str], None]) -> None:
     """Serve until interrupted. Port 0 takes a free one. `ready` is given the address of the page."""
-    asyncio.run(_serve(table, source, port, ready))
+    asyncio.run(_serve(sample, source, port, ready))
 
 
-async def _serve(table: Table, source: str, port: int, ready: Callable[[str], None]) -> None:
+async def _serve(sample: Sample, source: str, port: int, ready: Callable[[str], None]) -> None:
     try:
         sockets = bind_sockets(port, ADDRESS)
     except OSError as error:
@@ -37,7 +37,7 @@ async def _serve(table: Table, source: str, port: int, ready: Callable[[str], No
     port = sockets[0].getsockname()[1]
 
     def open_page(document: Document) -> None:
-        Page(table, source, document)
+        Page(sample, source, document)
 
     # The rows travel over the websocket, so only this page may open it, whatever the environment says.
     origins = [f"{ADDRESS}:{port}", f"localhost:{port}"]

@@ -1,60 +1,145 @@
 """The explorer's sentences, as HTML."""
 
+from decimal import ROUND_FLOOR, Context
 from html import escape
 
 import numpy as np
 
+from steadfit.analysis.lab import (
+    BATCHES,
+    GRID,
+    LINE_SEARCH,
+    LOSSES,
+    MAX_ITERATIONS,
+    MOMENTUM,
+    Lab,
+    Sample,
+    Settings,
+)
 from steadfit.core.arrays import Floats
-from steadfit.present.explorer.lab import BATCHES, LOSSES, Lab, Settings, Table
-from steadfit.present.numbers import count, number
+from steadfit.core.wording import counted, joined, number, printable
+from steadfit.losses import settings_of
 from steadfit.present.palette import MUTED, RED
-from steadfit.present.text import printable
 from steadfit.solvers import Solution, Status
 
 GREEN, AMBER = "#0a7d55", "#9a6400"
 LEFT = 'style="text-align:left"'
-FIGURES = 'style="width:230px;text-align:right;font-variant-numeric:tabular-nums"'
-ADVICE = {
-    Status.DESCENDING: "Take more or larger steps.",
-    Status.OSCILLATING: "It will not settle with this step.",
-    Status.DIVERGED: "Each step overshoots further. Take a smaller one.",
-    Status.STALLED: "No step lowers the loss.",
-}
+FIGURES = 'style="width:226px;text-align:right;font-size:11px;border-spacing:3px 0;white-space:nowrap"'
+ASIDE = f'style="color:{MUTED};overflow-wrap:anywhere"'
+NARROW = 50  # beyond this ratio of curvatures, no stable step arrives within the iterations allowed
+# On an axis, and in a sentence.
+LOSS_NAMES = {"MSE": ("MSE / 2", "half the MSE"), "MAE": ("MAE", "MAE"), "Huber": ("Huber loss", "Huber")}
+ABOUT_GRIDS = (
+    "A finer grid can be worse: it tries other points, which may all miss the minimum by more. "
+    "Half the spacing keeps the old points, so it is never worse. Zoom in for a closer grid."
+)
 
 
-def heading(table: Table, source: str, note: str) -> str:
-    shown = table.rows.n
-    rows = (
-        count(shown, "row") if shown == table.n_total else f"a sample of {shown:,} of {table.n_total:,} rows"
-    )
-    about = escape(printable(f"{source}: {rows}. {note}"))
-    return (
-        f'<b style="font-size:20px">Steadfit explorer</b> &ensp; <span style="color:{MUTED}">{about}</span>'
-    )
-
-
-def status(run: Solution, best: Solution, settings: Settings) -> str:
-    assert run.history is not None
-    if grid := run.details.get("grid"):
-        spacing = " and ".join(number(float(np.ptp(axis[:2])), 3) for axis in grid.axes)
-        rest = f"of {count(grid.cost.size, 'point')}, spaced {spacing} apart."
-    else:
-        steps = len(run.history) - 1 if run.details["converged_at"] is None else run.details["converged_at"]
-        rest = f"after {count(steps, 'iteration')}. {ADVICE.get(run.status, '')} {_stability(run, settings)}"
-    colour = {Status.CONVERGED: GREEN, Status.DIVERGED: RED}.get(run.status, AMBER)
-    loss = f"The mean loss is {number(run.objective, 5)}; the least possible is {number(best.objective, 5)}."
-    return f'<b style="color:{colour}">{run.status.capitalize()}</b> {rest}<br>{loss}'
-
-
-def _stability(run: Solution, settings: Settings) -> str:
-    if not (stable := run.details["largest_stable_step"]):
-        return "There is no largest stable step: a fixed step never settles in this loss's corner."
-    batches = " on all the rows; small batches need less" * (settings.method == BATCHES)
-    return f"The largest stable step is <b>{stable:.3g}</b>{batches}."
+def heading(sample: Sample, source: str, n_rows: int, n_hidden: int) -> str:
+    loaded = counted(sample.n_total, "row")
+    if sample.rows.n < sample.n_total:
+        loaded = f"a sample of {sample.rows.n:,} of {loaded}"
+    rows = loaded if n_rows == sample.rows.n else f"{counted(n_rows, 'row')}, edited from {loaded}"
+    hidden = f" Fitted but out of view: {counted(n_hidden, 'row')}." if n_hidden else ""
+    about = f"<span {ASIDE}>{escape(printable(source))}: {rows}.{hidden}</span>"
+    return f'<b style="font-size:20px;line-height:24px">Steadfit explorer</b> &ensp; {about}'
 
 
 def problem(error: Exception) -> str:
     return f'<b style="color:{RED}">Not run.</b> {escape(printable(error))}'
+
+
+def status(lab: Lab, settings: Settings, run: Solution, step: int) -> str:
+    """The figures are those of the step shown. The verdict waits for the last one."""
+    assert run.history is not None
+    last, gridded = len(run.history) - 1, settings.method == GRID
+    if step == last:
+        headline = _grid_verdict(run) if gridded else _verdict(lab, settings, run)
+    elif gridded:
+        headline = f"<b>The best so far</b>, after {step + 1:,} of {last + 1:,} points."
+    else:
+        headline = f"<b>Iteration {step:,}</b> of {last:,}."
+    best, (intercept, slope) = lab.goal(settings.loss), run.history.parameters[step]
+    figures = (
+        f"Here the loss ({LOSS_NAMES[best.loss.name][1]}) is <b>{number(run.history.loss[step], 5)}</b> "
+        f"at intercept {number(intercept)} and slope {number(slope)}"
+        f"{' (standardised)' if lab.standardise else ''}; the least possible is {number(best.objective, 5)}."
+    )
+    notes = [ABOUT_GRIDS if gridded else _stability(settings, run)]
+    if best.loss.name != settings.loss:
+        notes.append("Most rows lie on one line, so Huber's δ vanishes and its loss has the shape of MAE.")
+    elif delta := settings_of(best.loss).get("delta"):
+        notes.append(f"Huber's δ is {number(delta, 3)}.")
+    return f"{headline}<br>{figures}<br>{' '.join(notes)}"
+
+
+def _bold(status: Status) -> str:
+    colour = {Status.CONVERGED: GREEN, Status.DIVERGED: RED}.get(status, AMBER)
+    return f'<b style="color:{colour}">{status.capitalize()}</b>'
+
+
+def _grid_verdict(run: Solution) -> str:
+    grid = run.details["grid"]
+    across, up = (float(np.ptp(axis[:2])) for axis in grid.axes)
+    verdict = (
+        f"{_bold(run.status)} of {grid.cost.size:,} points, {number(across, 3)} and {number(up, 3)} apart."
+    )
+    if abs(run.beta[1]) < up / 2:
+        verdict += f" The line is flat: the grid tries no slope between 0 and ±{number(up, 3)}."
+    return verdict
+
+
+def _verdict(lab: Lab, settings: Settings, run: Solution) -> str:
+    assert run.history is not None
+    outcome, losses = run.status, run.history.loss
+    if outcome is Status.CONVERGED:
+        # In a corner the solver keeps its best point, but the page shows the last.
+        if losses[-1] - run.objective <= 1e-6 * run.objective or run.loss.smooth:
+            return f"{_bold(outcome)} after {counted(run.details['converged_at'], 'iteration')}."
+        outcome = Status.OSCILLATING
+    advice = _advice(lab, settings, run, outcome)
+    return f"{_bold(outcome)} after {counted(len(losses) - 1, 'iteration')}. {advice}"
+
+
+def _advice(lab: Lab, settings: Settings, run: Solution, outcome: Status) -> str:
+    """For a descent that did not converge. The first cause that applies is the one to mend first."""
+    assert run.history is not None
+    stable = run.details["largest_stable_step"] or np.inf
+    narrow = lab.narrowness > NARROW
+    smaller = "Take a smaller step, or standardise the feature." if narrow else "Take a smaller step."
+    if outcome is Status.DIVERGED:
+        return f"Each step overshoots further. {smaller}"
+    if settings.step >= stable and settings.method != LINE_SEARCH:
+        return f"It will not settle with this step. {smaller}"
+    if narrow:
+        return "The valley is so narrow that no step suits both coefficients. Standardise the feature."
+    if outcome is Status.STALLED:
+        return "No step lowers the loss."
+    late = run.history.loss[-2 - len(run.history) // 4 :]
+    rattles = outcome is Status.OSCILLATING or bool((np.diff(late) > 0).any())
+    if rattles and settings.method == BATCHES:
+        return f"Each batch pulls its own way, so it never quite settles. {smaller}"
+    if rattles and not run.loss.smooth:
+        return f"It rattles about a corner of the loss. {smaller}"
+    moves = np.diff(run.history.parameters[-3:], axis=0)
+    if len(moves) == 2 and moves[0] @ moves[1] < 0 and settings.method not in (MOMENTUM, BATCHES):
+        return f"Each step overshoots. {smaller}"
+    remedies = ["more iterations"] if settings.iterations < MAX_ITERATIONS else []
+    if settings.step < stable / 4 and not rattles:
+        remedies.append("a larger step")
+    return f"Try {joined(remedies or ['a nearer start'], 'or')}."
+
+
+def _stability(settings: Settings, run: Solution) -> str:
+    stable = run.details["largest_stable_step"]
+    if settings.method == LINE_SEARCH:
+        return "The line search halves a step that is too large."
+    if not stable or np.isinf(stable):
+        return "There is no largest stable step: a fixed step never settles in a corner."
+    # Rounded down, so that it can be typed in. The nudge keeps 2 from becoming 1.99.
+    shown = float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(stable * (1 + 1e-12)))
+    batches = " on all the rows; small batches need less" if settings.method == BATCHES else ""
+    return f"The largest stable step is <b>{shown:g}</b>{batches}."
 
 
 def lines(lab: Lab, current: Floats) -> str:
@@ -63,4 +148,5 @@ def lines(lab: Lab, current: Floats) -> str:
         f"<tr><td {LEFT}>{name}</td><td>{number(line[0])}</td><td>{number(line[1])}</td></tr>"
         for name, line in rows.items()
     )
-    return f"<table {FIGURES}><tr><th {LEFT}>Line</th><th>Intercept</th><th>Slope</th></tr>{cells}</table>"
+    head = f"<tr><th {LEFT}>Data units</th><th>Intercept</th><th>Slope</th></tr>"
+    return f"<table {FIGURES}>{head}{cells}</table>"
