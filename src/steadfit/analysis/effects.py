@@ -1,7 +1,7 @@
 """What each column of the table does to a linear fit's prediction, in its own units."""
 
 from math import floor, log10
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,8 @@ def effects(fit: Fit, rows: Block) -> list[Effect]:
     for term, span in zip(fit.encoding.terms, fit.encoding.spans, strict=True):
         if aliased.issuperset(term.names):
             continue
-        values, coef, margin = term.values(rows.design, span), beta[1:][span], margins[span]
+        values: Any = term.values(rows.design, span)  # numbers, or the codes of levels
+        coef, margin = beta[1:][span], margins[span]
         part = term.build(values).times(coef)
         contrast: tuple[str, float | str, float, float]
         if isinstance(term, Category):  # the level that accounts for most, among the clear ones if any

@@ -63,7 +63,7 @@ class Plane:
         tried = grid and tuple(grid.axes[j - (not fit.has_intercept)] for j in coordinates.free[pair])
         noise = typical_size(whole.rows.sample(1000).residual(bottom)) or 1.0
         units = np.equal.outer(pair, np.arange(len(origin))).astype(np.float64)  # one along each axis
-        bounds = _window(minimum, paths, noise / np.linalg.norm(units @ coordinates.stretch.T, axis=1))
+        bounds = window(minimum, paths, noise / np.linalg.norm(units @ coordinates.stretch.T, axis=1))
         for k, values in enumerate(tried or ()):
             if len(values) > 1:
                 bounds[k] = values[[0, -1]] + 0.03 * np.ptp(values) * np.array([-1, 1])
@@ -77,7 +77,7 @@ class Plane:
         return cls((first, second), cost, (across, up), minimum, bottom, paths, tried, tuple(notes))
 
 
-def _window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
+def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
     """(low, high) on each axis: a square in `unit`s round the minimum and the paths, until they escape."""
     near = minimum[None]
     for path in paths:

@@ -137,8 +137,10 @@ class Study:
 
     @once
     def best_linear(self) -> Entry | None:
+        if self.comparison is None:
+            return None
         misses = {name: self._miss(fit) for name, fit in self.fits.items()}
-        return self.comparison and best_linear(self.comparison, misses, self.pulled, self.swayed)
+        return best_linear(self.comparison, misses, self.pulled, self.swayed)
 
     @property
     def lead(self) -> Fit:

@@ -173,7 +173,7 @@ def _plain_numbers(ax: Axes) -> None:
                 ax.locator_params("x", nbins=int(np.clip(room, 3, 8)))
 
 
-def tick_text(value: float, position: int) -> str:
+def tick_text(value: float, position: float) -> str:
     return number(value)
 
 

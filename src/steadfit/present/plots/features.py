@@ -100,7 +100,8 @@ def features_of(encoding: Encoding, beta: Floats, rows: Block, means: Floats) ->
     typical: list[Any] = []
     strengths = {}
     for index, (term, span) in enumerate(zip(encoding.terms, encoding.spans, strict=True)):
-        values, levels = term.values(rows.design, span), np.arange(0)
+        values: NDArray[Any] = term.values(rows.design, span)
+        levels = np.arange(0)
         if isinstance(term, Category):
             shares = np.append(1 - means[span].sum(), means[span]).round(12)
             levels = np.sort(np.argsort(-shares, kind="stable")[:MAX_LEVELS])

@@ -63,7 +63,7 @@ def _pdf(path: Path, report: Document) -> None:
     import typst
 
     # DejaVu comes with Matplotlib, and backs up Typst's own fonts. Others are added as characters need them.
-    fonts = {findfont("DejaVu Sans"), findfont("DejaVu Sans:bold")}
+    fonts: set[str] = {findfont("DejaVu Sans"), findfont("DejaVu Sans:bold")}
 
     def can_print(character: str) -> bool:
         if font := font_with(character):
@@ -76,7 +76,8 @@ def _pdf(path: Path, report: Document) -> None:
             shutil.copyfile(font, Path(folder, Path(font).name))
         for picture in report.pictures:
             Path(folder, f"{picture.name}.png").write_bytes(picture.png)
-        pdf = typst.compile(source.encode(), root=folder, font_paths=[folder], ignore_system_fonts=True)
+        (main := Path(folder, "report.typ")).write_text(source, encoding="utf-8")
+        pdf = typst.compile(str(main), font_paths=[folder], ignore_system_fonts=True)
     _write(path, pdf, report)
 
 

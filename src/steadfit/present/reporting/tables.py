@@ -24,17 +24,17 @@ def columns(fit: Fit) -> TextTable:
         return [values.min(axis=0), values.max(axis=0)]
 
     ends = np.array(fit.problem.rows.reduce(extremes))
-    *ranges, target_range = zip(ends.min(axis=0), means[[*as_read, -1]], ends.max(axis=0), strict=True)
+    *ranges, target_range = np.column_stack([ends.min(axis=0), means[[*as_read, -1]], ends.max(axis=0)])
     range_at = dict(zip(as_read, ranges, strict=True))
     rows: list[list[str | Cell]] = [["Column", "Read as", "Least", "Mean", "Greatest"]]
-    rows.append([shortened(encoding.target), "target", *_figures(*target_range, "number")])
+    rows.append([shortened(encoding.target), "target", *_figures(target_range, "number")])
     for term, span in shown:
         field, cells = term.field, ["", "", ""]
         kind = Cell("date" if field.kind == "time" else "number", field.unit)
         if field.kind == "category":
             kind = Cell(counted(len(field.levels), "category"), f"baseline {named(field.levels[0])}")
         elif span.start in range_at:
-            cells = _figures(*range_at[span.start], field.kind)
+            cells = _figures(range_at[span.start], field.kind)
         rows.append([shortened(field.name), kind, *cells])
     return TextTable.of(rows, "llrrr", cut_note(MOST_TERMS, len(encoding.terms), "first", "features"))
 
@@ -52,7 +52,8 @@ def coefficients(fits: Mapping[str, Fit]) -> TextTable:
     return TextTable.of([["Term", *fits], *rows], "l" + "r" * len(fits), *notes, cut)
 
 
-def _figures(low: float, mean: float, high: float, kind: str) -> list[str]:
+def _figures(figures: Floats, kind: str) -> list[str]:
+    low, mean, high = figures
     if kind == "time":
         return [date_text(day) for day in (low, round(mean) if high - low > 30 else mean, high)]
     return [trimmed(low, 7), estimate(mean, (high - low) / 10), trimmed(high, 7)]
