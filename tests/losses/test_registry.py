@@ -60,7 +60,9 @@ def test_a_subclass_with_other_mathematics_keeps_an_open_scale():
             return 2 * super().value(r)
 
     for solver in (None, "gd"):
-        np.testing.assert_allclose(sf.fit(X, Y, loss=Doubled(), solver=solver).beta, sf.fit(X, Y, loss="huber").beta, 1e-5)
+        np.testing.assert_allclose(
+            sf.fit(X, Y, loss=Doubled(), solver=solver).beta, sf.fit(X, Y, loss="huber").beta, 1e-5
+        )
 
 
 def test_attributes_of_a_users_own_loss_claim_nothing():

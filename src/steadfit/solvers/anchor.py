@@ -56,11 +56,13 @@ def rise(loss: Loss, r: Floats, move: Floats) -> Floats:
     return move * slope.reshape(move.shape)
 
 
-def find_anchor(whitened: Whitened, loss: Loss, glimpse: Block) -> Anchor:
+def find_anchor(whitened: Whitened, loss: Loss) -> Anchor:
     """Least squares, unless there are wild targets and this loss resists them."""
     plain = Anchor(whitened.least_squares, whitened.basis @ whitened.least_squares)
-    tau = loss.quantile_level or 0.5
-    if loss.exact_form == "squared" or (spread := _swamped_spread(whitened, glimpse, tau)) is None:
+    if loss.exact_form == "squared":
+        return plain
+    tau, glimpse = loss.quantile_level or 0.5, whitened.rows.sample(GLIMPSE)
+    if (spread := _swamped_spread(whitened, glimpse, tau)) is None:
         return plain
     theta = minimise_quantile(whitened, Quantile(tau))[0]
     beta = whitened.basis @ theta
@@ -78,18 +80,12 @@ def typical_residuals(whitened: Whitened) -> Floats:
     return np.append(_centred(glimpse.y, whitened.has_intercept), sqrt(whitened.variance))
 
 
-def target_spread(y: Floats, intercept: bool, tau: float = 0.5) -> float:
-    """The spread of the targets near their quantile `tau`, which the others cannot inflate."""
-    sizes = np.abs(_centred(y, intercept, tau))
-    if 10 * np.count_nonzero(sizes) < len(sizes):
-        return 0.0  # the few that differ may all be wild
-    sizes = sizes[sizes > 0]
-    return value_at(sizes, None, min(tau, 1 - tau) * len(sizes))
-
-
 def _swamped_spread(whitened: Whitened, glimpse: Block, tau: float = 0.5) -> float | None:
-    """The spread of the targets, if the residuals of least squares dwarf it."""
-    spread = target_spread(glimpse.y, whitened.has_intercept, tau)
+    """The spread of the targets near their quantile `tau`, if the residuals of least squares dwarf it."""
+    sizes = np.abs(_centred(glimpse.y, whitened.has_intercept, tau))
+    sizes = sizes[sizes > 0]
+    nearly_constant = 10 * len(sizes) < glimpse.n  # then the few that differ may all be wild
+    spread = 0.0 if nearly_constant else value_at(sizes, None, min(tau, 1 - tau) * len(sizes))
     return spread if sqrt(whitened.variance) > 100 * spread else None
 
 

@@ -30,10 +30,10 @@ class OwnLoss(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         whitened = problem.whitened
-        glimpse = whitened.rows.sample(GLIMPSE)
-        anchor = find_anchor(whitened, loss, glimpse)
+        anchor = find_anchor(whitened, loss)
         if not loss.convex:
             return _newton(whitened, loss, anchor.theta)
+        glimpse = anchor.ordinary(whitened.rows.sample(GLIMPSE))
         residuals = glimpse.residual(anchor.beta)
         if is_least_at_zero(loss) and _is_perfect(whitened, residuals):
             return _perfect(problem, loss)
@@ -41,7 +41,7 @@ class OwnLoss(Solver):
             solution = _newton(whitened, loss, anchor.theta)
             if solution.status is Status.CONVERGED:
                 return solution
-        return minimise_by_smoothing(whitened, loss, anchor, anchor.ordinary(glimpse))
+        return minimise_by_smoothing(whitened, loss, anchor, glimpse)
 
 
 def checked(problem: Problem, loss: Loss) -> Loss:

@@ -125,6 +125,8 @@ class GradientDescent(Descent):
         return not self.line_search
 
     def run(self, landscape: Landscape, limit: int = LIMIT) -> Run:
+        if self.step is None:
+            steps.check_automatic(landscape)
         start = self.first_point(landscape)
         return drive(
             landscape,

@@ -7,7 +7,7 @@ Optimality is judged on orthonormal columns, so that neither units nor correlati
 from copy import copy
 from functools import partial
 from math import inf, sqrt
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.check import has_corner, is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, rounded, sharpened
 from steadfit.rows import Block
-from steadfit.rows.design import Matrix
 from steadfit.solvers.anchor import GLIMPSE, Anchor, find_anchor
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.defaults import default_solver
@@ -46,7 +45,7 @@ class Landscape:
         self.judged = judged and loss.convex
         self.problem, self.whitened, self.coordinates = problem, problem.whitened, coordinates
         self.quadratic = loss.exact_form == "squared"
-        self.settled = self.loss = loss
+        self.settled = self.loss = loss  # the loss that the fit reports, and the one that is minimised
         # An open scale, such as Huber's delta, is defined by its value at the solution.
         # Fixing that first gives every step and every cell of a grid the same loss.
         if loss.has_open_scale:
@@ -55,8 +54,8 @@ class Landscape:
             delta = cast(Huber, self.settled).delta
             if delta == 0 or (loss.has_open_scale and self._is_rounding(delta)):
                 self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
-        shift = self.whitened.shift
-        self._offset = self.whitened.constant * (0.0 if shift is None else shift[-1])
+        self._target_shift = 0.0 if self.whitened.shift is None else self.whitened.shift[-1]
+        self._offset = self._target_shift * self.whitened.constant
 
     def on(self, coordinates: Coordinates) -> "Landscape":
         """The same loss in other coordinates, keeping what is known about its minimum."""
@@ -71,22 +70,18 @@ class Landscape:
 
     @once
     def anchor(self) -> Anchor:
-        return find_anchor(self.whitened, self.loss, self._sample)
+        return find_anchor(self.whitened, self.loss)
 
     @once
     def glimpse(self) -> Block:
         """A sample of the rows that are not wild."""
-        return self.anchor.ordinary(self._sample)
-
-    @once
-    def _sample(self) -> Block:
-        return self.whitened.rows.sample(GLIMPSE)
+        return self.anchor.ordinary(self.whitened.rows.sample(GLIMPSE))
 
     @once
     def smooth(self) -> bool:
         if self.loss.exact_form:
             return self.loss.smooth
-        return not has_corner(self.loss, self._sample.residual(self.anchor.beta))
+        return not has_corner(self.loss, self.glimpse.residual(self.anchor.beta))
 
     @once
     def differentiated(self) -> Loss:
@@ -150,8 +145,8 @@ class Landscape:
 
     def flat_line(self) -> Floats:
         """The point that predicts the median target for every row, or 0 without an intercept."""
-        beta, shift = np.zeros(self.coordinates.n_coefficients), self.whitened.shift
-        beta[0] = weighted_median(self.glimpse.y) + (0.0 if shift is None else shift[-1])
+        beta = np.zeros(self.coordinates.n_coefficients)
+        beta[0] = weighted_median(self.glimpse.y) + self._target_shift
         return self.coordinates.from_user(beta)
 
     def safe_step(self, at: Floats) -> float:
@@ -215,5 +210,5 @@ def _totals(loss: Loss, anchor: Anchor, beta: Floats, block: Block) -> tuple[flo
         return height, block.pull(slope), float(slopes), float(residuals)
 
 
-def _curvature(loss: Loss, beta: Floats, block: Block) -> Matrix:
+def _curvature(loss: Loss, beta: Floats, block: Block) -> Any:
     return block.gram(np.maximum(loss.curvature(block.residual(beta)), 0.0))

@@ -65,6 +65,9 @@ class SGD(Descent):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         landscape = self.landscape(problem, loss)
+        growing = (self.step, self.iterations, self.epochs, self.batch_size) == (None,) * 4
+        if growing:
+            steps.check_automatic(landscape)
         start = self.first_point(landscape)
         random = np.random.default_rng(self.seed)
         size = self.batch_size or BATCH
@@ -74,7 +77,7 @@ class SGD(Descent):
             unit, epochs = "step", (iter([batch]) for batch in chain.from_iterable(epochs))
         if self.step is not None:
             rule = _plain(landscape, start, epochs, self.step, self.momentum)
-        elif (self.iterations, self.epochs, self.batch_size) != (None, None, None):
+        elif not growing:
             rule = _reduced(landscape, start, epochs, self.momentum)
         else:
             unit, limit, rule = "round", LIMIT, _growing(landscape, start, random, self.momentum)

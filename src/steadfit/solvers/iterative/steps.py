@@ -6,6 +6,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from steadfit.core.errors import DataError
 from steadfit.solvers.iterative.landscape import Landscape, Point
 
 SUFFICIENT = 1e-4  # Armijo's share of the fall that the gradient promises
@@ -13,6 +14,7 @@ PATIENCE = 20  # steps without a new best before a subgradient step is halved
 DILATION = 3.0
 OVERSHOOT = 1e6  # a stride that multiplies the first loss by this is taken back
 SEARCHED_STEPS = 150  # a smooth loss that needs more has bends sharp enough to treat as corners
+MAX_DILATED = 1200  # coefficients: each needs about 8 steps, and each step a square matrix of them all
 
 
 def fixed(landscape: Landscape, point: Point, step: float, momentum: float = 0.0) -> Iterator[Point]:
@@ -95,7 +97,18 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
 
 def automatic(landscape: Landscape, point: Point, momentum: float = 0.0) -> Iterator[Point]:
     """The rule that needs no settings."""
+    can_dilate = len(point.at) <= MAX_DILATED
     if landscape.smooth:
-        for point in islice(searched(landscape, point, None, momentum), SEARCHED_STEPS):  # noqa: B020
+        rule = searched(landscape, point, None, momentum)
+        for point in islice(rule, SEARCHED_STEPS if can_dilate else None):
             yield point
-    yield from dilated(landscape, point)
+    if can_dilate:
+        yield from dilated(landscape, point)
+
+
+def check_automatic(landscape: Landscape) -> None:
+    if (size := len(landscape.coordinates.free)) > MAX_DILATED and not landscape.smooth:
+        raise DataError(
+            f"On a loss with corners, descent chooses its own steps for up to {MAX_DILATED:,} coefficients, "
+            f"and this model has {size:,}. Leave the solver out for the exact fit, or give a step."
+        )
