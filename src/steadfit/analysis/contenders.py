@@ -94,16 +94,21 @@ def _linear(loss: Loss, training: Training) -> Trained:
 
 
 def _descent(loss: Loss, training: Training) -> Trained:
-    """Where no single step converges, as in a crease or a very thin valley, descent chooses each step."""
-    limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
-    tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
-    model, settings = tuned.fit, {"step": tuned.step, "momentum": tuned.solver.momentum}
-    if not model.converged:
-        model = fit_problem(training.dataset, training.problem, loss, GradientDescent(tolerance=TOLERANCE))
-        settings = {}
+    """The step decides only how soon descent arrives, so a fold spends no trials on it.
+
+    There it chooses each step, as it does where no single one converges: in a crease or a thin valley.
+    """
+    if training.final:
+        limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
+        tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
+        if tuned.fit.converged:
+            momentum = {"momentum": tuned.solver.momentum} if tuned.solver.momentum else {}
+            return _trained(
+                tuned.fit, training, {"step": tuned.step, **momentum, "iterations": tuned.iterations}
+            )
+    model = fit_problem(training.dataset, training.problem, loss, GradientDescent(tolerance=TOLERANCE))
     assert model.history is not None
-    settings = {name: value for name, value in settings.items() if value}
-    return _trained(model, training, settings | {"iterations": len(model.history) - 1})
+    return _trained(model, training, {"iterations": len(model.history) - 1})
 
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
