@@ -85,7 +85,7 @@ class Conventions:
     def mixture(self, column: Field, survey: Survey) -> str:
         """Words on the cells that cannot be read as `column` says."""
         unread = misfits(column, survey)
-        telling = [form for form in unread if form[0] != "word"] or unread
+        telling = [form for form in unread if form[0] != "word" and survey.n_values] or unread
         examples = sorted(survey.examples[form] for form in telling if form in survey.examples)
         details = [f", such as {quote(cell)} at {self.places(label)}" for label, cell in examples[:1]]
         if len(units := sorted({unit for form, unit in survey.forms if form in NUMBERS[1:]})) > 1:

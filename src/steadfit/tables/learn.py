@@ -41,7 +41,9 @@ def learn(
             surveys |= tally.surveys
             plan = replace(make_plan(table, request, surveys, options), totals=plan.totals)
         if (plan == used or plan.problems) and tally.runs and not (plan.totals or tally.too_many_labels):
-            totals, lookalikes = find_totals(tally.runs)
+            totals, lookalikes = find_totals(
+                tally.runs, [ends.low.value < 0 for ends in tally.extremes.values()]
+            )
             plan = replace(plan, totals=tuple(totals))
         if plan.problems and plan.totals == used.totals:
             raise DataError(plan.problems[0])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import filterfalse
 
 import polars as pl
 
@@ -12,21 +13,27 @@ from steadfit.tables.field import Field
 from steadfit.tables.names import key, tidy
 from steadfit.tables.plan import check_levels
 
+_UNTIDY = "[^ -~]|  |^ |[ .]$"  # text that `key` changes in more than its case
+
 
 def with_levels(column: Field, counts: pl.DataFrame, survey: Survey) -> tuple[Field, list[str]]:
     """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order."""
     used = counts.filter(counts["n"] > 0).sort("n", "spelling", descending=[True, False])
-    spellings = used["spelling"].to_list()
-    groups = _grouped(spellings, cased=False)
-    cased = column.cased or not all(_is_one_word(group) for group in groups.values() if len(group) > 1)
-    groups = _grouped(spellings, cased) if cased else groups
-    check_levels(column.name, len(groups))
+    spellings = used["spelling"]
+    keys, variants = _keyed(spellings, cased=False)
+    cased = column.cased or not all(map(_is_one_word, variants))
+    keys, variants = _keyed(spellings, cased) if cased else (keys, variants)
+    commonest = dict(zip(reversed(keys), spellings.reverse().to_list(), strict=True))
+    check_levels(column.name, len(commonest))
 
-    order = sorted(groups, key=lambda name: (len(name) if name.isdigit() else 999, name))
+    order = sorted(commonest)
+    order = [*sorted(filter(str.isdigit, order), key=len), *filterfalse(str.isdigit, order)]
+    levels = [commonest[name] for name in order]
     if isinstance(survey.declared, pl.Enum):
-        declared = {spelling: k for k, spelling in enumerate(survey.declared.categories.to_list())}
-        order.sort(key=lambda name: declared.get(groups[name][0], len(declared)))
-    levels = tuple(tidy(groups[name][0]) for name in order)
+        declared = dict.fromkeys(survey.declared.categories.to_list() + levels)
+        levels = list(filter(set(levels).__contains__, declared))
+    if spellings.str.contains(_UNTIDY).any():
+        levels = list(map(tidy, levels))
 
     name = quote(column.name)
     notes = [f"Read column {name} as {counted(len(levels), 'category')}; the baseline is {quote(levels[0])}."]
@@ -34,19 +41,24 @@ def with_levels(column: Field, counts: pl.DataFrame, survey: Survey) -> tuple[Fi
         notes.append(f"In {name}, leading zeros make codes of the numbers. --numbers {name} undoes that.")
     if NA in levels:
         notes.append(f"In {name}, 'NA' is a category. --missing NA makes it a missing value.")
-    variants = (dict.fromkeys(map(tidy, group)) for group in groups.values() if len(group) > 1)
-    if merged := [" = ".join(map(quote, list(group)[:4])) for group in variants if len(group) > 1]:
+    visible = ([*dict.fromkeys(map(tidy, group))] for group in variants)
+    if merged := [" = ".join(map(quote, group[:4])) for group in visible if len(group) > 1]:
         notes.append(f"In {name}, {listing(merged, limit=3)}. --categories keeps letter case apart.")
     if cased and not column.cased:
         notes.append(f"In {name}, letter case tells categories apart.")
-    return replace(column, levels=levels, cased=cased), notes
+    return replace(column, levels=tuple(levels), cased=cased), notes
 
 
-def _grouped(spellings: list[str], cased: bool) -> dict[str, list[str]]:
+def _keyed(spellings: pl.Series, cased: bool) -> tuple[list[str], list[list[str]]]:
+    """Each spelling's key, and the groups of spellings that share one."""
+    keys = (spellings if cased else spellings.str.to_lowercase()).to_list()
+    untidy = spellings.str.contains(_UNTIDY)
+    for k, spelling in zip(untidy.arg_true(), spellings.filter(untidy), strict=True):
+        keys[k] = key(spelling, cased)
     groups: dict[str, list[str]] = {}
-    for spelling in spellings:
-        groups.setdefault(key(spelling, cased), []).append(spelling)
-    return groups
+    for name, spelling in zip(keys, spellings, strict=True) if len(set(keys)) < len(keys) else ():
+        groups.setdefault(name, []).append(spelling)
+    return keys, [group for group in groups.values() if len(group) > 1]
 
 
 def _is_one_word(spellings: list[str]) -> bool:

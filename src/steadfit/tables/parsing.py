@@ -38,7 +38,7 @@ def parse(chunk: Chunk, columns: Sequence[Field]) -> tuple[TypedChunk, list[Flaw
             continue
         cells = chunk.cells(column.name, column.missing)
         typed.values.append(values := cells.values(column))
-        if not np.isfinite(values).all():
+        if not (cells.complete and np.isfinite(values[:1]).all()):
             absent = cells.missing(column)
             flaws.append(Flaw(column.name, MISSING, np.flatnonzero(absent)))
             flaws.append(

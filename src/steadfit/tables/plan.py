@@ -109,7 +109,7 @@ class _Judge:
 
     def _mixture(self, column: Field, survey: Survey) -> str:
         advice = "--missing A,B leaves such rows out."
-        if column.kind == "number" and not column.duration and (survey.n_values or survey.count("bound")):
+        if column.kind == "number" and not column.duration and survey.count("word") < survey.filled / 2:
             advice = f"--numbers {quote(column.name)} reads the number in each cell, and {advice}"
         return f"{self.conventions.mixture(column, survey)} {advice}"
 
@@ -149,6 +149,7 @@ def _readings(fields: tuple[Field, ...]) -> list[str]:
             (column.duration, f"as durations in {column.duration}{clock.get(column.clock, '')}"),
             (column.decimal == ",", "with a decimal comma"),
             (column.decimal == ".", "with a decimal point; commas separate thousands"),
+            (column.lenient, "as numbers, whatever is written beside them"),
             (percent, "as fractions: 12% is 0.12"),
             (column.scaled and not percent, "with K as thousands, M as millions and B as billions"),
             (column.unit and not percent, f"as numbers, without {unit}"),

@@ -12,7 +12,12 @@ _ID_NAME = re.compile(
     r"|(case|customer|employee|item|order|patient|person|product|record|row|student|subject|user)id)"
     r"|.*[a-z](Id|ID)"
 )
-_NINES = re.compile(r"-?9(9+|\.99)(\.9+)?")
+_WRITTEN = [float(sign + "9" * k + end) for sign in "+-" for k in range(2, 12) for end in ("", ".9", ".99")]
+_NINES = {
+    *_WRITTEN,
+    -9.99,
+    *np.float32([-9.99, -99.9, -99.99, -999.9, -999.99, 99.9, 999.9, 9999.9]).tolist(),
+}
 
 
 def names_identifiers(name: str) -> bool:
@@ -35,13 +40,13 @@ class Extremes(NamedTuple):
     def of(cls, x: NDArray[Any]) -> "Extremes":
         if not len(x):
             return cls()
-        low, high = End(least := x.min(), 1, least), End(most := x.max(), 1, most)
+        low, high = End(least := x.min().item(), 1, least), End(most := x.max().item(), 1, most)
         if _is_code(least):
             others = x[x != least]
-            low = End(least, len(x) - len(others), others.min() if len(others) else np.inf)
+            low = End(least, len(x) - len(others), float(others.min()) if len(others) else np.inf)
         if _is_code(most):
             others = x[x != most]
-            high = End(most, len(x) - len(others), others.max() if len(others) else -np.inf)
+            high = End(most, len(x) - len(others), float(others.max()) if len(others) else -np.inf)
         return cls(low, high)
 
     def plus(self, other: "Extremes") -> "Extremes":
@@ -55,18 +60,18 @@ class Extremes(NamedTuple):
     def placeholders(self) -> list[End]:
         """Nines, or a repeated negative whole number, that stand apart from all the other values."""
         low, high = self
-        span = float(high.inner) - float(low.inner)
+        span = high.inner - low.inner
         found = []
         for end in (low, high) if span > 0 else ():
-            gap = abs(float(end.value) - float(end.inner))
+            gap = abs(end.value - end.inner)
             only_negative = end.value <= -9 and end.inner >= 0
-            if (2 * gap > span or only_negative) and (end.n > 1 or _NINES.fullmatch(f"{end.value:g}")):
+            if (2 * gap > span or only_negative) and (end.n > 1 or end.value in _NINES):
                 found.append(end)
         return found
 
 
 def _is_code(value: float) -> bool:
-    return bool((value <= -9 and value == np.floor(value)) or _NINES.fullmatch(f"{value:g}"))
+    return (value <= -9 and value % 1 == 0) or value in _NINES
 
 
 def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
@@ -77,6 +82,6 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
     lows, highs = X.min(axis=0), X.max(axis=0)
     if not (np.isfinite(lows).all() and np.isfinite(highs).all()):
         return False
-    wide = np.flatnonzero((lows <= -9) | (highs >= 9)).tolist()
-    coded = (j for j in wide if _is_code(lows[j]) or _is_code(highs[j]))
+    ends = enumerate(zip(lows.tolist(), highs.tolist(), strict=True))
+    coded = (j for j, (low, high) in ends if _is_code(low) or _is_code(high))
     return not any(Extremes.of(X[:, j]).placeholders() for j in coded)

@@ -14,6 +14,7 @@ from steadfit.core.errors import DataError
 from steadfit.core.parallel import CORES
 from steadfit.tables.cells.cells import Cells, Numbers, Text, cells_of
 from steadfit.tables.cells.survey import Survey, sketch
+from steadfit.tables.cells.times import MICROSECONDS_A_DAY
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.places import Places
 from steadfit.tables.screening import names_identifiers
@@ -31,7 +32,8 @@ class Chunk:
     faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
     skipped: Mapping[int, str] = field(default_factory=dict)  # not data, such as a footnote
     written: "LazyChunk | None" = None  # these rows or more as text, if a parser has made numbers of it
-    _cells: dict[tuple[str, bool], Cells] = field(default_factory=dict, init=False)
+    _cells: dict[str, Cells] = field(default_factory=dict, init=False)
+    _texts: dict[str, Text] = field(default_factory=dict, init=False)
     _surveys: dict[str, Survey] = field(default_factory=dict, init=False)
 
     def take(self, rows: Ints) -> "Chunk":
@@ -50,23 +52,33 @@ class Chunk:
         return self._sound if self.faults or self.skipped else self
 
     def cells(self, name: str, missing: tuple[str, ...]) -> Cells:
-        if (name, False) not in self._cells:
-            self._cells[name, False] = cells_of(column_of(self.frame, name), missing, self.mark)
-        return self._cells[name, False]
+        if name not in self._cells:
+            self._cells[name] = cells_of(column_of(self.frame, name), missing, self.mark)
+        return self._cells[name]
 
     def text(self, name: str, missing: tuple[str, ...]) -> Text:
         """The cells as they were spelt, since 3.1 and 3.10 are two categories."""
         if isinstance(cells := self.cells(name, missing), Text):
             return cells
-        raw = column_of(self.frame, name)
-        if self.written and raw.dtype.is_numeric():
-            source = self.written()
-            raw = column_of(source.frame, name).gather(source.ids.searchsorted(self.ids))
-        elif raw.dtype.is_float():
-            raw = raw.cast(pl.String).str.strip_suffix(".0")
-        elif cells.form == "h:m:s" or raw.dtype.is_nested() or raw.dtype == pl.Binary:
-            raw = raw.cast(pl.String) if raw.dtype == pl.Time else pl.Series(cells.numbers, nan_to_null=True)
-        return Text(raw, missing)
+        if name not in self._texts:
+            raw = column_of(self.frame, name)
+            if self.written and raw.dtype.is_numeric():
+                source = self.written()
+                raw = column_of(source.frame, name).gather(source.ids.searchsorted(self.ids))
+            elif raw.dtype.is_float():
+                raw = raw.cast(pl.String).str.strip_suffix(".0")
+            elif raw.dtype in (pl.Duration, pl.Binary) or raw.dtype.is_nested():
+                raw = pl.Series(cells.numbers / MICROSECONDS_A_DAY, nan_to_null=True)
+            self._texts[name] = Text(raw, missing)
+        return self._texts[name]
+
+    def matching(self, name: str, pattern: str) -> Ints:
+        """The rows of text in which a pattern is found. What has been parsed need not be searched."""
+        cells = self._cells.get(name)
+        if isinstance(cells, Text) and cells.spellings.str.contains(pattern).any():
+            cells = None
+        found = [] if cells else column_of(self.frame, name).str.contains(pattern).arg_true()
+        return np.array(found, np.int64)
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
         if name not in self._surveys:

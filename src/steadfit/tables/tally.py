@@ -131,8 +131,10 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
         )
     spellings = {}
     for j, labels in kept.labels.items():
-        counts = np.bincount(kept.values[j], minlength=len(labels))
-        spellings[plan.columns[j].name] = pl.DataFrame({"spelling": labels, "n": counts})
+        name = plan.columns[j].name
+        text = sound.text(name, plan.missing)
+        counts = text.counts if kept is whole else np.bincount(kept.values[j], minlength=len(labels))
+        spellings[name] = pl.DataFrame({"spelling": labels, "n": counts})
     numeric = {column.name: j for j, column in enumerate(plan.columns) if column.kind == "number"}
     summed = plan.is_page and len(sound.ids) > 0
     headings = tuple(islice(_headings(chunk, plan.columns, flaws), SHOWN))

@@ -28,47 +28,46 @@ class Runs(NamedTuple):
     usable: Mask  # whether that row could be fitted
     sums: Floats  # for each run and column
     counts: Floats  # of the numbers in those sums
-    negative: Mask  # whether any of them is
 
 
 def runs_of(chunk: Chunk, numbers: Sequence[Floats], usable: Mask) -> Runs:
-    n, labels = len(chunk.ids), np.full(len(chunk.ids), "", object)
+    n = len(chunk.ids)
+    labels: dict[int, str] = {}
     alone = [np.arange(max(n - 2, 0), n)]
     for name in [name for name, dtype in chunk.frame.schema.items() if dtype == pl.String][::-1]:
-        column = column_of(chunk.frame, name)
-        if len(rows := column.str.contains(rf"(?i)(?-u:\b){SUM_WORD}(?-u:\b)|^ *{LABEL}[. ]*$").arg_true()):
-            found = column.gather(rows).str.strip_chars(". ").str.to_lowercase()
+        if len(rows := chunk.matching(name, rf"(?i)(?-u:\b){SUM_WORD}(?-u:\b)|^ *{LABEL}[. ]*$")):
+            found = column_of(chunk.frame, name).gather(rows).str.strip_chars(". ").str.to_lowercase()
             # Of a word such as Average, two rows show that it recurs.
             kept = found.str.contains(SUM_WORD) | found.is_first_distinct() | found.is_last_distinct()
-            alone.append(rows.filter(kept).to_numpy().astype(int))
-            labels[alone[-1]] = found.filter(kept).to_list()
+            alone.append(rows[kept.to_numpy()])
+            labels |= zip(alone[-1].tolist(), found.filter(kept), strict=True)
     singles = np.concatenate(alone)
     starts = np.unique(np.r_[0, singles, singles + 1])[:-1]
-    sums, counts, negative = [], [], []
-    for x in numbers[:COLUMNS]:
-        known = None if usable.all() else np.isfinite(x)
-        x = x if known is None else np.where(known, x, 0)
+    sums, counts = np.empty((2, len(starts), min(len(numbers), COLUMNS)))
+    counts[:] = np.diff(starts, append=n)[:, None]
+    for j, x in enumerate(numbers[:COLUMNS]):
         with np.errstate(all="ignore"):
-            sums.append(np.add.reduceat(x, starts))
-        counts.append(
-            np.diff(starts, append=n) if known is None else np.add.reduceat(known, starts, dtype=int)
-        )
-        negative.append(np.minimum.reduceat(x, starts) < 0)
-    return Runs(
-        chunk.ids[starts], labels[starts], usable[starts], *map(np.column_stack, (sums, counts, negative))
-    )
+            sums[:, j] = np.add.reduceat(x, starts)
+            if not np.isfinite(sums[:, j]).all():
+                sums[:, j] = np.add.reduceat(np.where(np.isfinite(x), x, 0), starts)
+                counts[:, j] = np.add.reduceat(np.isfinite(x), starts, dtype=int)
+    named = np.array([labels.get(row, "") for row in starts.tolist()], object)
+    return Runs(chunk.ids[starts], named, usable[starts], sums, counts)
 
 
-def find_totals(chunks: Sequence[Runs]) -> tuple[list[int], list[int]]:
-    """The ids of the rows of totals, and of rows that only look like them and are kept."""
+def find_totals(chunks: Sequence[Runs], signed: Sequence[bool]) -> tuple[list[int], list[int]]:
+    """The ids of the rows of totals, and of rows that only look like them and are kept.
+
+    `signed` says which columns have negative numbers.
+    """
     totals, kept = [], []
     whole = Runs(*map(np.concatenate, zip(*chunks, strict=True)))
     files = whole.ids // FILE_STRIDE
     for file in np.unique(files):
         runs = Runs(*(part[files == file] for part in whole))
         with np.errstate(all="ignore"):
-            found = _subtotals(runs)
-            at_edge, suspects = _summaries(runs, found)
+            found = _subtotals(runs) if any(runs.labels) else np.zeros(len(runs.ids), bool)
+            at_edge, suspects = _summaries(runs, found, np.array(signed[:COLUMNS]))
         totals += runs.ids[found | at_edge].tolist()
         kept += runs.ids[suspects & ~at_edge].tolist()
     return totals, kept
@@ -96,7 +95,7 @@ def _subtotals(runs: Runs) -> Mask:
     return found
 
 
-def _summaries(runs: Runs, subtotals: Mask) -> tuple[Mask, Mask]:
+def _summaries(runs: Runs, subtotals: Mask, signed: Mask) -> tuple[Mask, Mask]:
     """The rows at the head and the foot that sum up all the others, and those that might have."""
     recurs = Counter(runs.labels[~subtotals].tolist())
     found, suspects = np.zeros((2, len(runs.ids)), bool)
@@ -111,7 +110,6 @@ def _summaries(runs: Runs, subtotals: Mask) -> tuple[Mask, Mask]:
         suspects[edge] = ~subtotals[edge]
     data = ~(suspects | subtotals)
     total, count = runs.sums[data].sum(0), runs.counts[data].sum(0)
-    signed = runs.negative[data].any(0)
 
     def borne_out(k: int) -> bool:
         label, values, known = runs.labels[k], runs.sums[k], (runs.counts[k] > 0) & (count > 1)
@@ -130,8 +128,9 @@ def _summaries(runs: Runs, subtotals: Mask) -> tuple[Mask, Mask]:
     if not edges[0] and count[0] > 5:
         # Without a label only exact sums count, and not in a series in which each row sums those above.
         last, before = runs.sums[-1], runs.sums[-2]
-        near, exact = (np.isclose(total - last, last, rtol, 0) & (last != 0) for rtol in (1e-3, 1e-9))
-        series = np.isclose(total - last - before, before, 0.01, 0)[0]
-        suspects[-1] = near[0] and not series and (2 * near.sum() > (runs.counts[-1] > 0).sum())
+        error = np.abs((total - last) / last - 1)
+        near, exact = error < 1e-3, error < 1e-9
+        series = abs((total - last - before)[0] / before[0] - 1) < ROUNDING
+        suspects[-1] = near[0] and not series and 2 * near.sum() > (runs.counts[-1] > 0).sum()
         found[-1] = suspects[-1] and exact[near].all() and (exact.sum() > 1 or not signed[0])
     return found, suspects & runs.usable

@@ -15,7 +15,7 @@ from steadfit.core.caching import once
 from steadfit.tables.cells import spelling
 from steadfit.tables.cells.notation import power_of_ten
 from steadfit.tables.cells.survey import FAR_YEAR, MANY_NUMBERS, MANY_WORDS, Survey, sketch
-from steadfit.tables.cells.times import FIRST_YEAR, MICROSECONDS_A_DAY, Moments, read_times
+from steadfit.tables.cells.times import FIRST_YEAR, MICROSECONDS_A_DAY, Moments, is_value, read_times
 from steadfit.tables.field import Field
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M"}  # by length; longer ones have seconds
@@ -30,42 +30,54 @@ class Numbers:
         codes = _codes(missing)
         self.numbers, self.form = np.where(np.isin(values, codes), np.nan, values) if codes else values, form
 
+    @once
+    def complete(self) -> bool:
+        return bool(np.isfinite(self.numbers).all())
+
     def missing(self, column: Field) -> Mask:
         return np.isnan(self.numbers)
 
     def survey(self) -> Survey:
-        filled = self.numbers[~blank] if (blank := np.isnan(self.numbers)).any() else self.numbers
-        glimpse = set(filled[:: len(filled) // (2 * MANY_NUMBERS) + 1].tolist())
+        filled = self.numbers if self.complete else self.numbers[~np.isnan(self.numbers)]
+        glimpse = frozenset(filled[:: len(filled) // (2 * MANY_NUMBERS) + 1].tolist())
         fractions = not all(value.is_integer() for value in glimpse)
-        form = self.form if fractions or self.form not in ".," else "" if any(glimpse) else "0"
-        return Survey(
-            len(self.numbers), +Counter({(form, ""): len(filled)}), {}, frozenset(glimpse), fractions
-        )
+        form = self.form
+        if form in ("", ".", ",") and not fractions:
+            form = "" if any(glimpse) else "0"
+        examples = {}
+        if form == ".?" and len(filled):
+            examples[form, ""] = int(np.isnan(self.numbers).argmin()), f"{filled[0]:.3f}"
+        return Survey(len(self.numbers), +Counter({(form, ""): len(filled)}), examples, glimpse, fractions)
 
     def values(self, column: Field) -> Floats:
         if self.form == "h:m:s" and (column.duration or column.clock):
             return self.numbers / _MICROSECONDS[column.duration]
-        fits = self.form != "h:m:s" and (column.kind == "time") == (self.form == "time")
-        return self.numbers if fits else np.full(len(self.numbers), np.nan)
+        if self.form == "h:m:s" or (column.kind == "time") != (self.form == "time"):
+            return np.full(len(self.numbers), np.nan)
+        return np.round(1000 * self.numbers) if (self.form, column.decimal) == (".?", ",") else self.numbers
 
 
 class Text:
     """Cells of text. Each distinct spelling is examined once."""
 
+    complete = False
+
     def __init__(self, raw: pl.Series, missing: tuple[str, ...]) -> None:
         self.declared = raw.dtype if raw.dtype in (pl.Categorical, pl.Enum) else None
-        self.spellings, self.codes = spelling.factorise(raw)
+        self.spellings, self.codes, self.counts = spelling.factorise(raw)
         self.simple = spelling.simplify(self.spellings)
         self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
+        if self.declared and not any(map(is_value, self.simple.head(5))):
+            self.figures = False
         self.nowhere = np.zeros(len(self.simple), bool)
         self.stated = self._among([word.strip().lower() for word in missing]) if missing else self.nowhere
         if (codes := _codes(missing)) and self.numerals:
             self.stated = (
                 self.stated | np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
             )
-        unknown = self._among(spelling.MISSING)
+        unknown = self._among([*spelling.MISSING])
         self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES) if unknown.any() else unknown)
-        dashed = self.blank | unknown | self._matching(spelling.DASHES)
+        dashed = self.blank | unknown | self._matching(f"^[{spelling.DASHES}]+$")
         self.absent = dashed if self.figures or dashed.all() else self.blank
 
     def _among(self, words: list[str]) -> Mask:
@@ -92,15 +104,14 @@ class Text:
         return read_times(self.simple) if self.figures else None
 
     def survey(self) -> Survey:
-        counts = np.bincount(self.codes, minlength=len(self.simple))
         forms: Counter[tuple[str, str]] = Counter()
-        examples, unread, values = {}, ~self.absent, np.full(len(counts), np.nan)
+        examples, unread, values = {}, ~self.absent, np.full(len(self.simple), np.nan)
         for form, cells, readings in self._forms():
             if (cells := cells & unread).any():
-                row = int(cells.take(self.codes).argmax())
+                row = 0 if cells[self.codes[0]] else int(cells.take(self.codes).argmax())
                 examples[form] = row, self.spellings[int(self.codes[row])]
                 if form != FAR_YEAR:
-                    unread, forms[form] = unread & ~cells, int(counts[cells].sum())
+                    unread, forms[form] = unread & ~cells, int(self.counts[cells].sum())
                     values = np.where(cells, readings, values)
         words = np.flatnonzero(np.isnan(values) & ~self.absent)[: 2 * MANY_WORDS]
         values = values[np.isfinite(values)]
@@ -203,19 +214,22 @@ def cells_of(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Cells:
 
 
 def _plain_numbers(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Numbers | None:
-    """Text that Polars can cast, if it leaves no doubt of the decimal mark and has no leading zeros."""
+    """Text that Polars can cast, if it has no leading zeros and one form says how all of it is written."""
     if not re.fullmatch(r"[-+.,0-9eE\s]*", str(raw.first() or "")):
         return None
     text = raw.str.strip_chars()
-    if not mark and "." in map(spelling.marks_of, text.head(100).drop_nulls()):
-        mark = "."
     if text.str.contains("^0[0-9]+$|[.]" if mark == "," else "^0[0-9]+$").any():
         return None
     text = text.str.replace(",", ".", literal=True) if mark == "," else text
-    numbers = text.cast(pl.Float64 if mark else pl.Int64, strict=False)
+    numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() > raw.null_count():
         return None
-    return Numbers(numbers.cast(pl.Float64).to_numpy(), mark, missing)
+    if not mark and (n_points := text.str.contains(".", literal=True).sum()):
+        n_doubtful = text.str.contains(f"^{spelling.EITHER_MARK}$").sum()
+        if n_points == n_doubtful < text.count():
+            return None
+        mark = "." if n_points > n_doubtful else ".?"
+    return Numbers(numbers.to_numpy(), mark, missing)
 
 
 def _iso_times(raw: pl.Series) -> Numbers | None:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 
 _ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # of spreadsheets
-MISSING = ["", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_ERRORS]
-DASHES = "^[-—.]+$"  # missing among numbers, but a category among words
+MISSING = frozenset(["", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_ERRORS])
+DASHES = "-—."  # missing among numbers, but a category among words
 NAMES = ["Na", "Nan", "Nat"]  # likewise, when spelt just so
 NA = "NA"  # North America or Namibia beside any of PLACES
 PLACES = ["eu", "emea", "apac", "latam", "za"]
@@ -38,19 +38,20 @@ _GROUPED = {  # by decimal mark; India groups digits in twos
     ".": "^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|" + _SPACED + "))(?:[.][0-9]*)?$",
     ",": "^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:[.][0-9]{3})+|" + _SPACED + "))(?:,[0-9]*)?$",
 }
-_PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
+EITHER_MARK = "[-+]?[1-9][0-9]{0,2}[.][0-9]{3}"
+_PLAIN = re.compile(f"(?P<either>{EITHER_MARK}|-?[0-9]+)|-?[0-9]+[.][0-9]+")
 
 
 def marks_of(cell: str) -> str:
     """The decimal marks under which one cell is a number: "", ".", "," or both."""
-    if _PLAIN.fullmatch(cell):
-        return "." if "." in cell else ".,"
+    if plain := _PLAIN.fullmatch(cell):
+        return ".," if plain["either"] else "."
     match = re.match(NUMBER, " ".join(cell.lower().replace("−", "-").split()))
     return "".join(mark for mark in ".," if match and re.match(_GROUPED[mark], match["digits"]))
 
 
 def is_missing(cell: str) -> bool:
-    return (word := cell.strip().lower()) in MISSING or bool(re.match(DASHES, word))
+    return (word := cell.strip().lower()) in MISSING or not word.strip(DASHES)
 
 
 def is_optional(unit: str) -> bool:
@@ -106,17 +107,19 @@ def read_numbers(text: pl.Series) -> Numerals | None:
     unit = (pl.col("before") + pl.col("after").replace({"k": "K", "m": "M", "b": "B"})).str.strip_chars()
     unit = pl.when((unit == "") & (pl.col("flag") != "")).then(pl.lit(FLAG)).otherwise(unit)
     frame = parts.select(value(".", ","), value(",", "."), unit=unit)
-    units, codes = factorise(frame["unit"])
+    units, codes, _ = factorise(frame["unit"])
     return Numerals(frame["."].to_numpy(), frame[","].to_numpy(), units.to_list(), codes)
 
 
-def factorise(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
-    """The distinct values as text, with "" for null, and each cell's place among them."""
-    coded = cells
-    if cells.dtype not in (pl.Categorical, pl.Enum):
-        coded = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-    stored = (coded.to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy()
-    example = np.full(stored.max(initial=0) + 1, -1)  # a row that has each stored code
-    example[stored] = np.arange(len(stored))
-    places = np.cumsum(example >= 0, dtype=np.int32) - 1
-    return cells.gather(example[example >= 0]).cast(pl.String).fill_null(""), places.take(stored)
+def factorise(cells: pl.Series) -> tuple[pl.Series, NDArray[Any], Ints]:
+    """The distinct values as text, with "" for null; each cell's place among them; and their counts."""
+    if not isinstance(cells.dtype, pl.Categorical | pl.Enum):
+        cells = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+    known = cells.dtype.categories  # type: ignore[attr-defined]
+    labels = pl.concat([known if isinstance(known, pl.Series) else known.to_series(), pl.Series([""])])
+    codes = cells.to_physical().fill_null(len(labels) - 1).to_numpy()
+    counts = np.bincount(codes)
+    used = np.flatnonzero(counts)
+    if len(used) < len(counts):
+        codes = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(codes)
+    return labels.gather(used), codes, counts[used]

@@ -55,7 +55,7 @@ class Moments(NamedTuple):
 
     def days(self, order: str, first_year: int) -> tuple[Floats, Floats]:
         """Days since 1970, or NaN without a date; and the years that were written with two digits."""
-        dates, codes = factorise(self.dates)
+        dates, codes, _ = factorise(self.dates)
         shapes = _DATES | {_EITHER_ORDER: "$3|$1|$2"} if order == "mdy" else _DATES
         text = pl.col("date")
         for shape, parts in shapes.items():

@@ -191,7 +191,7 @@ def _labels_rows(body: list[Row], words: bool = False) -> bool:
 def decimal_marks(body: list[Row]) -> frozenset[str]:
     """The marks that the columns of numbers show for certain."""
     marks: set[str] = set()
-    for column in zip(*body[: 1 + 2000 // len(body[0])] if body else [], strict=True):
+    for column in zip(*body[: 1 + 1000 // len(body[0])] if body else [], strict=True):
         found = [marks_of(cell) for cell in set(column) if not is_missing(cell)]
         if 2 * sum(map(bool, found)) > len(found):
             marks.update(mark for mark, _ in Counter(fits for fits in found if len(fits) == 1).most_common(1))
