@@ -51,5 +51,9 @@ def assert_reads(data, rows, target="y", **options):
     return dataset
 
 
+def matrix(encoding, new):
+    return encoding.encode(new)[0]
+
+
 def notes(dataset):
     return "\n".join(dataset.notes)

@@ -7,7 +7,7 @@ import pytest
 import scipy.io
 
 import steadfit as sf
-from tests.tables.samples import notes, read
+from tests.tables.samples import matrix, notes, read
 from tests.tables.test_formats import workbook
 
 
@@ -134,7 +134,7 @@ def test_true_and_false_in_a_sheet_stay_so(tmp_path):
 )
 def test_a_slip_in_the_first_new_row_is_no_row_of_units(write, new, expected):
     encoding = read(write("x,y\n" + lines("{x},{y}")))[0].encoding
-    np.testing.assert_array_equal(encoding.matrix(write(new, "new.csv"))[:, 0], expected)
+    np.testing.assert_array_equal(matrix(encoding, write(new, "new.csv"))[:, 0], expected)
 
 
 def test_unquoted_thousands_are_not_taken_for_row_names(write):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from tests.tables.samples import HEADER, assert_reads, notes, read, records, text
+from tests.tables.samples import HEADER, assert_reads, matrix, notes, read, records, text
 
 ROWS = records()
 CLEAN = text(ROWS)
@@ -157,7 +157,7 @@ def test_ambiguous_cells_name_the_option_that_settles_them(write, content, messa
 def test_other_cells_settle_an_ambiguous_one(write, small_chunks, content, column):
     dataset, block = read(write(content))
     assert block.X[:, 0].tolist() == column
-    assert dataset.encoding.matrix(write(content))[:, 0].tolist() == column
+    assert matrix(dataset.encoding, write(content))[:, 0].tolist() == column
 
 
 @pytest.mark.parametrize("separator", ",;")
@@ -249,7 +249,7 @@ def test_damaged_files_give_a_result_or_a_clear_error(write, seed):
         path = write(damaged(rng.choice(list(SAME.values())), rng))
         try:
             dataset, block = read(path, rng.choice(["y", "y", -1]))
-            X = dataset.encoding.matrix(path)
+            X = matrix(dataset.encoding, path)
         except (sf.DataError, sf.UsageError):
             continue
         assert np.isfinite(block.X).all() and np.isfinite(block.y).all() and len(X) >= block.n

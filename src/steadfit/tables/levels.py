@@ -28,7 +28,7 @@ def with_levels(column: Field, counts: pl.DataFrame, survey: Survey) -> tuple[Fi
 
     order = sorted(commonest)
     order = [*sorted(filter(str.isdigit, order), key=len), *filterfalse(str.isdigit, order)]
-    levels = [commonest[name] for name in order]
+    levels = list(map(commonest.__getitem__, order))
     if isinstance(survey.declared, pl.Enum):
         declared = dict.fromkeys(survey.declared.categories.to_list() + levels)
         levels = list(filter(set(levels).__contains__, declared))

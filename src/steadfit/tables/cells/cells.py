@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -15,7 +15,7 @@ from steadfit.core.caching import once
 from steadfit.tables.cells import spelling
 from steadfit.tables.cells.notation import power_of_ten
 from steadfit.tables.cells.survey import FAR_YEAR, MANY_NUMBERS, MANY_WORDS, Survey, sketch
-from steadfit.tables.cells.times import FIRST_YEAR, MICROSECONDS_A_DAY, Moments, is_value, read_times
+from steadfit.tables.cells.times import MICROSECONDS_A_DAY, Moments, is_value, read_times
 from steadfit.tables.field import Field
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M"}  # by length; longer ones have seconds
@@ -66,22 +66,22 @@ class Text:
         self.declared = raw.dtype if raw.dtype in (pl.Categorical, pl.Enum) else None
         self.spellings, self.codes, self.counts = spelling.factorise(raw)
         self.simple = spelling.simplify(self.spellings)
+        self.texts = self.simple.to_list()
         self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
-        if self.declared and not any(map(is_value, self.simple.head(5))):
+        if self.declared and not any(map(is_value, self.texts[:5])):
             self.figures = False
-        self.nowhere = np.zeros(len(self.simple), bool)
-        self.stated = self._among([word.strip().lower() for word in missing]) if missing else self.nowhere
+        self.stated = self._among(word.strip().lower() for word in missing)
         if (codes := _codes(missing)) and self.numerals:
             self.stated = (
                 self.stated | np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
             )
-        unknown = self._among([*spelling.MISSING])
+        unknown = self._among(spelling.MISSING)
         self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES) if unknown.any() else unknown)
         dashed = self.blank | unknown | self._matching(f"^[{spelling.DASHES}]+$")
         self.absent = dashed if self.figures or dashed.all() else self.blank
 
-    def _among(self, words: list[str]) -> Mask:
-        return np.asarray(self.simple.is_in(words).to_numpy())
+    def _among(self, words: Iterable[str]) -> Mask:
+        return np.fromiter(map(frozenset(words).__contains__, self.texts), bool, len(self.texts))
 
     def _matching(self, pattern: str) -> Mask:
         return np.asarray(self.simple.str.contains(pattern).to_numpy())
@@ -121,7 +121,7 @@ class Text:
             examples,
             frozenset(np.unique(values[:1000])[: 2 * MANY_NUMBERS].tolist()),
             bool((values % 1).any()),
-            frozenset(self.simple.gather(words).to_list()),
+            frozenset(self.texts[k] for k in words),
             sketch(self.simple.hash().to_numpy()[~self.absent]),
             self._padded_width() if self.numerals else 0,
             bool(self.declared or self._among(spelling.PLACES).any()),
@@ -131,11 +131,11 @@ class Text:
     def _forms(self) -> Iterator[tuple[tuple[str, str], Mask, Floats | float]]:
         """The forms that `Survey` counts, with the cells that fit each. The first that fits wins."""
         if moments := self.moments:
-            (dmy, years), (mdy, _) = (moments.days(order, FIRST_YEAR) for order in ("dmy", "mdy"))
+            dmy, mdy = moments.days("dmy"), moments.days("mdy")
             clock = moments.durations("h:m") / MICROSECONDS_A_DAY
             timed = np.isfinite(clock)
             for form, cells, readings in (
-                (FAR_YEAR[0], years > datetime.date.today().year + 10, dmy),
+                (FAR_YEAR[0], moments.short_year & (moments.years() > datetime.date.today().year + 10), dmy),
                 ("time", dmy == mdy, dmy),
                 ("time?", np.isfinite(dmy + mdy), dmy),
                 ("dmy", np.isfinite(dmy), dmy),
@@ -156,7 +156,7 @@ class Text:
                     yield (form, units[code]), cells & (unit_codes == code), comma if form == "," else point
         if self.figures:
             yield ("bound", ""), self._matching(f"{spelling.QUALIFIED}|{spelling.RANGE}"), np.nan
-        yield ("word", ""), ~self.nowhere, np.nan
+        yield ("word", ""), ~self.absent, np.nan
 
     def _padded_width(self) -> int:
         """A stray 07 among numbers such as 5 and 12 is no padding."""
@@ -172,7 +172,7 @@ class Text:
             if column.duration or column.clock:
                 values = self.moments.durations(column.clock) / _MICROSECONDS[column.duration]
             if column.kind == "time":
-                values = np.fmin(values, self.moments.days(column.dates, column.first_year or FIRST_YEAR)[0])
+                values = np.fmin(values, self.moments.days(column.dates, column.first_year))
         if column.duration:
             values = np.where(self._among(["0"]), 0, values)
         return np.where(self.absent, np.nan, values).take(self.codes)

@@ -113,13 +113,19 @@ def read_numbers(text: pl.Series) -> Numerals | None:
 
 def factorise(cells: pl.Series) -> tuple[pl.Series, NDArray[Any], Ints]:
     """The distinct values as text, with "" for null; each cell's place among them; and their counts."""
-    if not isinstance(cells.dtype, pl.Categorical | pl.Enum):
-        cells = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-    known = cells.dtype.categories  # type: ignore[attr-defined]
-    labels = pl.concat([known if isinstance(known, pl.Series) else known.to_series(), pl.Series([""])])
-    codes = cells.to_physical().fill_null(len(labels) - 1).to_numpy()
-    counts = np.bincount(codes)
-    used = np.flatnonzero(counts)
-    if len(used) < len(counts):
-        codes = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(codes)
-    return labels.gather(used), codes, counts[used]
+    if isinstance(dtype := cells.dtype, pl.Categorical | pl.Enum):
+        labels = dtype.categories if isinstance(dtype, pl.Enum) else dtype.categories.to_series()
+    else:
+        cells = cells.cast(pl.String)
+        labels = cells.unique(maintain_order=True).drop_nulls()
+        if len(labels) == len(cells):
+            return cells, np.arange(len(cells)), np.ones(len(cells), np.int64)
+        cells = cells.cast(pl.Enum(labels))
+    stored = cells.to_physical()
+    if stored.has_nulls():
+        stored, labels = stored.fill_null(len(labels)), pl.concat([labels, pl.Series([""])])
+    counts = np.bincount(codes := stored.to_numpy(), minlength=len(labels))
+    if counts.all():
+        return labels, codes, counts
+    places = np.cumsum(counts > 0, dtype=np.int32) - 1
+    return labels.filter(counts > 0), places.take(codes), counts[counts > 0]

@@ -13,25 +13,26 @@ MICROSECONDS_A_DAY = 86_400_000_000
 FIRST_YEAR = 1969  # the earliest that two digits mean, as in POSIX
 
 _MONTHS = "january february march april may june july august september october november december"
-_NAME = "(" + "|".join({name[:k]: 0 for name in _MONTHS.split() for k in (3, 4, 9)}) + ")[.]?"
-_DAY = "([0-9]{1,2})(?:st|nd|rd|th)?"
-_YEAR = "([0-9]{4}|[0-9]{2})"
-_EITHER_ORDER = f"([0-9]{{1,2}})[-/]([0-9]{{1,2}})[-/]{_YEAR}"
-_DATES = {  # each shape, and its year, month and day
-    _EITHER_ORDER: "$3|$2|$1",
-    "([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})": "$1|$2|$3",
-    "([12][0-9]{3})[-/]([01][0-9])": "$1|$2|1",
-    "([12][0-9]{3})[- ]?(q[1-4])": "$1|$2|1",
-    "([0-9]{1,2})[.] ?([0-9]{1,2})[.] ?([0-9]{4})": "$3|$2|$1",
-    "([0-9]{2})[.]([0-9]{2})[.]([0-9]{2})": "$3|$2|$1",
-    f"{_DAY}[-/. ]{{0,2}}{_NAME}[-/, ]{{0,2}}{_YEAR}": "$3|$2|$1",
-    f"{_NAME}[-/ ]{_DAY}[-/, ]{{1,2}}{_YEAR}": "$3|$1|$2",
-    f"(?:{_NAME}[-/ ]|([01]?[0-9])/)([0-9]{{4}})": "$3|$1$2|1",
-    f"{_NAME}-([0-9]{{2}})": "$2|$1|1",  # how spreadsheets write a month
-}
+_NAME = "(?P<m>" + "|".join({name[:k]: 0 for name in _MONTHS.split() for k in (3, 4, 9)}) + ")[.]?"
+_D, _M, _Y = "(?P<d>[0-9]{1,2})", "(?P<m>[0-9]{1,2})", "(?P<y>[0-9]{4}|[0-9]{2})"
+_DAY, _YYYY = f"{_D}(?:st|nd|rd|th)?", "(?P<y>[0-9]{4})"
+_DATES = (
+    f"{_D}[-/]{_M}[-/]{_Y}",  # or the month first
+    f"{_YYYY}[-/.]{_M}[-/.]{_D}",
+    "(?P<y>[12][0-9]{3})[-/](?P<m>[01][0-9])",
+    "(?P<y>[12][0-9]{3})[- ]?(?P<m>q[1-4])",
+    f"{_D}[.] ?{_M}[.] ?{_YYYY}",
+    "(?P<d>[0-9]{2})[.](?P<m>[0-9]{2})[.](?P<y>[0-9]{2})",
+    f"{_DAY}[-/. ]{{0,2}}{_NAME}[-/, ]{{0,2}}{_Y}",
+    f"{_NAME}[-/ ]{_DAY}[-/, ]{{1,2}}{_Y}",
+    f"{_NAME}[-/ ]{_YYYY}",
+    f"{_M}/{_YYYY}",
+    f"{_NAME}-(?P<y>[0-9]{{2}})",  # how spreadsheets write a month
+)
 _MONTH_NUMBERS = {name[:3]: str(month) for month, name in enumerate(_MONTHS.split(), 1)}
 _MONTH_NUMBERS |= {"q1": "1", "q2": "4", "q3": "7", "q4": "10"}
-_ANY_DATE = re.sub(r"\((?!\?)", "(?:", "|".join(_DATES))
+_ANY_DATE = re.sub("P<.>", ":", "|".join(_DATES))
+_DATE_PARTS = "|".join(f"^{shape.replace('>', f'{k}>')}$" for k, shape in enumerate(_DATES))  # y0, m0, ...
 _MOMENT = (
     f"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:(?P<date>{_ANY_DATE})|(?P<days>-?[0-9]+) days?)?"
     "(?:(?:^|t|,? [+]?)(?P<first>[0-9]{1,4}):(?P<second>[0-5][0-9])(?::(?P<third>[0-6][0-9]))?"
@@ -48,31 +49,32 @@ def is_value(cell: str) -> bool:
 class Moments(NamedTuple):
     """Cells split into a date and a clock, either of which may be absent."""
 
-    dates: pl.Series  # "" where there is none
     clock: Floats  # in microseconds, in UTC; NaN where the cell is no time at all
     two_parts: Mask  # 12:30 alone, which `clock` takes for hours and minutes
     fractional: Mask
+    year: Floats  # as written; NaN without a date
+    month: Floats
+    day: Floats
+    short_year: Mask
+    either_order: Mask
 
-    def days(self, order: str, first_year: int) -> tuple[Floats, Floats]:
-        """Days since 1970, or NaN without a date; and the years that were written with two digits."""
-        dates, codes, _ = factorise(self.dates)
-        shapes = _DATES | {_EITHER_ORDER: "$3|$1|$2"} if order == "mdy" else _DATES
-        text = pl.col("date")
-        for shape, parts in shapes.items():
-            text = text.str.replace(f"^{shape}$", parts)
-        parted = dates.to_frame("date").select(text.str.splitn("|", 2).struct.unnest())
-        written, rest = pl.nth(0), pl.nth(1).str.replace("([a-z]{3})[a-z]+", "$1")
-        year, short = written.cast(pl.Int32, strict=False), written.str.len_bytes() == 2
-        year = pl.when(short).then(first_year + (year - first_year) % 100).otherwise(year)
-        date = pl.concat_str(year, rest.str.replace_many(_MONTH_NUMBERS), separator="|")
-        days = date.str.to_date("%Y|%m|%d", strict=False).to_physical()
-        found = parted.select(days=days, year=pl.when(short).then(year)).to_numpy().astype(float)[codes]
-        return found[:, 0] + self.clock / MICROSECONDS_A_DAY, found[:, 1]
+    def years(self, first_year: int = 0) -> Floats:
+        first = first_year or FIRST_YEAR
+        return np.where(self.short_year, first + (self.year - first) % 100, self.year)
+
+    def days(self, order: str, first_year: int = 0) -> Floats:
+        """Since 1970, or NaN."""
+        swapped = self.either_order & (order == "mdy")
+        month, day = np.where(swapped, (self.day, self.month), (self.month, self.day))
+        months = np.nan_to_num(12 * (self.years(first_year) - 1970) + month - 1).astype(np.int64)
+        start, stop = np.array([months, months + 1], "M8[M]").astype("M8[D]").astype(np.int64)
+        exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= stop - start)
+        return np.where(exists, start + day - 1 + self.clock / MICROSECONDS_A_DAY, np.nan)
 
     def durations(self, clock: str) -> Floats:
         """In microseconds, or NaN with a date."""
         in_minutes = self.two_parts & (self.fractional | (clock == "m:s"))
-        return np.where((self.dates == "").to_numpy(), self.clock / np.where(in_minutes, 60, 1), np.nan)
+        return np.where(np.isnan(self.year), self.clock / np.where(in_minutes, 60, 1), np.nan)
 
 
 def read_times(text: pl.Series) -> Moments | None:
@@ -93,10 +95,19 @@ def read_times(text: pl.Series) -> Moments | None:
     last_part = pl.when(lacks("third")).then(60 * number("fraction")).otherwise(number("fraction"))
     seconds = 60 * (60 * hours + number("second") - zone) + number("third") + last_part
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
-    dates, *arrays = parts.select(
-        pl.col("date").fill_null(""),
+    clocks = parts.select(
         clock=pl.when(~lacks("date", "first")).then((seconds * 1e6).round()),
         two_parts=lacks("date", "days", "third", "half", "zone", "east"),
         fractional=~lacks("fraction"),
-    ).iter_columns()
-    return Moments(dates, *(array.to_numpy() for array in arrays))
+    )
+    written, codes, _ = factorise(parts["date"])
+    year, month, day = (pl.coalesce(pl.col(f"^{part}[0-9]+$")) for part in "ymd")
+    dates = written.str.extract_groups(_DATE_PARTS).struct.unnest()
+    dates = dates.select(
+        year=year.cast(pl.Float64),
+        month=month.str.head(3).replace(_MONTH_NUMBERS).cast(pl.Float64),
+        day=day.cast(pl.Float64).fill_null(1),
+        short_year=(year.str.len_bytes() == 2).fill_null(False),
+        either_order=~lacks("d0"),
+    )
+    return Moments(*(x.to_numpy() for x in clocks), *(x.to_numpy()[codes] for x in dates))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -51,7 +52,7 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
 
     marks = decimal_marks(layout.body)
     mark = options.decimal or ("".join(marks) if len(marks) == 1 else "")
-    nulls = [word for word in NULLS if any(word in row for row in layout.body)]
+    nulls = sorted(set(NULLS).intersection(chain.from_iterable(layout.body)))
     schema, floors = _likely_types(layout, mark, options)
     dialect = Dialect(source.name, separator, mark, layout.heading, schema, nulls, floors)
     path = None if skipped or options.encoding or options.stream else _plain_path(source, lines, len(schema))

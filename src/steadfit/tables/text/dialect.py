@@ -108,7 +108,8 @@ class Dialect:
         )
         if not block or odd_quotes:
             return None
-        frame = self._parsed(block, verbatim)
+        frames = (self._parse(block, **settings) for settings in self._attempts(block, verbatim))
+        frame = next((frame for frame in frames if frame is not None), None)
         if frame is None or frame.height != n_lines:
             return None
         texts = [column_of(frame, name) for name, dtype in frame.schema.items() if dtype == pl.String]
@@ -121,21 +122,18 @@ class Dialect:
                 return None
         return frame
 
-    def _parsed(self, block: bytes, verbatim: bool) -> pl.DataFrame | None:
-        """By the quickest settings that work. Each word for a missing value slows Polars down."""
-        attempts: list[dict[str, Any]] = []
+    def _attempts(self, block: bytes, verbatim: bool) -> Iterator[dict[str, Any]]:
+        """Settings for Polars, the quickest first. Each word for a missing value slows it down."""
         if not verbatim and not (self.mark == "," and b"." in block):  # Polars would take 1.234 for a decimal
-            typed = {"schema": self.schema, "decimal_comma": self.mark == ","}
             choices: list[Any] = [self.nulls or None, NULLS]
-            if pl.String in self.schema.values():  # among words, NA may be a category
-                numbers = {name: "NA" for name, dtype in self.schema.items() if dtype != pl.String}
-                choices = (
-                    [numbers or None, _SURE] if "NA" in self.nulls else [choices[0], numbers or None, _SURE]
-                )
-            attempts = [typed | {"null_values": nulls} for nulls in choices]
-        text = {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else _SURE}
-        frames = (self._parse(block, **settings) for settings in [*attempts, text])
-        return next((frame for frame in frames if frame is not None), None)
+            numbers = [name for name, dtype in self.schema.items() if dtype != pl.String]
+            if len(numbers) < len(self.schema):  # among words, NA may be a category
+                choices = [*choices[: "NA" not in self.nulls], dict.fromkeys(numbers, "NA") or None, _SURE]
+            for nulls in choices:
+                yield {"schema": self.schema, "decimal_comma": self.mark == ",", "null_values": nulls}
+            if not self.mark and not re.search(rb"\.[0-9]{3}(?![0-9])", block):  # no point marks thousands
+                yield {"schema": self.schema | dict.fromkeys(numbers, pl.Float64), "null_values": choices[-1]}
+        yield {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else _SURE}
 
     def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool) -> Chunk:
         """Blank lines are no rows, except between the values of a single column."""
