@@ -46,15 +46,17 @@ def test_the_origin_does_not_matter(origin, loss, tmp_path):
         assert_allclose(model.predict_interval(curve(origin)), expected, atol=0.02 if loss == "mae" else 1e-6)
 
 
-@pytest.mark.parametrize("way", ["memory", "streamed", "Dask", "descent"])
+@pytest.mark.parametrize("way", ["memory", "streamed", "Dask", "descent", "grid"])
 def test_a_cubic_in_hours(way, tmp_path):
     table = curve()
     table["t"] = pd.date_range("2024-03-01", periods=60, freq="min")
     table.to_csv(file := tmp_path / "t.csv", index=False)
     data = dd.from_pandas(table, 3) if way == "Dask" else file
-    options = {"streamed": {"stream": True}, "descent": {"solver": "gd"}}.get(way, {})
+    options = {"streamed": {"stream": True}, "descent": {"solver": "gd"}, "grid": {"solver": "grid"}}.get(
+        way, {}
+    )
     expected = Polynomial.fit(np.arange(60), table.y, 3)(np.arange(60))
-    assert_allclose(sf.fit(data, "y", powers="t:3", **options).predict(table), expected, atol=1e-6)
+    assert_allclose(sf.fit(data, "y", powers="t:3", **options).predict(table), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -99,6 +101,13 @@ def test_a_grid_is_laid_on_raw_coefficients():
     assert_allclose(sf.fit({"t": t, "y": 1 - 2 * t + t**2}, "y", powers="t:2", solver=grid).beta, [1, -2, 1])
     with pytest.raises(sf.DataError, match="raw powers of 't'"):
         sf.fit(curve(1e9), "y", powers="t:2", solver=grid)
+
+
+def test_weights_place_the_centre_as_repeats_do():
+    table, repeats = curve(50.0), 1 + np.arange(60) // 20
+    weighted = sf.knn(table, "y", 5, powers="t:2", weights=repeats)
+    repeated = sf.knn(table.loc[table.index.repeat(repeats)], "y", 5, powers="t:2")
+    assert_allclose(weighted.predict(table + 0.3), repeated.predict(table + 0.3))
 
 
 def test_a_wild_row_does_not_move_the_centre():

@@ -32,6 +32,9 @@ def lazy(values, n=4):
         lambda: sf.fit(X.drop(5), Y.drop(6)),
         lambda: sf.fit(X.drop(79), Y.drop(0)),
         lambda: sf.fit(X[:40], Y[40:]),
+        lambda: sf.fit(X, Y.set_axis(ORDER.astype(object))),
+        lambda: sf.fit({"x": lazy(X.x), "z": X.z[ORDER]}, Y.to_numpy()),
+        lambda: sf.compare(X, Y, groups=pd.Series(ORDER % 5, ORDER)),
         lambda: sf.fit(X.set_axis(DAYS), Y.set_axis(DAYS[::-1])),
         lambda: sf.fit(X.to_numpy(), Y, weights=Y.abs()[ORDER]),
         lambda: sf.fit(X, Y.set_axis(DAYS), weights=Y.abs().set_axis(DAYS[::-1])),
@@ -63,6 +66,9 @@ def test_indexes_that_disagree(call):
         lambda: sf.fit({"x": X.x[ORDER], "z": X.z[ORDER].tolist()}, Y[ORDER]),
         lambda: sf.fit(lazy(X.loc[ORDER]), lazy(Y[ORDER], 3), weights=Y.abs()),
         lambda: sf.fit(X, lazy(Y)),
+        lambda: sf.fit(
+            X.set_axis(DAYS.tz_localize("UTC")), Y.set_axis(DAYS.tz_localize("UTC").tz_convert("CET"))
+        ),
     ],
 )
 def test_indexes_that_agree(call):

@@ -130,5 +130,5 @@ def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, a
 
 def training_problem(fit: Fit) -> Problem:
     """The rows behind a fit, checked to be unchanged. A run that overflowed can still be drawn."""
-    check_unchanged(fit._training)
-    return fit._training
+    check_unchanged(fit.training)
+    return fit.training

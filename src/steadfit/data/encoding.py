@@ -38,10 +38,6 @@ class Batch(NamedTuple):
     places: Places
     cells: "pl.DataFrame"
 
-    @property
-    def X(self) -> Floats:  # TEMPORARY
-        return self.design.dense()
-
 
 @dataclass(frozen=True)
 class Encoding:
@@ -247,15 +243,6 @@ class Encoding:
         for term, span in self.centred:
             X[:, span] = term.from_raw(X[:, span])
         return Dense(X)
-
-    # TEMPORARY below
-    def matrix(self, new: Any, **reading: Any) -> Floats:
-        design, reasons = (new.design, new.reasons) if isinstance(new, Batch) else self.read(new, **reading)
-        X = design.dense()
-        if reasons:
-            X = X.copy()
-            X[list(reasons)] = np.nan
-        return X
 
 
 def _term(field: Field, powers: tuple[int, ...]) -> AnyTerm:

@@ -76,6 +76,6 @@ def _with_learnt_terms(layout: Layout, store: Store) -> Layout:
     rows = store.rows(replace(layout, encoding=plain))
     # Rows in memory have a quicker way of their own, which draws other rows.
     sample = Rows.sample(rows, LEARNING_ROWS) if rows.in_memory else rows.sample(LEARNING_ROWS)
-    learnt = {term.field.name: term.learn(x) for term, x in zip(learners, sample.X.T, strict=True)}
+    learnt = {term.field.name: term.learn(x, sample.w) for term, x in zip(learners, sample.X.T, strict=True)}
     terms = tuple(learnt.get(term.field.name, term) for term in encoding.terms)
     return replace(layout, encoding=replace(encoding, columns=terms))

@@ -1,6 +1,7 @@
 """Rows are paired by position. Inputs that label their rows must agree that this is right."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,13 @@ def check_paired(**inputs: Any) -> None:
         else:
             indexed.append((role, index_of(values)))
     indexed = [(name, index) for name, index in indexed if index is not None]
+    if len(indexed) < 2:
+        return
+    indexed = [
+        (name, index.compute() if hasattr(type(index), "compute") else index) for name, index in indexed
+    ]
     # An index that only counts the rows may agree with two that disagree, so it is never the standard.
-    indexed.sort(key=lambda item: _is_integer(item[1]))
+    indexed.sort(key=lambda item: _counts_rows(item[1]))
     for name, index in indexed[1:]:
         _check_indexes(*indexed[0], name, index)
 
@@ -27,26 +33,25 @@ def check_paired(**inputs: Any) -> None:
 def index_of(values: Any) -> Any:
     """The index of anything like a pandas frame or series, or None. That of a list is a method."""
     index = getattr(values, "index", None)
-    if hasattr(type(index), "__dask_graph__"):
-        return index.compute()  # type: ignore[union-attr]
-    return index if hasattr(type(index), "equals") and hasattr(type(index), "nlevels") else None
+    return index if hasattr(type(index), "to_series") else None
 
 
 def _counts_rows(index: Any) -> bool:
     """Whether it is the index that pandas gives rows with no labels: 0, 1, 2 and so on."""
-    return _is_integer(index) and np.array_equal(index, np.arange(len(index)))
+    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
-def _is_integer(index: Any) -> bool:
-    return bool(index.dtype.kind in "iu")
+def _differ(label: Any, other: Any) -> bool:
+    """NaN equals nothing, and comparing pandas' NA gives no truth value."""
+    return str(label == other) != "True" and repr(label) != repr(other)
 
 
 def _check_indexes(first: str, ours: Any, second: str, theirs: Any) -> None:
     if len(ours) != len(theirs) or ours.equals(theirs):
         return  # unequal lengths have their own message
-    if ours.dtype.kind not in "iuf" and _counts_rows(theirs):
+    if not isinstance(ours[0], Real) and _counts_rows(theirs):
         return  # row numbers cannot contradict dates or names
-    labels = next(((a, b) for a, b in zip(ours, theirs, strict=True) if repr(a) != repr(b)), None)
+    labels = next((pair for pair in zip(ours, theirs, strict=True) if _differ(*pair)), None)
     if labels is None:
         return  # the same labels in another type
     reordered = set(ours) == set(theirs)

@@ -16,14 +16,11 @@ from steadfit.solvers.iterative.grid import GridSearch
 
 
 def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> tuple[Dataset, Problem]:
-    """The same rows, with their powers built for this model and solver. As a rule they already are.
-
-    A grid, and descent on unscaled columns, are defined on the raw powers.
-    """
+    """The same rows, with their powers built for this model and solver. As a rule they already are."""
     if not dataset.encoding.centred:
         return dataset, problem
     dataset, problem = _rebuilt(dataset, problem, has_intercept=bool(problem.intercept))
-    if not (isinstance(solver, GridSearch) or (isinstance(solver, Descent) and solver.scale is False)):
+    if not _needs_raw_powers(solver):
         return dataset, problem
     raw_dataset, raw = _rebuilt(dataset, problem, centre=0.0)
     if len(raw.aliased) > len(problem.aliased):
@@ -44,6 +41,13 @@ def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept:
         indices, matrix = encoding.restatement
         start[indices] = np.linalg.solve(matrix, start[indices])
     return replace(solver, start=start[first:].tolist())
+
+
+def _needs_raw_powers(solver: Solver | None) -> bool:
+    """Whether its settings speak of the coefficients' own axes, which no restatement would keep."""
+    if isinstance(solver, GridSearch):
+        return solver.ranges is not None or solver.spacing is not None
+    return isinstance(solver, Descent) and solver.scale is False
 
 
 def _rebuilt(dataset: Dataset, problem: Problem, **changes: object) -> tuple[Dataset, Problem]:

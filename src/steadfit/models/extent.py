@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.core.wording import date_text, number, quote
+from steadfit.core.wording import date_text, general, quote
 from steadfit.data.encoding import Encoding
 from steadfit.models.codec import check_array
 from steadfit.rows import Block, Dense, Design, Rows
@@ -76,7 +76,7 @@ class Extent:
 
     def _remark(self, k: int, encoding: Encoding) -> str:
         j = self.columns[k]
-        written = date_text if encoding.kinds[j] == "time" else partial(number, digits=6)
+        written = date_text if encoding.kinds[j] == "time" else general
         ends = f"{written(self.low[k])} to {written(self.high[k])}"
         return f"{quote(encoding.names[j])} is far outside its range in training, {ends}"
 

@@ -1,9 +1,8 @@
 """`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +13,17 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference import (
-    ERROR_KINDS,
-    Errors,
-    Estimability,
-    Goodness,
-    Noise,
-    Unavailable,
-    t_quantile,
-    tail,
-)
+from steadfit.inference import ERROR_KINDS, Errors, Goodness, t_quantile, tail
 from steadfit.losses import Loss, as_loss
 from steadfit.models.base import Margins, Model
 from steadfit.models.centring import suited, with_centred_start
-from steadfit.models.extent import Extent
-from steadfit.models.saved_fit import Figures, SavedFit, describe_loss, described_loss
+from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reason
+from steadfit.models.saved_fit import SavedFit, describe_loss, described_loss
 from steadfit.rows import Dense, Design
 from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
 from steadfit.text.fit import FitText, equation, fit_repr, loss_label
 
-T = TypeVar("T")
-
+NO_ROWS = "This needs the training data, which a loaded or unpickled model does not keep."
 CHECKED_CELLS = 1 << 18  # of a larger array, only some rows are compared with the training range at first
 
 
@@ -48,14 +37,12 @@ class Fit(Model):
     encoding: Encoding
     n_rows: int
     rank: int  # the coefficients estimated, the intercept included
-    has_intercept: bool = True
-    aliased: tuple[str, ...] = ()
-    n_dropped: int = 0
+    has_intercept: bool
+    aliased: tuple[str, ...]
+    n_dropped: int
+    figures: LiveFigures | KeptFigures
     solver: Solver | None = None
-    # The training data, for figures on request. A loaded or unpickled model has the figures instead.
-    dataset: Dataset | None = None
-    problem: Problem | None = None
-    figures: Figures | None = None
+    dataset: Dataset | None = None  # a loaded or unpickled model has none
 
     @once
     def beta(self) -> Floats:
@@ -109,9 +96,6 @@ class Fit(Model):
     def predict_design(self, design: Design) -> Floats:
         return design.fitted(self.solution.beta)
 
-    def predict_matrix(self, X: Floats) -> Floats:  # TEMPORARY
-        return self.predict_design(Dense(X))
-
     def predict_unless_odd(self, X: Floats) -> Floats | None:
         with np.errstate(over="ignore", invalid="ignore"):
             values = self.predict_design(Dense(X))
@@ -144,7 +128,7 @@ class Fit(Model):
         outside, is_classical = tail(level), one_of("errors", errors, ERROR_KINDS) == "classical"
         if is_classical and self.loss.exact_form != "squared":
             raise UsageError("Classical prediction intervals are for the loss MSE. Leave `errors` out.")
-        noise = self._noise
+        noise = or_raise(self.figures.noise)
         if is_classical:
             low = t_quantile(self.df, outside) * self.goodness.rmse * (self.n_rows / self.df) ** 0.5
             ends = [low, -low]
@@ -153,27 +137,26 @@ class Fit(Model):
         return lambda design: np.outer(ends, noise.widening(design))
 
     def unknowable(self, design: Design) -> dict[int, str]:
-        if self._estimability is None:
+        if (estimability := self.figures.estimability) is None:
             return {}
         aliased = listing([quote(name) for name in self.aliased], limit=3)
         reason = (
             f"the training data cannot tell the effect of {aliased} from that of other columns, "
             "and this row would need it"
         )
-        return dict.fromkeys(np.flatnonzero(self._estimability.unknown(design)).tolist(), reason)
+        return dict.fromkeys(np.flatnonzero(estimability.unknown(design)).tolist(), reason)
 
     def remarks(self, design: Design) -> dict[int, str]:
-        if self._least_extent and self._least_extent.holds(design):
-            return {}  # as for most new rows, which so cost no pass over the training rows
-        return self._extent.remarks(design, self.encoding) if self._extent else {}
+        extent = self.figures.extent if self.figures.may_be_far(design) else None
+        return extent.remarks(design, self.encoding) if extent else {}
 
     def errors(self, kind: str = "robust") -> Errors:
         """Standard errors, p-values and confidence intervals: "robust" to uneven noise, or "classical"."""
         one_of("errors", kind, ERROR_KINDS)
-        return self._errors[kind]
+        return or_raise(self.figures.errors)[kind]
 
     def errors_or_reason(self, kind: str = "robust") -> Errors | str:
-        return _or_reason(lambda: self.errors(kind))
+        return or_reason(lambda: self.errors(kind))
 
     @property
     def stderr(self) -> Floats:
@@ -184,12 +167,9 @@ class Fit(Model):
     def intercept_stderr(self) -> float:
         return float(self.errors().stderr[0])
 
-    @once
+    @property
     def goodness(self) -> Goodness:
-        if self.figures:
-            return _or_raise(self.figures.goodness)
-        with _needed_for("R²"):
-            return inference.goodness(self._training, self.solution, self.names, self.encoding.target)
+        return or_raise(self.figures.goodness)
 
     @property
     def r2(self) -> float:
@@ -197,56 +177,18 @@ class Fit(Model):
 
     def influence(self, sample: int | None = None) -> inference.Influence:
         """Residuals, leverage and Cook's distance of every training row, or of about `sample` of them."""
-        return inference.influence(self._training, self.solution, sample)
+        return inference.influence(self.training, self.solution, sample)
 
     def collinearity(self) -> inference.Collinearity:
-        return inference.collinearity(self._training, self.encoding.names)
+        return inference.collinearity(self.training, self.encoding.names)
 
     @property
-    def _training(self) -> Problem:
-        if self.problem is None:
-            raise Unavailable(
-                "This needs the training data, which a loaded or unpickled model does not keep."
-            )
-        return self.problem
+    def problem(self) -> Problem | None:
+        return self.figures.problem if isinstance(self.figures, LiveFigures) else None
 
-    @once
-    def _errors(self) -> dict[str, Errors]:
-        if self.figures:
-            return _or_raise(self.figures.errors)
-        with _needed_for("standard errors"):
-            return inference.standard_errors(self._training, self.solution, self.encoding.restatement)
-
-    @once
-    def _noise(self) -> Noise:
-        if self.figures:
-            return _or_raise(self.figures.noise)
-        with _needed_for("prediction intervals"):
-            return inference.noise(self._training, self.solution)
-
-    @once
-    def _estimability(self) -> Estimability | None:
-        return (
-            self.figures.estimability
-            if self.figures
-            else inference.estimability(self._training, self.solution)
-        )
-
-    @once
-    def _extent(self) -> Extent | None:
-        if self.figures:
-            return self.figures.extent
-        try:
-            inference.check_unchanged(self._training)
-            return Extent.of(self._training.rows, self.encoding)
-        except DataError:  # the training rows are no longer to be had, and predicting must not need them
-            return None
-
-    @once
-    def _least_extent(self) -> Extent | None:
-        if self.problem is None:
-            return None
-        return Extent.at_least(self.problem.moments.mean, self.problem.moments.deviation, self.encoding)
+    @property
+    def training(self) -> Problem:
+        return or_raise(self.problem or NO_ROWS)
 
     def text(self, errors: str = "robust") -> FitText:
         return FitText(
@@ -270,21 +212,11 @@ class Fit(Model):
         return self.text(errors).summary(level)
 
     def __repr__(self) -> str:
-        return fit_repr(
-            equation(self.encoding, self.beta, self.has_intercept), self.loss, self.n_rows, self.status
-        )
+        line = equation(self.encoding, self.beta, self.has_intercept)
+        return fit_repr(line, self.loss, self.n_rows, self.status)
 
     def _repr_html_(self) -> str:
         return self.text().html()
-
-    def _all_figures(self) -> Figures:
-        return self.figures or Figures(
-            _or_reason(lambda: self.goodness),
-            _or_reason(lambda: self._errors),
-            _or_reason(lambda: self._noise),
-            self._estimability,
-            self._extent,
-        )
 
     def to_saved(self) -> SavedFit:
         beta = self.solution.beta
@@ -303,7 +235,7 @@ class Fit(Model):
             n_rows=self.n_rows,
             n_dropped=self.n_dropped,
             rank=self.rank,
-            figures=self._all_figures(),
+            figures=self.figures.kept(),
         )
 
     @classmethod
@@ -317,39 +249,18 @@ class Fit(Model):
             saved.has_intercept,
             saved.aliased,
             saved.n_dropped,
-            figures=saved.figures,
+            saved.figures,
         )
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model and not the rows, which may be large or private."""
-        return vars(replace(self, dataset=None, problem=None, figures=self._all_figures()))
+        return vars(replace(self, dataset=None, figures=self.figures.kept()))
 
     def __copy__(self) -> "Fit":
         return self  # it never changes
 
     def __deepcopy__(self, memo: object) -> "Fit":
         return self
-
-
-@contextmanager
-def _needed_for(figure: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError as reason:
-        raise Unavailable(f"No {figure}. {reason}") from None
-
-
-def _or_reason(work_out: Callable[[], T]) -> T | str:
-    try:
-        return work_out()
-    except Unavailable as reason:
-        return str(reason)
-
-
-def _or_raise(figure: T | str) -> T:
-    if isinstance(figure, str):
-        raise Unavailable(figure)
-    return figure
 
 
 def fit(
@@ -382,15 +293,7 @@ def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver |
     solution.beta.setflags(write=False)
     aliased = tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution))
     rank = len(encoding.names) - len(aliased) + has_intercept
+    n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding)
     return Fit(
-        solution,
-        encoding,
-        problem.moments.n,
-        rank,
-        has_intercept,
-        aliased,
-        dataset.n_dropped,
-        solver,
-        dataset,
-        problem,
+        solution, encoding, n_rows, rank, has_intercept, aliased, dataset.n_dropped, figures, solver, dataset
     )

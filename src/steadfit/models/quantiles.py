@@ -73,9 +73,6 @@ class Quantiles(Model):
         predictions.sort(axis=1)
         return predictions
 
-    def predict_matrix(self, X: Floats) -> Floats:  # TEMPORARY
-        return np.sort([fit.predict_matrix(X) for fit in self.fits], axis=0).T
-
     def predict_unless_odd(self, X: Floats) -> Floats | None:
         with np.errstate(over="ignore", invalid="ignore"):
             values = self.predict_design(Dense(X))

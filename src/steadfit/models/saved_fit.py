@@ -1,4 +1,4 @@
-"""What a linear fit keeps when it parts from its training data, in a file or a pickle."""
+"""What the file of a linear fit holds, and what must be true of it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,22 +8,11 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
 from steadfit.data.encoding import Encoding
-from steadfit.inference import ERROR_KINDS, Errors, Estimability, Goodness, Noise
+from steadfit.inference import ERROR_KINDS, Noise
 from steadfit.losses import NAMED, Loss, registered_name, settings_of
 from steadfit.models.codec import check_array
-from steadfit.models.extent import Extent
+from steadfit.models.figures import KeptFigures
 from steadfit.solvers import Status
-
-
-@dataclass(frozen=True, eq=False)
-class Figures:
-    """Text stands for a figure that could not be worked out, and says why."""
-
-    goodness: Goodness | str
-    errors: dict[str, Errors] | str
-    noise: Noise | str
-    estimability: Estimability | None
-    extent: Extent | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +29,7 @@ class SavedFit:
     n_rows: int
     n_dropped: int
     rank: int
-    figures: Figures
+    figures: KeptFigures
 
     def __post_init__(self) -> None:
         width, figures = len(self.encoding.names), self.figures
@@ -50,9 +39,10 @@ class SavedFit:
             raise ValueError("'intercept' must be a finite number")
         if not 0 <= self.rank <= min(width + 1, self.n_rows) or self.n_rows < 1:
             raise ValueError("'rank' or 'n_rows' is out of range")
-        for errors in () if isinstance(figures.errors, str) else map(figures.errors.__getitem__, ERROR_KINDS):
-            check_array("beta", errors.beta, width + 1, gaps=True)
-            check_array("stderr", errors.stderr, width + 1, gaps=True)
+        if isinstance(figures.errors, dict):
+            for kind in ERROR_KINDS:
+                check_array("beta", figures.errors[kind].beta, width + 1, gaps=True)
+                check_array("stderr", figures.errors[kind].stderr, width + 1, gaps=True)
         if isinstance(figures.noise, Noise):
             _check_noise(figures.noise, width, df=self.n_rows - self.rank)
         if figures.estimability:

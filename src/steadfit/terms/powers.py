@@ -14,7 +14,7 @@ from math import comb
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, weighted_median
 from steadfit.rows import Dense, Design
 from steadfit.tables.field import MAX_POWER
 from steadfit.terms.base import Term
@@ -30,9 +30,9 @@ class Powers(Term):
         if not self.powers or list(self.powers) != [k for k in range(1, MAX_POWER + 1) if k in self.powers]:
             raise ValueError(f"powers must rise from 1 to at most {MAX_POWER}")
 
-    def learn(self, values: Floats) -> "Powers":
-        """The centre is the middle value, which wild rows cannot draw away from the others."""
-        return replace(self, centre=float(np.sort(values)[len(values) // 2]))
+    def learn(self, values: Floats, weights: Floats | None) -> "Powers":
+        """The centre is the median, which wild rows cannot draw away from the others."""
+        return replace(self, centre=weighted_median(values, weights))
 
     @property
     def names(self) -> list[str]:
