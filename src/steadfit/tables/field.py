@@ -47,19 +47,6 @@ class Field:
     dates: str = ""  # "dmy" or "mdy", where the order matters
     first_year: int = 0  # the earliest that two digits can mean, if that was stated
 
-    powers: tuple[int, ...] = (1,)  # TEMPORARY
-
-    @property
-    def terms(self) -> list[Any]:
-        return list(self.levels[1:] if self.levels else self.powers)
-
-    def to_state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Field":
-        return cls(**VERSION_1 | {k: tuple(v) if isinstance(v, list) else v for k, v in state.items()})
-
     @property
     def is_valid(self) -> bool:
         return (
