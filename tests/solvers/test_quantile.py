@@ -38,13 +38,13 @@ def assert_optimal(X, y, tau, fit, w=None):
 )
 def test_large_sorted_tables_are_exact_without_gathering_all_rows(columns, noise, tau, monkeypatch):
     X, y = table(150_000, 5, columns, noise, seed=1)
-    gather = passes._Search.all_rows
+    gather = passes._DenseSearch.all_rows
 
     def only_few(self, block):
         assert block.n < 25_000
         return gather(self, block)
 
-    monkeypatch.setattr(passes._Search, "all_rows", only_few)
+    monkeypatch.setattr(passes._DenseSearch, "all_rows", only_few)
     assert_optimal(X, y, tau, sf.fit(X, y, loss=sf.Quantile(tau)))
 
 

@@ -55,10 +55,11 @@ def influence(problem: Problem, solution: Solution, sample: int | None = None) -
 
     free = np.where(leverage < ALONE, 1 - leverage, np.nan)
     variance = mean_squared_residual(problem, solution) * n / (n - rank) if n > rank else np.nan
-    if not variance > rounding(problem, solution.beta) ** 2:
+    floor = rounding(problem, solution.beta)
+    if not variance > floor**2:
         variance = np.nan  # a perfect fit leaves no noise to measure against
     scaled = np.sqrt(w / (variance * free))
-    pulls = pull(solution.loss, r, w)
+    pulls = pull(solution.loss, r, w, floor)
     if solution.loss.exact_form != "squared":
         own_variance = np.dot(w * pulls, pulls) / len(r) * n / max(n - rank, 1)
         pulls = pulls * np.sqrt(variance / own_variance) if own_variance else pulls

@@ -41,9 +41,8 @@ class Noise:
             return np.ones(len(design))
         step = 1 + max(200_000, self.axes.basis.size) // (self.axes.basis.shape[1] + 1)
         parts = (design.take(slice(start, start + step)) for start in range(0, len(design) or 1, step))
-        return np.sqrt(
-            1 + np.concatenate([self.axes.project(part).squared_length for part in parts]) / self.n
-        )
+        lengths: Floats = np.concatenate([self.axes.project(part).squared_length for part in parts])
+        return np.sqrt(1 + lengths / self.n)
 
     def quantile(self, probability: float) -> float:
         """Beyond the residuals seen, the tail carries on as Student's t does."""
@@ -66,7 +65,7 @@ def noise(problem: Problem, solution: Solution) -> Noise:
     r, w, leverage, length = np.concatenate(problem.rows.reduce(partial(_draw, geometry, least)), axis=1)
     if len(r) < 2:
         raise Unavailable("Too few rows are left to show the noise.")
-    errors = r + leverage / (1 - leverage) * pull(solution.loss, r, w)
+    errors = r + leverage / (1 - leverage) * pull(solution.loss, r, w, geometry.rounding)
     if axes := geometry.axes.kept():
         errors /= np.sqrt(1 + length / (n * (1 - leverage)))
     if not np.isfinite(errors).all():

@@ -118,7 +118,7 @@ def _secant(loss: Loss, r: Floats, step: float) -> Floats:
     return (loss.slope(r + step) - loss.slope(r - step)) / (2 * step)
 
 
-def pull(loss: Loss, r: Floats, w: Floats) -> Floats:
+def pull(loss: Loss, r: Floats, w: Floats, floor: float) -> Floats:
     """slope(r) / mean curvature: what acts on the coefficients as the residual does in least squares."""
     if loss.exact_form == "squared" or len(r) == 0:
         return r
@@ -126,9 +126,11 @@ def pull(loss: Loss, r: Floats, w: Floats) -> Floats:
     some, mass = r[::every], w[::every]
     if not (step := _secant_step(some, mass)) > 0:
         return r
-    apart = np.abs(some) > 1e-9 * step
+    floor = max(4 * floor, 1e-9 * step)
+    apart = np.abs(some) > floor
     if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not
         some, mass = some[apart], mass[apart]
+        r = np.where(np.abs(r) > floor, r, 0.0)  # rounding must not choose their side
     curvature = float(np.average(_secant(loss, some, step), weights=mass))
     return loss.slope(r) / curvature if 0 < curvature < np.inf else r
 

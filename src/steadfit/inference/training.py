@@ -1,7 +1,5 @@
 """What must hold of a fit and its training data before anything is inferred from them."""
 
-from typing import Any
-
 import numpy as np
 
 from steadfit.core.errors import DataError
@@ -25,12 +23,6 @@ def degrees_of_freedom(problem: Problem, solution: Solution) -> int:
     if df < 1:
         raise Unavailable("There are as many coefficients as rows, so none is left to show the noise.")
     return df
-
-
-def unchanged_problem(fit: Any) -> Problem:
-    problem: Problem = fit._training()
-    check_unchanged(problem)
-    return problem
 
 
 def check_finite(solution: Solution) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
-from steadfit.rows.design import Dense, Design, Grouped
+from steadfit.rows.design import Dense, Design
 from steadfit.rows.design.base import Selection
 
 Extras = Mapping[str, NDArray[Any]]
@@ -58,18 +58,6 @@ class Block(NamedTuple):
     def gram(self, values: Floats | None = None) -> Any:
         """[1 X]' W diag(values) [1 X], for values that are not negative."""
         return self.design.gram(self.w if values is None else self.weigh(values))
-
-    def damping(self, slopes: Floats, r: Floats) -> Any:
-        """What to add to the Gram matrix in a Newton step, so that a level with no curvature stays in reach.
-
-        While a level's slopes all pull one way, it gets the step of reweighted least squares. As they come
-        to balance, the damping vanishes.
-        """
-        if not isinstance(self.design, Grouped):
-            return 0.0
-        secants = np.divide(slopes, r, out=np.zeros(self.n), where=r != 0).clip(0, 1e150)
-        imbalance = np.abs(self.pull(slopes)) / np.maximum(self.pull(np.abs(slopes)), 1e-300)
-        return self.design.diagonal_matrix(imbalance.clip(0, 1) * self.pull(secants))
 
     def project(self, basis: Floats) -> Floats:
         """[1 X] basis. From dense columns it is stored column by column."""

@@ -7,7 +7,7 @@ residuals lie near the median. Those settle the new delta without another pass.
 
 from dataclasses import dataclass, replace
 from math import inf, sqrt
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
 from steadfit.rows import Block, Dense
 from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.damping import damped, level_sums
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, on_sample, verdict
 from steadfit.solvers.problem import Problem, Whitened
@@ -49,10 +50,11 @@ class _Passes:
     def look(self, theta: Floats, delta: float, width: float | None = None) -> tuple[Probe, Floats, _Window]:
         """The probe, the derivative of its descent by delta, and the window of that relative width."""
         basis, weight = self.whitened.basis, self.whitened.weight
-        row_cells = GROUPED_CELLS if self.whitened.grouped else len(basis)
+        is_grouped = bool(self.whitened.grouped)
+        row_cells = GROUPED_CELLS if is_grouped else len(basis)
         beta, share = basis @ theta, WINDOW_CELLS / row_cells / self.whitened.n
 
-        def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats, list[Block]]:
+        def sums(block: Block) -> tuple[Any, ...]:
             r = block.residual(beta)
             slope, size = r.clip(-delta, delta), np.abs(r)
             weighed = block.weigh(slope)
@@ -63,11 +65,13 @@ class _Passes:
             if width is not None:
                 near, below, thinned = _near(block, size, delta / PER_MEDIAN, width, share)
             totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
-            lost = beyond.gram() - block.damping(slope, r)
-            return totals, block.pull(slope), lost, beyond.pull(np.sign(beyond.y)), near
+            by_level = level_sums(block, r, slope, 1.0 * (size <= delta)) if is_grouped else 0.0
+            return totals, block.pull(slope), beyond.gram(), beyond.pull(np.sign(beyond.y)), by_level, near
 
-        (squared, product, below, thinned), pull, gram, signs, near = self.whitened.rows.reduce(sums)
-        hessian = self.gram - self.whitened.hessian(gram)
+        (squared, product, below, thinned), pull, gram, signs, by_level, near = self.whitened.rows.reduce(
+            sums
+        )
+        hessian = self.gram + self.whitened.hessian(damped(-1.0 * gram, by_level))
         squared, product = squared / weight, product / weight
         probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
         rows = Block.join(near) if near else Block(Dense(np.zeros((0, 0))), np.zeros(0), None, np.arange(0))

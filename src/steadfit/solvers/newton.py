@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from steadfit.core.progress import track
 from steadfit.losses import Loss
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.damping import damped, level_sums
 from steadfit.solvers.linalg import damped_solver, line_search, norm
 from steadfit.solvers.problem import Whitened
 
@@ -50,19 +51,24 @@ def probe(whitened: Whitened, loss: Loss, theta: Floats) -> Probe:
     """One pass. Negative curvature counts as none, so that every step goes downhill."""
     beta = whitened.basis @ theta
 
-    def sums(block: Block) -> tuple[Floats, Floats, Floats]:
+    def sums(block: Block) -> tuple[Any, ...]:
         with np.errstate(all="ignore"):
             r = block.residual(beta)
             slope = loss.slope(r)
             totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(slope * r)]
-            gram = block.gram(np.maximum(loss.curvature(r), 0.0)) + block.damping(slope, r)
-            return np.array(totals), block.pull(slope), gram
+            curvature = np.maximum(loss.curvature(r), 0.0)
+            return (
+                np.array(totals),
+                block.pull(slope),
+                block.gram(curvature),
+                level_sums(block, r, slope, curvature),
+            )
 
-    totals, pull, gram = whitened.rows.reduce(sums)
+    totals, pull, gram, by_level = whitened.rows.reduce(sums)
     with np.errstate(all="ignore"):
         value, squared, product = totals / whitened.weight
         descent = pull @ whitened.basis / whitened.weight
-        return Probe(theta, value, descent, whitened.hessian(gram), squared, product)
+        return Probe(theta, value, descent, whitened.hessian(damped(gram, by_level)), squared, product)
 
 
 def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:

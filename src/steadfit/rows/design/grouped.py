@@ -53,15 +53,13 @@ class Grouped(Stacked):
             total += 2 * paired(self.groups, matrix.border[:, columns], part)
         return total
 
-    def diagonal_matrix(self, diagonal: Floats) -> Bordered:
-        """With these entries for the columns that stand for levels, and 0 for the others."""
-        kept = np.zeros(self.n_columns)
-        first = self.groups.n_columns
-        kept[:first] = diagonal[:first]
+    def level_totals(self, values: Floats) -> Floats:
+        """`pull` for the columns that stand for levels, and 0 for the others."""
+        totals = np.zeros(self.rest.n_columns)
         for part, columns in placed_parts(self.rest):
             if isinstance(part, Levels):
-                kept[first + columns] = diagonal[first + columns]
-        return Bordered.from_diagonal(kept, first)
+                totals[columns] = part.transposed_times(values)
+        return np.concatenate([self.groups.transposed_times(values), totals])
 
     def take(self, rows: Selection) -> "Grouped":
         return Grouped(self.groups.take(rows), self.rest.take(rows))

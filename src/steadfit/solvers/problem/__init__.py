@@ -69,7 +69,7 @@ class Problem:
         """A column v with [1 X] v = 0 for each aliased column. It is sparse if the rows are grouped."""
         if self.grouped:
             return self.grouped.null_space
-        return null_space(self.dense_moments, self.factor, self.aliased, self.intercept)
+        return null_space(self.factor, self.moments.mean[:-1] * self.intercept, self.aliased)
 
     @property
     def spread(self) -> Floats:

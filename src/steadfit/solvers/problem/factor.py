@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from steadfit.core.arrays import EPS, Floats, Ints, Mask
 from steadfit.rows import Block, Rows
@@ -29,6 +29,7 @@ class Factor:
     variance: float  # the mean square of what is left of the target
     reach: Floats  # the length of each row of `inverse`
     condition: float  # the root of the worst variance inflation
+    whole: Floats | None = None  # R of all the columns, if QR was needed
 
     @property
     def coef(self) -> Floats:
@@ -62,22 +63,26 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     triangle = rows.reduce(partial(_block_triangle, mean if intercept else None, kept), _merge_triangles)
     triangle = triangle[int(intercept) :, int(intercept) :] / np.sqrt(moments.weight)
     noise = rounding + 4 * EPS * np.sqrt(len(kept) + 16) * length
+    whole = np.zeros((len(triangle), len(length)))
+    whole[:, kept] = triangle[:, :-1]
     triangle, kept = _drop_aliased(triangle, kept, noise)
     rank = len(kept)
     R, left = triangle[:rank, :rank], triangle[rank:, -1]
     inverse, reach, condition = _invert(R, length[kept])
-    return Factor(kept, R, inverse, triangle[:rank, -1], float(left @ left), reach, condition)
+    return Factor(kept, R, inverse, triangle[:rank, -1], float(left @ left), reach, condition, whole)
 
 
-def null_space(moments: Moments, factor: Factor, aliased: list[int], intercept: bool) -> Floats:
-    """Each aliased column less its regression on the kept ones, as coefficients with the intercept first."""
-    mean, products = moments.mean[:-1], moments.scatter[:, aliased][factor.kept] / moments.weight
-    if not intercept:
-        products += np.outer(mean[factor.kept], mean[aliased])
+def null_space(factor: Factor, mean: Floats, aliased: list[int]) -> Floats:
+    """Each aliased column less its regression on the kept ones, as coefficients with the intercept first.
+
+    `mean` is that of the columns, or zero without an intercept.
+    """
     vectors = np.zeros((len(mean) + 1, len(aliased)))
-    vectors[1:][factor.kept] = -factor.inverse @ (factor.inverse.T @ products)
     vectors[1:][aliased, np.arange(len(aliased))] = 1.0
-    vectors[0] = -intercept * (mean @ vectors[1:])
+    if factor.whole is not None and len(factor.kept):  # otherwise only constant columns are aliased
+        Q, R = np.linalg.qr(factor.whole[:, factor.kept])
+        vectors[1:][factor.kept] = -solve_triangular(R, Q.T @ factor.whole[:, aliased])
+    vectors[0] = -mean @ vectors[1:]
     return vectors
 
 

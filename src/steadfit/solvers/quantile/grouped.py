@@ -15,6 +15,7 @@ from steadfit.core.arrays import Floats, Ints, typical_size
 from steadfit.core.progress import track
 from steadfit.rows import Block
 from steadfit.rows.design import Bordered
+from steadfit.solvers.damping import damped, level_sums
 from steadfit.solvers.newton import Probe, advance
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.grouped_program import GroupedProgram
@@ -84,19 +85,23 @@ def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
 def _probe(whitened: Whitened, tau: float, half_width: Floats, widening: Widening, theta: Floats) -> Probe:
     """Of the smoothed loss. Its `slope_squared` holds the gain of a step of one half-window."""
     each = partial(_smoothed_sums, whitened.basis @ theta, tau, half_width, widening)
-    pull, gram, unit_gain = whitened.rows.reduce(each)
+    pull, gram, by_level, unit_gain = whitened.rows.reduce(each)
     descent = pull @ whitened.basis / whitened.weight
-    return Probe(theta, 0.0, descent, whitened.hessian(gram), unit_gain / whitened.weight, 0.0)
+    return Probe(
+        theta, 0.0, descent, whitened.hessian(damped(gram, by_level)), unit_gain / whitened.weight, 0.0
+    )
 
 
 def _smoothed_sums(
     beta: Floats, tau: float, half_width: Floats, widening: Widening, block: Block
-) -> tuple[Floats, Floats, float]:
+) -> tuple[Floats, Bordered, Floats | float, float]:
     r, width = block.residual(beta), half_width.take(group_of(block)) * widening(block)[0]
     inside = (np.abs(r) <= width).nonzero()[0]
     slopes = (r / (2 * width)).clip(-0.5, 0.5) + (tau - 0.5)
-    window, width = block.take(inside), width[inside]
-    return block.pull(slopes), window.gram(0.5 / width) + block.damping(slopes, r), window.total(width / 2)
+    window, curvature = block.take(inside), np.zeros(block.n)
+    curvature[inside] = 0.5 / width[inside]
+    gram, by_level = window.gram(curvature[inside]), level_sums(block, r, slopes, curvature)
+    return block.pull(slopes), gram, by_level, window.total(width[inside] / 2)
 
 
 def _solve_band(search: Search, theta: Floats, windows: Windows, widening: Widening) -> Trial:

@@ -30,7 +30,8 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         gap = float(np.vdot(x, z))
         ratios = z / x
         q = 1 / (ratios[0] + ratios[1])
-        if infeasible < 1e-2 and np.count_nonzero(x[0] * x[1] > 0.03 * tau * (1 - tau)) <= rank + 1:
+        undecided = np.count_nonzero(x[0] * x[1] > 0.03 * tau * (1 - tau)) if infeasible < 1e-2 else np.inf
+        if undecided <= rank + 1 and rank <= n:
             basis = np.argpartition(np.abs(r) / (x[0] * x[1]), rank - 1)[:rank]
             if vertex := program.optimal_vertex(basis):
                 return vertex

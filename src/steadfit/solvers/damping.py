@@ -1,0 +1,37 @@
+"""Newton steps for many levels at once.
+
+A level with few rows, or with more noise than the others, may have next to no curvature, and a line search
+would shorten every level's step for its sake. So such a level is given the curvature of reweighted least
+squares, which never overshoots. That fades out as its own step becomes small enough to trust.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.rows import Block
+from steadfit.rows.design import Bordered, Grouped
+
+
+def level_sums(block: Block, r: Floats, slopes: Floats, curvature: Floats) -> Floats | float:
+    """What `damped` needs from a block. For each level: its pull, the curvature that reweighting would
+    add, and the pull that its curved rows can take up. Dense rows need nothing."""
+    if not isinstance(block.design, Grouped):
+        return 0.0
+    with np.errstate(all="ignore"):
+        secants = np.fmin(slopes / r, 1e150)
+        added = np.fmax(secants - curvature, 0.0) * (r != 0)
+        curved = np.fmin(curvature / np.abs(secants), 1.0) * (curvature > 0)
+    each_row = slopes, added, curved * np.abs(slopes).mean()
+    return np.array([block.design.level_totals(block.weigh(values)) for values in each_row])
+
+
+def damped(gram: Any, sums: Any) -> Any:
+    """The Gram matrix of a Newton step, given the total of `level_sums`."""
+    if not isinstance(gram, Bordered):
+        return gram
+    pull, added, capacity = sums
+    doubt = np.abs(pull) / np.maximum(np.maximum(capacity, np.abs(pull)), 1e-300)
+    doubt[capacity == 0] = 1.0
+    return gram + Bordered.from_diagonal(doubt * added, len(gram.levels))
