@@ -56,8 +56,9 @@ class Page:
         document.template_variables.update(
             {name: getattr(palette, name) for name in ("COLOURS", "GOLD", "MUTED", "RED")}
         )
-        for model in (*self.ui.widgets, self.data.plot, self.contours.plot, self.curve.plot):
-            document.add_root(model)
+        with document.models.freeze():  # or each root would list every model again
+            for model in (*self.ui.widgets, self.data.plot, self.contours.plot, self.curve.plot):
+                document.add_root(model)
         # A restarted server knows nothing of this tab, so to reconnect would only hide the loss.
         document.config.update(reconnect_session=False, notify_connection_status=False)
         document.js_on_event(ConnectionLost, CustomJS(code=STOPPED))

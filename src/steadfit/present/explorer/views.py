@@ -63,7 +63,10 @@ class View:
     def mark(self, name: str, points: Any, **columns: Any) -> None:
         x, y = np.array(points, np.float64).reshape(-1, 2).T.copy()
         source = self._marks[name]
-        source.data = {key: [] for key in source.data} | {"x": x, "y": y} | columns
+        data = {key: [] for key in source.data} | {"x": x, "y": y} | columns
+        # Each change costs a message and a painting.
+        if len(x) != len(source.data["x"]) or not all(np.array_equal(data[k], source.data[k]) for k in data):
+            source.data = data
 
     def clear(self) -> None:
         for name in self._marks:
@@ -206,7 +209,8 @@ class CurveView(View):
         top = 10 ** min(high + margin, 308.0)
         bottom = max(10 ** (low - margin), top / 1e307)  # their ratio must not overflow
         last = max(len(losses) - 1, 1)
-        self.frame([(-0.01 * last, 1.01 * last), (bottom, top)])
+        self.plot.x_range.update(start=-0.01 * last, end=1.01 * last)
+        self.plot.y_range.update(start=bottom, end=top)
         self._ticks.ticks = _round_ticks(bottom, top)
         self._curve = np.column_stack([np.arange(len(losses)), np.maximum(losses, bottom)])
         self.mark("losses", self._curve)

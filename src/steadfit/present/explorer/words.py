@@ -7,17 +7,17 @@ import numpy as np
 
 from steadfit.analysis.lab import (
     BATCHES,
+    DESCENT,
     GRID,
     LINE_SEARCH,
     LOSSES,
     MAX_ITERATIONS,
-    MOMENTUM,
     Lab,
     Sample,
     Settings,
 )
 from steadfit.core.arrays import Floats
-from steadfit.core.wording import counted, joined, number, printable
+from steadfit.core.wording import counted, number, printable
 from steadfit.losses import settings_of
 from steadfit.present.palette import MUTED, RED
 from steadfit.solvers import Solution, Status
@@ -26,7 +26,8 @@ GREEN, AMBER = "#0a7d55", "#9a6400"
 LEFT = 'style="text-align:left"'
 FIGURES = 'style="width:226px;text-align:right;font-size:11px;border-spacing:3px 0;white-space:nowrap"'
 ASIDE = f'style="color:{MUTED};overflow-wrap:anywhere"'
-NARROW = 50  # beyond this ratio of curvatures, no stable step arrives within the iterations allowed
+# Ratios of curvatures: beyond the first, standardising helps; beyond the second, nothing else does.
+OVAL, NARROW = 4, 50
 # On an axis, and in a sentence.
 LOSS_NAMES = {"MSE": ("MSE / 2", "half the MSE"), "MAE": ("MAE", "MAE"), "Huber": ("Huber loss", "Huber")}
 ABOUT_GRIDS = (
@@ -104,30 +105,33 @@ def _verdict(lab: Lab, settings: Settings, run: Solution) -> str:
 def _advice(lab: Lab, settings: Settings, run: Solution, outcome: Status) -> str:
     """For a descent that did not converge. The first cause that applies is the one to mend first."""
     assert run.history is not None
-    stable = run.details["largest_stable_step"] or np.inf
-    narrow = lab.narrowness > NARROW
-    smaller = "Take a smaller step, or standardise the feature." if narrow else "Take a smaller step."
+    losses, stable = run.history.loss, run.details["largest_stable_step"] or np.inf
+    also = " Standardising would help too." if lab.narrowness > OVAL else ""
     if outcome is Status.DIVERGED:
-        return f"Each step overshoots further. {smaller}"
-    if settings.step >= stable and settings.method != LINE_SEARCH:
-        return f"It will not settle with this step. {smaller}"
-    if narrow:
+        return f"Each step overshoots further. Take a smaller one.{also}"
+    if settings.step >= stable * (1 - 1e-9) and settings.method != LINE_SEARCH:
+        return f"It will not settle with this step. Take a smaller one.{also}"
+    if lab.narrowness > NARROW:
         return "The valley is so narrow that no step suits both coefficients. Standardise the feature."
     if outcome is Status.STALLED:
         return "No step lowers the loss."
-    late = run.history.loss[-2 - len(run.history) // 4 :]
-    rattles = outcome is Status.OSCILLATING or bool((np.diff(late) > 0).any())
+    rattles = outcome is Status.OSCILLATING or (np.diff(losses[-2 - len(losses) // 4 :]) > 0).any()
     if rattles and settings.method == BATCHES:
-        return f"Each batch pulls its own way, so it never quite settles. {smaller}"
+        return f"Each batch pulls its own way. A smaller step gets closer, but takes longer.{also}"
     if rattles and not run.loss.smooth:
-        return f"It rattles about a corner of the loss. {smaller}"
+        return f"It rattles about a corner. A smaller step gets closer, but takes longer.{also}"
     moves = np.diff(run.history.parameters[-3:], axis=0)
-    if len(moves) == 2 and moves[0] @ moves[1] < 0 and settings.method not in (MOMENTUM, BATCHES):
-        return f"Each step overshoots. {smaller}"
-    remedies = ["more iterations"] if settings.iterations < MAX_ITERATIONS else []
+    if settings.method == DESCENT and len(moves) == 2 and moves[0] @ moves[1] < 0:
+        return f"Each step overshoots. Take a smaller one.{also}"
     if settings.step < stable / 4 and not rattles:
-        remedies.append("a larger step")
-    return f"Try {joined(remedies or ['a nearer start'], 'or')}."
+        return (
+            f"Take larger steps{', or more of them' if settings.iterations < MAX_ITERATIONS else ''}.{also}"
+        )
+    # Far from the minimum, Huber's loss falls by the same amount at every step.
+    reach = abs(losses[-2] - losses[-1]) * (MAX_ITERATIONS - settings.iterations)
+    if losses[-1] - lab.goal(settings.loss).objective > reach:
+        return f"Start nearer to the minimum.{also}"
+    return f"Take more steps.{also}"
 
 
 def _stability(settings: Settings, run: Solution) -> str:
