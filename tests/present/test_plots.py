@@ -286,3 +286,22 @@ def test_thousands_of_levels_are_never_written_out_and_the_commonest_show_all_th
     assert np.polyfit(*line(drawn(plots.lines, fit, "x"), "MSE").get_data(), 1)[0] == pytest.approx(
         2, abs=0.01
     )
+
+
+@pytest.mark.parametrize("loss", [sf.MSE(), sf.Huber(1.0)], ids=str)
+def test_contours_on_coded_levels_hold_the_cost_of_the_columns_that_they_name(loss):
+    rng = np.random.default_rng(0)
+    codes, (x, z, noise) = np.arange(3_000) % 150, rng.normal(size=(3, 3_000))
+    table = {
+        "x": x,
+        "shop": np.char.add("s", codes.astype(str)),
+        "z": z,
+        "y": 5 * x - 3 * z + codes / 99 + noise,
+    }
+    fit = sf.fit(table, "y", loss=loss, solver="gd")
+    plane = Plane.of(fit)
+    assert plane.labels == ("slope of standardised x", "slope of standardised z")
+    assert_allclose(plane.minimum, [5, -3], atol=0.2)
+    a, b = plane.axes[0][20] - plane.minimum[0], plane.axes[1][70] - plane.minimum[1]
+    moved = fit.predict(table) + a * stats.zscore(x) + b * stats.zscore(z)
+    assert plane.cost[20, 70] == pytest.approx(loss.value(table["y"] - moved).mean())

@@ -45,7 +45,7 @@ class Plane:
     def of(cls, fit: Fit, which: Which = None, others: Sequence[Fit] = ()) -> "Plane":
         """`others` are further searches of the same problem, in the same coordinates."""
         whole, grid = training_problem(fit), fit.details.get("grid")
-        coordinates = raw(whole) if grid else fit.details.get("coordinates") or standardised(whole)
+        coordinates = raw(whole) if grid else _coordinates(fit, whole)
         problem, notes, squared = whole, [], fit.loss.exact_form == "squared"
         size = ROWS if fit.loss.exact_form else OWN_LOSS_ROWS
         if not squared and whole.moments.n > size:
@@ -89,6 +89,12 @@ def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
     middle = (low + high) / 2
     half = np.maximum(half, 1e-13 * np.abs(middle))  # or its ends would round to one number
     return np.column_stack([middle - half, middle + half])
+
+
+def _coordinates(fit: Fit, problem: Problem) -> Coordinates:
+    """Those of the search. But once coded levels are decorrelated, no axis stands for one column."""
+    own: Coordinates | None = fit.details.get("coordinates")
+    return standardised(problem) if own is None or (problem.grouped and own.name == "decorrelated") else own
 
 
 def _label(names: list[str], coordinates: Coordinates, position: int) -> str:

@@ -147,10 +147,17 @@ class Study:
         """The linear fit whose effects and residuals are shown."""
         return self._lead_and_effects[0]
 
-    @property
+    @once
     def effects(self) -> list[Effect]:
-        """A category's levels are set against its commonest, whichever is the baseline."""
-        return self._lead_and_effects[1]
+        """Levels are set against the commonest. Of two, against the baseline, which only picks the sign."""
+        columns = {column.name: column for column in self.dataset.encoding.inputs}
+        found = []
+        for effect in self._lead_and_effects[1]:
+            column = columns[effect.column.name]
+            if len(column.levels) == 2 and column.levels != effect.column.levels:
+                effect = effect._replace(column=column, step=column.levels[1], change=-effect.change)
+            found.append(effect)
+        return found
 
     @once
     def _lead_and_effects(self) -> tuple[Fit, list[Effect]]:

@@ -164,3 +164,10 @@ def test_no_finding_depends_on_which_level_is_the_baseline(noise):
     first = texts("rare", "high", "low")
     assert any("for high against low" in point for point in first[1].points)
     assert first == texts("high", "low", "rare")
+
+
+def test_of_two_levels_the_second_is_set_against_the_baseline_however_rare_that_is():
+    treated = np.arange(300) >= 60
+    (point,) = found({"arm": np.where(treated, "treated", "control"), "y": NOISE - 4 * treated})[1].points
+    assert "for treated against control" in point
+    assert numbers(point)[0] == pytest.approx(NOISE[60:].mean() - NOISE[:60].mean() - 4, abs=0.01)

@@ -83,8 +83,9 @@ class Feature:
         names = [shortened(field.levels[j], 18) for j in self.levels]
         ax.set_xlim(-0.6, len(names) - 0.4)
         hidden = f"The {len(names)} most frequent of {len(field.levels):,} levels."
-        slant = max(map(len, names)) * len(names) * 0.085 * ax.figure.dpi > ax.bbox.width
-        respelt = name_ticks(ax.xaxis, names, **({"rotation": 30, "ha": "right"} if slant else {}))
+        room = ax.bbox.width / ax.figure.dpi / len(names)  # inches for each name
+        slant = {"rotation": 30 if room > 0.3 else 50, "ha": "right", "rotation_mode": "anchor"}
+        respelt = name_ticks(ax.xaxis, names, **(slant if 0.085 * max(map(len, names)) > room else {}))
         return [hidden * (len(names) < len(field.levels)), respelt]
 
     def _design(self, encoding: Encoding, own: NDArray[Any]) -> Design:
