@@ -31,8 +31,6 @@ from steadfit.neighbors.copies import NATURAL, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
 from steadfit.rows import Block
 
-__all__ = ["Comparison", "Entry", "compare"]
-
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 MAX_FOLDS = 1_000
 

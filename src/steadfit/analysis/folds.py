@@ -57,10 +57,11 @@ class Folds:
         """Positions to train on and to hold out. By time, a fold trains only on what came before it."""
         by_time, distinct = self.scheme == "time", int(self.keys.max()) + 1
         order = np.arange(distinct) if by_time else np.random.default_rng(self.seed).permutation(distinct)
-        fold = (order * (self.count + by_time) // distinct)[self.keys]
+        first = 1 if by_time else 0  # the first part that is held out
+        part = (order * (first + self.count) // distinct)[self.keys]
         return [
-            (np.flatnonzero(fold < i if by_time else fold != i), np.flatnonzero(fold == i))
-            for i in range(by_time, self.count + by_time)
+            (np.flatnonzero(part < i if by_time else part != i), np.flatnonzero(part == i))
+            for i in range(first, first + self.count)
         ]
 
     def units(self, positions: Ints) -> Ints:

@@ -24,7 +24,8 @@ class Scorer:
         mean = float(np.dot(shares, values))
         swings = np.bincount(self.units, shares * (values - mean))
         size, count = float(np.abs(swings).max()) or 1.0, len(swings)
-        return mean, size * float(np.linalg.norm(swings / size)) * (count / (count - 1 or np.nan)) ** 0.5
+        correction = (count / (count - 1)) ** 0.5 if count > 1 else np.nan
+        return mean, size * float(np.linalg.norm(swings / size)) * correction
 
     def root_mean_square(self, residuals: Floats) -> tuple[float, float]:
         square, error = self.mean(residuals * residuals)

@@ -107,9 +107,6 @@ class KNN(Model):
     def remarks(self, design: Design) -> dict[int, str]:
         return self.extent.remarks(design, self.encoding) if self.extent else {}
 
-    def predict_encoded(self, X: Floats) -> Floats:
-        return self.predict_design(Dense(X))
-
     def predict_design(self, design: Design) -> Floats:
         return self.averages(design, np.array([self.k]))[:, 0] if len(design) else np.zeros(0)
 

@@ -42,7 +42,8 @@ class Compact:
     @property
     def starts(self) -> Ints:
         """The first of those columns."""
-        return np.subtract(self.widths.cumsum(), self.widths)
+        starts: Ints = self.widths.cumsum() - self.widths
+        return starts
 
     @property
     def categories(self) -> Ints:

@@ -39,7 +39,7 @@ class Search:
     def of(cls, rows: Rows, compact: Compact, scale: bool) -> "Search":
         """With a metric that is learnt from the rows."""
         with serial_blas():  # woken BLAS threads would spin beside the search
-            moments = Problem(rows).moments
+            moments = Problem(rows).dense_moments
         totals, fractions, level_weights = rows.reduce(
             lambda block: (_totals(block), _has_fractions(block.X), compact.totals(block.X, block.w))
         )
