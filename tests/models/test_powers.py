@@ -43,7 +43,7 @@ def test_the_origin_does_not_matter(origin, loss, tmp_path):
     expected = near.predict_interval(curve())
     for model in (far, sf.load(tmp_path / "far.json")):
         assert_allclose(model.predict(curve(origin)), near.predict(curve()), atol=1e-6)
-        assert_allclose(model.predict_interval(curve(origin)), expected, atol=0.02 if loss == "mae" else 1e-6)
+        assert_allclose(model.predict_interval(curve(origin)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("way", ["memory", "streamed", "Dask", "descent", "grid"])

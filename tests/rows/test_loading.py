@@ -53,6 +53,13 @@ def test_thousands_of_levels_are_never_written_out(tmp_path):
     assert peak < 50e6  # X would take 288 MB
 
 
+def test_a_table_that_was_parsed_no_longer_depends_on_its_arrays():
+    table = {"x": np.arange(9.0), "g": list("abcabcabc"), "y": np.arange(9.0) ** 2}
+    fit, expected = sf.fit(table, "y"), sf.fit(table, "y").stderr
+    table["x"][:] = table["y"][:] = 0
+    assert_allclose(fit.stderr, expected)
+
+
 def sparse_problem():
     X = sparse.random_array((3000, 100), density=0.05, rng=0, format="csr")
     return X, X @ np.arange(100.0) + np.random.default_rng(0).standard_normal(3000)

@@ -44,7 +44,7 @@ class Layout:
         size = block_rows(self.encoding.design([x[:0] for x in features], 0, self.coded))
         for start in range(0, len(chunk.ids), size):
             rows = slice(start, start + size)
-            y, *w = (np.ascontiguousarray(values[rows]) for values in arrays[:n_outcomes])
+            y, *w = (values[rows].copy() for values in arrays[:n_outcomes])  # they may be the user's own
             design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
             yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows])
 

@@ -4,7 +4,7 @@ A file may be damaged, so what comes back is checked: types here, and whatever e
 class's `__post_init__`. The declarations alone say which classes are built; a file can name no other.
 """
 
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from enum import StrEnum
 from functools import cache
 from types import NoneType, UnionType
@@ -74,10 +74,12 @@ def _read(kind: Any, plain: Any, name: str) -> Any:
 
 
 def _instance(kind: Any, plain: dict[str, Any]) -> Any:
-    attributes = _attributes(kind)
-    for name in attributes.keys() - plain.keys():
-        raise ValueError(f"the entry {name!r} is missing")
-    return kind(**{name: _read(each, plain[name], name) for name, each in attributes.items()})
+    """An attribute with a default may be absent, so adding one leaves older files readable."""
+    for field in fields(kind):
+        if field.name not in plain and field.default is MISSING:
+            raise ValueError(f"the entry {field.name!r} is missing")
+    given = {name: each for name, each in _attributes(kind).items() if name in plain}
+    return kind(**{name: _read(each, plain[name], name) for name, each in given.items()})
 
 
 def _member(union: Any, plain: Any, name: str) -> Any:

@@ -7,7 +7,7 @@ the range of its training rows nor which rows its aliased columns leave unsettle
 from typing import Any
 
 from steadfit.models.codec import to_plain
-from steadfit.tables.field import VERSION_1, Field
+from steadfit.tables.field import VERSION_1
 
 Plain = dict[str, Any]
 
@@ -34,8 +34,7 @@ def _fit(fit: Plain) -> Plain:
     if isinstance(noise, str):
         noise = f"No prediction intervals. {noise}"
     else:
-        axes = noise["axes"] and noise["axes"] | {"levels": None}
-        noise = noise | {"n": fit["n_rows"], "df": df, "axes": axes}
+        noise = noise | {"n": fit["n_rows"], "df": df}
     figures = {"goodness": goodness, "errors": errors, "noise": noise, "estimability": None, "extent": None}
     return fit | {"encoding": _encoding(fit["encoding"]), "figures": figures}
 
@@ -45,7 +44,7 @@ def _encoding(encoding: Plain) -> Plain:
 
 
 def _term(column: Plain) -> Plain:
-    field = to_plain(Field("", **VERSION_1)) | column
+    field = to_plain(VERSION_1) | column
     if column["powers"] == [1]:
         return {"type": "category" if column["kind"] == "category" else "number", "field": field}
-    return {"type": "powers", "field": field, "powers": column["powers"], "centre": 0, "has_intercept": True}
+    return {"type": "powers", "field": field, "powers": column["powers"]}
