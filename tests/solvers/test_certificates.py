@@ -8,7 +8,7 @@ import pytest
 import steadfit as sf
 from steadfit.solvers import huber, newton, nonsmooth, problem
 from steadfit.solvers.mm import redescend
-from steadfit.solvers.quantile import band, passes
+from steadfit.solvers.quantile import band, grouped, passes, proof
 from tests.oracles import table
 from tests.own_losses import LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
 
@@ -75,7 +75,7 @@ def long_table():
 def test_the_duality_gap_within_a_band(monkeypatch, long_table):
     X, y, right = long_table
     nudge(monkeypatch, band, "solve_program", 1e-4)
-    monkeypatch.setattr(passes._Search, "_can_hold", lambda self, share: False)  # no second chance
+    monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: False)  # no second chance
     assert_refused(sf.fit(X, y, loss="mae"), right)
 
 
@@ -83,11 +83,22 @@ def test_rows_outside_a_band_that_change_sign(monkeypatch, long_table):
     """A band that is too narrow is solved exactly, yet is not the answer."""
     X, y, right = long_table
     extent, fits = passes._extent, []
-    monkeypatch.setattr(passes._Search, "_can_hold", lambda self, share: False)
+    monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: False)
     for share in (0.01, 0.03, 0.1, 0.2, 0.3, 1):
         monkeypatch.setattr(passes, "_extent", lambda *arguments, share=share: share * extent(*arguments))
         fits.append(sf.fit(X, y, loss="mae"))
     assert_only_right_answers_pass(fits, right, 1e-9)
+
+
+@pytest.mark.parametrize("n", [3000, 20_000])  # all rows at once, and a band
+def test_the_duality_gap_on_levels(monkeypatch, n):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 300, n)
+    data = {"x": rng.random(n), "level": level.astype(str), "y": np.sin(level) + rng.standard_normal(n)}
+    right = sf.fit(data, "y", loss="mae")
+    nudge(monkeypatch, grouped, "interior_point", 1e-4)
+    monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: n == 3000)
+    assert_refused(sf.fit(data, "y", loss="mae"), right)
 
 
 @pytest.mark.parametrize("loss", [sf.Huber(0.5), Cauchy(), LogCoshWithSlope()], ids=lambda loss: loss.name)

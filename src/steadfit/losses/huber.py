@@ -28,10 +28,6 @@ class Huber(Loss):
             object.__setattr__(self, "delta", positive("delta", self.delta))
 
     @classmethod
-    def from_scale(cls, scale: float) -> "Huber":
-        return cls().with_noise_scale(scale)
-
-    @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         return cls().with_delta(0.0) if settings == {"delta": 0} else cls(**settings)
 

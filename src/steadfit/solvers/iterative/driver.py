@@ -89,6 +89,7 @@ def drive(
     if not isfinite(start.loss):
         raise UsageError(f"The loss at the start is {start.loss}. Start nearer to the data.")
     aim = tolerance or SPARE * TOLERANCE
+    patience = inf  # the spare digits may take about as many steps again as the others did
     ceiling = HOPELESS * (abs(start.loss) or inf)
     points, overflowed, stopped = [start], False, count is None and start.error <= aim
     most = min(limit, MAX_HISTORY // (1 + len(start.at))) if count is None else count
@@ -101,7 +102,10 @@ def drive(
             points.append(point)
             if verbose:
                 _print(landscape, len(points) - 1, point)
-            if stopped := count is None and (point.error <= aim or point.loss > ceiling):
+            if point.error <= TOLERANCE and not tolerance:
+                patience = min(patience, 2 * len(points) + 100)
+            good_enough = point.error <= (aim if len(points) < patience else TOLERANCE)
+            if stopped := count is None and (good_enough or point.loss > ceiling):
                 break
     exhausted = not (stopped or overflowed) and len(points) <= most
     return Run(landscape, points, tolerance or TOLERANCE, overflowed, exhausted)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +17,7 @@ class Product:
 
     __array_ufunc__ = None  # makes NumPy hand `array @ product` over to this class
 
-    @property
+    @once
     def T(self) -> "Product":
         return Product(tuple(factor.T for factor in reversed(self.factors)))
 
