@@ -49,7 +49,7 @@ def test_right_values(request, file, target, options, n_rows, name, right, strea
     ("file", "target", "message"),
     [
         ("point_thousands.csv", "y", r"'1\.000' at line 22.*--decimal comma"),
-        ("two_digit_year.csv", "premium", "'12/04/67' at line 3.*--first-year 1925"),
+        ("two_digit_year.csv", "premium", "'12/04/67' at line 3.*--first-year 19"),
         ("comment_header.txt", "level", "date .* at line 4.*--no-header"),
     ],
 )

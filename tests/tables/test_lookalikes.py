@@ -53,6 +53,11 @@ def test_categories_that_look_missing_are_kept(write, small_chunks, words, strea
     assert list(dataset.encoding.encode(new)[1]) == [1]
 
 
+def test_a_header_that_starts_with_a_blank_can_repeat(write):
+    dataset, block = read(write(",a,y\n0,1,2\n1,3,4\n2,5,7\n,a,y\n3,6,8\n4,7,9\n"))
+    assert (dataset.encoding.names, block.n, dataset.n_dropped) == (("a",), 5, 0)
+
+
 def test_na_is_missing_unless_there_is_a_sign(write):
     colours = write("g,y\n" + lines("{g},{y}", words=("red", "NA", "blue")))
     assert read(colours)[1].n == 20

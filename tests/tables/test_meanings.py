@@ -55,6 +55,8 @@ MEANINGS = {
         "$(1,200.50)": -1200.5,
         "($3.00)": -3,
         "$ 7.25": 7.25,
+        "12.-": 12,
+        "5.8-": -5.8,
         "-$2.00": -2,
         "4.50-": -4.5,
     },
@@ -66,6 +68,7 @@ MEANINGS = {
     "flags": {"1.5": 1.5, "2.5*": 2.5, "3.5#": 3.5, "7 **": 7},
     "minutes": {"59:10": 3550 / 86400, "1:02:10": 3730 / 86400, "6:00.5": 360.5 / 86400},
     "long hours": {"25:30:00": 25.5 / 24, "120:00:00": 5, "1 day, 6:00:00": 1.25, "0 days 12:00:00": 0.5},
+    "gaps": {"-0:45:00": -1 / 32, "+1:30:00": 1 / 16},
     "times of day": {"06:00": 0.25, "18:00": 0.75, "24:00": 1},
     "dates": {
         "3rd Sept 2020": day(2020, 9, 3),
@@ -233,6 +236,7 @@ def test_many_levels_that_repeat_are_no_identifiers(write, monkeypatch):
     ("label", "figures", "skipped"),
     [
         ("Total", lambda rows: rows.sum(0), True),
+        ("Total", lambda rows: [rows[:, 0].sum(), 50], True),
         ("Grand total", lambda rows: 3 * rows.sum(0), True),
         ("Average", lambda rows: rows.mean(0).round(1), True),
         ("a", lambda rows: rows.sum(0), True),
@@ -241,7 +245,7 @@ def test_many_levels_that_repeat_are_no_identifiers(write, monkeypatch):
         ("Average", lambda rows: rows.mean(0).round() + 1, False),
         ("Total Recall", lambda rows: [50, 50], False),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_totals_go_by_one_rule_at_any_size(write, monkeypatch, n, label, figures, skipped):
     monkeypatch.setattr("steadfit.tables.text.decoding.BLOCK_BYTES", 60_000)

@@ -1,5 +1,6 @@
 """How a table is written: the notation of each column, and what stays in doubt."""
 
+import datetime
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -70,7 +71,8 @@ class Conventions:
             ):
                 return ask("time?", "be day first or month first", "dates", "dmy", "mdy")
             if FAR_YEAR in survey.examples and not column.first_year:
-                return ask(FAR_YEAR[0], "be in the past or the future", "first_year", "1925", "2000")
+                past = str(datetime.date.today().year - 99)
+                return ask(FAR_YEAR[0], "be in the past or in the future", "first_year", past, "2000")
         elif column.duration:
             for form in filter(survey.count, () if column.clock else ("a:b+", "a:b")):
                 return ask(form, "be hours and minutes or minutes and seconds", "clock", "h:m", "m:s")

@@ -94,6 +94,9 @@ class _Judge:
                 column = replace(column, clock="h:m")  # times of day
             return self._undoubted(column, survey)
         measured = (2 * survey.n_values > survey.filled and survey.measured) or has_remarks(survey)
+        measured |= (
+            survey.fractions and len(survey.numbers) > 4 and survey.count("bound") > survey.count("word")
+        )
         if (measured and not coded and not (whole and len(survey.words) > MANY_WORDS)) or column.lenient:
             self.problems.append(f"{self._mixture(column, survey)} --categories or --exclude also serve.")
             return column
@@ -143,7 +146,10 @@ def _readings(fields: tuple[Field, ...]) -> list[str]:
     for column in fields:
         order = {"dmy": ", day first", "mdy": ", month first", "": ""}[column.dates]
         clock = {"h:m": ", with 12:30 as hours and minutes", "m:s": ", with 12:30 as minutes and seconds"}
-        percent, unit = column.unit == "%", "their flags" if column.unit == FLAG else quote(column.unit)
+        percent, unit = (
+            column.unit == "%",
+            "their flags" if column.unit == FLAG else quote(column.unit.lower()),
+        )
         for applies, way in (
             (column.kind == "time", f"as time, in days since 1970{order}"),
             (column.duration, f"as durations in {column.duration}{clock.get(column.clock, '')}"),

@@ -12,12 +12,10 @@ _ID_NAME = re.compile(
     r"|(case|customer|employee|item|order|patient|person|product|record|row|student|subject|user)id)"
     r"|.*[a-z](Id|ID)"
 )
-_WRITTEN = [float(sign + "9" * k + end) for sign in "+-" for k in range(2, 12) for end in ("", ".9", ".99")]
-_NINES = {
-    *_WRITTEN,
-    -9.99,
-    *np.float32([-9.99, -99.9, -99.99, -999.9, -999.99, 99.9, 999.9, 9999.9]).tolist(),
+_NINES = {float(sign + "9" * k + end) for sign in "+-" for k in range(2, 12) for end in ("", ".9", ".99")} | {
+    -9.99
 }
+_NINES |= {float(np.float32(value)) for value in _NINES if abs(value) < 1e4}
 
 
 def names_identifiers(name: str) -> bool:

@@ -77,8 +77,7 @@ class Chunk:
         cells = self._cells.get(name)
         if isinstance(cells, Text) and cells.spellings.str.contains(pattern).any():
             cells = None
-        found = [] if cells else column_of(self.frame, name).str.contains(pattern).arg_true()
-        return np.array(found, np.int64)
+        return np.array(() if cells else column_of(self.frame, name).str.contains(pattern).arg_true(), int)
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
         if name not in self._surveys:

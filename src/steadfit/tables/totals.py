@@ -88,7 +88,8 @@ def _subtotals(runs: Runs) -> Mask:
     bounds = np.r_[-1, rows, len(labels)]
     for start, stop in ((bounds[:-2] + 1, rows), (rows + 1, bounds[2:])):
         sizes, values = counts[stop, 0] - counts[start, 0], runs.sums[rows]
-        summed = _most(np.isclose(sums[stop] - sums[start], values, ROUNDING, 0), values != 0)
+        agree = np.isclose(sums[stop] - sums[start], values, ROUNDING, 0) & (values != 0)
+        summed = agree.any(axis=1) if len(rows) > 2 else _most(agree, values != 0)  # rates have no sums
         if 2 * summed.sum() >= len(rows) and (summed & (sizes > 1)).any():
             found[rows[summed | (sizes == 0)]] = True  # a total may follow a total
             break
@@ -114,9 +115,9 @@ def _summaries(runs: Runs, subtotals: Mask, signed: Mask) -> tuple[Mask, Mask]:
     def borne_out(k: int) -> bool:
         label, values, known = runs.labels[k], runs.sums[k], (runs.counts[k] > 0) & (count > 1)
         if re.fullmatch(SUM, label):  # the rows may be only some of those that were summed
-            beyond = ~signed & (count > 4) & (values > total)
-            agree = np.isclose(total, values, ROUNDING, 0) | beyond
-            return not runs.usable[k] or bool(_most(agree, known & (total != 0)))
+            beyond = _most(~signed & (count > 4) & (values > total), known & (total != 0))
+            summed = np.isclose(total, values, ROUNDING, 0) & known & (total != 0)
+            return bool(summed.any() or beyond or not runs.usable[k])
         digits = np.array([len(np.format_float_positional(x).partition(".")[2]) for x in values])
         agree = np.abs(values - total / count) <= 0.5 * 10.0**-digits + 1e-12 * np.abs(values)
         return bool(re.fullmatch(MEAN, label)) and (

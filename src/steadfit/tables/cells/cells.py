@@ -218,18 +218,18 @@ def _plain_numbers(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Numbe
     if not re.fullmatch(r"[-+.,0-9eE\s]*", str(raw.first() or "")):
         return None
     text = raw.str.strip_chars()
-    if text.str.contains("^0[0-9]+$|[.]" if mark == "," else "^0[0-9]+$").any():
+    n_doubtful = 0 if mark else text.str.contains(f"^{spelling.EITHER_MARK}$").sum()
+    if n_doubtful == text.count() > 0:
+        return Numbers(text.cast(pl.Float64).to_numpy(), ".?", missing)
+    n_points = text.str.contains(".", literal=True).sum()
+    if (mark == "," and n_points) or n_points == n_doubtful > 0 or text.str.contains("^0[0-9]+$").any():
         return None
-    text = text.str.replace(",", ".", literal=True) if mark == "," else text
-    numbers = text.cast(pl.Float64, strict=False)
+    numbers = (text.str.replace(",", ".", literal=True) if mark == "," else text).cast(
+        pl.Float64, strict=False
+    )
     if numbers.null_count() > raw.null_count():
         return None
-    if not mark and (n_points := text.str.contains(".", literal=True).sum()):
-        n_doubtful = text.str.contains(f"^{spelling.EITHER_MARK}$").sum()
-        if n_points == n_doubtful < text.count():
-            return None
-        mark = "." if n_points > n_doubtful else ".?"
-    return Numbers(numbers.to_numpy(), mark, missing)
+    return Numbers(numbers.to_numpy(), mark or ("." if n_points else ""), missing)
 
 
 def _iso_times(raw: pl.Series) -> Numbers | None:

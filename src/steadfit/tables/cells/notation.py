@@ -12,7 +12,7 @@ STRAYS = 0.05  # up to this share of cells may be slips
 def power_of_ten(column: Field, unit: str) -> int | None:
     """What a number with this unit is to be scaled by, or None if it does not belong in the column."""
     base, power = magnitude(unit) if column.scaled else (unit, 0)
-    fits = base == column.unit or (not base and is_optional(column.unit)) or column.lenient
+    fits = base.lower() == column.unit.lower() or (not base and is_optional(column.unit)) or column.lenient
     return power if fits else None
 
 

@@ -72,9 +72,9 @@ def simplify(text: pl.Series) -> pl.Series:
         text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])
         text = text.str.replace_all(r"\s+", " ")
     text = text.str.strip_chars().str.to_lowercase()
-    if text.str.contains("(?:^-[^0-9]|-[^0-9]*$)").any():  # an accountant's zero, and minus
+    if text.str.contains("(?:^-[^0-9]|-[^0-9]*$)").any():  # in accounts: $- is 0, 12.- is 12, and 12- is -12
         text = text.str.replace(f"^(?:{_CURRENCY} ?[-—][-.,]*|[-—] ?{_CURRENCY})$", "0")
-        text = text.str.replace("^(.*[0-9][.,][0-9]{2})-$", "-$1")
+        text = text.str.replace("([0-9])[.,]-+$", "$1").str.replace("^([^-]*[0-9])-$", "-$1")
     return text
 
 

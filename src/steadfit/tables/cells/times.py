@@ -35,7 +35,7 @@ _ANY_DATE = re.sub("P<.>", ":", "|".join(_DATES))
 _DATE_PARTS = "|".join(f"^{shape.replace('>', f'{k}>')}$" for k, shape in enumerate(_DATES))  # y0, m0, ...
 _MOMENT = (
     f"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:(?P<date>{_ANY_DATE})|(?P<days>-?[0-9]+) days?)?"
-    "(?:(?:^|t|,? [+]?)(?P<first>[0-9]{1,4}):(?P<second>[0-5][0-9])(?::(?P<third>[0-6][0-9]))?"
+    "(?:(?:^[+]?|^(?P<minus>-)|t|,? [+]?)(?P<first>[0-9]{1,4}):(?P<second>[0-5][0-9])(?::(?P<third>[0-6][0-9]))?"
     "(?P<fraction>[.][0-9]+)? ?(?P<half>am|pm)? ?(?P<zone>z|utc|gmt)?"
     "(?:(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?$"
 )
@@ -86,17 +86,20 @@ def read_times(text: pl.Series) -> Moments | None:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
 
+    def sign(name: str) -> pl.Expr:
+        return pl.when(pl.col(name) == "-").then(-1).otherwise(1)
+
     def lacks(*names: str) -> pl.Expr:
         return pl.all_horizontal(pl.col(names).is_null())
 
     half_day = number("first") % 12 + 12 * (pl.col("half") == "pm")
     hours = 24 * number("days") + pl.when(lacks("half")).then(number("first")).otherwise(half_day)
-    zone = (60 * number("hours") + number("minutes")) * pl.when(pl.col("east") == "-").then(-1).otherwise(1)
+    zone = (60 * number("hours") + number("minutes")) * sign("east")
     last_part = pl.when(lacks("third")).then(60 * number("fraction")).otherwise(number("fraction"))
     seconds = 60 * (60 * hours + number("second") - zone) + number("third") + last_part
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
     clocks = parts.select(
-        clock=pl.when(~lacks("date", "first")).then((seconds * 1e6).round()),
+        clock=pl.when(~lacks("date", "first")).then((sign("minus") * seconds * 1e6).round()),
         two_parts=lacks("date", "days", "third", "half", "zone", "east"),
         fractional=~lacks("fraction"),
     )

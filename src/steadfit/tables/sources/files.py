@@ -28,7 +28,7 @@ _BY_SUFFIX = {  # for folders, and for files whose first bytes say nothing
     ".xpt": "xport",
 }
 _BY_CONTENT = {  # the last few are named as pyreadstat names them
-    rb"PAR1": "parquet",
+    rb"PAR1[^\s!-~]": "parquet",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
     rb"MATLAB 5\.0": "matlab",
     rb"<stata_dta>": "dta",
@@ -39,13 +39,12 @@ _BY_CONTENT = {  # the last few are named as pyreadstat names them
 _UNREAD = {
     rb"MATLAB 7\.3": "a MATLAB file of version 7.3 (HDF5), which save(name, '-v7') avoids",
     rb"# Created by Oct": "in Octave's text format, which save(name, '-v7') avoids",
-    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "compressed, and not by gzip",
+    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "compressed with bzip2, xz, Zstandard, 7-Zip or RAR",
     rb"\x89HDF|CDF[\x01\x02]": "HDF5 or NetCDF",
     rb"%PDF": "PDF",
     rb"\x89PNG|\xff\xd8\xff": "a picture",
-    rb"ARROW1|FEA1": "Arrow (Feather)",
+    rb"(ARROW1|FEA1)\0": "Arrow (Feather)",
     rb"Obj\x01": "Avro",
-    rb"ORC[\0-\x1f]": "ORC",
     rb"RD[XA][23]\n|X\n\0\0": "R data",
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"\x93NUMPY": "a NumPy array",

@@ -91,13 +91,16 @@ class Dialect:
     def _parse(self, source: bytes | Path, **settings: Any) -> pl.DataFrame | None:
         with suppress(pl.exceptions.PolarsError, OSError):
             frame = pl.read_csv(source, has_header=False, separator=self.separator, **settings)
-            wholes = [(frame[name], floor) for name, floor in self.floors.items()]
-            return (
-                None
-                if any(x.dtype != pl.String and x.is_between(0, floor, "left").any() for x, floor in wholes)
-                else frame
-            )
+            return None if self._lost_zeros(frame, source) else frame
         return None
+
+    def _lost_zeros(self, frame: pl.DataFrame, source: bytes | Path) -> bool:
+        """Whether codes such as 02871 may have been parsed as numbers."""
+        parsed = [
+            (frame[name], floor) for name, floor in self.floors.items() if frame[name].dtype != pl.String
+        ]
+        short = any((x.to_numpy() < floor).any() for x, floor in parsed)
+        return short and (isinstance(source, Path) or bool(re.search(rb"0(?<![0-9.:/-]0)[0-9]", source)))
 
     def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
         """The block as a frame, if each line is one whole row."""

@@ -60,6 +60,7 @@ def find_layout(
             above.append((i, "units, or other words in place of numbers"))
             start = i + 1
     body = [rows[i] for i in head.plain if i >= start and len(rows[i]) == head.width]
+    body = [row for row in body if header is None or row != rows[header]]
     cells = [""] * head.width if header is None else _fitted(_uncommented(rows[header]), body, split)
     check_width(len(cells), name)
     numbered = header is not None and tidy(cells[0]) in ("", "Unnamed: 0") and _labels_rows(body)
@@ -107,7 +108,7 @@ class _Head:
             return False
         cells = self.under_values(i)
         words = [cell for cell in cells if cell.strip() != "1"]  # the unit of a pure number
-        wordy = 2 * len(words) > len(cells) and not any(is_value(word) or word[0] == "#" for word in words)
+        wordy = 2 * len(words) > len(cells) and not any(is_value(word) or word[0] in "#<>" for word in words)
         if len(words) == 1 and (labels or self.width == 1):  # one word may well be a slip in a row of data
             wordy = wordy and bool(_UNIT.fullmatch(key(words[0])))
         return wordy

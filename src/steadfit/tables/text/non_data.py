@@ -28,18 +28,18 @@ def find_non_data(
 ) -> dict[int, str]:
     """Reasons by row. `last` says that the table ends with this chunk."""
     found: dict[int, str] = {}
-    n_texts = frame.dtypes.count(pl.String())
-    if n_texts == frame.width:
-        blank = frame.select(all=pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))["all"]
-        found |= dict.fromkeys(blank.arg_true(), EMPTY)
-        for j in [j for j, name in enumerate(header[: frame.width]) if name.strip()][-1:]:
-            alike = frame.to_series(j).str.strip_chars().str.to_lowercase() == header[j].strip().lower()
-            for row in alike.arg_true():
-                if all(
-                    key(cell or "") == key(name) for cell, name in zip(frame.row(row), header, strict=False)
-                ):
-                    found[row] = REPEAT
-    if last and n_texts:
+    is_text = [dtype == pl.String for dtype in frame.dtypes]
+    if all(is_text):
+        rows = (frame.to_series(0).str.strip_chars().fill_null("") == "").arg_true()
+        blank = frame[rows].select(all=pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))
+        found |= dict.fromkeys(rows.filter(blank["all"]), EMPTY)
+    named = [j for j, name in enumerate(header) if name.strip()]
+    if named and all(is_text[j] for j in named):
+        cells = frame.to_series(named[-1]).str.strip_chars().str.to_lowercase()
+        for row in (cells == header[named[-1]].strip().lower()).arg_true():
+            if all(key(frame.item(row, j) or "") == key(header[j]) for j in named):
+                found[row] = REPEAT
+    if last and any(is_text):
         for row in islice((row for row in reversed(range(frame.height)) if row not in found), FOOT_ROWS):
             if reason := _as_footer(frame, row, row in ragged):
                 found[row] = reason
