@@ -35,7 +35,8 @@ _ANY_DATE = re.sub("P<.>", ":", "|".join(_DATES))
 _DATE_PARTS = "|".join(f"^{shape.replace('>', f'{k}>')}$" for k, shape in enumerate(_DATES))  # y0, m0, ...
 _MOMENT = (
     f"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:(?P<date>{_ANY_DATE})|(?P<days>-?[0-9]+) days?)?"
-    "(?:(?:^[+]?|^(?P<minus>-)|t|,? [+]?)(?P<first>[0-9]{1,4}):(?P<second>[0-5][0-9])(?::(?P<third>[0-6][0-9]))?"
+    "(?:(?:^[+]?|^(?P<minus>-)|t|,? [+]?)"
+    "(?P<first>[0-9]{1,4}):(?P<second>[0-5][0-9])(?::(?P<third>[0-6][0-9]))?"
     "(?P<fraction>[.][0-9]+)? ?(?P<half>am|pm)? ?(?P<zone>z|utc|gmt)?"
     "(?:(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?$"
 )

@@ -39,7 +39,8 @@ _BY_CONTENT = {  # the last few are named as pyreadstat names them
 _UNREAD = {
     rb"MATLAB 7\.3": "a MATLAB file of version 7.3 (HDF5), which save(name, '-v7') avoids",
     rb"# Created by Oct": "in Octave's text format, which save(name, '-v7') avoids",
-    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "compressed with bzip2, xz, Zstandard, 7-Zip or RAR",
+    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed with bzip2, xz or Zstandard",
+    rb"7z\xbc\xaf|Rar!": "a 7-Zip or RAR archive",
     rb"\x89HDF|CDF[\x01\x02]": "HDF5 or NetCDF",
     rb"%PDF": "PDF",
     rb"\x89PNG|\xff\xd8\xff": "a picture",

@@ -30,12 +30,12 @@ def find_non_data(
     found: dict[int, str] = {}
     is_text = [dtype == pl.String for dtype in frame.dtypes]
     if all(is_text):
-        rows = (frame.to_series(0).str.strip_chars().fill_null("") == "").arg_true()
+        rows = (column_of(frame, frame.columns[0]).str.strip_chars().fill_null("") == "").arg_true()
         blank = frame[rows].select(all=pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))
         found |= dict.fromkeys(rows.filter(blank["all"]), EMPTY)
     named = [j for j, name in enumerate(header) if name.strip()]
     if named and all(is_text[j] for j in named):
-        cells = frame.to_series(named[-1]).str.strip_chars().str.to_lowercase()
+        cells = column_of(frame, frame.columns[named[-1]]).str.strip_chars().str.to_lowercase()
         for row in (cells == header[named[-1]].strip().lower()).arg_true():
             if all(key(frame.item(row, j) or "") == key(header[j]) for j in named):
                 found[row] = REPEAT
