@@ -166,6 +166,7 @@ def test_fields_of_version_1_read_as_they_did(write):
     ]
     assert values(replace(old, kind="time"), {"x": ["36:00", "1:30:00"]}).tolist() == [1.5, 0.0625]
     assert values(replace(old, kind="time"), {"x": ["13/01/48"]}) == day(2048, 1, 13)
+    assert values(replace(old, kind="category", levels=("1e+18",)), {"x": [10**18 + 1]}) == 0
     assert values(old, {"x": [dt.timedelta(hours=6)]}) == 0.25
 
 

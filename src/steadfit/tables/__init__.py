@@ -3,7 +3,8 @@
     sources/                 a Table from each format, read as Chunks of raw columns
     text/                    the encoding, the separator, the header, and the lines that are not data
     cells/                   what the cells of a column could mean, summed over chunks
-    plan                     which columns are used, and as what Fields
+    conventions, plan        how the table is written; which columns are used, and as what Fields
+    levels, screening        the levels of a category; identifiers and placeholders among numbers
     parsing, tally, totals   a chunk's usable rows as a TypedChunk, and what was left out
     learn, new_rows          the drivers, for fitting and for predicting
 

@@ -67,6 +67,8 @@ class Field:
         for k in np.flatnonzero(codes == UNSEEN).tolist():
             if label := labels[k]:
                 whole = label.removesuffix(".0")  # how pandas writes whole numbers beside blanks
+                if self.by_value and whole.isdecimal():
+                    whole = repr(float(whole))  # version 1 saved a long code as 1.2e+18
                 codes[k] = self._alike.get(self._key(label), self._exact.get(whole, UNSEEN))
         return codes
 
