@@ -9,6 +9,7 @@ from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
 
 TAME = 10  # spreads from the centre, to which wild targets are pulled in
+WILD = 1e6
 
 
 def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Floats, float]:
@@ -19,9 +20,7 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     """
     block = block.take(slice(None, None, 1 + block.n // 500))
     centre = whitened.has_intercept * value_at(block.y, None, tau * block.n)
-    sizes = np.abs(block.y - centre)[block.y != centre]
-    spread = value_at(sizes, None, min(tau, 1 - tau) * len(sizes)) if len(sizes) else 0.0
-    width = typical_size(sizes) if typical_size(sizes) < 1e3 * spread else spread
+    width = typical_size_near(block.y - centre, tau)
     theta = whitened.least_squares.copy()
     r = block.residual(whitened.basis @ theta)
     if whitened.grouped and whitened.variance > (TAME * width) ** 2 > 0:
@@ -32,6 +31,16 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
         theta, r = 0 * theta, block.y
     theta += whitened.constant * np.partition(r, int(tau * len(r)))[int(tau * len(r))]
     return theta, width or float(np.sqrt(whitened.variance))
+
+
+def typical_size_near(r: Floats, tau: float) -> float:
+    """The typical size of residuals, or of those near the quantile `tau` if most of the others are wild."""
+    typical = typical_size(r)
+    if tau == 0.5 or typical == 0:
+        return typical
+    sizes = np.abs(r[r != 0])
+    near = value_at(sizes, None, min(tau, 1 - tau) * len(sizes))
+    return typical if typical < WILD * near else near
 
 
 def _tamed_pull(low: float, high: float, block: Block) -> Floats:

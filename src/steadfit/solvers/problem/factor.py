@@ -16,6 +16,7 @@ from steadfit.rows import Block, Rows
 from steadfit.solvers.problem.moments import Moments
 
 CHOLESKY_LIMIT = 1e6  # on the condition number of the scaled columns
+LONGEST_SUM = 200_000  # rows; longer sums are made block by block
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     # What storing a value rounds away. A column that adds no more than this adds nothing.
     rounding = 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
     kept: Ints = (length > rounding).nonzero()[0]
+    # Where a column repeats a few values, the errors of a long sum do not cancel but add up.
+    summing = EPS * min(moments.n, LONGEST_SUM)
     if len(kept) == 0:
         return Factor(kept, np.eye(0), np.eye(0), np.zeros(0), float(gram[-1, -1]), np.zeros(0), 1.0)
 
@@ -55,14 +58,14 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
     R, failed = lapack.dpotrf(block, clean=True)
     if not failed:
         inverse, reach, condition = _invert(R, length[kept])
-        if condition < CHOLESKY_LIMIT and rounding[kept] @ reach < 1:
+        if condition < min(CHOLESKY_LIMIT, (30 * summing) ** -0.5) and rounding[kept] @ reach < 1:
             projection = gram[kept, -1] @ inverse
             variance = max(float(gram[-1, -1] - projection @ projection), 0.0)
             return Factor(kept, R, inverse, projection, variance, reach, condition)
 
     triangle = rows.reduce(partial(_block_triangle, mean if intercept else None, kept), _merge_triangles)
     triangle = triangle[int(intercept) :, int(intercept) :] / np.sqrt(moments.weight)
-    noise = rounding + 4 * EPS * np.sqrt(len(kept) + 16) * length
+    noise = rounding + (4 * EPS * np.sqrt(len(kept) + 16) + summing / 4) * length
     whole = np.zeros((len(triangle), len(length)))
     whole[:, kept] = triangle[:, :-1]
     triangle, kept = _drop_aliased(triangle, kept, noise)

@@ -136,15 +136,24 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments) -> GroupedFactor:
 
 def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints]:
     """For the groups and those candidates that clearly add to earlier ones; and which those are."""
-    within, whole = gram.schur_complement(), len(candidates) == len(gram.corner)
-    within = within if whole else within[np.ix_(candidates, candidates)]
-    triangle, kept = _cholesky(within, DOUBTFUL * gram.corner.diagonal()[candidates])
-    corner = lapack.dtrtri(triangle, overwrite_c=True)[0] if len(kept) else triangle
-    if len(kept) < len(gram.corner):
-        corner, inverse = np.zeros((len(gram.corner), len(kept))), corner
-        corner[candidates[kept]] = inverse
-    means = gram.border / gram.levels[:, None]
-    return Bordered(1 / np.sqrt(gram.levels), -means @ corner, None, corner), candidates[kept]
+    within, squares, means = (
+        gram.schur_complement(),
+        gram.corner.diagonal(),
+        gram.border / gram.levels[:, None],
+    )
+    while True:
+        chosen = within if len(candidates) == len(within) else within[np.ix_(candidates, candidates)]
+        triangle, kept = _cholesky(chosen, DOUBTFUL * squares[candidates])
+        corner = lapack.dtrtri(triangle, overwrite_c=True)[0] if len(kept) else triangle
+        if len(kept) < len(within):
+            corner, inverse = np.zeros((len(within), len(kept))), corner
+            corner[candidates[kept]] = inverse
+        right = -means @ corner
+        # A small column may seem to add something that is only the rounding of large ones.
+        cancelled = gram.levels @ (right * right) + np.einsum("i,ij,ij->j", squares, corner, corner)
+        if (cancelled < 1 / DOUBTFUL).all():
+            return Bordered(1 / np.sqrt(gram.levels), right, None, corner), candidates[kept]
+        candidates = np.delete(candidates, kept[np.argmin(cancelled < 1 / DOUBTFUL)])
 
 
 def _cholesky(matrix: Floats, floor: Floats) -> tuple[Floats, Ints]:

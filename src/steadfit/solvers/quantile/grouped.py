@@ -13,6 +13,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, typical_size
 from steadfit.core.progress import track
+from steadfit.losses import Quantile
 from steadfit.rows import Block
 from steadfit.rows.design import Bordered
 from steadfit.solvers.damping import damped, level_sums
@@ -32,6 +33,10 @@ MARGIN = 1.5  # the band over the window
 
 def search_grouped(search: Search) -> Trial:
     whitened, theta = search.whitened, search.start
+    if whitened.variance <= 1e-12 * (whitened.least_squares @ whitened.least_squares):
+        trial = _as_perfect(whitened, search.tau)
+        if search.is_proved(trial):
+            return trial
     if whitened.n > max(25 * whitened.rank, 5000) or not search.can_hold(1.0):
         theta, windows, widening = _approach(search)
         trial = _solve_band(search, theta, windows, widening)
@@ -48,10 +53,20 @@ def search_grouped(search: Search) -> Trial:
     return trial
 
 
+def _as_perfect(whitened: Whitened, tau: float) -> Trial:
+    """Least squares, with the dual 0: its gap is its whole objective."""
+    beta, loss = whitened.basis @ whitened.least_squares, Quantile(tau)
+    objective = (
+        whitened.rows.reduce(lambda block: block.total(loss.value(block.residual(beta)))) / whitened.weight
+    )
+    return Trial(whitened.least_squares, objective, objective)
+
+
 def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
     whitened, theta, tau = search.whitened, search.start.copy(), search.tau
     per_unit = 1 / cast(Bordered, whitened.basis).levels  # of theta, for a unit of each group's intercept
-    first, widening, last_excess = len(per_unit), None, inf
+    first, widening = len(per_unit), None
+    last_excess, last_gain, setbacks = inf, inf, 0
     typical = (
         typical_size(whitened.rows.sample(2000).residual(whitened.basis @ theta)) or search.spread or 1.0
     )
@@ -74,7 +89,9 @@ def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
         # What the step would gain beyond what the groups' intercepts could, against what a window holds.
         curvature = np.maximum(cast(Bordered, here.hessian).levels, 1e-300)
         gain = here.descent @ step - here.descent[:first] ** 2 @ (1 / curvature)
-        if gain < SETTLED**2 * here.slope_squared or (there := advance(look, here)) is None:
+        # Columns with few rows make corners that no window smooths. The band deals with those.
+        setbacks, last_gain = setbacks + (gain > 0.5 * last_gain), min(gain, last_gain)
+        if gain < SETTLED**2 * here.slope_squared or setbacks > 1 or (there := advance(look, here)) is None:
             break
         scale = np.maximum(scale, sqrt(np.sum((there.theta - theta)[first:] ** 2)))
         theta, last_excess = there.theta, inf

@@ -6,8 +6,9 @@ residual. The method drives the products x·z to zero together, from a start tha
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats, typical_size
+from steadfit.core.arrays import EPS, Floats
 from steadfit.solvers.quantile.program import Optimum, Program
+from steadfit.solvers.start import typical_size_near
 
 MAX_ITERATIONS = 150
 _SIDES = np.array([[1.0], [-1.0]])
@@ -16,7 +17,7 @@ _SIDES = np.array([[1.0], [-1.0]])
 def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
     """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
     y, tau, rank, n = program.y, program.tau, program.rank, len(program.y)
-    typical = typical_size(y)
+    typical = typical_size_near(y, tau)
     if typical == 0 or rank == 0:
         return Optimum(0 * theta, program.slopes(y) * (rank == 0), np.arange(0))
     r = program.residual(theta)
@@ -28,6 +29,8 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
 
     for _ in range(MAX_ITERATIONS):
         gap = float(np.vdot(x, z))
+        if x.min() < 1e-100:  # all is settled that rounding allows
+            break
         ratios = z / x
         q = 1 / (ratios[0] + ratios[1])
         undecided = np.count_nonzero(x[0] * x[1] > 0.03 * tau * (1 - tau)) if infeasible < 1e-2 else np.inf
