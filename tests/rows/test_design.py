@@ -44,7 +44,8 @@ def test_a_full_column_of_a_sparse_matrix_is_stored_where_it_can_be_centred():
     cells = sparse.random_array((5000, 100), density=0.01, rng=rng)
     matrix = sparse.hstack([cells, 1.7e9 + rng.random((5000, 1))])
     assert isinstance(from_sparse(cells), Sparse)
-    assert isinstance(design := from_sparse(matrix), Stacked)
+    design = from_sparse(matrix)
+    assert isinstance(design, Stacked)
     assert_array_equal(design.dense(), matrix.toarray())
 
 

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, typical_size
 from steadfit.rows import Block
 from steadfit.rows.design import Bordered, Grouped
+
+STEEPEST = 100.0  # times the secant of a typical row
 
 
 def level_sums(block: Block, r: Floats, slopes: Floats, curvature: Floats) -> Floats | float:
@@ -20,8 +22,12 @@ def level_sums(block: Block, r: Floats, slopes: Floats, curvature: Floats) -> Fl
     if not isinstance(block.design, Grouped):
         return 0.0
     with np.errstate(all="ignore"):
-        secants = np.fmin(slopes / r, 1e150)
-        added = np.fmax(secants - curvature, 0.0) * (r != 0)
+        # At a corner the secant has no bound, and would make any gradient look like rounding.
+        glimpse = slice(None, None, 1 + block.n // 200)
+        secants = np.fmin(
+            slopes / r, STEEPEST * typical_size(slopes[glimpse]) / np.quantile(np.abs(r[glimpse]), 0.75)
+        )
+        added = np.nan_to_num(np.fmax(secants - curvature, 0.0), posinf=0.0) * (r != 0)
         curved = np.fmin(curvature / np.abs(secants), 1.0) * (curvature > 0)
     each_row = slopes, added, curved * np.abs(slopes).mean()
     return np.array([block.design.level_totals(block.weigh(values)) for values in each_row])

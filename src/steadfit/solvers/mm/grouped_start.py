@@ -55,9 +55,10 @@ def grouped_start(
     even = draw(problem.rows, 5 * SAMPLE)
     shares = even.weigh(np.ones(even.n)) / even.weight
     scale = float(m_scale(even.residual(beta)[None], shares, level, floor / SCALE_TUNING)[0])
+    tamed = problem.rows.map(lambda block: block._replace(w=block.weigh(bulk.restraint(block))))
     for k, (part, columns) in enumerate(others):
         if isinstance(part, Levels):
-            _move_to_rows(problem, beta, k, columns, SCALE_TUNING * scale)
+            _move_to_rows(Problem(tamed, problem.intercept), beta, k, columns, SCALE_TUNING * scale)
     return beta, scale
 
 
@@ -133,12 +134,11 @@ def _left_by(
     if sparse_sizes is not None:
         rows, columns, sizes = _sparse_cells(block)[0]
         np.maximum.at(distance, rows, sizes / sparse_sizes[columns])
-    say = np.maximum(distance / UNUSUAL, 1.0) ** -2.0
-    w = block.w if is_measured.all() and sparse_sizes is None else block.weigh(np.maximum(say, 1e-100))
+    say = np.maximum(distance / UNUSUAL, 1.0) ** -2.0 * np.maximum(bulk.restraint(block), 1e-6)
     blank = Dense(numbers.dense() * ~is_measured)
     parts, columns_of = zip(*placed_parts(block.design), strict=True)
     design = Stacked([blank if part is numbers else part for part in parts], columns_of)
-    return Block(design, block.residual(slopes), w, block.ids)
+    return Block(design, block.residual(slopes), block.weigh(np.maximum(say, 1e-12)), block.ids)
 
 
 def _move_to_rows(problem: Problem, beta: Floats, part: int, columns: Ints, cutoff: float) -> None:

@@ -14,7 +14,9 @@ from steadfit.rows import Block, Dense
 from steadfit.rows.design.stacked import dense_part
 from steadfit.rows.draw import draw
 from steadfit.solvers.problem import Problem, Whitened
-from steadfit.solvers.problem.whitened import rotated, shifted
+from steadfit.solvers.problem.grouped_factor import factorise_grouped
+from steadfit.solvers.problem.grouping import GroupedMoments
+from steadfit.solvers.problem.whitened import rotated, shifted, whiten_grouped
 
 WILD = 1000.0  # robust spreads from the median
 
@@ -63,14 +65,15 @@ def tame(problem: Problem) -> tuple[Whitened, Bulk, bool]:
         return problem.whitened, bulk, False
 
     level = bulk.centre[-1] if problem.intercept else 0.0
-    whitened = Problem(rows.map(partial(_restrained, bulk)), problem.intercept).whitened
-    if factor := whitened.grouped:
-        grouping, shift = replace(factor.grouping, target_shift=level), np.array([level])
-        whitened, moved = (
-            replace(whitened, grouped=replace(factor, grouping=grouping)),
-            rows.map(grouping.on_block),
-        )
+    restrained = Problem(rows.map(partial(_restrained, bulk)), problem.intercept)
+    if isinstance(restrained.moments, GroupedMoments):
+        # A level with only wild rows is fitted, so its cells must be taken from their own mean.
+        factor = factorise_grouped(restrained.rows, restrained.moments, replaced=bulk.columns)
+        factor = replace(factor, grouping=replace(factor.grouping, target_shift=level))
+        whitened = whiten_grouped(rows, factor)
+        moved, shift = whitened.rows, np.array([level])
     else:
+        whitened = restrained.whitened
         shift = np.append(np.zeros(rows.n_columns) if whitened.shift is None else whitened.shift[:-1], level)
         moved = rows.map(partial(_moved, shift, whitened.rotation), len(whitened.basis) - 1)
     return replace(whitened, rows=moved, weight=moments.weight, shift=shift), bulk, True

@@ -103,7 +103,8 @@ class GroupedFactor:
         return float(largest(correlation) * largest(inverse)) ** 0.5 if len(length) > 1 else 1.0
 
 
-def factorise_grouped(rows: Rows, moments: GroupedMoments) -> GroupedFactor:
+def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None = None) -> GroupedFactor:
+    """The user's columns in `replaced` give way to their remainders in any case."""
     grouping, gram, pull, first = moments.grouping, moments.gram, moments.pull, moments.grouping.n_groups
     # A value is stored with the rounding of its size before the shift.
     stored = np.sqrt(gram.diagonal()) + np.append(np.zeros(first), np.abs(grouping.shift))
@@ -111,8 +112,9 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments) -> GroupedFactor:
     size = np.sqrt(gram.diagonal()) * (np.sqrt(gram.diagonal()) > noise)
     is_empty = size[first:] == 0
     candidates, derived, null = np.flatnonzero(~is_empty), np.zeros((len(gram), 0)), np.zeros((len(gram), 0))
+    set_aside = np.flatnonzero(np.isin(grouping.rest_columns, [] if replaced is None else replaced))
     while True:
-        basis, kept = _orthonormal_basis(gram, candidates)
+        basis, kept = _orthonormal_basis(gram, np.setdiff1d(candidates, set_aside))
         if len(kept) == len(candidates):
             break
         doubtful = np.setdiff1d(candidates, kept)
