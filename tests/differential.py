@@ -12,6 +12,7 @@ import dask
 import dask.array as da
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 import steadfit as sf
 from tests.neighbors.brute import brute
@@ -31,6 +32,14 @@ def run(seed):
     )
     X, y, w, intercept, tau = random_problem(seed, (3, 8, 20, 60, 200, 900) + (2500,) * (method == "exact"))
     X = X[:, :2] if method == "grid" else X
+    level = None
+    if loss != "knn" and len(y) == 900 and (method == "exact" or loss in ("mse", "fixed huber")):
+        level = _levels(len(y), rng) if method != "grid" and rng.random() < 0.3 else None
+    if level is not None:
+        kind, intercept = rng.choice(["levels", "streamed levels", "sparse"]), True
+        w = None if w is None else w + (w == 0)  # so that every level keeps a row
+        y = y + np.median(np.abs(y - np.median(y))) * np.sin(level)
+        X = np.column_stack([X[:, :6], level[:, None] == np.arange(1, level.max() + 1)])
     delta = 0.05 * np.quantile(np.abs(y), 0.9) or 1.0
     wild = np.zeros(len(y), dtype=bool)
     if loss not in ("knn", "mse") and len(y) >= 60 and rng.random() < 0.3:
@@ -38,7 +47,7 @@ def run(seed):
         y = np.where(wild, rng.choice([-1, 1], len(y)) * 10.0 ** rng.choice([15, 17, 20, 38]), y)
     label = f"seed {seed}: {loss}, {method}, {kind}, {X.shape}" + ", wild" * bool(wild.any())
     with tempfile.TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
-        data = _present(X, y, w, kind, Path(folder), rng)
+        data = _present(X, y, w, level, kind, Path(folder), rng)
         if loss == "knn":
             k = 1 if len(y) < 60 else int(rng.integers(1, 4))
             found = sf.knn(**data, k=k, scale=False).predict(X[:20])
@@ -47,25 +56,39 @@ def run(seed):
         losses = {"quantile": sf.Quantile(tau), "fixed huber": sf.Huber(delta), "own": Lopsided()}
         loss = losses.get(loss, str(loss))
         fit = sf.fit(**data, loss=loss, solver=SOLVERS[method], intercept=intercept)
+    assert level is None or fit.problem.grouped, "the rows were written out"
     if not fit.converged:
         return label, "not converged"
     exact = method == "exact" and not isinstance(loss, Lopsided)
     return label, _judge(fit, X, _pulled_in(fit, X, y, wild), w, intercept, exact)
 
 
+def _levels(n, rng):
+    """160 levels: a few large, and many with a row or two."""
+    return rng.permutation(np.append(np.arange(160), (160 * rng.random(n - 160) ** 4).astype(int)))
+
+
 def _pulled_in(fit, X, y, wild):
     """Targets that an oracle can take. Moving one along a straight tail of the loss moves no optimum."""
-    predicted = fit.predict(X)
+    predicted = fit.intercept + X @ fit.coef
     reach = 2 * max(np.abs(y - predicted)[~wild].max(), getattr(fit.loss, "delta", 0.0))
     return np.where(wild, predicted + (y - predicted).clip(-reach, reach), y)
 
 
-def _present(X, y, w, kind, folder, rng):
-    if kind == "streamed":
-        columns = {f"x{j}": column for j, column in enumerate(X.T)} | {"y": y}
+def _present(X, y, w, level, kind, folder, rng):
+    if kind == "sparse":
+        return {"data": csr_array(X), "target": y, "weights": w}
+    if "streamed" in kind or "levels" in kind:
+        numbers = X if level is None else X[:, : -level.max()]
+        columns = {f"x{j}": column for j, column in enumerate(numbers.T)} | {"y": y}
+        if level is not None:
+            columns["level"] = [f"level {code:03}" for code in level]
         table = pl.DataFrame(columns if w is None else columns | {"w": w})
+        options = {"target": "y", "weights": None if w is None else "w"}
+        if kind == "levels":
+            return {"data": table, **options}
         table.write_parquet(path := folder / "table.parquet", row_group_size=1 + len(y) // 3)
-        return {"data": path, "target": "y", "weights": None if w is None else "w", "stream": True}
+        return {"data": path, "stream": True, **options}
     if kind == "dask":
         chunks = tuple(np.diff([0, *np.sort(rng.integers(0, len(y), 3)), len(y)]).tolist())
         X, y, w = (a if a is None else da.from_array(a, (chunks, *a.shape[1:])) for a in (X, y, w))
@@ -74,7 +97,7 @@ def _present(X, y, w, kind, folder, rng):
 
 def _judge(fit, X, y, w, intercept, exact):
     tolerance = 1e-8 if exact else 1e-3
-    r = y - fit.predict(X)
+    r = y - (fit.intercept + X @ fit.coef)
     rounding = (
         1e-13 * (np.median(np.abs(y)) + (np.abs(X) @ np.abs(fit.coef)).mean()) + 1e-16 * np.abs(y).max()
     )

@@ -41,7 +41,7 @@ def exact_least_squares(X, y, w=None, intercept=True):
 def huber_violation(X, y, fit, w=None, intercept=True):
     """The largest cosine between the clipped residuals and a column: zero at the optimum."""
     w = np.ones(len(y)) if w is None else w
-    slopes = np.clip(y - fit.predict(X), -fit.loss.delta, fit.loss.delta)
+    slopes = np.clip(y - (fit.intercept + X @ fit.coef), -fit.loss.delta, fit.loss.delta)
     A = with_ones(X - X[0], True) if intercept else X
     return np.max(np.abs((w * slopes) @ A) / (np.sqrt((w @ A**2) * (w @ slopes**2)) + 1e-300))
 

@@ -46,12 +46,19 @@ def with_limits(monkeypatch, module, name, limits, **options):
     return fits
 
 
+def with_levels(n, noise=1.0):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 300, n)
+    y = np.sin(level) + noise * rng.standard_normal(n)
+    return {"x": rng.random(n), "level": [f"level {code}" for code in level], "y": y}
+
+
 def nudge(monkeypatch, module, name, by):
     """Make a solver of linear programs return the right dual with a point beside the optimum."""
     solve = getattr(module, name)
 
-    def nudged(*arguments):
-        found = solve(*arguments)
+    def nudged(*arguments, **options):
+        found = solve(*arguments, **options)
         return found._replace(theta=found.theta + by, basis=np.arange(0))
 
     monkeypatch.setattr(module, name, nudged)
@@ -92,9 +99,7 @@ def test_rows_outside_a_band_that_change_sign(monkeypatch, long_table):
 
 @pytest.mark.parametrize("n", [3000, 20_000])  # all rows at once, and a band
 def test_the_duality_gap_on_levels(monkeypatch, n):
-    rng = np.random.default_rng(0)
-    level = rng.integers(0, 300, n)
-    data = {"x": rng.random(n), "level": level.astype(str), "y": np.sin(level) + rng.standard_normal(n)}
+    data = with_levels(n)
     right = sf.fit(data, "y", loss="mae")
     nudge(monkeypatch, grouped, "interior_point", 1e-4)
     monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: n == 3000)
@@ -158,6 +163,18 @@ def test_least_squares(monkeypatch):
 
     monkeypatch.setattr(problem, "factorise", spoilt)
     assert_refused(sf.fit(close, Y), right)
+
+
+def test_least_squares_on_levels(monkeypatch):
+    data = with_levels(3000, noise=1e-4)  # so close a fit is refined
+    right, factorise = sf.fit(data, "y"), problem.factorise_grouped
+
+    def spoilt(*arguments):
+        factor = factorise(*arguments)
+        return replace(factor, basis=0.2 * factor.basis)
+
+    monkeypatch.setattr(problem, "factorise_grouped", spoilt)
+    assert_refused(sf.fit(data, "y"), right)
 
 
 @pytest.mark.parametrize("loss", [Lopsided(), LopsidedWithSlope()], ids=lambda loss: loss.name)

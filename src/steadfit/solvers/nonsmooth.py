@@ -9,8 +9,9 @@ Newton's method minimises it, h shrinks tenfold, and the tangent of the path pre
 mean of h |rho'(r) - slope|. Between straight pieces the tangent ends at the exact corner.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from steadfit.losses import Loss
 from steadfit.losses.check import is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, sharpened
 from steadfit.rows import Block
-from steadfit.rows.design import Matrix
 from steadfit.solvers.anchor import Anchor
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.damping import damped, level_sums
 from steadfit.solvers.linalg import damped_solver, norm
 from steadfit.solvers.newton import Probe, minimise, on_sample
 from steadfit.solvers.problem import Whitened
@@ -41,8 +42,8 @@ def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimps
     width = float(np.abs(glimpse.residual(anchor.beta)).mean()) or 1.0
     with np.errstate(all="ignore"):  # a loss with no minimum runs off to infinity
         if sample := on_sample(whitened):
-            theta, width = _follow(sample, followed, glimpse, theta, width, SAMPLE_AIM)[:2]
-        end = _follow(whitened, followed, glimpse, theta, width, AIM)
+            theta, width = _follow(sample, followed, anchor, glimpse, theta, width, SAMPLE_AIM)[:2]
+        end = _follow(whitened, followed, anchor, glimpse, theta, width, AIM)
         # A point lower than a certified one is certified too.
         candidates = [whitened.basis @ point for point in (anchor.theta, *end.corners, end.theta)]
         above, last = whitened.rows.reduce(partial(_above_last, loss, anchor, candidates))
@@ -66,11 +67,14 @@ class _End(NamedTuple):
     corners: list[Floats]  # where the last tangents reach a width of 0
 
 
-def _follow(whitened: Whitened, loss: Loss, glimpse: Block, theta: Floats, width: float, aim: float) -> _End:
+def _follow(
+    whitened: Whitened, loss: Loss, anchor: Anchor, glimpse: Block, theta: Floats, width: float, aim: float
+) -> _End:
     """Shrink the width until the relative gap reaches `aim`, or rounding stops it."""
     end, failures, noise = _End(theta, width, np.inf, []), 0, grain(loss.value) / whitened.n**0.5
     for _ in track(range(MAX_STAGES), "Sharpening corners"):
-        here, optimal = minimise(whitened, partial(_probe, whitened, loss, width, noise / width), theta)
+        look = partial(_look, whitened, loss, width, max(anchor.reach, width))
+        here, optimal = minimise(whitened, partial(_probe, look, noise / width), theta)
         theta = here.theta
         if width < 30 * whitened.rounding(theta):  # rounding decides the slopes, so any point would pass
             width = 1e6 * whitened.rounding(theta)
@@ -79,7 +83,7 @@ def _follow(whitened: Whitened, loss: Loss, glimpse: Block, theta: Floats, width
             if (failures := failures + 1) > 3:
                 break
             continue
-        here, by_width, gap = _look(whitened, loss, width, theta)
+        here, by_width, gap = look(theta)
         largest = float(here.hessian.diagonal().max(initial=0.0))
         tangent = damped_solver(here.hessian, 1e-9 * largest)(by_width) if largest > 0 else 0 * theta
         typical = typical_loss(loss, glimpse.residual(whitened.basis @ theta), glimpse.w)
@@ -94,24 +98,26 @@ def _follow(whitened: Whitened, loss: Loss, glimpse: Block, theta: Floats, width
     return end if end.corners else end._replace(theta=theta)
 
 
-def _probe(whitened: Whitened, loss: Loss, width: float, noise: float, theta: Floats) -> Probe:
+def _probe(look: Callable[[Floats], tuple[Probe, Floats, float]], noise: float, theta: Floats) -> Probe:
     """A gradient below the `noise` of the loss's own rounding is zero, if it is small too."""
-    here = _look(whitened, loss, width, theta)[0]
+    here = look(theta)[0]
     lost = norm(here.descent) < min(noise, 1e-5 * here.slope_squared**0.5)
     return here._replace(descent=0 * theta) if lost else here
 
 
-def _look(whitened: Whitened, loss: Loss, width: float, theta: Floats) -> tuple[Probe, Floats, float]:
+def _look(
+    whitened: Whitened, loss: Loss, width: float, reach: float, theta: Floats
+) -> tuple[Probe, Floats, float]:
     """The probe of the averaged loss, the derivative of its descent by the width, and the gap."""
     basis = whitened.basis
-    sums = whitened.rows.reduce(partial(_sums, loss, width, basis @ theta))
+    sums = whitened.rows.reduce(partial(_sums, loss, width, reach, basis @ theta))
     (squared, product, gap), pull, by_width = (part / whitened.weight for part in sums[:3])
     # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
-    probe = Probe(theta, 0.0, pull @ basis, whitened.hessian(sums[3]), squared, product)
+    probe = Probe(theta, 0.0, pull @ basis, whitened.hessian(damped(*sums[3:])), squared, product)
     return probe, by_width @ basis, float(gap)
 
 
-def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats, Matrix]:
+def _sums(loss: Loss, width: float, reach: float, beta: Floats, block: Block) -> tuple[Any, ...]:
     with np.errstate(all="ignore"):
         r = block.residual(beta)
         low, high = loss.slope(r - width), loss.slope(r + width)
@@ -123,8 +129,13 @@ def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats,
         by_width = band.pull((slope[bent] - average) / width)
         slope[bent] = average
         gap = width * band.total(np.abs(loss.slope(near).clip(low, high) - average))
+        curvature = np.zeros(block.n)
+        curvature[bent] = (high - low) / (2 * width)
+        # Steps are damped by slopes over residuals, which wild rows would hide and rows near 0 blow up.
+        r = r.clip(-reach, reach)
+        by_level = level_sums(block, np.copysign(np.abs(r) + width, slope), slope, curvature)
         totals = [block.total(slope * slope), block.total(slope * r), gap]
-        return np.array(totals), block.pull(slope), by_width, band.gram((high - low) / (2 * width))
+        return np.array(totals), block.pull(slope), by_width, band.gram(curvature[bent]), by_level
 
 
 def _above_last(loss: Loss, anchor: Anchor, candidates: list[Floats], block: Block) -> tuple[Floats, float]:
