@@ -19,7 +19,7 @@ WATCH = """() => {
     window.clock = {}
     window.plot = name => Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name(name))
     const stop = () => requestAnimationFrame(() => setTimeout(() => clock.stop = performance.now()))
-    for (const name of ["pointerup", "input"])
+    for (const name of ["pointerup", "input", "wheel"])
         addEventListener(name, () => clock.start = performance.now(), true)
     for (const name of ["data", "contours", "curve"]) plot(name).repainted.connect(stop)
 }"""
@@ -70,11 +70,16 @@ def report():
             page.wait_for_timeout(200)
             page.mouse.up()
 
+        def zoom(i):
+            page.mouse.move(*page.evaluate(TO_PIXELS, ["contours", 0.5, 0.5]))
+            page.mouse.wheel(0, -120)
+
         actions = {
             "Set the start": lambda i: click("contours", i),
             "Drop a dragged point": drag,
             "Add a point": lambda i: click("data", i),
             "Change the loss": lambda i: page.get_by_label("Loss").select_option(index=(i + 1) % 3),
+            "Zoom the contours": zoom,
         }
         for name, action in actions.items():
             times = []

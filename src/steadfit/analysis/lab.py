@@ -1,6 +1,7 @@
 """What the explorer shows, worked out by the library's own solvers. Nothing here knows of a browser."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from contourpy import contour_generator
@@ -163,7 +164,7 @@ class Lab:
         residuals = self.problem.rows.collect().residual(self.goal(loss).beta)
         noise = max(typical_size(residuals), 1e-6 * typical_size(self.y)) or 1.0
         moments = self.problem.moments
-        return noise / np.array([1.0, np.hypot(moments.mean[0], moments.deviation[0])])
+        return np.array([noise, noise / np.hypot(moments.mean[0], moments.deviation[0])])
 
     def bounds(self, settings: Settings) -> Floats:
         """A view centred on the minimum, with the start in it.
@@ -201,7 +202,7 @@ class Lab:
         tracer = contour_generator(heights, slopes, cost.T, fill_type="OuterOffset")
         rings = []
         for level in np.quantile(seen, np.linspace(0, 1, RINGS + 2)[1:-1] ** 2):
-            pieces = tracer.filled(-np.inf, level)[0]
+            pieces: Any = tracer.filled(-np.inf, level)[0]
             if len(pieces):
                 # Below any level of a convex loss lies one convex region, however the grid has cut it up.
                 outline = np.vstack(pieces)

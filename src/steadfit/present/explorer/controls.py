@@ -84,7 +84,7 @@ class Controls:
         for control in (self.step, self.suggest, self.dial, self.intercept, self.slope, self.iterations):
             control.disabled = self.gridded
         self.spacing.disabled = not self.gridded
-        self.position.title = "Grid point" if self.gridded else "Iteration"
+        self.position.title = "Grid point, counted from 0" if self.gridded else "Iteration"
 
 
 def _typed_number(name: str, text: str) -> float:

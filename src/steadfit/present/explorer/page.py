@@ -52,7 +52,8 @@ class Page:
     def _lay_out(self) -> None:
         document = self.document
         document.title = "Steadfit explorer"
-        document.template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+        html = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+        document.template = html  # type: ignore[assignment]  # Bokeh takes a string too
         document.template_variables.update(
             {name: getattr(palette, name) for name in ("COLOURS", "GOLD", "MUTED", "RED")}
         )

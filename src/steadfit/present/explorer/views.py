@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 from bokeh.events import Pan, PanEnd, PanStart, Tap
-from bokeh.models import ColumnDataSource, CustomJS, CustomJSTickFormatter, FixedTicker, PlainText
+from bokeh.models import (
+    ColumnDataSource,
+    CustomJS,
+    CustomJSTickFormatter,
+    FixedTicker,
+    NoOverlap,
+    PlainText,
+    Range1d,
+)
 from bokeh.models.tools import PanTool, ResetTool, WheelZoomTool, ZoomInTool, ZoomOutTool
 from bokeh.plotting import figure
 
@@ -22,6 +30,7 @@ const plain = size == 0 || (size >= 1e-3 && size < 1e7)
 if (plain) return value.toLocaleString("en", {maximumFractionDigits: 12})
 return value.toExponential().replace("+", "")
 """
+FONT = "Helvetica, Arial, sans-serif"
 MAX_LOOSE = 500  # more points than this are a crowd
 OVERLAY = "overlay"  # what is drawn at this level moves without the rest being painted again
 
@@ -30,7 +39,10 @@ class View:
     """A plot whose ranges move only when they are framed, or by the user's zoom."""
 
     def __init__(self, name: str, **options: Any) -> None:
-        self.plot: Any = figure(name=name, x_range=(0.1, 1), y_range=(0.1, 1), tools="", **options)
+        self.ranges: list[Any] = [Range1d(start=0.1, end=1) for _ in "xy"]
+        self.plot: Any = figure(
+            name=name, x_range=self.ranges[0], y_range=self.ranges[1], tools="", **options
+        )
         self.plot.update(sizing_mode="stretch_both", toolbar_location=None, outline_line_color=None)
         self.plot.update(min_border_right=14, min_border_top=8)
         self.plot.grid.grid_line_color = FAINT
@@ -38,8 +50,9 @@ class View:
             axis.update(
                 axis_label_text_font_style="normal", axis_line_color=MUTED, minor_tick_line_color=None
             )
-            axis.formatter = CustomJSTickFormatter(code=SHORT)
-        self.ranges = self.plot.x_range, self.plot.y_range
+            axis.update(
+                formatter=CustomJSTickFormatter(code=SHORT), major_label_policy=NoOverlap(min_distance=2)
+            )
         self._marks: dict[str, ColumnDataSource] = {}
 
     def allow_zoom(self, *tools: Any) -> None:
@@ -47,7 +60,7 @@ class View:
         self.plot.add_tools(wheel, ZoomInTool(factor=0.5), ZoomOutTool(factor=0.5), ResetTool(), *tools)
         self.plot.toolbar.update(active_scroll=wheel, logo=None)
         self.plot.toolbar_location = "right"
-        self.plot.xaxis[0].ticker.desired_num_ticks = 4  # or long labels run into each other
+        self.plot.xaxis[0].ticker.desired_num_ticks = 4
 
     @property
     def bounds(self) -> Floats:
@@ -63,7 +76,7 @@ class View:
     def mark(self, name: str, points: Any, **columns: Any) -> None:
         x, y = np.array(points, np.float64).reshape(-1, 2).T.copy()
         source = self._marks[name]
-        data = {key: [] for key in source.data} | {"x": x, "y": y} | columns
+        data: Any = {key: [] for key in source.data} | {"x": x, "y": y} | columns
         # Each change costs a message and a painting.
         if len(x) != len(source.data["x"]) or not all(np.array_equal(data[k], source.data[k]) for k in data):
             source.data = data
@@ -99,7 +112,7 @@ class DataView(View):
         pointer = self.source("line pointer")
         pointer.data.update(text=[], baseline=[])
         label = plot.text(source=pointer, text_baseline="baseline", text_align="center", level=OVERLAY)
-        label.glyph.update(text_color=RED, text_font_size="12px")
+        label.glyph.update(text_color=RED, text_font=FONT, text_font_size="12px")
         label.glyph.update(background_fill_color="white", background_fill_alpha=0.7)
 
     def load(self, points: Floats, feature: str, target: str) -> None:

@@ -63,7 +63,7 @@ def status(lab: Lab, settings: Settings, run: Solution, step: int) -> str:
     best, (intercept, slope) = lab.goal(settings.loss), run.history.parameters[step]
     figures = (
         f"Here the loss ({LOSS_NAMES[best.loss.name][1]}) is <b>{number(run.history.loss[step], 5)}</b> "
-        f"at intercept {number(intercept)} and slope {number(slope)}"
+        f"at intercept {number(intercept, 5)} and slope {number(slope, 5)}"
         f"{' (standardised)' if lab.standardise else ''}; the least possible is {number(best.objective, 5)}."
     )
     notes = [ABOUT_GRIDS if gridded else _stability(settings, run)]
@@ -139,7 +139,7 @@ def _stability(settings: Settings, run: Solution) -> str:
     if settings.method == LINE_SEARCH:
         return "The line search halves a step that is too large."
     if not stable or np.isinf(stable):
-        return "There is no largest stable step: a fixed step never settles in a corner."
+        return "There is no largest stable step: near a corner of the loss, any fixed step overshoots."
     # Rounded down, so that it can be typed in. The nudge keeps 2 from becoming 1.99.
     shown = float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(stable * (1 + 1e-12)))
     batches = " on all the rows; small batches need less" if settings.method == BATCHES else ""
