@@ -169,8 +169,9 @@ def test_huber_descends_to_a_line_that_holds_most_rows(page):
     choose(page, "Feature", "line")
     choose(page, "Loss", "Huber")
     says(page, "δ vanishes")
+    before = page.get_by_text("Here the").text_content()
     press(page, "Suggest")
-    page.wait_for_function(f"{MODEL}('step').value != '0.25' && {MODEL}('line pointer').data.x.length == 0")
+    expect(page.get_by_text("Here the")).not_to_have_text(before)
     x, y = data(page, "current line").T
     assert y == pytest.approx(2 * x + 1, rel=0.05)
     assert page.evaluate(f"{MODEL}('rings').data.x.length") == 12
@@ -241,6 +242,10 @@ def test_the_page_fits_the_window(page):
             "(page => [page.scrollWidth, page.scrollHeight])(document.documentElement)"
         )
         assert across <= width and (down <= height) == (width >= 1024)
+        if width == 880:  # the wheel scrolls the page, even over a view
+            page.mouse.move(*pixels(page, "data", 1.7, 80))
+            page.mouse.wheel(0, 100)
+            page.wait_for_function("scrollY > 0")
 
 
 def test_a_point_is_picked_out_of_a_crowd_and_removed(browser, tmp_path):

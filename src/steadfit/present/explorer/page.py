@@ -26,6 +26,12 @@ PLAY, PAUSE = "Play", "Pause"
 GRID_FRAMES = 100  # in the replay of a grid, which may have thousands of points
 LULL = 10  # milliseconds for which the values of a slider or a zoom are gathered
 STOPPED = "document.getElementById('stopped').hidden = false; document.querySelector('main').inert = true"
+# Where the views are stacked, the wheel must scroll the page.
+FREE_WHEEL = """
+const wide = matchMedia("(min-width: 1024px)")
+wide.onchange = () => wheels.forEach(wheel => wheel.modifiers = wide.matches ? {} : {ctrl: true})
+wide.onchange()
+"""
 # The browser asks for each step of a replay once it has painted the last, so a slow one drops none.
 ASK_FOR_NEXT = """
 if (play.label == pause) requestAnimationFrame(() => {
@@ -60,6 +66,8 @@ class Page:
         with document.models.freeze():  # or each root would list every model again
             for model in (*self.ui.widgets, self.data.plot, self.contours.plot, self.curve.plot):
                 document.add_root(model)
+        wheels = [self.data.wheel, self.contours.wheel]
+        document.js_on_event(DocumentReady, CustomJS(args={"wheels": wheels}, code=FREE_WHEEL))
         # A restarted server knows nothing of this tab, so to reconnect would only hide the loss.
         document.config.update(reconnect_session=False, notify_connection_status=False)
         document.js_on_event(ConnectionLost, CustomJS(code=STOPPED))

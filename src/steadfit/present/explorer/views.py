@@ -39,24 +39,26 @@ class View:
     """A plot whose ranges move only when they are framed, or by the user's zoom."""
 
     def __init__(self, name: str, **options: Any) -> None:
-        self.ranges: list[Any] = [Range1d(start=0.1, end=1) for _ in "xy"]
-        self.plot: Any = figure(
-            name=name, x_range=self.ranges[0], y_range=self.ranges[1], tools="", **options
-        )
+        across, up = Range1d(start=0.1, end=1), Range1d(start=0.1, end=1)
+        self.ranges: list[Any] = [across, up]
+        self.plot: Any = figure(name=name, x_range=across, y_range=up, tools="", **options)
         self.plot.update(sizing_mode="stretch_both", toolbar_location=None, outline_line_color=None)
         self.plot.update(min_border_right=14, min_border_top=8)
         self.plot.grid.grid_line_color = FAINT
         for axis in self.plot.axis:
             axis.update(
-                axis_label_text_font_style="normal", axis_line_color=MUTED, minor_tick_line_color=None
-            )
-            axis.update(
-                formatter=CustomJSTickFormatter(code=SHORT), major_label_policy=NoOverlap(min_distance=2)
+                axis_label_text_font=FONT,
+                axis_label_text_font_style="normal",
+                axis_line_color=MUTED,
+                formatter=CustomJSTickFormatter(code=SHORT),
+                major_label_policy=NoOverlap(min_distance=2),
+                major_label_text_font=FONT,
+                minor_tick_line_color=None,
             )
         self._marks: dict[str, ColumnDataSource] = {}
 
     def allow_zoom(self, *tools: Any) -> None:
-        wheel = WheelZoomTool(visible=False, zoom_on_axis=False)
+        self.wheel = wheel = WheelZoomTool(visible=False, zoom_on_axis=False)
         self.plot.add_tools(wheel, ZoomInTool(factor=0.5), ZoomOutTool(factor=0.5), ResetTool(), *tools)
         self.plot.toolbar.update(active_scroll=wheel, logo=None)
         self.plot.toolbar_location = "right"
@@ -112,7 +114,7 @@ class DataView(View):
         pointer = self.source("line pointer")
         pointer.data.update(text=[], baseline=[])
         label = plot.text(source=pointer, text_baseline="baseline", text_align="center", level=OVERLAY)
-        label.glyph.update(text_color=RED, text_font=FONT, text_font_size="12px")
+        label.glyph.update(text_color=RED, text_font={"value": FONT}, text_font_size="12px")
         label.glyph.update(background_fill_color="white", background_fill_alpha=0.7)
 
     def load(self, points: Floats, feature: str, target: str) -> None:
