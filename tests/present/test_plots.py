@@ -305,3 +305,11 @@ def test_contours_on_coded_levels_hold_the_cost_of_the_columns_that_they_name(lo
     a, b = plane.axes[0][20] - plane.minimum[0], plane.axes[1][70] - plane.minimum[1]
     moved = fit.predict(table) + a * stats.zscore(x) + b * stats.zscore(z)
     assert plane.cost[20, 70] == pytest.approx(loss.value(table["y"] - moved).mean())
+
+
+def test_a_suspect_in_a_level_too_rare_for_the_axis_is_still_drawn():
+    codes = np.r_[np.arange(600) % 30, np.arange(120) % 12]
+    y = codes + np.random.default_rng(0).normal(0, 0.1, 720)
+    y[29] = 40
+    ax = drawn(plots.suspects, sf.outliers({"shop": np.char.add("s", codes.astype(str)), "y": y}, "y"))
+    assert_allclose(line(ax, "suspect value").get_xydata(), [[29, 40]], atol=0.1)

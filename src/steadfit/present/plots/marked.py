@@ -13,7 +13,7 @@ from steadfit.core.wording import counted, shortened
 from steadfit.present.palette import RED
 from steadfit.present.plots.canvas import axes_or_new, finish
 from steadfit.present.plots.data import lines
-from steadfit.present.plots.features import Feature, find
+from steadfit.present.plots.features import MAX_LEVELS, Feature, find
 from steadfit.present.plots.points import dots, frame, name_points, pinned
 from steadfit.present.plots.results import check_result
 from steadfit.present.plots.scene import Scene
@@ -36,7 +36,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     fits = {"MSE without the suspects": found.without_suspects, "MSE with them": found.with_suspects}
     column, encoding = column or blame.most_common(1)[0][0], found.dataset.encoding
     title = f"{counted(len(found), 'suspect')} among {found.n_rows:,} rows"
-    alone = len(encoding.inputs) == 1
+    alone = len(encoding.inputs) == 1 and len(encoding.inputs[0].levels) <= MAX_LEVELS  # or some are hidden
     members = [each for each in found if alone or each.column == column]
     scene, ax = Scene.of(list(fits.values()), members), axes_or_new(ax)
     assert scene.marked is not None
@@ -45,7 +45,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     places = [each.place for each in members[:NAMED]]
     if alone:
         feature = scene.features[0]
-        key, notes = scene.showing(feature).draw(ax, feature, fits)
+        key, notes = scene.draw(ax, feature, fits)
         name_points(ax, feature.position(worst)[:NAMED], worst.y[:NAMED], places)
         return finish(ax, title, feature.label, scene.target, [*scene.notes, *notes], key)
 

@@ -20,6 +20,7 @@ from steadfit.solvers import Problem
 
 LONG_TITLE = 40  # characters of names
 MAX_MARKED = 2_000  # suspects, worst first
+NEARLY = 1.25  # the first fit, whose line is solid, adjusts the points if it is nearly the closest to them
 FEW_POINTS = 1_000  # among thousands of levels, a sample has fewer than these in the ones that are shown
 
 
@@ -54,7 +55,8 @@ class Scene:
             return np.inf if np.isnan(miss) else float(miss)
 
         # A fit to other rows may build its powers about another centre.
-        best = min((fit for fit in fits if fit.encoding.centred == fullest.encoding.centred), key=distance)
+        distances = {fit: distance(fit) for fit in fits if fit.encoding.centred == fullest.encoding.centred}
+        best = next(fit for fit, far in distances.items() if far <= NEARLY * min(distances.values()))
         return cls(
             best, best.solution.beta, problem, rows, marked, ids, sample_note(sample.n, fullest.n_rows)
         )
