@@ -110,6 +110,13 @@ def test_weights_place_the_centre_as_repeats_do():
     assert_allclose(weighted.predict(table + 0.3), repeated.predict(table + 0.3))
 
 
+def test_an_aliased_power_has_the_coefficient_0():
+    table = curve(3.0).assign(square=lambda table: table.t**2)
+    fit = sf.fit(table, "y", features="square,t", powers="t:3")
+    assert fit.aliased == ("t^2",) and fit.coef[2] == 0
+    assert_allclose(fit.predict(table), sf.fit(table, "y", features="t", powers="t:3").predict(table))
+
+
 def test_a_wild_row_does_not_move_the_centre():
     table = curve(1e6)
     expected = sf.fit(table[1:], "y", powers="t:3", loss="mm").predict(table[1:])

@@ -88,6 +88,13 @@ def test_a_sparse_matrix_takes_names_and_options():
     assert_allclose(sf.fit(X, y, features="x3,x7").beta, sf.fit(X[:, [3, 7]], y).beta)
 
 
+def test_a_sparse_target():
+    X, y = sparse_problem()
+    assert_allclose(sf.fit(X, sparse.csr_array(y[:, None])).beta, sf.fit(X, y).beta)
+    with pytest.raises(sf.DataError, match=r"y cannot be a sparse matrix .*3000, 100"):
+        sf.fit(y, X)
+
+
 def test_nan_in_a_sparse_matrix_is_named():
     X, y = sparse_problem()
     spoilt = X.tolil()

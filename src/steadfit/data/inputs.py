@@ -168,6 +168,8 @@ def as_weights(weights: Any, n: int) -> Floats:
 
 def _as_numbers(values: Any, name: str) -> NDArray[Any]:
     if hasattr(values, "toarray"):
+        if min(values.shape) > 1 and values.ndim > 1:
+            raise DataError(f"{name} cannot be a sparse matrix of {values.dtype} with shape {values.shape}.")
         values = values.toarray()
     try:
         array = values.astype(float).filled(np.nan) if hasattr(values, "filled") else np.asarray(values)

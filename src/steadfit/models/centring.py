@@ -20,16 +20,18 @@ def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> 
     if not dataset.encoding.centred:
         return dataset, problem
     dataset, problem = _rebuilt(dataset, problem, has_intercept=bool(problem.intercept))
-    if not _needs_raw_powers(solver):
+    if not (_needs_raw_powers(solver) or _skips_a_power(dataset.encoding, problem)):
         return dataset, problem
     raw_dataset, raw = _rebuilt(dataset, problem, centre=0.0)
-    if len(raw.aliased) > len(problem.aliased):
+    if len(raw.aliased) <= len(problem.aliased):
+        return raw_dataset, raw
+    if solver and _needs_raw_powers(solver):
         names = listing([quote(term.field.name) for term, _ in dataset.encoding.centred])
         raise DataError(
             f"With these settings {solver.name} works on the raw powers of {names}, which lie too far from 0 "
             "to be told apart. Leave the solver out, or subtract a typical value from the column."
         )
-    return raw_dataset, raw
+    return dataset, problem
 
 
 def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept: bool) -> Solver | None:
@@ -48,6 +50,16 @@ def _needs_raw_powers(solver: Solver | None) -> bool:
     if isinstance(solver, GridSearch):
         return solver.ranges is not None or solver.spacing is not None
     return isinstance(solver, Descent) and solver.scale is False
+
+
+def _skips_a_power(encoding: Encoding, problem: Problem) -> bool:
+    """Whether a power is aliased below one that is not. Restated, its coefficient would not be 0."""
+    aliased = set(problem.aliased)
+    return any(
+        j in aliased and j + 1 not in aliased
+        for _, span in encoding.centred
+        for j in range(span.start, span.stop - 1)
+    )
 
 
 def _rebuilt(dataset: Dataset, problem: Problem, **changes: object) -> tuple[Dataset, Problem]:

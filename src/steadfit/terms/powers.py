@@ -68,9 +68,10 @@ class Powers(Term):
     def expansion(self) -> Floats:
         """Each column as a sum of raw powers. The first row is the constant; the others follow `powers`."""
         by_power = np.zeros((self.powers[-1] + 1, self.width))
-        for j, (a, b) in enumerate(self._exponents()):
-            for i in range(b + 1):
-                by_power[a + i, j] = comb(b, i) * np.float64(-self.centre) ** (b - i)
+        with np.errstate(over="ignore"):
+            for j, (a, b) in enumerate(self._exponents()):
+                for i in range(b + 1):
+                    by_power[a + i, j] = comb(b, i) * np.float64(-self.centre) ** (b - i)
         return by_power[[0, *self.powers]]
 
     def from_raw(self, columns: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.inputs import as_design, as_vector, check_length, checked_weights
-from steadfit.rows import ArrayRows, Block
+from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.cluster import ClusterRows, Partitions
 from steadfit.rows.memory import block_rows
 
@@ -46,9 +46,9 @@ def _measured(values: Any, name: str) -> Any:
 def _blocks(part: list[Any]) -> Iterator[Block]:
     start, X, y, *w = part
     design = as_design(X)
-    size = block_rows(design)
+    size = block_rows(Dense(np.empty((0, design.n_columns))))  # sparse chunks too are written out
     for first in range(0, len(design), size):
         rows = slice(first, first + size)
         weights = checked_weights(w[0][rows], start + first) if w else None
-        block = ArrayRows(design.take(rows), as_vector(y[rows], "y"), weights).collect()
+        block = ArrayRows(design.take(rows).dense(), as_vector(y[rows], "y"), weights).collect()
         yield block._replace(ids=block.ids + (start + first))
