@@ -89,6 +89,16 @@ def test_a_version_1_file_keeps_why_it_has_no_intervals():
         sf.load(FIXTURES / "no-freedom-v1.json").predict_interval({"size": [3]})
 
 
+@pytest.mark.parametrize("name", ["powers", "aliased", "quantiles", "knn"])
+@pytest.mark.filterwarnings("ignore::steadfit.PredictionWarning")
+def test_version_2_files_still_answer_as_they_did(name):
+    expected = json.loads((FIXTURES / "expected-v2.json").read_text())[name]
+    model, new = sf.load(FIXTURES / f"{name}-v2.json"), FIXTURES / "new-odd.csv"
+    np.testing.assert_allclose(answers(model, new), np.array(expected["answers"], float), rtol=1e-9)
+    found = model.predict_batch(next(model.encoding.batches(new)))
+    assert [list(found.reasons), list(found.remarks)] == [expected["reasons"], expected["remarks"]]
+
+
 def test_the_layout_of_the_file_does_not_matter(path):
     model = MODELS["mse"]()
     model.save(path)

@@ -1,64 +1,40 @@
-"""From whatever the user passes to Rows, with the names and notes that go with them."""
+"""The one way in: from whatever the user passes to a Dataset."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.forked import with_polars
 from steadfit.core.wording import install_hint
+from steadfit.data.base import Dataset
 from steadfit.data.encoding import Encoding
 from steadfit.data.inputs import (
     Outcomes,
     as_design,
     as_vector,
     as_weights,
-    check_keywords,
     check_length,
     is_frame,
     is_table,
     number_columns,
     number_values,
 )
+from steadfit.data.keywords import check_keywords
 from steadfit.data.pairing import check_paired
-from steadfit.rows import ArrayRows, Dense, Rows
+from steadfit.rows import ArrayRows, Dense
 from steadfit.rows.block import check_design, check_finite
 from steadfit.rows.streamed import check_size
 from steadfit.tables.field import MAX_COLUMNS, Field
 from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names, column_names
 from steadfit.tables.options import Options, Request
-from steadfit.tables.places import Places
 from steadfit.tables.screening import are_plain
 
 __all__ = ["Dataset", "Encoding", "as_dataset"]
-
-
-@dataclass(frozen=True)
-class Dataset:
-    rows: Rows
-    encoding: Encoding
-    n_dropped: int = 0
-    notes: tuple[str, ...] = ()  # what was decided or left out while reading
-    places: Places = field(default_factory=Places)
-    labels: Callable[..., Floats] | None = None  # the column named by `label=`, for some of `Block.ids`
-
-    @property
-    def sources(self) -> tuple[str, ...]:
-        """The files read, which no output may replace."""
-        return self.places.files
-
-    def place(self, label: int) -> str:
-        """Words for one of `Block.ids`: "line 203", "line 7 of b.csv" or "row 5"."""
-        return self.places(label)
-
-    def line(self, label: int) -> int:
-        """The number in `place`. It is the label itself unless several files were read."""
-        return self.places.line(label)
 
 
 def as_dataset(
@@ -97,9 +73,9 @@ def _is_dask(values: Any) -> bool:
 def _from_table(
     data: Any, target: Any, features: Any, weights: Any, options: Options, on_cluster: bool = False
 ) -> Dataset:
-    from steadfit.data.loading import load
+    from steadfit.data.loading import load  # and with it Polars
 
-    return Dataset(*load(data, target, features, weights, options, on_cluster))
+    return load(data, target, features, weights, options, on_cluster)
 
 
 def _from_cluster(data: Any, target: Any, features: Any, weights: Any, reading: dict[str, Any]) -> Dataset:

@@ -14,7 +14,8 @@ from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.forked import with_polars
 from steadfit.core.wording import listing, quote
-from steadfit.data.inputs import as_design, check_keywords, is_frame, is_record, is_table, number_columns
+from steadfit.data.inputs import as_design, is_frame, is_record, is_table, number_columns
+from steadfit.data.keywords import check_keywords
 from steadfit.data.pairing import check_paired
 from steadfit.rows.block import check_design
 from steadfit.rows.design import Dense, Design, is_worth_coding, side_by_side

@@ -1,8 +1,6 @@
-"""Telling tables from arrays, and checking arrays and keywords. Nothing here imports a table library."""
+"""Telling tables from arrays, and checking arrays. Nothing here imports a table library."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from difflib import get_close_matches
-from inspect import signature
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,39 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import DataError, UsageError
+from steadfit.core.errors import DataError
 from steadfit.core.forked import polars_would_hang
 from steadfit.rows import Dense, Design
 from steadfit.rows.block import check_finite
 from steadfit.tables.kinds import is_file, library
 from steadfit.tables.names import tidy
-from steadfit.tables.options import READING_OPTIONS
-
-INSTEAD = {  # keywords from other libraries, or that belong to a loss or a solver
-    **dict.fromkeys(("tau", "q", "quantile"), "loss=sf.Quantile(tau)"),
-    **dict.fromkeys(("delta", "epsilon"), "loss=sf.Huber(delta)"),
-    **dict.fromkeys(("sample_weight", "sample_weights"), "weights="),
-    **dict.fromkeys(("sep", "delimiter"), "separator="),
-    "fit_intercept": "intercept=",
-    "n_neighbors": "k=",
-    "na_values": "missing=",
-    "skiprows": "skip=",
-    "sheet_name": "sheet=",
-    "usecols": "features=",
-    "dayfirst": "dates='dmy'",
-}
-
-
-def check_keywords(caller: Callable[..., Any], reading: Iterable[str], also: Sequence[str] = ()) -> None:
-    """Refuse, in the name of the function that the user called, a keyword that is no reading option."""
-    for name in reading:
-        if name not in READING_OPTIONS and name not in also:
-            known = [*signature(caller).parameters, *READING_OPTIONS, *also]
-            known = [option for option in known if option not in ("reading", "label")]
-            advice = "".join(f" Did you mean {close}?" for close in get_close_matches(name, known, 1))
-            if name in INSTEAD and INSTEAD[name].partition("=")[0] in known:
-                advice = f" Write {INSTEAD[name]}."
-            raise UsageError(f"{caller.__name__}() has no option {name}.{advice}")
 
 
 def is_table(data: Any) -> bool:

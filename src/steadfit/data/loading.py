@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from steadfit.core.errors import UsageError
+from steadfit.data.base import Dataset
 from steadfit.data.encoding import Encoding
 from steadfit.data.inputs import Outcomes, check_length, is_column
 from steadfit.data.local import LocalStore
@@ -15,7 +16,6 @@ from steadfit.tables.labels import read_labels
 from steadfit.tables.learn import learn
 from steadfit.tables.names import Names
 from steadfit.tables.options import Options, Request
-from steadfit.tables.places import Places
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.sources.opening import open_files
 from steadfit.tables.table import Table, frame_table
@@ -24,10 +24,7 @@ from steadfit.terms import Powers
 LEARNING_ROWS = 10_000  # from which terms learn their state
 
 
-def load(
-    data: Any, target: Any, features: Any, weights: Any, options: Options, on_cluster: bool
-) -> tuple[Rows, Encoding, int, tuple[str, ...], Places, Any]:
-    """The attributes of a Dataset."""
+def load(data: Any, target: Any, features: Any, weights: Any, options: Options, on_cluster: bool) -> Dataset:
     if on_cluster:
         from steadfit.data.cluster.frames import open_dask_frame
         from steadfit.data.cluster.store import ClusterStore
@@ -49,7 +46,7 @@ def load(
     encoding = Encoding.of(plan.features, request.powers, plan.outcomes[0].name, len(table.names))
     layout = _with_learnt_terms(Layout(plan, encoding, learnt.n_rows), store)
     labels = None if label is None else partial(read_labels, table, label, options)
-    return store.rows(layout), layout.encoding, learnt.n_dropped, learnt.notes, table.places, labels
+    return Dataset(store.rows(layout), layout.encoding, learnt.n_dropped, learnt.notes, table.places, labels)
 
 
 def _open_frame(data: Any, target: Any, weights: Any) -> tuple[Table, Any, Any]:
