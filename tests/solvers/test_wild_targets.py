@@ -58,6 +58,14 @@ def test_smooth_losses(wild, intercept, weighted, solver):
         np.testing.assert_allclose(fit.beta[1 - intercept :], best, atol=1e-4)
 
 
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_most_targets_wild_above_a_low_quantile(solver):
+    x, y, w = line([1e17] * 230)
+    fit = sf.fit(x, y, loss=sf.Quantile(0.2), solver=solver)
+    assert fit.converged
+    np.testing.assert_allclose(fit.beta, quantile_fit(with_ones(x), y, 0.2, w), atol=1e-4)
+
+
 def test_a_given_grid_finds_its_best_cell_and_keeps_the_true_costs():
     x, y, _ = line([1e20])
     solver = sf.GridSearch([(-5, 5), (-5, 5)], spacing=0.25)

@@ -102,10 +102,12 @@ def drive(
             points.append(point)
             if verbose:
                 _print(landscape, len(points) - 1, point)
+            if count is not None:
+                continue
             if point.error <= TOLERANCE and not tolerance:
                 patience = min(patience, 2 * len(points) + 100)
             good_enough = point.error <= (aim if len(points) < patience else TOLERANCE)
-            if stopped := count is None and (good_enough or point.loss > ceiling):
+            if stopped := good_enough or point.loss > ceiling:
                 break
     exhausted = not (stopped or overflowed) and len(points) <= most
     return Run(landscape, points, tolerance or TOLERANCE, overflowed, exhausted)

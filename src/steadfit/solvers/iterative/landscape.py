@@ -94,14 +94,14 @@ class Landscape:
 
     def __call__(self, at: Floats) -> Point:
         stretch = self.coordinates.stretch
-        fitted = stretch @ at
+        fitted = stretch.dot(at)
         if self.quadratic:
             bottom, least, rounding = self.bowl
             away = fitted - bottom
             excess = float(away.dot(away))
             loss = least + excess / 2
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
-            return Point(at, loss, loss, away @ stretch, error if self.judged else inf)
+            return Point(at, loss, loss, stretch.T.dot(away), error if self.judged else inf)
         height, gradient, slope_size, residual_size = self._measure(self.beta(at))
         rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.whitened.rounding(fitted - self._offset)
         if not self.judged:
@@ -115,7 +115,7 @@ class Landscape:
             if self._least_at_zero:  # less the part that is lost in the rounding of the rows or the formula
                 lost = rounding + sqrt(self._grain * residual_size / slope_size)
                 error = max(error - lost / residual_size, 0.0)
-        return Point(at, self.anchor.base + height, height, gradient @ stretch, error)
+        return Point(at, self.anchor.base + height, height, stretch.T.dot(gradient), error)
 
     @once
     def bowl(self) -> tuple[Floats, float, float]:

@@ -26,6 +26,8 @@ class Product:
             right = factor @ right
         return right
 
+    dot = __matmul__  # on small arrays `dot` is quicker than `@`
+
     def __rmatmul__(self, left: Floats) -> Floats:
         return (self.T @ left.T).T
 

@@ -157,8 +157,8 @@ def _on_batches(landscape: Landscape) -> tuple[OnBatch, OnBatch]:
     columns = product.chain(whitened.basis, landscape.coordinates.stretch)
     origin, unit = landscape.beta(np.zeros(whitened.rank)), -whitened.n / whitened.weight
     return (
-        lambda batch, at: slope(batch.residual(columns @ at + origin)),
-        lambda batch, slopes: batch.pull(slopes) @ columns * (unit / batch.n),
+        lambda batch, at: slope(batch.residual(columns.dot(at) + origin)),
+        lambda batch, slopes: columns.T.dot(batch.pull(slopes)) * (unit / batch.n),
     )
 
 
