@@ -50,7 +50,7 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
                 )
             layout = find_layout(rows, hints, replace(options, header=False), source.name)
 
-    marks = decimal_marks(layout.body)
+    marks = decimal_marks(layout.body[:12]) or decimal_marks(layout.body)
     mark = options.decimal or ("".join(marks) if len(marks) == 1 else "")
     nulls = sorted(set(NULLS).intersection(chain.from_iterable(layout.body)))
     schema, floors = _likely_types(layout, mark, options)
@@ -114,15 +114,12 @@ def _likely_types(
     floors = {}
     sample = layout.body[: max(20, 2000 // len(layout.names))]
     for j, (name, cells) in enumerate(zip(layout.names, zip(*sample, strict=True), strict=False)):
-        if (
-            (filled := set(cells) - {"", *NULLS})
-            and all(map(plain.fullmatch, filled))
-            and j not in categories
-        ):
+        filled = set(cells) - {"", *NULLS}
+        if filled and all(map(plain.fullmatch, filled)) and j not in categories:
             schema[name] = pl.Float64() if mark else pl.Int64()
-            widths = {len(cell.strip()) if cell.strip().isdigit() else 0 for cell in filled}
-            if len(widths) == 1 and 2 < (width := widths.pop()) < 19:
-                floors[name] = 10 ** (width - 1)
+            widths = set(map(len, map(str.strip, filled)))
+            if len(widths) == 1 and 2 < min(widths) < 19 and "".join(filled).replace(" ", "").isdigit():
+                floors[name] = 10 ** (min(widths) - 1)
     return schema, floors
 
 
