@@ -40,6 +40,7 @@ class Streamed(Rows):
         return reduce(merge, (function(self.whole.take(part)) for part in parts if len(part)))
 
 
+@pytest.mark.filterwarnings("ignore:A doubtful prediction")  # some queries are far on purpose
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STEADFIT_PROBLEMS", 150))))
 def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
     rng = np.random.default_rng(seed)

@@ -46,9 +46,10 @@ def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
     )
     scale, by_distance = rng.random(2) < 0.6
     k = int(rng.integers(1, 40))
-    if seed % 5:  # take every category of more than two levels out of the index
-        monkeypatch.setattr("steadfit.neighbors.levels.AXES", 2)
+    if seed % 5:  # every category of more than two levels is wide
+        monkeypatch.setattr("steadfit.neighbors.metric.AXES", 2)
         monkeypatch.setattr("steadfit.neighbors.levels.FEW_CELLS", 0)
+        monkeypatch.setattr("steadfit.neighbors.levels.MOST_SPLITS", rng.choice([0, 2, 3]))
     if method := [None, "tree", "float32"][rng.integers(3)]:
         monkeypatch.setattr(Points, "_quickest", lambda *_: method)
     data = as_dataset(table(numbers, codes, slice(n)), y, weights=w)

@@ -1,6 +1,6 @@
 """Two quick, inexact ways to propose neighbours among centred, scaled points.
 
-`propose(queries, m)` gives m candidates for each query, and a floor: a squared distance that, rounding
+`propose(queries, codes, m)` gives m candidates for each query, and a floor: a squared distance that, rounding
 included, no other point is nearer than.
 """
 
@@ -33,7 +33,9 @@ class Tree:
 
 
 def _apart(points: Floats, codes: Floats) -> Floats:
-    return np.hstack([points, GULF * codes]) if codes.size else points
+    if codes.size:
+        return np.hstack([points, GULF * codes])
+    return points if points.size else np.zeros((len(points), 1))  # a tree needs an axis
 
 
 class Screen:
@@ -41,18 +43,22 @@ class Screen:
 
     Selecting from so many values would cost more than computing them. So the points are dealt into
     groups, and only the m groups with the lowest minima are opened: they hold the m lowest values.
+
+    Each column of `codes` adds its one of `steps` to a squared distance, where a query's code differs.
     """
 
-    def __init__(self, points: Floats, precision: str) -> None:
+    def __init__(self, points: Floats, codes: Floats, steps: Floats, precision: str) -> None:
         self.n, p = points.shape
-        self.unit = max(float(points.max()), -float(points.min())) or 1.0  # keeps float32 in range
+        sizes = points.max(initial=0), -points.min(initial=0), steps.max(initial=0) ** 0.5
+        self.unit = float(max(sizes)) or 1.0  # keeps float32 in range
+        self.codes, self.steps = np.array(codes.T, np.int32, order="C"), (steps / self.unit**2).tolist()
         self.table = np.zeros((p + 1, -(-self.n // 64) * 64), precision)
         columns = self.table[:p, : self.n]
         np.multiply(points.T, 1 / self.unit, out=columns, casting="same_kind")
         self.table[p, : self.n] = np.einsum("ij,ij->j", columns, columns)
         self.table[p, self.n :] = 1e30  # padding, never among the lowest
 
-    def propose(self, queries: Floats, m: int) -> tuple[Ints, Floats]:
+    def propose(self, queries: Floats, codes: Floats, m: int) -> tuple[Ints, Floats]:
         p, width = queries.shape[1], self.table.shape[1]
         within = np.clip(queries, -1e9 * self.unit, 1e9 * self.unit) / self.unit
         left = np.ones((len(queries), p + 1), self.table.dtype)
@@ -63,11 +69,17 @@ class Screen:
         for start in range(0, len(left), step):
             some = left[start : start + step]
             values = np.matmul(some, self.table, out=products[: len(some)])
+            asked = codes[start : start + step].T.astype(np.int32)
+            for ours, theirs, saved in zip(self.codes, asked, self.steps, strict=True):
+                unpadded = values[:, : self.n]
+                np.subtract(unpadded, saved, out=unpadded, where=theirs[:, None] == ours)
             found[start : start + step], highest[start : start + step] = _lowest(values, m)
 
         # A value errs by at most c (|q| + |x|)², and |x| <= |q| + d, so by at most c (8 |q|² + 2 d²).
-        c, length = (p + 8) * float(np.finfo(self.table.dtype).eps), np.einsum("ij,ij->i", within, within)
-        floor = (highest + length * (1 - 8 * c) - 1e-30) / (1 + 2 * c)
+        # Matches are rare, so their steps were taken off; the sum of all steps is now put back.
+        c = (p + len(self.steps) + 8) * float(np.finfo(self.table.dtype).eps)
+        length = np.einsum("ij,ij->i", within, within)
+        floor = (highest + length * (1 - 8 * c) + sum(self.steps) * (1 - 2 * c) - 1e-30) / (1 + 2 * c)
         return found, np.where(length < 1e17, floor, 0.0) * self.unit**2
 
 

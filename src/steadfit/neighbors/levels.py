@@ -6,19 +6,19 @@ the second, less those of the first, are the other levels.
 """
 
 from steadfit.core.arrays import Floats
-from steadfit.neighbors.metric import AXES, Metric
+from steadfit.neighbors.metric import Metric
 from steadfit.neighbors.points import Finder, Points
 from steadfit.neighbors.shells import Shells
 
-MOST_SPLITS = 3  # each doubles the number of searches
-FEW_CELLS = 200_000  # rows x levels that one search handles sooner than two
+MOST_SPLITS = 2  # each doubles the number of searches
+FEW_CELLS = 1_000_000  # rows x levels for which one search is quicker than two
 
 
 class ByLevel:
-    def __init__(self, points: Points, column: int, splits: int) -> None:
+    def __init__(self, points: Points, column: int) -> None:
         self.metric, self.step = points.metric, points.metric.stretch[column] ** 2
-        self.own_level = split_levels(points.matching(column), splits - 1)
-        self.any_level = split_levels(points.ignoring(column), splits - 1)
+        self.own_level = split_levels(points.matching(column))
+        self.any_level = split_levels(points.ignoring(column))
 
     def finder(self, queries: Floats, reach: Floats) -> Finder:
         own, every = self.own_level.finder(queries, reach), self.any_level.finder(queries, reach)
@@ -31,12 +31,13 @@ class ByLevel:
         return Finder(around, min(own.batch, every.batch))
 
 
-def split_levels(points: Points, splits: int = MOST_SPLITS) -> Points | ByLevel:
-    """Take the categories with most levels out of the index, where that pays."""
-    n_levels = points.metric.n_levels * (points.metric.stretch > 0)
-    column = int(n_levels.argmax())
-    pays = n_levels[column] > AXES and n_levels[column] * len(points.X) > FEW_CELLS
-    return ByLevel(points, column, splits) if pays and splits else points
+def split_levels(points: Points) -> Points | ByLevel:
+    """Take the wide categories out of the index, where that pays. Otherwise a screen compares their codes."""
+    wide = points.metric.wide
+    cells = points.sums[0].sum() * points.metric.n_levels[wide].max(initial=0)
+    if 0 < len(wide) <= MOST_SPLITS and (points.matched or cells > FEW_CELLS):
+        return ByLevel(points, int(wide[0]))
+    return points
 
 
 def _less(whole: Shells, part: Shells, reach: Floats, metric: Metric) -> Shells:

@@ -14,7 +14,7 @@ from steadfit.solvers.problem.moments import Moments
 FARTHEST = 1e140  # squares of distances up to this do not overflow
 WIDEST_TIE = 1e-9  # the most by which tied squared distances may differ, relative to their size
 SCALING_ERROR = 1e-13  # of a standard deviation, which differs this much with the order of the rows
-AXES = 32  # the most that one category takes in an index
+AXES = 32  # a category with more levels is wide: an index does not give each an axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,10 @@ class Metric:
         """The categories whose codes cannot be measured as numbers are."""
         return np.flatnonzero((self.n_levels > 2) & (self.stretch > 0))
 
+    @once
+    def wide(self) -> Ints:
+        return np.flatnonzero((self.n_levels > AXES) & (self.stretch > 0))
+
     def between(self, queries: Floats, candidates: Floats) -> Floats:
         """From (q, p) queries to their (q, m, p) candidates, which are overwritten.
 
@@ -67,18 +71,15 @@ class Metric:
         return distance.reshape(q, m)
 
     def place(self, X: Floats, centre: Floats) -> Floats:
-        """Coordinates for an index, in which no two rows are farther apart than they truly are.
-
-        Each level has an axis. Beyond AXES levels they share them, which only brings rows nearer.
-        """
+        """Coordinates for an index: an axis for each number and level. Wide categories are left out."""
         placed: Floats = X - centre
         placed *= self.stretch
         if not self.n_levels.any():
             return placed
         parts = [placed[:, (self.n_levels <= 2) & (self.stretch > 0)]]
-        for j in self.coded:
-            axes = np.eye(min(self.n_levels[j], AXES)) * (self.stretch[j] / np.sqrt(2))
-            parts.append(axes.take(X[:, j].astype(np.intp) % AXES, axis=0))
+        for j in np.setdiff1d(self.coded, self.wide):
+            axes = np.eye(self.n_levels[j]) * (self.stretch[j] / np.sqrt(2))
+            parts.append(axes.take(X[:, j].astype(np.intp), axis=0))
         return np.hstack(parts)
 
     def slack(self, distance: Floats) -> Floats:

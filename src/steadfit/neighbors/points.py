@@ -121,21 +121,25 @@ class Points:
         n, p = len(self.X), self.metric.place(self.X[:1], self.centre).size
         screen = queries * (n * (0.22 + 0.012 * p) + 80 * m)
         tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
-        return "tree" if tree + (0 if "tree" in self._indexes else 120 * n) < screen else "float32"
+        tree += 0 if "tree" in self._indexes else 120 * n
+        return "tree" if tree < screen and not len(self.metric.wide) else "float32"
 
     def _index(self, method: str) -> Tree | Screen:
         if method not in self._indexes:
-            placed, codes = self.metric.place(self.X, self.centre), self.X[:, self.matched]
-            self._indexes[method] = Tree(placed, codes) if method == "tree" else Screen(placed, method)
+            placed, codes = self._located(self.X, method)
+            steps = self.metric.stretch[self.metric.wide] ** 2
+            index = Tree(placed, codes) if method == "tree" else Screen(placed, codes, steps, method)
+            self._indexes[method] = index
         return self._indexes[method]
+
+    def _located(self, X: Floats, method: str) -> tuple[Floats, Floats]:
+        """The coordinates of rows, and the codes that this kind of index takes."""
+        return self.metric.place(X, self.centre), X[:, self.matched if method == "tree" else self.metric.wide]
 
     def _candidates(self, queries: Floats, strategy: _Strategy) -> tuple[Ints, Floats]:
         if self._takes_all(strategy):
             return np.tile(np.arange(strategy.m), (len(queries), 1)), np.full(len(queries), 2 * NOWHERE)
-        index, placed = self._index(strategy.method), self.metric.place(queries, self.centre)
-        if isinstance(index, Tree):
-            return index.propose(placed, queries[:, self.matched], strategy.m)
-        return index.propose(placed, strategy.m)
+        return self._index(strategy.method).propose(*self._located(queries, strategy.method), strategy.m)
 
     def _attempt(self, queries: Floats, reach: Floats, strategy: _Strategy) -> _Attempt:
         found, floor = self._candidates(queries, strategy)
