@@ -13,6 +13,7 @@ from benchmarks.harness import BUDGET, Timed
 SCRIPT = """
 suppressMessages(library({package}))
 X <- matrix(readBin("X", "double", {n} * {p}), {n}); y <- readBin("y", "double", {n}); X1 <- cbind(1, X)
+{setup}
 times <- c(); runs <- 0; failures <- 0
 while (failures < 3 && length(times) < 50 && sum(times) < {budget} * (if (length(times) >= 3) 1 else 4)) {{
   set.seed(runs); runs <- runs + 1; start <- Sys.time()
@@ -31,15 +32,17 @@ def _installed(package):
     return bool(shutil.which("Rscript")) and subprocess.run(check, capture_output=True).returncode == 0
 
 
-def r_peer(name, package, expression, X, y):
-    """`{name: contender}`, or nothing without R. `expression` sees X, y and X1 (X with ones first)."""
+def r_peer(name, package, expression, X, y, setup=""):
+    """`{name: contender}`, or nothing without R. `expression` sees X, y and X1 (ones, then X), after `setup`."""
 
     def run():
         with tempfile.TemporaryDirectory() as folder:
             X.T.astype(np.float64).tofile(Path(folder, "X"))
             y.astype(np.float64).tofile(Path(folder, "y"))
             n, p = X.shape
-            script = SCRIPT.format(package=package, n=n, p=p, expression=expression, budget=BUDGET)
+            script = SCRIPT.format(
+                package=package, n=n, p=p, expression=expression, setup=setup, budget=BUDGET
+            )
             Path(folder, "run.R").write_text(script)
             subprocess.run(["Rscript", "run.R"], cwd=folder, check=True, capture_output=True, timeout=120)
             out = np.fromfile(Path(folder, "out"))

@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 import steadfit as sf
 from steadfit.rows import ArrayRows
 from steadfit.solvers.quantile import passes
-from steadfit.solvers.quantile.program import Program
+from steadfit.solvers.quantile.program import DenseProgram
 from tests.oracles import quantile_objective, table, with_ones
 
 
