@@ -33,7 +33,7 @@ def _installed(package):
 
 
 def r_peer(name, package, expression, X, y, setup=""):
-    """`{name: contender}`, or nothing without R. `expression` sees X, y and X1 (ones, then X), after `setup`."""
+    """`{name: contender}`, or nothing without R. `expression` sees X, y, X1 (ones, then X) and `setup`."""
 
     def run():
         with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,7 @@ CASES = [(300, False), (1000, False), (300, True), (1000, True)]
 SFN_DESIGN = """
 cell <- rbind(1, 2, ifelse(X[, 2] > 0, X[, 2] + 2, NA)); held <- !is.na(cell)
 A <- new("matrix.csr", ra = rbind(1, X[, 1], 1)[held], ja = as.integer(cell[held]),
-         ia = as.integer(c(1, 1 + cumsum(colSums(held)))), dimension = as.integer(c(nrow(X), max(X[, 2]) + 2)))
+  ia = as.integer(c(1, 1 + cumsum(colSums(held)))), dimension = c(nrow(X), as.integer(max(X[, 2])) + 2L))
 """
 SFN = "mean(abs(rq.fit.sfn(A, y, control = list(tmpmax = 1e6))$residuals))"
 
@@ -90,8 +90,8 @@ def jobs():
         X, y = sparse_table(uneven)
         peers = {
             "glum": glum_model(),
-            "LinearRegression": LinearRegression(tol=1e-8),
-            "Ridge by CG": Ridge(alpha=0, solver="sparse_cg", tol=1e-9),
+            "LinearRegression": LinearRegression(tol=1e-10),
+            "Ridge by CG": Ridge(alpha=0, solver="sparse_cg", tol=1e-10),
         }
         yield Job(
             f"MSE, sparse 1,000,000 x 2,000, {'uneven' if uneven else 'even'} columns",
@@ -100,7 +100,7 @@ def jobs():
                 name: lambda model=model, X=X, y=y: coefficients(model.fit(X, y))
                 for name, model in peers.items()
             },
-            close(1e-6),
+            close(1e-8),
             2,
         )
 
@@ -115,9 +115,7 @@ def peak_bytes(*data, **options):
 
 def report():
     losses = ("mse", "mae", "huber", "mm")
-    print(
-        f"\n| Peak memory over the compact data (target: under 5x) | {' | '.join(losses)} |\n|---|--:|--:|--:|--:|"
-    )
+    print(f"\n| Peak memory over the data's (target: 5x) | {' | '.join(losses)} |\n|---|--:|--:|--:|--:|")
     for count, uneven in [*CASES, (20_000, False)]:
         frame = table(count, uneven)
         ratios = (peak_bytes(frame, "y", loss=loss) / frame.memory_usage().sum() for loss in losses)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from steadfit.rows import ArrayRows, Block, memory
-from steadfit.rows.design import Levels, Stacked, side_by_side
+from steadfit.rows.design import Levels, Stacked, kernels, side_by_side
 from steadfit.rows.design.sparse import Sparse, from_sparse
 from tests.coded import layouts, written_out
 
@@ -30,13 +30,24 @@ def test_every_operation_equals_that_on_the_written_out_matrix(name):
     assert_array_equal(design.join(pieces).dense(), X)
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-def test_sparse_products_allow_unsorted_and_repeated_cells(compiled, monkeypatch):
-    monkeypatch.setattr(Sparse, "_is_worth_compiling", lambda self: compiled)
-    matrix = sparse.csr_array(([1.0, 2, 3, 4, 5], [2, 0, 2, 1, 0], [0, 3, 3, 5]), shape=(3, 3))
-    X, mass, form = matrix.toarray(), np.array([2.0, 1, 3]), np.array([[2.0, 1, 0], [1, 3, 5], [0, 5, 7]])
-    assert_allclose(Sparse(matrix).products(mass), X.T * mass @ X)
-    assert_allclose(Sparse(matrix).quadratic(form), (X @ form * X).sum(axis=1))
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+@pytest.mark.parametrize("compiled", [None, kernels])
+def test_compiled_and_plain_sparse_products_agree(compiled, index, monkeypatch):
+    monkeypatch.setattr(Sparse, "_kernels", lambda self: compiled)
+    matrix = sparse.csr_array(([1.0, 2, 4, 5], np.array([2, 0, 1, 0], index), np.array([0, 2, 2, 4], index)))
+    design, X, mass = Sparse(matrix), matrix.toarray(), np.array([2.0, 1, 3])
+    form = np.array([[2.0, 1, 0], [1, 3, 5], [0, 5, 7]])
+    assert_allclose(design.products(mass), X.T * mass @ X)
+    assert_allclose(design.quadratic(form), (X @ form * X).sum(axis=1))
+    assert_allclose(design.normal_times(mass, form[:, :2]), X.T * mass @ X @ form[:, :2])
+    assert_allclose(design.column_sums(mass, mass), [mass @ X, mass @ X**2, mass**2 @ X])
+
+
+def test_repeated_cells_add_up_and_the_users_matrix_is_left_alone():
+    cells = sparse.random_array((5000, 100), density=0.01, rng=0, format="csr")
+    twice = sparse.csr_array((cells.data.repeat(2), cells.indices.repeat(2), 2 * cells.indptr), cells.shape)
+    assert_allclose(from_sparse(twice).column_sums(None, np.ones(5000))[1], 4 * (cells * cells).sum(axis=0))
+    assert twice.nnz == 2 * cells.nnz
 
 
 def test_a_full_column_of_a_sparse_matrix_is_stored_where_it_can_be_centred():

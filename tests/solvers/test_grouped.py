@@ -203,3 +203,25 @@ def test_changed_rows_are_noticed():
     g[:] = g[::-1].copy()
     with pytest.raises(sf.DataError, match="changed since the fit"):
         fit.errors()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("flaw", ["none", "empty", "copy", "near copy", "sum of many"])
+def test_wide_sparse_columns_skip_the_factor_only_if_they_are_independent(flaw, intercept):
+    rng = np.random.default_rng(11)
+    cells = sparse.random_array((20_000, 520), density=0.01, rng=rng, format="csc")
+    last = {
+        "none": sparse.random_array((20_000, 1), density=0.01, rng=rng),
+        "empty": 0 * cells[:, [0]],
+        "copy": 3 * cells[:, [0]],
+        "near copy": cells[:, [0]] + 1e-6 * sparse.random_array((20_000, 1), density=0.01, rng=rng),
+        "sum of many": sparse.csc_array(cells[:, :40].sum(axis=1)[:, None]),
+    }[flaw]
+    X, w = sparse.hstack([cells, last], format="csr"), rng.uniform(0.5, 2, 20_000)
+    y = 5 + X @ rng.standard_normal(521) + rng.standard_normal(20_000)
+    fit = sf.fit(X, y, weights=w, intercept=intercept)
+    assert (fit.problem.iterated is not None) == (flaw in ("none", "empty"))
+    assert fit.converged and fit.aliased == (() if flaw in ("none", "near copy") else ("x520",))
+    r, ones = y - fit.predict(X), np.ones((20_000, int(intercept)))
+    assert np.abs((w * r) @ sparse.hstack([ones, X])).max() < 1e-7
+    assert fit.objective == pytest.approx(np.average(r * r, weights=w) / 2, rel=1e-10)

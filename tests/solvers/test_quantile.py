@@ -77,7 +77,7 @@ def test_the_answer_is_a_vertex_even_when_it_is_not_unique():
 
 
 def test_an_infeasible_dual_proves_nothing():
-    program = Program(np.ones((1, 3)), np.array([1.0, 2, 3]), 0.5)
+    program = DenseProgram(np.array([1.0, 2, 3]), 0.5, False, np.ones((1, 3)))
     r = program.residual(np.zeros(1))
     assert program.gap(r, program.slopes(r)) == program.objective(r)
     assert program.gap(r, np.array([-0.5, 0, 0.5])) == 2.0

@@ -78,6 +78,16 @@ class Design(ABC):
         numbering[start:stop] = np.arange(1, stop - start + 1)
         return self.times(numbering).astype(np.int64)
 
+    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
+        """Three rows: the weighted sums of each column, of its squares, and of its products with y."""
+        X, mass = self.sparse(), np.ones(len(self)) if mass is None else mass
+        return np.array([mass @ X, mass @ X.multiply(X), (mass * y) @ X])
+
+    def normal_times(self, mass: Floats | None, coef: Floats) -> Floats:
+        """X' diag(mass) X coef, for a matrix."""
+        fitted = self.times(coef)
+        return self.transposed_times(fitted if mass is None else fitted * mass[:, None])
+
     def fitted(self, beta: Floats) -> Floats:
         """[1 X] beta."""
         fitted = self.times(beta[1:])

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from steadfit.core.arrays import Floats
+
+ONE = np.uint64(1)  # a signed 1 would turn an unsigned index into a float
 
 
 @njit(nogil=True, cache=True)
@@ -15,7 +18,7 @@ def add_half_products(starts: Any, columns: Any, values: Floats, mass: Floats, o
         for first in range(starts[row], stop):
             line, weighted = out[columns[first]], mass[row] * values[first]
             line[columns[first]] += 0.5 * weighted * values[first]
-            for second in range(first + 1, stop):
+            for second in range(first + ONE, stop):
                 line[columns[second]] += weighted * values[second]
 
 
@@ -27,7 +30,34 @@ def fill_quadratic(starts: Any, columns: Any, values: Floats, matrix: Floats, ou
         for first in range(starts[row], stop):
             line = matrix[columns[first]]
             inner = 0.5 * line[columns[first]] * values[first]
-            for second in range(first + 1, stop):
+            for second in range(first + ONE, stop):
                 inner += line[columns[second]] * values[second]
             total += 2 * inner * values[first]
         out[row] = total
+
+
+@njit(nogil=True, cache=True)
+def add_column_sums(starts: Any, columns: Any, values: Floats, mass: Floats, y: Floats, out: Floats) -> None:
+    """For each column, the weighted sums of x, x² and x y. No row may hold a column twice."""
+    for row in range(len(mass)):
+        for cell in range(starts[row], starts[row + 1]):
+            column, weighted = columns[cell], mass[row] * values[cell]
+            out[column, 0] += weighted
+            out[column, 1] += weighted * values[cell]
+            out[column, 2] += weighted * y[row]
+
+
+@njit(nogil=True, cache=True)
+def add_normal_pair(
+    starts: Any, columns: Any, values: Floats, mass: Floats, pair: Floats, out: Floats
+) -> None:
+    """X' diag(mass) X times two vectors, in one reading of X."""
+    for row in range(len(mass)):
+        first, second = 0.0, 0.0
+        for cell in range(starts[row], starts[row + 1]):
+            first += values[cell] * pair[columns[cell], 0]
+            second += values[cell] * pair[columns[cell], 1]
+        first, second = mass[row] * first, mass[row] * second
+        for cell in range(starts[row], starts[row + 1]):
+            out[columns[cell], 0] += values[cell] * first
+            out[columns[cell], 1] += values[cell] * second

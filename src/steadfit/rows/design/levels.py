@@ -46,6 +46,10 @@ class Levels(Design):
     def products(self, mass: Floats | None) -> Floats:
         return np.diag(self.totals(mass)[1:])
 
+    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
+        weights = self.totals(mass)[1:]
+        return np.array([weights, weights, self.transposed_times(y if mass is None else mass * y)])
+
     def quadratic(self, matrix: Floats) -> Floats:
         return self.times(matrix.diagonal())
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ KERNELS = "steadfit.rows.design.kernels"
 
 
 class Sparse(Design):
+    """No row holds a column twice."""
+
     __slots__ = ("matrix",)
 
     def __init__(self, matrix: Any) -> None:
@@ -44,31 +47,53 @@ class Sparse(Design):
 
     def products(self, mass: Floats | None) -> Floats:
         X = self.matrix
-        if not self._is_worth_compiling():
+        if not (kernels := self._kernels()):
             weighted = X if mass is None else X.multiply(mass[:, None]).tocsr()
             product: Floats = (X.T @ weighted).toarray()
             return product
-        from steadfit.rows.design.kernels import add_half_products
-
         half = np.zeros((self.n_columns,) * 2)
-        add_half_products(X.indptr, X.indices, X.data, np.ones(len(self)) if mass is None else mass, half)
+        kernels.add_half_products(*self._cells(), self._mass(mass), half)
         return half + half.T
 
     def quadratic(self, matrix: Floats) -> Floats:
-        X, out = self.matrix, np.empty(len(self))
-        if self._is_worth_compiling():
-            from steadfit.rows.design.kernels import fill_quadratic
-
-            fill_quadratic(X.indptr, X.indices, X.data, np.ascontiguousarray(matrix), out)
+        out = np.empty(len(self))
+        if kernels := self._kernels():
+            kernels.fill_quadratic(*self._cells(), np.ascontiguousarray(matrix), out)
             return out
         step = 1 + 1_000_000 // self.n_columns
         for start in range(0, len(self), step):
-            rows = X[start : start + step]
+            rows = self.matrix[start : start + step]
             out[start : start + step] = rows.multiply(rows @ matrix).sum(axis=1)
         return out
 
-    def _is_worth_compiling(self) -> bool:
-        return KERNELS in sys.modules or self.matrix.nnz * (self.n_stored + 1) > COMPILED
+    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
+        if not (kernels := self._kernels()):
+            return super().column_sums(mass, y)
+        sums = np.zeros((self.n_columns, 3))
+        kernels.add_column_sums(*self._cells(), self._mass(mass), y, sums)
+        return sums.T
+
+    def normal_times(self, mass: Floats | None, coef: Floats) -> Floats:
+        if coef.shape[1] != 2 or not (kernels := self._kernels()):
+            return super().normal_times(mass, coef)
+        product = np.zeros(coef.shape)
+        kernels.add_normal_pair(*self._cells(), self._mass(mass), np.ascontiguousarray(coef), product)
+        return product
+
+    def _kernels(self) -> Any:
+        """The compiled loops, if they are loaded or there is enough work for them."""
+        is_worth_it = KERNELS in sys.modules or self.matrix.nnz * (self.n_stored + 1) > COMPILED
+        return import_module(KERNELS) if is_worth_it else None
+
+    def _cells(self) -> tuple[Any, Any, Floats]:
+        """Unsigned, so that the compiled loops need not allow for indexes from the end."""
+        starts, columns = (
+            each.view(f"u{each.itemsize}") for each in (self.matrix.indptr, self.matrix.indices)
+        )
+        return starts, columns, self.matrix.data
+
+    def _mass(self, mass: Floats | None) -> Floats:
+        return np.ones(len(self)) if mass is None else np.ascontiguousarray(mass)
 
     def take(self, rows: Selection) -> "Sparse":
         if not isinstance(rows, slice) or rows.step not in (None, 1):
@@ -98,7 +123,10 @@ class Sparse(Design):
 
 def from_sparse(matrix: Any) -> Design:
     """The design for a SciPy matrix or array of any format."""
-    matrix = csr_array(matrix)
+    is_tidy = matrix.format == "csr" and matrix.has_canonical_format
+    matrix = csr_array(matrix, copy=not is_tidy)
+    if not is_tidy:
+        matrix.sum_duplicates()
     design = Sparse(matrix)
     if not is_worth_coding(len(design), design.n_columns, design.n_stored):
         return Dense(design.dense())

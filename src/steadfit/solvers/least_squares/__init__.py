@@ -30,9 +30,17 @@ class LeastSquares(Solver):
         return loss.exact_form == "squared"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        beta, mean_square, status, message = (
-            _grouped(problem.whitened) if problem.grouped else _dense(problem)
-        )
+        if (quick := problem.iterated) and quick.variance >= CANCELS * problem.spread[-1] ** 2:
+            beta, mean_square, status, message = (
+                quick.beta.copy(),
+                quick.variance,
+                Status.CONVERGED,
+                NORMAL_EQUATIONS,
+            )
+        elif problem.grouped:
+            beta, mean_square, status, message = _grouped(problem.whitened)
+        else:
+            beta, mean_square, status, message = _dense(problem)
         return Solution(
             beta, mean_square / 2, loss, status, message, details={"mean_squared_residual": mean_square}
         )

@@ -65,11 +65,11 @@ def grouped_start(
 def _sample_of_groups(problem: Problem) -> Block:
     """About equally many rows from each of some groups, chosen by their weight and not by their names."""
     assert problem.grouped
-    grouping, gram = problem.grouped.grouping, problem.grouped.moments.gram
+    grouping, gram = problem.grouped.grouping, problem.grouped.gram
     if not len(grouping.level_columns):
         return draw(problem.rows, SAMPLE)
     shares = gram.levels
-    order = np.lexsort((problem.grouped.moments.pull[: len(shares)], shares.round(12)))
+    order = np.lexsort((problem.grouped.projection[: len(shares)], shares.round(12)))
     useful = np.maximum(shares - 1 / problem.moments.n, 1e-9 * shares)[order]  # a single row has no slope
     hits = np.bincount(
         order[useful.cumsum().searchsorted(marks(GROUPS) * useful.sum())], minlength=len(shares)

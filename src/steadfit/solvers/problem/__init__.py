@@ -2,7 +2,7 @@
 
                  dense X       X with levels or sparse columns
 first passes     moments.py    grouping.py
-factor           factor.py     grouped_factor.py, aliases.py
+factor           factor.py     grouped_factor.py and aliases.py, or conjugate.py
 coordinates             whitened.py
 """
 
@@ -14,9 +14,10 @@ from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.losses import Loss
 from steadfit.rows import Block, Dense, Rows
+from steadfit.solvers.problem.conjugate import Iterated, solve_iteratively
 from steadfit.solvers.problem.factor import Factor, factorise, null_space
 from steadfit.solvers.problem.grouped_factor import GroupedFactor, factorise_grouped
-from steadfit.solvers.problem.grouping import Census, GroupedMoments, measure_grouped, take_census
+from steadfit.solvers.problem.grouping import Census, GroupedMoments, take_census
 from steadfit.solvers.problem.moments import Moments, measure
 from steadfit.solvers.problem.whitened import Whitened, whiten_dense, whiten_grouped
 
@@ -32,7 +33,7 @@ class Problem:
     @once
     def moments(self) -> Moments | GroupedMoments:
         found = self.rows.reduce(_first_pass)
-        return measure_grouped(self.rows, found, self.intercept) if isinstance(found, Census) else found
+        return GroupedMoments.of(found, self.intercept) if isinstance(found, Census) else found
 
     @property
     def dense_moments(self) -> Moments:
@@ -52,6 +53,13 @@ class Problem:
         return factorise_grouped(self.rows, moments) if isinstance(moments, GroupedMoments) else None
 
     @once
+    def iterated(self) -> Iterated | None:
+        """Least squares without the factor, where that is quicker. It shows which columns are aliased too."""
+        if not isinstance(self.moments, GroupedMoments) or "grouped" in vars(self):
+            return None
+        return solve_iteratively(self.rows, self.moments)
+
+    @once
     def whitened(self) -> Whitened:
         if self.grouped:
             return whiten_grouped(self.rows, self.grouped)
@@ -61,7 +69,7 @@ class Problem:
     def aliased(self) -> list[int]:
         """The columns that earlier ones already explain. Their coefficients are 0."""
         is_aliased = np.ones(self.rows.n_columns, dtype=bool)
-        is_aliased[(self.grouped or self.factor).kept] = False
+        is_aliased[(self.iterated or self.grouped or self.factor).kept] = False
         return is_aliased.nonzero()[0].tolist()
 
     @property

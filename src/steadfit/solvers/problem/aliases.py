@@ -48,9 +48,12 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> Aliases:
     restore = csr_array(placing - null_space @ placing[ends])[:-1]
     empty = 1 + np.flatnonzero(sizes[1:-1] == 0)
     aliased = np.append(ends, empty)
-    blank = eye_array(p + 2, format="lil")
-    blank[0, 1 + grouping.rest_columns] = -grouping.shift  # a constant column is blank once it is shifted
-    null_space = hstack([null_space, blank.tocsc()[:, empty]], format="csc")
+    # A constant column is blank once it is shifted.
+    level = np.zeros((1, p + 2))
+    level[0, 1 + grouping.rest_columns] = grouping.shift
+    identity = eye_array(p + 2, format="csc")
+    blank = identity[:, empty] - identity[:, [0]] @ csc_array(level[:, empty])
+    null_space = hstack([null_space, blank], format="csc")
     order = np.argsort(aliased)[: np.count_nonzero(aliased <= p)]
     return Aliases(np.setdiff1d(np.arange(p), aliased - 1), restore, null_space[:-1, order])
 

@@ -18,7 +18,7 @@ from steadfit.core.caching import once
 from steadfit.rows import Block, Rows
 from steadfit.rows.design import Bordered
 from steadfit.solvers.problem.aliases import Aliases, embedding, find_aliases
-from steadfit.solvers.problem.grouping import GroupedMoments, Grouping, mean_products
+from steadfit.solvers.problem.grouping import GroupedMoments, Grouping
 
 DOUBTFUL = 1e-8  # of a column's mean square; with less left, the Gram matrix does not say how much
 PANEL = 64  # columns factorised one by one between matrix products
@@ -105,7 +105,8 @@ class GroupedFactor:
 
 def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None = None) -> GroupedFactor:
     """The user's columns in `replaced` give way to their remainders in any case."""
-    grouping, gram, pull, first = moments.grouping, moments.gram, moments.pull, moments.grouping.n_groups
+    grouping, first = moments.grouping, moments.grouping.n_groups
+    gram, pull, target_square = rows.reduce(partial(_mean_products, grouping, moments.weight))
     # A value is stored with the rounding of its size before the shift.
     stored = np.sqrt(gram.diagonal()) + np.append(np.zeros(first), np.abs(grouping.shift))
     noise = EPS * (2 * stored + 4 * np.sqrt(len(gram.corner) + 16) * np.sqrt(gram.diagonal()))
@@ -128,12 +129,18 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None
         derived = np.hstack([derived, remainders[:, is_real]])
         candidates = np.append(kept, len(gram.corner) + np.arange(np.count_nonzero(is_real)))
         grouping = replace(grouping, derived=derived)
-        gram, pull, _, _ = mean_products(rows, grouping, moments.weight)
+        gram, pull, _ = rows.reduce(partial(_mean_products, grouping, moments.weight))
 
     projection = basis.T @ pull
-    variance = max(moments.target_square - float(projection @ projection), 0.0)
+    variance = max(target_square - float(projection @ projection), 0.0)
     aliases = find_aliases(grouping, null, size)
     return GroupedFactor(moments, grouping, gram, basis, projection, variance, aliases)
+
+
+def _mean_products(grouping: Grouping, weight: float, block: Block) -> tuple[Bordered, Floats, float]:
+    """The block's share in the mean products of the grouped columns and y."""
+    block = grouping.on_block(block)
+    return block.gram() / weight, block.pull(block.y) / weight, block.total(block.y**2) / weight
 
 
 def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints]:
