@@ -67,15 +67,13 @@ def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
     per_unit = 1 / cast(Bordered, whitened.basis).levels  # of theta, for a unit of each group's intercept
     first, widening = len(per_unit), None
     last_excess, last_gain, setbacks = inf, inf, 0
-    typical = (
-        typical_size(whitened.rows.sample(2000).residual(whitened.basis @ theta)) or search.spread or 1.0
-    )
+    typical = typical_size(search.block.residual(whitened.basis @ theta)) or search.spread or 1.0
     scale, narrowest = np.full(first + 1, typical), 1e-6 * typical
     for _ in track(range(MAX_STEPS), "Finding each level's quantile"):
         windows = find_windows(whitened, theta, scale, tau)
         theta[:first] += windows.centre[1:] * per_unit
         scale = np.maximum(4 * windows.half_width, narrowest)
-        widening = widening or Widening.of(whitened, windows)
+        widening = widening or Widening.of(whitened, windows, search.block)
         # Where many rows tie, no finer bins will thin the windows.
         is_tied = windows.excess > 0.8 * last_excess and not windows.is_lost.any()
         last_excess = windows.excess

@@ -29,7 +29,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
 
     for _ in range(MAX_ITERATIONS):
         gap = float(np.vdot(x, z))
-        if x.min() < 1e-100:  # all is settled that rounding allows
+        if gap < 1e-100 * typical:  # all is settled that rounding allows
             break
         ratios = z / x
         q = 1 / (ratios[0] + ratios[1])

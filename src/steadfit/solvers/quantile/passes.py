@@ -27,7 +27,7 @@ def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solut
     """The optimum's theta, and the solution."""
     search: Search
     if whitened.grouped:
-        search = Search(whitened, whitened.rows.sample(500), loss.tau)
+        search = Search(whitened, whitened.rows.sample(2000), loss.tau)
         trial = search_grouped(search)
     else:
         size = _sample_size(whitened, loss.tau)

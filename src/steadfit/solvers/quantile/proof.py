@@ -22,7 +22,7 @@ class Trial(NamedTuple):
 class Search:
     def __init__(self, whitened: Whitened, block: Block, tau: float) -> None:
         """`block` holds the rows, or a sample of them."""
-        self.whitened, self.tau = whitened, tau
+        self.whitened, self.block, self.tau = whitened, block, tau
         self.start, self.spread = robust_start(whitened, block, tau)
         self.row_cells = block.design.n_stored + 20 if whitened.grouped else whitened.rank
 

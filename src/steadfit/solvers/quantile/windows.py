@@ -99,9 +99,9 @@ class Widening:
     n: int
 
     @classmethod
-    def of(cls, whitened: Whitened, windows: Windows) -> "Widening":
+    def of(cls, whitened: Whitened, windows: Windows, sample: Block) -> "Widening":
         basis = cast(Bordered, whitened.basis)
-        is_plain = isinstance(cast(Grouped, whitened.rows.sample(1).design).rest, Dense)
+        is_plain = isinstance(cast(Grouped, sample.design).rest, Dense)
         matters = not is_plain or 4 * len(basis.corner) > len(basis.levels)
         return cls(basis.bordered_product(basis.T) if matters else None, windows.rows, whitened.n)
 
