@@ -1,7 +1,7 @@
 """Where a general search starts, and how it compares two points when a few targets are wild.
 
 One residual of 1e20 leaves no digit of the other rows in a sum of losses, or in least squares. The
-search then starts from the median fit, and each wild row counts only by how much its loss has risen
+search then starts from a quantile fit, and each wild row counts only by how much its loss has risen
 since there. The mean of those values, the height, differs from the mean loss by a constant.
 """
 
@@ -61,7 +61,8 @@ def find_anchor(whitened: Whitened, loss: Loss) -> Anchor:
     plain = Anchor(whitened.least_squares, whitened.basis @ whitened.least_squares)
     if loss.exact_form == "squared":
         return plain
-    tau, glimpse = loss.quantile_level or 0.5, whitened.rows.sample(GLIMPSE)
+    tau = loss.quantile_level or _tail_quantile(loss, sqrt(whitened.variance))
+    glimpse = whitened.rows.sample(GLIMPSE)
     if (spread := _swamped_spread(whitened, glimpse, tau)) is None:
         return plain
     theta = minimise_quantile(whitened, Quantile(tau))[0]
@@ -78,6 +79,14 @@ def typical_residuals(whitened: Whitened) -> Floats:
     if _swamped_spread(whitened, glimpse) is None:
         return glimpse.residual(whitened.basis @ whitened.least_squares)
     return np.append(_centred(glimpse.y, whitened.has_intercept), sqrt(whitened.variance))
+
+
+def _tail_quantile(loss: Loss, size: float) -> float:
+    """The quantile loss that this one resembles from as far off as `size`."""
+    with np.errstate(all="ignore"):
+        below, above = loss.value(np.array([-size, size])) - loss.value(np.zeros(1))
+        tau = float(above / (below + above))
+    return tau if 0.01 <= tau <= 0.99 else 0.5
 
 
 def _swamped_spread(whitened: Whitened, glimpse: Block, tau: float = 0.5) -> float | None:
