@@ -44,7 +44,7 @@ def search_grouped(search: Search) -> Trial:
             return trial
     block = whitened.rows.collect()
     for _ in range(3):  # a further try starts where the last one ended, from smaller residuals
-        program = GroupedProgram.of(whitened, block, block.residual(whitened.basis @ theta), search.tau)
+        program = GroupedProgram.of(search, block, whitened.basis @ theta)
         step, dual, _ = interior_point(program, 0 * theta)
         r, theta = program.residual(step), theta + step
         trial = Trial(theta, program.objective(r) / whitened.n, program.gap(r, dual) / whitened.n)
@@ -125,7 +125,7 @@ def _solve_band(search: Search, theta: Floats, windows: Windows, widening: Widen
     pull, value, parts = whitened.rows.reduce(partial(_fold, beta, tau, windows, widening))
     band = Block.join(parts)
     for _ in range(MAX_TRIES):
-        program = GroupedProgram.of(whitened, band, band.residual(beta), tau)
+        program = GroupedProgram.of(search, band, beta)
         if value > 0:
             program = program.with_folded(scale * pull @ whitened.basis, scale * value)
         step, dual, _ = interior_point(program, 0 * theta, closeness=0.5)

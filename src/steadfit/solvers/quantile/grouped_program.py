@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import EPS, Floats
 from steadfit.rows import Block, Design
 from steadfit.solvers.linalg import Solve, damped_solver
-from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.program import Program
+from steadfit.solvers.quantile.proof import Search
 
 
 @dataclass(eq=False)
@@ -19,10 +19,12 @@ class GroupedProgram(Program):
     last_row: Floats  # the folded row, which would spoil the shape of the Gram matrix if it were in `design`
 
     @classmethod
-    def of(cls, whitened: Whitened, block: Block, r: Floats, tau: float) -> "GroupedProgram":
-        """For the step from residuals `r`. Weights are scaled to a mean of 1."""
+    def of(cls, search: Search, block: Block, beta: Floats) -> "GroupedProgram":
+        """For the step from `beta`. Weights are scaled to a mean of 1."""
+        whitened, r = search.whitened, block.residual(beta)
+        r[np.abs(r) < EPS * search.spread] = 0.0  # rows on the plane must not pass for the typical residual
         w = 1.0 if block.w is None else block.w * (whitened.n / whitened.weight)
-        return cls(r * w, tau, False, block.design, whitened.basis, w, np.zeros(whitened.rank))
+        return cls(r * w, search.tau, False, block.design, whitened.basis, w, np.zeros(whitened.rank))
 
     @property
     def rank(self) -> int:
