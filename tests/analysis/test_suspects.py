@@ -242,3 +242,11 @@ def test_centring_within_levels_is_the_regression_on_their_columns(rng):
     X = np.c_[np.ones(600), block.X]
     leverage = np.einsum("ij,jk,ik->i", X, np.linalg.inv(X[trusted].T @ X[trusted]), X)
     np.testing.assert_allclose(reading.leverage[-1], leverage, rtol=1e-6)
+
+
+def test_a_power_without_its_base_helps_to_predict(rng):
+    x = rng.uniform(1, 10, 300)
+    y = x**2 + 0.1 * rng.standard_normal(300)
+    y[x.argmin()] = 90
+    found = sf.outliers({"x": x, "y": y}, "y", features=["x^2"])
+    assert [each.id for each in found] == [x.argmin()]

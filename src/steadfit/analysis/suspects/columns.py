@@ -115,6 +115,9 @@ class Columns:
     def of(cls, table: Floats, encoding: Encoding) -> "Columns":
         compact = Compact.of(encoding)
         terms = list(zip(encoding.kinds, encoding.origins, strict=True))
+        for span in encoding.spans if encoding.columns else ():
+            if span.stop > span.start and terms[span.start][0] == "power":  # x² without x stands in for it
+                terms[span.start] = "number", terms[span.start][1]
         terms = [*(terms[start] for start in compact.starts), ("number", "")]
         n_powers = Counter(origin for kind, origin in terms if kind == "power")
         checked = tuple(
@@ -134,11 +137,14 @@ class Columns:
         return columns
 
     def _polish(self, table: Floats) -> None:
-        """Fill in the effects by two sweeps of Tukey's median polish."""
+        """Fill in the effects by two sweeps of Tukey's median polish.
+
+        The finest category goes first. Two sweeps would not undo what coarser ones took of its effects.
+        """
         groups: list[tuple[Ints, Floats]] = []
         if len(self.switches):
             groups += zip(map(np.flatnonzero, self._switched(table).T), self.switch_effects, strict=True)
-        for j, effects in sorted(self.level_effects.items(), key=lambda item: len(item[1])):
+        for j, effects in sorted(self.level_effects.items(), key=lambda item: -len(item[1])):
             order = table[:, j].argsort(kind="stable")
             starts = table[order, j].searchsorted(np.arange(1, len(effects)))
             groups += zip(np.split(order, starts), effects, strict=True)
