@@ -69,4 +69,5 @@ def test_a_sample_of_scored_rows_does_not_depend_on_order_or_units(rounded):
 @pytest.mark.parametrize("scale", [True, False])
 def test_a_query_a_billion_deviations_away_still_finds_the_edge(scale):
     x = np.arange(100) / 10
-    assert sf.knn(x, x, k=1, scale=scale).predict([-3e9, 3e9]).tolist() == [0, 9.9]
+    with pytest.warns(sf.PredictionWarning):
+        assert sf.knn(x, x, k=1, scale=scale).predict([-3e9, 3e9]).tolist() == [0, 9.9]

@@ -24,6 +24,7 @@ from steadfit.solvers.iterative.driver import TOLERANCE
 
 FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
 TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
+TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
 
 
 class Training:
@@ -100,6 +101,7 @@ def _descent(loss: Loss, training: Training) -> Trained:
     """
     if training.final:
         limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
+        limit = min(limit, TRIAL_CELLS // (training.dataset.rows.n_columns + 1) + 1)
         tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
         if tuned.fit.converged:
             momentum = {"momentum": tuned.solver.momentum} if tuned.solver.momentum else {}
