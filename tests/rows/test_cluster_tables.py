@@ -135,11 +135,27 @@ def test_what_is_no_address(large, scheduler):
         sf.fit(large, "price", scheduler=scheduler)
 
 
-def test_labels_for_folds(client):
-    frame = table().assign(group=np.arange(900) // 7)
-    dataset = as_dataset(dd.from_pandas(frame, 4), "price", label="group")
-    assert "group" not in dataset.encoding.names
-    np.testing.assert_array_equal(dataset.labels(np.array([0, 300, 899])), [0, 42, 128])
+@pytest.mark.parametrize("way", ["memory", "streamed text", "streamed Parquet", "frame", "file"])
+def test_groups_and_times_travel_with_their_rows(way, client, tmp_path):
+    row = np.arange(900)
+    frame = pd.DataFrame(
+        {"x": np.where(row % 10, row, np.nan), "y": row, "firm": [f"f{i // 7}" for i in row]}
+    )
+    frame["day"] = pd.to_datetime(row, unit="D").strftime("%Y-%m-%d")
+    frame.to_csv(text := tmp_path / "firms.csv", index=False)
+    frame.to_parquet(parquet := tmp_path / "firms.parquet")
+    data, options = {
+        "memory": (frame, {}),
+        "streamed text": (text, {"stream": True}),
+        "streamed Parquet": (parquet, {"stream": True}),
+        "frame": (dd.from_pandas(frame, 4), {}),
+        "file": (text, {"scheduler": client}),
+    }[way]
+    dataset = as_dataset(data, "y", extras={"group": "firm", "time": "day"}, **options)
+    assert dataset.encoding.names == ("x",)
+    for block, n_rows in ((dataset.rows.collect(), 810), (dataset.rows.sample(100), 100)):
+        assert block.n == n_rows and (block.extras["time"] == block.y).all()
+        assert ((np.diff(block.extras["group"]) == 0) == (np.diff(block.y // 7) == 0)).all()
 
 
 def test_a_file_that_the_workers_cannot_see(client, tmp_path):

@@ -170,13 +170,13 @@ def test_a_dash_is_missing_only_among_numbers():
     assert dataset.encoding.names == ("rhesus=-", "x") and block.n == 4
 
 
-def test_labels_beside_the_rows():
-    dataset, block = read(PANDAS, label="city")
-    codes = dataset.labels(block.ids[[0, 1, 3]])
-    assert "city" not in dataset.encoding.origins and codes[0] == codes[2] != codes[1]
+def test_groups_and_times_beside_the_rows():
+    dataset, block = read(PANDAS, extras={"group": "city", "time": "day"})
+    codes = block.extras["group"]
+    assert not {"city", "day"} & set(dataset.encoding.origins) and codes[0] == codes[3] != codes[1]
+    assert block.extras["time"].tolist() == expected(ROWS)[0][:, 2].tolist()
     with pytest.raises(sf.DataError, match="'Bonn' at row 0"):
-        dataset.labels(block.ids, ordered=True)
-    assert read(PANDAS, label="day")[0].labels(block.ids).tolist() == expected(ROWS)[0][:, 2].tolist()
+        read(PANDAS, extras={"time": "city"})
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def compare(
     scheme: Scheme = "group" if groups is not None else "shuffled" if time is None else "time"
     labels, max_k = time if groups is None else groups, whole_number("max_k", max_k)
     if isinstance(labels, str):
-        reading["label"] = labels
+        reading["extras"] = {scheme: labels}
     elif labels is not None:
         labels = as_labels(labels, data, scheme)
     dataset = as_dataset(data, target, features=features, weights=weights, caller=compare, **reading)
@@ -105,7 +105,7 @@ def compare(
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
     sample = with_rows(dataset, rows)
-    split = Folds.of(scheme, labels_of(dataset, rows.ids, labels, scheme), folds, seed)
+    split = Folds.of(scheme, labels_of(dataset, rows, labels, scheme), folds, seed)
     split.check()
     if scheme == "shuffled":
         first = originals(Compact.of(dataset.encoding).block(rows), np.ones(rows.n))

@@ -66,7 +66,7 @@ def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> l
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:
     """The same table with only these rows. They keep their ids."""
-    return replace(dataset, rows=ArrayRows.of(block), labels=None)
+    return replace(dataset, rows=ArrayRows.of(block))
 
 
 def with_given_levels(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN | None:

@@ -11,6 +11,7 @@ from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.dataset import Dataset
 from steadfit.data.pairing import check_paired
+from steadfit.rows import Block
 from steadfit.tables.kinds import is_file
 
 Scheme = Literal["shuffled", "group", "time"]
@@ -86,18 +87,20 @@ def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     return labels
 
 
-def labels_of(dataset: Dataset, ids: Ints, given: str | NDArray[Any] | None, scheme: Scheme) -> NDArray[Any]:
+def labels_of(
+    dataset: Dataset, rows: Block, given: str | NDArray[Any] | None, scheme: Scheme
+) -> NDArray[Any]:
     """The group or time of these rows, from a column or an array. Without either, their ids."""
     if given is None:
-        return ids
+        return rows.ids
     if not isinstance(given, str):
-        labels = given[ids]
-    elif dataset.labels is None:
+        labels = given[rows.ids]
+    elif scheme not in rows.extras:
         raise UsageError(f"The data has no column {given!r}: give groups or time as one value a row.")
     else:
-        labels = dataset.labels(ids, ordered=scheme == "time")
+        labels = rows.extras[scheme]
     for position in np.flatnonzero([_is_missing(label) for label in labels])[:1]:
-        raise DataError(f"The group or time is missing at {dataset.place(ids[position])}.")
+        raise DataError(f"The group or time is missing or unreadable at {dataset.place(rows.ids[position])}.")
     return labels
 
 

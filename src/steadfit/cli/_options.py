@@ -93,14 +93,15 @@ def with_options(name: str, parameters: list[inspect.Parameter]) -> Callable[[Co
 def with_dataset(command: Command) -> Command:
     """Add FILE, --target and the reading options. The command gets the loaded table as `dataset`.
 
-    If `dataset` defaults to None, FILE may be left out. A `groups` or `time` option names `dataset.labels`.
+    If `dataset` defaults to None, FILE may be left out. A `groups` or `time` option fills `Block.extras`.
     """
 
     def run(file: str | None, **options: Any) -> None:
         reading = _take(options, _COLUMNS + READING)
         if file is None and reading:
             raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
-        reading["label"] = options.get("groups") or options.get("time")
+        roles = {"group": options.get("groups"), "time": options.get("time")}
+        reading["extras"] = {role: name for role, name in roles.items() if name}
         command(dataset=None if file is None else _load(file, reading), **options)
 
     default = inspect.signature(command).parameters["dataset"].default

@@ -1,9 +1,7 @@
 """Rows, with the names and notes that go with them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from steadfit.core.arrays import Floats
 from steadfit.data.encoding import Encoding
 from steadfit.rows import Rows
 from steadfit.tables.places import Places
@@ -16,7 +14,6 @@ class Dataset:
     n_dropped: int = 0
     notes: tuple[str, ...] = ()  # what was decided or left out while reading
     places: Places = field(default_factory=Places)
-    labels: Callable[..., Floats] | None = None  # the column named by `label=`, for some of `Block.ids`
 
     @property
     def sources(self) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """From a file or frame to Rows, by the same steps in memory, streamed and on a cluster."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from steadfit.core.errors import UsageError
@@ -12,9 +11,7 @@ from steadfit.data.local import LocalStore
 from steadfit.data.store import Layout, Store
 from steadfit.rows import Rows
 from steadfit.tables.kinds import is_file
-from steadfit.tables.labels import read_labels
 from steadfit.tables.learn import learn
-from steadfit.tables.names import Names
 from steadfit.tables.options import Options, Request
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.sources.opening import open_files
@@ -37,16 +34,14 @@ def load(data: Any, target: Any, features: Any, weights: Any, options: Options, 
         table, target, weights = (open_dask_frame if on_cluster else _open_frame)(data, target, weights)
 
     request = Request.of(table.names, target, features, weights, options)
-    names = [table.names[j] for j in dict.fromkeys((*request.outcomes, *request.features))]
-    label = None if options.label is None else table.names[Names(table.names).find(options.label)]
+    names = request.used
     store = ClusterStore(table, names) if on_cluster else LocalStore(table, names, options.stream)
     learnt = learn(table, request, options, store.first, store.scan)
 
     plan = learnt.plan
     encoding = Encoding.of(plan.features, request.powers, plan.outcomes[0].name, len(table.names))
     layout = _with_learnt_terms(Layout(plan, encoding, learnt.n_rows), store)
-    labels = None if label is None else partial(read_labels, table, label, options)
-    return Dataset(store.rows(layout), layout.encoding, learnt.n_dropped, learnt.notes, table.places, labels)
+    return Dataset(store.rows(layout), layout.encoding, learnt.n_dropped, learnt.notes, table.places)
 
 
 def _open_frame(data: Any, target: Any, weights: Any) -> tuple[Table, Any, Any]:

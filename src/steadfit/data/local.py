@@ -76,7 +76,9 @@ class LocalStore(Store):
             for chunk in self.held:
                 self.reservoir.add(chunk)
                 self.stored.append(partial(chunk.take, slice(None)))
-        names = [field.name for field in layout.plan.columns]
+        names = list(
+            dict.fromkeys(field.name for field in (*layout.plan.columns, *layout.plan.extras.values()))
+        )
         sources = self.stored or [partial(_usable, layout.plan, chunk) for chunk in self.table.chunks(names)]
         return StreamedRows(
             [partial(_blocks, layout, source) for source in sources],

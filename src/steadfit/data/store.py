@@ -38,15 +38,21 @@ class Layout:
 
     def blocks(self, chunk: TypedChunk) -> Iterator[Block]:
         """The rows of one chunk, in blocks that fit the cache."""
-        arrays, n_outcomes = chunk.arrays(self.plan.columns), len(self.plan.outcomes)
-        by_name = dict(zip((field.name for field in self.plan.columns), arrays, strict=True))
+        arrays, n_outcomes, n_fields = (
+            chunk.arrays(self.plan.columns),
+            len(self.plan.outcomes),
+            len(self.plan.columns),
+        )
+        by_name = dict(zip((field.name for field in self.plan.columns), arrays, strict=False))
         features = [by_name[field.name] for field in self.encoding.inputs]
+        extras = dict(zip(self.plan.extras, arrays[n_fields:], strict=True))
         size = block_rows(self.encoding.design([x[:0] for x in features], 0, self.coded))
         for start in range(0, len(chunk.ids), size):
             rows = slice(start, start + size)
             y, *w = (values[rows].copy() for values in arrays[:n_outcomes])  # they may be the user's own
             design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
-            yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows])
+            beside = {role: values[rows].copy() for role, values in extras.items()}
+            yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows], beside)
 
 
 class Store(ABC):

@@ -30,7 +30,7 @@ def learn(
     table: Table, request: Request, options: Options, first: Chunk, scan: Callable[[Plan], Tally]
 ) -> Learnt:
     """`scan(plan)` reads the table, and adds up the tallies that `examine` gives for its chunks."""
-    names = [table.names[j] for j in (*request.outcomes, *request.features)]
+    names = request.used
     surveys = {name: first.sound.survey(name, options.missing) for name in names}
     plan = make_plan(table, request, surveys, options)
     lookalikes: list[int] = []

@@ -40,7 +40,7 @@ class Options:
     categories: Any = None
     numbers: Any = None
     powers: Any = None  # {"height": 3}, or "height:3"
-    label: Any = None  # a column kept beside the rows for `Dataset.labels`, and no feature unless named
+    extras: Mapping[str, Any] = field(default_factory=dict)  # columns for `Block.extras`: "group", "time"
     stream: bool | None = None
 
     @classmethod
@@ -85,6 +85,7 @@ class Request:
     categories: frozenset[int] = frozenset()
     numbers: frozenset[int] = frozenset()
     powers: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    extras: Mapping[str, int] = field(default_factory=dict)  # by role; no features unless named as such
 
     @classmethod
     def of(
@@ -99,8 +100,9 @@ class Request:
         if y == w:
             raise UsageError(f"{quote(columns[y])} cannot be both the target and the weights.")
         excluded = set(names.find_all(options.exclude))
-        if options.label is not None and features is None:
-            excluded.add(names.find(options.label))
+        extras = {role: names.find(name) for role, name in options.extras.items()}
+        if features is None:
+            excluded.update(extras.values())
         categories, numbers = names.find_all(options.categories), names.find_all(options.numbers)
         for position in categories & numbers:
             raise UsageError(f"{quote(columns[position])} cannot be both categories and numbers.")
@@ -119,12 +121,17 @@ class Request:
             )
         ordered = {j: tuple(sorted(degrees)) for j, degrees in powers.items()}
         named = categories | numbers | frozenset(powers)
-        return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered)
+        return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered, extras)
 
     @property
     def outcomes(self) -> tuple[int, ...]:
         """The target, then the weights if there are any."""
         return (self.target,) if self.weights is None else (self.target, self.weights)
+
+    @property
+    def used(self) -> list[str]:
+        """The names of all the columns to read."""
+        return [self.names[j] for j in dict.fromkeys((*self.outcomes, *self.features, *self.extras.values()))]
 
 
 def _term(names: Names, item: Any, mark: str) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, plural, quote
-from steadfit.tables.cells.notation import has_remarks, holds_values
+from steadfit.tables.cells.notation import has_remarks, holds_values, misfits
 from steadfit.tables.cells.spelling import FLAG, NA
 from steadfit.tables.cells.survey import MANY_WORDS, Survey
 from steadfit.tables.conventions import Conventions
@@ -25,6 +25,7 @@ class Plan:
 
     outcomes: tuple[Field, ...]  # the target, then the weights if there are any
     features: tuple[Field, ...]
+    extras: Mapping[str, Field]  # by role. A flaw in one of these leaves no row out
     missing: tuple[str, ...]
     is_page: bool
     totals: tuple[int, ...] = ()  # the ids of rows that sum up others
@@ -42,6 +43,7 @@ def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], opt
     judge = _Judge(table, request, Conventions.of(table, surveys.values(), options))
     outcomes = tuple(judge.outcome(j, surveys[table.names[j]]) for j in request.outcomes)
     features = tuple(filter(None, (judge.feature(j, surveys[table.names[j]]) for j in request.features)))
+    extras = {role: judge.extra(role, j, surveys[table.names[j]]) for role, j in request.extras.items()}
     notes = [f"Left out {columns(names)}: {reason}." for reason, names in judge.left_out.items()]
     if request.features and not features:
         judge.problems.append(" ".join(["No column is left to predict from.", *notes]))
@@ -50,7 +52,7 @@ def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], opt
     )
     notes += _readings(outcomes + features)
     found = tuple(surveys), sure, tuple(notes), tuple(judge.problems)
-    return Plan(outcomes, features, options.missing, table.is_page, (), *found)
+    return Plan(outcomes, features, extras, options.missing, table.is_page, (), *found)
 
 
 class _Judge:
@@ -105,6 +107,16 @@ class _Judge:
         if survey.mostly_distinct and survey.distinct >= survey.filled:
             self.problems.append(f"Column {quote(name)} is {IDENTIFIERS}. Leave it out, or use --categories.")
         return self._category(position, survey, cased=False)
+
+    def extra(self, role: str, position: int, survey: Survey) -> Field:
+        """Numbers or times if it holds them. Groups may be any text, and get no list of levels."""
+        column = self._as_values(position, survey.kind, survey)
+        if not misfits(column, survey) or (role == "time" and holds_values(column, survey)):
+            return self._undoubted(replace(column, clock=column.clock or "h:m"), survey)
+        if role == "time":
+            mixture = self.conventions.mixture(column, survey)
+            self.problems.append(f"The rows cannot be put in order. {mixture}")
+        return Field(column.name, "category", position, column.missing, (NA,) if survey.keeps_na else ())
 
     def _as_values(self, position: int, kind: str, survey: Survey) -> Field:
         column = Field(self.table.names[position], kind, position, self.conventions.options.missing)

@@ -15,7 +15,7 @@ from steadfit.tables.cells.survey import Survey
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.field import MAX_LEVELS, Field
 from steadfit.tables.names import key
-from steadfit.tables.parsing import MISSING, Flaw, parse
+from steadfit.tables.parsing import MISSING, Flaw, extra_values, parse
 from steadfit.tables.places import FILE_STRIDE, Places
 from steadfit.tables.plan import Plan
 from steadfit.tables.screening import Extremes
@@ -110,7 +110,7 @@ class Tally:
 
 def usable(plan: Plan, chunk: Chunk) -> TypedChunk:
     """The rows of a chunk that take part in the fit."""
-    whole, flaws = parse(_without_totals(plan, chunk).sound, plan.columns)
+    whole, flaws = _parse(plan, _without_totals(plan, chunk).sound)
     return _kept(plan, whole, _flawless(whole, flaws))
 
 
@@ -118,7 +118,7 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     """`usable`, and all that the chunk tells about the table."""
     chunk = _without_totals(plan, chunk)
     sound = chunk.sound
-    whole, flaws = parse(sound, plan.columns)
+    whole, flaws = _parse(plan, sound)
     flawless = _flawless(whole, flaws)
     kept = _kept(plan, whole, flawless)
 
@@ -160,6 +160,13 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
         },
         (runs_of(sound, [whole.values[j] for j in numeric.values()], flawless),) if summed else (),
     )
+
+
+def _parse(plan: Plan, sound: Chunk) -> tuple[TypedChunk, list[Flaw]]:
+    """The plan's columns, then its extras."""
+    whole, flaws = parse(sound, plan.columns)
+    whole.values.extend(extra_values(sound, column) for column in plan.extras.values())
+    return whole, flaws
 
 
 def _without_totals(plan: Plan, chunk: Chunk) -> Chunk:
