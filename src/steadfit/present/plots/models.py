@@ -44,7 +44,7 @@ def loss_by_k(model: KNN | Comparison, ax: Axes | None = None) -> Axes:
 def comparison(result: Comparison, measure: str | None = None, ax: Axes | None = None) -> Axes:
     """Each model's cross-validated "mae" or "rmse", with its standard error. By default, what judged them."""
     check_result(result, Comparison)
-    measure = (measure or ("rmse" if result.judge.name == "MSE" else "mae")).lower()
+    measure = (measure or ("rmse" if result.judge.exact_form == "squared" else "mae")).lower()
     if measure not in ("mae", "rmse"):
         raise UsageError(f"measure must be 'mae' or 'rmse', not {measure!r}.")
     ax = axes_or_new(ax)
