@@ -56,10 +56,13 @@ class Study:
         p = dataset.rows.n_columns - max(widths, default=0)
         usual = LOSSES if p <= WIDE else LOSSES[:-1]
         losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
-        fit = partial(_fit, dataset, Problem(dataset.rows))
+        fit_under = partial(_fit, dataset, Problem(dataset.rows))
         compared = partial(compare, loss=loss, losses=list(losses.values()), groups=groups, time=time)
-        steps: dict[str, Callable[[], Any]] = {name: partial(fit, each) for name, each in losses.items()}
-        steps |= {SUSPECTS: partial(outliers, dataset)} if p <= WIDE else {}
+        steps: dict[str, Callable[[], Any]] = {
+            name: partial(fit_under, each) for name, each in losses.items()
+        }
+        if p <= WIDE:
+            steps[SUSPECTS] = partial(outliers, dataset)
         steps[COMPARISON] = partial(compared, dataset)
         limit = f"That takes minutes beyond {WIDE} terms, and there are {p:,}. It can be run by itself:"
         apart = {"MM": "steadfit fit --loss mm", SUSPECTS: "steadfit outliers"}

@@ -14,15 +14,9 @@ def command(
     model: Annotated[str, typer.Argument(metavar="MODEL.json", help="A model written by --save.")],
     file: Annotated[str, FILE],
     reading: dict[str, Any],
-    output: Annotated[
-        str, option("OUT.csv", "Where to write. Default: -, standard output.", "--output", "-o")
-    ] = "-",
-    interval: Annotated[
-        bool, option(None, "Add the bounds of a 95% prediction interval.", "--interval")
-    ] = False,
-    level: Annotated[
-        float | None, option("P", "Add those of an interval of this level, such as 0.8.")
-    ] = None,
+    output: Annotated[str, option("OUT.csv", "Default: standard output.", "--output", "-o")] = "-",
+    interval: Annotated[bool, option(None, "Add a 95% prediction interval.", "--interval")] = False,
+    level: Annotated[float | None, option("P", "Add an interval of this level, such as 0.8.")] = None,
 ) -> None:
     """Predict from a saved model: the table's own rows as CSV, with a prediction added to each."""
     from steadfit.models.load import load

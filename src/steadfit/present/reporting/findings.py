@@ -10,7 +10,7 @@ from steadfit.present.reporting.recommendation import recommendation
 from steadfit.terms import Powers
 from steadfit.text.document import Section
 
-MOST_EFFECTS, MOST_GROUPS = 5, 3
+MOST_EFFECTS, MOST_GROUPS, MOST_NAMES = 5, 3, 6
 FEW_ROWS = 20
 HIGH_VIF = 10
 MUCH = 0.05  # of the rows
@@ -21,9 +21,8 @@ def findings(study: Study) -> list[Section]:
         value = trimmed(study.sample.y[0], 10)
         words = f"{named(study.target)} is {value} in every row, so no feature can explain it."
         return [Section("There is nothing to predict", [words])]
-    care = _cautions(study)
-    found = [recommendation(study), _features(study), _suspects(study)]
-    return found + [Section("Read with care", points=care)] * bool(care)
+    found, care = [recommendation(study), _features(study), _suspects(study)], _cautions(study)
+    return [*found, Section("Read with care", points=care)] if care else found
 
 
 def effect_words(effect: Effect) -> str:
@@ -31,10 +30,10 @@ def effect_words(effect: Effect) -> str:
     if effect.kind == "curve":
         reach = significant(effect.change)
         return f"{name}: a curve that moves the prediction by up to {reach} among nine rows in ten."
-    if isinstance(step, float):
-        condition = (
-            "where it is 1 and not 0" if effect.kind == "switch" else f"for each increase of {trimmed(step)}"
-        )
+    if effect.kind == "switch":
+        condition = "where it is 1 and not 0"
+    elif isinstance(step, float):
+        condition = f"for each increase of {trimmed(step)}"
     elif effect.kind == "period":
         condition = f"for each {step} later"
     else:
@@ -54,23 +53,21 @@ def _features(study: Study) -> Section:
     if isinstance(reason := fit.errors_or_reason(), str):
         return Section("The effects of the features cannot be told from chance", [reason])
     clear = [effect for effect in effects if effect.clear]
-    unclear = [named(effect.column.name) for effect in effects if not effect.clear]
+    unclear = [effect.column.name for effect in effects if not effect.clear]
     allowing = ", allowing for the number of terms tried" * (fit.rank > 2)
-    doubt = (
-        f"Chance could explain the linear effect of {joined(unclear, most=6)}{allowing}." if unclear else ""
-    )
+    doubts = [f"Chance could explain the linear effect of {_names(unclear)}{allowing}."] if unclear else []
     if not clear:
-        return Section("No feature has a clear linear effect", [doubt])
+        return Section("No feature has a clear linear effect", doubts)
     points = [effect_words(effect) for effect in clear[:MOST_EFFECTS]]
-    if smaller := [named(effect.column.name) for effect in clear[MOST_EFFECTS:]]:
-        points.append(f"Smaller, but clear: {joined(smaller, most=6)}.")
+    if smaller := [effect.column.name for effect in clear[MOST_EFFECTS:]]:
+        points.append(f"Smaller, but clear: {_names(smaller)}.")
     held = ", with the other features held fixed, largest first" * (len(effects) > 1)
     words = (
         f"How {named(study.target)} differs under the {fit.loss.name} fit{held}. "
         "These are associations in this table, and need not be causes."
     )
     title = f"{named(clear[0].column.name)} matters{' most' * (len(clear) > 1)}"
-    return Section(title, [words], points + [doubt] * bool(doubt))
+    return Section(title, [words], points + doubts)
 
 
 def _suspects(study: Study) -> Section:
@@ -85,14 +82,12 @@ def _suspects(study: Study) -> Section:
     worst = found.suspects[0]
     value, expected = found.cell_texts(worst)
     groups = found.shared[:MOST_GROUPS]
-    points, told = [group.sentence for group in groups], any(worst in group.suspects for group in groups)
-    points.append(
-        f"{'The worst' if len(found) > 1 else 'It'} is in {worst.place}: {named(worst.column)} is {value}, "
-        f"where the rest of the row suggests {expected}."
-        + f" Likely cause: {worst.cause}."
-        * bool(worst.cause and not told)
-    )
-    title = f"{counted(len(found), 'cell')} look{'s' * (len(found) == 1)} wrong"
+    subject, verb = ("It", "looks") if len(found) == 1 else ("The worst", "look")
+    cell = f"{named(worst.column)} is {value}, where the rest of the row suggests {expected}"
+    points = [*(group.sentence for group in groups), f"{subject} is in {worst.place}: {cell}."]
+    if worst.cause and not any(worst in group.suspects for group in groups):
+        points[-1] += f" Likely cause: {worst.cause}."
+    title = f"{counted(len(found), 'cell')} {verb} wrong"
     return Section(title, [f"{_pull(study, found)} Nothing was changed or removed."], points)
 
 
@@ -127,10 +122,14 @@ def _cautions(study: Study) -> list[str]:
     terms = zip(fit.names, fit.encoding.kinds, fit.collinearity().vif, strict=True)
     curved = {term.field.name for term in fit.encoding.terms if isinstance(term, Powers)}
     tangled = [name for name, kind, vif in terms if kind in ("number", "time") and HIGH_VIF < vif < np.inf]
-    if fit.df > 0 and (tangled := [named(name) for name in tangled if name not in curved]):
+    if fit.df > 0 and (tangled := [name for name in tangled if name not in curved]):
         found.append(
-            f"The other features almost determine {joined(tangled, most=6)} (variance inflation above "
+            f"The other features almost determine {_names(tangled)} (variance inflation above "
             f"{HIGH_VIF}). Predictions are unharmed, but do not read such a coefficient on its own."
         )
     unfinished = {name: each for name, each in study.fits.items() if not each.converged}
     return found + [f"The {name} fit did not converge. {each.message}" for name, each in unfinished.items()]
+
+
+def _names(columns: list[str]) -> str:
+    return joined([named(name) for name in columns], most=MOST_NAMES)
