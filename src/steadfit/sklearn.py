@@ -13,6 +13,7 @@ from steadfit.core.wording import install_hint
 from steadfit.data.inputs import as_design
 from steadfit.data.pairing import check_paired
 from steadfit.losses import as_loss
+from steadfit.models.base import warn_of_rows
 from steadfit.solvers import as_solver
 
 try:
@@ -23,6 +24,8 @@ except ImportError as error:
     raise ImportError(f"The estimators need scikit-learn: {install_hint('sklearn')}.") from error
 
 __all__ = ["KNNRegressor", "LinearRegressor"]
+
+UNSETTLED = "it depends on columns whose effects the training data cannot tell apart"
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -43,14 +46,16 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             super().set_params(**{owner: _changed(owner, self.get_params().get(owner), settings)})
         return self
 
-    def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         """Steadfit checks values in its first pass, so plain arrays skip `validate_data` and its cost."""
+        check_paired(X=X, y=y, sample_weight=sample_weight)
         if _is_ready(X, 2) and _is_ready(y, 1):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
-            return X, y
-        X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=True)
-        return X, y
+        else:
+            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False, y_numeric=True)
+        # In scikit-learn one number stands for every row.
+        return X, y, np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
 
     def _new_data(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -99,18 +104,21 @@ class LinearRegressor(_Regressor):
         self.loss, self.solver, self.fit_intercept = loss, solver, fit_intercept
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_paired(X=X, y=y, sample_weight=sample_weight)
-        X, y = self._training_data(X, y)
-        weights = _weights(sample_weight, len(y))
+        X, y, weights = self._training_data(X, y, sample_weight)
         fit = sf.fit(X, y, loss=self.loss, solver=self.solver, weights=weights, intercept=self.fit_intercept)
         if fit.status not in (sf.Status.CONVERGED, sf.Status.ON_GRID):
             warnings.warn(f"Not converged: {fit.status}. {fit.message}", ConvergenceWarning, stacklevel=2)
         self.coef_, self.intercept_, self.loss_ = fit.coef.copy(), fit.intercept, fit.loss
         self.objective_, self.converged_, self.status_ = fit.objective, fit.converged, fit.status
+        self._estimability = fit.figures.estimability if fit.aliased else None
         return self
 
     def predict(self, X: Any) -> Floats:
-        predictions: Floats = self._new_data(X) @ self.coef_ + self.intercept_
+        X = self._new_data(X)
+        if self._estimability:  # every row gets a number, as scikit-learn expects
+            rows = np.flatnonzero(self._estimability.unknown(as_design(X))).tolist()
+            warn_of_rows(X.shape[0], {}, dict.fromkeys(rows, UNSETTLED), stacklevel=3)
+        predictions: Floats = X @ self.coef_ + self.intercept_
         return predictions
 
 
@@ -143,9 +151,7 @@ class KNNRegressor(_Regressor):
         self.k, self.max_k, self.scale, self.weighting, self.loss = k, max_k, scale, weighting, loss
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_paired(X=X, y=y, sample_weight=sample_weight)
-        X, y = self._training_data(X, y)
-        weights = _weights(sample_weight, len(y))
+        X, y, weights = self._training_data(X, y, sample_weight)
         if len(y) == 1 and weights is None and self.k not in (None, 1):  # in the words scikit-learn expects
             raise DataError(f"k is {self.k}, but the data has only 1 sample.")
         model = sf.knn(
@@ -157,8 +163,3 @@ class KNNRegressor(_Regressor):
     def predict(self, X: Any) -> Floats:
         design = as_design(self._new_data(X)).as_float()
         return self.model_.predict_design(design)
-
-
-def _weights(sample_weight: Any, n: int) -> Any:
-    """In scikit-learn one number stands for every row."""
-    return np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight

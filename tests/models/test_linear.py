@@ -6,8 +6,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadfit as sf
-from steadfit.models.codec import from_plain, to_plain
-from steadfit.models.saved_fit import SavedFit
 
 
 class LogCosh(sf.Loss):
@@ -21,12 +19,8 @@ def table(n=200):
     return X, 1 + X @ [2, -1] + rng.standard_normal(n)
 
 
-def plain(fit):
-    return to_plain(fit.to_saved())
-
-
 def through_json(fit):
-    return sf.Fit.from_saved(from_plain(SavedFit, json.loads(json.dumps(plain(fit), allow_nan=False))))
+    return sf.Fit.from_plain(json.loads(json.dumps(fit.to_plain(), allow_nan=False)))
 
 
 def through_pickle(fit):
@@ -44,7 +38,7 @@ def test_a_model_survives_without_its_training_data(loss, trip):
     assert_array_equal(back.predict(X), fit.predict(X))
     assert_array_equal(back.predict_interval(X, 0.8), fit.predict_interval(X, 0.8))
     assert back.summary("classical") == fit.summary("classical")
-    assert plain(trip(back)) == plain(fit)
+    assert trip(back).to_plain() == fit.to_plain()
     with pytest.raises(sf.DataError, match="training data"):
         back.influence()
 
@@ -81,10 +75,10 @@ def test_a_model_whose_data_has_changed_is_kept_without_intervals(trip):
     ids=str,
 )
 def test_a_damaged_state_is_refused(damage):
-    saved = plain(sf.fit(*table()))
+    saved = sf.fit(*table()).to_plain()
     (saved if damage.keys() <= saved.keys() else saved["figures"]).update(damage)
     with pytest.raises((KeyError, ValueError)):
-        sf.Fit.from_saved(from_plain(SavedFit, saved))
+        sf.Fit.from_plain(saved)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.float32, np.int16, np.ndarray.tolist])

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
 import steadfit as sf
+from steadfit.sklearn import LinearRegressor
 
 pytestmark = pytest.mark.filterwarnings("error::steadfit.PredictionWarning")
 
@@ -90,6 +92,39 @@ def test_far_values_in_arrays_of_any_size(make, n, rows):
     model.predict(new)
     new[rows, 2] *= 100
     assert f"for {len(new[rows]):,} of {n:,} rows" in warned(model.predict, new)[1]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("row", [0, 54_321, 199_999])
+def test_one_far_cell_that_hardly_moves_its_prediction(row, order, kept):
+    rng = np.random.default_rng(0)
+    X, new = rng.standard_normal((500, 3)), np.array(rng.standard_normal((200_000, 3)), order=order)
+    model = kept(sf.fit(X, X @ [1, 1, 1e-9]))
+    assert_allclose(model.predict(new), new @ [1, 1, 1e-9], atol=1e-12)
+    new[row, 2] = -1000
+    assert f"Row {row}: 'x2' is far" in warned(model.predict, new)[1]
+    new[row, 2] = np.nan
+    with pytest.raises(sf.DataError, match=f"row {row}, column 2"):
+        model.predict(new)
+
+
+@pytest.mark.parametrize("column", [0, 70])
+def test_far_values_in_sparse_columns(column, kept):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 2, (4000, 100)) * (rng.random((4000, 100)) < 0.02)
+    X[:, 0] = rng.integers(70, 83, 4000)
+    model = kept(sf.fit(csr_array(X[:3000]), rng.standard_normal(3000)))
+    model.predict(csr_array(X))
+    X[5, column] = 1980
+    assert f"Row 5: 'x{column}' is far" in warned(model.predict, csr_array(X))[1]
+
+
+def test_an_estimator_answers_a_row_that_it_cannot_know_with_a_warning():
+    X = np.random.default_rng(0).standard_normal((30, 2)) @ [[1, 0, 1], [0, 1, 1]]
+    model = LinearRegressor().fit(X, X[:, 2])
+    model.predict(X)
+    values, text = warned(model.predict, np.array([[1.0, 1, 2], [1, 1, 0]]))
+    assert np.isfinite(values).all() and "1 of 2 rows" in text and "Row 1:" in text
 
 
 def test_far_dates_and_powers():

@@ -66,8 +66,7 @@ class Encoding:
             raise DataError(f"A category or power would share the name {repeated} with a column. Rename it.")
         return cls(names, target, terms, width)
 
-    def check(self) -> None:
-        """For one that was loaded."""
+    def check_loaded(self) -> None:
         for term in self.columns:
             field, is_category = term.field, isinstance(term, Category)
             inside = field.position < (self.array_width or self.width)
@@ -100,6 +99,14 @@ class Encoding:
     def origins(self) -> tuple[str, ...]:
         """For each column of X, the name of the column that it comes from."""
         return tuple(term.field.name for term in self.terms for _ in range(term.width))
+
+    @once
+    def number_columns(self) -> Ints:
+        """In X, the first column of each term that is no category."""
+        if not self.columns:
+            return np.arange(len(self.names))
+        placed = zip(self.terms, self.spans, strict=True)
+        return np.array([span.start for term, span in placed if not isinstance(term, Category)], np.int64)
 
     @once
     def n_stored(self) -> int:

@@ -14,7 +14,7 @@ from steadfit.core.wording import counted, listing, plural, printable
 from steadfit.data.dataset import Dataset
 from steadfit.data.encoding import Batch, Encoding
 from steadfit.models.storage import write_model
-from steadfit.rows import Dense, Design
+from steadfit.rows import Design
 
 OVERFLOW = "the values are too large to predict from"
 SHOWN_CAUSES, SHOWN_ROWS = 3, 5  # in a warning
@@ -47,10 +47,14 @@ class Model(ABC):
         """On the rows that lie far outside the training rows."""
 
     @abstractmethod
-    def to_saved(self) -> Any:
-        """The dataclass that its file holds."""
+    def to_plain(self) -> dict[str, Any]:
+        """What its file holds."""
 
-    def predict_unless_odd(self, X: Floats) -> Floats | None:
+    @classmethod
+    @abstractmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Model": ...
+
+    def predict_if_ordinary(self, X: Floats) -> Floats | None:
         """A quicker way for numbers that are yet to be checked. None if some row may need a word."""
         return None
 
@@ -79,7 +83,7 @@ class Model(ABC):
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `sf.load`: whole or not at all, and never over its data."""
-        write_model(path, self.kind, self.to_saved, self.dataset.sources if self.dataset else ())
+        write_model(path, self.kind, self.to_plain, self.dataset.sources if self.dataset else ())
 
     def _predictions(self, design: Design, reasons: dict[int, str], margins: Margins | None) -> Predictions:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -98,22 +102,22 @@ class Model(ABC):
 
     def _predict_and_warn(self, new: Any, margins: Margins | None = None) -> list[Floats]:
         """The predictions, then their bounds if there are margins."""
-        X = self.encoding.as_it_stands(new)
-        if X is not None and (values := self.predict_unless_odd(X)) is not None:
-            return [values, *(values + margin for margin in (margins(Dense(X)) if margins else ()))]
+        X = None if margins else self.encoding.as_it_stands(new)
+        if X is not None and (values := self.predict_if_ordinary(X)) is not None:
+            return [values]
         found = self._predictions(*self.encoding.read(new), margins)
-        of_all = f"of {counted(len(found.values), 'row')}"
-        sentences = [
-            f"{opening} for {len(causes):,} {of_all}, counting from 0. {_by_cause(causes)}"
-            for opening, causes in (
-                ("No prediction (NaN)", found.reasons),
-                ("A doubtful prediction", found.remarks),
-            )
-            if causes
-        ]
-        if sentences:
-            warnings.warn(printable(" ".join(sentences)), PredictionWarning, stacklevel=3)
+        warn_of_rows(len(found.values), found.reasons, found.remarks, stacklevel=4)
         return [found.values, *(found.bounds or ())]
+
+
+def warn_of_rows(n_rows: int, reasons: dict[int, str], remarks: dict[int, str], stacklevel: int) -> None:
+    sentences = [
+        f"{opening} for {len(causes):,} of {counted(n_rows, 'row')}, counting from 0. {_by_cause(causes)}"
+        for opening, causes in (("No prediction (NaN)", reasons), ("A doubtful prediction", remarks))
+        if causes
+    ]
+    if sentences:
+        warnings.warn(printable(" ".join(sentences)), PredictionWarning, stacklevel=stacklevel)
 
 
 def _by_cause(causes: dict[int, str]) -> str:

@@ -1,10 +1,11 @@
 """Dataclasses to plain JSON values and back, by their declared types.
 
-A file may be damaged, so what comes back is checked: types here, and whatever else must hold in each
-class's `__post_init__`. The declarations alone say which classes are built; a file can name no other.
+A file may be damaged, so what comes back is checked: types here, and whatever else must hold in a class's
+`check_loaded`. The declarations alone say which classes are built; a file can name no other. A loss is
+kept by its name in the registry, and an attribute whose metadata says {"saved": False} is left out.
 """
 
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from enum import StrEnum
 from functools import cache
 from types import NoneType, UnionType
@@ -14,16 +15,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.errors import UsageError
+from steadfit.losses import NAMED, Loss, registered_name, settings_of
 
 T = TypeVar("T")
 
 TAG = "type"  # tells apart the classes that one place may hold
 
 
+@dataclass(frozen=True)
+class LossName(Loss):
+    """All that a file keeps of a user's own loss: loading runs no code, and predicting needs none."""
+
+    label: str
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    def value(self, r: Floats) -> Floats:
+        raise UsageError(f"A saved model keeps only the name of the loss {self.label}, not its code.")
+
+
 def to_plain(value: Any, kind: Any = None) -> Any:
     """JSON has no NaN or infinity, so those become null."""
     if isinstance(value, str):
         return str(value)  # an enumeration's too
+    if isinstance(value, Loss):
+        name = registered_name(value)
+        return to_plain(
+            {"kind": name, **settings_of(value)} if name else {"kind": "own", "name": str(value.name)}
+        )
     if is_dataclass(value):
         plain = {
             name: to_plain(getattr(value, name), each) for name, each in _attributes(value.__class__).items()
@@ -41,15 +63,16 @@ def to_plain(value: Any, kind: Any = None) -> Any:
 
 
 def from_plain(kind: type[T], plain: Any, name: str = "model") -> T:
-    """Raises ValueError, which names the entry at fault."""
+    """Raises ValueError or KeyError, which names the entry at fault."""
     value: T = _read(kind, plain, name)
     return value
 
 
-def check_array(name: str, values: NDArray[Any] | None, *shape: int, gaps: bool = False) -> None:
-    """For `__post_init__`. None passes, where the type allows it."""
-    if values is not None and (values.shape != shape or not (gaps or np.isfinite(values).all())):
-        raise ValueError(f"{name!r} must hold {' x '.join(map(str, shape))} finite numbers")
+def check_array(*shape: int, gaps: bool = False, **arrays: NDArray[Any] | None) -> None:
+    """For `check_loaded`: each must have this shape, and be finite unless it may have gaps. None passes."""
+    for name, values in arrays.items():
+        if values is not None and (values.shape != shape or not (gaps or np.isfinite(values).all())):
+            raise ValueError(f"{name!r} must hold {' x '.join(map(str, shape))} finite numbers")
 
 
 def _read(kind: Any, plain: Any, name: str) -> Any:
@@ -60,6 +83,8 @@ def _read(kind: Any, plain: Any, name: str) -> Any:
         return _read(_member(kind, plain, name), plain, name)
     if kind in (Floats, Ints):
         return _array(plain, name, whole=kind == Ints)
+    if kind is Loss:
+        return _loss(**plain)
     if is_dataclass(kind) and isinstance(plain, dict):
         return _instance(kind, plain)
     if origin is tuple and isinstance(plain, list):
@@ -76,10 +101,21 @@ def _read(kind: Any, plain: Any, name: str) -> Any:
 def _instance(kind: Any, plain: dict[str, Any]) -> Any:
     """An attribute with a default may be absent, so adding one leaves older files readable."""
     for field in fields(kind):
-        if field.name not in plain and field.default is MISSING:
-            raise ValueError(f"the entry {field.name!r} is missing")
+        if field.name not in plain and field.default is field.default_factory is MISSING:
+            raise KeyError(field.name)
     given = {name: each for name, each in _attributes(kind).items() if name in plain}
-    return kind(**{name: _read(each, plain[name], name) for name, each in given.items()})
+    instance = kind(**{name: _read(each, plain[name], name) for name, each in given.items()})
+    if hasattr(instance, "check_loaded"):
+        instance.check_loaded()
+    return instance
+
+
+def _loss(kind: str, **settings: Any) -> Loss:
+    if kind == "own":
+        return LossName(str(settings["name"]))
+    if kind not in NAMED:
+        raise ValueError(f"its loss is none of {', '.join(NAMED)}")
+    return NAMED[kind].from_settings(settings)
 
 
 def _member(union: Any, plain: Any, name: str) -> Any:

@@ -1,17 +1,17 @@
 """What a linear fit learns from its training rows beyond the coefficients: on request, or kept."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from steadfit import inference
+from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.data.encoding import Encoding
-from steadfit.inference import Errors, Estimability, Goodness, Noise, Unavailable
+from steadfit.inference import ERROR_KINDS, Errors, Estimability, Goodness, Noise, Unavailable
+from steadfit.models.codec import check_array
 from steadfit.models.extent import Extent
-from steadfit.rows import Design
 from steadfit.solvers import Problem, Solution
 
 T = TypeVar("T")
@@ -24,38 +24,59 @@ class KeptFigures:
     goodness: Goodness | str
     errors: dict[str, Errors] | str
     noise: Noise | str
-    estimability: Estimability | None
-    extent: Extent | None
+    estimability: Estimability | None = None
+    extent: Extent | None = None
 
     def kept(self) -> "KeptFigures":
         return self
 
-    def may_be_far(self, design: Design) -> bool:
-        return True
+    def extent_for(self, ends: Floats) -> Extent | None:
+        return self.extent
+
+    def check(self, encoding: Encoding) -> None:
+        """That they belong to a fit of these columns."""
+        width = len(encoding.names)
+        for kind in ERROR_KINDS if isinstance(self.errors, dict) else ():
+            errors = or_raise(self.errors)[kind]
+            check_array(width + 1, gaps=True, beta=errors.beta, stderr=errors.stderr)
+        if isinstance(noise := self.noise, Noise):
+            check_array(len(noise.quantiles), probabilities=noise.probabilities, quantiles=noise.quantiles)
+            rising = all((steps[1:] >= steps[:-1]).all() for steps in (noise.probabilities, noise.quantiles))
+            if not (
+                rising
+                and 0 < noise.probabilities[0] < 0.5 < noise.probabilities[-1] < 1
+                and noise.n >= noise.df > 0
+            ):
+                raise ValueError("'noise' does not hold quantiles in order")
+            if axes := noise.axes:
+                check_array(width, centre=axes.centre)
+                check_array(width + 1, levels=axes.levels)
+                check_array(width + 1, axes.basis.shape[-1], basis=axes.basis)
+        if self.estimability:
+            check_array(width + 1, self.estimability.probes.shape[-1], probes=self.estimability.probes)
+        if self.extent:
+            check_array(len(encoding.number_columns), gaps=True, **vars(self.extent))
+            if (self.extent.columns != encoding.number_columns).any():
+                raise ValueError("'extent' names the wrong columns")
 
 
-@dataclass(frozen=True, eq=False)
 class LiveFigures:
     """Each is worked out when first asked for. A failure is not kept: changed data may be put back."""
 
-    problem: Problem
-    solution: Solution
-    encoding: Encoding
+    def __init__(self, problem: Problem, solution: Solution, encoding: Encoding) -> None:
+        self.problem, self.solution, self.encoding = problem, solution, encoding
 
     @once
     def goodness(self) -> Goodness:
-        with _needed_for("R²"):
-            return inference.goodness(self.problem, self.solution, self.encoding.names, self.encoding.target)
+        return self._infer("R²", inference.goodness, self.encoding.names, self.encoding.target)
 
     @once
     def errors(self) -> dict[str, Errors]:
-        with _needed_for("standard errors"):
-            return inference.standard_errors(self.problem, self.solution, self.encoding.restatement)
+        return self._infer("standard errors", inference.standard_errors, self.encoding.restatement)
 
     @once
     def noise(self) -> Noise:
-        with _needed_for("prediction intervals"):
-            return inference.noise(self.problem, self.solution)
+        return self._infer("prediction intervals", inference.noise)
 
     @once
     def estimability(self) -> Estimability | None:
@@ -65,7 +86,7 @@ class LiveFigures:
     def extent(self) -> Extent | None:
         try:
             inference.check_unchanged(self.problem)
-            return Extent.of(self.problem.rows, self.encoding)
+            return Extent.of(self.problem, self.encoding)
         except DataError:  # the training rows are no longer to be had, and predicting must not need them
             return None
 
@@ -73,13 +94,19 @@ class LiveFigures:
         goodness, errors = or_reason(lambda: self.goodness), or_reason(lambda: self.errors)
         return KeptFigures(goodness, errors, or_reason(lambda: self.noise), self.estimability, self.extent)
 
-    def may_be_far(self, design: Design) -> bool:
-        """Most new rows are plainly not, and so cost no pass over the training rows for their extent."""
-        return not self._least_extent.holds(design)
+    def extent_for(self, ends: Floats) -> Extent | None:
+        """One to judge rows with these extremes by. Most are plainly near, and so cost no pass."""
+        return self._least_extent if self._least_extent.holds(ends) else self.extent
 
     @once
     def _least_extent(self) -> Extent:
-        return Extent.at_least(self.problem.moments.mean, self.problem.moments.deviation, self.encoding)
+        return Extent.at_least(self.problem, self.encoding)
+
+    def _infer(self, figure: str, infer: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return infer(self.problem, self.solution, *arguments)
+        except DataError as reason:
+            raise Unavailable(f"No {figure}. {reason}") from None
 
 
 def or_reason(work_out: Callable[[], T]) -> T | str:
@@ -93,11 +120,3 @@ def or_raise(figure: T | str) -> T:
     if isinstance(figure, str):
         raise Unavailable(figure)
     return figure
-
-
-@contextmanager
-def _needed_for(figure: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError as reason:
-        raise Unavailable(f"No {figure}. {reason}") from None

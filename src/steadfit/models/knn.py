@@ -14,12 +14,14 @@ from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference.uncertainty import tail
 from steadfit.losses import Loss, as_loss
+from steadfit.models import codec
 from steadfit.models.base import Margins, Model
 from steadfit.models.codec import check_array
-from steadfit.models.extent import Extent
+from steadfit.models.extent import Extent, extremes
 from steadfit.neighbors import Compact, Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
+from steadfit.solvers import Problem
 
 WEIGHTINGS = ("uniform", "distance")
 MAX_RESIDUALS = 100_000_000  # rows scored x values of k
@@ -43,20 +45,16 @@ class SavedKNN:
     errors: Floats
     error_weights: Floats | None
 
-    def __post_init__(self) -> None:
+    def check_loaded(self) -> None:
         whole_number("k", self.k)
         one_of("weighting", self.weighting, WEIGHTINGS)
-        self.encoding.check()
         written_out = [0] * len(self.encoding.names)  # as in version 1
         if self.n_levels.tolist() not in (Compact.of(self.encoding).n_levels.tolist(), written_out):
             raise ValueError("'n_levels' does not match the columns")
-        n, p, n_scored = len(self.y), len(self.n_levels), len(self.errors)
-        check_array("X", self.X, n, p)
-        check_array("y", self.y, n)
-        check_array("weights", self.weights, n)
-        check_array("stretch", self.stretch, p)
-        check_array("errors", self.errors, n_scored)
-        check_array("error_weights", self.error_weights, n_scored)
+        check_array(len(self.y), len(self.n_levels), X=self.X)
+        check_array(len(self.y), y=self.y, weights=self.weights)
+        check_array(len(self.n_levels), stretch=self.stretch)
+        check_array(len(self.errors), errors=self.errors, error_weights=self.error_weights)
         codes = self.X[:, self.n_levels > 0]
         are_levels = ((codes >= 0) & (codes < self.n_levels[self.n_levels > 0])).all()
         positive = all(w is None or (w > 0).all() for w in (self.weights, self.error_weights))
@@ -99,13 +97,13 @@ class KNN(Model):
         return HeldOut(held_out[:, 0], scored.rows.w)
 
     @once
-    def extent(self) -> Extent | None:
+    def extent(self) -> Extent:
         compact, coded = Compact(self.search.metric.n_levels), self.encoding.is_coded(self.n_rows)
         rows = self.search.rows.map(lambda block: block._replace(design=compact.design(block.X, coded)))
-        return Extent.of(rows, self.encoding)
+        return Extent.of(Problem(rows), self.encoding)
 
     def remarks(self, design: Design) -> dict[int, str]:
-        return self.extent.remarks(design, self.encoding) if self.extent else {}
+        return self.extent.remarks(design, extremes(design), self.encoding)
 
     def predict_design(self, design: Design) -> Floats:
         return self.averages(design, np.array([self.k]))[:, 0] if len(design) else np.zeros(0)
@@ -147,13 +145,13 @@ class KNN(Model):
                 lines.append("The best k is the largest tried: a larger max_k may do better.")
         return "\n".join(map(printable, lines))
 
-    def to_saved(self) -> SavedKNN:
+    def to_plain(self) -> dict[str, Any]:
         if (cells := self.n_rows * (len(self.search.metric.stretch) + 1)) > MAX_SAVED:
             raise DataError(
                 f"A saved k-NN model holds its training data, {cells:,} values; the limit is {MAX_SAVED:,}."
             )
         rows, metric = self.search.rows.collect(), self.search.metric
-        return SavedKNN(
+        saved = SavedKNN(
             k=self.k,
             weighting=self.weighting,
             scale=self.scale,
@@ -167,9 +165,11 @@ class KNN(Model):
             errors=self.errors.residuals,
             error_weights=self.errors.weights,
         )
+        return dict(codec.to_plain(saved))
 
     @classmethod
-    def from_saved(cls, saved: SavedKNN) -> "KNN":
+    def from_plain(cls, plain: dict[str, Any]) -> "KNN":
+        saved = codec.from_plain(SavedKNN, plain)
         metric = Metric(saved.stretch, saved.grain, saved.n_levels)
         metric.check(saved.X)
         search = Search(ArrayRows(saved.X, saved.y, saved.weights), metric)

@@ -1,7 +1,8 @@
 """`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,23 @@ from steadfit import inference
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.parallel import imap
 from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import ERROR_KINDS, Errors, Goodness, t_quantile, tail
 from steadfit.losses import Loss, as_loss
+from steadfit.models import codec
 from steadfit.models.base import Margins, Model
 from steadfit.models.centring import suited, with_centred_start
+from steadfit.models.extent import extremes, widest
 from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reason
-from steadfit.models.saved_fit import SavedFit, describe_loss, described_loss
 from steadfit.rows import Dense, Design
 from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
 from steadfit.text.fit import FitText, equation, fit_repr, loss_label
 
 NO_ROWS = "This needs the training data, which a loaded or unpickled model does not keep."
-CHECKED_CELLS = 1 << 18  # of a larger array, only some rows are compared with the training range at first
+CACHED_CELLS = 1 << 18  # of a large array, so many are checked and predicted while they are in the cache
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,9 +43,9 @@ class Fit(Model):
     has_intercept: bool
     aliased: tuple[str, ...]
     n_dropped: int
-    figures: LiveFigures | KeptFigures
-    solver: Solver | None = None
-    dataset: Dataset | None = None  # a loaded or unpickled model has none
+    figures: KeptFigures | LiveFigures
+    solver: Solver | None = field(default=None, metadata={"saved": False})
+    dataset: Dataset | None = field(default=None, metadata={"saved": False})  # nor does a pickle keep it
 
     @once
     def beta(self) -> Floats:
@@ -96,23 +99,20 @@ class Fit(Model):
     def predict_design(self, design: Design) -> Floats:
         return design.fitted(self.solution.beta)
 
-    def predict_unless_odd(self, X: Floats) -> Floats | None:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = self.predict_design(Dense(X))
-        return values if self.is_ordinary(X, values) else None
+    def predict_if_ordinary(self, X: Floats) -> Floats | None:
+        if self.aliased or not self.converged:
+            return None
+        values, step = np.empty(len(X)), 1 + CACHED_CELLS // X.shape[1]
 
-    def is_ordinary(self, X: Floats, predictions: Floats) -> bool:
-        """Whether no row needs an error, a reason or a remark. A pass over X would double the time.
+        def fill(start: int) -> Floats:
+            design = Dense(X[start : start + step])
+            with np.errstate(over="ignore", invalid="ignore"):
+                values[start : start + step] = self.predict_design(design)
+            return extremes(design)
 
-        A cell that is not finite, or is far enough out to matter, puts its row's prediction at an extreme.
-        A column in other units shows in any row.
-        """
-        extremes = [predictions.argmin(), predictions.argmax()]
-        if not (self.coef.all() and np.isfinite(predictions[extremes]).all()):
-            return False
-        if X.size > CHECKED_CELLS:
-            X = np.vstack([X[:: len(X) // 256 + 1], X[extremes]])
-        return not self.remarks(Dense(X))
+        ends = fill(0) if len(X) <= step else reduce(widest, imap(fill, range(0, len(X), step)))
+        extent = self.figures.extent_for(ends)
+        return values if extent and extent.holds(ends) else None
 
     def predict_interval(
         self, new: Any, level: float = 0.95, errors: str = "robust"
@@ -147,8 +147,8 @@ class Fit(Model):
         return dict.fromkeys(np.flatnonzero(estimability.unknown(design)).tolist(), reason)
 
     def remarks(self, design: Design) -> dict[int, str]:
-        extent = self.figures.extent if self.figures.may_be_far(design) else None
-        return extent.remarks(design, self.encoding) if extent else {}
+        extent = self.figures.extent_for(ends := extremes(design))
+        return extent.remarks(design, ends, self.encoding) if extent else {}
 
     def errors(self, kind: str = "robust") -> Errors:
         """Standard errors, p-values and confidence intervals: "robust" to uneven noise, or "classical"."""
@@ -218,43 +218,37 @@ class Fit(Model):
     def _repr_html_(self) -> str:
         return self.text().html()
 
-    def to_saved(self) -> SavedFit:
-        beta = self.solution.beta
-        if not np.isfinite(beta).all():
+    def _without_rows(self) -> "Fit":
+        return replace(self, dataset=None, figures=self.figures.kept())
+
+    def to_plain(self) -> dict[str, Any]:
+        """The solution's entries stand among the fit's own, with `beta` as `intercept` and `coef`."""
+        if not np.isfinite(self.solution.beta).all():
             raise DataError("Cannot save a fit that diverged: its coefficients are not finite.")
-        return SavedFit(
-            intercept=float(beta[0]),
-            coef=beta[1:],
-            has_intercept=self.has_intercept,
-            aliased=self.aliased,
-            encoding=self.encoding,
-            loss=describe_loss(self.loss),
-            objective=self.objective,
-            status=self.status,
-            message=self.message,
-            n_rows=self.n_rows,
-            n_dropped=self.n_dropped,
-            rank=self.rank,
-            figures=self.figures.kept(),
-        )
+        plain: dict[str, Any] = codec.to_plain(self._without_rows())
+        plain |= plain.pop("solution")
+        plain["intercept"], *plain["coef"] = plain.pop("beta")
+        return plain
 
     @classmethod
-    def from_saved(cls, saved: SavedFit) -> "Fit":
-        beta, loss = np.append(saved.intercept, saved.coef), described_loss(saved.loss)
-        return cls(
-            Solution(beta, saved.objective, loss, saved.status, saved.message),
-            saved.encoding,
-            saved.n_rows,
-            saved.rank,
-            saved.has_intercept,
-            saved.aliased,
-            saved.n_dropped,
-            saved.figures,
-        )
+    def from_plain(cls, plain: dict[str, Any]) -> "Fit":
+        solution = plain | {"beta": [plain["intercept"], *plain["coef"]]}
+        return codec.from_plain(cls, plain | {"solution": solution})
+
+    def check_loaded(self) -> None:
+        width = len(self.encoding.names)
+        codec.check_array(width, coef=self.solution.beta[1:])
+        if not (
+            np.isfinite(self.solution.beta[0])
+            and 0 <= self.rank <= min(width + 1, self.n_rows)
+            and self.n_rows
+        ):
+            raise ValueError("'intercept', 'rank' or 'n_rows' is out of range")
+        self.figures.kept().check(self.encoding)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model and not the rows, which may be large or private."""
-        return vars(replace(self, dataset=None, figures=self.figures.kept()))
+        return vars(self._without_rows())
 
     def __copy__(self) -> "Fit":
         return self  # it never changes

@@ -35,7 +35,7 @@ def _fit(fit: Plain) -> Plain:
         noise = f"No prediction intervals. {noise}"
     else:
         noise = noise | {"n": fit["n_rows"], "df": df}
-    figures = {"goodness": goodness, "errors": errors, "noise": noise, "estimability": None, "extent": None}
+    figures = {"goodness": goodness, "errors": errors, "noise": noise}
     return fit | {"encoding": _encoding(fit["encoding"]), "figures": figures}
 
 

@@ -16,16 +16,10 @@ from steadfit.losses import Quantile
 from steadfit.models.base import Model
 from steadfit.models.centring import suited
 from steadfit.models.linear import Fit, fit_problem
-from steadfit.models.saved_fit import SavedFit
-from steadfit.rows import Dense, Design
+from steadfit.rows import Design
 from steadfit.solvers import Problem, Solver, as_solver
 
 MAX_TAUS = 1_000
-
-
-@dataclass(frozen=True, eq=False)
-class SavedQuantiles:
-    fits: tuple[SavedFit, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,11 +67,6 @@ class Quantiles(Model):
         predictions.sort(axis=1)
         return predictions
 
-    def predict_unless_odd(self, X: Floats) -> Floats | None:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = self.predict_design(Dense(X))
-        return values if self.fits[0].is_ordinary(X, values[:, 0]) else None
-
     def unknowable(self, design: Design) -> dict[int, str]:
         return self.fits[0].unknowable(design)
 
@@ -90,12 +79,12 @@ class Quantiles(Model):
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.fits))
 
-    def to_saved(self) -> SavedQuantiles:
-        return SavedQuantiles(tuple(fit.to_saved() for fit in self.fits))
+    def to_plain(self) -> dict[str, Any]:
+        return {"fits": [fit.to_plain() for fit in self.fits]}
 
     @classmethod
-    def from_saved(cls, saved: SavedQuantiles) -> "Quantiles":
-        model = cls(tuple(map(Fit.from_saved, saved.fits)))
+    def from_plain(cls, plain: dict[str, Any]) -> "Quantiles":
+        model = cls(tuple(map(Fit.from_plain, plain["fits"])))
         alike = all(fit.loss.quantile_level and fit.encoding == model.encoding for fit in model.fits)
         if not (model.fits and alike and all(low < high for low, high in pairwise(model.taus))):
             raise ValueError("'fits' must be quantile fits of the same columns, in rising order")

@@ -11,7 +11,6 @@ from typing import Any
 
 from steadfit.core.errors import DataError
 from steadfit.core.files import StrPath, atomic_write
-from steadfit.models.codec import to_plain
 
 FORMAT = "steadfit"
 VERSION = 2
@@ -21,7 +20,7 @@ MAX_BYTES = 2**31
 def write_model(path: StrPath, kind: str, contents: Callable[[], Any], inputs: Iterable[str]) -> None:
     """`contents` may take passes over the data, so it is called once the path is known to be good."""
     with atomic_write(path, inputs) as scratch:
-        text = _canonical(to_plain(contents()))
+        text = _canonical(contents())
         if len(text) > MAX_BYTES - 1024:
             raise DataError(f"Cannot write {path}: a saved model may take at most {MAX_BYTES >> 30} GB.")
         head = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, "sha256": _digest(text)})

@@ -40,8 +40,8 @@ class Solution:
     loss: Loss  # with whatever the solver tuned filled in, such as Huber's delta
     status: Status
     message: str  # the evidence for the status, or what to do next
-    history: History | None = None
-    details: Mapping[str, Any] = field(default_factory=dict)  # particular to the method
+    history: History | None = field(default=None, metadata={"saved": False})
+    details: Mapping[str, Any] = field(default_factory=dict, metadata={"saved": False})  # the method's own
 
 
 class Solver(ABC):
