@@ -99,6 +99,15 @@ def test_copies_do_not_make_nearest_neighbours_win():
     assert found({"x": np.tile(X, 3), "y": np.tile(3 * X + NOISE, 3)})[0].title == "Use least squares"
 
 
+@pytest.mark.parametrize(("option", "folds"), [("groups", "of whole groups"), ("time", "forward in time")])
+def test_a_column_and_an_array_give_the_same_folds(option, folds):
+    table, labels = people(80, 2), np.arange(80) // 4
+    by_array = sf.report(table, "weight", None, **{option: labels})
+    by_name = sf.report(table | {"k": labels}, "weight", None, features="height", **{option: "k"})
+    assert by_array.findings == by_name.findings
+    assert any(f"folds {folds}" in text for part in by_name.sections for text in part.paragraphs)
+
+
 def test_own_loss_and_one_group_a_row():
     report = sf.report(people(), "weight", None, loss=sf.Quantile(0.9), groups=np.arange(300) // 5)
     assert report.findings[0].title == "Use the Quantile 0.9 fit"

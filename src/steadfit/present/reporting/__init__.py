@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -60,13 +59,14 @@ def report(
         writer(path)
     options = {"features": features, "weights": weights, "loss": loss, "groups": groups, "time": time}
     command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
-    if isinstance(label := time if groups is None else groups, str):
-        reading["label"] = label
+    labels = {"group": groups, "time": time}
+    if columns := {role: name for role, name in labels.items() if isinstance(name, str)}:
+        reading["extras"] = columns
     dataset = as_dataset(data, target, features=features, weights=weights, caller=report, **reading)
-    if not isinstance(label, str | None):  # one value a row, which now stands in for a column
-        labels = as_labels(label, data, "time" if groups is None else "group")
-        dataset = replace(dataset, labels=lambda ids, ordered=False: labels[ids])
-        groups, time = (None if each is None else "label" for each in (groups, time))
+    if not isinstance(groups, str | None):
+        groups = as_labels(groups, data, "group")
+    if not isinstance(time, str | None):
+        time = as_labels(time, data, "time")
     write = None if path is None else writer(path, dataset.sources)
     result = compose(Study.of(dataset, loss, groups, time), command, title)
     if write is not None:
