@@ -65,7 +65,9 @@ def sparse_problem():
     return X, X @ np.arange(100.0) + np.random.default_rng(0).standard_normal(3000)
 
 
-@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix])
+@pytest.mark.parametrize(
+    "form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix, sparse.dok_array]
+)
 def test_a_sparse_matrix_is_taken_as_it_is(form):
     X, y = sparse_problem()
     fit, expected = sf.fit(form(X), y), sf.fit(X.toarray(), y)

@@ -1,6 +1,5 @@
 """Ways to split rows into those to train on and those to hold out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError, UsageError
 from steadfit.data.dataset import Dataset
+from steadfit.data.inputs import is_mapping
 from steadfit.data.pairing import check_paired
 from steadfit.rows import Block
 from steadfit.tables.kinds import is_file
@@ -78,7 +78,7 @@ def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     if is_file(data) or isinstance(data, Dataset):
         raise UsageError(f"With a file, give {name} as the name of a column.")
     check_paired(X=data, **{name: given})
-    first = next(iter(data.values())) if isinstance(data, Mapping) else data
+    first = next(iter(data.values())) if is_mapping(data) else data
     n = first.shape[0] if hasattr(first, "nnz") else len(first)  # a sparse matrix has no length
     if labels.shape != (n,):
         raise DataError(f"{name} must have one value for each of the {n:,} rows, not shape {labels.shape}.")

@@ -1,7 +1,9 @@
 """The one way in: from whatever the user passes to a Dataset."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -57,7 +59,8 @@ def as_dataset(
     reading = {name: value for name, value in reading.items() if value is not None}
     if "scheduler" in reading or _is_dask(data):
         return _from_cluster(data, target, features, weights, reading)
-    target, weights = (values.compute() if _is_dask(values) else values for values in (target, weights))
+    target = target.compute() if _is_dask(target) else target
+    weights = weights.compute() if _is_dask(weights) else weights
     check_paired(X=data, y=target, weights=weights)
     if not is_table(data):
         return _from_arrays(data, target, features, weights, reading)
@@ -67,7 +70,7 @@ def as_dataset(
 
 
 def _is_dask(values: Any) -> bool:
-    return hasattr(type(values), "__dask_graph__")
+    return "dask" in sys.modules and hasattr(type(values), "__dask_graph__")
 
 
 def _from_table(
@@ -98,6 +101,7 @@ def _from_cluster(data: Any, target: Any, features: Any, weights: Any, reading: 
         return Dataset(rows, Encoding(_array_names(rows.n_columns)))
 
 
+@lru_cache(8)
 def _array_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(n_columns))
 
@@ -112,17 +116,16 @@ def _from_arrays(data: Any, target: Any, features: Any, weights: Any, reading: d
         raise DataError("The data is empty: X and y have no rows.")
     w = None if weights is None else as_weights(weights, len(y))
     names = _array_names(design.n_columns)
+    if features is not None:
+        # One new name for each column names them all; anything else chooses among x0, x1 and so on.
+        given = Names(names).split(features)
+        are_new = (isinstance(name, str) and name.split("^")[0] not in names for name in given)
+        if len(given) == len(names) and all(are_new):
+            names, features = column_names(given), None
     if features is None and not reading:
         return Dataset(ArrayRows(design, y, w), Encoding(names))
 
-    # One new name for each column names them all; anything else chooses among x0, x1 and so on.
-    given = Names(names).split(features)
-    are_new = (isinstance(name, str) and name.split("^")[0] not in names for name in given)
-    if len(given) == len(names) and all(are_new):
-        names, features = column_names(given), None
     if not isinstance(design, Dense):
-        if features is None and not reading:
-            return Dataset(ArrayRows(design, y, w), Encoding(names))
         check_size(len(y), design.n_columns)  # to choose among sparse columns, they are written out
     check_design(design)
     check_finite(y, "y")

@@ -23,7 +23,12 @@ def is_table(data: Any) -> bool:
     records = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
     series = library(data) in ("pandas", "polars") and bool(name_of(data, ""))
     frame = hasattr(type(data), "columns")
-    return records or series or frame or isinstance(data, Mapping) or is_file(data)
+    return records or series or frame or is_mapping(data) or is_file(data)
+
+
+def is_mapping(data: Any) -> bool:
+    """SciPy's DOK matrices are dicts too, but not of columns."""
+    return isinstance(data, Mapping) and not hasattr(data, "tocsr")
 
 
 def is_frame(data: Any) -> bool:

@@ -11,7 +11,7 @@ from steadfit.core.parallel import imap
 from steadfit.core.progress import track
 from steadfit.data.reservoir import Reservoir
 from steadfit.data.scratch import Scratch
-from steadfit.data.store import Layout, Store, empty_chunk
+from steadfit.data.store import Layout, Store, first_chunk
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.rows.design import Dense, Design, Stacked
 from steadfit.rows.streamed import StreamedRows, check_size
@@ -38,7 +38,7 @@ class LocalStore(Store):
         chunks = table.chunks(names)
         self.n_chunks = len(chunks) if isinstance(chunks, Sized) else None
         rest = iter(chunks)
-        first = self.first = next(rest, partial(empty_chunk, names))()
+        first = self.first = first_chunk(rest, names)
         self.unread: Iterator[LazyChunk] | None = chain([lambda: first], rest)
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
@@ -76,31 +76,21 @@ class LocalStore(Store):
             for chunk in self.held:
                 self.reservoir.add(chunk)
                 self.stored.append(partial(chunk.take, slice(None)))
-        names = list(
-            dict.fromkeys(field.name for field in (*layout.plan.columns, *layout.plan.extras.values()))
-        )
-        sources = self.stored or [partial(_usable, layout.plan, chunk) for chunk in self.table.chunks(names)]
+
+        def read_again(chunk: LazyChunk) -> TypedChunk:
+            return usable(layout.plan, chunk())
+
+        fields, reservoir = (*layout.plan.columns, *layout.plan.extras.values()), self.reservoir
+        names = list(dict.fromkeys(field.name for field in fields))
         return StreamedRows(
-            [partial(_blocks, layout, source) for source in sources],
+            self.stored or [partial(read_again, chunk) for chunk in self.table.chunks(names)],
+            lambda source: layout.blocks([source()]),
             shape=(layout.n_rows, layout.n_columns),
             n_stored=layout.n_stored,
-            kept=partial(_drawn, layout, self.reservoir),
+            kept=lambda size, seed: list(layout.blocks(reservoir.draw(size, seed))),
             check=(lambda: None) if self.held else self.table.check,
             passes=self.passes,
         )
-
-
-def _usable(plan: Plan, chunk: LazyChunk) -> TypedChunk:
-    return usable(plan, chunk())
-
-
-def _blocks(layout: Layout, source: Callable[[], TypedChunk]) -> Iterator[Block]:
-    return layout.blocks(source())
-
-
-def _drawn(layout: Layout, reservoir: Reservoir, size: int, seed: int) -> Block | None:
-    blocks = [block for chunk in reservoir.draw(size, seed) for block in layout.blocks(chunk)]
-    return Block.join(blocks) if blocks else None
 
 
 def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
@@ -112,7 +102,7 @@ def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
         """The chunk's blocks, less their numbers."""
         at, chunk = job
         rest = []
-        for block in layout.blocks(chunk):
+        for block in layout.blocks([chunk]):
             dense = block.design.parts[0] if isinstance(block.design, Stacked) else block.design
             numbers[at : at + block.n] = dense.dense()
             rest.append(block._replace(design=_with_numbers(block.design, np.empty((block.n, 0)))))

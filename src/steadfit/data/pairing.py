@@ -1,6 +1,5 @@
 """Rows are paired by position. Inputs that label their rows must agree that this is right."""
 
-from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -8,17 +7,20 @@ import numpy as np
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
+from steadfit.data.inputs import is_mapping
 
 
 def check_paired(**inputs: Any) -> None:
     """Refuse inputs whose indexes differ. Each is named by its role; a dict stands for its columns."""
-    indexed = []
+    columns = {}
     for role, values in inputs.items():
-        if isinstance(values, Mapping):
-            indexed += [(f"{role}[{quote(str(name))}]", index_of(column)) for name, column in values.items()]
+        if values is None or type(values) is np.ndarray:  # the common case, and small fits are quick
+            continue
+        if is_mapping(values):
+            columns |= {f"{role}[{quote(str(name))}]": column for name, column in values.items()}
         else:
-            indexed.append((role, index_of(values)))
-    indexed = [(name, index) for name, index in indexed if index is not None]
+            columns[role] = values
+    indexed = [(name, index) for name, values in columns.items() if (index := index_of(values)) is not None]
     if len(indexed) < 2:
         return
     indexed = [

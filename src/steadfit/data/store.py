@@ -1,17 +1,18 @@
 """Where a table's rows are kept between passes, and how they become Blocks there."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from steadfit.core.caching import once
 from steadfit.data.encoding import Encoding
-from steadfit.rows import Block, Rows
+from steadfit.rows import Block, Dense, Rows
 from steadfit.rows.memory import block_rows
 from steadfit.tables.plan import Plan
-from steadfit.tables.table import Chunk
+from steadfit.tables.table import Chunk, LazyChunk
 from steadfit.tables.tally import Tally
 from steadfit.tables.typed import TypedChunk
 
@@ -36,23 +37,27 @@ class Layout:
     def n_stored(self) -> int:
         return self.encoding.n_stored if self.coded else self.n_columns
 
-    def blocks(self, chunk: TypedChunk) -> Iterator[Block]:
-        """The rows of one chunk, in blocks that fit the cache."""
-        arrays, n_outcomes, n_fields = (
-            chunk.arrays(self.plan.columns),
-            len(self.plan.outcomes),
-            len(self.plan.columns),
-        )
-        by_name = dict(zip((field.name for field in self.plan.columns), arrays, strict=False))
-        features = [by_name[field.name] for field in self.encoding.inputs]
-        extras = dict(zip(self.plan.extras, arrays[n_fields:], strict=True))
-        size = block_rows(self.encoding.design([x[:0] for x in features], 0, self.coded))
-        for start in range(0, len(chunk.ids), size):
-            rows = slice(start, start + size)
-            y, *w = (values[rows].copy() for values in arrays[:n_outcomes])  # they may be the user's own
-            design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
-            beside = {role: values[rows].copy() for role, values in extras.items()}
-            yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows], beside)
+    def blocks(self, chunks: Iterable[TypedChunk]) -> Iterator[Block]:
+        """Their rows, in blocks that fit the cache."""
+        plan = self.plan
+        names = [field.name for field in plan.columns]
+        for chunk in chunks:
+            arrays = chunk.arrays(plan.columns)
+            by_name = dict(zip(names, arrays, strict=False))
+            features = [by_name[field.name] for field in self.encoding.inputs]
+            extras = dict(zip(plan.extras, arrays[len(names) :], strict=True))
+            for start in range(0, len(chunk.ids), self._block_rows):
+                rows = slice(start, start + self._block_rows)
+                y, *w = (x[rows].copy() for x in arrays[: len(plan.outcomes)])  # they may be the user's own
+                design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
+                beside = {role: x[rows].copy() for role, x in extras.items()}
+                yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows], beside)
+
+    @once
+    def _block_rows(self) -> int:
+        if not self.coded:
+            return block_rows(Dense(np.empty((0, self.n_columns))))
+        return block_rows(self.encoding.design([np.arange(0)] * len(self.encoding.terms), 0, coded=True))
 
 
 class Store(ABC):
@@ -67,5 +72,7 @@ class Store(ABC):
         """The rows of the last scan."""
 
 
-def empty_chunk(names: Sequence[str]) -> Chunk:
-    return Chunk(pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)), np.arange(0))
+def first_chunk(chunks: Iterator[LazyChunk], names: Sequence[str]) -> Chunk:
+    """An empty one if the table has none."""
+    lazy = next(chunks, None)
+    return lazy() if lazy else Chunk(pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)), np.arange(0))

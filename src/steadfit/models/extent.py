@@ -89,4 +89,4 @@ def _dense_extremes(X: Floats) -> Floats:
             long = X[:whole].reshape(-1, folded * width)
             X = np.concatenate([long.min(axis=0), long.max(axis=0), X[whole:].ravel()]).reshape(-1, width)
         X = np.asfortranarray(X)
-    return np.array([X.min(axis=0), X.max(axis=0)])
+    return np.array([np.minimum.reduce(X), np.maximum.reduce(X)])

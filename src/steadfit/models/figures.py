@@ -30,8 +30,8 @@ class KeptFigures:
     def kept(self) -> "KeptFigures":
         return self
 
-    def extent_for(self, ends: Floats) -> Extent | None:
-        return self.extent
+    def are_near(self, ends: Floats) -> bool:
+        return self.extent is not None and self.extent.holds(ends)
 
     def check(self, encoding: Encoding) -> None:
         """That they belong to a fit of these columns."""
@@ -94,9 +94,9 @@ class LiveFigures:
         goodness, errors = or_reason(lambda: self.goodness), or_reason(lambda: self.errors)
         return KeptFigures(goodness, errors, or_reason(lambda: self.noise), self.estimability, self.extent)
 
-    def extent_for(self, ends: Floats) -> Extent | None:
-        """One to judge rows with these extremes by. Most are plainly near, and so cost no pass."""
-        return self._least_extent if self._least_extent.holds(ends) else self.extent
+    def are_near(self, ends: Floats) -> bool:
+        """Whether rows with these extremes are known to be near. Most plainly are, and cost no pass."""
+        return self._least_extent.holds(ends) or (self.extent is not None and self.extent.holds(ends))
 
     @once
     def _least_extent(self) -> Extent:

@@ -111,8 +111,7 @@ class Fit(Model):
             return extremes(design)
 
         ends = fill(0) if len(X) <= step else reduce(widest, imap(fill, range(0, len(X), step)))
-        extent = self.figures.extent_for(ends)
-        return values if extent and extent.holds(ends) else None
+        return values if self.figures.are_near(ends) else None
 
     def predict_interval(
         self, new: Any, level: float = 0.95, errors: str = "robust"
@@ -147,7 +146,8 @@ class Fit(Model):
         return dict.fromkeys(np.flatnonzero(estimability.unknown(design)).tolist(), reason)
 
     def remarks(self, design: Design) -> dict[int, str]:
-        extent = self.figures.extent_for(ends := extremes(design))
+        ends = extremes(design)
+        extent = None if self.figures.are_near(ends) else self.figures.extent
         return extent.remarks(design, ends, self.encoding) if extent else {}
 
     def errors(self, kind: str = "robust") -> Errors:

@@ -10,8 +10,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, compress
-from typing import Any, Generic, TypeVar
+from functools import partial, reduce
+from itertools import accumulate, chain, compress
+from typing import Any, TypeVar
 
 import numpy as np
 from dask.base import get_scheduler
@@ -29,6 +30,9 @@ T = TypeVar("T")
 
 FAN_IN = 8  # results merged by one task
 CHECKED_CELLS = 4096  # of each block's X, for the fingerprint; all of y counts
+
+# One result or none. A mistake is a value too, so the user hears of the earliest row and workers log nothing.
+Outcome = list[Any] | ValueError
 
 
 def current_client() -> Any:
@@ -76,13 +80,17 @@ class Partitions:
         """Merge, in order, all that `results` yields for each part. None if it yields nothing."""
         if self.client and self.client.status != "running":
             raise DataError("The connection to the cluster that holds the data is closed.")
-        job, graph = _Fold(results, merge), dict(self.graph)
-        level = _add_tasks(graph, job.over_part, self.parts)
+
+        def over_outcomes(outcomes: list[Outcome]) -> Iterator[T]:
+            return chain.from_iterable(map(_values, outcomes))
+
+        graph = dict(self.graph)
+        level = _add_tasks(graph, partial(_merged, results, merge), self.parts)
         while len(level) > 1:
             groups = [List(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
-            level = _add_tasks(graph, job.over_results, groups)
+            level = _add_tasks(graph, partial(_merged, over_outcomes, merge), groups)
         try:
-            outcome = Delayed(level[0].key, graph).compute(scheduler=self.client) if level else _Outcome(None)
+            outcome = Delayed(level[0].key, graph).compute(scheduler=self.client) if level else []
         except KilledWorker as error:
             raise DataError(
                 "Several workers died on one partition, perhaps for lack of memory. Use smaller partitions."
@@ -91,10 +99,22 @@ class Partitions:
             raise DataError(
                 f"The cluster has stopped, or lost data that it cannot rebuild: {error}"
             ) from error
-        if outcome.mistake:
-            raise outcome.mistake
-        result: T | None = outcome.value[0] if outcome.value else None
-        return result
+        return next(iter(_values(outcome)), None)
+
+
+def _merged(results: Callable[[Any], Iterable[T]], merge: Callable[[T, T], T], part: Any) -> Outcome:
+    try:
+        with serial_blas():  # Dask already runs one task on each core
+            values = iter(results(part))
+            return [reduce(merge, values, first) for first in values]
+    except (DataError, UsageError) as mistake:
+        return mistake
+
+
+def _values(outcome: Outcome) -> list[Any]:
+    if isinstance(outcome, ValueError):
+        raise outcome
+    return outcome
 
 
 def _add_tasks(graph: dict[Any, Any], function: Callable[[Any], Any], arguments: Sequence[Any]) -> list[Any]:
@@ -151,33 +171,3 @@ def _fingerprint(block: Block) -> int:
     glimpse = block.design.take(slice(None, None, step)).dense()
     weighted = 0 if block.w is None else int(block.w.view("u8").sum())
     return zlib.crc32(glimpse.tobytes()) + int(block.y.view("u8").sum()) + weighted
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """A mistake travels as a value, so the user hears of the earliest row and workers log nothing."""
-
-    value: tuple[Any] | None
-    mistake: ValueError | None = None
-
-
-class _Fold(Generic[T]):
-    def __init__(self, results: Callable[[Any], Iterable[T]], merge: Callable[[T, T], T]) -> None:
-        self.results, self.merge = results, merge
-
-    def over_part(self, part: Any) -> _Outcome:
-        return self._merged(lambda: self.results(part))
-
-    def over_results(self, outcomes: list[_Outcome]) -> _Outcome:
-        failed = next((outcome for outcome in outcomes if outcome.mistake), None)
-        return failed or self._merged(lambda: (outcome.value[0] for outcome in outcomes if outcome.value))
-
-    def _merged(self, values: Callable[[], Iterable[T]]) -> _Outcome:
-        total: tuple[T] | None = None
-        try:
-            with serial_blas():  # Dask already runs one task on each core
-                for value in values():
-                    total = (self.merge(total[0], value),) if total else (value,)
-        except (DataError, UsageError) as mistake:
-            return _Outcome(None, mistake)
-        return _Outcome(total)

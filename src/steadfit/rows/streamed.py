@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import reduce
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap
@@ -27,27 +27,28 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 class StreamedRows(Rows):
-    """Each chunk gives a few blocks, on any thread. `check` raises if the data is no longer the same.
+    """`blocks` reads one of the chunks, on any thread. `check` raises if the data is no longer the same.
 
-    `kept(size, seed)` gives a sample set aside during the first reading, or None if that is too small.
+    `kept(size, seed)` gives the blocks of a sample set aside in the first reading; none if that is too small.
     """
 
     def __init__(
         self,
-        chunks: Sequence[Callable[[], Iterable[Block]]],
+        chunks: Sequence[Any],
+        blocks: Callable[[Any], Iterable[Block]],
         shape: tuple[int, int],
         n_stored: int,
-        kept: Callable[[int, int], Block | None],
+        kept: Callable[[int, int], list[Block]],
         check: Callable[[], None],
         passes: int,
     ) -> None:
-        self.chunks, self.kept, self.check = chunks, kept, check
+        self.chunks, self.blocks, self.kept, self.check = chunks, blocks, kept, check
         (self.n, self.n_columns), self.n_stored = shape, n_stored
         self.passes = passes  # over the data so far, the first reading included
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        def summarise(chunk: Callable[[], Iterable[Block]]) -> list[T]:
-            results = map(function, chunk())
+        def summarise(chunk: Any) -> list[T]:
+            results = map(function, self.blocks(chunk))
             return [reduce(merge, results, first) for first in results]  # one result, or none
 
         self.check()
@@ -61,7 +62,8 @@ class StreamedRows(Rows):
 
     def sample(self, size: int, seed: int = 0) -> Block:
         check_size(min(size, self.n), self.n_stored)
-        return self.kept(size, seed) or super().sample(size, seed)
+        kept = self.kept(size, seed)
+        return Block.join(kept) if kept else super().sample(size, seed)
 
     def collect(self) -> Block:
         check_size(self.n, self.n_stored)

@@ -20,9 +20,9 @@ class Term(ABC):
         """One for each of its columns in X."""
 
     @property
-    @abstractmethod
     def kinds(self) -> list[str]:
         """For each of those: "number", "time", "power" or "category"."""
+        return [self.field.kind] * self.width
 
     @property
     def width(self) -> int:

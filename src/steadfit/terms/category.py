@@ -14,10 +14,6 @@ class Category(Term):
         return [f"{self.field.name}={level}" for level in self.field.levels[1:]]
 
     @property
-    def kinds(self) -> list[str]:
-        return ["category"] * self.width
-
-    @property
     def width(self) -> int:
         return len(self.field.levels) - 1
 

@@ -13,10 +13,6 @@ class Number(Term):
     def names(self) -> list[str]:
         return [self.field.name]
 
-    @property
-    def kinds(self) -> list[str]:
-        return [self.field.kind]
-
     def build(self, values: Floats) -> Design:
         return Dense(values[:, None])
 

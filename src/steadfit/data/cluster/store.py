@@ -13,7 +13,7 @@ from typing import Any
 
 from steadfit.core.errors import DataError
 from steadfit.data.cluster.frames import DaskTable, fetched
-from steadfit.data.store import Layout, Store, empty_chunk
+from steadfit.data.store import Layout, Store, first_chunk
 from steadfit.rows import Block, Rows
 from steadfit.rows.cluster import ClusterRows, Partitions, current_client
 from steadfit.tables.plan import Plan
@@ -36,7 +36,7 @@ class ClusterStore(Store):
             chunks: Iterable[LazyChunk] = fetched(self.tasks, FIRST_ROWS)
         else:
             self.tasks, chunks = _file_tasks(table, names), table.chunks(names)
-        self.first = next(iter(chunks), partial(empty_chunk, names))()
+        self.first = first_chunk(iter(chunks), names)
 
     def scan(self, plan: Plan) -> Tally:
         self.parsed = self.tasks.map(partial(_examine, plan)).persist()
@@ -46,27 +46,25 @@ class ClusterStore(Store):
             self.table.check()
 
     def rows(self, layout: Layout) -> Rows:
-        partitions, blocks = (self.parsed, _kept_blocks) if self.tasks.client else (self.tasks, _fresh_blocks)
-        return ClusterRows(partitions, partial(blocks, layout), layout.n_columns, layout.n_stored)
+        def kept(examined: list[tuple[TypedChunk, Tally]]) -> Iterator[Block]:
+            return layout.blocks(chunk for chunk, _ in examined)
+
+        def read_again(chunks: Chunks) -> Iterator[Block]:
+            return layout.blocks(usable(layout.plan, chunk()) for chunk in chunks())
+
+        partitions, blocks = (self.parsed, kept) if self.tasks.client else (self.tasks, read_again)
+        return ClusterRows(partitions, blocks, layout.n_columns, layout.n_stored)
 
 
 def _examine(plan: Plan, chunks: Chunks) -> list[tuple[TypedChunk, Tally]]:
     return [examine(plan, chunk()) for chunk in chunks()]
 
 
-def _kept_blocks(layout: Layout, examined: list[tuple[TypedChunk, Tally]]) -> Iterator[Block]:
-    return (block for chunk, _ in examined for block in layout.blocks(chunk))
-
-
-def _fresh_blocks(layout: Layout, chunks: Chunks) -> Iterator[Block]:
-    return (block for chunk in chunks() for block in layout.blocks(usable(layout.plan, chunk())))
-
-
 def _file_tasks(table: Table, names: list[str]) -> Partitions:
     client = current_client()
     check_workers(client, [Path(name).absolute() for name in table.places.files if Path(name).is_file()])
     files = [partial(chunks, names) for chunks in table.by_file or [table.chunks]]
-    counts = Partitions({}, files).fold(_count, add) or []
+    counts = Partitions({}, files).fold(lambda file: [[sum(1 for _ in file())]], add) or []
     n_threads = max(1, sum(client.nthreads().values()))
     size = min(TASK_CHUNKS, max(1, sum(counts) // n_threads))
     tasks = []
@@ -74,10 +72,6 @@ def _file_tasks(table: Table, names: list[str]) -> Partitions:
         step = size if table.n_rows is not None else max(size, -(-count // TEXT_TASKS))
         tasks += [partial(_stretch, file, at, at + step) for at in range(0, count, step)]
     return Partitions({}, tasks)
-
-
-def _count(file: Chunks) -> Iterator[list[int]]:
-    yield [sum(1 for _ in file())]
 
 
 def _stretch(file: Chunks, start: int, stop: int) -> Iterable[LazyChunk]:
