@@ -16,7 +16,7 @@ import numpy as np
 import steadfit as sf
 from steadfit import plots, textbook
 from steadfit.data.dataset import as_dataset
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 METRES_PER_INCH, KG_PER_POUND = 0.025, 0.454  # rounded, as in the textbook
 

@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import polars as pl
 import pytest
 
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

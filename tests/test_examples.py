@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from steadfit import plots
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 from tests.reference import shared
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 ROWS = 10_000
 # The clock starts at the action, and stops after the frame in which a plot was last painted.

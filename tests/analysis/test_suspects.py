@@ -18,8 +18,8 @@ from steadfit.analysis.suspects.columns import Columns
 from steadfit.analysis.suspects.relations import Regressors, Relations
 from steadfit.analysis.suspects.selection import as_table
 from steadfit.data.dataset import as_dataset
-from steadfit.data.simulate import people
 from steadfit.neighbors import Compact
+from steadfit.simulate import people
 from tests.reference import read_xyw, shared
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import steadfit as sf
 from steadfit.cli import main
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 HEIGHT, WEIGHT = people().values()
 TOWN = [f"town {i % 40}" for i in range(len(HEIGHT))]

@@ -10,7 +10,7 @@ from scipy import stats
 
 import steadfit as sf
 from steadfit.cli import main
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 from tests.reference import shared
 
 HEIGHT, WEIGHT = people().values()

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from steadfit.cli import app
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import steadfit as sf
 from steadfit.cli import app
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 
 @pytest.fixture(autouse=True)

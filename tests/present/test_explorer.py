@@ -14,7 +14,7 @@ from steadfit import textbook
 from steadfit.analysis.lab import GRID, LOSSES, METHODS, Lab, Sample, Settings
 from steadfit.cli import main
 from steadfit.data.dataset import as_dataset
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 Document = pytest.importorskip("bokeh.document").Document
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 pytest.importorskip("bokeh")
 expect = pytest.importorskip("playwright.sync_api").expect

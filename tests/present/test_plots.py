@@ -13,8 +13,8 @@ from scipy import stats
 import steadfit as sf
 from steadfit import plots, textbook
 from steadfit.analysis.plane import Plane
-from steadfit.data.simulate import people
 from steadfit.rows.design import Levels
+from steadfit.simulate import people
 from tests.own_losses import LogCosh
 
 # A missing glyph or a collapsed layout is a warning. Unclosed sockets come from the cluster tests.

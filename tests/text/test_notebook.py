@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 TABLE = dict(zip(["<b>x</b>", "$y$"], people().values(), strict=True))
 

@@ -14,8 +14,8 @@ def command(output: Output = Path("steadfit-demo.html")) -> None:
     """Fit simulated data that has a few bad cells, name them, and write the report."""
     from steadfit.analysis.study import Study
     from steadfit.data.dataset import as_dataset
-    from steadfit.data.simulate import people
     from steadfit.present.reporting import compose
+    from steadfit.simulate import people
 
     study = Study.of(as_dataset(people(), "weight"))
     command = shlex.join(["steadfit", "demo", "--output", str(output)])

@@ -30,8 +30,8 @@ def command(
         raise UsageError(f"The explorer needs Bokeh: {install_hint('explore')}.")
     from steadfit.analysis.lab import Sample
     from steadfit.data.dataset import as_dataset
-    from steadfit.data.simulate import people
     from steadfit.present.explorer.server import serve
+    from steadfit.simulate import people
 
     if dataset is None:
         dataset, source = as_dataset(people(**DEMO), "weight"), "Simulated heights and weights"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ import steadfit as sf
 from steadfit.analysis.study import Study
 from steadfit.core import wording
 from steadfit.data.dataset import as_dataset
-from steadfit.data.simulate import people
 from steadfit.present.reporting.findings import findings
+from steadfit.simulate import people
 from tests.reference import shared
 
 X, Z, NOISE = np.random.default_rng(0).normal(size=(3, 300))

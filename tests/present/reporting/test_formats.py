@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import steadfit as sf
-from steadfit.data.simulate import people
+from steadfit.simulate import people
 from steadfit.text import latex
 
 
