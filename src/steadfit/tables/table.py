@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,11 @@ from steadfit.core.arrays import Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import CORES
-from steadfit.tables.cells.cells import Cells, Numbers, Text, cells_of
+from steadfit.tables.cells.cells import Cells, Text, cells_of
 from steadfit.tables.cells.survey import Survey, sketch
 from steadfit.tables.cells.times import MICROSECONDS_A_DAY
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.places import Places
-from steadfit.tables.screening import names_identifiers
 
 CHUNK_CELLS = 16_000_000 // min(max(CORES, 2), 16)  # Parquet likes long reads, but each core holds a few
 
@@ -32,9 +31,7 @@ class Chunk:
     faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
     skipped: Mapping[int, str] = field(default_factory=dict)  # not data, such as a footnote
     written: "LazyChunk | None" = None  # these rows or more as text, if a parser has made numbers of it
-    _cells: dict[str, Cells] = field(default_factory=dict, init=False)
-    _texts: dict[str, Text] = field(default_factory=dict, init=False)
-    _surveys: dict[str, Survey] = field(default_factory=dict, init=False)
+    _cells: dict[tuple[str, bool], Cells] = field(default_factory=dict, init=False)  # and whether as text
 
     def take(self, rows: Ints) -> "Chunk":
         return Chunk(self.frame[rows], self.ids[rows], self.mark, written=self.written)
@@ -52,15 +49,14 @@ class Chunk:
         return self._sound if self.faults or self.skipped else self
 
     def cells(self, name: str, missing: tuple[str, ...]) -> Cells:
-        if name not in self._cells:
-            self._cells[name] = cells_of(column_of(self.frame, name), missing, self.mark)
-        return self._cells[name]
+        if (name, False) not in self._cells:
+            self._cells[name, False] = cells_of(self.frame[name], self.ids, missing, self.mark)
+        return self._cells[name, False]
 
     def text(self, name: str, missing: tuple[str, ...]) -> Text:
         """The cells as they were spelt, since 3.1 and 3.10 are two categories."""
-        if isinstance(cells := self.cells(name, missing), Text):
-            return cells
-        if name not in self._texts:
+        cells = self._cells.get((name, True)) or self.cells(name, missing)
+        if not isinstance(cells, Text):
             raw = column_of(self.frame, name)
             if self.written and raw.dtype.is_numeric():
                 source = self.written()
@@ -69,34 +65,23 @@ class Chunk:
                 raw = raw.cast(pl.String).str.strip_suffix(".0")
             elif raw.dtype in (pl.Duration, pl.Binary) or raw.dtype.is_nested():
                 raw = pl.Series(cells.numbers / MICROSECONDS_A_DAY, nan_to_null=True)
-            self._texts[name] = Text(raw, missing)
-        return self._texts[name]
+            cells = self._cells[name, True] = Text(raw, self.ids, missing)
+        return cells
 
     def matching(self, name: str, pattern: str) -> Ints:
-        """The rows of text in which a pattern is found. What has been parsed need not be searched."""
-        cells = self._cells.get(name)
-        if isinstance(cells, Text) and cells.spellings.str.contains(pattern).any():
-            cells = None
-        return np.array(() if cells else column_of(self.frame, name).str.contains(pattern).arg_true(), int)
+        """The rows of text in which a pattern is found. What has been parsed need not be searched again."""
+        if (cells := self._cells.get((name, False))) is None:
+            return np.flatnonzero(column_of(self.frame, name).str.contains(pattern).fill_null(False))
+        found = isinstance(cells, Text) and cells.matching(pattern)
+        return np.flatnonzero(np.take(found, cells.codes) if np.any(found) else [])
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
-        if name not in self._surveys:
-            survey = (cells := self.cells(name, missing)).survey()
-            if examples := {
-                form: (int(self.ids[row]), cell) for form, (row, cell) in survey.examples.items()
-            }:
-                survey = replace(survey, examples=examples)
-            if isinstance(cells, Numbers) and names_identifiers(name):
-                survey = replace(survey, hashes=self.count_distinct(name).hashes)
-            self._surveys[name] = survey
-        return self._surveys[name]
+        return self.cells(name, missing).survey
 
     def count_distinct(self, name: str) -> Survey:
         """A quick survey that takes every cell for a word."""
         cells = column_of(self.frame, name).drop_nulls()
-        return Survey(
-            len(self.ids), Counter({("word", ""): len(cells)}), hashes=sketch(cells.hash().to_numpy())
-        )
+        return Survey(len(self.ids), Counter({("word", ""): len(cells)}), hashes=sketch(cells))
 
 
 LazyChunk = Callable[[], Chunk]  # the costly part of reading, which any thread may do
@@ -125,12 +110,9 @@ class Table:
         return bool(self.places.files) and self.n_rows is None
 
 
-def frame_table(
-    frame: pl.DataFrame, first_id: int = 0, mark: str = "", written: LazyChunk | None = None
-) -> Table:
+def frame_table(frame: pl.DataFrame, first_id: int = 0) -> Table:
     def chunk(start: int, size: int) -> Chunk:
-        ids = np.arange(first_id + start, first_id + start + size)
-        return Chunk(frame.slice(start, size), ids, mark, written=written)
+        return Chunk(frame.slice(start, size), np.arange(first_id + start, first_id + start + size))
 
     short = spans(frame.height, frame.width, share=4)  # so that they spread over the cores
     return Table(tuple(frame.columns), lambda _: [partial(chunk, *at) for at in short], n_rows=frame.height)
@@ -148,5 +130,5 @@ def check_width(width: int, name: str) -> None:
 
 def spans(n_rows: int, width: int, share: int = 1) -> list[tuple[int, int]]:
     """Each chunk's start and length: a power of two, as that of a stored row group often is."""
-    size = 1 << (CHUNK_CELLS // share // max(width, 4)).bit_length() - 1
+    size = 1 << (CHUNK_CELLS // share // max(width, 3)).bit_length() - 1
     return [(start, min(size, n_rows - start)) for start in range(0, n_rows, size)]

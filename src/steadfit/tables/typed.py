@@ -1,6 +1,6 @@
 """Chunks whose cells have become values. This loads without Polars."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -22,9 +22,6 @@ class TypedChunk(NamedTuple):
 
     def take(self, rows: Any) -> "TypedChunk":
         return TypedChunk(self.ids[rows], [column[rows] for column in self.values], self.labels)
-
-    def slices(self, size: int) -> Iterator["TypedChunk"]:
-        return (self.take(slice(start, start + size)) for start in range(0, len(self.ids), size))
 
     @property
     def nbytes(self) -> int:

@@ -3,20 +3,22 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
-from steadfit.core.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.core.caching import once
 from steadfit.tables.cells import spelling
 from steadfit.tables.cells.notation import power_of_ten
 from steadfit.tables.cells.survey import FAR_YEAR, MANY_NUMBERS, MANY_WORDS, Survey, sketch
 from steadfit.tables.cells.times import MICROSECONDS_A_DAY, Moments, is_value, read_times
 from steadfit.tables.field import Field
+from steadfit.tables.screening import names_identifiers
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M"}  # by length; longer ones have seconds
 _MICROSECONDS = {"days": MICROSECONDS_A_DAY, "": MICROSECONDS_A_DAY, "seconds": 1_000_000}
@@ -26,28 +28,26 @@ _MOST_UNITS = 20  # that are told apart in one chunk
 class Numbers:
     """Cells that are already numbers, times in days, or durations in microseconds, as `form` says."""
 
-    def __init__(self, values: Floats, form: str, missing: tuple[str, ...] = ()) -> None:
-        codes = _codes(missing)
-        self.numbers, self.form = np.where(np.isin(values, codes), np.nan, values) if codes else values, form
-
-    @once
-    def complete(self) -> bool:
-        return bool(np.isfinite(self.numbers).all())
+    def __init__(self, name: str, ids: Ints, numbers: Floats, form: str) -> None:
+        self.name, self.ids, self.numbers, self.form = name, ids, numbers, form
+        self.complete = bool(np.isfinite(numbers).all())
 
     def missing(self, column: Field) -> Mask:
         return np.isnan(self.numbers)
 
+    @once
     def survey(self) -> Survey:
         filled = self.numbers if self.complete else self.numbers[~np.isnan(self.numbers)]
         glimpse = frozenset(filled[:: len(filled) // (2 * MANY_NUMBERS) + 1].tolist())
-        fractions = not all(value.is_integer() for value in glimpse)
+        fractions = not all(map(float.is_integer, glimpse))
         form = self.form
         if form in ("", ".", ",") and not fractions:
             form = "" if any(glimpse) else "0"
         examples = {}
         if form == ".?" and len(filled):
-            examples[form, ""] = int(np.isnan(self.numbers).argmin()), f"{filled[0]:.3f}"
-        return Survey(len(self.numbers), +Counter({(form, ""): len(filled)}), examples, glimpse, fractions)
+            examples[form, ""] = int(self.ids[np.isnan(self.numbers).argmin()]), f"{filled[0]:.3f}"
+        survey = Survey(len(self.ids), +Counter({(form, ""): len(filled)}), examples, glimpse, fractions)
+        return replace(survey, hashes=sketch(pl.Series(filled))) if names_identifiers(self.name) else survey
 
     def values(self, column: Field) -> Floats:
         if self.form == "h:m:s" and (column.duration or column.clock):
@@ -62,37 +62,44 @@ class Text:
 
     complete = False
 
-    def __init__(self, raw: pl.Series, missing: tuple[str, ...]) -> None:
+    def __init__(self, raw: pl.Series, ids: Ints, missing: tuple[str, ...]) -> None:
+        self.ids = ids
         self.declared = raw.dtype if raw.dtype in (pl.Categorical, pl.Enum) else None
         self.spellings, self.codes, self.counts = spelling.factorise(raw)
+        if not self.declared and (self.spellings == spelling.DITTO).any():
+            raw = raw.fill_null("").replace(spelling.DITTO, None).forward_fill()
+            self.spellings, self.codes, self.counts = spelling.factorise(raw)
         self.simple = spelling.simplify(self.spellings)
         self.texts = self.simple.to_list()
-        self.figures = self.simple.str.contains("[0-9]|^(?:true|false)$").any()
-        if self.declared and not any(map(is_value, self.texts[:5])):
-            self.figures = False
-        self.stated = self._among(word.strip().lower() for word in missing)
+        worded = self.declared and not any(map(is_value, self.texts[:5]))
+        self.figures = not worded and self.matching("[0-9]|^(?:true|false)$").any()
+
+        self.stated = self._among({word.strip().lower() for word in missing})  # missing, as the user says
         if (codes := _codes(missing)) and self.numerals:
-            self.stated = (
-                self.stated | np.isin(self.numerals.point, codes) | np.isin(self.numerals.comma, codes)
-            )
+            self.stated |= np.isin([self.numerals.point, self.numerals.comma], codes).any(axis=0)
         unknown = self._among(spelling.MISSING)
-        self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES) if unknown.any() else unknown)
-        dashed = self.blank | unknown | self._matching(f"^[{spelling.DASHES}]+$")
-        self.absent = dashed if self.figures or dashed.all() else self.blank
+        self.blank = self.stated | (unknown & ~self._spelt(spelling.NAMES, unknown))  # missing among words
+        dashed = self.stated | unknown | self._among(spelling.DASHES)
+        self.absent = dashed if self.figures or dashed.all() else self.blank  # missing among numbers
 
-    def _among(self, words: Iterable[str]) -> Mask:
-        return np.fromiter(map(frozenset(words).__contains__, self.texts), bool, len(self.texts))
-
-    def _matching(self, pattern: str) -> Mask:
+    def matching(self, pattern: str) -> Mask:
         return np.asarray(self.simple.str.contains(pattern).to_numpy())
 
-    def _spelt(self, words: list[str]) -> Mask:
-        return np.asarray(self.spellings.str.strip_chars().is_in(words).to_numpy())
+    def _among(self, words: Set[str]) -> Mask:
+        if not words or words.isdisjoint(self.texts):
+            return np.zeros(len(self.texts), bool)
+        return np.fromiter(map(words.__contains__, self.texts), bool, len(self.texts))
+
+    def _spelt(self, words: list[str], among: Mask) -> Mask:
+        """Which of those spellings are one of these words, in just this letter case."""
+        found = among.copy()
+        found[among] = [self.spellings[k].strip() in words for k in np.flatnonzero(among).tolist()]
+        return found
 
     def missing(self, column: Field) -> Mask:
         absent = self.blank if column.kind == "category" else self.absent
         if absent.any() and spelling.NA in column.levels:
-            absent = absent & (self.stated | ~self._spelt([spelling.NA]))
+            absent = absent & (self.stated | ~self._spelt([spelling.NA], absent))
         return absent.take(self.codes) if absent.any() else np.zeros(len(self.codes), bool)
 
     @once
@@ -103,13 +110,14 @@ class Text:
     def moments(self) -> Moments | None:
         return read_times(self.simple) if self.figures else None
 
+    @once
     def survey(self) -> Survey:
         forms: Counter[tuple[str, str]] = Counter()
         examples, unread, values = {}, ~self.absent, np.full(len(self.simple), np.nan)
         for form, cells, readings in self._forms():
             if (cells := cells & unread).any():
                 row = 0 if cells[self.codes[0]] else int(cells.take(self.codes).argmax())
-                examples[form] = row, self.spellings[int(self.codes[row])]
+                examples[form] = int(self.ids[row]), self.spellings[int(self.codes[row])]
                 if form != FAR_YEAR:
                     unread, forms[form] = unread & ~cells, int(self.counts[cells].sum())
                     values = np.where(cells, readings, values)
@@ -122,7 +130,7 @@ class Text:
             frozenset(np.unique(values[:1000])[: 2 * MANY_NUMBERS].tolist()),
             bool((values % 1).any()),
             frozenset(self.texts[k] for k in words),
-            sketch(self.simple.hash().to_numpy()[~self.absent]),
+            sketch(self.simple.filter(~self.absent) if self.absent.any() else self.simple),
             self._padded_width() if self.numerals else 0,
             bool(self.declared or self._among(spelling.PLACES).any()),
             self.declared,
@@ -155,13 +163,13 @@ class Text:
                 for form, cells in shapes.items():
                     yield (form, units[code]), cells & (unit_codes == code), comma if form == "," else point
         if self.figures:
-            yield ("bound", ""), self._matching(f"{spelling.QUALIFIED}|{spelling.RANGE}"), np.nan
+            yield ("bound", ""), self.matching(f"{spelling.QUALIFIED}|{spelling.INEXACT}"), np.nan
         yield ("word", ""), ~self.absent, np.nan
 
     def _padded_width(self) -> int:
         """A stray 07 among numbers such as 5 and 12 is no padding."""
-        widths, padded = self.simple.str.len_bytes().to_numpy(), self._matching("^0[0-9]+$")
-        shortest = widths[self._matching("^[0-9]+$") & ~self.absent].min(initial=99)
+        widths, padded = self.simple.str.len_bytes().to_numpy(), self.matching("^0[0-9]+$")
+        shortest = widths[self.matching("^[0-9]+$") & ~self.absent].min(initial=99)
         return int(shortest) if (widths[padded] == shortest).any() else 0
 
     def values(self, column: Field) -> Floats:
@@ -174,16 +182,15 @@ class Text:
             if column.kind == "time":
                 values = np.fmin(values, self.moments.days(column.dates, column.first_year))
         if column.duration:
-            values = np.where(self._among(["0"]), 0, values)
+            values = np.where(self._among({"0"}), 0, values)
         return np.where(self.absent, np.nan, values).take(self.codes)
 
     def _numbers(self, column: Field) -> Floats:
         numerals = self.numerals
         if column.lenient:
             bare = self.simple.str.replace(spelling.QUALIFIED, "$1")
-            numerals = spelling.read_numbers(
-                self.simple.zip_with(self.simple.str.contains(spelling.NUMBER), bare)
-            )
+            is_number = self.simple.str.contains(spelling.NUMBER)
+            numerals = spelling.read_numbers(self.simple.zip_with(is_number, bare))
         if numerals is None:
             return np.full(len(self.simple), np.nan)
         written = numerals.comma if column.decimal == "," else numerals.point
@@ -195,50 +202,56 @@ class Text:
 Cells = Numbers | Text
 
 
-def cells_of(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Cells:
+def cells_of(raw: pl.Series, ids: Ints, missing: tuple[str, ...], mark: str) -> Cells:
     """`mark` is the decimal mark of the text that the chunk came from, if that is known."""
-    dtype = raw.dtype
+    name, raw, dtype = raw.name, raw.alias(""), raw.dtype  # Polars would take `*` or `^x$` for a pattern
+    found: tuple[Floats, str] | None = None
     if dtype == pl.String:
-        return (
-            _plain_numbers(raw, missing, mark) or (None if missing else _iso_times(raw)) or Text(raw, missing)
-        )
-    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return Numbers((raw if dtype == pl.Float64 else raw.cast(pl.Float64)).to_numpy(), mark, missing)
-    if dtype in (pl.Duration, pl.Time):
-        return Numbers(raw.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy(), "h:m:s")
-    if dtype.is_temporal():
-        return Numbers(_days(raw), "time")
-    if dtype in (pl.Categorical, pl.Enum):
-        return Text(raw, missing)
-    return Numbers(np.full(len(raw), np.nan), "")  # lists, bytes
+        found = _plain_numbers(raw, mark) or (None if missing else _iso_times(raw))
+    elif dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        found = (raw if dtype == pl.Float64 else raw.cast(pl.Float64)).to_numpy(), mark
+    elif dtype in (pl.Duration, pl.Time):
+        found = raw.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy(), "h:m:s"
+    elif dtype.is_temporal():
+        found = _days(raw), "time"
+    elif dtype not in (pl.Categorical, pl.Enum):  # lists, bytes
+        found = np.full(len(raw), np.nan), ""
+    if found is None:
+        return Text(raw, ids, missing)
+    numbers, form = found
+    if missing and form not in ("time", "h:m:s"):
+        numbers = np.where(np.isin(numbers, _codes(missing)), np.nan, numbers)
+    return Numbers(name, ids, numbers, form)
 
 
-def _plain_numbers(raw: pl.Series, missing: tuple[str, ...], mark: str) -> Numbers | None:
+def _plain_numbers(raw: pl.Series, mark: str) -> tuple[Floats, str] | None:
     """Text that Polars can cast, if it has no leading zeros and one form says how all of it is written."""
-    if not re.fullmatch(r"[-+.,0-9eE\s]*", str(raw.first() or "")):
+    first = str(raw.first() or "")
+    if not re.fullmatch(r"[-+]?[.,0-9]*([eE][-+]?[0-9]+)?", first.strip()):
         return None
     text = raw.str.strip_chars()
-    n_doubtful = 0 if mark else text.str.contains(f"^{spelling.EITHER_MARK}$").sum()
-    if n_doubtful == text.count() > 0:
-        return Numbers(text.cast(pl.Float64).to_numpy(), ".?", missing)
-    n_points = text.str.contains(".", literal=True).sum()
-    if (mark == "," and n_points) or n_points == n_doubtful > 0 or text.str.contains("^0[0-9]+$").any():
-        return None
-    numbers = (text.str.replace(",", ".", literal=True) if mark == "," else text).cast(
-        pl.Float64, strict=False
-    )
+    numbers = (text.str.replace(",", ".") if mark == "," else text).cast(pl.Float64, strict=False)
     if numbers.null_count() > raw.null_count():
+        unread = text.filter(numbers.is_null()).drop_nulls().str.to_lowercase()
+        if numbers.count() == 0 or not unread.is_in(list(spelling.MISSING)).all():
+            return None
+    written = mark if mark == "," else "."
+    n_doubtful = text.str.contains(f"^{spelling.EITHER_MARK.replace('.', written)}$").sum()
+    if n_doubtful == numbers.count() > 0 and written == ".":
+        return numbers.to_numpy(), ".?"
+    n_marked = text.str.contains(written, literal=True).sum()
+    if n_marked == n_doubtful > 0 or text.str.contains("^0[0-9]+$" + "|[.]" * (mark == ",")).any():
         return None
-    return Numbers(numbers.to_numpy(), mark or ("." if n_points else ""), missing)
+    return numbers.to_numpy(), written if n_marked else ""
 
 
-def _iso_times(raw: pl.Series) -> Numbers | None:
+def _iso_times(raw: pl.Series) -> tuple[Floats, str] | None:
     first = str(raw.first())
     if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][0-9:.]+)?", first) and raw.str.len_bytes().min() == len(first):
         pattern = _ISO.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
         with suppress(pl.exceptions.PolarsError):
             times = raw.str.strptime(pl.Date if len(first) == 10 else pl.Datetime("us"), pattern, cache=False)
-            return Numbers(_days(times), "time")
+            return _days(times), "time"
     return None
 
 
@@ -253,7 +266,6 @@ def _days(times: pl.Series) -> Floats:
 @lru_cache
 def _codes(missing: tuple[str, ...]) -> list[float]:
     """The numbers among the user's words for a missing value, also as single precision stores them."""
-    numbers = (
-        pl.Series(missing, dtype=pl.String).str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
-    )
+    numbers = pl.Series([word.strip() for word in missing], dtype=pl.String).cast(pl.Float64, strict=False)
+    numbers = numbers.drop_nulls()
     return [*numbers, *numbers.filter(numbers % 1 != 0).cast(pl.Float32)]

@@ -38,7 +38,8 @@ def unit_of(survey: Survey) -> tuple[str, bool]:
     sizes = {unit: magnitude(unit) for unit in +written if magnitude(unit)[1] > 0}
     # Alone, 5 m is a length and 300 K a temperature.
     several = len({power for _, power in sizes.values()}) > 1 or ("K" in sizes and written[""] > 0)
-    scaled = any(base for base, _ in sizes.values()) or several
+    several = several and (survey.measured or survey.fractions)  # 1B and 2K are seats
+    scaled = several or any(base for base, _ in sizes.values())
     units: Counter[str] = Counter()
     for unit, n in (+written).items():
         units[magnitude(unit)[0] if scaled else unit] += n

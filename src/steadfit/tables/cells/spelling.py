@@ -11,16 +11,18 @@ from steadfit.core.arrays import Floats, Ints
 
 _ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # of spreadsheets
 MISSING = frozenset(["", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_ERRORS])
-DASHES = "-—."  # missing among numbers, but a category among words
+DASHES = frozenset(dash * k for dash in "-—." for k in range(1, 21))  # missing, but among words a category
 NAMES = ["Na", "Nan", "Nat"]  # likewise, when spelt just so
 NA = "NA"  # North America or Namibia beside any of PLACES
-PLACES = ["eu", "emea", "apac", "latam", "za"]
+PLACES = {"eu", "emea", "apac", "latam", "za"}
+DITTO = '"'  # as a whole cell, it repeats the one above
 FLAG = "*"  # the unit of a number that has a footnote's mark
 
-_SIGNS = "(?:us|r|a|c|nz|hk)?[$]|[€£¥₹₩₽₺₪฿]"
-_CODES = "usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr[.]?|zł|kč"
+_SIGNS = "[a-z]{0,3}[$]|[¢-¥₠-₿฿円元원]"
+_CODES = "usd|eur|gbp|chf|jpy|cny|rmb|cad|aud|nzd|hkd|sgd|inr|krw|mxn|brl|zar|rub|sek|nok|dkk|pln|czk|huf"
+_CODES += "|(?:kr|rs|rp|fr)[.]?|zł|kč"
 _CURRENCY = f"(?:{_SIGNS}|{_CODES})"
-_POWERS = {"k": 3, "thousand": 3, "b": 9, "bn": 9, "billion": 9}
+_POWERS = {"k": 3, "thousand": 3, "b": 9, "bn": 9, "billion": 9, "t": 12, "tn": 12, "trillion": 12}
 _POWERS |= dict.fromkeys(("m", "mm", "mn", "mio", "million"), 6)
 _SIZE = "|".join(_POWERS)
 _LETTER = r"(?:[^\W\d_]|°)"
@@ -28,11 +30,11 @@ _DIGITS = "[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?"
 NUMBER = (
     rf"^(?P<lead>\(?[-+]?) ?(?P<before>{_SIGNS}|(?:{_CODES}) )? ?(?P<inner>\(?[-+]?)(?P<digits>{_DIGITS})"
     r"(?P<exponent>e[-+]?[0-9]+|d[-+][0-9]+)?(?P<close>\)?)"
-    rf"(?P<after> ?(?:[%‰°]|{_SIGNS})| {_LETTER}(?:{_LETTER}|[/^23.]){{0,9}}|{_LETTER}{{2,5}}|[kmb]"
-    rf"| ?(?:{_SIZE})[.]? ?{_CURRENCY})?(?P<end>\)?)(?P<flag> ?[*#†‡]+)?$"
+    rf"(?P<after> ?(?:[%‰°]|{_SIGNS})| {_LETTER}(?:{_LETTER}|[/^23.]){{0,9}}|{_LETTER}{{2,5}}|[kmbt]"
+    rf"| ?(?:{_SIZE})[.]? ?{_CURRENCY})?(?P<end>\)?)(?P<flag> ?(?:[*#†‡]+|\[\w\]))?$"
 )
 QUALIFIED = f"^[^0-9]*?([-+]?{_DIGITS}(?:e[-+]?[0-9]+)?)[^0-9]*$"  # <0.1, 5+, about 7
-RANGE = f"^{_DIGITS} ?(?:-|to) ?{_DIGITS}$"
+INEXACT = f"^[<>≤≥]|^-?{_DIGITS} ?(?:-|to|±|[+]/-| [0-9]+/) ?{_DIGITS}$"  # <LOD, 5-9, 3.5 ± 0.2, 3 1/2
 _SPACED = "(?:[ '][0-9]{3})+"
 _GROUPED = {  # by decimal mark; India groups digits in twos
     ".": "^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|" + _SPACED + "))(?:[.][0-9]*)?$",
@@ -51,7 +53,7 @@ def marks_of(cell: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return (word := cell.strip().lower()) in MISSING or not word.strip(DASHES)
+    return (word := cell.strip().lower()) in MISSING or word in DASHES
 
 
 def is_optional(unit: str) -> bool:
@@ -67,15 +69,14 @@ def magnitude(unit: str) -> tuple[str, int]:
 
 def simplify(text: pl.Series) -> pl.Series:
     """Lower case, plain digits, plain signs and single spaces: the form that the patterns expect."""
-    if text.str.contains("[^ -~]|  ").any():
-        text = text.str.replace_all("[²³¹⁰⁴-⁹]+", "^$0").str.normalize("NFKC")  # 10² is not 102
-        text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])
-        text = text.str.replace_all(r"\s+", " ")
-    text = text.str.strip_chars().str.to_lowercase()
-    if text.str.contains("(?:^-[^0-9]|-[^0-9]*$)").any():  # in accounts: $- is 0, 12.- is 12, and 12- is -12
-        text = text.str.replace(f"^(?:{_CURRENCY} ?[-—][-.,]*|[-—] ?{_CURRENCY})$", "0")
-        text = text.str.replace("([0-9])[.,]-+$", "$1").str.replace("^([^-]*[0-9])-$", "-$1")
-    return text
+    if not text.str.contains("[^ -~]|  |^ | $|^-[^0-9]|-[^0-9]*$").any():
+        return text.str.to_lowercase()
+    text = text.str.replace_all("[²³¹⁰⁴-⁹]+", "^$0").str.normalize("NFKC")  # 10² is not 102
+    text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])
+    text = text.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+    # In accounts $- is 0, 12.- is 12, and 12- is -12.
+    text = text.str.replace(f"^(?:{_CURRENCY} ?[-—][-.,]*|[-—] ?{_CURRENCY})$", "0")
+    return text.str.replace("([0-9])[.,]-+$", "$1").str.replace("^([^-]*[0-9])-$", "-$1")
 
 
 class Numerals(NamedTuple):
@@ -104,7 +105,9 @@ def read_numbers(text: pl.Series) -> Numerals | None:
         size = (digits + exponent).cast(pl.Float64, strict=False)
         return pl.when(pl.col("digits").str.contains(_GROUPED[mark])).then(sign * size).alias(mark)
 
-    unit = (pl.col("before") + pl.col("after").replace({"k": "K", "m": "M", "b": "B"})).str.strip_chars()
+    unit = (
+        pl.col("before") + pl.col("after").replace({"k": "K", "m": "M", "b": "B", "t": "T"})
+    ).str.strip_chars()
     unit = pl.when((unit == "") & (pl.col("flag") != "")).then(pl.lit(FLAG)).otherwise(unit)
     frame = parts.select(value(".", ","), value(",", "."), unit=unit)
     units, codes, _ = factorise(frame["unit"])

@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadfit.core.caching import once
 from steadfit.tables.field import MAX_LEVELS
 
 MANY_NUMBERS = 10  # more distinct numbers than this are measurements, not codes
@@ -32,8 +33,12 @@ FAR_YEAR = ("far year", "")  # an example only: two digits that would put a date
 Form = tuple[str, str]  # and its unit
 
 
-def sketch(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def sketch(cells: pl.Series) -> NDArray[np.uint64]:
     """The least distinct hashes. They count exactly up to the limit on levels, and then estimate."""
+    return _least(cells.hash().to_numpy())
+
+
+def _least(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     hashes = np.sort(hashes)
     return np.append(hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]][:MAX_LEVELS])
 
@@ -42,7 +47,7 @@ def sketch(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
 class Survey:
     n: int = 0
     forms: Counter[Form] = field(default_factory=Counter)
-    examples: Mapping[Form, tuple[int, str]] = field(default_factory=dict)  # the first row and cell of each
+    examples: Mapping[Form, tuple[int, str]] = field(default_factory=dict)  # the first id and cell of each
     numbers: frozenset[float] = frozenset()  # some of the distinct values
     fractions: bool = False
     words: frozenset[str] = frozenset()  # some of the distinct cells that are neither numbers nor times
@@ -59,7 +64,7 @@ class Survey:
             self.numbers if self.measured else self.numbers | other.numbers,
             self.fractions or other.fractions,
             self.words if len(self.words) > MANY_WORDS else self.words | other.words,
-            sketch(np.append(self.hashes, other.hashes)) if len(other.hashes) else self.hashes,
+            _least(np.append(self.hashes, other.hashes)) if len(other.hashes) else self.hashes,
             max(self.padded, other.padded),
             self.keeps_na or other.keeps_na,
             self.declared or other.declared,
@@ -73,11 +78,11 @@ class Survey:
         lead = self.count(first) - self.count(second)
         return first if lead > 0 else second if lead < 0 else ""
 
-    @property
+    @once
     def filled(self) -> int:
         return self.forms.total()
 
-    @property
+    @once
     def n_values(self) -> int:
         return self.filled - self.count("word", "bound")
 

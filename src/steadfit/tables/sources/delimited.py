@@ -2,29 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain
-from pathlib import Path
-
-import polars as pl
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
-from steadfit.tables.cells.spelling import is_missing
+from steadfit.tables.cells.spelling import is_missing, marks_of
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.names import Names, key
 from steadfit.tables.options import Options
 from steadfit.tables.places import Places
 from steadfit.tables.sources.files import Source
-from steadfit.tables.table import LazyChunk, Table, frame_table
+from steadfit.tables.table import LazyChunk, Table
 from steadfit.tables.text import decoding
 from steadfit.tables.text.dialect import NULLS, Dialect, split_records
 from steadfit.tables.text.layout import HEAD_ROWS, Layout, commonest, decimal_marks, find_layout
 
 HEAD_BYTES = 1 << 16
-AT_ONE_GO_BYTES = 300 << 20  # of text, or of the numbers in it
 _SEPARATORS = "\t;|, "  # in order of preference
 _PREAMBLE = re.compile(rb"(?:(?:#[# \t][^\n]*|#?\r?)\n){30,}+")
 _NONE = "\x1f"  # stands for the separator of a single column
@@ -52,21 +47,18 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
 
     marks = decimal_marks(layout.body[:12]) or decimal_marks(layout.body)
     mark = options.decimal or ("".join(marks) if len(marks) == 1 else "")
-    nulls = sorted(set(NULLS).intersection(chain.from_iterable(layout.body)))
-    schema, floors = _likely_types(layout, mark, options)
-    dialect = Dialect(source.name, separator, mark, layout.heading, schema, nulls, floors)
-    path = None if skipped or options.encoding or options.stream else _plain_path(source, lines, len(schema))
+    null = next(filter(set(chain.from_iterable(layout.body)).__contains__, NULLS), "")
+    numbers, floors = _plain_columns(layout, mark, options)
+    dialect = Dialect(source.name, separator, mark, layout.names, layout.heading, numbers, null, floors)
 
     def chunks(names: Sequence[str] | None) -> Iterator[LazyChunk]:
-        first = starts[layout.start]
-        if names and path and (whole := dialect.read_numbers(path, first)):
-            written = cache(lambda: dialect.read_numbers(path, first, verbatim=True) or whole)
-            yield from frame_table(whole.frame, first, mark, written).chunks(names)
-            return
+        line, size = (
+            1,
+            decoding.BLOCK_BYTES * min(1 + len(layout.names) // 100, 8),
+        )  # each column costs a call
         with source.open() as stream:
-            line, size = 1, decoding.BLOCK_BYTES * min(1 + len(schema) // 100, 8)  # each column costs a call
             for block, last in decoding.line_blocks(stream, source.name, options.encoding, size):
-                block, line = _from_line(block, line, first)
+                block, line = _from_line(block, line, starts[layout.start])
                 ends = decoding.count(block, "\n")
                 yield partial(dialect.read, block, line, ends, last, names is None)
                 line += ends
@@ -103,61 +95,41 @@ def _check_unwrapped(lines: list[str], hints: frozenset[str], name: str) -> None
                 )
 
 
-def _likely_types(
-    layout: Layout, mark: str, options: Options
-) -> tuple[dict[str, pl.DataType], dict[str, int]]:
-    """`Dialect.schema` and `floors`. Without a known decimal mark, only whole numbers are left to Polars."""
+def _plain_columns(layout: Layout, mark: str, options: Options) -> tuple[list[str], dict[str, int]]:
+    """`Dialect.numbers` and `floors`."""
     plain = re.compile(f" *(?!0[0-9]+$)[-+]?[0-9{mark}]*[0-9]" + ("([eE][-+]?[0-9]+)?" if mark else ""))
     names = Names(layout.names)
     categories = {names.get(name) for name in names.split(options.categories)}
-    schema: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.String())
-    floors = {}
+    numbers, floors = [], {}
     sample = layout.body[: max(20, 2000 // len(layout.names))]
     for j, (name, cells) in enumerate(zip(layout.names, zip(*sample, strict=True), strict=False)):
-        filled = set(cells) - {"", *NULLS}
-        if filled and all(map(plain.fullmatch, filled)) and j not in categories:
-            schema[name] = pl.Float64() if mark else pl.Int64()
-            widths = set(map(len, map(str.strip, filled)))
-            if len(widths) == 1 and 2 < min(widths) < 19 and "".join(filled).replace(" ", "").isdigit():
-                floors[name] = 10 ** (min(widths) - 1)
-    return schema, floors
+        filled = set(map(str.strip, cells)) - {"", *NULLS}
+        if not filled or j in categories or not all(map(plain.fullmatch, filled)):
+            continue
+        fractions = [cell for cell in filled if mark in cell] if mark else []
+        if 0 < len(fractions) < len(filled) and all(marks_of(cell) == ".," for cell in fractions):
+            continue  # 995 and 1.000
+        numbers.append(name)
+        if len(widths := set(map(len, filled))) == 1 and min(widths) > 2 and "".join(filled).isdigit():
+            floors[name] = 10 ** min(min(widths) - 1, 18)
+    return numbers, floors
 
 
 def _head(source: Source, options: Options) -> tuple[int, list[str]]:
     """How many lines are skipped, as asked or as a long preamble of comments, and the first lines after."""
     lines: list[bytes] = []
     line, skipped = 1, options.skip
-    with (
-        source.open() as stream,
-        closing(decoding.line_blocks(stream, source.name, options.encoding, HEAD_BYTES)) as blocks,
-    ):
-        for block, _ in blocks:
-            if line == 1 and block.count(b"\0", 0, 1000) > min(len(block), 1000) / 4:
-                raise DataError(
-                    f"{source.name} is in no format that Steadfit reads. "
-                    "If it is UTF-16 text, give --encoding utf-16-le."
-                )
+    with source.open() as stream:
+        for block, _ in decoding.line_blocks(stream, source.name, options.encoding, HEAD_BYTES):
             block, line = _from_line(block, line, skipped + 1)
             if not lines and (preamble := _PREAMBLE.match(block)):
-                skipped += preamble[0].count(b"\n") - (
-                    preamble.end() < len(block)
-                )  # the last may be the header
+                ends_here = preamble.end() < len(block)  # then its last line may be the header
+                skipped += preamble[0].count(b"\n") - ends_here
                 block, line = _from_line(block, line, skipped + 1)
             lines += block.splitlines(keepends=True)[:HEAD_ROWS]
             if len(lines) >= HEAD_ROWS // 4:
                 break
     return skipped, [line.decode() for line in lines[:HEAD_ROWS]]
-
-
-def _plain_path(source: Source, lines: list[str], width: int) -> Path | None:
-    """The file's path, if it starts with just these lines, as UTF-8, and is small enough to hold."""
-    if isinstance(source.content, bytes):
-        return None
-    head = "".join(lines).encode()
-    with source.content.open("rb") as file:
-        plain = file.read(len(head)) == head
-    growth = max(8 * width * len(lines) / len(head), 1)
-    return source.content if plain and growth * source.content.stat().st_size <= AT_ONE_GO_BYTES else None
 
 
 def _from_line(block: bytes, line: int, first: int) -> tuple[bytes, int]:
@@ -180,16 +152,12 @@ def _sniff(lines: list[str], hints: frozenset[str]) -> str:
         named = any(
             len(row) >= width - 1 and len(row) > 1 and hints & set(map(key, row)) for row in rows[:40]
         )
-        cells = [cell for row in even[-8:-2] or even for cell in row[:40]]
-        values = sum(is_value(cell) or (bool(cell) and is_missing(cell)) for cell in cells) / max(
-            len(cells), 1
-        )
+        cells = [cell for row in even[-8:-2] or even for cell in row[:40]] or [""]
+        values = sum(is_value(cell) or (bool(cell) and is_missing(cell)) for cell in cells) / len(cells)
         regular = width > 1 and len(even) > 0.6 * len(lower)
         return named and (regular or separator != " "), regular, values * (0.7 if separator == " " else 1)
 
-    present = [
-        separator for separator in _SEPARATORS if separator in text or (separator == " " and "\t" in text)
-    ]
+    present = [separator for separator in _SEPARATORS if separator in text.replace("\t", "\t ")]
     if len(hints) == 1 and key(lines[0].strip().strip('"') if lines else "") in hints:
         present = [separator for separator in present if score(separator)[0]]
     if len(present) == 1 and present != [" "]:

@@ -1,7 +1,10 @@
 """Formats that store typed columns: Parquet, MATLAB, Stata, SPSS and SAS."""
 
 import io
+import re
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -18,7 +21,7 @@ from steadfit.tables.names import Names, column_names, key
 from steadfit.tables.options import Options
 from steadfit.tables.places import Places
 from steadfit.tables.sources.files import Source
-from steadfit.tables.sources.frames import as_frame, plain
+from steadfit.tables.sources.frames import any_zone, as_frame, plain
 from steadfit.tables.table import Chunk, LazyChunk, Table, check_width, frame_table, spans
 
 MAX_SPARSE_CELLS = 200_000_000  # of a sparse matrix in a file, which is written out
@@ -28,13 +31,16 @@ _PROGRAMS = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "x
 
 def open_parquet(source: Source, hints: frozenset[str], options: Options) -> Table:
     with source.parsing("Parquet"):
+        described = b64decode(pl.read_parquet_metadata(source.content).get("ARROW:schema", ""))
+    zones = any_zone if re.search(rb"[-+][0-9]{2}:[0-9]{2}", described) else nullcontext
+    with source.parsing("Parquet"), zones():
         scan = pl.scan_parquet(source.content, glob=False, hive_partitioning=False)
         stored, n_rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
     check_width(len(stored), source.name)
     columns = {name: j for j, name in enumerate(column_names(stored)) if not name.startswith(_INDEXES)}
 
     def read(names: Sequence[str], start: int, size: int) -> Chunk:
-        with source.parsing("Parquet"):
+        with source.parsing("Parquet"), zones():
             frame = scan.slice(start, size).select(pl.nth(columns[n]).alias(n) for n in names).collect()
             if frame.height != size:
                 raise EOFError("it has fewer rows than it says")
@@ -59,9 +65,7 @@ def open_statistical(source: Source, hints: frozenset[str], options: Options) ->
         read = getattr(pyreadstat, f"read_{kind}")
         frame, metadata = read(io.BytesIO(stream.read()), output_format="polars", **encoding)
     names = Names(frame.columns)
-    numbers = {j for j, name in enumerate(frame.columns) if key(name) in hints} | names.find_all(
-        options.numbers
-    )
+    numbers = {names.named(hint) for hint in hints} | names.find_all(options.numbers)
     numbers -= {names.get(name) for name in names.split(options.categories)}
     for name, labels in metadata.variable_value_labels.items():
         values = frame[name].to_list()
@@ -107,14 +111,12 @@ def _flattened(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """A struct's fields go by their own names, unless those could be taken."""
     variables = {name: value for name, value in variables.items() if not name.startswith("__")}
     for name, value in variables.items():
-        if (
-            isinstance(value, list) and value and all(isinstance(row, dict) for row in value)
-        ):  # a struct array
+        is_struct_array = isinstance(value, list) and value and all(isinstance(row, dict) for row in value)
+        if is_struct_array:
             value = {field: np.fromiter((row.get(field) for row in value), object) for field in value[0]}
         if isinstance(value, dict):
-            yield from (
-                (field if len(variables) == 1 else f"{name}.{field}", v) for field, v in value.items()
-            )
+            prefix = "" if len(variables) == 1 else f"{name}."
+            yield from ((prefix + field, column) for field, column in value.items())
         else:
             yield name, value
 

@@ -4,7 +4,9 @@ import datetime
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,19 @@ from steadfit.tables.kinds import library
 from steadfit.tables.names import column_names
 from steadfit.tables.table import check_width
 
-# Without this, Polars panics on a stored zone such as +05:30. Times are stored in UTC in any case.
-os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-
+_ZONE_CHECK = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_ZONE_LOCK = threading.RLock()
 _PERIOD_UNITS = {"M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms"}
+
+
+@contextmanager
+def any_zone() -> Iterator[None]:
+    """Polars panics on a stored zone such as +05:30, unless its environment says not to check it."""
+    with _ZONE_LOCK, ExitStack() as stack:
+        if _ZONE_CHECK not in os.environ:
+            os.environ[_ZONE_CHECK] = "1"
+            stack.callback(os.environ.pop, _ZONE_CHECK)
+        yield
 
 
 def as_frame(data: Any) -> pl.DataFrame:
@@ -33,10 +44,8 @@ def as_frame(data: Any) -> pl.DataFrame:
     if not columns:
         raise DataError("The table has no columns.")
     for column in columns:
-        if len(column) != len(columns[0]):
-            raise DataError(
-                f"{quote(names[0])} has {len(columns[0])} rows but {quote(column.name)} has {len(column)}."
-            )
+        if len(column) != (n := len(columns[0])):
+            raise DataError(f"{quote(names[0])} has {n} rows but {quote(column.name)} has {len(column)}.")
     return pl.DataFrame(columns)
 
 
@@ -51,7 +60,7 @@ def _columns(data: Any) -> Iterable[tuple[Any, Any]]:
         names = dict.fromkeys(name for record in data for name in record)
         return ((name, [record.get(name) for record in data]) for name in names)
     if hasattr(data, "column_names"):  # Arrow
-        return _columns(pl.DataFrame(data))
+        return zip(data.column_names, map(_from_arrow, data.columns), strict=True)
     if isinstance(data, Mapping) or hasattr(data, "columns"):
         return list(data.items())
     return [(data.name, data)]
@@ -65,22 +74,14 @@ def as_series(values: Any, name: str) -> pl.Series:
         return _from_extension(values)
     if isinstance(values, list | tuple):
         return from_objects(values)
-    array = np.atleast_1d(
-        np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
-    )
+    array = np.atleast_1d(values.astype(float).filled(np.nan) if np.ma.isMA(values) else np.asarray(values))
     if array.size != len(array) or array.dtype.kind in "cV":
-        raise DataError(
-            f"Column {quote(name)} must hold one real number or text a row, not {array.dtype} {array.shape}."
-        )
+        raise DataError(f"{quote(name)} must hold a real number or text, not {array.dtype} {array.shape}.")
     array = array.reshape(-1)
     if array.dtype.kind in "mM":
         return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
-    if array.dtype.kind in "fiub":
-        return pl.Series(
-            array.astype(np.float64, copy=False)
-            if array.dtype.kind == "f"
-            else array.astype(array.dtype.type, copy=False)
-        )
+    if array.dtype.kind in "fiub":  # in this machine's byte order
+        return pl.Series(array.astype(float if array.dtype.kind == "f" else array.dtype.type, copy=False))
     return from_objects(array.tolist())
 
 
@@ -119,12 +120,17 @@ def _from_extension(values: Any) -> pl.Series:
     if dtype.name.startswith("period"):
         return _periods(pl.Series(array.asi8).set(pl.Series(array.isna()), None), array.freqstr)
     if getattr(dtype, "storage", "") == "pyarrow":
-        return plain(pl.Series(pl.from_arrow(array.__arrow_array__())))
+        return _from_arrow(array.__arrow_array__())
     if getattr(dtype, "tz", None):
         return pl.Series(values.to_numpy("datetime64[us]"))
     if dtype.kind in "fiub":  # whole numbers stay whole, since a long code does not survive as a float
         return pl.Series(array.to_numpy(dtype.type, na_value=0)).set(pl.Series(array.isna()), None)
     return from_objects(values.to_numpy(object, na_value=None).tolist())
+
+
+def _from_arrow(array: Any) -> pl.Series:
+    with any_zone() if getattr(array.type, "tz", None) else nullcontext():
+        return plain(pl.Series(array))
 
 
 def from_objects(values: Sequence[Any]) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
@@ -13,12 +13,12 @@ BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 4 << 20
 
 
-def line_blocks(
-    stream: IO[bytes], name: str, encoding: str, size: int
-) -> Generator[tuple[bytes, bool], None, None]:
+def line_blocks(stream: IO[bytes], name: str, encoding: str, size: int) -> Iterator[tuple[bytes, bool]]:
     """Blocks whose lines end in LF or CRLF, each with whether it is the last. None ends inside quotes."""
     blocks = _utf8(stream, name, encoding, size)
     rest, held = b"", next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+    if held.count(b"\0", 0, 1000) > min(len(held), 1000) / 4:
+        raise DataError(f"{name} is in no format that Steadfit reads. For UTF-16, give --encoding utf-16-le.")
     for data in blocks:
         footer = len(data) < size // 16  # stays with the rows above it
         cut = 0 if footer else _last_line_end(held, rest.count(b'"'))
@@ -79,9 +79,5 @@ def _plain_line_ends(block: bytes) -> bytes:
     if b"\r" not in block:
         return block
     codes = np.frombuffer(block, np.uint8)
-    returns = np.flatnonzero(codes[:-1] == ord("\r"))
-    return (
-        block
-        if codes[-1] != ord("\r") and (codes[returns + 1] == ord("\n")).all()
-        else re.sub(rb"\r\r?\n|\r", b"\n", block)
-    )
+    after_returns = codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip")
+    return block if (after_returns == ord("\n")).all() else re.sub(rb"\r\r?\n|\r", b"\n", block)

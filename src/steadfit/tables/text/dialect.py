@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,14 @@ import polars as pl
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import counted
+from steadfit.tables.cells.spelling import DITTO
 from steadfit.tables.cells.times import is_value
-from steadfit.tables.table import Chunk, column_of
-from steadfit.tables.text import decoding
+from steadfit.tables.table import Chunk
+from steadfit.tables.text.decoding import count
 from steadfit.tables.text.layout import Row, commonest
 from steadfit.tables.text.non_data import find_non_data
 
-DITTO = '"'  # as a whole cell, it repeats the one above
-_SURE = ["N/A", "n/a", "?", "null", "NULL"]
-NULLS = ["NA", *_SURE]  # the commonest words for a missing value, which need not slow a block down
+NULLS = ["NA", "N/A", "n/a", "?", "null", "NULL"]  # the commonest words for a missing value
 
 
 def split_records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -57,13 +56,16 @@ def _are_rows(lines: list[str], separator: str) -> bool:
 
 @dataclass(frozen=True)
 class Dialect:
-    name: str
+    """How one file is written, as its head shows. Any block may refute the guesses about its columns."""
+
+    file: str
     separator: str
     mark: str
+    names: tuple[str, ...]
     header: Row
-    schema: dict[str, pl.DataType]  # a guess from the head, which a block may refute
-    nulls: list[str]  # those of NULLS that the head has
-    floors: dict[str, int]  # of whole numbers that have one width at the head: less may have leading zeros
+    numbers: list[str]  # the columns whose plain numbers Polars may parse
+    null: str  # the word for a missing value among them, if any
+    floors: dict[str, int]  # of whole numbers that all have one width
 
     def read(self, block: bytes, line: int, ends: int, last: bool, verbatim: bool) -> Chunk:
         """`block` starts at `line` and has `ends` line ends."""
@@ -75,72 +77,57 @@ class Dialect:
         written = partial(self.read, block, line, ends, last, True)
         return Chunk(frame, np.arange(line, line + frame.height), self.mark, {}, skipped, written)
 
-    def read_numbers(self, path: Path, line: int, verbatim: bool = False) -> Chunk | None:
-        """The file from `line` on at one go, if it has only numbers. Then each line is a row, unchecked."""
-        if self.mark == "," or pl.String in self.schema.values():
-            return None
-        schema = dict.fromkeys(self.schema, pl.String) if verbatim else self.schema
-        settings = {"glob": False, "quote_char": None, "null_values": self.nulls or None}
-        frame = self._parse(path, schema=schema, skip_lines=line - 1, **settings)
-        # A null at the end may be a short row, and between spaces one anywhere may be a shift.
-        first_suspect = 0 if self.separator == " " else -1
-        if frame is None or frame.is_empty() or any(frame.null_count().row(0)[first_suspect:]):
-            return None
-        return Chunk(frame, np.arange(line, line + frame.height))
-
-    def _parse(self, source: bytes | Path, **settings: Any) -> pl.DataFrame | None:
-        with suppress(pl.exceptions.PolarsError, OSError):
-            frame = pl.read_csv(source, has_header=False, separator=self.separator, **settings)
-            return None if self._lost_zeros(frame, source) else frame
-        return None
-
-    def _lost_zeros(self, frame: pl.DataFrame, source: bytes | Path) -> bool:
-        """Whether codes such as 02871 may have been parsed as numbers."""
-        parsed = [
-            (frame[name], floor) for name, floor in self.floors.items() if frame[name].dtype != pl.String
-        ]
-        short = any((x.to_numpy() < floor).any() for x, floor in parsed)
-        return short and (isinstance(source, Path) or bool(re.search(rb"0(?<![0-9.:/-]0)[0-9]", source)))
-
     def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
         """The block as a frame, if each line is one whole row."""
         if self.separator == " ":
             block = _single_spaces(block)
-        odd_quotes = b'"' in block and (
-            decoding.count(block, '"') % 2 or (self.separator != " " and b' "' in block)
-        )
+        odd_quotes = b'"' in block and (count(block, '"') % 2 or (self.separator != " " and b' "' in block))
         if not block or odd_quotes:
             return None
-        frames = (self._parse(block, **settings) for settings in self._attempts(block, verbatim))
-        frame = next((frame for frame in frames if frame is not None), None)
+        frame = None if verbatim else self._with_numbers(block)
+        frame = self._parse(block, {}) if frame is None else frame
         if frame is None or frame.height != n_lines:
             return None
-        texts = [column_of(frame, name) for name, dtype in frame.schema.items() if dtype == pl.String]
         if frame.to_series(-1).has_nulls():  # Polars pads short rows, so count the separators
-            quoted = sum(
-                int(column.str.count_matches(self.separator, literal=True).sum()) for column in texts
-            )
+            texts = (column.alias("").str for column in frame if column.dtype == pl.String)
+            quoted = sum(text.count_matches(self.separator, literal=True).sum() for text in texts)
             empty = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-            if empty or decoding.count(block, self.separator) - quoted != n_lines * (frame.width - 1):
+            if empty or count(block, self.separator) - quoted != n_lines * (frame.width - 1):
                 return None
         return frame
 
-    def _attempts(self, block: bytes, verbatim: bool) -> Iterator[dict[str, Any]]:
-        """Settings for Polars, the quickest first. Each word for a missing value slows it down."""
-        if not verbatim and not (self.mark == "," and b"." in block):  # Polars would take 1.234 for a decimal
-            choices: list[Any] = [self.nulls or None, NULLS]
-            numbers = [name for name, dtype in self.schema.items() if dtype != pl.String]
-            if len(numbers) < len(self.schema):  # among words, NA may be a category
-                choices = [*choices[: "NA" not in self.nulls], dict.fromkeys(numbers, "NA") or None, _SURE]
-            for nulls in choices:
-                yield {"schema": self.schema, "decimal_comma": self.mark == ",", "null_values": nulls}
-            if not self.mark and not re.search(rb"\.[0-9]{3}(?![0-9])", block):  # no point marks thousands
-                yield {"schema": self.schema | dict.fromkeys(numbers, pl.Float64), "null_values": choices[-1]}
-        yield {"schema": dict.fromkeys(self.schema, pl.String), "null_values": None if verbatim else _SURE}
+    def _with_numbers(self, block: bytes) -> pl.DataFrame | None:
+        """Parsing loses how a number was written, so it is left to Polars only where that cannot matter."""
+        doubtful = self.mark != "." and b"." in block and (self.mark or _has_three_decimals(block))
+        types = dict.fromkeys(self.numbers, pl.Int64 if doubtful else pl.Float64)
+        # Each word for a missing value slows Polars down, so others are sought only after a failure.
+        others = (word for word in NULLS if word != self.null and word.encode() in block)
+        for null in chain([self.null], others):
+            if (frame := self._parse(block, types, null)) is not None:
+                # A number below the floor may have been written 02871, or 1.000 after 995.
+                short = {
+                    name for name, floor in self.floors.items() if (frame[name].to_numpy() < floor).any()
+                }
+                sure = {name: types[name] for name in types.keys() - short}
+                return self._parse(block, sure, null) if short else frame
+        return None
+
+    def _parse(self, block: bytes, types: dict[str, Any], null: str = "") -> pl.DataFrame | None:
+        """Columns without a type are text."""
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.separator,
+                schema=dict.fromkeys(self.names, pl.String) | types,
+                decimal_comma=self.mark == ",",
+                null_values=dict.fromkeys(types, null) if null and types else None,
+            )
+        return None
 
     def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool) -> Chunk:
         """Blank lines are no rows, except between the values of a single column."""
-        width, lines = len(self.schema), [line.decode() for line in block.splitlines(keepends=True)]
+        width, lines = len(self.names), [line.decode() for line in block.splitlines(keepends=True)]
         while last and lines and not lines[-1].strip():
             lines.pop()
         records = split_records(lines, self.separator)
@@ -149,15 +136,17 @@ class Dialect:
         faults, comments = _misfits(rows, width)
         padded = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
         columns = list(zip(*padded, strict=True)) or [()] * width
-        frame = pl.DataFrame(
-            dict(zip(self.schema, columns, strict=True)), dict.fromkeys(self.schema, pl.String)
-        )
+        frame = pl.DataFrame(columns, dict.fromkeys(self.names, pl.String), orient="col")
         skipped = find_non_data(frame, self.header, faults, last) | comments
         faults = {row: reason for row, reason in faults.items() if row not in skipped}
         if cut_short and (fault := faults.get(len(rows) - 1)) and len(rows[-1]) < width:
-            raise DataError(f"{self.name} looks truncated: it stops within line {ids[-1]}, which {fault}.")
-        above = pl.when(pl.all() != DITTO).then(pl.all()).forward_fill()
-        return Chunk(frame.select(above.replace("", None)), ids, self.mark, faults, skipped)
+            raise DataError(f"{self.file} looks truncated: it stops within line {ids[-1]}, which {fault}.")
+        return Chunk(frame.select(pl.all().replace("", None)), ids, self.mark, faults, skipped)
+
+
+def _has_three_decimals(block: bytes) -> bool:
+    """Whether a point in it could mark thousands."""
+    return pl.Series([block.decode()]).str.contains("[.][0-9]{3}(?:[^0-9]|$)").any()
 
 
 def _misfits(rows: list[Row], width: int) -> tuple[dict[int, str], dict[int, str]]:
