@@ -42,14 +42,11 @@ class Conventions:
             minutes = survey.count("m:s") or (survey.count("a:b+") and survey.count("h:m:s"))
             clock = self.options.clock or column.clock or ("m:s" if minutes else "")
             return replace(column, duration=column.duration or "days", clock=clock)
-        mark = self._mark(survey)
+        mark = self.options.decimal or survey.favours(".", ",") or self.decimal
         telling = survey.count(",?") or (mark == "," and (survey.count(".", ",", ".?") or column.lenient))
         unit, scaled = unit_of(survey)
         scaled = scaled or (column.lenient and any(unit == "%" for _, unit in survey.forms))
         return replace(column, decimal=mark if telling else "", unit=unit, scaled=scaled)
-
-    def _mark(self, survey: Survey) -> str:
-        return self.options.decimal or survey.favours(".", ",") or self.decimal
 
     def doubt(self, column: Field, survey: Survey) -> str:
         """Why the values cannot be read without guessing, if so."""
@@ -64,11 +61,8 @@ class Conventions:
 
         if column.kind == "time":
             fewer, more = sorted([survey.count("dmy"), survey.count("mdy")])
-            if (
-                survey.count("time?")
-                and not self.options.dates
-                and (not column.dates or fewer > STRAYS * more)
-            ):
+            unsettled = not column.dates or fewer > STRAYS * more
+            if survey.count("time?") and unsettled and not self.options.dates:
                 return ask("time?", "be day first or month first", "dates", "dmy", "mdy")
             if FAR_YEAR in survey.examples and not column.first_year:
                 past = str(datetime.date.today().year - 99)
@@ -76,12 +70,13 @@ class Conventions:
         elif column.duration:
             for form in filter(survey.count, () if column.clock else ("a:b+", "a:b")):
                 return ask(form, "be hours and minutes or minutes and seconds", "clock", "h:m", "m:s")
-        elif not self._mark(survey):
+        elif not (self.options.decimal or survey.favours(".", ",")):
             # Decimals would not all have three digits where whole numbers have none: 995, 1.000, 1.005.
-            for form in filter(
-                survey.count, (",?",) if self.assume_point and not survey.count("") else (",?", ".?")
-            ):
-                return ask(form, "be a decimal or have a thousands separator", "decimal", "point", "comma")
+            for mark in ",.":
+                is_decimal = mark == self.decimal or (mark == "." and self.assume_point and not self.decimal)
+                if survey.count(f"{mark}?") and (survey.count("") if is_decimal else not self.decimal):
+                    readings = "be a decimal or have a thousands separator"
+                    return ask(f"{mark}?", readings, "decimal", "point", "comma")
         return ""
 
     def mixture(self, column: Field, survey: Survey) -> str:

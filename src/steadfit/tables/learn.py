@@ -13,8 +13,9 @@ from steadfit.tables.levels import with_levels
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import FILE_STRIDE
 from steadfit.tables.plan import Plan, columns, make_plan
+from steadfit.tables.screening import placeholders
 from steadfit.tables.table import Chunk, Table
-from steadfit.tables.tally import Cases, Tally
+from steadfit.tables.tally import RAGGED, Cases, Tally
 from steadfit.tables.totals import find_totals
 
 
@@ -37,13 +38,12 @@ def learn(
     for _ in range(6):  # types may change, then rows of totals may show, and their absence may change types
         tally, used = scan(plan), plan
         _check_shape(table, tally)
-        if any(survey is not surveys[name] for name, survey in tally.surveys.items()):
-            surveys |= tally.surveys
+        if tally.surveys != surveys:
+            surveys = tally.surveys
             plan = replace(make_plan(table, request, surveys, options), totals=plan.totals)
-        if (plan == used or plan.problems) and tally.runs and not (plan.totals or tally.too_many_labels):
-            totals, lookalikes = find_totals(
-                tally.runs, [ends.low.value < 0 for ends in tally.extremes.values()]
-            )
+        if (plan == used or plan.problems) and not (plan.totals or tally.too_many_labels):
+            signed = [min(ends, default=0) < 0 for ends in tally.extremes.values()]
+            totals, lookalikes = find_totals(tally.runs, signed)
             plan = replace(plan, totals=tuple(totals))
         if plan.problems and plan.totals == used.totals:
             raise DataError(plan.problems[0])
@@ -62,7 +62,7 @@ def learn(
         if column.kind == "category":
             column, remarks = with_levels(column, tally.spellings[column.name], surveys[column.name])
             notes += remarks
-        elif column.kind == "number" and all(abs(end.value) <= 1 for end in tally.extremes[column.name]):
+        elif column.kind == "number" and max(map(abs, tally.extremes[column.name])) <= 1:
             column = replace(column, share=True)
         features.append(column)
     return Learnt(replace(used, features=tuple(features)), tally.n_kept, tally.n_dropped, tuple(notes))
@@ -70,11 +70,9 @@ def learn(
 
 def _placeholders(tally: Tally) -> list[str]:
     found: dict[str, dict[str, int]] = {}
-    for name, extremes in tally.extremes.items():
-        for end in extremes.placeholders():
-            found.setdefault(f"{end.value:.10g}" if end.value % 1 == 0 else f"{end.value:g}", {})[name] = (
-                end.n
-            )
+    for name, ends in tally.extremes.items():
+        for value in placeholders(ends):
+            found.setdefault(f"{value:.10g}" if value % 1 == 0 else f"{value:g}", {})[name] = ends[value]
     return [
         f"In {columns(list(counts))}, {value} lies far from the other values "
         f"({counted(sum(counts.values()), 'cell')}), and is fitted as a number. "
@@ -84,7 +82,7 @@ def _placeholders(tally: Tally) -> list[str]:
 
 
 def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
-    for label, cell in tally.headings.first if table.is_page else ():
+    for label, cell in tally.headings:
         first, last = tally.extents.get(label // FILE_STRIDE, (0, 0))
         if first < label < last:
             raise DataError(
@@ -95,9 +93,10 @@ def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
     if tally.negative.n:
         where = tally.negative.where(table.places)
         raise DataError(f"The weights in {quote(plan.outcomes[1].name)} are negative at {where}.")
-    for file, (why, cases) in tally.strays.items() if len(table.places.files) > 1 else ():
-        if file not in tally.extents:
-            raise DataError(f"The files do not match: {why} at {cases.where(table.places)}.")
+    for why, cases in tally.dropped.items() if len(table.places.files) > 1 else ():
+        unread = [label for label, cell in cases.first if cell and label // FILE_STRIDE not in tally.extents]
+        if len(unread) > 1:
+            raise DataError(f"The files do not match: {why} at {Cases.of(unread).where(table.places)}.")
     if not tally.n_kept:
         reasons = tally.notes(table.places) or ["All weights are zero."]
         raise DataError(" ".join(["No rows are left to fit.", *reasons]))
@@ -106,7 +105,7 @@ def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
 def _check_shape(table: Table, tally: Tally) -> None:
     n_sound = max((survey.n for survey in tally.surveys.values()), default=0)
     name = table.places.files[0] if len(table.places.files) == 1 else "The table"
-    if tally.n_faulty > n_sound:
+    if sum(cases.n for why, cases in tally.dropped.items() if why.startswith(RAGGED)) > n_sound:
         why, cases = max(tally.dropped.items(), key=lambda item: item[1].n)
         raise DataError(
             f"{name} is not a regular table: at {cases.where(table.places)}, {why}. "

@@ -1,6 +1,7 @@
 """The levels of a category, from the spellings in the rows that are fitted."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from itertools import filterfalse
 
@@ -13,27 +14,24 @@ from steadfit.tables.field import Field
 from steadfit.tables.names import key, tidy
 from steadfit.tables.plan import check_levels
 
-_UNTIDY = "[^ -~]|  |^ |[ .]$"  # text that `key` changes in more than its case
 
-
-def with_levels(column: Field, counts: pl.DataFrame, survey: Survey) -> tuple[Field, list[str]]:
+def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Field, list[str]]:
     """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order."""
-    used = counts.filter(counts["n"] > 0).sort("n", "spelling", descending=[True, False])
-    spellings = used["spelling"]
-    keys, variants = _keyed(spellings, cased=False)
+    spellings = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
+    groups = _grouped(spellings, column.cased)
+    variants = [group for group in groups.values() if len(group) > 1]
     cased = column.cased or not all(map(_is_one_word, variants))
-    keys, variants = _keyed(spellings, cased) if cased else (keys, variants)
-    commonest = dict(zip(reversed(keys), spellings.reverse().to_list(), strict=True))
-    check_levels(column.name, len(commonest))
+    if cased != column.cased:
+        groups, variants = _grouped(spellings, cased), []
+    check_levels(column.name, len(groups))
 
-    order = sorted(commonest)
-    order = [*sorted(filter(str.isdigit, order), key=len), *filterfalse(str.isdigit, order)]
-    levels = list(map(commonest.__getitem__, order))
+    keys = sorted(groups)
+    keys = [*sorted(filter(str.isdigit, keys), key=len), *filterfalse(str.isdigit, keys)]
+    levels = [groups[name][0] for name in keys]
     if isinstance(survey.declared, pl.Enum):
         declared = dict.fromkeys(survey.declared.categories.to_list() + levels)
         levels = list(filter(set(levels).__contains__, declared))
-    if spellings.str.contains(_UNTIDY).any():
-        levels = list(map(tidy, levels))
+    levels = list(map(tidy, levels))
 
     name = quote(column.name)
     notes = [f"Read column {name} as {counted(len(levels), 'category')}; the baseline is {quote(levels[0])}."]
@@ -49,16 +47,11 @@ def with_levels(column: Field, counts: pl.DataFrame, survey: Survey) -> tuple[Fi
     return replace(column, levels=tuple(levels), cased=cased), notes
 
 
-def _keyed(spellings: pl.Series, cased: bool) -> tuple[list[str], list[list[str]]]:
-    """Each spelling's key, and the groups of spellings that share one."""
-    keys = (spellings if cased else spellings.str.to_lowercase()).to_list()
-    untidy = spellings.str.contains(_UNTIDY)
-    for k, spelling in zip(untidy.arg_true(), spellings.filter(untidy), strict=True):
-        keys[k] = key(spelling, cased)
+def _grouped(spellings: list[str], cased: bool) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for name, spelling in zip(keys, spellings, strict=True) if len(set(keys)) < len(keys) else ():
-        groups.setdefault(name, []).append(spelling)
-    return keys, [group for group in groups.values() if len(group) > 1]
+    for spelling in spellings:
+        groups.setdefault(key(spelling, cased), []).append(spelling)
+    return groups
 
 
 def _is_one_word(spellings: list[str]) -> bool:

@@ -24,7 +24,8 @@ def tidy(text: str) -> str:
 
 def key(text: str, cased: bool = False) -> str:
     """What two spellings of one name or category have in common."""
-    text = unicodedata.normalize("NFKC", tidy(text))
+    if not (text.isascii() and text.isalnum()):
+        text = unicodedata.normalize("NFKC", tidy(text))
     return (text if cased else text.casefold()).removesuffix(".")
 
 

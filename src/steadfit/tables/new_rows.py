@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ from steadfit.tables.parsing import Flaw, parse
 from steadfit.tables.places import Places
 from steadfit.tables.sources.frames import as_frame
 from steadfit.tables.sources.opening import open_files
-from steadfit.tables.table import Chunk, column_of, frame_table
+from steadfit.tables.table import Chunk, LazyChunk, frame_table
+from steadfit.tables.text.non_data import TOTALS
+from steadfit.tables.totals import find_totals, labelled, runs_of
 from steadfit.tables.typed import NewChunk
 
 
@@ -33,37 +36,41 @@ def read_new(
     options = replace(Options.of(reading), categories=categories)
     table = open_files(new, [c.name for c in inputs], options) if is_file(new) else frame_table(as_frame(new))
     lenient = Names(table.names).find_all(options.numbers)
-    columns = [
-        replace(
-            column,
-            name=table.names[j],
-            missing=column.missing + options.missing,
-            lenient=column.lenient or j in lenient,
-        )
-        for column, j in zip(inputs, positions(table.names, table.named, inputs, width, by_name), strict=True)
-    ]
+    columns = []
+    for column, j in zip(inputs, positions(table.names, table.named, inputs, width, by_name), strict=True):
+        column = replace(column, name=table.names[j], missing=column.missing + options.missing)
+        columns.append(replace(column, lenient=True) if j in lenient else column)
     names = [column.name for column in columns]
+    valued = [column for column in columns if column.kind != "category"]
 
-    def surveys(chunk: Chunk) -> dict[str, Survey]:
-        return {c.name: chunk.sound.survey(c.name, c.missing) for c in columns if c.kind != "category"}
+    def read(lazy: LazyChunk) -> tuple[Chunk, list[Survey], dict[int, str]]:
+        chunk = lazy()
+        others = [name for name in chunk.frame.columns if name not in names]  # a known category is no label
+        return chunk, [chunk.sound.survey(c.name, c.missing) for c in valued], labelled(chunk.sound, others)
 
-    def read(names: Sequence[str] | None) -> Iterator[tuple[Chunk, dict[str, Survey]]]:
-        return imap(lambda lazy: (chunk := lazy(), surveys(chunk)), table.chunks(names))
+    @cache
+    def whole() -> tuple[list[Survey], list[int]]:
+        """The surveys of all the rows, and the ids of totals, from a reading of their own."""
+        surveys, runs = [Survey()] * len(valued), []
+        for chunk, more, labels in imap(read, table.chunks(None if cells else names)):
+            surveys, sound = list(map(add, surveys, more)), chunk.sound
+            numbers = parse(sound, [column for column in valued if column.kind == "number"])[0].values
+            if numbers and len(sound.ids):
+                runs.append(runs_of(sound, labels, numbers, np.ones(len(sound.ids), bool)))
+        return surveys, find_totals(runs, [True])[0] if any(any(run.labels) for run in runs) else []
 
     # A stored number has lost its spelling, so it finds the level 01234 or 2.50 by value.
     by_value = cache(lambda j: replace(columns[j], by_value=True))
-    whole: dict[str, Survey] = {}
     chunk = None
-    for chunk, found in read(None if cells else names):
-        if not whole and any(survey.count(*UNSETTLED) for survey in found.values()):
-            for _, more in read(names):  # a cell such as 03/04/2020 is settled by all the rows
-                whole = {name: whole.get(name, Survey()) + survey for name, survey in more.items()}
-        found = whole or found
-        conventions = Conventions.of(table, found.values(), options)
+    for chunk, surveys, labels in imap(read, table.chunks(None if cells else names)):
+        if labels or any(survey.count(*UNSETTLED) for survey in surveys):  # such as 03/04/2020
+            surveys, totals = whole()
+            chunk = chunk.skipping(totals, TOTALS)
+        conventions, unused = Conventions.of(table, surveys, options), iter(surveys)
         notations = []
         for j, column in enumerate(columns):
             if column.kind != "category":
-                column = _notation(column, found[column.name], conventions, table.separator)
+                column = _notation(column, next(unused), conventions, table.separator)
             elif chunk.frame[column.name].dtype.is_numeric() and not chunk.written:
                 column = by_value(j)
             notations.append(column)
@@ -76,13 +83,13 @@ def read_new(
 
 def _notation(column: Field, survey: Survey, conventions: Conventions, separator: str) -> Field:
     """The new table's own notation, or where it does not show one, that of the table that was fitted."""
-    if not survey.examples or (
-        column.kind == "number" and bool(column.duration) != bool(survey.count(*CLOCKS))
-    ):
+    other_kind = column.kind == "number" and bool(column.duration) != bool(survey.count(*CLOCKS))
+    if other_kind or not survey.examples:
         return column
     fitted = "." if separator == "," and column.point_in_csv and not survey.count(",?") else column.decimal
-    mark, order = conventions.decimal or fitted, conventions.dates or column.dates
-    conventions = replace(conventions, decimal=mark, dates=order)
+    mark = conventions.options.decimal or survey.favours(".", ",") or conventions.decimal or fitted
+    options = replace(conventions.options, decimal=mark)  # a few new rows tell too little to doubt it
+    conventions = replace(conventions, options=options, dates=conventions.dates or column.dates)
     new = conventions.settle(column, survey)
     if problem := conventions.doubt(new, survey):
         raise DataError(problem)
@@ -102,14 +109,12 @@ def _typed(chunk: Chunk, columns: list[Field], places: Places) -> NewChunk:
         name = columns[j].name
         for flaw in flaws:
             values[j][flaw.rows if flaw.column == name else []] = BLANK
-        flaws.append(
-            Flaw(name, "not a category that the model has seen", np.flatnonzero(values[j] == UNSEEN))
-        )
+        unseen = np.flatnonzero(values[j] == UNSEEN)
+        flaws.append(Flaw(name, "not a category that the model has seen", unseen))
     reasons = {row: f"the row {why}" for row, why in {**chunk.faults, **chunk.skipped}.items()}
     for flaw in flaws:
-        cells = column_of(sound.frame, flaw.column).gather(flaw.rows).to_list()
-        for row, cell in zip(chunk.sound_rows[flaw.rows].tolist() if cells else [], cells, strict=True):
-            reasons.setdefault(row, flaw.reason(cell))
+        for row in flaw.rows.tolist():
+            reasons.setdefault(int(chunk.sound_rows[row]), flaw.reason(flaw.cell(sound, row)))
     if sound is not chunk:
         for j, some in enumerate(values):
             values[j] = np.full(len(chunk.ids), BLANK if j in typed.labels else np.nan, some.dtype)

@@ -23,8 +23,11 @@ class Flaw(NamedTuple):
     cause: str  # MISSING, or what the cell is not
     rows: Ints
 
+    def cell(self, chunk: Chunk, row: int) -> Any:
+        return None if self.cause == MISSING else chunk.frame.item(row, self.column)
+
     def reason(self, cell: Any = None) -> str:
-        verb = "is" if cell is None or self.cause == MISSING else f"has {quote(str(cell))}, which is"
+        verb = "is" if cell is None else f"has {quote(str(cell))}, which is"
         return f"{quote(self.column)} {verb} {self.cause}"
 
 
@@ -43,10 +46,8 @@ def parse(chunk: Chunk, columns: Sequence[Field]) -> tuple[TypedChunk, list[Flaw
         if not (cells.complete and np.isfinite(values[:1]).all()):
             absent = cells.missing(column)
             flaws.append(Flaw(column.name, MISSING, np.flatnonzero(absent)))
-            flaws.append(
-                Flaw(column.name, f"not {_wanted(column)}", np.flatnonzero(np.isnan(values) & ~absent))
-            )
-            flaws.append(Flaw(column.name, "infinite", np.flatnonzero(np.isinf(values))))
+            unread = np.flatnonzero(~np.isfinite(values) & ~absent)
+            flaws.append(Flaw(column.name, f"not {_wanted(column)}", unread))
     return typed, [flaw for flaw in flaws if len(flaw.rows)]
 
 

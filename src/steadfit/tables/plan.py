@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, plural, quote
-from steadfit.tables.cells.notation import has_remarks, holds_values, misfits
+from steadfit.tables.cells.notation import holds_values, is_mixture, misfits
 from steadfit.tables.cells.spelling import FLAG, NA
-from steadfit.tables.cells.survey import MANY_WORDS, Survey
+from steadfit.tables.cells.survey import Survey
 from steadfit.tables.conventions import Conventions
 from steadfit.tables.field import MAX_LEVELS, Field
 from steadfit.tables.names import unnamed
@@ -16,6 +16,7 @@ from steadfit.tables.screening import names_identifiers
 from steadfit.tables.table import Table
 
 IDENTIFIERS = "text that differs from row to row, like identifiers"
+NUMBERED = "numbers that differ from row to row, under the name of an identifier"
 SURE_WORDS = 1_000  # a column with this many distinct words will not turn out to hold numbers
 
 
@@ -26,8 +27,6 @@ class Plan:
     outcomes: tuple[Field, ...]  # the target, then the weights if there are any
     features: tuple[Field, ...]
     extras: Mapping[str, Field]  # by role. A flaw in one of these leaves no row out
-    missing: tuple[str, ...]
-    is_page: bool
     totals: tuple[int, ...] = ()  # the ids of rows that sum up others
     surveyed: tuple[str, ...] = field(default=(), compare=False)  # all the columns that might be used
     identifiers: frozenset[str] = field(default=frozenset(), compare=False)  # of those, unless they repeat
@@ -47,12 +46,10 @@ def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], opt
     notes = [f"Left out {columns(names)}: {reason}." for reason, names in judge.left_out.items()]
     if request.features and not features:
         judge.problems.append(" ".join(["No column is left to predict from.", *notes]))
-    sure = frozenset(
-        name for name in judge.left_out.get(IDENTIFIERS, ()) if surveys[name].distinct > SURE_WORDS
-    )
+    sure = frozenset(c for c in judge.left_out.get(IDENTIFIERS, ()) if surveys[c].distinct > SURE_WORDS)
     notes += _readings(outcomes + features)
     found = tuple(surveys), sure, tuple(notes), tuple(judge.problems)
-    return Plan(outcomes, features, extras, options.missing, table.is_page, (), *found)
+    return Plan(outcomes, features, extras, (), *found)
 
 
 class _Judge:
@@ -89,17 +86,11 @@ class _Judge:
         coded = (survey.declared or padded) and not column.lenient
         if holds_values(column, survey) and not coded:
             if whole and names_identifiers(name) and survey.mostly_distinct and not named:
-                return self._leave(
-                    name, "numbers that differ from row to row, under the name of an identifier"
-                )
+                return self._leave(name, NUMBERED)
             if column.duration and not column.clock and survey.count("a:b") == survey.n_values:
                 column = replace(column, clock="h:m")  # times of day
             return self._undoubted(column, survey)
-        measured = (2 * survey.n_values > survey.filled and survey.measured) or has_remarks(survey)
-        measured |= (
-            survey.fractions and len(survey.numbers) > 4 and survey.count("bound") > survey.count("word")
-        )
-        if (measured and not coded and not (whole and len(survey.words) > MANY_WORDS)) or column.lenient:
+        if column.lenient or (is_mixture(survey, whole) and not coded):
             self.problems.append(f"{self._mixture(column, survey)} --categories or --exclude also serve.")
             return column
         if survey.mostly_distinct and not named:
@@ -158,10 +149,8 @@ def _readings(fields: tuple[Field, ...]) -> list[str]:
     for column in fields:
         order = {"dmy": ", day first", "mdy": ", month first", "": ""}[column.dates]
         clock = {"h:m": ", with 12:30 as hours and minutes", "m:s": ", with 12:30 as minutes and seconds"}
-        percent, unit = (
-            column.unit == "%",
-            "their flags" if column.unit == FLAG else quote(column.unit.lower()),
-        )
+        percent = column.unit == "%"
+        unit = "their flags" if column.unit == FLAG else quote(column.unit.lower())
         for applies, way in (
             (column.kind == "time", f"as time, in days since 1970{order}"),
             (column.duration, f"as durations in {column.duration}{clock.get(column.clock, '')}"),

@@ -1,8 +1,9 @@
 """Numbers that are not measurements: identifiers, and placeholders such as -999."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,8 @@ _ID_NAME = re.compile(
     r"|(case|customer|employee|item|order|patient|person|product|record|row|student|subject|user)id)"
     r"|.*[a-z](Id|ID)"
 )
-_NINES = {float(sign + "9" * k + end) for sign in "+-" for k in range(2, 12) for end in ("", ".9", ".99")} | {
-    -9.99
-}
+_NINES = {float(sign + "9" * k + end) for sign in "+-" for k in range(2, 12) for end in ("", ".9", ".99")}
+_NINES.add(-9.99)
 _NINES |= {float(np.float32(value)) for value in _NINES if abs(value) < 1e4}
 
 
@@ -22,50 +22,33 @@ def names_identifiers(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-class End(NamedTuple):
-    """The least or the greatest value of a column, and how it stands to the others."""
+def extremes(x: NDArray[Any]) -> Counter[float]:
+    """The least and the greatest value. One that could be a placeholder is counted, and has its neighbour."""
+    found: Counter[float] = Counter()
+    for end in (np.minimum, np.maximum) if len(x) else ():
+        found[value := end.reduce(x).item()] = 1
+        if _is_code(value):
+            others = x[x != value]
+            found[value] = len(x) - len(others)
+            found.setdefault(end.reduce(others).item() if len(others) else value, 1)
+    return found
 
-    value: float
-    n: int
-    inner: float  # the nearest other value; `value` itself if that looks like no placeholder
+
+def add_extremes(first: Counter[float], second: Counter[float]) -> Counter[float]:
+    values = sorted(both := first + second)
+    return Counter({value: both[value] for value in values[:2] + values[-2:]})
 
 
-class Extremes(NamedTuple):
-    low: End = End(np.inf, 0, np.inf)
-    high: End = End(-np.inf, 0, -np.inf)
-
-    @classmethod
-    def of(cls, x: NDArray[Any]) -> "Extremes":
-        if not len(x):
-            return cls()
-        low, high = End(least := x.min().item(), 1, least), End(most := x.max().item(), 1, most)
-        if _is_code(least):
-            others = x[x != least]
-            low = End(least, len(x) - len(others), float(others.min()) if len(others) else np.inf)
-        if _is_code(most):
-            others = x[x != most]
-            high = End(most, len(x) - len(others), float(others.max()) if len(others) else -np.inf)
-        return cls(low, high)
-
-    def plus(self, other: "Extremes") -> "Extremes":
-        def outer(a: End, b: End, pick: Any) -> End:
-            value = pick(a.value, b.value)
-            inner = pick(end.inner if end.value == value else end.value for end in (a, b))
-            return End(value, sum(end.n for end in (a, b) if end.value == value), inner)
-
-        return Extremes(outer(self.low, other.low, min), outer(self.high, other.high, max))
-
-    def placeholders(self) -> list[End]:
-        """Nines, or a repeated negative whole number, that stand apart from all the other values."""
-        low, high = self
-        span = high.inner - low.inner
-        found = []
-        for end in (low, high) if span > 0 else ():
-            gap = abs(end.value - end.inner)
-            only_negative = end.value <= -9 and end.inner >= 0
-            if (2 * gap > span or only_negative) and (end.n > 1 or end.value in _NINES):
-                found.append(end)
-        return found
+def placeholders(ends: Counter[float]) -> Iterator[float]:
+    """Nines, or a repeated negative whole number, that stand apart from all the other values."""
+    if len(values := sorted(ends)) < 2:
+        return
+    low = values[1] if _is_code(values[0]) else values[0]
+    high = values[-2] if _is_code(values[-1]) else values[-1]
+    for value, nearest in ((values[0], low), (values[-1], high)) if high > low else ():
+        apart = 2 * abs(value - nearest) > high - low or (value <= -9 and nearest >= 0)
+        if apart and (ends[value] > 1 or value in _NINES):
+            yield value
 
 
 def _is_code(value: float) -> bool:
@@ -80,6 +63,10 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
     lows, highs = X.min(axis=0), X.max(axis=0)
     if not (np.isfinite(lows).all() and np.isfinite(highs).all()):
         return False
+    # A row of totals at either end is half of the sum of the target, which comes here alone.
+    edges = X[0].item(0), X[-1].item(0)
+    if len(names) == 1 and len(X) > 5 and any(abs(X.sum() - 2 * x) < 1e-3 * abs(x) for x in edges):
+        return False
     ends = enumerate(zip(lows.tolist(), highs.tolist(), strict=True))
     coded = (j for j, (low, high) in ends if _is_code(low) or _is_code(high))
-    return not any(Extremes.of(X[:, j]).placeholders() for j in coded)
+    return not any(any(placeholders(extremes(X[:, j]))) for j in coded)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -35,6 +35,10 @@ class Chunk:
 
     def take(self, rows: Ints) -> "Chunk":
         return Chunk(self.frame[rows], self.ids[rows], self.mark, written=self.written)
+
+    def skipping(self, ids: Sequence[int], reason: str) -> "Chunk":
+        rows = np.flatnonzero(np.isin(self.ids, ids)).tolist() if ids else []
+        return replace(self, skipped={**self.skipped, **dict.fromkeys(rows, reason)}) if rows else self
 
     @once
     def sound_rows(self) -> Ints:
@@ -103,11 +107,6 @@ class Table:
     separator: str = ""
     check: Callable[[], None] = lambda: None  # raises if a file has changed
     by_file: tuple[Chunks, ...] = ()  # `chunks` for each of several files
-
-    @property
-    def is_page(self) -> bool:
-        """Whether it is text or a sheet, where people put totals and further tables among the rows."""
-        return bool(self.places.files) and self.n_rows is None
 
 
 def frame_table(frame: pl.DataFrame, first_id: int = 0) -> Table:

@@ -6,7 +6,7 @@ runs of a whole file are then judged at once, so that the verdict does not depen
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,27 +30,31 @@ class Runs(NamedTuple):
     counts: Floats  # of the numbers in those sums
 
 
-def runs_of(chunk: Chunk, numbers: Sequence[Floats], usable: Mask) -> Runs:
-    n = len(chunk.ids)
+def labelled(chunk: Chunk, names: Iterable[str]) -> dict[int, str]:
+    """The rows that some text in these columns calls a total or a statistic, and that text."""
     labels: dict[int, str] = {}
-    alone = [np.arange(max(n - 2, 0), n)]
-    for name in [name for name, dtype in chunk.frame.schema.items() if dtype == pl.String][::-1]:
+    for name in [name for name in names if chunk.frame[name].dtype == pl.String][::-1]:
         if len(rows := chunk.matching(name, rf"(?i)(?-u:\b){SUM_WORD}(?-u:\b)|^ *{LABEL}[. ]*$")):
             found = column_of(chunk.frame, name).gather(rows).str.strip_chars(". ").str.to_lowercase()
             # Of a word such as Average, two rows show that it recurs.
             kept = found.str.contains(SUM_WORD) | found.is_first_distinct() | found.is_last_distinct()
-            alone.append(rows[kept.to_numpy()])
-            labels |= zip(alone[-1].tolist(), found.filter(kept), strict=True)
-    singles = np.concatenate(alone)
-    starts = np.unique(np.r_[0, singles, singles + 1])[:-1]
+            labels |= zip(rows[kept.to_numpy()].tolist(), found.filter(kept), strict=True)
+    return labels
+
+
+def runs_of(chunk: Chunk, labels: dict[int, str], numbers: Sequence[Floats], usable: Mask) -> Runs:
+    n = len(chunk.ids)
+    singles = np.array([0, 1, n - 2, n - 1, *labels]).clip(0, n - 1)
+    starts = np.union1d(singles, singles + 1)[:-1]
     sums, counts = np.empty((2, len(starts), min(len(numbers), COLUMNS)))
     counts[:] = np.diff(starts, append=n)[:, None]
-    for j, x in enumerate(numbers[:COLUMNS]):
-        with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
+        for j, x in enumerate(numbers[:COLUMNS]):
             sums[:, j] = np.add.reduceat(x, starts)
-            if not np.isfinite(sums[:, j]).all():
-                sums[:, j] = np.add.reduceat(np.where(np.isfinite(x), x, 0), starts)
-                counts[:, j] = np.add.reduceat(np.isfinite(x), starts, dtype=int)
+        for j in np.flatnonzero(~np.isfinite(sums).all(axis=0)):
+            known = np.isfinite(numbers[j])
+            sums[:, j] = np.add.reduceat(np.where(known, numbers[j], 0), starts)
+            counts[:, j] = np.add.reduceat(known, starts, dtype=int)
     named = np.array([labels.get(row, "") for row in starts.tolist()], object)
     return Runs(chunk.ids[starts], named, usable[starts], sums, counts)
 
@@ -120,18 +124,17 @@ def _summaries(runs: Runs, subtotals: Mask, signed: Mask) -> tuple[Mask, Mask]:
             return bool(summed.any() or beyond or not runs.usable[k])
         digits = np.array([len(np.format_float_positional(x).partition(".")[2]) for x in values])
         agree = np.abs(values - total / count) <= 0.5 * 10.0**-digits + 1e-12 * np.abs(values)
-        return bool(re.fullmatch(MEAN, label)) and (
-            not runs.usable[k] or (known.any() and agree[known].all())
-        )
+        is_mean = not runs.usable[k] or (known.any() and agree[known].all())
+        return bool(re.fullmatch(MEAN, label) and is_mean)
 
     for edge in edges:  # Max is a statistic only beside a total, or among several
         found[edge] |= len(edge) > 2 or any(subtotals[k] or borne_out(k) for k in edge)
-    if not edges[0] and count[0] > 5:
-        # Without a label only exact sums count, and not in a series in which each row sums those above.
-        last, before = runs.sums[-1], runs.sums[-2]
-        error = np.abs((total - last) / last - 1)
-        near, exact = error < 1e-3, error < 1e-9
-        series = abs((total - last - before)[0] / before[0] - 1) < ROUNDING
-        suspects[-1] = near[0] and not series and 2 * near.sum() > (runs.counts[-1] > 0).sum()
-        found[-1] = suspects[-1] and exact[near].all() and (exact.sum() > 1 or not signed[0])
+    # Without a label only exact sums count, and not in a series in which each row sums those before it.
+    for edge, (k, beside) in zip(edges, ((-1, -2), (0, 1)), strict=True):
+        if not edge and count[0] > 5 and abs(total[0] / runs.sums[k, 0] - 2) < 1e-3:
+            error = np.abs(total / runs.sums[k] - 2)
+            near, exact = error < 1e-3, error < 1e-9
+            series = abs(runs.sums[k, 0] / runs.sums[beside, 0] - 2) < ROUNDING
+            suspects[k] = not series and 2 * near.sum() > (runs.counts[k] > 0).sum()
+            found[k] = suspects[k] and exact[near].all() and (exact.sum() > 1 or not signed[0])
     return found, suspects & runs.usable

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from steadfit.tables.cells.spelling import is_optional, magnitude
-from steadfit.tables.cells.survey import CLOCKS, NUMBERS, Form, Survey
+from steadfit.tables.cells.survey import CLOCKS, MANY_WORDS, NUMBERS, Form, Survey
 from steadfit.tables.field import Field
 
 STRAYS = 0.05  # up to this share of cells may be slips
@@ -63,10 +63,18 @@ def holds_values(column: Field, survey: Survey) -> bool:
         return False
     if fitting >= strays and strays <= max(1, STRAYS * survey.filled):
         return True
-    return has_remarks(survey) and strays - survey.count("word") <= max(2, STRAYS * fitting)
+    return _has_remarks(survey) and strays - survey.count("word") <= max(2, STRAYS * fitting)
 
 
-def has_remarks(survey: Survey) -> bool:
+def is_mixture(survey: Survey, whole: bool) -> bool:
+    """Whether a column that does not hold values is still one of measurements, and so no category."""
+    if whole and len(survey.words) > MANY_WORDS:  # codes, of which some are digits
+        return False
+    censored = survey.fractions and len(survey.numbers) > 4 and survey.count("bound") > survey.count("word")
+    return censored or (2 * survey.n_values > survey.filled and survey.measured) or _has_remarks(survey)
+
+
+def _has_remarks(survey: Survey) -> bool:
     """Whether a few words recur among varied numbers, as opposed to codes such as 1, 2 and 3+."""
     small = 2 * survey.n_values > survey.filled and len(survey.numbers) > 0.7 * survey.n_values
     return len(survey.words) <= 5 and (survey.measured or small)

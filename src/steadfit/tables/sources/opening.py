@@ -17,7 +17,7 @@ from steadfit.tables.sources.delimited import open_text
 from steadfit.tables.sources.files import Source, find_sources
 from steadfit.tables.sources.formats import open_matlab, open_parquet, open_statistical
 from steadfit.tables.sources.workbooks import open_workbook
-from steadfit.tables.table import Chunk, Chunks, LazyChunk, Table
+from steadfit.tables.table import Chunk, LazyChunk, Table
 
 _OPENERS = {"text": open_text, "parquet": open_parquet, "workbook": open_workbook, "matlab": open_matlab}
 
@@ -32,9 +32,8 @@ def open_files(data: Any, wanted: Iterable[Any], options: Options) -> Table:
         for source in sources:
             source.check()
 
-    return replace(
-        tables[0] if len(tables) == 1 and not sources[0].folders else _joined(sources, tables), check=check
-    )
+    table = tables[0] if len(tables) == 1 and not sources[0].folders else _joined(sources, tables)
+    return replace(table, check=check)
 
 
 def _is_name(text: str) -> bool:
@@ -59,35 +58,27 @@ def _joined(sources: list[Source], tables: list[Table]) -> Table:
             f"The files do not match: {by_mark['.']} has decimal points, {by_mark[',']} decimal commas."
         )
 
-    by_file = tuple(
-        partial(
-            _chunks_of, table.chunks, _matched(first, table), {n: source.folders[n] for n in extra}, index
-        )
-        for index, (source, table) in enumerate(zip(sources, tables, strict=True))
-    )
+    by_file = []
+    for index, (source, table) in enumerate(zip(sources, tables, strict=True)):
+        folders = {name: source.folders[name] for name in extra}
+        by_file.append(partial(_chunks_of, table, _matched(first, table), folders, index * FILE_STRIDE))
     counts = [table.n_rows for table in tables if table.n_rows is not None]
     files = tuple(source.name for source in sources)
+    notes = dict.fromkeys(note for table in tables for note in table.notes)
     return replace(
         first,
         names=(*first.names, *extra),
         chunks=lambda names: chain.from_iterable(chunks(names) for chunks in by_file),
-        by_file=by_file,
+        by_file=tuple(by_file),
         places=Places(files, first.places.word),
-        notes=(
-            f"Read {len(files):,} files: {listing(files, limit=3)}.",
-            *dict.fromkeys(n for t in tables for n in t.notes),
-        ),
+        notes=(f"Read {len(files):,} files: {listing(files, limit=3)}.", *notes),
         n_rows=sum(counts) if len(counts) == len(tables) else None,
         marks=frozenset().union(*(table.marks for table in tables)),
     )
 
 
 def _chunks_of(
-    chunks: Chunks,
-    own_names: dict[str, str],
-    folders: dict[str, str],
-    index: int,
-    names: Sequence[str] | None,
+    table: Table, own_names: dict[str, str], folders: dict[str, str], offset: int, names: Sequence[str] | None
 ) -> Iterator[LazyChunk]:
     """One file's chunks, under the names of the first file and with the columns that its folders give."""
 
@@ -96,10 +87,10 @@ def _chunks_of(
         columns = [chunk.frame[own].alias(name) for name, own in own_names.items() if own in chunk.frame]
         frame = pl.DataFrame(columns).with_columns(pl.lit(text).alias(name) for name, text in folders.items())
         written = chunk.written and partial(read, chunk.written)
-        return replace(chunk, frame=frame, ids=chunk.ids + index * FILE_STRIDE, written=written)
+        return replace(chunk, frame=frame, ids=chunk.ids + offset, written=written)
 
     own = None if names is None else [own_names[name] for name in names if name not in folders]
-    return (partial(read, lazy) for lazy in chunks(own))
+    return (partial(read, lazy) for lazy in table.chunks(own))
 
 
 def _matched(first: Table, other: Table) -> dict[str, str]:
@@ -109,11 +100,7 @@ def _matched(first: Table, other: Table) -> dict[str, str]:
     lacks = [quote(name) for name in first.names if name not in found]
     adds = [quote(name) for name in other.names if name not in found.values()]
     if lacks or adds or len(first.names) != len(other.names):
-        differences = [
-            f"{verb} {listing(names)}" for verb, names in (("lacks", lacks), ("adds", adds)) if names
-        ]
-        raise DataError(
-            f"The files do not match: beside {first.places.files[0]}, "
-            f"{other.places.files[0]} {' and '.join(differences) or 'has other columns'}."
-        )
+        how = [f"{verb} {listing(names)}" for verb, names in (("lacks", lacks), ("adds", adds)) if names]
+        difference = f"{other.places.files[0]} {' and '.join(how) or 'has other columns'}"
+        raise DataError(f"The files do not match: beside {first.places.files[0]}, {difference}.")
     return found

@@ -1,10 +1,10 @@
 """Finding the table on a page: its header among titles, comments and units."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
+from statistics import multimode
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, plural
@@ -64,9 +64,8 @@ def find_layout(
     cells = [""] * head.width if header is None else _fitted(_uncommented(rows[header]), body, split)
     check_width(len(cells), name)
     numbered = header is not None and tidy(cells[0]) in ("", "Unnamed: 0") and _labels_rows(body)
-    return Layout(
-        column_names(cells), header, [] if header is None else cells, start, tuple(above), numbered, body
-    )
+    heading = [] if header is None else cells
+    return Layout(column_names(cells), header, heading, start, tuple(above), numbered, body)
 
 
 class _Head:
@@ -101,9 +100,7 @@ class _Head:
     def is_units(self, i: int) -> bool:
         """Whether a row just below the header has units or other words in place of numbers."""
         below = [self.rows[k] for k in self.used if k > i and len(self.rows[k]) == len(self.rows[i])]
-        labels = [
-            (j, cell) for j, cell in enumerate(self.rows[i]) if j not in self.valued and not is_missing(cell)
-        ]
+        labels = [(j, c) for j, c in enumerate(self.rows[i]) if j not in self.valued and not is_missing(c)]
         if any(row[j] == cell for j, cell in labels for row in below):
             return False
         cells = self.under_values(i)
@@ -125,10 +122,8 @@ class _Head:
     def header(self, hints: frozenset[str], certain: bool) -> int | None:
         """The last row above the data with a wanted name, or else the table's first row if it is text."""
         near = [i for i in self.used if i <= self.first + DEEPEST]
-        steady = (
-            i for k, i in enumerate(near) if i >= self.first and all(map(self.is_data, near[k : k + 3]))
-        )
-        data = next(steady, near[-1])
+        steady = (i for k, i in enumerate(near) if all(map(self.is_data, near[k : k + 3])))
+        data = next((i for i in steady if i >= self.first), near[-1])
         top = [i for i in near if i <= data and (self.spans(i) or _filled(self.rows[i]) > 1)]
         named = [i for i in top if hints & set(map(key, _uncommented(self.rows[i])))]
         text = [i for i in top if not self.is_data(i)]
@@ -146,7 +141,7 @@ class _Head:
 
 
 def commonest(values: Sequence[int]) -> int:
-    return max(Counter(values).items(), key=lambda item: (item[1], item[0]))[0]
+    return max(multimode(values))
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -182,18 +177,18 @@ def _fitted(header: Row, body: list[Row], split: bool) -> Row:
 
 def _labels_rows(body: list[Row], words: bool = False) -> bool:
     labels = [row[0].strip() for row in body]
-    if len(set(labels)) < len(labels) or not labels:
-        return False
-    return all(re.fullmatch("[0-9]{1,18}", label) for label in labels) or (
-        words and not _mostly_values(labels)
-    )
+    numbered = all(re.fullmatch("[0-9]{1,18}", label) for label in labels)
+    return 0 < len(set(labels)) == len(labels) and (numbered or (words and not _mostly_values(labels)))
 
 
 def decimal_marks(body: list[Row]) -> frozenset[str]:
     """The marks that the columns of numbers show for certain."""
     marks: set[str] = set()
     for column in zip(*body[: 1 + 1000 // len(body[0])] if body else [], strict=True):
+        if not re.search("[.,]", "".join(column)):
+            continue
         found = [marks_of(cell) for cell in set(column) if not is_missing(cell)]
         if 2 * sum(map(bool, found)) > len(found):
-            marks.update(mark for mark, _ in Counter(fits for fits in found if len(fits) == 1).most_common(1))
+            certain = [fits for fits in found if len(fits) == 1]
+            marks.update(multimode(certain))
     return frozenset(marks)

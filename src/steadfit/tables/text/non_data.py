@@ -57,8 +57,5 @@ def _as_footer(frame: pl.DataFrame, row: int, ragged: bool) -> str:
     words = key(cells[name])
     prose = "[:*`#\x1a]| |^(end|eof|)$" if ragged else "[:*`#]| .* "
     note = len(cells) == 1 < frame.width and re.search(prose, words)
-    if (note or (ragged and re.fullmatch(LABEL, words))) and (
-        column_of(frame, name) == cells[name]
-    ).sum() == 1:
-        return NOTE if note else TOTALS
-    return ""
+    reason = NOTE if note else TOTALS if ragged and re.fullmatch(LABEL, words) else ""
+    return reason if reason and (column_of(frame, name) == cells[name]).sum() == 1 else ""
