@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
 from steadfit.inference.covariance import UserMap
 from steadfit.rows import Block, Dense, Design
-from steadfit.rows.design import Bordered, Grouped, Matrix
+from steadfit.rows.design import Bordered, Matrix
 from steadfit.solvers import Problem
 from steadfit.solvers.problem.grouping import Grouping
 
@@ -58,10 +59,13 @@ class Axes:
     def identity(self) -> Matrix:
         return np.eye(self.basis.shape[1])
 
-    def to_user(self, root: Matrix | None = None) -> UserMap:
-        """From coefficients on z, or on z `root`, to the user's intercept and coefficients."""
-        matrix = np.vstack([self.basis[0] - self.centre @ self.basis[1:], self.basis[1:]])
-        return UserMap(None, matrix if root is None else matrix @ root)
+    def times(self, matrix: Any) -> "Axes":
+        """The axes z `matrix`."""
+        return Axes(self.centre, self.basis @ matrix)
+
+    def to_user(self) -> UserMap:
+        """From coefficients on z to the user's intercept and coefficients."""
+        return UserMap(None, np.vstack([self.basis[0] - self.centre @ self.basis[1:], self.basis[1:]]))
 
     def kept(self) -> "Axes | None":
         """As a model keeps them for new rows, unless they are too large."""
@@ -74,15 +78,15 @@ class GroupedAxes:
 
     grouping: Grouping
     basis: Bordered
-    inverse_gram: Bordered  # the entries of basis basis' that a row can meet
     restore: Any  # sparse, from coefficients on the grouped columns to the user's
 
-    @classmethod
-    def of(cls, grouping: Grouping, basis: Bordered, restore: Any) -> "GroupedAxes":
-        return cls(grouping, basis, basis.bordered_product(basis.T), restore)
+    @once
+    def inverse_gram(self) -> Bordered:
+        """The entries of basis basis' that a row can meet."""
+        return self.basis.bordered_product(self.basis.T)
 
     def project(self, design: Design) -> Projected:
-        grouped: Grouped = self.grouping.apply(design)
+        grouped = self.grouping.apply(design)
         return Projected(grouped, grouped.quadratic_form(self.inverse_gram))
 
     def whiten(self, sums: Any) -> Any:
@@ -93,9 +97,11 @@ class GroupedAxes:
     def identity(self) -> Matrix:
         return Bordered.from_diagonal(np.ones(len(self.basis.T)), len(self.basis.levels))
 
-    def to_user(self, root: Matrix | None = None) -> UserMap:
-        assert root is None or isinstance(root, Bordered)
-        return UserMap(*(self.basis if root is None else self.basis @ root).after(self.restore))
+    def times(self, matrix: Any) -> "GroupedAxes":
+        return GroupedAxes(self.grouping, self.basis @ matrix, self.restore)
+
+    def to_user(self) -> UserMap:
+        return UserMap(*self.basis.after(self.restore))
 
     def kept(self) -> Axes | None:
         n_levels, rank = len(self.basis.levels), len(self.basis.T)
@@ -105,16 +111,15 @@ class GroupedAxes:
         return Axes(np.zeros(len(rest) - 1), rest, levels @ self.basis.levels)
 
 
-def axes_of(problem: Problem) -> Axes | GroupedAxes:
+AnyAxes: TypeAlias = Axes | GroupedAxes
+
+
+def axes_of(problem: Problem) -> AnyAxes:
     if grouped := problem.grouped:
-        return GroupedAxes.of(grouped.grouping, grouped.basis, grouped.restore)
-    moments, factor, first = problem.dense_moments, problem.factor, int(problem.intercept)
-    centre = moments.mean[:-1] * first
-    basis = np.zeros((len(centre) + 1, first + len(factor.kept)))
-    basis[1 + factor.kept, first:] = factor.inverse
-    if first:
-        basis[0] = -((moments.origin[:-1] - centre) + moments.offset[:-1]) @ basis[1:]
-        basis[0, 0] = 1.0
+        return GroupedAxes(grouped.grouping, grouped.basis, grouped.restore)
+    moments, factor = problem.dense_moments, problem.dense_factor
+    centre = moments.mean[:-1] * problem.intercept
+    basis = factor.basis((moments.origin[:-1] - centre) + moments.offset[:-1], problem.intercept)
     if factor.condition > REFINE:
         mean = problem.rows.reduce(partial(_gram, Axes(centre, basis))) / moments.weight
         basis = solve_triangular(np.linalg.cholesky(mean), basis.T, lower=True).T

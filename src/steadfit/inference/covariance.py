@@ -45,12 +45,12 @@ class Covariance:
     pair: tuple[Floats, Floats] | None = None
 
     @classmethod
-    def of(cls, back: UserMap, middle: Matrix, pair: tuple[Floats, Floats] | None = None) -> "Covariance":
+    def of(cls, back: UserMap, middle: Matrix) -> "Covariance":
         levels, rest = back
         size = np.abs(rest).sum(axis=1) + (0 if levels is None else abs(levels).sum(axis=1))
         scale = 1 / np.where(size > 0, size, 1.0)[:, None]
         scaled = UserMap(None if levels is None else (levels * scale).tocsr(), rest * scale)
-        return cls(np.where(size > 0, size, np.nan), scaled, middle, pair)
+        return cls(np.where(size > 0, size, np.nan), scaled, middle)
 
     def standard_errors(self) -> Floats:
         """NaN for what was not estimated, and negative if the variance is."""

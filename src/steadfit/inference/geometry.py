@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Mask
-from steadfit.inference.axes import Axes, GroupedAxes, axes_of
+from steadfit.inference.axes import AnyAxes, axes_of
 from steadfit.inference.training import aliased_columns
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import Bisquare
@@ -21,7 +21,7 @@ ALONE = 1 - 1e-8  # a row with more leverage fixes a coefficient by itself, as a
 
 @dataclass(frozen=True)
 class Geometry:
-    axes: Axes | GroupedAxes
+    axes: AnyAxes
     weight: float  # of the rows that the fit rests on
     rounding: float
     beta: Floats
@@ -44,7 +44,7 @@ def geometry_of(problem: Problem, solution: Solution) -> Geometry:
             choices.insert(0, (Problem(near, problem.intercept), cutoff))
     for core, cutoff in choices:
         if core.aliased == aliased_columns(problem, solution):
-            return Geometry(axes_of(core), core.moments.weight, rounding(core, beta), beta, cutoff)
+            return Geometry(axes_of(core), core.moments.weight, rounding(core, solution), beta, cutoff)
     raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
 
 
@@ -56,7 +56,8 @@ def count_within(beta: Floats, limit: float, block: Block) -> int:
     return int(np.count_nonzero(_within(beta, limit, block)))
 
 
-def rounding(problem: Problem, beta: Floats) -> float:
+def rounding(problem: Problem, solution: Solution) -> float:
     """A residual no larger than this may be nothing but rounding."""
+    beta = solution.beta - solution.details.get("huge_terms", 0.0)  # most rows have no part in those
     size = np.hypot(problem.moments.mean, problem.moments.deviation)[:-1]
     return float(8 * EPS * (abs(beta[0]) + np.abs(beta[1:]) @ size))

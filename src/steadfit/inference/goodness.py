@@ -38,7 +38,7 @@ def goodness(problem: Problem, solution: Solution, names: Sequence[str], target:
 
 
 def _caution(problem: Problem, total: float, df: int, names: Sequence[str], target: str) -> str:
-    factor = problem.grouped or problem.factor
+    factor = problem.factor
     if total == 0:
         return f"{target} has the same value in every row, so there is nothing to explain."
     if df < 1:
@@ -56,7 +56,7 @@ def _caution(problem: Problem, total: float, df: int, names: Sequence[str], targ
 
 
 def collinearity(problem: Problem, names: Sequence[str]) -> Collinearity:
-    factor = problem.grouped or problem.factor
+    factor = problem.factor
     length = problem.spread[factor.kept]
     vif = np.full(len(names), np.inf)
     vif[factor.kept] = (length * factor.reach) ** 2

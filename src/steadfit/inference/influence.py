@@ -13,7 +13,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import UsageError
 from steadfit.core.settings import whole_number
-from steadfit.inference.axes import Axes, GroupedAxes, axes_of
+from steadfit.inference.axes import AnyAxes, axes_of
 from steadfit.inference.geometry import ALONE, rounding
 from steadfit.inference.goodness import mean_squared_residual
 from steadfit.inference.scores import pull
@@ -55,7 +55,7 @@ def influence(problem: Problem, solution: Solution, sample: int | None = None) -
 
     free = np.where(leverage < ALONE, 1 - leverage, np.nan)
     variance = mean_squared_residual(problem, solution) * n / (n - rank) if n > rank else np.nan
-    floor = rounding(problem, solution.beta)
+    floor = rounding(problem, solution)
     if not variance > floor**2:
         variance = np.nan  # a perfect fit leaves no noise to measure against
     scaled = np.sqrt(w / (variance * free))
@@ -68,7 +68,7 @@ def influence(problem: Problem, solution: Solution, sample: int | None = None) -
 
 
 def _rows(
-    beta: Floats, axes: Axes | GroupedAxes, share: float, block: Block
+    beta: Floats, axes: AnyAxes, share: float, block: Block
 ) -> list[tuple[Ints, Floats, Floats, Floats, Floats]]:
     if share < 1:
         block = block.take(np.flatnonzero(uniform(block.ids) < share))

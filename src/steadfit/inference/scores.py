@@ -8,9 +8,10 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, weighted_median
-from steadfit.inference.axes import Axes, GroupedAxes
+from steadfit.core.arrays import Floats, value_at, weighted_median
+from steadfit.inference.axes import AnyAxes
 from steadfit.inference.geometry import count_within, rounding
+from steadfit.inference.training import indicator_columns
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import Bisquare, Huber, Loss, Quantile
 from steadfit.losses.bisquare import SCALE_TUNING, reach
@@ -22,7 +23,8 @@ from steadfit.solvers import Problem, Solution, Status, solve
 SMALL_CATEGORY = 8  # with fewer rows, a robust loss may be flat at all of them
 ROWS_IN_GAP = 3  # a category must put this many between two quantiles to show its own density
 DENSEST = 50  # times the typical density: a row beside the point where two fits cross must not decide all
-GLIMPSE = 50_000  # residuals from which a secant's step is set
+WIDEST = 10  # times the gap that 95% of the rows stay within
+GLIMPSE = 50_000  # rows from which a secant's step and the widest gap are set
 
 
 @dataclass(frozen=True)
@@ -140,27 +142,46 @@ def _density(problem: Problem, beta: Floats, tau: float) -> Density:
     normal, room = NormalDist().inv_cdf(tau), min(tau, 1 - tau)
     shape = 1.5 * exp(-normal * normal) / (2 * pi) / (2 * normal * normal + 1)
     h = (NormalDist().inv_cdf(0.975) ** 2 * shape / problem.moments.n) ** (1 / 3)
+    # A level's quantile jumps from row to row, each jump worth 1 / its rows. If the band spans only a few,
+    # it must span at least two, and its mass is that of the jumps made.
+    jump = len(indicator_columns(problem)) / problem.moments.n
+    is_coarse, h = 4 * jump > h, max(h, jump)
     while h >= room:
         h /= 2
     while h < room:
         low, high = (solve(problem, Quantile(tau + step)) for step in (-h, h))
         if low.status is not Status.CONVERGED or high.status is not Status.CONVERGED:
             raise Unavailable("The fits at the neighbouring quantiles did not converge.")
-        gap, floor = high.beta - low.beta, 16 * rounding(problem, np.abs(high.beta) + np.abs(low.beta))
-        mean_gap = problem.rows.reduce(partial(_total_gap, gap)) / problem.moments.weight
+        gap, floor = high.beta - low.beta, 16 * (rounding(problem, high) + rounding(problem, low))
+        mean_gap = _mean_gap(problem, gap, floor)
         if mean_gap > floor:
-            return Density(tau, beta, 2 * h, gap, mean_gap, max(floor, 1e-8 * mean_gap))
+            between = partial(_weight_between, low.beta, high.beta, max(floor, 1e-6 * mean_gap))
+            mass = problem.rows.reduce(between) / problem.moments.weight if is_coarse else 0.0
+            return Density(tau, beta, mass or 2 * h, gap, mean_gap, max(floor, 1e-8 * mean_gap))
         h *= 2
     raise Unavailable(f"Too few distinct values lie around the quantile {tau:g} to show its uncertainty.")
 
 
-def _total_gap(gap: Floats, block: Block) -> float:
-    return block.total(block.design.fitted(gap).clip(0))
+def _mean_gap(problem: Problem, gap: Floats, floor: float) -> float:
+    """In a small level one of the two fits may pass through a wild target, so the widest gaps are cut."""
+    gaps = problem.rows.sample(GLIMPSE).design.fitted(gap)
+    gaps = gaps[gaps > floor]
+    widest = WIDEST * value_at(gaps, None, 0.95 * len(gaps)) if len(gaps) else np.inf
+    return problem.rows.reduce(partial(_total_gap, gap, widest)) / problem.moments.weight
 
 
-def scale_terms(
-    problem: Problem, solution: Solution, axes: Axes | GroupedAxes
-) -> tuple[Floats, Floats] | None:
+def _total_gap(gap: Floats, widest: float, block: Block) -> float:
+    return block.total(block.design.fitted(gap).clip(0, widest))
+
+
+def _weight_between(low: Floats, high: Floats, floor: float, block: Block) -> float:
+    """Of the rows between two fits. A row on one of them counts half."""
+    r = np.array([block.residual(low), block.residual(high)])
+    sides = np.sign(r) * (np.abs(r) > floor)
+    return block.total((sides[0] - sides[1]).clip(0)) / 2
+
+
+def scale_terms(problem: Problem, solution: Solution, axes: AnyAxes) -> tuple[Floats, Floats] | None:
     """Vectors a and b such that a b' + b a' is what MM's scale, itself estimated, adds to M.
 
     It matters when the noise is skewed.
@@ -177,7 +198,7 @@ def scale_terms(
 
 
 def _scale_sums(
-    loss: Bisquare, beta: Floats, s_beta: Floats, axes: Axes | GroupedAxes, unit: float, block: Block
+    loss: Bisquare, beta: Floats, s_beta: Floats, axes: AnyAxes, unit: float, block: Block
 ) -> tuple[Floats, Floats, float, float]:
     """The scale s solves mean cost(r0 / s) = 1/2, where r0 are the residuals of the S-estimate."""
     z, w, r = axes.project(block.design).design, block.weigh(np.full(block.n, unit)), block.residual(beta)

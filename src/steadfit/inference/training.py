@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.solvers import Problem, Solution
@@ -23,6 +24,13 @@ def degrees_of_freedom(problem: Problem, solution: Solution) -> int:
     if df < 1:
         raise Unavailable("There are as many coefficients as rows, so none is left to show the noise.")
     return df
+
+
+def indicator_columns(problem: Problem) -> Ints:
+    """The estimated columns that hold only 0 and 1, known by their mean and variance."""
+    kept = problem.factor.kept
+    mean, variance = problem.moments.mean[kept], problem.moments.deviation[kept] ** 2
+    return kept[np.abs(mean * (1 - mean) - variance) < 1e-9 * variance]
 
 
 def check_finite(solution: Solution) -> None:

@@ -2,7 +2,10 @@
 
 A target of 1e20 that is alone in its level rightly gives that level a coefficient of 1e20. Solvers mix
 the columns, so every coefficient then has an error of 1e4. Taking the huge terms off the target and
-fitting what is left brings the digits back, 16 at a time.
+fitting what is left brings the digits back, nine at a time.
+
+If that level is the baseline, the intercept and every other level are huge, and cancel in most rows.
+The slopes still come out right, but no such coefficients can hold the predictions.
 """
 
 from collections.abc import Callable
@@ -15,12 +18,19 @@ from steadfit.core.arrays import EPS, Floats, typical_size, weighted_median
 from steadfit.rows import Block
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.mm.tame import Bulk
 from steadfit.solvers.problem import Problem
 
 HUGE = 1e6  # times the smallest term
 VISIBLE = 1e-8  # rounding beyond this share of the targets' spread shows in the answer
 WRONG = 1e-4  # and beyond this it is worse than what an iterative solver tolerates
-MAX_REFITS = 10  # enough for the largest target that is accepted
+BITS = 30  # kept of a huge term: without their noise, terms that ought to cancel do so exactly
+MAX_REFITS = 16  # enough for the largest target that is accepted
+HIDDEN = "One coefficient is so large that its rounding hides the others."
+CANCELLING = (
+    "The coefficients are so large that they cancel in most rows, and the predictions lose their digits. "
+    "Look for a wild target in the baseline level, or make another level the baseline."
+)
 
 
 def with_all_digits(
@@ -29,32 +39,45 @@ def with_all_digits(
     """`solution`, mended by `refit` if rounding has spoilt it. If that fails it has not converged."""
     if refit is None and solution.status is not Status.CONVERGED:
         return solution
-    visible = VISIBLE if refit else WRONG
-    rest, latest, taken = problem, solution, np.zeros(len(solution.beta))
+    huge = _huge_terms(problem, solution, VISIBLE if refit else WRONG)
+    if huge is None:
+        return solution
+    if refit is None:
+        return replace(solution, status=Status.STALLED, message=f"{HIDDEN} Leave the solver out.")
+    rest, taken = problem, np.zeros(len(huge))
     for _ in range(MAX_REFITS):
-        if (huge := _huge_terms(rest, latest.beta, visible)) is None:
-            return latest if latest is solution else _moved(latest, taken)
-        if refit is None or not _spares_most_rows(rest, huge):
-            break
         rest, taken = Problem(rest.rows.map(partial(_less, huge)), problem.intercept), taken + huge
         latest = refit(rest)
-    advice = "Leave the solver out." if refit is None else "Look for wild targets."
-    message = f"One coefficient is so large that its rounding hides the others. {advice}"
-    return replace(solution, status=Status.STALLED, message=message)
+        if (huge := _huge_terms(rest, latest, VISIBLE)) is None:
+            mended = _moved(rest, latest, taken)
+            if _spares_most_rows(problem, taken):
+                return mended
+            return replace(mended, status=Status.STALLED, message=CANCELLING)
+    return replace(solution, status=Status.STALLED, message=f"{HIDDEN} Look for wild targets.")
 
 
-def _huge_terms(problem: Problem, beta: Floats, visible: float) -> Floats | None:
+def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats | None:
     """The coefficients whose rounding shows, with 0 for the others; None if there are none."""
-    deviation, sizes = problem.moments.deviation, np.abs(beta)
+    beta, deviation = solution.beta, problem.moments.deviation
+    sizes = np.abs(beta)
     sizes[1:] *= deviation[:-1]
+    estimated = np.delete(sizes, np.add(problem.aliased, 1)) if problem.aliased else sizes
+    terms = estimated[1 - problem.intercept :].tolist()  # on a few numbers, lists are quicker
+    if not terms or not min(max(terms), deviation[-1]) > HUGE * min(terms):
+        return None  # as nearly always, and known without reading a row
+
+    glimpse = problem.rows.sample(GLIMPSE)
+    if not solution.loss.convex:  # it may ignore a row with a wild cell, whose term is then no matter
+        bulk = Bulk.of(glimpse)
+        usual = np.where(bulk.spread > 0, bulk.spread, np.inf)[:-1]
+        sizes[1 + bulk.columns] = np.minimum(deviation[bulk.columns], usual) * np.abs(beta[1 + bulk.columns])
     # Terms beyond the targets' own deviation cancel: that is collinearity, which no refit cures.
     largest = min(sizes[1:].max(initial=0.0), deviation[-1])
-    fitted = np.delete(sizes, np.add(aliased, 1)) if (aliased := problem.aliased) else sizes
-    if not largest > HUGE * fitted[1 - problem.intercept :].min(initial=np.inf):
-        return None  # as nearly always, and known without reading a row
-    y = problem.rows.sample(GLIMPSE).y
-    spread = typical_size(y - weighted_median(y)) or typical_size(y)
-    return beta * (HUGE * sizes > largest) if EPS * largest > visible * spread > 0 else None
+    spread = typical_size(glimpse.y - weighted_median(glimpse.y)) or typical_size(glimpse.y)
+    if not (largest > HUGE * min(terms) and EPS * largest > visible * spread > 0):
+        return None
+    fraction, exponent = np.frexp(beta * (HUGE * sizes > largest))
+    return np.ldexp(np.round(fraction * 2**BITS), exponent - BITS)
 
 
 def _spares_most_rows(problem: Problem, huge: Floats) -> bool:
@@ -68,8 +91,10 @@ def _less(beta: Floats, block: Block) -> Block:
     return block._replace(y=block.residual(beta))
 
 
-def _moved(solution: Solution, by: Floats) -> Solution:
-    details = dict(solution.details)
+def _moved(rest: Problem, solution: Solution, taken: Floats) -> Solution:
+    """The solution of `rest` with the huge terms put back. Inference needs what their rounding hides."""
+    details = {"mean_squared_residual": rest.mean_squared_residual(solution.beta), **solution.details}
+    details["huge_terms"] = taken
     if "s_beta" in details:
-        details["s_beta"] = details["s_beta"] + by
-    return replace(solution, beta=solution.beta + by, details=details)
+        details["s_beta"] = details["s_beta"] + taken
+    return replace(solution, beta=solution.beta + taken, details=details)

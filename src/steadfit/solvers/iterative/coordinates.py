@@ -63,8 +63,8 @@ def choose(problem: Problem, scale: bool | None, automatic: bool) -> Coordinates
 def raw(problem: Problem) -> Coordinates:
     if problem.grouped:
         return _grouped(problem, "raw", IDENTITY, IDENTITY)
-    whole = np.eye(len(problem.factor.kept) + problem.intercept)
-    stretch = _with_intercept(problem, problem.factor.R, _means(problem))
+    whole = np.eye(len(problem.dense_factor.kept) + problem.intercept)
+    stretch = _with_intercept(problem, problem.dense_factor.R, _means(problem))
     return Coordinates("raw", _free(problem), whole, whole, stretch, problem.rows.n_columns + 1)
 
 
@@ -73,7 +73,7 @@ def as_given(problem: Problem) -> Coordinates:
     every = np.arange(1, problem.rows.n_columns + 1)
     if problem.grouped:
         return Coordinates("raw", every, IDENTITY, IDENTITY, _whitening(problem, every)[0], len(every) + 1)
-    moments, factor, same = problem.dense_moments, problem.factor, np.eye(len(every))
+    moments, factor, same = problem.dense_moments, problem.dense_factor, np.eye(len(every))
     products = moments.scatter / moments.weight + np.outer(moments.mean, moments.mean)
     stretch = factor.inverse.T @ products[factor.kept, :-1]
     stretch[:, factor.kept] = factor.R
@@ -86,7 +86,7 @@ def standardised(problem: Problem) -> Coordinates:
         length, mean = problem.spread[problem.grouped.kept], _means(problem)
         forward, backward = _arrow(problem, length, mean), _arrow(problem, 1 / length, -mean / length)
         return _grouped(problem, "standardised", forward, backward)
-    R = problem.factor.R
+    R = problem.dense_factor.R
     length = np.linalg.norm(R, axis=0)
     return _centred(problem, "standardised", np.diag(length), np.diag(1 / length), R / length)
 
@@ -97,7 +97,7 @@ def decorrelated(problem: Problem) -> Coordinates:
         return Coordinates(
             "decorrelated", free, *_whitening(problem, free), IDENTITY, problem.rows.n_columns + 1
         )
-    factor = problem.factor
+    factor = problem.dense_factor
     return _centred(problem, "decorrelated", factor.R, factor.inverse, np.eye(len(factor.R)))
 
 
@@ -139,11 +139,11 @@ def _centred(problem: Problem, name: str, forward: Floats, backward: Floats, str
 
 
 def _free(problem: Problem) -> Ints:
-    return np.append(0, 1 + (problem.grouped or problem.factor).kept)[1 - problem.intercept :]
+    return np.append(0, 1 + problem.factor.kept)[1 - problem.intercept :]
 
 
 def _means(problem: Problem) -> Floats:
-    return problem.moments.mean[(problem.grouped or problem.factor).kept]
+    return problem.moments.mean[problem.factor.kept]
 
 
 def _with_intercept(problem: Problem, matrix: Floats, top: Floats) -> Floats:

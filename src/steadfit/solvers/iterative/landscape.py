@@ -121,7 +121,7 @@ class Landscape:
     def bowl(self) -> tuple[Floats, float, float]:
         """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
         theta, least = self.whitened.least_squares, self.whitened.variance / 2
-        condition = (self.problem.grouped or self.problem.factor).condition
+        condition = self.problem.factor.condition
         if condition**2 * float(theta @ theta) >= CANCELLATION * least:
             loss, gradient, _, _ = self._measure(self.whitened.basis @ theta)
             theta, least = theta - gradient, max(loss - float(gradient @ gradient) / 2, 0.0)

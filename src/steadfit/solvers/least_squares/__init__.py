@@ -47,7 +47,7 @@ class LeastSquares(Solver):
 
 
 def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
-    factor, moments = problem.factor, problem.moments
+    factor, moments = problem.dense_factor, problem.moments
     beta, error, allowed = _direct(problem)
     if (error <= allowed).all() and factor.variance >= CANCELS * float(factor.projection @ factor.projection):
         return beta, factor.variance, Status.CONVERGED, NORMAL_EQUATIONS
@@ -91,7 +91,7 @@ def _squares_and_pull(beta: Floats, block: Block) -> tuple[float, Floats]:
 
 def _direct(problem: Problem) -> tuple[Floats, Floats, Floats]:
     """The coefficients from the factor; the likely rounding error of each; and the error that we allow."""
-    factor, moments = problem.factor, problem.moments
+    factor, moments = problem.dense_factor, problem.moments
     mean, spread = moments.mean * problem.intercept, problem.spread
     # `reach` is how far each coefficient moves when the fitted values move by one.
     beta, reach = np.zeros((2, len(mean)))

@@ -42,8 +42,7 @@ class Problem:
         return self.moments
 
     @once
-    def factor(self) -> Factor:
-        """Of dense rows."""
+    def dense_factor(self) -> Factor:
         return factorise(self.rows, self.dense_moments, self.intercept)
 
     @once
@@ -51,6 +50,10 @@ class Problem:
         """The factor of rows that are not dense."""
         moments = self.moments
         return factorise_grouped(self.rows, moments) if isinstance(moments, GroupedMoments) else None
+
+    @once
+    def factor(self) -> Factor | GroupedFactor:
+        return self.grouped or self.dense_factor
 
     @once
     def iterated(self) -> Iterated | None:
@@ -63,13 +66,13 @@ class Problem:
     def whitened(self) -> Whitened:
         if self.grouped:
             return whiten_grouped(self.rows, self.grouped)
-        return whiten_dense(self.rows, self.dense_moments, self.factor, self.intercept)
+        return whiten_dense(self.rows, self.dense_moments, self.dense_factor, self.intercept)
 
     @once
     def aliased(self) -> list[int]:
         """The columns that earlier ones already explain. Their coefficients are 0."""
         is_aliased = np.ones(self.rows.n_columns, dtype=bool)
-        is_aliased[(self.iterated or self.grouped or self.factor).kept] = False
+        is_aliased[(self.iterated or self.factor).kept] = False
         return is_aliased.nonzero()[0].tolist()
 
     @property
@@ -77,7 +80,7 @@ class Problem:
         """A column v with [1 X] v = 0 for each aliased column. It is sparse if the rows are grouped."""
         if self.grouped:
             return self.grouped.null_space
-        return null_space(self.factor, self.moments.mean[:-1] * self.intercept, self.aliased)
+        return null_space(self.dense_factor, self.moments.mean[:-1] * self.intercept, self.aliased)
 
     @property
     def spread(self) -> Floats:
@@ -96,7 +99,7 @@ class Problem:
             if self.grouped:
                 gap = self.grouped.theta_of(beta) - self.grouped.projection
                 return self.grouped.variance + float(gap @ gap)
-            factor, mean = self.factor, self.moments.mean
+            factor, mean = self.dense_factor, self.moments.mean
             gap = factor.R @ beta[1:][factor.kept] - factor.projection
             bias = beta[0] + beta[1:] @ mean[:-1] - mean[-1] if self.intercept else 0.0
             return float(factor.variance + gap @ gap + bias * bias)

@@ -37,6 +37,16 @@ class Factor:
         """Least squares, on the kept columns."""
         return self.inverse @ self.projection
 
+    def basis(self, mean: Floats, intercept: bool) -> Floats:
+        """From orthonormal columns, the constant first, to [1 X] for columns whose mean is `mean`."""
+        first = int(intercept)
+        basis = np.zeros((len(mean) + 1, first + len(self.kept)))
+        basis[1 + self.kept, first:] = self.inverse
+        if intercept:
+            basis[0] = -mean @ basis[1:]
+            basis[0, 0] = 1.0
+        return basis
+
     def condition_number(self, length: Floats) -> float:
         """Of the kept columns, each divided by its `length`."""
         return float(np.linalg.cond(self.R / length))

@@ -74,19 +74,17 @@ class Whitened:
 
 
 def whiten_dense(rows: Rows, moments: Moments, factor: Factor, intercept: bool) -> Whitened:
-    first, rotate = int(intercept), factor.condition > SKEWED
+    rotate = factor.condition > SKEWED
     far = np.abs(moments.mean) > FAR * moments.deviation
     far[:-1] |= rotate
     moved = intercept and (far[-1] or far[factor.kept].any())
     shift = np.where(far, moments.mean, 0.0) if moved else None
     mean = moments.mean if shift is None else (moments.origin - shift) + moments.offset
 
-    basis = np.zeros((rows.n_columns + 1, first + len(factor.kept)))
-    basis[1 + factor.kept, first:] = factor.inverse
+    basis = factor.basis(mean[:-1], intercept)
     theta, constant = factor.projection, np.zeros(basis.shape[1])
     if intercept:
-        basis[0] = -mean[:-1] @ basis[1:]
-        basis[0, 0] = constant[0] = 1.0
+        constant[0] = 1.0
         theta = np.concatenate([mean[-1:], theta])
 
     rotation = None
