@@ -144,3 +144,26 @@ def test_degenerate_data(X, y, intercept, loss, solver):
 def test_bad_settings_are_named(settings):
     with pytest.raises(sf.UsageError, match=next(iter(settings))):
         sf.fit(*table(20, 1), solver=sf.GradientDescent(**settings))
+
+
+@pytest.mark.parametrize("solver", SOLVERS, ids=lambda solver: solver.name)
+@pytest.mark.parametrize("loss", [sf.Huber().with_delta(0.0), sf.Huber(1e-200)])
+def test_a_delta_that_is_lost_in_rounding_gives_the_median_fit(loss, solver):
+    x, y = np.random.default_rng(0).standard_normal((2, 61))
+    fit = sf.fit(x, 3 * x + y, loss=loss, solver=solver)
+    assert fit.converged
+    np.testing.assert_allclose(fit.beta, sf.fit(x, 3 * x + y, loss="mae").beta, atol=1e-3)
+
+
+def test_advice_on_steps_keeps_to_the_stable_limit():
+    x, y = np.random.default_rng(0).standard_normal((2, 60))
+
+    def descend(step):
+        return sf.fit(x, 1000 + y, loss=sf.Huber(1.0), solver=sf.GradientDescent(step, iterations=5))
+
+    limit = descend(0.1).details["largest_stable_step"]
+    assert "more or larger" in descend(0.1).message
+    assert "Take more steps" in descend(0.9 * limit).message
+    assert "smaller step" in descend(1.5 * limit).message
+    shown = float(descend(0.1).message.split()[-1].rstrip("."))
+    assert (1 - 1e-5) * limit < shown <= limit

@@ -5,6 +5,8 @@ import pytest
 from scipy.optimize import brentq, linprog, minimize
 
 import steadfit as sf
+from steadfit.rows.design import Dense, Levels
+from tests.coded import fit_coded, written_out
 from tests.oracles import with_ones
 from tests.own_losses import Expectile, LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
 
@@ -110,8 +112,31 @@ def test_a_wild_target_alone_in_its_level_leaves_the_other_coefficients(loss, wi
     np.testing.assert_allclose(fit.beta, [*sf.fit(x[1:], y[1:], loss=loss).beta, wild], rtol=1e-7)
 
 
-def test_digits_that_cannot_be_brought_back_are_not_called_converged():
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize("loss", ["mse", "mae", "huber", "mm"])
+def test_a_wild_target_alone_in_its_level_leaves_the_errors_and_intervals(loss, coded):
     x, y, _ = line([1e20])
-    alone, baseline = (np.column_stack([x, level]) for level in (np.arange(400) == 0, np.arange(400) > 0))
-    for fit in (sf.fit(alone, y, loss="mae", solver="gd"), sf.fit(baseline, y, loss="mae")):
-        assert fit.status == "stalled" and "rounding hides the others" in fit.message
+    parts = [Dense(x[:, None]), Levels(np.append(3, np.arange(399) % 3), 4)]
+    X = written_out(parts)
+    wild, tame = (
+        fit_coded(parts, target, loss=loss) if coded else sf.fit(X, target, loss=loss)
+        for target in (y, y.clip(max=50))
+    )
+    np.testing.assert_allclose(wild.stderr, tame.stderr, rtol=1e-2)
+    np.testing.assert_allclose(wild.predict_interval(X[1:]), tame.predict_interval(X[1:]), atol=1e-3)
+    assert wild.goodness.rmse == pytest.approx(tame.goodness.rmse, rel=1e-5)
+
+
+def test_a_chosen_solver_owns_up_to_digits_that_it_lost():
+    x, y, _ = line([1e20])
+    fit = sf.fit(np.column_stack([x, np.arange(400) == 0]), y, loss="mae", solver="gd")
+    assert fit.status == "stalled" and "rounding hides the others" in fit.message
+
+
+@pytest.mark.parametrize("wild", [1e20, -1e100])
+@pytest.mark.parametrize("loss", ["mse", "mae", sf.Huber(1.0)])
+def test_a_wild_baseline_keeps_the_slope_and_is_named(loss, wild):
+    x, y, _ = line([wild])
+    fit = sf.fit(np.column_stack([x, np.arange(400) > 0]), y, loss=loss)
+    assert fit.coef[0] == pytest.approx(sf.fit(x[1:], y[1:], loss=loss).coef[0], rel=1e-7)
+    assert fit.status == "stalled" and "baseline" in fit.message

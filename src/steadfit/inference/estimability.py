@@ -38,7 +38,6 @@ def estimability(problem: Problem, solution: Solution) -> Estimability | None:
     size = np.append(1.0, np.hypot(moments.mean, moments.deviation)[:-1])
     tolerance = np.maximum(SLACK * moments.deviation[aliased] + ROUNDING * (size @ abs(vectors)), 1e-100)
     random = np.random.default_rng(0)
-    mixtures = random.uniform(1, 2, (len(aliased), MIXTURES)) * random.choice(
-        [-1, 1], (len(aliased), MIXTURES)
-    )
+    shape = len(aliased), MIXTURES
+    mixtures = random.uniform(1, 2, shape) * random.choice([-1, 1], shape)
     return Estimability(vectors @ (mixtures / tolerance[:, None]))

@@ -6,6 +6,7 @@ residuals lie near the median. Those settle the new delta without another pass.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf, sqrt
 from typing import Any, NamedTuple, cast
 
@@ -65,12 +66,11 @@ class _Passes:
             if width is not None:
                 near, below, thinned = _near(block, size, delta / PER_MEDIAN, width, share)
             totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
-            by_level = level_sums(block, r, slope, 1.0 * (size <= delta)) if is_grouped else 0.0
+            by_level = level_sums(block, r, slope, (size <= delta).astype(float)) if is_grouped else 0.0
             return totals, block.pull(slope), beyond.gram(), beyond.pull(np.sign(beyond.y)), by_level, near
 
-        (squared, product, below, thinned), pull, gram, signs, by_level, near = self.whitened.rows.reduce(
-            sums
-        )
+        totals, pull, gram, signs, by_level, near = self.whitened.rows.reduce(sums)
+        squared, product, below, thinned = totals
         hessian = self.gram + self.whitened.hessian(damped(-1.0 * gram, by_level))
         squared, product = squared / weight, product / weight
         probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
@@ -150,7 +150,7 @@ def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> 
         if not window.thinned or width <= TOLERANCE:
             if here.is_optimal(whitened, NEAR) and abs(proposed - delta) <= NEAR * delta + rounding:
                 value = here.value + (proposed / delta - 1) * (here.slope_residual - here.slope_squared)
-                move = here.last_step(here.descent + (proposed - delta) * by_delta)
+                move = here.step_for(here.descent + (proposed - delta) * by_delta)
                 return here._replace(theta=theta + move, value=value), proposed, True
             if optimal:
                 low, high = (delta, high) if ruled > delta else (low, delta)
@@ -173,6 +173,10 @@ def _median_size(block: Block, whitened: Whitened, theta: Floats) -> float:
     return weighted_median(np.abs(block.residual(whitened.basis @ theta)), block.w)
 
 
+def _weight_within(beta: Floats, limit: float, block: Block) -> float:
+    return block.total((np.abs(block.residual(beta)) <= limit).astype(float))
+
+
 def _glimpse(whitened: Whitened, sample: Whitened | None) -> Block:
     return whitened.rows.sample(GLIMPSE) if whitened.grouped else (sample or whitened).rows.collect()
 
@@ -184,11 +188,9 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
     # From least squares, as R's rlm goes, unless that is wild: the rule can have several fixed points.
     theta = whitened.least_squares if whitened.variance < (1e3 * spread) ** 2 else start
     delta = PER_MEDIAN * _median_size(block, whitened, theta)
-    width = (
-        1.5 * sqrt(whitened.rank / (sample or whitened).n) + 4 / sqrt(block.n)
-        if block.n < whitened.n
-        else inf
-    )
+    width = inf
+    if block.n < whitened.n:
+        width = 1.5 * sqrt(whitened.rank / (sample or whitened).n) + 4 / sqrt(block.n)
     if sample and delta > 0:
         last, delta, _ = _follow_rule(_Passes(sample, is_sample=True), theta, delta, inf)
         theta = last.theta
@@ -199,9 +201,7 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
         # As delta vanishes the fit tends to that of MAE: the answer if its scale is zero, else a new start.
         theta, median_fit = minimise_quantile(whitened, MAE())
         beta, blur = whitened.basis @ theta, 8 * whitened.rounding(theta) + 1e-14 * spread
-        exact = whitened.rows.reduce(
-            lambda rows: rows.total((np.abs(rows.residual(beta)) <= blur).astype(float))
-        )
+        exact = whitened.rows.reduce(partial(_weight_within, beta, blur))
         delta = PER_MEDIAN * _median_size(block, whitened, theta)
         if exact <= whitened.weight / 2:
             last, delta, optimal = _follow_rule(passes, theta, delta if delta > 1e3 * blur else spread, width)
@@ -233,6 +233,6 @@ class HuberNewton(Solver):
         loss = cast(Huber, loss)
         whitened = problem.whitened
         sample = on_sample(whitened)
-        return (
-            _fixed(whitened, sample, loss, loss.delta) if loss.delta else _automatic(whitened, sample, loss)
-        )
+        if loss.delta:
+            return _fixed(whitened, sample, loss, loss.delta)
+        return _automatic(whitened, sample, loss)

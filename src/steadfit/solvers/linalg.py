@@ -25,23 +25,22 @@ def damped_solver(matrix: Matrix, ridge: float = 0.0) -> Solve:
         matrix = replace(matrix, levels=levels)
         return _eliminating(matrix, damped_solver(matrix.schur_complement(), ridge))
     for _ in range(20):
-        if solve := cholesky_solver(matrix, ridge):
+        damped = matrix.copy()
+        damped.flat[:: len(matrix) + 1] += ridge
+        if solve := cholesky_solver(damped):
             return solve
         ridge = max(30 * ridge, 1e-15 * float(np.abs(matrix).max()) or 1.0)
     return lambda right: np.full(right.shape, np.nan)
 
 
-def cholesky_solver(matrix: Matrix, ridge: float = 0.0) -> Solve | None:
-    """None unless `matrix` + ridge·I is positive definite."""
+def cholesky_solver(matrix: Matrix) -> Solve | None:
+    """None unless `matrix` is positive definite. A dense one is overwritten."""
     if isinstance(matrix, Bordered):
-        matrix = replace(matrix, levels=matrix.levels + ridge)
-        solve_rest = cholesky_solver(matrix.schur_complement(), ridge) if (matrix.levels > 0).all() else None
+        solve_rest = cholesky_solver(matrix.schur_complement()) if (matrix.levels > 0).all() else None
         return _eliminating(matrix, solve_rest) if solve_rest else None
     if len(matrix) == 0:
         return lambda right: right
-    damped = matrix.copy()
-    damped.flat[:: len(matrix) + 1] += ridge
-    factor, failed = lapack.dpotrf(damped.T, overwrite_a=True, clean=False)
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
     return None if failed else lambda right: lapack.dpotrs(factor, right)[0]
 
 

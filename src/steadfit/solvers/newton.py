@@ -21,7 +21,7 @@ MAX_STEPS = 300
 
 
 class Probe(NamedTuple):
-    """Weighted means over the rows at one point, in the whitened's orthonormal coordinates."""
+    """Weighted means over the rows at one point, in orthonormal coordinates."""
 
     theta: Floats
     value: float
@@ -37,13 +37,17 @@ class Probe(NamedTuple):
         ridge = 0.05 * norm(self.descent) * sqrt(self.slope_squared) / abs(self.slope_residual)
         return damped_solver(self.hessian, ridge)
 
-    def last_step(self, descent: Floats) -> Floats:
-        """Free extra digits. The ridge keeps rounding from moving the answer along a flat direction."""
-        largest = float(self.hessian.diagonal().max(initial=0.0))
-        return damped_solver(self.hessian, 1e-5 * largest)(descent) if largest > 0 else 0 * descent
+    @property
+    def steepest(self) -> float:
+        return float(self.hessian.diagonal().max(initial=0.0))
+
+    def step_for(self, descent: Floats, ridge: float = 1e-5) -> Floats:
+        """Near the optimum. The ridge keeps rounding from moving the answer along a flat direction."""
+        largest = self.steepest
+        return damped_solver(self.hessian, ridge * largest)(descent) if largest > 0 else 0 * descent
 
     def is_optimal(self, whitened: Whitened, tolerance: float = TOLERANCE) -> bool:
-        blur = whitened.rounding(self.theta) * float(self.hessian.diagonal().max(initial=0.0))
+        blur = whitened.rounding(self.theta) * self.steepest
         return norm(self.descent) <= tolerance * sqrt(self.slope_squared) + blur < np.inf
 
 
@@ -57,18 +61,14 @@ def probe(whitened: Whitened, loss: Loss, theta: Floats) -> Probe:
             slope = loss.slope(r)
             totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(slope * r)]
             curvature = np.maximum(loss.curvature(r), 0.0)
-            return (
-                np.array(totals),
-                block.pull(slope),
-                block.gram(curvature),
-                level_sums(block, r, slope, curvature),
-            )
+            by_level = level_sums(block, r, slope, curvature)
+            return np.array(totals), block.pull(slope), block.gram(curvature), by_level
 
     totals, pull, gram, by_level = whitened.rows.reduce(sums)
     with np.errstate(all="ignore"):
         value, squared, product = totals / whitened.weight
-        descent = pull @ whitened.basis / whitened.weight
-        return Probe(theta, value, descent, whitened.hessian(damped(gram, by_level)), squared, product)
+        hessian = whitened.hessian(damped(gram, by_level))
+        return Probe(theta, value, whitened.mean(pull), hessian, squared, product)
 
 
 def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:
@@ -76,7 +76,7 @@ def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats)
     here = look(theta)
     for _ in track(range(MAX_STEPS), "Newton steps"):
         if here.is_optimal(whitened):
-            return here._replace(theta=here.theta + here.last_step(here.descent)), True
+            return here._replace(theta=here.theta + here.step_for(here.descent)), True  # free digits
         there = advance(look, here) if np.isfinite(here.hessian.diagonal()).all() else None
         if there is None or np.array_equal(there.theta, here.theta):
             break
@@ -113,4 +113,4 @@ def verdict(whitened: Whitened, last: Probe, loss: Loss, optimal: bool) -> Solut
     if not optimal:
         message = f"Newton's method stopped with a gradient of {norm(last.descent):.2g}. Check the loss."
     status = Status.CONVERGED if optimal else Status.STALLED
-    return Solution(whitened.to_user(whitened.basis @ last.theta), float(last.value), loss, status, message)
+    return Solution(whitened.to_user(last.theta), float(last.value), loss, status, message)

@@ -24,7 +24,7 @@ from steadfit.rows import Block
 from steadfit.solvers.anchor import Anchor
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.damping import damped, level_sums
-from steadfit.solvers.linalg import damped_solver, norm
+from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import Probe, minimise, on_sample
 from steadfit.solvers.problem import Whitened
 
@@ -45,11 +45,12 @@ def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimps
             theta, width = _follow(sample, followed, anchor, glimpse, theta, width, SAMPLE_AIM)[:2]
         end = _follow(whitened, followed, anchor, glimpse, theta, width, AIM)
         # A point lower than a certified one is certified too.
-        candidates = [whitened.basis @ point for point in (anchor.theta, *end.corners, end.theta)]
+        points = [anchor.theta, *end.corners, end.theta]
+        candidates = [whitened.basis @ point for point in points]
         above, last = whitened.rows.reduce(partial(_above_last, loss, anchor, candidates))
         best = int(np.where(np.isnan(above), np.inf, above).argmin())
         objective = anchor.base + (last + float(above[best])) / whitened.weight
-        beta = whitened.to_user(candidates[best])
+        beta = whitened.to_user(points[best])
     if end.gap <= TOLERANCE:
         status, message = Status.CONVERGED, f"The duality gap is at most {end.gap:.2g} of a typical loss."
     elif is_least_at_zero(loss) and objective <= loss.value(np.zeros(1))[0] + grain(loss.value):
@@ -84,8 +85,7 @@ def _follow(
                 break
             continue
         here, by_width, gap = look(theta)
-        largest = float(here.hessian.diagonal().max(initial=0.0))
-        tangent = damped_solver(here.hessian, 1e-9 * largest)(by_width) if largest > 0 else 0 * theta
+        tangent = here.step_for(by_width, 1e-9)
         typical = typical_loss(loss, glimpse.residual(whitened.basis @ theta), glimpse.w)
         if gap == 0 or width <= 1e3 * whitened.rounding(theta) or width < 1e-100:
             gap = 0.0  # no narrower width could be told from rounding

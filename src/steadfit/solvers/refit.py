@@ -77,7 +77,7 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
     if not (largest > HUGE * min(terms) and EPS * largest > visible * spread > 0):
         return None
     fraction, exponent = np.frexp(beta * (HUGE * sizes > largest))
-    return np.ldexp(np.round(fraction * 2**BITS), exponent - BITS)
+    return np.asarray(np.ldexp(np.round(fraction * 2**BITS), exponent - BITS))
 
 
 def _spares_most_rows(problem: Problem, huge: Floats) -> bool:

@@ -25,7 +25,7 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     r = block.residual(whitened.basis @ theta)
     if whitened.grouped and whitened.variance > (TAME * width) ** 2 > 0:
         pull = whitened.rows.reduce(partial(_tamed_pull, centre - TAME * width, centre + TAME * width))
-        theta = pull @ whitened.basis / whitened.weight
+        theta = whitened.mean(pull)
         r = block.residual(whitened.basis @ theta)
     elif typical_size(r) > TAME * width > 0:
         theta, r = 0 * theta, block.y

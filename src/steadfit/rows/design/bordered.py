@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, overload
 
 import numpy as np
-from scipy.linalg import blas
 
 from steadfit.core.arrays import Floats
 
@@ -62,6 +61,12 @@ class Bordered:
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def scaled(self, factors: Floats) -> "Bordered":
+        """Of a symmetric matrix: each row and each column times its factor."""
+        top, bottom = factors[: len(self.levels)], factors[len(self.levels) :]
+        border, corner = self.border * top[:, None] * bottom, self.corner * bottom[:, None] * bottom
+        return Bordered.symmetric(self.levels * top * top, border, corner)
+
     def __abs__(self) -> "Bordered":
         right, below = (None if part is None else np.abs(part) for part in (self.right, self.below))
         return Bordered(np.abs(self.levels), right, below, np.abs(self.corner))
@@ -106,8 +111,7 @@ class Bordered:
         if self.right is None or not self.right.size:
             return self.corner.copy()
         scaled = self.right / np.sqrt(self.levels)[:, None]
-        complement: Floats = blas.dgemm(-1.0, scaled.T, scaled.T, 1.0, self.corner.T, trans_b=True).T
-        return complement
+        return self.corner - scaled.T @ scaled
 
     def after(self, sparse: Any) -> tuple[Any, Floats]:
         """`sparse` @ this matrix, whose `below` is zero: the levels' sparse columns, and the others."""

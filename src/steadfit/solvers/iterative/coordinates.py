@@ -38,9 +38,8 @@ class Coordinates:
     def curvatures(self) -> Floats:
         """The largest and the smallest eigenvalue of X'X / N in these coordinates."""
         if not isinstance(self.stretch, Product):
-            return (
-                np.linalg.svd(self.stretch, compute_uv=False)[[0, -1]] ** 2 if len(self.free) else np.ones(2)
-            )
+            sizes = np.linalg.svd(self.stretch, compute_uv=False) if len(self.free) else np.ones(1)
+            return sizes[[0, -1]] ** 2
         largest, inverse = (
             largest_eigenvalue(chain(each.T, each), len(self.free)) for each in (self.stretch, self.shrink)
         )
@@ -87,16 +86,14 @@ def standardised(problem: Problem) -> Coordinates:
         forward, backward = _arrow(problem, length, mean), _arrow(problem, 1 / length, -mean / length)
         return _grouped(problem, "standardised", forward, backward)
     R = problem.dense_factor.R
-    length = np.linalg.norm(R, axis=0)
+    length = np.sqrt(np.vecdot(R.T, R.T))
     return _centred(problem, "standardised", np.diag(length), np.diag(1 / length), R / length)
 
 
 def decorrelated(problem: Problem) -> Coordinates:
     if problem.grouped:
-        free = _free(problem)
-        return Coordinates(
-            "decorrelated", free, *_whitening(problem, free), IDENTITY, problem.rows.n_columns + 1
-        )
+        forward, backward = _whitening(problem, free := _free(problem))
+        return Coordinates("decorrelated", free, forward, backward, IDENTITY, problem.rows.n_columns + 1)
     factor = problem.dense_factor
     return _centred(problem, "decorrelated", factor.R, factor.inverse, np.eye(len(factor.R)))
 
@@ -105,7 +102,7 @@ def _whitening(problem: Problem, free: Ints) -> tuple[Product, Product]:
     """For grouped rows: from the free coefficients to orthonormal columns, and back."""
     factor = problem.grouped
     assert factor is not None
-    forward = Product((factor.basis.T, factor.gram, factor.embedding[:, free]))
+    forward = Product((factor.R, factor.embedding[:, free]))
     return forward, Product((factor.restore[free], factor.basis))
 
 
@@ -128,25 +125,21 @@ def _arrow(problem: Problem, diagonal: Floats, top: Floats) -> Product:
 
 def _centred(problem: Problem, name: str, forward: Floats, backward: Floats, stretch: Floats) -> Coordinates:
     mean = _means(problem)
-    return Coordinates(
-        name,
-        _free(problem),
-        _with_intercept(problem, forward, mean),
-        _with_intercept(problem, backward, -mean @ backward),
-        _with_intercept(problem, stretch, 0 * mean),
-        problem.rows.n_columns + 1,
-    )
+    forward, stretch = _with_intercept(problem, forward, mean), _with_intercept(problem, stretch, 0.0)
+    backward = _with_intercept(problem, backward, -mean @ backward)
+    return Coordinates(name, _free(problem), forward, backward, stretch, problem.rows.n_columns + 1)
 
 
 def _free(problem: Problem) -> Ints:
-    return np.append(0, 1 + problem.factor.kept)[1 - problem.intercept :]
+    columns = 1 + problem.factor.kept
+    return np.concatenate(([0], columns)) if problem.intercept else columns
 
 
 def _means(problem: Problem) -> Floats:
     return problem.moments.mean[problem.factor.kept]
 
 
-def _with_intercept(problem: Problem, matrix: Floats, top: Floats) -> Floats:
+def _with_intercept(problem: Problem, matrix: Floats, top: Floats | float) -> Floats:
     if not problem.intercept:
         return matrix
     whole = np.eye(len(matrix) + 1)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from decimal import ROUND_FLOOR, Context
 from numbers import Real
 
 import numpy as np
@@ -80,7 +81,7 @@ class Descent(Solver):
         effort = f"After {counted(taken, unit)} on {landscape.coordinates.name} columns"
         message = f"{effort}, {run.evidence}. {self.advice(status, landscape)}".strip()
         if stable and self.step is not None:
-            message += f" The largest stable step is {stable:.6g}."
+            message += f" The largest stable step is {rounded_down(stable):g}."
         return run.solution(status, message, largest_stable_step=stable)
 
     def advice(self, status: Status, landscape: Landscape) -> str:
@@ -93,8 +94,10 @@ class Descent(Solver):
         if landscape.coordinates.name == "raw" and curvatures[0] > 100 * curvatures[-1]:
             return "No step suits all of these columns: use scale=True."
         if status is Status.DESCENDING:
-            near_limit = 2 * self.step > (landscape.stable_step or np.inf)
-            return f"Take more {'' if near_limit else 'or larger '}steps, or leave the step out."
+            limit = (landscape.stable_step or np.inf) * (1 + self.momentum)
+            if self.step < limit or not self.steady(landscape):
+                larger = "or larger " if 2 * self.step <= limit else ""
+                return f"Take more {larger}steps, or leave the step out."
         if not landscape.smooth:
             return "A fixed step cannot settle in a corner: take a smaller one, or leave it out."
         return "Take a smaller step, or leave it out."
@@ -147,6 +150,11 @@ class GradientDescent(Descent):
         if self.line_search:
             return steps.searched(landscape, start, self.step, self.momentum)
         return steps.fixed(landscape, start, self.step, self.momentum)
+
+
+def rounded_down(step: float, digits: int = 6) -> float:
+    """A limit as it is shown, so that it can be typed in. The nudge keeps 2 from becoming 1.99999."""
+    return float(Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(step * (1 + 1e-12)))
 
 
 def _diagnose(run: Run, ratio: float) -> Status:

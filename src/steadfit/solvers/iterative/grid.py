@@ -161,7 +161,7 @@ def _own_ranges(landscape: Landscape) -> Floats:
             "Use gradient descent, or leave the solver out."
         )
     uncorrelated = decorrelated(problem)
-    centre = whitened.to_user(landscape.anchor.beta)
+    centre = whitened.to_user(landscape.anchor.theta)
     reach = np.zeros_like(centre)
     if landscape.anchor.reach < np.inf:
         size = typical_size(landscape.glimpse.residual(landscape.anchor.beta)) or 1.0

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats, weighted_median
+from steadfit.core.arrays import EPS, Floats, typical_size, weighted_median
 from steadfit.core.caching import once
 from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.check import has_corner, is_least_at_zero, typical_loss
@@ -50,10 +50,8 @@ class Landscape:
         # Fixing that first gives every step and every cell of a grid the same loss.
         if loss.has_open_scale:
             self.settled = self.loss = self.exact.loss if loss.exact_form else checked(problem, loss)
-        if loss.exact_form == "huber":
-            delta = cast(Huber, self.settled).delta
-            if delta == 0 or (loss.has_open_scale and self._is_rounding(delta)):
-                self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
+        if loss.exact_form == "huber" and self._is_rounding(cast(Huber, self.settled).delta or 0.0):
+            self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
         self._target_shift = 0.0 if self.whitened.shift is None else self.whitened.shift[-1]
         self._offset = self._target_shift * self.whitened.constant
 
@@ -108,8 +106,10 @@ class Landscape:
             error = inf
         elif not self.smooth:
             error = self._excess(height, rounding)
-        elif slope_size == 0 or (residual_size <= rounding and self._least_at_zero):
+        elif residual_size <= rounding and self._least_at_zero:
             error = 0.0
+        elif slope_size == 0:  # or its square has vanished
+            error = inf if gradient.any() else 0.0
         else:
             error = float(np.linalg.norm(gradient)) / slope_size
             if self._least_at_zero:  # less the part that is lost in the rounding of the rows or the formula
@@ -197,8 +197,8 @@ class Landscape:
     def _least_at_zero(self) -> bool:
         return is_least_at_zero(self.loss)
 
-    def _is_rounding(self, size: float | None) -> bool:
-        return size is not None and size <= 1e-12 * float(np.median(np.abs(self.problem.rows.sample(99).y)))
+    def _is_rounding(self, size: float) -> bool:
+        return size <= ROUNDING * (typical_size(self.problem.rows.sample(99).y) or 1e-120)
 
 
 def _totals(loss: Loss, anchor: Anchor, beta: Floats, block: Block) -> tuple[float, Floats, float, float]:

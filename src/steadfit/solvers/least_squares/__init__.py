@@ -16,6 +16,7 @@ from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.least_squares.compensated import add_pairs, squares_and_pull
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.problem import Problem, Whitened
+from steadfit.solvers.problem.grouped_factor import WELL_CONDITIONED
 
 SMALL = 5_000  # cells; below this, refinement is so cheap that we ask for more digits
 MAX_REFINEMENTS = 12
@@ -31,19 +32,12 @@ class LeastSquares(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         if (quick := problem.iterated) and quick.variance >= CANCELS * problem.spread[-1] ** 2:
-            beta, mean_square, status, message = (
-                quick.beta.copy(),
-                quick.variance,
-                Status.CONVERGED,
-                NORMAL_EQUATIONS,
-            )
-        elif problem.grouped:
-            beta, mean_square, status, message = _grouped(problem.whitened)
+            found = quick.beta.copy(), quick.variance, Status.CONVERGED, NORMAL_EQUATIONS
         else:
-            beta, mean_square, status, message = _dense(problem)
-        return Solution(
-            beta, mean_square / 2, loss, status, message, details={"mean_squared_residual": mean_square}
-        )
+            found = _grouped(problem.whitened) if problem.grouped else _dense(problem)
+        beta, mean_square, status, message = found
+        details = {"mean_squared_residual": mean_square}
+        return Solution(beta, mean_square / 2, loss, status, message, details=details)
 
 
 def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
@@ -73,15 +67,15 @@ def _grouped(whitened: Whitened) -> tuple[Floats, float, Status, str]:
     """Nearly collinear columns have been replaced by what is left of them, so plain precision will do."""
     assert whitened.grouped
     theta, mean_square = whitened.least_squares, whitened.variance
-    settled = whitened.grouped.condition < 100 and mean_square >= CANCELS * float(theta @ theta)
+    settled = whitened.grouped.condition < WELL_CONDITIONED and mean_square >= CANCELS * float(theta @ theta)
     for _ in range(0 if settled else MAX_REFINEMENTS):
         squares, pull = whitened.rows.reduce(partial(_squares_and_pull, whitened.basis @ theta))
-        step = pull @ whitened.basis / whitened.weight
+        step = whitened.mean(pull)
         theta, mean_square = theta + step, max(squares / whitened.weight - float(step @ step), 0.0)
         if settled := norm(step) <= 1e-11 * mean_square**0.5 + 16 * whitened.rounding(theta):
             break
     status, message = (Status.CONVERGED, NORMAL_EQUATIONS) if settled else (Status.STALLED, FEW_DIGITS)
-    return whitened.to_user(whitened.basis @ theta), mean_square, status, message
+    return whitened.to_user(theta), mean_square, status, message
 
 
 def _squares_and_pull(beta: Floats, block: Block) -> tuple[float, Floats]:

@@ -42,16 +42,10 @@ class MM(Solver):
             status, message = Status.STALLED, 'The MM fit did not settle. Try loss="huber".'
         elif scale == 0:
             message = "Most rows lie exactly on this fit, so the scale is 0 and the other rows have no say."
-        beta, s_beta = (whitened.to_user(whitened.basis @ point.theta) for point in (end, start))
+        beta, s_beta = (whitened.to_user(point.theta) for point in (end, start))
         objective = (TUNING * scale) ** 2 / 6 * end.cost
-        return Solution(
-            beta,
-            objective,
-            loss.with_noise_scale(scale) if loss.has_open_scale else loss,
-            status,
-            message,
-            details={"s_beta": s_beta},
-        )
+        settled = loss.with_noise_scale(scale) if loss.has_open_scale else loss
+        return Solution(beta, objective, settled, status, message, details={"s_beta": s_beta})
 
 
 def _s_estimate(problem: Problem) -> tuple[Whitened, Descent, Point]:
@@ -74,7 +68,7 @@ def _s_estimate(problem: Problem) -> tuple[Whitened, Descent, Point]:
 
 def _s_coefficients(problem: Problem) -> Floats:
     whitened, _, point = _s_estimate(problem)
-    return whitened.to_user(whitened.basis @ point.theta)
+    return whitened.to_user(point.theta)
 
 
 def _merit(point: Point) -> tuple[bool, float]:

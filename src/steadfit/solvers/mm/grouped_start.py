@@ -13,7 +13,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.losses import MAE
 from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
-from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import dense_part, largest_category, placed_parts
 from steadfit.rows.draw import draw, marks
@@ -35,7 +35,8 @@ def grouped_start(
     within = _less_medians(sample, numbers.dense())
     is_measured = np.count_nonzero(within, axis=0) > sample.n / 3
     measured, others = number_columns[is_measured], placed_parts(sample.design)
-    sparse_sizes = _typical_sparse_cells(problem.rows, sample)
+    logs, counts = problem.rows.reduce(_log_sums) if _sparse_cells(sample) else np.zeros((2, 0))
+    sparse_sizes = np.exp(logs / np.maximum(counts, 1))  # geometric means
 
     # Other categories blur the search until their effects are known, so it is then made again.
     beta = np.zeros(problem.rows.n_columns + 1)
@@ -45,10 +46,11 @@ def grouped_start(
             beta[1 + measured] = 0.0
             y = _less_medians(sample, sample.residual(beta)[:, None])[:, 0]
             telling = within[:, is_measured].any(axis=1) | (y != 0)  # a median row would fit any slope
-            centred = ArrayRows(
-                within[telling][:, is_measured], y[telling], sample.weigh(1.0 * telling)[telling]
-            )
-            slopes[1 + measured] = search(Problem(centred))[1:]
+            w = sample.weigh(np.ones(sample.n))
+            found = search(Problem(ArrayRows(within[telling][:, is_measured], y[telling], w[telling])))[1:]
+            # On a target that is mostly 0, the slopes' noise would pass for the typical residual.
+            effects = np.abs(found * within[:, is_measured]).max(axis=0)
+            slopes[1 + measured] = found * (effects > floor)
         left = problem.rows.map(partial(_left_by, slopes, is_measured, bulk, sparse_sizes))
         beta = slopes + minimise_quantile(Problem(left, problem.intercept).whitened, MAE())[1].beta
 
@@ -71,9 +73,8 @@ def _sample_of_groups(problem: Problem) -> Block:
     shares = gram.levels
     order = np.lexsort((problem.grouped.projection[: len(shares)], shares.round(12)))
     useful = np.maximum(shares - 1 / problem.moments.n, 1e-9 * shares)[order]  # a single row has no slope
-    hits = np.bincount(
-        order[useful.cumsum().searchsorted(marks(GROUPS) * useful.sum())], minlength=len(shares)
-    )
+    chosen = order[useful.cumsum().searchsorted(marks(GROUPS) * useful.sum())]
+    hits = np.bincount(chosen, minlength=len(shares))
     importance = np.append(0.0, hits / shares)[grouping.group_of_level]
     sample = draw(problem.rows, SAMPLE, partial(_by_level, importance + 1e-12))
     return sample._replace(w=None)
@@ -97,42 +98,31 @@ def _less_medians(sample: Block, columns: Floats) -> Floats:
     return centred
 
 
-def _sparse_cells(block: Block) -> list[tuple[Ints, Ints, Floats]]:
+def _sparse_cells(block: Block) -> tuple[Ints, Ints, Floats] | None:
     """The rows, columns and sizes of the cells in the design's sparse part, if it has one."""
-    parts = [
-        part.sparse().tocoo()
-        for part, _ in placed_parts(block.design)
-        if not isinstance(part, Dense | Levels)
-    ]
-    return [
-        (cells.row[cells.data != 0], cells.col[cells.data != 0], np.abs(cells.data[cells.data != 0]))
-        for cells in parts
-    ]
+    for part, _ in placed_parts(block.design):
+        if not isinstance(part, Dense | Levels):
+            cells = part.sparse().tocoo()
+            filled = cells.data != 0
+            return cells.row[filled], cells.col[filled], np.abs(cells.data[filled])
+    return None
 
 
-def _typical_sparse_cells(rows: Rows, sample: Block) -> Floats | None:
-    """The geometric mean of each sparse column's sizes."""
-    if not _sparse_cells(sample):
-        return None
-
-    def sums(block: Block) -> Floats:
-        _, columns, sizes = _sparse_cells(block)[0]
-        width = block.design.n_columns
-        return np.array([np.bincount(columns, np.log(sizes), width), np.bincount(columns, None, width)])
-
-    logs, counts = rows.reduce(sums)
-    return np.exp(logs / np.maximum(counts, 1))
+def _log_sums(block: Block) -> Floats:
+    """For each sparse column, the sum of the logarithms of its cells' sizes, and their count."""
+    cells, width = _sparse_cells(block), block.design.n_columns
+    assert cells
+    _, columns, sizes = cells
+    return np.array([np.bincount(columns, np.log(sizes), width), np.bincount(columns, None, width)])
 
 
-def _left_by(
-    slopes: Floats, is_measured: Mask, bulk: Bulk, sparse_sizes: Floats | None, block: Block
-) -> Block:
+def _left_by(slopes: Floats, is_measured: Mask, bulk: Bulk, sparse_sizes: Floats, block: Block) -> Block:
     """The rows less the slopes' part, with the measured columns blank and little say for unusual cells."""
     numbers, _ = dense_part(block.design)
     spread = np.where(is_measured | (bulk.spread[:-1] == 0), np.inf, bulk.spread[:-1])
     distance = (np.abs(numbers.dense() - bulk.centre[:-1]) / spread).max(axis=1, initial=0.0)
-    if sparse_sizes is not None:
-        rows, columns, sizes = _sparse_cells(block)[0]
+    if cells := _sparse_cells(block):
+        rows, columns, sizes = cells
         np.maximum.at(distance, rows, sizes / sparse_sizes[columns])
     say = np.maximum(distance / UNUSUAL, 1.0) ** -2.0 * np.maximum(bulk.restraint(block), 1e-6)
     blank = Dense(numbers.dense() * ~is_measured)

@@ -65,9 +65,8 @@ class Descent:
 
             if level is not None:
                 wanted = (cost - 3 * (pull @ step) / cutoff**2 - level) / max(growth, 1e-12)
-                stride = (
-                    min(stride * (0.4 if wanted * move < 0 else 1.5), 8.0) if abs(move) == stride else stride
-                )
+                if abs(move) == stride:
+                    stride = min(stride * (0.4 if wanted * move < 0 else 1.5), 8.0)
                 move = max(float(np.clip(wanted, -stride, stride)), np.log(self.floor / cutoff))
             scaled = level is None or abs(move) <= tolerance**1.5 + noise or abs(cost - level) < 1e-14
             gradients.append(gradient)
@@ -99,17 +98,16 @@ class Descent:
         least = np.abs(pull[:first]) * cast(Bordered, self.basis).levels / (STRIDE * cutoff)
         least = np.minimum(least, safe.diagonal()[:first])
         is_flat = blend.levels <= least
-        return Bordered.symmetric(
-            np.maximum(blend.levels, least), blend.border * ~is_flat[:, None], blend.corner
-        )
+        border = blend.border * ~is_flat[:, None]
+        return Bordered.symmetric(np.maximum(blend.levels, least), border, blend.corner)
 
     def _length(self, step: Floats, safe: Floats) -> float:
         """The root mean square move of the accepted rows, or the largest move of a level."""
         basis: Matrix = self.basis
-        by_level = (
-            np.abs(basis.levels * step[: len(basis.levels)]) if isinstance(basis, Bordered) else step[:0]
-        )
-        return float(by_level.max(initial=sqrt(abs(step @ safe @ step))))
+        length = sqrt(abs(step @ safe @ step))
+        if not isinstance(basis, Bordered):
+            return length
+        return float(np.abs(basis.levels * step[: len(basis.levels)]).max(initial=length))
 
 
 def _ridged(matrix: Matrix) -> Matrix:

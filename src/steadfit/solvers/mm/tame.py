@@ -50,7 +50,7 @@ def rounding_of(whitened: Whitened, bulk: Bulk, theta: Floats) -> tuple[float, f
     """How far an ordinary row's residual may be off: from storing its values, and from a pass."""
     shift = None if whitened.grouped else whitened.shift
     sizes = np.abs([bulk.centre, bulk.centre if shift is None else bulk.centre - shift]) + bulk.spread
-    coef = whitened.to_user(whitened.basis @ theta)[1 + bulk.columns]
+    coef = whitened.to_user(theta)[1 + bulk.columns]
     stored, computed = np.maximum(12 * EPS * sizes @ np.append(np.abs(coef), 1.0), 1e-140)
     return float(stored), float(computed)
 

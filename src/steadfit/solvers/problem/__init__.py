@@ -21,7 +21,7 @@ from steadfit.solvers.problem.grouping import Census, GroupedMoments, take_censu
 from steadfit.solvers.problem.moments import Moments, measure
 from steadfit.solvers.problem.whitened import Whitened, whiten_dense, whiten_grouped
 
-__all__ = ["Problem", "Whitened"]
+__all__ = ["Problem", "Whitened", "total_loss"]
 
 
 class Problem:
@@ -90,8 +90,7 @@ class Problem:
 
     def objective(self, loss: Loss, beta: Floats) -> float:
         """The weighted mean loss at coefficients in the user's units."""
-        total = self.rows.reduce(lambda block: block.total(loss.value(block.residual(beta))))
-        return total / self.moments.weight
+        return total_loss(self.rows, loss, beta) / self.moments.weight
 
     def mean_squared_residual(self, beta: Floats) -> float:
         """Without a pass: what least squares leaves, plus the squared distance from its predictions."""
@@ -103,6 +102,10 @@ class Problem:
             gap = factor.R @ beta[1:][factor.kept] - factor.projection
             bias = beta[0] + beta[1:] @ mean[:-1] - mean[-1] if self.intercept else 0.0
             return float(factor.variance + gap @ gap + bias * bias)
+
+
+def total_loss(rows: Rows, loss: Loss, beta: Floats) -> float:
+    return rows.reduce(lambda block: block.total(loss.value(block.residual(beta))))
 
 
 def _first_pass(block: Block) -> Moments | Census:

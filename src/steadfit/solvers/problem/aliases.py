@@ -6,7 +6,6 @@ each ends in a column of its own, and those multiples are added that make all su
 is one of them, as the levels add up to the intercept.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,11 @@ NOISE = 1e-11  # of a null vector's largest term; smaller ones are rounding
 SIGNIFICANT = 1e-8  # and one must be this large to end the vector
 
 
-@dataclass(frozen=True, eq=False)
-class Aliases:
-    kept: Ints
-    restore: Any
-    null_space: Any
+def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> tuple[Ints, Any, Any]:
+    """The columns kept, the map from grouped coefficients to the user's, and the user's null vectors.
 
-
-def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> Aliases:
-    """`null` holds null vectors of the grouped columns, and `size` their root mean squares, or 0 if blank."""
+    `null` holds null vectors of the grouped columns, and `size` their root mean squares, or 0 if blank.
+    """
     from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
     place, placing = _placing(grouping)
@@ -55,7 +50,7 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> Aliases:
     blank = identity[:, empty] - identity[:, [0]] @ csc_array(level[:, empty])
     null_space = hstack([null_space, blank], format="csc")
     order = np.argsort(aliased)[: np.count_nonzero(aliased <= p)]
-    return Aliases(np.setdiff1d(np.arange(p), aliased - 1), restore, null_space[:-1, order])
+    return np.setdiff1d(np.arange(p), aliased - 1), restore, null_space[:-1, order]
 
 
 def embedding(grouping: Grouping) -> Any:

@@ -17,10 +17,12 @@ from steadfit.core.arrays import EPS, Floats, Ints
 from steadfit.core.caching import once
 from steadfit.rows import Block, Rows
 from steadfit.rows.design import Bordered
-from steadfit.solvers.problem.aliases import Aliases, embedding, find_aliases
+from steadfit.solvers.linalg import Solve, damped_solver
+from steadfit.solvers.problem.aliases import embedding, find_aliases
 from steadfit.solvers.problem.grouping import GroupedMoments, Grouping
 
 DOUBTFUL = 1e-8  # of a column's mean square; with less left, the Gram matrix does not say how much
+WELL_CONDITIONED = 100.0
 PANEL = 64  # columns factorised one by one between matrix products
 MEASURED_CELLS = 2_000_000
 
@@ -33,22 +35,11 @@ class GroupedFactor:
     basis: Bordered  # from orthonormal columns to the grouped ones
     projection: Floats  # the target on the orthonormal columns
     variance: float  # the mean square of what is left of the target
-    aliases: Aliases
+    kept: Ints  # the user's columns that are not aliased
+    restore: Any  # sparse: from grouped coefficients to the user's, but for the target's shift
+    null_space: Any
 
-    @property
-    def kept(self) -> Ints:
-        return self.aliases.kept
-
-    @property
-    def restore(self) -> Any:
-        """Sparse: from coefficients on the grouped columns to the user's, but for the target's shift."""
-        return self.aliases.restore
-
-    @property
-    def null_space(self) -> Any:
-        return self.aliases.null_space
-
-    @property
+    @once
     def condition(self) -> float:
         """The root of the worst variance inflation in the rest."""
         inflation = np.vecdot(self.basis.corner, self.basis.corner) * self.gram.corner.diagonal()
@@ -70,10 +61,27 @@ class GroupedFactor:
         """Sparse: from the user's coefficients to ones on the grouped columns that predict the same."""
         return embedding(self.grouping)
 
+    @once
+    def R(self) -> Bordered:
+        """From coefficients on the grouped columns to orthonormal ones: it undoes `basis`."""
+        root, corner = np.sqrt(self.gram.levels), self.basis.corner.T @ self.gram.schur_complement()
+        return Bordered(root, self.gram.border / root[:, None], None, corner)
+
     def theta_of(self, beta: Floats) -> Floats:
         """For coefficients in the user's units."""
         level = np.append(beta[0] - self.grouping.target_shift, beta[1:])
-        return np.asarray(self.basis.T @ (self.gram @ (self.embedding @ level)))
+        return np.asarray(self.R @ (self.embedding @ level))
+
+    def whitened_solver(self, gram: Bordered) -> Solve:
+        """Solves with basis' gram basis. That product is slow, and needed only if columns are correlated."""
+        basis = self.basis
+        if self.condition > WELL_CONDITIONED:
+            return damped_solver(basis.T @ gram @ basis)
+        is_used = np.append(basis.levels > 0, basis.corner.any(axis=1))
+        scale = is_used / np.sqrt(np.where(is_used, self.gram.diagonal(), 1.0))
+        unused = Bordered.from_diagonal(np.where(is_used, 0.0, 1.0), len(gram.levels))
+        solve = damped_solver(gram.scaled(scale) + unused)
+        return lambda right: self.R @ (scale * solve(scale * (right @ self.R)))
 
     def basis_of(self, columns: Ints) -> Bordered:
         """Orthonormal columns for the groups and just these of the user's columns."""
@@ -108,9 +116,10 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None
     grouping, first = moments.grouping, moments.grouping.n_groups
     gram, pull, target_square = rows.reduce(partial(_mean_products, grouping, moments.weight))
     # A value is stored with the rounding of its size before the shift.
-    stored = np.sqrt(gram.diagonal()) + np.append(np.zeros(first), np.abs(grouping.shift))
-    noise = EPS * (2 * stored + 4 * np.sqrt(len(gram.corner) + 16) * np.sqrt(gram.diagonal()))
-    size = np.sqrt(gram.diagonal()) * (np.sqrt(gram.diagonal()) > noise)
+    length = np.sqrt(gram.diagonal())
+    stored = length + np.append(np.zeros(first), np.abs(grouping.shift))
+    noise = EPS * (2 * stored + 4 * np.sqrt(len(gram.corner) + 16) * length)
+    size = length * (length > noise)
     is_empty = size[first:] == 0
     candidates, derived, null = np.flatnonzero(~is_empty), np.zeros((len(gram), 0)), np.zeros((len(gram), 0))
     set_aside = np.flatnonzero(np.isin(grouping.rest_columns, [] if replaced is None else replaced))
@@ -134,7 +143,7 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None
     projection = basis.T @ pull
     variance = max(target_square - float(projection @ projection), 0.0)
     aliases = find_aliases(grouping, null, size)
-    return GroupedFactor(moments, grouping, gram, basis, projection, variance, aliases)
+    return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases)
 
 
 def _mean_products(grouping: Grouping, weight: float, block: Block) -> tuple[Bordered, Floats, float]:
@@ -145,11 +154,8 @@ def _mean_products(grouping: Grouping, weight: float, block: Block) -> tuple[Bor
 
 def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints]:
     """For the groups and those candidates that clearly add to earlier ones; and which those are."""
-    within, squares, means = (
-        gram.schur_complement(),
-        gram.corner.diagonal(),
-        gram.border / gram.levels[:, None],
-    )
+    within, squares = gram.schur_complement(), gram.corner.diagonal()
+    means = gram.border / gram.levels[:, None]
     while True:
         chosen = within if len(candidates) == len(within) else within[np.ix_(candidates, candidates)]
         triangle, kept = _cholesky(chosen, DOUBTFUL * squares[candidates])

@@ -29,9 +29,8 @@ class Census:
 
     def __add__(self, other: "Census") -> "Census":
         weight = self.baseline_weight + other.baseline_weight
-        return replace(
-            self, numbers=self.numbers + other.numbers, sums=self.sums + other.sums, baseline_weight=weight
-        )
+        numbers, sums = self.numbers + other.numbers, self.sums + other.sums
+        return replace(self, numbers=numbers, sums=sums, baseline_weight=weight)
 
 
 def take_census(block: Block) -> Census:
@@ -79,12 +78,8 @@ class Grouping:
     def apply(self, design: Design) -> Grouped:
         levels, _ = largest_category(design)
         codes = self.group_of_level.take(np.zeros(len(design), np.intp) if levels is None else levels.level)
-        parts = [
-            (part, self.rest_columns.searchsorted(at))
-            for part, at in placed_parts(design)
-            if part is not levels
-        ]
-        parts = [(self._shifted(part, at), at) for part, at in parts] or [dense_part(design)]
+        others = [(part, at) for part, at in placed_parts(design) if part is not levels]
+        parts = [self._in_rest(part, at) for part, at in others] or [dense_part(design)]
         grouped = Grouped(Levels(codes, self.n_groups + 1), _stacked(parts))
         if self.derived is None:
             return grouped
@@ -95,8 +90,10 @@ class Grouping:
         y = block.y - self.target_shift if self.target_shift else block.y
         return block._replace(design=self.apply(block.design), y=y)
 
-    def _shifted(self, part: Design, columns: Ints) -> Design:
-        return Dense(part.dense() - self.shift[columns]) if self.shift[columns].any() else part
+    def _in_rest(self, part: Design, columns: Ints) -> tuple[Design, Ints]:
+        """The part, shifted, and where it stands in the rest."""
+        at = self.rest_columns.searchsorted(columns)
+        return Dense(part.dense() - self.shift[at]) if self.shift[at].any() else part, at
 
 
 def _stacked(parts: list[tuple[Design, Ints]]) -> Design:
@@ -125,10 +122,9 @@ class GroupedMoments:
         shift = np.zeros(p + 1)
         shift[measured] = numbers.mean * (np.abs(numbers.mean) > FAR * numbers.deviation) * intercept
         groups = has_effect.cumsum() * has_effect
-        grouping = Grouping(intercept, groups, census.level_columns, rest, shift[rest], shift[p])
-        return cls(
-            numbers.n, numbers.weight, mean, np.sqrt(np.maximum(variance, 0.0)), products[:p], grouping
-        )
+        grouping = Grouping(intercept, groups, census.level_columns, rest, shift[rest], float(shift[p]))
+        deviation = np.sqrt(np.maximum(variance, 0.0))
+        return cls(numbers.n, numbers.weight, mean, deviation, products[:p], grouping)
 
     def agrees_with(self, other: object) -> bool:
         """Whether both may be sums over the same rows."""

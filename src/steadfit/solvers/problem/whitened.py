@@ -2,7 +2,7 @@
 
     theta   on orthonormal columns, where the mean of z z' is the identity: solvers think here
     beta    = basis theta, on the blocks of `whitened.rows`: passes compute here
-    user    = whitened.to_user(beta), on the user's columns
+    user    = whitened.to_user(theta), on the user's columns
 
 For most dense data the blocks are the user's own, uncopied. They are shifted when a column sits far from
 zero, and rotated when columns are nearly collinear, so that no pass loses digits. Other data is grouped:
@@ -54,20 +54,25 @@ class Whitened:
             return Bordered.from_diagonal(np.ones(self.rank), self.grouped.grouping.n_groups)
         return np.eye(self.rank)
 
+    def mean(self, pull: Floats) -> Floats:
+        """A pull summed over `rows`, as a mean in the coordinates theta."""
+        return pull @ self.basis / self.weight
+
     def hessian(self, gram: Any) -> Any:
-        """A Gram matrix summed over `rows`, as a mean in the coordinates theta."""
+        """The same for a Gram matrix."""
         return self.basis.T @ gram @ self.basis / self.weight
 
     def rounding(self, theta: Floats) -> float:
         """The size of the rounding error in a residual. No tolerance can be finer."""
         return 4 * EPS * float(self.magnitude @ abs(self.basis) @ np.abs(theta))
 
-    def to_user(self, beta: Floats) -> Floats:
+    def to_user(self, theta: Floats) -> Floats:
+        beta = self.basis @ theta
         if self.grouped:
             beta = self.grouped.restore @ beta
             beta[0] += 0.0 if self.shift is None else self.shift[-1]
         else:
-            beta = beta.copy() if self.rotation is None else self.rotation @ beta[1:]
+            beta = beta if self.rotation is None else self.rotation @ beta[1:]
             if self.shift is not None:
                 beta[0] += self.shift[-1] - self.shift[:-1] @ beta[1:]
         return beta + 0.0  # no negative zeros

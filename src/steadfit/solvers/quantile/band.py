@@ -9,7 +9,7 @@ from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.program import DenseProgram, check_slopes, lengths
-from steadfit.solvers.quantile.proof import Trial
+from steadfit.solvers.quantile.proof import Trial, fold
 from steadfit.solvers.quantile.smoothing import solve_program
 
 
@@ -73,14 +73,11 @@ def solve_band(
     """The best plane if the rows outside the band keep their signs, and the objective at `theta`."""
     plane = Plane(whitened.basis @ theta, jitter)
 
-    def fold(block: Block) -> tuple[Floats, float, list[Block]]:
+    def gather(block: Block) -> tuple[Floats, float, list[Block]]:
         r = plane.residual(block)
-        inside = band.positions(block, r)
-        slopes = check_slopes(r, tau)
-        slopes[inside] = 0
-        return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]
+        return fold(block, r, band.positions(block, r), tau)
 
-    pull, value, parts = whitened.rows.reduce(fold)
+    pull, value, parts = whitened.rows.reduce(gather)
     rows, scale = Block.join(parts), whitened.n / whitened.weight
     exact, shaken = programs(whitened, rows, tau, rows.residual(plane.beta), plane.residual(rows))
     del parts, rows

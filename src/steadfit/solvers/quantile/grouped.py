@@ -18,11 +18,11 @@ from steadfit.rows import Block
 from steadfit.rows.design import Bordered
 from steadfit.solvers.damping import damped, level_sums
 from steadfit.solvers.newton import Probe, advance
-from steadfit.solvers.problem import Whitened
+from steadfit.solvers.problem import Whitened, total_loss
 from steadfit.solvers.quantile.grouped_program import GroupedProgram
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import check_slopes
-from steadfit.solvers.quantile.proof import Search, Trial
+from steadfit.solvers.quantile.proof import Search, Trial, fold
 from steadfit.solvers.quantile.windows import FEW, Widening, Windows, find_windows, group_of
 
 MAX_STEPS = 40
@@ -46,8 +46,8 @@ def search_grouped(search: Search) -> Trial:
     for _ in range(3):  # a further try starts where the last one ended, from smaller residuals
         program = GroupedProgram.of(search, block, whitened.basis @ theta)
         step, dual, _ = interior_point(program, 0 * theta)
-        r, theta = program.residual(step), theta + step
-        trial = Trial(theta, program.objective(r) / whitened.n, program.gap(r, dual) / whitened.n)
+        theta = theta + step
+        trial = search.trial(program, theta, program.residual(step), dual)
         if search.is_proved(trial):
             break
     return trial
@@ -55,10 +55,8 @@ def search_grouped(search: Search) -> Trial:
 
 def _as_perfect(whitened: Whitened, tau: float) -> Trial:
     """Least squares, with the dual 0: its gap is its whole objective."""
-    beta, loss = whitened.basis @ whitened.least_squares, Quantile(tau)
-    objective = (
-        whitened.rows.reduce(lambda block: block.total(loss.value(block.residual(beta)))) / whitened.weight
-    )
+    beta = whitened.basis @ whitened.least_squares
+    objective = total_loss(whitened.rows, Quantile(tau), beta) / whitened.weight
     return Trial(whitened.least_squares, objective, objective)
 
 
@@ -86,7 +84,7 @@ def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
         step = here.solver()(here.descent)
         # What the step would gain beyond what the groups' intercepts could, against what a window holds.
         curvature = np.maximum(cast(Bordered, here.hessian).levels, 1e-300)
-        gain = here.descent @ step - here.descent[:first] ** 2 @ (1 / curvature)
+        gain = float(here.descent @ step - here.descent[:first] ** 2 @ (1 / curvature))
         # Columns with few rows make corners that no window smooths. The band deals with those.
         setbacks, last_gain = setbacks + (gain > 0.5 * last_gain), min(gain, last_gain)
         if gain < SETTLED**2 * here.slope_squared or setbacks > 1 or (there := advance(look, here)) is None:
@@ -101,10 +99,8 @@ def _probe(whitened: Whitened, tau: float, half_width: Floats, widening: Widenin
     """Of the smoothed loss. Its `slope_squared` holds the gain of a step of one half-window."""
     each = partial(_smoothed_sums, whitened.basis @ theta, tau, half_width, widening)
     pull, gram, by_level, unit_gain = whitened.rows.reduce(each)
-    descent = pull @ whitened.basis / whitened.weight
-    return Probe(
-        theta, 0.0, descent, whitened.hessian(damped(gram, by_level)), unit_gain / whitened.weight, 0.0
-    )
+    hessian = whitened.hessian(damped(gram, by_level))
+    return Probe(theta, 0.0, whitened.mean(pull), hessian, unit_gain / whitened.weight, 0.0)
 
 
 def _smoothed_sums(
@@ -133,9 +129,8 @@ def _solve_band(search: Search, theta: Floats, windows: Windows, widening: Widen
             dual[-1] = tau
         gap = program.gap(program.residual(step), dual) / whitened.n
 
-        check = partial(
-            _check, beta, whitened.basis @ (theta + step), tau, np.sort(band.ids), band.n / whitened.n
-        )
+        after = whitened.basis @ (theta + step)
+        check = partial(_check, beta, after, tau, np.sort(band.ids), band.n / whitened.n)
         objective, missed, parts = whitened.rows.reduce(check)
         objective /= whitened.weight
         trial = Trial(theta + step, objective, min(gap + missed / whitened.weight, objective))
@@ -152,15 +147,10 @@ def _solve_band(search: Search, theta: Floats, windows: Windows, widening: Widen
 def _fold(
     beta: Floats, tau: float, windows: Windows, widening: Widening, block: Block
 ) -> tuple[Floats, float, list[Block]]:
-    """The pull and the loss of the rows outside the band, and the rows inside."""
     r, group, (factor, peers) = block.residual(beta), group_of(block), widening(block)
     reach = r / (MARGIN * factor)
-    inside = (
-        ((windows.low.take(group) <= reach) & (reach <= windows.high.take(group))) | (peers <= FEW)
-    ).nonzero()[0]
-    slopes = check_slopes(r, tau)
-    slopes[inside] = 0
-    return block.pull(slopes), block.total(slopes * r), [block.take(inside)]
+    is_near = (windows.low.take(group) <= reach) & (reach <= windows.high.take(group))
+    return fold(block, r, (is_near | (peers <= FEW)).nonzero()[0], tau)
 
 
 def _check(

@@ -6,7 +6,9 @@ import numpy as np
 
 from steadfit.core.arrays import EPS, Floats
 from steadfit.rows import Block, Design
-from steadfit.solvers.linalg import Solve, damped_solver
+from steadfit.rows.design import Bordered
+from steadfit.solvers.linalg import Solve
+from steadfit.solvers.problem.grouped_factor import GroupedFactor
 from steadfit.solvers.quantile.program import Program
 from steadfit.solvers.quantile.proof import Search
 
@@ -14,7 +16,7 @@ from steadfit.solvers.quantile.proof import Search
 @dataclass(eq=False)
 class GroupedProgram(Program):
     design: Design
-    basis: Floats
+    factor: GroupedFactor
     w: Floats | float
     last_row: Floats  # the folded row, which would spoil the shape of the Gram matrix if it were in `design`
 
@@ -24,7 +26,8 @@ class GroupedProgram(Program):
         whitened, r = search.whitened, block.residual(beta)
         r[np.abs(r) < EPS * search.spread] = 0.0  # rows on the plane must not pass for the typical residual
         w = 1.0 if block.w is None else block.w * (whitened.n / whitened.weight)
-        return cls(r * w, search.tau, False, block.design, whitened.basis, w, np.zeros(whitened.rank))
+        assert whitened.grouped
+        return cls(r * w, search.tau, False, block.design, whitened.grouped, w, np.zeros(whitened.rank))
 
     @property
     def rank(self) -> int:
@@ -32,20 +35,20 @@ class GroupedProgram(Program):
 
     @property
     def size(self) -> float:
-        squares = self._gram(np.ones(len(self.design))).diagonal().sum() + self.last_row @ self.last_row
-        return float(np.sqrt(squares))
+        gram = self.factor.basis.T @ self._gram(1.0) @ self.factor.basis
+        return float(np.sqrt(gram.diagonal().sum() + self.last_row @ self.last_row))
 
     def fitted(self, theta: Floats) -> Floats:
-        fitted = self.design.fitted(self.basis @ theta) * self.w
+        fitted = self.design.fitted(self.factor.basis @ theta) * self.w
         return np.append(fitted, self.last_row @ theta) if self.folded else fitted
 
     def pull(self, values: Floats) -> Floats:
-        pull: Floats = self.design.pull(values[: len(self.design)] * self.w) @ self.basis
+        pull: Floats = self.design.pull(values[: len(self.design)] * self.w) @ self.factor.basis
         return pull + float(values[-1]) * self.last_row
 
     def normal_solver(self, weights: Floats) -> Solve:
         """The folded row enters by the formula of Sherman and Morrison."""
-        solve = damped_solver(self._gram(weights[: len(self.design)]))
+        solve = self.factor.whitened_solver(self._gram(weights[: len(self.design)]))
         if not self.folded:
             return solve
         direction = solve(self.last_row)
@@ -55,6 +58,6 @@ class GroupedProgram(Program):
     def with_folded(self, pull: Floats, value: float) -> "GroupedProgram":
         return replace(self, y=np.append(self.y, value / self.tau), folded=True, last_row=pull / self.tau)
 
-    def _gram(self, weights: Floats) -> Floats:
-        gram: Floats = self.basis.T @ self.design.gram(weights * self.w**2) @ self.basis
+    def _gram(self, weights: Floats | float) -> Bordered:
+        gram: Bordered = self.design.gram(np.ones(len(self.design)) * weights * self.w**2)
         return gram

@@ -42,7 +42,7 @@ def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solut
     status, message = Status.CONVERGED, f"The duality gap is {gap:.1g}: this is the exact optimum."
     if not search.is_proved(trial):
         status, message = Status.STALLED, f"The optimum could not be proved: the duality gap is {gap:.2g}."
-    beta = whitened.to_user(whitened.basis @ trial.theta)
+    beta = whitened.to_user(trial.theta)
     return trial.theta, Solution(beta, objective, loss, status, message, details={"duality_gap": gap})
 
 
@@ -67,8 +67,7 @@ class _DenseSearch(Search):
         for program in [*others, exact, exact]:  # a second try from where the first one ended
             theta, dual, basis = (interior_point if program is exact else solve_program)(program, theta)
             theta = theta if program is exact else exact.through(basis, theta)
-            r = exact.residual(theta)
-            trial = Trial(theta, exact.objective(r) / self.whitened.n, exact.gap(r, dual) / self.whitened.n)
+            trial = self.trial(exact, theta, exact.residual(theta), dual)
             if self.is_proved(trial):
                 break
         return trial

@@ -1,10 +1,13 @@
-"""What every search for a quantile fit shares: where it starts, and when a candidate is proved."""
+"""What every search for a quantile fit shares: its start, the folding of rows, and the proof."""
 
 from typing import NamedTuple
 
-from steadfit.core.arrays import Floats
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
+from steadfit.solvers.quantile.program import Program, check_slopes
 from steadfit.solvers.start import robust_start
 
 TOLERANCE = 1e-10  # on the duality gap, relative to the objective
@@ -26,6 +29,10 @@ class Search:
         self.start, self.spread = robust_start(whitened, block, tau)
         self.row_cells = block.design.n_stored + 20 if whitened.grouped else whitened.rank
 
+    def trial(self, program: Program, theta: Floats, r: Floats, dual: Floats) -> Trial:
+        """From a program that holds every row."""
+        return Trial(theta, program.objective(r) / self.whitened.n, program.gap(r, dual) / self.whitened.n)
+
     def is_proved(self, trial: Trial) -> bool:
         scale = min(trial.objective, 1e3 * self.spread)  # one wild target must not excuse a large gap
         return trial.gap <= TOLERANCE * scale + 4 * self.whitened.rounding(trial.theta)
@@ -33,3 +40,10 @@ class Search:
     def can_hold(self, share: float) -> bool:
         """Whether this share of the rows may be solved in memory."""
         return self.whitened.rows.in_memory or share * self.whitened.n * self.row_cells <= MAX_CELLS
+
+
+def fold(block: Block, r: Floats, inside: Ints, tau: float) -> tuple[Floats, float, list[Block]]:
+    """The pull and the loss of the rows outside a band, and the rows inside."""
+    slopes = check_slopes(r, tau)
+    slopes[inside] = 0
+    return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]

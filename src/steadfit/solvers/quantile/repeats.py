@@ -10,7 +10,7 @@ from steadfit.solvers.problem import Whitened
 
 
 def merge_repeats(whitened: Whitened, sample: Block) -> Whitened | None:
-    """The whitened over distinct rows, if the sample says that there are few of them."""
+    """The same problem on its distinct rows, if the sample says that there are few of them."""
     glimpse = sample.y[:: 1 + sample.n // 200]
     if len(np.unique(glimpse)) > 0.5 * len(glimpse) or _distinct(sample).n > sample.n / 5:
         return None
