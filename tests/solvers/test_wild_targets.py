@@ -103,7 +103,7 @@ def test_a_wild_row_keeps_the_pull_that_the_loss_gives_it(solver):
 
 
 @pytest.mark.parametrize("wild", [1e15, -1e20, 1e100])
-@pytest.mark.parametrize("loss", ["mse", "mae", sf.Huber(1.0), LogCosh()])
+@pytest.mark.parametrize("loss", ["mse", "mae", sf.Huber(1.0), LogCosh(), sf.Bisquare(1.0)])
 def test_a_wild_target_alone_in_its_level_leaves_the_other_coefficients(loss, wild):
     x, y, _ = line([wild])
     X = np.column_stack([x, np.arange(400) == 0])

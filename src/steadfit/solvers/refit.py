@@ -15,11 +15,13 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, typical_size, weighted_median
+from steadfit.losses import MAE
 from steadfit.rows import Block
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.mm.tame import Bulk
 from steadfit.solvers.problem import Problem
+from steadfit.solvers.quantile import minimise_quantile
 
 HUGE = 1e6  # times the smallest term
 VISIBLE = 1e-8  # rounding beyond this share of the targets' spread shows in the answer
@@ -62,20 +64,24 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
     sizes = np.abs(beta)
     sizes[1:] *= deviation[:-1]
     estimated = np.delete(sizes, np.add(problem.aliased, 1)) if problem.aliased else sizes
-    terms = estimated[1 - problem.intercept :].tolist()  # on a few numbers, lists are quicker
-    if not terms or not min(max(terms), deviation[-1]) > HUGE * min(terms):
+    # Terms beyond the targets' own deviation cancel: that is collinearity, which no refit cures.
+    terms, most = estimated[1 - problem.intercept :].tolist(), float(deviation[-1])
+    if not terms or not min(max(terms), most) > HUGE * min(terms):
         return None  # as nearly always, and known without reading a row
 
-    glimpse = problem.rows.sample(GLIMPSE)
-    if not solution.loss.convex:  # it may ignore a row with a wild cell, whose term is then no matter
+    glimpse, is_mm = problem.rows.sample(GLIMPSE), solution.loss.exact_form == "bisquare"
+    if is_mm:  # it ignores the row of a wild cell, so only ordinary cells make a term large
         bulk = Bulk.of(glimpse)
         usual = np.where(bulk.spread > 0, bulk.spread, np.inf)[:-1]
         sizes[1 + bulk.columns] = np.minimum(deviation[bulk.columns], usual) * np.abs(beta[1 + bulk.columns])
-    # Terms beyond the targets' own deviation cancel: that is collinearity, which no refit cures.
-    largest = min(sizes[1:].max(initial=0.0), deviation[-1])
+        visible *= 1e-4  # the term may be far short of its size: see below
+    largest = min(sizes[1:].max(initial=0.0), most)
     spread = typical_size(glimpse.y - weighted_median(glimpse.y)) or typical_size(glimpse.y)
     if not (largest > HUGE * min(terms) and EPS * largest > visible * spread > 0):
         return None
+    if is_mm:  # its search gives up on the way to a row that is far enough off, and the median's does not
+        median = minimise_quantile(problem.whitened, MAE())[1].beta
+        beta = np.where(np.abs(median) > np.abs(beta), median, beta)
     fraction, exponent = np.frexp(beta * (HUGE * sizes > largest))
     return np.asarray(np.ldexp(np.round(fraction * 2**BITS), exponent - BITS))
 
