@@ -148,7 +148,7 @@ def test_names_are_escaped_in_latex():
         ({"folds": 21}, sf.DataError, "at least 21 rows"),
         ({"groups": [0, 1] * 10}, sf.DataError, "at least 5 groups"),
         ({"groups": [0, 1]}, sf.DataError, "each of the 20 rows"),
-        ({"time": [*range(19), np.nan]}, sf.DataError, "missing at row 19"),
+        ({"time": [*range(19), np.nan]}, sf.DataError, "missing or unreadable at row 19"),
         ({"time": range(20), "groups": range(20)}, sf.UsageError, "not both"),
     ],
 )
@@ -182,6 +182,18 @@ def test_no_result_depends_on_the_names_of_levels(folds):
         assert one | {"seconds": 0} == pytest.approx(other | {"seconds": 0})
     assert first == second
     assert "the rows trained on lack" in first["notes"][0]
+
+
+def test_no_result_depends_on_the_order_of_columns():
+    data, orders = spelt(shops(), 0), (["x", "town", "month"], ["month", "x", "town"])
+    results = [sf.compare(data, "y", features=order, folds=3, max_k=5) for order in orders]
+    first, second = ([(entry.mae, entry.training_loss) for entry in result.entries] for result in results)
+    assert first == second
+    for result, order in zip(results, orders, strict=True):
+        for entry in result.entries[1:]:
+            assert [field.name for field in entry.model.encoding.inputs] == order
+        descent, exact = (result[kind].model.predict(data) for kind in ("descent", "linear"))
+        np.testing.assert_allclose(descent, exact, atol=1e-3)
 
 
 def test_a_new_level_gets_the_average_effect():

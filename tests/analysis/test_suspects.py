@@ -231,6 +231,14 @@ def test_the_names_of_levels_do_not_matter(rng):
     assert {each.id for each in found[0] if each.factor == 10} == set(wrong)
 
 
+def test_the_order_of_columns_does_not_matter(rng):
+    shop, kind, size, price, _ = priced(1500, 40, rng)
+    data = {"shop": [f"s{k}" for k in shop], "kind": [f"k{k}" for k in kind], "size": size}
+    data |= {f"flag{k}": rng.random(1500) < 0.3 for k in range(3)}
+    first, second = (sf.outliers(dict(columns), price) for columns in (data.items(), reversed(data.items())))
+    assert first.suspects and first.suspects == second.suspects
+
+
 def test_centring_within_levels_is_the_regression_on_their_columns(rng):
     shop, kind, size, price, _ = priced(600, 20, rng)
     data = as_dataset({"shop": [f"s{k}" for k in shop], "kind": [f"k{k}" for k in kind], "size": size}, price)

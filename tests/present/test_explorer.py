@@ -195,7 +195,7 @@ def status(x=HEIGHT, standardise=True, **options):
         ({"step": 1.99}, "Each step overshoots. Take a smaller one."),
         (
             {"step": 3, "loss": "Huber", "start": (-1e4, 0)},
-            "It will not settle with this step. Take a smaller",
+            "at or above the largest stable step. Take a smaller",
         ),
         ({"step": 1, "loss": "Huber", "start": (-1e5, 0)}, "Start nearer"),
         ({"step": 50, "loss": "MAE"}, "A smaller step gets closer"),

@@ -8,23 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.contenders import (
-    Contender,
-    Trained,
-    Training,
-    contenders,
-    with_given_levels,
-    with_rows,
-)
-from steadfit.analysis.folds import Folds, Scheme, as_labels, labels_of
+from steadfit.analysis.contenders import Contender, Trained, Training, as_given, contenders, with_rows
+from steadfit.analysis.folds import Folds, labels_of, read_with_labels, scheme_of
 from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.standings import Scorer
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import DataError, UsageError
+from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
-from steadfit.data.dataset import Dataset, as_dataset
+from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.neighbors import Compact
 from steadfit.neighbors.copies import NATURAL, originals
@@ -89,15 +82,10 @@ def compare(
     if tuned not in linear:
         linear.append(tuned)
     folds, seed = whole_number("folds", folds, 2, MAX_FOLDS), whole_number("seed", seed, 0)
-    if groups is not None and time is not None:
-        raise UsageError("Folds can be by group or by time, not both.")
-    scheme: Scheme = "group" if groups is not None else "shuffled" if time is None else "time"
-    labels, max_k = time if groups is None else groups, whole_number("max_k", max_k)
-    if isinstance(labels, str):
-        reading["extras"] = {scheme: labels}
-    elif labels is not None:
-        labels = as_labels(labels, data, scheme)
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=compare, **reading)
+    scheme, max_k = scheme_of(groups, time), whole_number("max_k", max_k)
+    dataset = read_with_labels(
+        data, target, groups, time, features=features, weights=weights, caller=compare, **reading
+    )
 
     p = dataset.rows.n_columns
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
@@ -105,7 +93,7 @@ def compare(
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
     sample = with_rows(dataset, rows)
-    split = Folds.of(scheme, labels_of(dataset, rows, labels, scheme), folds, seed)
+    split = Folds.of(scheme, labels_of(dataset, rows, scheme), folds, seed)
     split.check()
     if scheme == "shuffled":
         first = originals(Compact.of(dataset.encoding).block(rows), np.ones(rows.n))
@@ -185,5 +173,5 @@ def _entry(run: _Run, loss: Loss, scorer: Scorer, sample: Dataset) -> Entry:
         *scorer.mean(np.abs(run.held_out)),
         run.seconds,
         run.contender.loss,
-        partial(with_given_levels, run.final.model, run.contender.loss, sample),
+        partial(as_given, run.final.model, run.contender.loss, sample),
     )

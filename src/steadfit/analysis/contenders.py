@@ -32,7 +32,7 @@ class Training:
 
     def __init__(self, dataset: Dataset, folds: Folds, final: bool) -> None:
         self.folds, self.final = folds, final
-        self.recoding = Recoding.of(dataset)
+        self.recoding = Recoding(dataset)
         self.dataset = self.recoding.dataset(dataset)
         self.rows, self.problem = self.dataset.rows.collect(), Problem(self.dataset.rows)
         self.unseen = Unseen(self.problem, self.recoding.compact)
@@ -69,13 +69,15 @@ def with_rows(dataset: Dataset, block: Block) -> Dataset:
     return replace(dataset, rows=ArrayRows.of(block))
 
 
-def with_given_levels(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN | None:
-    """A model of recoded rows, with the table's own baselines. Descent keeps those it was tuned for."""
+def as_given(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN | None:
+    """A model of recoded rows, with the table's own order of columns and baselines."""
     if model is None or model.encoding is given.encoding:
         return model
     if isinstance(model, KNN):
         return replace(knn(given, k=model.k), tuning=model.tuning, known_errors=model.known_errors)
-    return model if model.solver else fit(given, loss=loss)
+    if model.solver:  # descent keeps the baselines that its step was tuned for
+        given = Recoding(given, sort_columns=False).dataset(given)
+    return fit(given, loss=loss, solver=model.solver)
 
 
 def _mean(loss: Loss, training: Training) -> Trained:

@@ -1,6 +1,6 @@
 """Ways to split rows into those to train on and those to hold out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError, UsageError
-from steadfit.data.dataset import Dataset
+from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.data.inputs import is_mapping
 from steadfit.data.pairing import check_paired
 from steadfit.rows import Block
@@ -72,6 +72,24 @@ class Folds:
         return units * STRETCHES // distinct if self.scheme == "time" and distinct > STRETCHES else units
 
 
+def scheme_of(groups: Any, time: Any) -> Scheme:
+    if groups is not None and time is not None:
+        raise UsageError("Folds can be by group or by time, not both.")
+    return "group" if groups is not None else "shuffled" if time is None else "time"
+
+
+def read_with_labels(data: Any, target: Any, groups: Any, time: Any, **options: Any) -> Dataset:
+    """`as_dataset`, with each row's group or time among its extras. A Dataset must have them already."""
+    scheme, given = scheme_of(groups, time), time if groups is None else groups
+    if isinstance(given, str):
+        options["extras"] = {scheme: given}
+    if isinstance(given, str | None) or isinstance(data, Dataset):
+        return as_dataset(data, target, **options)
+    labels, dataset = as_labels(given, data, scheme), as_dataset(data, target, **options)
+    rows = dataset.rows.map(lambda block: block._replace(extras={scheme: labels[block.ids]}))
+    return replace(dataset, rows=rows)
+
+
 def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     """A group or time for each row of arrays or a frame."""
     labels, name = np.asarray(given), "time" if scheme == "time" else "groups"
@@ -87,18 +105,13 @@ def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     return labels
 
 
-def labels_of(
-    dataset: Dataset, rows: Block, given: str | NDArray[Any] | None, scheme: Scheme
-) -> NDArray[Any]:
-    """The group or time of these rows, from a column or an array. Without either, their ids."""
-    if given is None:
+def labels_of(dataset: Dataset, rows: Block, scheme: Scheme) -> NDArray[Any]:
+    """The group or time of these rows. If they are to be shuffled, their ids."""
+    if scheme == "shuffled":
         return rows.ids
-    if not isinstance(given, str):
-        labels = given[rows.ids]
-    elif scheme not in rows.extras:
-        raise UsageError(f"The data has no column {given!r}: give groups or time as one value a row.")
-    else:
-        labels = rows.extras[scheme]
+    if scheme not in rows.extras:
+        raise UsageError(f"The data was read without a {scheme}: give the table itself, or one value a row.")
+    labels = rows.extras[scheme]
     for position in np.flatnonzero([_is_missing(label) for label in labels])[:1]:
         raise DataError(f"The group or time is missing or unreadable at {dataset.place(rows.ids[position])}.")
     return labels

@@ -7,7 +7,7 @@ import numpy as np
 from contourpy import contour_generator
 from scipy.spatial import ConvexHull
 
-from steadfit.core.arrays import Floats, Ints, typical_size
+from steadfit.core.arrays import Floats, typical_size
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
@@ -50,7 +50,8 @@ class Sample:
     def of(cls, dataset: Dataset) -> "Sample":
         rows, encoding = dataset.rows.sample(MAX_ROWS), dataset.encoding
         n_total = dataset.rows.reduce(lambda block: block.n)
-        varying, strength = _strengths(rows)
+        moments = Problem(ArrayRows.of(rows)).moments
+        varying = np.flatnonzero(moments.deviation[:-1])
         if not len(varying):
             raise DataError("There is nothing to explore: no feature takes more than one value.")
         labels = [
@@ -58,6 +59,8 @@ class Sample:
             for name, kind in zip(encoding.names, encoding.kinds, strict=True)
         ]
         features = {j: labels[j] for j in varying.tolist()}
+        covariance = rows.pull(rows.y - moments.mean[-1])[1:]
+        strength = np.abs(covariance[varying]) / moments.deviation[varying]
         return cls(rows, n_total, encoding, features, int(varying[strength.argmax()]))
 
     def points(self, feature: int) -> Floats:
@@ -68,18 +71,6 @@ class Sample:
             if isinstance(term, Powers) and span.start <= feature < span.stop:  # stored about a centre
                 x = term.values(rows.design, span) ** term.powers[feature - span.start]
         return np.array([x, rows.y, rows.weigh(np.full(rows.n, rows.n / rows.weight))])
-
-
-def _strengths(rows: Block) -> tuple[Ints, Floats]:
-    """The columns that vary, and a multiple of each one's correlation with y. Levels stay sparse."""
-    X = rows.design.sparse().copy()
-    low, high = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-    X.data -= np.clip(0.0, low, high)[X.indices]  # far from zero, the squares would cancel
-    varying = np.flatnonzero(high > low)
-    X, shares = X[:, varying], rows.weigh(np.full(rows.n, 1 / rows.weight))
-    variance = shares @ X.power(2) - (shares @ X) ** 2
-    covariance = (shares * (rows.y - shares @ rows.y)) @ X
-    return varying, np.abs(covariance) / np.sqrt(np.maximum(variance, 1e-300))
 
 
 @dataclass(frozen=True)

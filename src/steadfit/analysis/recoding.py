@@ -1,65 +1,70 @@
-"""Levels numbered by how common they are, so that no result depends on their names or their order.
+"""Columns sorted by name and levels by how common they are, so that no result depends on their order.
 
-In theory a fit is the same whichever level is the baseline. In practice MAE may have many optima, MM
-several minima, and descent another path. On recoded rows they all do the same arithmetic.
+In theory a fit is the same whichever column or level comes first. In practice MAE may have many optima,
+MM several minima, and descent another path. On recoded rows they all do the same arithmetic.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
-from steadfit.data.dataset import Dataset, Encoding
+from steadfit.data.dataset import Dataset
 from steadfit.neighbors import Compact
-from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.terms import Category
 
 Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
 
 
-@dataclass(frozen=True, eq=False)
 class Recoding:
     """The commonest level becomes the baseline. Of two equally common, the first to appear goes first."""
 
-    compact: Compact
-    orders: list[Ints]  # for each category, the old code of each new one
+    def __init__(self, dataset: Dataset, sort_columns: bool = True) -> None:
+        given, terms = dataset.encoding, list(dataset.encoding.columns)
+        self._given = Compact.of(given)
+        categories = [k for k, term in enumerate(terms) if isinstance(term, Category) and term.width]
+        counts = dataset.rows.reduce(partial(_count, self._given), _merge) if categories else []
+        self._new_codes = []
+        for k, (weights, first) in zip(categories, counts, strict=True):
+            order, field = np.lexsort([first, -weights]), terms[k].field
+            terms[k] = Category(replace(field, levels=tuple(field.levels[code] for code in order)))
+            self._new_codes.append(order.argsort())
 
-    @classmethod
-    def of(cls, dataset: Dataset) -> "Recoding":
-        compact = Compact.of(dataset.encoding)
-        counts = dataset.rows.reduce(partial(_count, compact), _merge) if len(compact.categories) else []
-        return cls(compact, [np.lexsort([first, -weights]) for weights, first in counts])
+        self._columns = np.arange(len(self._given))
+        if sort_columns and terms:  # an array has no names to sort by
+            terms.sort(key=lambda term: term.field.name)
+            self._columns = np.take(given.origins, self._given.starts).argsort(kind="stable")
+        self.encoding, self.changes = given, tuple(terms) != given.columns
+        if self.changes:
+            names = tuple(name for term in terms for name in term.names)
+            self.encoding = replace(given, columns=tuple(terms), names=names)
+        self.compact = Compact.of(self.encoding)
+
+    def compact_block(self, block: Block) -> Block:
+        """The recoded rows, with a category as one column of codes."""
+        matrix = self._given.matrix(block.design)
+        if self.changes:
+            matrix = matrix.copy(order="F")
+            for j, codes in zip(self._given.categories, self._new_codes, strict=True):
+                matrix[:, j] = codes[matrix[:, j].astype(np.intp)]
+            matrix = matrix[:, self._columns]
+        return block._replace(design=Dense(matrix))
 
     def block(self, block: Block) -> Block:
-        if not self.orders:
+        if not self.changes:
             return block
-        matrix = self.compact.matrix(block.design).copy()
-        for j, order in zip(self.compact.categories, self.orders, strict=True):
-            matrix[:, j] = order.argsort()[matrix[:, j].astype(np.intp)]
-        return block._replace(design=self.compact.design(matrix, coded=not isinstance(block.design, Dense)))
+        coded = not isinstance(block.design, Dense)
+        return block._replace(design=self.compact.design(self.compact_block(block).X, coded))
 
     def dataset(self, dataset: Dataset) -> Dataset:
-        if not self.orders:
+        if not self.changes:
             return dataset
-        rows: Rows = dataset.rows.map(self.block)
+        rows = dataset.rows.map(self.block)
         if rows.in_memory:
-            rows = ArrayRows.of(self.block(dataset.rows.collect()))
-        return replace(dataset, rows=rows, encoding=self._encoding(dataset.encoding))
-
-    def _encoding(self, encoding: Encoding) -> Encoding:
-        orders, terms = iter(self.orders), []
-        for term in encoding.columns:
-            if isinstance(term, Category) and term.width:
-                levels = tuple(term.field.levels[code] for code in next(orders))
-                term = replace(term, field=replace(term.field, levels=levels))
-            terms.append(term)
-        return replace(encoding, columns=tuple(terms), names=tuple(name for t in terms for name in t.names))
-
-
-def commonest_first(dataset: Dataset) -> Dataset:
-    """The same table, recoded. It is the same object if it has no category."""
-    return Recoding.of(dataset).dataset(dataset)
+            rows = ArrayRows.of(rows.collect())
+        return replace(dataset, rows=rows, encoding=self.encoding)
 
 
 def _count(compact: Compact, block: Block) -> Counts:

@@ -177,7 +177,8 @@ class Study:
 
     @once
     def _recoding(self) -> Recoding:
-        return Recoding.of(self.dataset)
+        """A table of numbers alone is not worth fitting again."""
+        return Recoding(self.dataset, sort_columns="category" in self.dataset.encoding.kinds)
 
     def _recoded(self, original: Fit) -> Fit:
         """The fit again, on levels that are numbered by how common they are and not by their names."""

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.recoding import commonest_first
+from steadfit.analysis.recoding import Recoding
 from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, diagnose
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
 from steadfit.analysis.suspects.selection import as_table, sample, sample_size, without
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap, serial_blas
-from steadfit.data.dataset import Dataset, as_dataset
+from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.linear import fit_problem
-from steadfit.neighbors import Compact
 from steadfit.rows import Block
 from steadfit.rows.memory import BLOCK_CELLS
 from steadfit.solvers import Problem
@@ -43,7 +42,8 @@ def outliers(
     """
     loss = as_loss(loss)
     dataset = as_dataset(data, target, features=features, weights=weights, caller=outliers, **reading)
-    rows, compact = dataset.rows, Compact.of(dataset.encoding)
+    rows, recoding = dataset.rows, Recoding(dataset)
+    compact, encoding = recoding.compact, recoding.encoding
     # The columns that are written out: all but those of the category with most levels.
     width = compact.n_columns - max(int(compact.n_levels.max(initial=0)) - 1, 0)
     most = min(MAX_COLUMNS, MAX_CELLS // sample_size(compact))
@@ -52,12 +52,10 @@ def outliers(
         raise DataError(f"X has {width:,} columns{besides}; outliers are sought in up to {most:,}.")
     whole = fit_problem(dataset, Problem(rows), loss)
     with serial_blas():
-        searched = commonest_first(dataset).rows.map(compact.block, len(compact))
-        screen = Screen.learn(
-            as_table(sample(searched, compact, whole.n_rows)), dataset.encoding, whole.n_rows
-        )
+        searched = rows.map(recoding.compact_block, len(compact))
+        screen = Screen.learn(as_table(sample(searched, compact, whole.n_rows)), encoding, whole.n_rows)
         flagged = Block.join(searched.reduce(partial(_flagged, screen, width)))
-        suspects = _suspects(dataset, screen, flagged, width, whole.n_rows) if flagged.n else ()
+        suspects = _suspects(dataset, encoding, screen, flagged, width, whole.n_rows) if flagged.n else ()
     if not 0 < len(suspects) < whole.n_rows:
         return Outliers((), whole, whole, dataset)
     rest = without(rows, np.sort([suspect.id for suspect in suspects]))
@@ -70,9 +68,9 @@ def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:
 
 
 def _suspects(
-    dataset: Dataset, screen: Screen, flagged: Block, width: int, n_rows: int
+    dataset: Dataset, encoding: Encoding, screen: Screen, flagged: Block, width: int, n_rows: int
 ) -> tuple[Suspect, ...]:
-    table, columns, encoding = as_table(flagged), screen.columns, dataset.encoding
+    table, columns = as_table(flagged), screen.columns
     names = [*(encoding.names[j] for j in columns.compact.starts[columns.indices[:-1]]), encoding.target]
     pieces = np.array_split(table, 1 + flagged.n * (width + 1) // 100_000)
     diagnoses = imap(partial(diagnose, screen, Census.of(screen, table, names, n_rows)), pieces)

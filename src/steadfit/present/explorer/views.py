@@ -200,10 +200,13 @@ class ContourView(View):
         if within(here, bounds):
             self.mark("pointer", [])
             return
-        middle, width = bounds.mean(axis=1), np.ptp(bounds, axis=1)
-        away = (here - middle) / width
-        edge = middle + 0.47 * width * away / np.abs(away).max()
-        self.mark("pointer", edge, angle=[float(np.arctan2(-away[0], away[1]))])
+        # The pointer is where a line from the last point in view would leave it.
+        seen, width = path[within(path, bounds)], np.ptp(bounds, axis=1)
+        origin = seen[-1] if len(seen) else bounds.mean(axis=1)
+        leaves = clip(origin[None], here[None], bounds)[0, 1]
+        edge = leaves.clip(bounds[:, 0] + 0.03 * width, bounds[:, 1] - 0.03 * width)
+        across, up = (here - origin) / width
+        self.mark("pointer", edge, angle=[float(np.arctan2(-across, up))])
 
 
 class CurveView(View):

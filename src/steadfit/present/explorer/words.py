@@ -110,7 +110,7 @@ def _advice(lab: Lab, settings: Settings, run: Solution, outcome: Status) -> str
     if outcome is Status.DIVERGED:
         return f"Each step overshoots further. Take a smaller one.{also}"
     if settings.step >= stable * (1 - 1e-9) and settings.method != LINE_SEARCH:
-        return f"It will not settle with this step. Take a smaller one.{also}"
+        return f"It will not settle at or above the largest stable step. Take a smaller one.{also}"
     if lab.narrowness > NARROW:
         return "The valley is so narrow that no step suits both coefficients. Standardise the feature."
     if outcome is Status.STALLED:
@@ -143,7 +143,7 @@ def _stability(settings: Settings, run: Solution) -> str:
     # Rounded down, so that it can be typed in. The nudge keeps 2 from becoming 1.99.
     shown = float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(stable * (1 + 1e-12)))
     batches = " on all the rows; small batches need less" if settings.method == BATCHES else ""
-    return f"The largest stable step is <b>{shown:g}</b>{batches}."
+    return f"The largest stable step is <b>{number(shown, 3)}</b>{batches}."
 
 
 def lines(lab: Lab, current: Floats) -> str:
