@@ -90,7 +90,7 @@ class Encoding:
         """The columns that new data must have."""
         return tuple(term.field for term in self.terms)
 
-    @property
+    @once
     def kinds(self) -> tuple[str, ...]:
         """For each column of X: "number", "time", "power" or "category"."""
         return tuple(kind for term in self.terms for kind in term.kinds)

@@ -49,12 +49,15 @@ class Extent:
     def remarks(self, design: Design, ends: Floats, encoding: Encoding) -> dict[int, str]:
         """For each far row, its first far column. `ends` are the design's `extremes`."""
         remarks: dict[int, str] = {}
-        for k in np.flatnonzero(self._is_far(ends[:, self.columns], slice(None)).any(axis=0))[::-1]:
+        is_near = np.ones(len(design), bool)
+        for k in np.flatnonzero(self._is_far(ends[:, self.columns], slice(None)).any(axis=0)):
             j = self.columns[k]
+            rows = np.flatnonzero(is_near & self._is_far(design.select([j])[:, 0], k))
             written = date_text if encoding.kinds[j] == "time" else general
             span = f"{written(self.low[k])} to {written(self.high[k])}"
             remark = f"{quote(encoding.names[j])} is far outside its range in training, {span}"
-            remarks |= dict.fromkeys(np.flatnonzero(self._is_far(design.select([j]), k)).tolist(), remark)
+            remarks |= dict.fromkeys(rows.tolist(), remark)
+            is_near[rows] = False
         return dict(sorted(remarks.items()))
 
     def _is_far(self, values: Floats, k: int | slice) -> Mask:

@@ -102,6 +102,8 @@ class Fit(Model):
     def predict_if_ordinary(self, X: Floats) -> Floats | None:
         if self.aliased or not self.converged:
             return None
+        if X.size <= CACHED_CELLS:
+            return self.predict_design(Dense(X)) if self.figures.are_near(extremes(Dense(X))) else None
         values, step = np.empty(len(X)), 1 + CACHED_CELLS // X.shape[1]
 
         def fill(start: int) -> Floats:
@@ -110,7 +112,7 @@ class Fit(Model):
                 values[start : start + step] = self.predict_design(design)
             return extremes(design)
 
-        ends = fill(0) if len(X) <= step else reduce(widest, imap(fill, range(0, len(X), step)))
+        ends = reduce(widest, imap(fill, range(0, len(X), step)))
         return values if self.figures.are_near(ends) else None
 
     def predict_interval(
