@@ -83,6 +83,11 @@ def two_files(tmp_path):
     return dd.read_csv(tmp_path / "*.csv")
 
 
+def test_a_labelled_row_is_matched_to_the_names_of_an_array():
+    fit = sf.fit(X.to_numpy(), Y.to_numpy(), features=["a", "b"])
+    np.testing.assert_allclose(fit.predict(pd.Series({"b": 1.0, "a": 0.0})), fit.predict([[0.0, 1.0]]))
+
+
 def test_partitions_are_matched_by_name(two_files):
     assert_allclose(sf.fit(two_files, "y", weights="w").coef, [2, -1])
     assert_allclose(sf.fit(two_files, "y", features="z,x").coef, [-1, 2])

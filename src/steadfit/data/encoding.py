@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class Encoding:
                 f"Beside the largest category, categories and powers give more than {MAX_COLUMNS:,} columns, "
                 "which is the limit. Choose some with --features or --exclude."
             )
-        names = tuple(name for term in terms for name in term.names)
+        names = _names(terms)
         if len(set(names)) < len(names):
             repeated = listing([quote(name) for name, n in Counter(names).items() if n > 1])
             raise DataError(f"A category or power would share the name {repeated} with a column. Rename it.")
@@ -72,7 +72,7 @@ class Encoding:
             inside = field.position < (self.array_width or self.width)
             if not (field.is_valid and inside and is_category == (field.kind == "category")):
                 raise ValueError(f"the description of column {field.name!r} is not valid")
-        if self.columns and self.names != tuple(name for term in self.columns for name in term.names):
+        if self.columns and self.names != _names(self.columns):
             raise ValueError("the names of the columns do not match their descriptions")
 
     @once
@@ -168,7 +168,7 @@ class Encoding:
 
     def read(self, new: Any, **reading: Any) -> tuple[Design, dict[int, str]]:
         """The design for new data, and why some rows of a table are of no use. An array must be finite."""
-        if self.columns and is_record(new, [field.name for field in self.inputs]):
+        if is_record(new, [term.field.name for term in self.columns] or self.names):
             new = [dict(new)]  # one row of a frame
         if not is_table(new):
             return self._read_array(new)
@@ -201,9 +201,8 @@ class Encoding:
                 usable = np.ones(len(chunk.ids), bool)
                 usable[list(chunk.reasons)] = False
                 values = [np.where(usable, x, 0) for x in values]
-            yield Batch(
-                self.design(values, len(chunk.ids)), chunk.reasons, chunk.ids, chunk.places, chunk.cells
-            )
+            design = self.design(values, len(chunk.ids))
+            yield Batch(design, chunk.reasons, chunk.ids, chunk.places, chunk.cells)
 
     @property
     def _expected(self) -> tuple[tuple[Field, ...], int, bool]:
@@ -251,6 +250,10 @@ class Encoding:
         for term, span in self.centred:
             X[:, span] = term.from_raw(X[:, span])
         return Dense(X)
+
+
+def _names(terms: Sequence[AnyTerm]) -> tuple[str, ...]:
+    return tuple(chain.from_iterable(term.names for term in terms))
 
 
 def _term(field: Field, powers: tuple[int, ...]) -> AnyTerm:

@@ -110,7 +110,8 @@ def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
         return rest
 
     starts = accumulate((len(chunk.ids) for chunk in chunks), initial=0)
-    whole = Block.join(list(chain.from_iterable(imap(fill, list(zip(starts, chunks, strict=False))))))
+    blocks = list(chain.from_iterable(imap(fill, list(zip(starts, chunks, strict=False)))))
+    whole = Block.join([blocks[0].take(slice(0)), *blocks])  # copies even one, whose y may be the user's own
     return ArrayRows.of(whole._replace(design=_with_numbers(whole.design, numbers)))
 
 

@@ -12,7 +12,7 @@ from steadfit.data.inputs import is_mapping
 
 def check_paired(**inputs: Any) -> None:
     """Refuse inputs whose indexes differ. Each is named by its role; a dict stands for its columns."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for role, values in inputs.items():
         if values is None or type(values) is np.ndarray:  # the common case, and small fits are quick
             continue

@@ -48,9 +48,9 @@ class Layout:
             extras = dict(zip(plan.extras, arrays[len(names) :], strict=True))
             for start in range(0, len(chunk.ids), self._block_rows):
                 rows = slice(start, start + self._block_rows)
-                y, *w = (x[rows].copy() for x in arrays[: len(plan.outcomes)])  # they may be the user's own
+                y, *w = (x[rows] for x in arrays[: len(plan.outcomes)])
                 design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
-                beside = {role: x[rows].copy() for role, x in extras.items()}
+                beside = {role: x[rows] for role, x in extras.items()}
                 yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows], beside)
 
     @once

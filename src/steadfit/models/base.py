@@ -28,7 +28,7 @@ class PredictionWarning(UserWarning):
 
 class Predictions(NamedTuple):
     values: Floats  # NaN where there is a reason; with a column for each quantile, if there are several
-    bounds: tuple[Floats, Floats] | None
+    bounds: list[Floats]  # the lower and the upper, if they were asked for
     reasons: dict[int, str]  # why a row has no prediction
     remarks: dict[int, str]  # why that of another row is in doubt
 
@@ -87,17 +87,13 @@ class Model(ABC):
 
     def _predictions(self, design: Design, reasons: dict[int, str], margins: Margins | None) -> Predictions:
         with np.errstate(over="ignore", invalid="ignore"):
-            values, bounds = self.predict_design(design), None
-            if margins:
-                below, above = margins(design)
-                bounds = values + below, values + above
-            figures = [values, *(bounds or ())]
-            doubtful = (each for each in figures if not np.isfinite(each.sum()))
-            overflows = {int(row): OVERFLOW for each in doubtful for row in np.nonzero(~np.isfinite(each))[0]}
-            reasons = overflows | self.unknowable(design) | reasons
+            values = self.predict_design(design)
+            bounds = [values + margin for margin in margins(design)] if margins else []
+            reasons = _overflows([values, *bounds]) | self.unknowable(design) | reasons
             remarks = {row: remark for row, remark in self.remarks(design).items() if row not in reasons}
-        for each in figures if reasons else ():
-            each[list(reasons)] = np.nan
+        if reasons:
+            for each in (values, *bounds):
+                each[list(reasons)] = np.nan
         return Predictions(values, bounds, dict(sorted(reasons.items())), remarks)
 
     def _predict_and_warn(self, new: Any, margins: Margins | None = None) -> list[Floats]:
@@ -107,7 +103,12 @@ class Model(ABC):
             return [values]
         found = self._predictions(*self.encoding.read(new), margins)
         warn_of_rows(len(found.values), found.reasons, found.remarks, stacklevel=4)
-        return [found.values, *(found.bounds or ())]
+        return [found.values, *found.bounds]
+
+
+def _overflows(figures: list[Floats]) -> dict[int, str]:
+    spoilt = (each for each in figures if not np.isfinite(each.sum()))
+    return {int(row): OVERFLOW for each in spoilt for row in np.nonzero(~np.isfinite(each))[0]}
 
 
 def warn_of_rows(n_rows: int, reasons: dict[int, str], remarks: dict[int, str], stacklevel: int) -> None:

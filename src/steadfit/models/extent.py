@@ -50,7 +50,7 @@ class Extent:
         """For each far row, its first far column. `ends` are the design's `extremes`."""
         remarks: dict[int, str] = {}
         is_near = np.ones(len(design), bool)
-        for k in np.flatnonzero(self._is_far(ends[:, self.columns], slice(None)).any(axis=0)):
+        for k in np.flatnonzero(self._is_far(ends[:, self.columns], slice(None)).any(axis=0)).tolist():
             j = self.columns[k]
             rows = np.flatnonzero(is_near & self._is_far(design.select([j])[:, 0], k))
             written = date_text if encoding.kinds[j] == "time" else general

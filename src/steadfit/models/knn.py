@@ -14,9 +14,8 @@ from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference.uncertainty import tail
 from steadfit.losses import Loss, as_loss
-from steadfit.models import codec
 from steadfit.models.base import Margins, Model
-from steadfit.models.codec import check_array
+from steadfit.models.codec import check_array, from_plain, to_plain
 from steadfit.models.extent import Extent, extremes
 from steadfit.neighbors import Compact, Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
@@ -39,27 +38,26 @@ class SavedKNN:
     X: Floats
     y: Floats
     weights: Floats | None
-    stretch: Floats
-    grain: float
-    n_levels: Ints
-    errors: Floats
-    error_weights: Floats | None
+    metric: Metric
+    errors: HeldOut
 
     def check_loaded(self) -> None:
         whole_number("k", self.k)
         one_of("weighting", self.weighting, WEIGHTINGS)
+        n_levels, stretch, errors = self.metric.n_levels, self.metric.stretch, self.errors
         written_out = [0] * len(self.encoding.names)  # as in version 1
-        if self.n_levels.tolist() not in (Compact.of(self.encoding).n_levels.tolist(), written_out):
+        if n_levels.tolist() not in (Compact.of(self.encoding).n_levels.tolist(), written_out):
             raise ValueError("'n_levels' does not match the columns")
-        check_array(len(self.y), len(self.n_levels), X=self.X)
+        check_array(len(self.y), len(n_levels), X=self.X)
         check_array(len(self.y), y=self.y, weights=self.weights)
-        check_array(len(self.n_levels), stretch=self.stretch)
-        check_array(len(self.errors), errors=self.errors, error_weights=self.error_weights)
-        codes = self.X[:, self.n_levels > 0]
-        are_levels = ((codes >= 0) & (codes < self.n_levels[self.n_levels > 0])).all()
-        positive = all(w is None or (w > 0).all() for w in (self.weights, self.error_weights))
-        if not (are_levels and positive and self.stretch.min() >= 0 and self.grain >= 0):
+        check_array(len(n_levels), stretch=stretch)
+        check_array(len(errors.residuals), residuals=errors.residuals, weights=errors.weights)
+        codes = self.X[:, n_levels > 0]
+        are_levels = ((codes >= 0) & (codes < n_levels[n_levels > 0])).all()
+        positive = all(w is None or (w > 0).all() for w in (self.weights, errors.weights))
+        if not (are_levels and positive and stretch.min() >= 0 and self.metric.grain >= 0):
             raise ValueError("a level, a weight or the metric is out of range")
+        self.metric.check(self.X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,31 +148,14 @@ class KNN(Model):
             raise DataError(
                 f"A saved k-NN model holds its training data, {cells:,} values; the limit is {MAX_SAVED:,}."
             )
-        rows, metric = self.search.rows.collect(), self.search.metric
-        saved = SavedKNN(
-            k=self.k,
-            weighting=self.weighting,
-            scale=self.scale,
-            encoding=self.encoding,
-            X=rows.X,
-            y=rows.y,
-            weights=rows.w,
-            stretch=metric.stretch,
-            grain=metric.grain,
-            n_levels=metric.n_levels,
-            errors=self.errors.residuals,
-            error_weights=self.errors.weights,
-        )
-        return dict(codec.to_plain(saved))
+        rows, settings = self.search.rows.collect(), (self.k, self.weighting, self.scale, self.encoding)
+        return dict(to_plain(SavedKNN(*settings, rows.X, rows.y, rows.w, self.search.metric, self.errors)))
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "KNN":
-        saved = codec.from_plain(SavedKNN, plain)
-        metric = Metric(saved.stretch, saved.grain, saved.n_levels)
-        metric.check(saved.X)
-        search = Search(ArrayRows(saved.X, saved.y, saved.weights), metric)
-        errors = HeldOut(saved.errors, saved.error_weights)
-        return cls(saved.k, saved.weighting, saved.scale, saved.encoding, search, known_errors=errors)
+        saved = from_plain(SavedKNN, plain)
+        search = Search(ArrayRows(saved.X, saved.y, saved.weights), saved.metric)
+        return cls(saved.k, saved.weighting, saved.scale, saved.encoding, search, known_errors=saved.errors)
 
 
 def knn(

@@ -15,10 +15,14 @@ Plain = dict[str, Any]
 def from_version_1(kind: str, model: Plain) -> Plain:
     if kind == "quantiles":
         return {"fits": [_fit(fit) for fit in model["fits"]]}
-    if kind == "knn":
-        encoding = _encoding(model["encoding"])
-        return model | {"encoding": encoding, "n_levels": [0] * len(encoding["names"])}
-    return _fit(model)
+    return _knn(model) if kind == "knn" else _fit(model)
+
+
+def _knn(model: Plain) -> Plain:
+    encoding = _encoding(model["encoding"])
+    metric = {"stretch": model["stretch"], "grain": model["grain"], "n_levels": [0] * len(encoding["names"])}
+    errors = {"residuals": model["errors"], "weights": model["error_weights"]}
+    return model | {"encoding": encoding, "metric": metric, "errors": errors}
 
 
 def _fit(fit: Plain) -> Plain:

@@ -11,7 +11,8 @@ from steadfit.terms.base import Term
 class Category(Term):
     @property
     def names(self) -> list[str]:
-        return [f"{self.field.name}={level}" for level in self.field.levels[1:]]
+        prefix = f"{self.field.name}="
+        return [prefix + level for level in self.field.levels[1:]]
 
     @property
     def width(self) -> int:
