@@ -1,3 +1,4 @@
+import gzip
 import random
 
 import numpy as np
@@ -26,6 +27,8 @@ def workbook(path, **sheets):
 def test_parquet(tmp_path):
     FRAME.write_parquet(tmp_path / "a [1].parquet")
     assert assert_reads(tmp_path / "a [1].parquet", ROWS).place(3) == "row 3"
+    (tmp_path / "a.gz").write_bytes(gzip.compress((tmp_path / "a [1].parquet").read_bytes()))
+    assert_reads(tmp_path / "a.gz", ROWS)
 
 
 def test_sheets(tmp_path):

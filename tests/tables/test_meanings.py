@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import os
 import pickle
 import zipfile
 from dataclasses import replace
@@ -9,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow
 import pyreadstat
 import pytest
 import scipy.io
@@ -63,9 +65,13 @@ MEANINGS = {
     "euros": {"- €": 0, "(1.200,50) €": -1200.5, "€ –": 0, "3,25 €": 3.25},
     "magnitudes": {"$916K": 916e3, "$2.5M": 2.5e6, "$1.5 billion": 1.5e9, "$800": 800, "$2bn": 2e9},
     "bare magnitudes": {"830": 830, "1.5K": 1500, "12k": 12e3, "2.25M": 2.25e6},
+    "trillions": {"$1.5T": 1.5e12, "$250B": 250e9, "$2 tn": 2e12},
+    "rupees": {"Rs. 1,200.50": 1200.5, "Rs. 3": 3},
+    "pesos": {"MXN 12.50": 12.5, "MXN -": 0},
+    "yen": {"1200円": 1200, "35円": 35},
     "metres": {"5 m": 5, "7.5 m": 7.5, "0": 0},
     "percent": {"12%": 0.12, "0": 0, "(5%)": -0.05, "150 %": 1.5},
-    "flags": {"1.5": 1.5, "2.5*": 2.5, "3.5#": 3.5, "7 **": 7},
+    "flags": {"1.5": 1.5, "2.5*": 2.5, "3.5#": 3.5, "7 **": 7, "4.5[1]": 4.5},
     "minutes": {"59:10": 3550 / 86400, "1:02:10": 3730 / 86400, "6:00.5": 360.5 / 86400},
     "long hours": {"25:30:00": 25.5 / 24, "120:00:00": 5, "1 day, 6:00:00": 1.25, "0 days 12:00:00": 0.5},
     "gaps": {"-0:45:00": -1 / 32, "+1:30:00": 1 / 16},
@@ -127,13 +133,46 @@ def test_a_stop_names_an_option_that_the_model_keeps(table, cells, message, opti
         (["MW", "mW"] * 5, ("MW", "mW")),
         (["Male", "Male", "male", "MALE", "No", "No", "no"] * 5, ("Male", "No")),
         (["1B", "2B", "3B"] * 5, ("1B", "2B", "3B")),
+        (["1B", "2K", "3B"] * 5, ("1B", "2K", "3B")),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_codes_are_categories_by_their_text(table, cells, levels):
     dataset, block = read(data := table(cells))
     assert dataset.encoding.inputs[0].levels == levels and block.n == len(cells)
     np.testing.assert_array_equal(dataset.encoding.encode(data)[0], block.X)
+
+
+@pytest.mark.parametrize("cell", ["<LOD", "3.5 ± 0.2", "3 1/2"])
+def test_an_inexact_value_is_no_slip(table, cell):
+    data = table([*(f"{k}.5" for k in range(99)), cell])
+    with pytest.raises(sf.DataError, match=f"{cell!r}.*--missing"):
+        read(data)
+    assert read(data, missing=cell)[0].n_dropped == 1
+
+
+def test_a_ditto_mark_means_the_same_everywhere(table):
+    assert read(table(["a", '"', "b", '"', '"', "a"]))[1].X[:, 0].tolist() == [0, 0, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("first", [700, 990])
+@pytest.mark.parametrize(("mark", "separator", "other"), [(".", ",", "comma"), (",", ";", "point")])
+def test_thousands_are_doubted_whatever_other_columns_show(write, first, mark, separator, other):
+    x = np.arange(first, 1020)
+    lines = [f"{k:,}".replace(",", mark) + f"{separator}{k % 7}{mark}25\n" for k in x]
+    path = write(f"x{separator}y\n" + "".join(lines))
+    with pytest.raises(sf.DataError, match=f"'1{mark}000'.*--decimal"):
+        read(path)
+    np.testing.assert_array_equal(read(path, "x", features=[], decimal=other)[1].y, x)
+
+
+def test_a_fixed_zone_is_read_without_changing_the_environment(tmp_path):
+    zone = dt.timezone(dt.timedelta(hours=5, minutes=45))
+    frame = pd.DataFrame({"x": pd.date_range("1970-01-02 05:45", periods=3, tz=zone), "y": [1, 2, 4]})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for data in (tmp_path / "a.parquet", pyarrow.table(frame), frame.convert_dtypes(dtype_backend="pyarrow")):
+        assert read(data)[1].X[:, 0].tolist() == [1, 2, 3]
+    assert "POLARS_IGNORE_TIMEZONE_PARSE_ERROR" not in os.environ
 
 
 def test_only_a_stored_number_finds_its_level_by_value(write):
@@ -256,6 +295,36 @@ def test_totals_go_by_one_rule_at_any_size(write, monkeypatch, n, label, figures
     assert block.n == n + (not skipped) and ("holds totals" in notes(dataset)) == skipped
 
 
+@pytest.mark.parametrize("n", [20, 20_000])
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("label", ["Total", "World", None])
+def test_totals_are_found_in_every_format(tmp_path, n, first, label):
+    rows = pl.DataFrame(np.random.default_rng(0).integers(1, 99, (n, 2)), ["x", "y"])
+    parts = [rows, rows.sum()]
+    if label:
+        parts = [
+            rows.with_columns(g=pl.Series(["a", "b"] * (n // 2))),
+            rows.sum().with_columns(g=pl.lit(label)),
+        ]
+    frame = pl.concat(parts[::-1] if first else parts)
+    frame.write_parquet(tmp_path / "a.parquet")
+    for data in (io.StringIO(frame.write_csv()), tmp_path / "a.parquet", frame, frame.to_pandas()):
+        dataset, block = read(data)
+        assert block.y.tolist() == rows["y"].to_list() and "holds totals" in notes(dataset)
+
+
+@pytest.mark.parametrize(("x", "reasons"), [(4950, {100: "the row holds totals"}), (7, {})])
+def test_totals_among_new_rows_get_no_values(write, small_chunks, x, reasons):
+    encoding = read({"x": [1, 2, 4], "y": [1, 2, 3]})[0].encoding
+    path = write("name,x\n" + "".join(f"branch number {k},{k}\n" for k in range(100)) + f"Total,{x}\n")
+    assert encoding.encode(path)[1] == reasons
+
+
+def test_a_row_that_equals_the_only_other_nonzero_row_is_kept():
+    rare = [1, *[0] * 20, 1]
+    assert read(pd.DataFrame({"x": rare, "y": rare}))[1].n == 22
+
+
 def test_a_series_in_which_each_row_sums_those_above_is_kept(write):
     assert read(write("x,y\n1,3\n" + "".join(f"{2**k},{3 * 2**k}\n" for k in range(40))))[1].n == 41
 
@@ -292,7 +361,7 @@ def test_matlab_in_its_other_shapes(tmp_path):
     np.testing.assert_array_equal(read(path)[1].X, X.T)
     kinds = np.array(["a", "", "b", "a"], object)
     rows = np.rec.fromarrays([kinds, np.arange(4.0).astype(object)], names="g,y")
-    for content in ({"g": kinds, "y": np.arange(4.0)}, {"rows": rows}):
+    for content in ({"g": kinds, "y": np.arange(4.0)}, {"rows": rows}, {"study": {"rows": rows}}):
         scipy.io.savemat(path, content)
         dataset, block = read(path)
         assert dataset.encoding.names == ("g=b",) and block.y.tolist() == [0, 2, 3]

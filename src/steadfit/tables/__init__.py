@@ -5,7 +5,7 @@
     cells/                   what the cells of a column could mean, summed over chunks
     conventions, plan        how the table is written; which columns are used, and as what Fields
     levels, screening        the levels of a category; identifiers and placeholders among numbers
-    parsing, tally, totals   a chunk's usable rows as a TypedChunk, and what was left out
+    parsing, tally, totals   a chunk's usable rows as a TypedChunk; what was left out; rows that sum up others
     learn, new_rows          the drivers, for fitting and for predicting
 
 `field`, `kinds`, `names`, `options`, `places`, `screening` and `typed` load without Polars.

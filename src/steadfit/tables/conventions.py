@@ -59,6 +59,8 @@ class Conventions:
                 f"{readings}. Settle it with {flag} {first} or {flag} {second} ({option}= in Python)."
             )
 
+        if not survey.examples:
+            return ""
         if column.kind == "time":
             fewer, more = sorted([survey.count("dmy"), survey.count("mdy")])
             unsettled = not column.dates or fewer > STRAYS * more

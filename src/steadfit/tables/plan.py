@@ -110,8 +110,10 @@ class _Judge:
         return Field(column.name, "category", position, column.missing, (NA,) if survey.keeps_na else ())
 
     def _as_values(self, position: int, kind: str, survey: Survey) -> Field:
-        column = Field(self.table.names[position], kind, position, self.conventions.options.missing)
-        return self.conventions.settle(replace(column, lenient=position in self.request.numbers), survey)
+        options, lenient = self.conventions.options, position in self.request.numbers
+        column = Field(self.table.names[position], kind, position, options.missing, lenient=lenient)
+        is_settled = survey.is_plain and not (lenient or options.decimal)
+        return column if is_settled else self.conventions.settle(column, survey)
 
     def _mixture(self, column: Field, survey: Survey) -> str:
         advice = "--missing A,B leaves such rows out."

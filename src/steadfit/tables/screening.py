@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|identifier|row[ _.]?(names?|number))|id[\W_].*|.+[\W_](no|nr)\.?"
+    r"(?i:(.*[\W_])?(id|identifier|unnamed: 0|row[ _.]?(names?|number))|id[\W_].*|.+[\W_](no|nr)\.?"
     r"|(case|customer|employee|item|order|patient|person|product|record|row|student|subject|user)id)"
     r"|.*[a-z](Id|ID)"
 )
@@ -65,7 +65,7 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
         return False
     # A row of totals at either end is half of the sum of the target, which comes here alone.
     edges = X[0].item(0), X[-1].item(0)
-    if len(names) == 1 and len(X) > 5 and any(abs(X.sum() - 2 * x) < 1e-3 * abs(x) for x in edges):
+    if len(names) == 1 and len(X) > 6 and any(abs(X.sum() - 2 * x) < 1e-3 * abs(x) for x in edges):
         return False
     ends = enumerate(zip(lows.tolist(), highs.tolist(), strict=True))
     coded = (j for j, (low, high) in ends if _is_code(low) or _is_code(high))

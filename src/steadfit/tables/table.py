@@ -76,8 +76,9 @@ class Chunk:
         """The rows of text in which a pattern is found. What has been parsed need not be searched again."""
         if (cells := self._cells.get((name, False))) is None:
             return np.flatnonzero(column_of(self.frame, name).str.contains(pattern).fill_null(False))
-        found = isinstance(cells, Text) and cells.matching(pattern)
-        return np.flatnonzero(np.take(found, cells.codes) if np.any(found) else [])
+        if isinstance(cells, Text) and (found := cells.matching(pattern)).any():
+            return np.flatnonzero(found.take(cells.codes))
+        return np.arange(0)
 
     def survey(self, name: str, missing: tuple[str, ...]) -> Survey:
         return self.cells(name, missing).survey

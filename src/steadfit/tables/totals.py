@@ -28,6 +28,7 @@ class Runs(NamedTuple):
     usable: Mask  # whether that row could be fitted
     sums: Floats  # for each run and column
     counts: Floats  # of the numbers in those sums
+    n_terms: Ints  # in the first sum, leaving out zeros
 
 
 def labelled(chunk: Chunk, names: Iterable[str]) -> dict[int, str]:
@@ -51,12 +52,13 @@ def runs_of(chunk: Chunk, labels: dict[int, str], numbers: Sequence[Floats], usa
     with np.errstate(all="ignore"):
         for j, x in enumerate(numbers[:COLUMNS]):
             sums[:, j] = np.add.reduceat(x, starts)
-        for j in np.flatnonzero(~np.isfinite(sums).all(axis=0)):
+        for j in np.flatnonzero(~np.isfinite(sums).all(axis=0)).tolist():
             known = np.isfinite(numbers[j])
             sums[:, j] = np.add.reduceat(np.where(known, numbers[j], 0), starts)
             counts[:, j] = np.add.reduceat(known, starts, dtype=int)
     named = np.array([labels.get(row, "") for row in starts.tolist()], object)
-    return Runs(chunk.ids[starts], named, usable[starts], sums, counts)
+    n_terms = np.add.reduceat(numbers[0] != 0, starts, dtype=np.int32)
+    return Runs(chunk.ids[starts], named, usable[starts], sums, counts, n_terms)
 
 
 def find_totals(chunks: Sequence[Runs], signed: Sequence[bool]) -> tuple[list[int], list[int]]:
@@ -129,9 +131,9 @@ def _summaries(runs: Runs, subtotals: Mask, signed: Mask) -> tuple[Mask, Mask]:
 
     for edge in edges:  # Max is a statistic only beside a total, or among several
         found[edge] |= len(edge) > 2 or any(subtotals[k] or borne_out(k) for k in edge)
-    # Without a label only exact sums count, and not in a series in which each row sums those before it.
+    # Without a label only exact sums of many terms count, and not in a series that doubles.
     for edge, (k, beside) in zip(edges, ((-1, -2), (0, 1)), strict=True):
-        if not edge and count[0] > 5 and abs(total[0] / runs.sums[k, 0] - 2) < 1e-3:
+        if not edge and runs.n_terms[data].sum() > 6 and abs(total[0] / runs.sums[k, 0] - 2) < 1e-3:
             error = np.abs(total / runs.sums[k] - 2)
             near, exact = error < 1e-3, error < 1e-9
             series = abs(runs.sums[k, 0] / runs.sums[beside, 0] - 2) < ROUNDING

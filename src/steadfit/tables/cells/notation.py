@@ -53,6 +53,8 @@ def holds_values(column: Field, survey: Survey) -> bool:
 
     A bound, or a number in another unit, is a true value: to drop its row would bias the fit.
     """
+    if survey.is_plain and not column.decimal:
+        return True
     unread = misfits(column, survey)
     strays, fitting = unread.total(), survey.filled - unread.total()
     if column.lenient:

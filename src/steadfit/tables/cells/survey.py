@@ -79,6 +79,11 @@ class Survey:
         return first if lead > 0 else second if lead < 0 else ""
 
     @once
+    def is_plain(self) -> bool:
+        """Whether it has only bare numbers with no comma, which leave nothing to settle."""
+        return self.forms.keys() <= {("0", ""), ("", ""), (".", "")}
+
+    @once
     def filled(self) -> int:
         return self.forms.total()
 

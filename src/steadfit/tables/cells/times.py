@@ -1,7 +1,7 @@
 """How people write dates, times of day and durations. The patterns suit both `re` and Polars."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -83,35 +83,33 @@ def read_times(text: pl.Series) -> Moments | None:
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", "${1}-${2}-${3} ${4}:${5}:${6}")
     if not (text.str.contains(_MOMENT) & (text != "")).any():
         return None
-
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64).fill_null(0)
-
-    def sign(name: str) -> pl.Expr:
-        return pl.when(pl.col(name) == "-").then(-1).otherwise(1)
-
-    def lacks(*names: str) -> pl.Expr:
-        return pl.all_horizontal(pl.col(names).is_null())
-
-    half_day = number("first") % 12 + 12 * (pl.col("half") == "pm")
-    hours = 24 * number("days") + pl.when(lacks("half")).then(number("first")).otherwise(half_day)
-    zone = (60 * number("hours") + number("minutes")) * sign("east")
-    last_part = pl.when(lacks("third")).then(60 * number("fraction")).otherwise(number("fraction"))
-    seconds = 60 * (60 * hours + number("second") - zone) + number("third") + last_part
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
-    clocks = parts.select(
-        clock=pl.when(~lacks("date", "first")).then((sign("minus") * seconds * 1e6).round()),
-        two_parts=lacks("date", "days", "third", "half", "zone", "east"),
-        fractional=~lacks("fraction"),
-    )
     written, codes, _ = factorise(parts["date"])
-    year, month, day = (pl.coalesce(pl.col(f"^{part}[0-9]+$")) for part in "ymd")
     dates = written.str.extract_groups(_DATE_PARTS).struct.unnest()
+    year, month, day = (pl.coalesce(pl.col(f"^{part}[0-9]+$")) for part in "ymd")
     dates = dates.select(
         year=year.cast(pl.Float64),
         month=month.str.head(3).replace(_MONTH_NUMBERS).cast(pl.Float64),
         day=day.cast(pl.Float64).fill_null(1),
         short_year=(year.str.len_bytes() == 2).fill_null(False),
-        either_order=~lacks("d0"),
+        either_order=pl.col("d0").is_not_null(),
     )
-    return Moments(*(x.to_numpy() for x in clocks), *(x.to_numpy()[codes] for x in dates))
+    return Moments(*_clocks(parts), *(x.to_numpy()[codes] for x in dates))
+
+
+def _clocks(parts: pl.DataFrame) -> tuple[Floats, Mask, Mask]:
+    """`Moments.clock`, `two_parts` and `fractional`, from the groups of _MOMENT."""
+    has = {x.name: x.is_not_null().to_numpy() if x.count() else np.zeros(len(x), bool) for x in parts}
+
+    def number(name: str) -> Any:
+        return parts[name].cast(pl.Float64).fill_null(0).to_numpy() if has[name].any() else 0
+
+    afternoon, west = (parts[name].eq_missing(x).to_numpy() for name, x in (("half", "pm"), ("east", "-")))
+    first = number("first")
+    hours = 24 * number("days") + np.where(has["half"], first % 12 + 12 * afternoon, first)
+    zone = (60 * number("hours") + number("minutes")) * np.where(west, -1, 1)
+    seconds = number("third") + number("fraction") * np.where(has["third"], 1, 60)
+    seconds = seconds + 60 * (60 * hours + number("second") - zone)
+    clock = np.round(np.where(has["minus"], -1e6, 1e6) * seconds)
+    more = np.any([has[name] for name in ("date", "days", "third", "half", "zone", "east")], axis=0)
+    return np.where(has["date"] | has["first"], clock, np.nan), ~more, has["fraction"]

@@ -22,15 +22,16 @@ from steadfit.tables.text.layout import HEAD_ROWS, Layout, commonest, decimal_ma
 HEAD_BYTES = 1 << 16
 _SEPARATORS = "\t;|, "  # in order of preference
 _PREAMBLE = re.compile(rb"(?:(?:#[# \t][^\n]*|#?\r?)\n){30,}+")
+# A spreadsheet that opens a CSV as one column saves each line as one quoted field.
+_WRAPPED = re.compile(r'(?:"(?=.*[\t;|,])(?:[^"\n]|"")*+"\s*+){2,}+')
 _NONE = "\x1f"  # stands for the separator of a single column
 
 
 def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     skipped, lines = _head(source, options)
-    stated = re.fullmatch('"?sep=(.)"?', lines[0].strip("\r\n")) if lines and lines[0].isascii() else None
-    separator = options.separator or (stated[1] if stated and stated[1] != '"' else _sniff(lines, hints))
+    stated = re.fullmatch('"?sep=([\t -!#-~])"?[\r\n]*', "".join(lines[:1]))  # as Excel writes it
+    separator = options.separator or (stated[1] if stated else _sniff(lines, hints, source.name))
     records = list(split_records(lines, separator))
-    _check_unwrapped(lines, hints, source.name)
     split = separator == "," and not any(line.startswith('"') for line in lines[-1:])
     rows = [row for _, row in records]
     layout = find_layout(rows, hints, options, source.name, split)
@@ -70,44 +71,29 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
 
 def _stand_over(comment: str, row: str) -> bool:
     """Whether a comment has a word for each column, and where it is as wide as they are, in their places."""
-    words, cells = (
-        [match.span() for match in re.finditer(r'"[^"]*"|\S+', line.expandtabs())]
-        for line in (comment.replace("#", " ", 1), row)
-    )
+    lines = comment.replace("#", " ", 1).expandtabs(), row.expandtabs()
+    words, cells = ([match.span() for match in re.finditer(r'"[^"]*"|\S+', line)] for line in lines)
     if len(words) != len(cells):
         return False
-    over = [
-        {j for j, (left, right) in enumerate(cells) if start < right and left < stop} for start, stop in words
-    ]
+    over = ({j for j, (left, right) in enumerate(cells) if a < right and left < b} for a, b in words)
     aligned = "  " in comment.strip() and words[-1][1] > cells[-1][0]
     return not aligned or all(k in columns or not columns for k, columns in enumerate(over))
 
 
-def _check_unwrapped(lines: list[str], hints: frozenset[str], name: str) -> None:
-    """A spreadsheet that opens a CSV as one column saves each line as one quoted field."""
-    lines = [line.strip() for line in lines if line.strip()]
-    if len(lines) > 1 and all(re.fullmatch('"([^"]|"")*"', line) for line in lines):
-        for separator in "\t;|,":
-            if all(separator in line for line in lines) and key(lines[0][1:-1]) not in hints:
-                raise DataError(
-                    f"Each line of {name} is wrapped in one pair of quotes, which makes it a single field. "
-                    f"Remove those quotes, or split the column at {separator!r} in a spreadsheet and save it."
-                )
-
-
 def _plain_columns(layout: Layout, mark: str, options: Options) -> tuple[list[str], dict[str, int]]:
     """`Dialect.numbers` and `floors`."""
-    plain = re.compile(f" *(?!0[0-9]+$)[-+]?[0-9{mark}]*[0-9]" + ("([eE][-+]?[0-9]+)?" if mark else ""))
+    exponent = "(?:[eE][-+]?[0-9]+)?" if mark else ""
+    plain = re.compile(f"(?:(?!0[0-9]+ )[-+]?[0-9{mark}]++{exponent} )+")  # cells, each with a space after it
     names = Names(layout.names)
     categories = {names.get(name) for name in names.split(options.categories)}
     numbers, floors = [], {}
     sample = layout.body[: max(20, 2000 // len(layout.names))]
     for j, (name, cells) in enumerate(zip(layout.names, zip(*sample, strict=True), strict=False)):
         filled = set(map(str.strip, cells)) - {"", *NULLS}
-        if not filled or j in categories or not all(map(plain.fullmatch, filled)):
+        text = " ".join(filled) + " "
+        if j in categories or text.count(" ") > len(filled) or not plain.fullmatch(text):
             continue
-        fractions = [cell for cell in filled if mark in cell] if mark else []
-        if 0 < len(fractions) < len(filled) and all(marks_of(cell) == ".," for cell in fractions):
+        if 0 < text.count(mark) < len(filled) and all(marks_of(cell) == ".," for cell in filled):
             continue  # 995 and 1.000
         numbers.append(name)
         if len(widths := set(map(len, filled))) == 1 and min(widths) > 2 and "".join(filled).isdigit():
@@ -140,28 +126,32 @@ def _from_line(block: bytes, line: int, first: int) -> tuple[bytes, int]:
     return block[at:], line
 
 
-def _sniff(lines: list[str], hints: frozenset[str]) -> str:
+def _sniff(lines: list[str], hints: frozenset[str], name: str) -> str:
     """The separator that shows the wanted names, and rows of one width made of numbers and dates."""
-    text = "".join(lines)
 
     def score(separator: str) -> tuple[bool, bool, float]:
         rows = [row for _, row in split_records(lines, separator) if any(row)]
         lower = [row for row in rows if not row[0].startswith("#")][len(rows) // 4 :] or rows
         width = commonest([len(row) for row in lower] or [1])
         even = [row for row in lower if len(row) == width]
-        named = any(
-            len(row) >= width - 1 and len(row) > 1 and hints & set(map(key, row)) for row in rows[:40]
-        )
+        named = any(len(row) >= max(width - 1, 2) and hints & set(map(key, row)) for row in rows[:40])
         cells = [cell for row in even[-8:-2] or even for cell in row[:40]] or [""]
         values = sum(is_value(cell) or (bool(cell) and is_missing(cell)) for cell in cells) / len(cells)
         regular = width > 1 and len(even) > 0.6 * len(lower)
         return named and (regular or separator != " "), regular, values * (0.7 if separator == " " else 1)
 
-    present = [separator for separator in _SEPARATORS if separator in text.replace("\t", "\t ")]
-    if len(hints) == 1 and key(lines[0].strip().strip('"') if lines else "") in hints:
+    text = "".join(lines).replace("\t", "\t ")  # tabs may align columns as spaces do
+    present = [separator for separator in _SEPARATORS if separator in text]
+    if len(hints) == 1 and key("".join(lines[:1]).strip().strip('"')) in hints:  # perhaps the only column
         present = [separator for separator in present if score(separator)[0]]
-    if len(present) == 1 and present != [" "]:
+    elif _WRAPPED.fullmatch(text):
+        raise DataError(
+            f"Each line of {name} is wrapped in one pair of quotes, which makes it a single field. "
+            "Remove those quotes, or split the column in a spreadsheet and save it."
+        )
+    plausible = [s for s in present if s != " "]
+    if len(present) == 1 and plausible:
         return present[0]
     scores = {separator: score(separator) for separator in present}
     best = max(scores, key=scores.__getitem__, default=_NONE)
-    return best if best != _NONE and any(scores[best][:2]) else next((s for s in present if s != " "), _NONE)
+    return best if best != _NONE and any(scores[best][:2]) else next(iter(plausible), _NONE)

@@ -45,7 +45,7 @@ _UNREAD = {
     rb"%PDF": "PDF",
     rb"\x89PNG|\xff\xd8\xff": "a picture",
     rb"(ARROW1|FEA1)\0": "Arrow (Feather)",
-    rb"Obj\x01": "Avro",
+    rb"Obj\x01|ORC.?\n?[\x00-\x08]": "Avro or ORC",
     rb"RD[XA][23]\n|X\n\0\0": "R data",
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"\x93NUMPY": "a NumPy array",
@@ -85,11 +85,8 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        content = self.content
-        with (
-            self._explained(),
-            io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as stream,
-        ):
+        data = self.content
+        with self._explained(), io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as stream:
             zipped = stream.read(2) == b"\x1f\x8b"
             stream.seek(0)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if zipped else stream
@@ -144,9 +141,7 @@ def _on_disk(name: str) -> list[Source]:
         files = [file for file in path.rglob("*") if _is_table(file.relative_to(path)) and file.is_file()]
         if not files:
             raise DataError(f"The folder {name} holds no tables ({', '.join(sorted(_BY_SUFFIX))}).")
-        return [
-            Source(str(file), file.absolute(), _folders(file.relative_to(path))) for file in sorted(files)
-        ]
+        return [Source(str(f), f.absolute(), _folders(f.relative_to(path))) for f in sorted(files)]
     if name and path.exists():
         with path.open("rb") as pipe:
             return [_copied(name, pipe)]

@@ -1,5 +1,6 @@
 """Formats that store typed columns: Parquet, MATLAB, Stata, SPSS and SAS."""
 
+import gzip
 import io
 import re
 from base64 import b64decode
@@ -30,11 +31,12 @@ _PROGRAMS = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "x
 
 
 def open_parquet(source: Source, hints: frozenset[str], options: Options) -> Table:
-    with source.parsing("Parquet"):
-        described = b64decode(pl.read_parquet_metadata(source.content).get("ARROW:schema", ""))
+    with source.open() as stream, source.parsing("Parquet"):
+        content = stream.read() if isinstance(stream, gzip.GzipFile) else source.content
+        described = b64decode(pl.read_parquet_metadata(content).get("ARROW:schema", ""))
     zones = any_zone if re.search(rb"[-+][0-9]{2}:[0-9]{2}", described) else nullcontext
     with source.parsing("Parquet"), zones():
-        scan = pl.scan_parquet(source.content, glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         stored, n_rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
     check_width(len(stored), source.name)
     columns = {name: j for j, name in enumerate(column_names(stored)) if not name.startswith(_INDEXES)}
@@ -116,7 +118,7 @@ def _flattened(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             value = {field: np.fromiter((row.get(field) for row in value), object) for field in value[0]}
         if isinstance(value, dict):
             prefix = "" if len(variables) == 1 else f"{name}."
-            yield from ((prefix + field, column) for field, column in value.items())
+            yield from _flattened({prefix + field: column for field, column in value.items()})
         else:
             yield name, value
 

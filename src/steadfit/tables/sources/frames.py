@@ -74,7 +74,8 @@ def as_series(values: Any, name: str) -> pl.Series:
         return _from_extension(values)
     if isinstance(values, list | tuple):
         return from_objects(values)
-    array = np.atleast_1d(values.astype(float).filled(np.nan) if np.ma.isMA(values) else np.asarray(values))
+    masked = np.ma.isMaskedArray(values)
+    array = np.atleast_1d(np.ma.filled(values.astype(float), np.nan) if masked else np.asarray(values))
     if array.size != len(array) or array.dtype.kind in "cV":
         raise DataError(f"{quote(name)} must hold a real number or text, not {array.dtype} {array.shape}.")
     array = array.reshape(-1)
@@ -115,8 +116,9 @@ def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
 def _from_extension(values: Any) -> pl.Series:
     dtype, array = values.dtype, getattr(values, "array", values)
     if dtype.name == "category":
-        levels = pl.Series([*map(cell_text, dtype.categories.tolist()), None], dtype=pl.String)
-        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(array.codes)
+        levels = pl.Series([None, *map(cell_text, np.asarray(dtype.categories, object))], dtype=pl.String)
+        levels = levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True)))
+        return levels[np.asarray(array.codes, np.uint32) + 1]  # a missing value has the code -1
     if dtype.name.startswith("period"):
         return _periods(pl.Series(array.asi8).set(pl.Series(array.isna()), None), array.freqstr)
     if getattr(dtype, "storage", "") == "pyarrow":

@@ -36,9 +36,8 @@ def open_workbook(source: Source, hints: frozenset[str], options: Options) -> Ta
         merges = count is None and "content.xml" not in members  # OpenDocument's cannot be read
         sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_SHEET_CELLS:
-            raise DataError(
-                f"Sheet {quote(name)} of {source.name} spans over {MAX_SHEET_CELLS:,} cells, the limit."
-            )
+            where = f"Sheet {quote(name)} of {source.name}"
+            raise DataError(f"{where} spans over {MAX_SHEET_CELLS:,} cells, the limit.")
         cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=count)
         for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
             for row in cells[top + 1 : bottom + 1]:  # a cell merged over rows belongs to each
@@ -57,10 +56,8 @@ def open_workbook(source: Source, hints: frozenset[str], options: Options) -> Ta
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = book.sheet_names
         if options.sheet is None:
-            visible = [
-                s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
-            ] or sheets
-            chosen = max(visible, key=merit) if len(visible) > 1 else visible[0]
+            visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            chosen = max(visible, key=merit) if len(visible) > 1 else (visible or sheets)[0]
         else:
             chosen = sheets[Names(sheets, "sheet").find(options.sheet)]
         cells = rows(chosen)
@@ -72,10 +69,8 @@ def open_workbook(source: Source, hints: frozenset[str], options: Options) -> Ta
     skipped = find_non_data(frame, layout.heading, {}, last=True) | dict.fromkeys(blank, EMPTY)
     notes = layout.notes("row", range(options.skip + 1, first + 1))
     if len(sheets) > 1 and options.sheet is None:
-        notes = (
-            f"Read the sheet {quote(chosen)} of {listing([*map(quote, sheets)])}; --sheet chooses.",
-            *notes,
-        )
+        choice = f"Read the sheet {quote(chosen)} of {listing([*map(quote, sheets)])}; --sheet chooses."
+        notes = (choice, *notes)
     chunks = [partial(Chunk, frame, np.arange(first + 1, first + 1 + frame.height), "", {}, skipped)]
     places, named = Places((source.name,)), layout.header is not None
     return Table(layout.names, lambda _: chunks, places, notes, named, row_numbers=layout.row_numbers)

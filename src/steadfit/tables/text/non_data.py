@@ -30,9 +30,10 @@ def find_non_data(
     found: dict[int, str] = {}
     is_text = [dtype == pl.String for dtype in frame.dtypes]
     if all(is_text):
-        rows = (column_of(frame, frame.columns[0]).str.strip_chars().fill_null("") == "").arg_true()
-        blank = frame[rows].select(all=pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == ""))
-        found |= dict.fromkeys(rows.filter(blank["all"]), EMPTY)
+        blank = (column_of(frame, frame.columns[0]).str.strip_chars().fill_null("") == "").arg_true()
+        for row, texts in zip(blank, frame[blank].iter_rows(), strict=True):
+            if not "".join(filter(None, texts)).strip():
+                found[row] = EMPTY
     named = [j for j, name in enumerate(header) if name.strip()]
     if named and all(is_text[j] for j in named):
         cells = column_of(frame, frame.columns[named[-1]]).str.strip_chars().str.to_lowercase()
