@@ -122,7 +122,8 @@ def test_later_changes_to_the_arrays_do_not_reach_the_model():
 
 def test_one_row_and_no_queries():
     model = sf.knn([[1.0, 2.0]], [3.0])
-    assert model.predict([[5.0, 5.0]]).tolist() == [3.0]
+    with pytest.warns(sf.PredictionWarning, match="far outside"):
+        assert model.predict([[5.0, 5.0]]).tolist() == [3.0]
     assert model.predict(np.zeros((0, 2))).shape == (0,)
     with pytest.raises(sf.DataError, match="at least 19 rows"):
         model.predict_interval([[5.0, 5.0]])

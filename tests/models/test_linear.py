@@ -82,6 +82,7 @@ def test_a_damaged_state_is_refused(damage):
 
 
 @pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.float32, np.int16, np.ndarray.tolist])
+@pytest.mark.filterwarnings("ignore::steadfit.PredictionWarning")
 def test_predictions_are_the_line_whatever_the_layout(layout):
     fit = sf.fit(*table())
     new = np.random.default_rng(1).integers(-99, 99, (200_000, 2)).astype(float)

@@ -1,6 +1,7 @@
 """A row with no prediction, or far outside the training range, is never silent; other rows are."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -125,6 +126,14 @@ def test_an_estimator_answers_a_row_that_it_cannot_know_with_a_warning():
     model.predict(X)
     values, text = warned(model.predict, np.array([[1.0, 1, 2], [1, 1, 0]]))
     assert np.isfinite(values).all() and "1 of 2 rows" in text and "Row 1:" in text
+
+
+@pytest.mark.parametrize("make", [partial(sf.fit, intercept=False), sf.knn])
+def test_another_value_in_a_column_that_was_constant(make, kept):
+    X = np.c_[np.full(9, 0.1), np.arange(9)]
+    model = kept(make(X, np.arange(9.0) ** 2))
+    model.predict(X)
+    assert "Row 1: 'x0' is far" in warned(model.predict, np.array([[0.1, 2], [50, 2]]))[1]
 
 
 def test_far_dates_and_powers():

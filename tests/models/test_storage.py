@@ -60,6 +60,7 @@ def test_a_loaded_model_gives_the_same_bits(name, path):
 
 @pytest.mark.parametrize("make", [sf.fit, sf.knn])
 @pytest.mark.parametrize("shape", [(1, 1), (2, 5), (300, 1), (300, 40)])
+@pytest.mark.filterwarnings("ignore::steadfit.PredictionWarning")
 def test_models_of_arrays_of_any_shape_and_scale(make, shape, path):
     rng = np.random.default_rng(0)
     X = rng.standard_normal(shape) * 10.0 ** rng.integers(-30, 30, shape[1])

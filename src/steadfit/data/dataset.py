@@ -151,8 +151,8 @@ def _from_plain_frame(frame: Any, target: Any, features: Any, weights: Any) -> D
         return None
     vectors = []
     for j in request.outcomes:
-        name = everything[j]
-        values = number_columns(frame, [j]) if j < len(names) else number_values(outcomes.added[name])
+        name, by_position = everything[j], getattr(frame, "iloc", frame)  # of pandas, or of Polars
+        values = number_values(by_position[:, j] if j < len(names) else outcomes.added[name])
         if values is None or not values.size == len(values) == len(X) or not are_plain([name], values):
             return None
         vectors.append(values.reshape(-1))

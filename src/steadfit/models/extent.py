@@ -23,7 +23,7 @@ class Extent:
     columns: Ints  # of X: the first of each term that is no category
     low: Floats
     high: Floats
-    margin: Floats  # how far beyond those a value may lie without remark; NaN for a constant
+    margin: Floats  # how far beyond those a value may lie without remark
 
     @classmethod
     def of(cls, problem: Problem, encoding: Encoding) -> "Extent":
@@ -31,7 +31,7 @@ class Extent:
         columns, deviation = encoding.number_columns, problem.moments.deviation
         low, high = problem.rows.reduce(lambda block: extremes(block.design), widest)[:, columns]
         with np.errstate(all="ignore"):
-            lengths = (high - low) / deviation[columns] / DEVIATIONS_A_LENGTH
+            lengths = np.nan_to_num((high - low) / deviation[columns] / DEVIATIONS_A_LENGTH)
         return cls(columns, low, high, (high - low) * lengths.clip(FEWEST_LENGTHS, MOST_LENGTHS))
 
     @classmethod

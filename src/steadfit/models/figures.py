@@ -55,7 +55,7 @@ class KeptFigures:
         if self.estimability:
             check_array(width + 1, self.estimability.probes.shape[-1], probes=self.estimability.probes)
         if self.extent:
-            check_array(len(encoding.number_columns), gaps=True, **vars(self.extent))
+            check_array(len(encoding.number_columns), **vars(self.extent))
             if (self.extent.columns != encoding.number_columns).any():
                 raise ValueError("'extent' names the wrong columns")
 
