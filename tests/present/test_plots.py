@@ -102,6 +102,7 @@ def test_contours_hold_the_cost_and_the_path(loss):
 def test_contours_of_a_grid_show_its_points():
     fit = sf.fit(DESIGN[:, 1], WEIGHT, solver=sf.GridSearch([(-100, 200), (-150, 150)], 50))
     ax = drawn(plots.contours, fit)
+    assert ax.get_title("left") == "Contours of the mean loss (MSE / 2)"
     assert len(line(ax, "points tried").get_xydata()) == 49
     assert_allclose(line(ax, "best found").get_xydata(), [[50, 0]])
 
@@ -174,6 +175,12 @@ def test_a_character_that_the_font_lacks_is_borrowed_or_spelt_out():
     assert ax.get_ylabel() == unknown or (
         ax.get_ylabel() == r"\U00018800" and "no installed font" in words(ax)
     )
+
+
+def test_a_font_without_bold_is_borrowed_for_the_title_in_silence(caplog):
+    name = "\N{APL FUNCTIONAL SYMBOL I-BEAM}\N{TOP CURLY BRACKET}\N{CJK UNIFIED IDEOGRAPH-8EAB}"
+    drawn(plots.lines, sf.fit({name: HEIGHT, "y": WEIGHT}, "y"))
+    assert not caplog.records
 
 
 def test_a_wild_cell_does_not_flatten_the_rest():

@@ -60,3 +60,8 @@ def atomic_write(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def write_file(path: StrPath, content: bytes, inputs: Iterable[StrPath] = ()) -> None:
+    with atomic_write(path, inputs) as scratch:
+        scratch.write_bytes(content)

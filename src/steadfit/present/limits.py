@@ -1,4 +1,4 @@
-"""The range of an axis, which a few wild values must not decide, and the heights of contours."""
+"""The range of an axis, which a few wild values must not decide."""
 
 import numpy as np
 
@@ -20,14 +20,3 @@ def limits(values: Floats, margin: float = 0.05, tight: bool = False) -> tuple[f
     low, high = float(values.min()), float(values.max())
     pad = max(margin * (high - low), 1e-11 * abs(high)) if high > low else 0.05 * abs(high) or 1.0
     return low - pad, high + pad
-
-
-def contour_levels(cost: Floats, count: int = 10) -> Floats:
-    """Round numbers whose contours are about evenly spaced, whatever the shape of the loss."""
-    finite = cost[np.isfinite(cost)]
-    if not len(finite) or not np.ptp(finite) > 1e-12 * np.abs(finite).max():
-        return np.empty(0)
-    levels = np.unique(np.quantile(finite, np.linspace(0, 1, count + 2)[1:-1] ** 2))
-    unit = 10 ** np.floor(np.log10(np.maximum(np.diff(levels, prepend=finite.min()), 1e-300) / 2))
-    levels = np.unique(np.round(levels / unit) * unit)
-    return np.asarray(levels[(levels > finite.min()) & (levels < finite.max())])

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -18,18 +17,16 @@ from steadfit.core.wording import counted, number
 from steadfit.losses import Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
-from steadfit.present.palette import BLUE, COLOURS, RED
-from steadfit.present.plots.canvas import Key, axes_or_new, finish, logarithmic, stroke, tick_text
-from steadfit.present.plots.points import sample_note, within_reach
-from steadfit.present.plots.results import check_result
+from steadfit.present.palette import COLOURS, RED
+from steadfit.present.plots.chart import Chart, check_result, logarithmic, sample_note, stroke, tick_text
+from steadfit.present.plots.points import within_reach
 from steadfit.solvers import History, Status
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.iterative.sgd import SGD
 
 SCORED = 20_000  # rows on which k-NN's training loss is measured
 CEILING = 100.0  # a diverging loss is followed to this multiple of the largest first loss
-MAX_KEY = 16
-CHOSEN = "chosen"
+MAX_NAMED = 16  # runs in a legend
 
 
 def learning_curve(
@@ -39,86 +36,74 @@ def learning_curve(
 
     `knn` is a model of the same rows, or its summed loss. A comparison brings its own.
     """
-    levels: list[tuple[str, float]] = []
-    for rival in fit.entries if isinstance(fit, Comparison) else ():
-        if rival.kind == "knn":
-            levels = _levels(int(rival.hyperparameters["k"]), rival.training_loss, rival.held_out_loss)
-    fit, notes = descent_of(fit)
+    rivals = [entry for entry in fit.entries if entry.kind == "knn"] if isinstance(fit, Comparison) else []
+    fit, sampling = descent_of(fit)
+    chart = Chart(ax, outcome(fit), sampling)
     weight = fit.n_rows if fit.problem is None else fit.problem.moments.weight
+    levels: dict[str, float] = {}
     if isinstance(knn, KNN):
         (residuals, weights), errors = knn.training_residuals(SCORED), knn.errors
-        training = np.average(fit.loss.value(residuals), weights=weights)
-        held_out = np.average(fit.loss.value(errors.residuals), weights=errors.weights)
-        levels = _levels(knn.k, weight * float(training), weight * float(held_out))
-        notes.append("k-NN's loss is estimated from a sample of the rows." * (len(residuals) < knn.n_rows))
+        training = weight * np.average(fit.loss.value(residuals), weights=weights)
+        held_out = weight * np.average(fit.loss.value(errors.residuals), weights=errors.weights)
+        levels = {f"k-NN, k = {knn.k}": training, "k-NN on held-out rows": held_out}
+        if len(residuals) < knn.n_rows:
+            chart.notes.append("k-NN's loss is estimated from a sample of the rows.")
     elif knn is not None:
-        levels = [("k-NN", float(knn))]
+        levels = {"k-NN": float(knn)}
+    elif rivals:
+        rival, k = rivals[0], rivals[0].hyperparameters["k"]
+        levels = {f"k-NN, k = {k}": rival.training_loss, "k-NN on held-out rows": rival.held_out_loss}
 
     with np.errstate(over="ignore"):
         losses = history_of(fit).loss * weight
-    ax = axes_or_new(ax)
-    scale_for(ax, [losses], [level for _, level in levels])
+    _scale_losses(chart.ax, [losses], list(levels.values()))
     step = getattr(fit.solver, "step", None)
-    label = method_of(fit) + (f", step {step:.3g}" if step else "") + f": {number(losses[-1])}"
-    key = [(curve(ax, losses, color=BLUE, linewidth=1.9), label)]
-    for (name, level), dashes in zip(levels, ("--", ":"), strict=False):
-        key.append((ax.axhline(level, color=RED, linestyle=dashes, lw=1.5), f"{name}: {number(level)}"))
+    method = f"{method_of(fit)}, step {step:.3g}" if step else method_of(fit)
+    _curve(chart, losses, label=f"{method}: {number(losses[-1])}", **stroke(0))
+    for (name, level), dashes in zip(levels.items(), ("--", ":"), strict=False):
+        chart.name(chart.ax.axhline(level, color=RED, linestyle=dashes, lw=1.5), f"{name}: {number(level)}")
     summed = "loss, e'e / 2" if fit.loss.exact_form == "squared" else f"summed loss ({fit.loss.name})"
-    return finish(ax, "Learning curve", unit_of(fit), summed, [outcome(fit), *notes], key, "inside")
-
-
-def _levels(k: int, training: float, held_out: float) -> list[tuple[str, float]]:
-    return [(f"k-NN, k = {k}", training), ("k-NN on held-out rows", held_out)]
+    return chart.finish("Learning curve", unit_of(fit), summed, legend="inside")
 
 
 def sweep(result: Sweep, ax: Axes | None = None) -> Axes:
     """The learning curve of each step and start of `sf.sweep`."""
     check_result(result, Sweep)
-    runs = [
-        (history_of(fit).loss, f"{label}: {fit.status}")
-        for fit, label in zip(result.fits, sweep_labels(result), strict=True)
-    ]
+    chart, runs = Chart(ax), [history_of(fit).loss for fit in result.fits]
+    _scale_losses(chart.ax, runs)
+    for k, (fit, label) in enumerate(zip(result.fits, sweep_labels(result), strict=True)):
+        _curve(chart, runs[k], **run_style(k, len(runs), f"{label}: {fit.status}"))
     what = "step" if len(set(result.starts)) == 1 else "start" if len(set(result.steps)) == 1 else "run"
-    return _family(axes_or_new(ax), f"The loss for each {what}", result.fits[0].loss, runs, [])
+    return chart.finish(f"The loss for each {what}", "iteration", mean_loss(fit.loss), legend="beside")
 
 
 def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
     """The runs of `sf.tune_descent` at each power of ten, and at the step that it chose."""
     check_result(tuning, DescentTuning)
-    trials = [
-        trial
-        for trial in tuning.trials
-        if len(tuning.trials) <= 7 or trial.step == tuning.step or f"{trial.step:.2e}".startswith("1.00")
-    ]
-    worst = [trial for trial in tuning.trials if trial.status is Status.DIVERGED][:1]
-    runs = [
-        (trial.losses, f"step {trial.step:.3g}: {CHOSEN if trial.step == tuning.step else trial.status}")
-        for trial in dict.fromkeys(sorted(trials + worst, key=lambda trial: trial.step))
-    ]
-    shown = f"{len(runs)} of {counted(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."
-    notes = [shown, sample_note(tuning.trial_rows, tuning.fit.n_rows)]
-    return _family(axes_or_new(ax), "The steps that were tried", tuning.fit.loss, runs, notes)
+    trials = sorted(tuning.trials, key=lambda trial: trial.step)
+    if len(trials) > len(COLOURS):
+        diverged = [trial.step for trial in tuning.trials if trial.status is Status.DIVERGED]
+        powers_of_ten = [trial.step for trial in trials if f"{trial.step:.2e}".startswith("1.00")]
+        trials = [trial for trial in trials if trial.step in (tuning.step, *diverged[:1], *powers_of_ten)]
+    shown = (
+        f"{len(trials)} of {counted(len(tuning.trials), 'trial')}. Each stops once it cannot beat the best."
+    )
+    chart = Chart(ax, shown, sample_note(tuning.trial_rows, tuning.fit.n_rows))
+    _scale_losses(chart.ax, [trial.losses for trial in trials])
+    for k, trial in enumerate(trials):
+        style = run_style(k, len(trials), f"step {trial.step:.3g}: {trial.status}")
+        if trial.step == tuning.step:
+            style = {"label": f"step {trial.step:.3g}: chosen", "color": RED, "linewidth": 2.2, "zorder": 3}
+        _curve(chart, trial.losses, **style)
+    return chart.finish("The steps that were tried", "iteration", mean_loss(tuning.fit.loss), legend="beside")
 
 
-def _family(ax: Axes, title: str, loss: Loss, runs: list[tuple[Floats, str]], notes: list[str]) -> Axes:
-    scale_for(ax, [losses for losses, _ in runs])
-    key: Key = [
-        (curve(ax, losses, **run_style(k, len(runs))), label) for k, (losses, label) in enumerate(runs)
-    ]
-    for line, label in key:
-        if label.endswith(CHOSEN):
-            line.set(color=RED, linestyle="-", linewidth=2.2, zorder=3)
-    return finish(ax, title, "iteration", mean_loss(loss), notes, thinned(key), "beside")
-
-
-def run_style(index: int, total: int) -> dict[str, Any]:
+def run_style(index: int, total: int, label: str) -> dict[str, Any]:
+    """Many runs take their colours from a scale, and only some of them are named."""
     if total <= len(COLOURS):
-        return stroke(index)
-    return {"color": colormaps["viridis"](0.9 * index / total), "linewidth": 1.3}
-
-
-def thinned(key: Key) -> Key:
-    return key[:: ceil(len(key) / MAX_KEY)]
+        return stroke(index) | {"label": label}
+    label = "" if index % ceil(total / MAX_NAMED) else label
+    return {"color": colormaps["viridis"](0.9 * index / total), "linewidth": 1.3, "label": label}
 
 
 def sweep_labels(result: Sweep) -> list[str]:
@@ -134,13 +119,11 @@ def _point(values: Sequence[float]) -> str:
     return ", ".join(f"{value:.4g}" for value in values[:3]) + (", …" if len(values) > 3 else "")
 
 
-def curve(ax: Axes, losses: Floats, **style: Any) -> Artist:
-    return ax.plot(
-        within_reach(ax, losses), marker="o" if len(losses) <= 21 else "", markersize=3.5, **style
-    )[0]
+def _curve(chart: Chart, losses: Floats, **style: Any) -> None:
+    chart.plot(within_reach(chart.ax, losses), marker="o" if len(losses) <= 21 else "", ms=3.5, **style)
 
 
-def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) -> None:
+def _scale_losses(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) -> None:
     """A logarithmic scale where the losses span decades, cut off above any that diverge."""
     values = np.concatenate(runs)
     ceiling = CEILING * max(abs(run[0]) for run in runs) or np.inf
@@ -170,14 +153,14 @@ def scale_for(ax: Axes, runs: Sequence[Floats], levels: Sequence[float] = ()) ->
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
-def descent_of(result: Fit | DescentTuning | Comparison) -> tuple[Fit, list[str]]:
+def descent_of(result: Fit | DescentTuning | Comparison) -> tuple[Fit, str]:
     """The fit inside a result, and a note if it saw only a sample."""
     check_result(result, Fit, DescentTuning, Comparison)
     if isinstance(result, Fit | DescentTuning):
-        return (result if isinstance(result, Fit) else result.fit), []
+        return (result if isinstance(result, Fit) else result.fit), ""
     for entry in result.entries:
         if entry.kind == "descent" and isinstance(entry.model, Fit):
-            return entry.model, [sample_note(result.n_rows, result.n_total)]
+            return entry.model, sample_note(result.n_rows, result.n_total)
     raise DataError("This comparison has no gradient descent to draw.")
 
 
@@ -202,10 +185,10 @@ def unit_of(fit: Fit) -> str:
 def outcome(fit: Fit) -> str:
     steps, stable = len(history_of(fit)) - 1, fit.details.get("largest_stable_step")
     taken = steps if fit.details.get("converged_at") is None else fit.details["converged_at"]
-    words = fit.status.capitalize() + f" after {counted(taken, unit_of(fit))}" * bool(taken) + "."
+    words = fit.status.capitalize() + (f" after {counted(taken, unit_of(fit))}." if taken else ".")
     given = getattr(fit.solver, "step", None)
     return f"{words} The largest stable step is {stable:.3g}." if stable and given else words
 
 
 def mean_loss(loss: Loss) -> str:
-    return "mean loss, e'e / 2N" if loss.exact_form == "squared" else f"mean loss ({loss.name})"
+    return "mean loss (MSE / 2)" if loss.exact_form == "squared" else f"mean loss ({loss.name})"

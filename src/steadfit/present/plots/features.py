@@ -10,13 +10,12 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.core.errors import DataError, UsageError
+from steadfit.core.errors import DataError
 from steadfit.core.wording import shortened
 from steadfit.data.encoding import Encoding
-from steadfit.present.plots.lettering import name_ticks
+from steadfit.present.plots.chart import Chart
 from steadfit.rows import Block, Design
 from steadfit.rows.base import uniform
-from steadfit.tables.names import Names
 from steadfit.terms import Category, Powers, Term
 
 MAX_LEVELS = 12  # of a category, the most frequent
@@ -71,22 +70,21 @@ class Feature:
         x = np.linspace(low + (high - low) / 22, high - (high - low) / 22, 200)
         return x, self._design(encoding, x)
 
-    def mark_axis(self, ax: Axes) -> list[str]:
-        """Dates or the names of levels as ticks. Returns any notes."""
-        field = self.term.field
+    def mark_axis(self, chart: Chart) -> None:
+        """Dates or the names of levels as ticks."""
+        field, axis = self.term.field, chart.ax.xaxis
         if field.kind == "time":  # days since 1970, as in Matplotlib
             locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-            ax.xaxis.set_major_locator(locator)
-            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        if not self.is_category:
-            return []
-        names = [shortened(field.levels[j], 18) for j in self.levels]
-        ax.set_xlim(-0.6, len(names) - 0.4)
-        hidden = f"The {len(names)} most frequent of {len(field.levels):,} levels."
-        room = ax.bbox.width / ax.figure.dpi / len(names)  # inches for each name
-        slant = {"rotation": 30 if room > 0.3 else 50, "ha": "right", "rotation_mode": "anchor"}
-        respelt = name_ticks(ax.xaxis, names, **(slant if 0.085 * max(map(len, names)) > room else {}))
-        return [hidden * (len(names) < len(field.levels)), respelt]
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        elif self.is_category:
+            names = [shortened(field.levels[j], 18) for j in self.levels]
+            chart.ax.set_xlim(-0.6, len(names) - 0.4)
+            if len(names) < len(field.levels):
+                chart.notes.append(f"The {len(names)} most frequent of {len(field.levels):,} levels.")
+            room = chart.inches / len(names)
+            slant = {"rotation": 30 if room > 0.3 else 50, "ha": "right", "rotation_mode": "anchor"}
+            chart.name_ticks(axis, names, **(slant if 0.085 * max(map(len, names)) > room else {}))
 
     def _design(self, encoding: Encoding, own: NDArray[Any]) -> Design:
         values = [np.full(len(own), value) for value in self.typical]
@@ -116,15 +114,3 @@ def _strength(effect: Floats) -> float:
     """The mean distance from the median, which wild values do not decide."""
     tamed = np.clip(effect, *np.quantile(effect, [0.01, 0.99]))
     return float(np.abs(tamed - np.median(effect)).mean())
-
-
-def find(features: Sequence[Feature], choice: str | int | None) -> Feature:
-    """By its name or its position in the model. By default, the first."""
-    if choice is None:
-        return features[0]
-    ordered = sorted(features, key=lambda feature: feature.index)
-    names = tuple(feature.name for feature in ordered)
-    position = Names(names).named(choice) if isinstance(choice, str) else choice
-    if position is None or position not in range(len(names)):
-        raise UsageError(f"The model has no feature {choice!r}. It has {', '.join(map(repr, names[:20]))}.")
-    return ordered[int(position)]

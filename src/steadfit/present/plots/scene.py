@@ -10,13 +10,16 @@ from steadfit.analysis.plane import training_problem
 from steadfit.analysis.suspects.result import Outliers, Suspect
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
-from steadfit.core.wording import shortened
+from steadfit.core.errors import UsageError
+from steadfit.core.wording import listing, quote, shortened
 from steadfit.models.linear import Fit
-from steadfit.present.plots.canvas import Key, stroke
+from steadfit.present.limits import limits
+from steadfit.present.plots.chart import Chart, sample_note, stroke
 from steadfit.present.plots.features import Feature, features_of
-from steadfit.present.plots.points import MAX_POINTS, dots, frame, sample_note, within_reach
+from steadfit.present.plots.points import MAX_POINTS, dots, within_reach
 from steadfit.rows import Block
 from steadfit.solvers import Problem
+from steadfit.tables.names import Names
 
 LONG_TITLE = 40  # characters of names
 MAX_MARKED = 2_000  # suspects, worst first
@@ -34,6 +37,7 @@ class Scene:
     rows: Block
     marked: Block | None
     suspect_ids: Ints
+    size: int  # the most rows to draw
     sampling: str  # a note, if the rows are not all
 
     @classmethod
@@ -57,14 +61,22 @@ class Scene:
         # A fit to other rows may build its powers about another centre.
         distances = {fit: distance(fit) for fit in fits if fit.encoding.centred == fullest.encoding.centred}
         best = next(fit for fit, far in distances.items() if far <= NEARLY * min(distances.values()))
-        return cls(
-            best, best.solution.beta, problem, rows, marked, ids, sample_note(sample.n, fullest.n_rows)
-        )
+        sampling = sample_note(sample.n, fullest.n_rows)
+        return cls(best, best.solution.beta, problem, rows, marked, ids, size, sampling)
 
     @once
     def features(self) -> list[Feature]:
         """From the strongest."""
         return features_of(self.fit.encoding, self.beta, self.rows, self.problem.moments.mean)
+
+    def feature(self, choice: str | int | None) -> Feature:
+        """By its name or its position in the model. By default, the strongest."""
+        names = tuple(term.field.name for term in self.fit.encoding.terms)
+        position = Names(names).named(choice) if isinstance(choice, str) else choice
+        for feature in self.features:
+            if choice is None or feature.index == position:
+                return feature
+        raise UsageError(f"The model has no feature {choice!r}. It has {listing(list(map(quote, names)))}.")
 
     @property
     def target(self) -> str:
@@ -72,13 +84,13 @@ class Scene:
 
     @property
     def adjustment(self) -> str:
-        several = len(self.fit.encoding.terms) > 1
-        return f"Other features are held at typical values, by the {self.fit.loss.name} fit." * several
+        held = f"Other features are held at typical values, by the {self.fit.loss.name} fit."
+        return held if len(self.fit.encoding.terms) > 1 else ""
 
     @property
     def notes(self) -> list[str]:
-        total = len(self.suspect_ids)
-        return [self.sampling, f"The worst {MAX_MARKED:,} of {total:,} suspects." * (total > MAX_MARKED)]
+        cut = f"The worst {MAX_MARKED:,} of {len(self.suspect_ids):,} suspects."
+        return [self.sampling, cut if len(self.suspect_ids) > MAX_MARKED else ""]
 
     def title(self, feature: Feature) -> str:
         name = shortened(feature.name)
@@ -90,43 +102,46 @@ class Scene:
         """With rows enough in the levels that `feature` shows."""
         if not (self.sampling and feature.is_category and feature.shows(self.rows).sum() < FEW_POINTS):
             return self
-        sample = self.problem.rows.where(feature.shows).sample(MAX_POINTS)
-        return replace(
-            self,
-            rows=_among(sample, self.suspect_ids, invert=True),
-            sampling=self.sampling * (sample.n == MAX_POINTS),
-        )
+        sample = self.problem.rows.where(feature.shows).sample(self.size)
+        rows = _among(sample, self.suspect_ids, invert=True)
+        return replace(self, rows=rows, sampling=self.sampling if sample.n == self.size else "")
 
     def points(self, feature: Feature) -> list[Floats]:
         """(x, y) of the ordinary rows, and of the marked ones if there are any."""
         groups = []
         for rows in [self.rows] if self.marked is None else [self.rows, self.marked]:
             with np.errstate(all="ignore"):
-                points = np.array(
-                    [feature.position(rows), feature.height(rows, self.fit.encoding, self.beta)]
-                )
-            groups.append(points[:, ~np.isnan(points).any(axis=0)])
+                x, y = feature.position(rows), feature.height(rows, self.fit.encoding, self.beta)
+            groups.append(np.array([x, y])[:, ~(np.isnan(x) | np.isnan(y))])
         return groups
 
+    def chart(self, ax: Axes | None, feature: Feature, fits: Mapping[str, Fit]) -> Chart:
+        """`draw` on axes of its own, with the notes."""
+        scene = self.showing(feature)
+        chart = Chart(ax, scene.adjustment, *scene.notes)
+        scene.draw(chart, feature, fits)
+        return chart
+
     def draw(
-        self, ax: Axes, feature: Feature, fits: Mapping[str, Fit], scale: tuple[float, float] | None = None
-    ) -> tuple[Key, list[str]]:
-        """The points and the line of each fit. Returns the legend and any notes."""
+        self, chart: Chart, feature: Feature, fits: Mapping[str, Fit], scale: Sequence[float] | None = None
+    ) -> None:
+        """The points and the line of each fit. `scale` is the vertical range, if it is shared."""
         groups = self.points(feature)
         tight = self.marked is None or bool(self.adjustment)
         x, y = np.hstack(groups)
-        notes = [frame(ax, x, y, tight, scale), *feature.mark_axis(ax)]
-        drawn = [dots(ax, x, y, marked=bool(k)) for k, (x, y) in enumerate(groups)]
-        low, high = ax.get_ylim()
-        key: Key = []
+        low, high = scale or limits(y, tight=tight)
+        chart.ax.set(xlim=limits(x, tight=tight), ylim=(low, high))
+        feature.mark_axis(chart)
+        dots(chart, *groups[0])
         for k, (label, fit) in enumerate(fits.items()):
-            x, design = feature.trace(ax, fit.encoding)
+            x, design = feature.trace(chart.ax, fit.encoding)
             with np.errstate(all="ignore"):
                 y = design.fitted(fit.solution.beta)
-            hidden = not (y.min() <= high and y.max() >= low)
-            line = ax.plot(x, within_reach(ax, y), zorder=3, label=label, **stroke(k))[0]
-            key.append((line, shortened(label, 48) + " (off the scale)" * hidden))
-        return key + [(artist, "suspect rows") for artist in drawn[1:]], notes
+            in_view = y.min() <= high and y.max() >= low
+            label = shortened(label, 48) + ("" if in_view else " (off the scale)")
+            chart.plot(x, within_reach(chart.ax, y), zorder=3, label=label, **stroke(k))
+        for x, y in groups[1:]:
+            chart.name(dots(chart, x, y, marked=True), "suspect rows")
 
 
 def _among(rows: Block, ids: Ints, invert: bool = False) -> Block:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -17,13 +18,11 @@ from steadfit.core.arrays import Floats
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import number
 from steadfit.models.linear import Fit
-from steadfit.present.limits import contour_levels
 from steadfit.present.palette import GOLD, MUTED, RED, RINGS
 from steadfit.present.plots import curves
-from steadfit.present.plots.canvas import Key, axes_or_new, figure_or_new, finish
+from steadfit.present.plots.canvas import Replay, pyplot_figure
+from steadfit.present.plots.chart import Chart, Place, check_result
 from steadfit.present.plots.points import within_reach
-from steadfit.present.plots.replay import Replay
-from steadfit.present.plots.results import check_result
 from steadfit.present.plots.scene import Scene
 from steadfit.solvers import Status
 
@@ -36,42 +35,36 @@ def contours(fit: Fit | DescentTuning | Comparison, which: Which = None, ax: Axe
 
     `which` names the two, as features or "intercept". By default they are the two strongest slopes.
     """
-    fit, notes = curves.descent_of(fit)
+    fit, sampling = curves.descent_of(fit)
     plane = Plane.of(fit, which)
-    ax = axes_or_new(ax)
-    key = _ground(ax, plane)
+    chart = Chart(ax, "" if fit.history is None else curves.outcome(fit), sampling)
+    _ground(chart, plane)
     if plane.grid is not None:
         if (size := len(plane.grid[0]) * len(plane.grid[1])) <= MAX_GRID:
-            first, second = np.reshape(np.meshgrid(*plane.grid), (2, -1))
-            tried = ax.plot(first, second, "o", color="#333", mew=0, ms=min(15 / size**0.33, 5))[0]
-            key.append((tried, "points tried"))
-        notes.append(f"A grid of {' × '.join(f'{len(axis):,}' for axis in plane.grid)} values.")
-        best = ax.plot(*plane.path[-1], "o", color=RED, mec="white", markersize=8, zorder=5, clip_on=False)[0]
-        key.append((best, f"best found: {number(fit.objective)}"))
+            x, y = np.reshape(np.meshgrid(*plane.grid), (2, -1))
+            chart.plot(x, y, "o", color="#333", mew=0, ms=min(15 / size**0.33, 5), label="points tried")
+        chart.notes.append(f"A grid of {' × '.join(f'{len(axis):,}' for axis in plane.grid)} values.")
+        best = f"best found: {number(fit.objective)}"
+        chart.plot(*plane.path[-1], "o", color=RED, mec="white", ms=8, zorder=5, clip_on=False, label=best)
     elif len(plane.path):
-        key += [(_trail(ax, plane.path, color=RED), curves.method_of(fit)), (_start(ax, plane.path), "start")]
-    if fit.history is not None:
-        notes.insert(0, curves.outcome(fit))
-    return finish(ax, _title(fit), *plane.labels, [*notes, *plane.notes], key)
+        _trail(chart, plane.path, "start", color=RED, label=curves.method_of(fit))
+    return _finish(chart, fit, plane)
 
 
 def sweep_paths(result: Sweep, which: Which = None, ax: Axes | None = None) -> Axes:
     """The path of each run of `sf.sweep` over the contours."""
     check_result(result, Sweep)
-    plane = Plane.of(result.fits[0], which, result.fits[1:])
-    ax = axes_or_new(ax)
-    key = _ground(ax, plane)
-    runs: Key = []
+    plane, chart = Plane.of(result.fits[0], which, result.fits[1:]), Chart(ax)
+    _ground(chart, plane)
+    lowest, highest = np.transpose([chart.ax.get_xlim(), chart.ax.get_ylim()])
     for k, (path, label) in enumerate(zip(plane.paths, curves.sweep_labels(result), strict=True)):
-        style = curves.run_style(k, len(plane.paths)) | {"zorder": 4 - k / len(plane.paths)}
+        style = curves.run_style(k, len(plane.paths), label)
         if result.fits[k].status is Status.DIVERGED:  # it would paint over the others
-            inside = (np.clip(path, *np.transpose([ax.get_xlim(), ax.get_ylim()])) == path).all(axis=1)
+            inside = ((lowest <= path) & (path <= highest)).all(axis=1)
             path = path[: np.append(inside, False).argmin() + 1]
             style |= {"marker": "", "linestyle": "-", "alpha": 0.4}
-        runs.append((_trail(ax, path, **style), label))
-        _start(ax, path)
-    key = curves.thinned(runs) + key
-    return finish(ax, _title(result.fits[0]), *plane.labels, plane.notes, key, "beside")
+        _trail(chart, path, zorder=4 - k / len(plane.paths), **style)
+    return _finish(chart, result.fits[0], plane, legend="beside")
 
 
 def animate(
@@ -81,33 +74,33 @@ def animate(
 
     A long run is shown by at most `frames` of its steps, closer together at the start.
     """
-    fit, notes = curves.descent_of(fit)
+    fit, sampling = curves.descent_of(fit)
     history, plane, scene = curves.history_of(fit), Plane.of(fit, which), Scene.of([fit], size=2_000)
     if not fit.converged:  # its coefficients would scatter the points
         scene = replace(scene, beta=plane.bottom)
     whole_number("frames", frames, 2, 1_000)
-    figure = figure_or_new(figure)
+    figure = figure or pyplot_figure()
     figure.set_size_inches(10, 4.2)
-    left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
 
     feature = scene.features[0]
-    notes += [scene.adjustment, *scene.notes, *scene.draw(left, feature, {})[1]]
-    x, design = feature.trace(left, fit.encoding)
-    line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)[0]
-    finish(left, scene.title(feature), feature.label, scene.target, notes)
+    left = scene.chart(figure.add_subplot(1, 2, 1), feature, {})
+    left.notes.insert(0, sampling)
+    x, design = feature.trace(left.ax, fit.encoding)
+    line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)
+    left.finish(scene.title(feature), feature.label, scene.target)
+    counter = left.ax.text(0.02, 0.98, "", transform=left.ax.transAxes, va="top", backgroundcolor="white")
+    counter.set_fontsize(9.5)
+
+    right = Chart(figure.add_subplot(1, 2, 2), curves.outcome(fit))
     _ground(right, plane)
-    trail, here = (
-        _trail(right, plane.path, color=RED),
-        right.plot([], [], "o", color=RED, mec="white", ms=9)[0],
-    )
-    _start(right, plane.path)
-    finish(right, _title(fit), *plane.labels, [curves.outcome(fit), *plane.notes])
-    counter = left.text(0.02, 0.98, "", transform=left.transAxes, va="top", size=9.5, backgroundcolor="white")
+    trail = _trail(right, plane.path, color=RED)
+    here = right.plot([], [], "o", color=RED, mec="white", ms=9)
+    _finish(right, fit, plane, legend="nowhere")
 
     def show(step: int) -> Sequence[Artist]:
         with np.errstate(all="ignore"):
-            line.set_ydata(within_reach(left, design.fitted(history.parameters[step])))
-        path = _visible(right, plane.path[: step + 1])
+            line.set_ydata(within_reach(left.ax, design.fitted(history.parameters[step])))
+        path = _visible(right.ax, plane.path[: step + 1])
         trail.set_data(*path.T)
         here.set_data(*path[-1:].T)
         counter.set_text(f"{curves.unit_of(fit)} {step:,}: mean loss {number(history.loss[step])}")
@@ -124,31 +117,40 @@ def _moments(length: int, most: int) -> list[int]:
     return (np.arange(most) + extra).tolist()  # type: ignore[no-any-return]
 
 
-def _ground(ax: Axes, plane: Plane) -> Key:
-    first, second = plane.axes
-    if len(levels := contour_levels(plane.cost)):
+def _ground(chart: Chart, plane: Plane) -> None:
+    """The contours and their minimum."""
+    ax, (first, second) = chart.ax, plane.axes
+    if len(levels := _levels(plane.cost)):
         shades = colormaps["Blues"](np.linspace(0.42, 0.02, len(levels) + 1))
         edges = [np.nanmin(plane.cost) - abs(levels[0]), *levels, np.inf]
         ax.contourf(first, second, plane.cost.T, edges, colors=shades)
         rings = ax.contour(first, second, plane.cost.T, levels, colors=RINGS, linewidths=0.6)
-        digits = 2 + int(np.log10(1 + np.abs(levels).max() / (np.ptp(levels) or 1)))
-        ax.clabel(
-            rings, levels[2::2], fmt=lambda value: number(value, digits + 1), fontsize=7.5, colors=MUTED
-        )
+        digits = 3 + int(np.log10(1 + np.abs(levels).max() / (np.ptp(levels) or 1)))
+        ax.clabel(rings, levels[2::2], fmt=lambda value: number(value, digits), fontsize=7.5, colors=MUTED)
     ax.set(xlim=first[[0, -1]], ylim=second[[0, -1]])
-    star = ax.plot(*plane.minimum, "*", color=GOLD, mec="#333", mew=0.7, markersize=13, zorder=4.5)[0]
-    if all(min(axis) <= at <= max(axis) for axis, at in zip(plane.axes, plane.minimum, strict=True)):
-        return [(star, "minimum")]
-    return [(star, f"minimum, out of view at ({', '.join(number(at, 3) for at in plane.minimum)})")]
+    label = "minimum"
+    if not all(min(axis) <= at <= max(axis) for axis, at in zip(plane.axes, plane.minimum, strict=True)):
+        label += f", out of view at ({', '.join(number(at, 3) for at in plane.minimum)})"
+    chart.plot(*plane.minimum, "*", color=GOLD, mec="#333", mew=0.7, markersize=13, zorder=4.5, label=label)
 
 
-def _trail(ax: Axes, path: Floats, **style: object) -> Line2D:
+def _levels(cost: Floats, count: int = 10) -> Floats:
+    """Round numbers whose contours are about evenly spaced, whatever the shape of the loss."""
+    finite = cost[np.isfinite(cost)]
+    if not len(finite) or not np.ptp(finite) > 1e-12 * np.abs(finite).max():
+        return np.empty(0)
+    levels = np.unique(np.quantile(finite, np.linspace(0, 1, count + 2)[1:-1] ** 2))
+    unit = 10 ** np.floor(np.log10(np.maximum(np.diff(levels, prepend=finite.min()), 1e-300) / 2))
+    levels = np.unique(np.round(levels / unit) * unit)
+    return np.asarray(levels[(levels > finite.min()) & (levels < finite.max())])
+
+
+def _trail(chart: Chart, path: Floats, start_label: str = "", **style: Any) -> Line2D:
+    """A path, with a square at its start."""
     style = {"marker": "o" if len(path) <= 300 else "", "markersize": 3} | style | {"linewidth": 1.2}
-    return ax.plot(*_visible(ax, path).T, **style)[0]  # type: ignore[arg-type]
-
-
-def _start(ax: Axes, path: Floats) -> Line2D:
-    return ax.plot(*path[0], "s", color="white", mec="#333", markersize=6, zorder=4.2)[0]
+    trail = chart.plot(*_visible(chart.ax, path).T, **style)
+    chart.plot(*path[0], "s", color="white", mec="#333", markersize=6, zorder=4.2, label=start_label)
+    return trail
 
 
 def _visible(ax: Axes, path: Floats) -> Floats:
@@ -160,5 +162,6 @@ def _visible(ax: Axes, path: Floats) -> Floats:
     return np.where(near[:, None], path, np.nan)
 
 
-def _title(fit: Fit) -> str:
-    return f"Contours of the mean loss ({fit.loss.name})"
+def _finish(chart: Chart, fit: Fit, plane: Plane, legend: Place = "above") -> Axes:
+    chart.notes += plane.notes
+    return chart.finish(f"Contours of the {curves.mean_loss(fit.loss)}", *plane.labels, legend)
