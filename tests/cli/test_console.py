@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -57,6 +58,17 @@ def test_a_full_disk_behind_the_result_is_an_error_that_keeps_the_model():
     assert done.returncode == 1
     assert done.stderr.strip().endswith(b"No space left on device")
     assert Path("new.json").exists()
+
+
+@posix
+@pytest.mark.parametrize(
+    "rest", ["train.csv --target z", "train.csv --target y --solver gd --step 9", "- --target y <&-"]
+)
+def test_a_closed_pipe_or_input_does_not_hide_a_failure(closed_pipe, rest):
+    command = f"{shlex.join(COMMAND)} fit {rest}"
+    done = subprocess.run(command, shell=True, stdout=closed_pipe, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith(b"Error: ")
 
 
 def test_what_the_console_cannot_show_is_spelt_out():

@@ -1,7 +1,9 @@
 import html
 import re
 import shlex
+import sys
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -18,7 +20,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+    with mock.patch.object(sys, "argv", ["steadfit", *arguments]):
+        return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
 def test_the_command_in_the_report_makes_the_same_report():

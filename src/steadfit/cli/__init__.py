@@ -1,5 +1,6 @@
 """The command line: one thin file for each command, which imports its heavy parts only when it runs."""
 
+import io
 import pkgutil
 import signal
 import sys
@@ -25,6 +26,7 @@ for module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Exit with 0 when done, 1 for bad data or no converged fit, and 2 for wrong usage."""
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # one that is closed reads as empty
     sys.stdout, sys.stderr = Tolerant(sys.stdout, BrokenPipeError), Tolerant(sys.stderr, OSError)
     for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(stop) is signal.SIG_DFL:  # not under nohup

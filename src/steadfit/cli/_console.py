@@ -20,7 +20,8 @@ class Tolerant:
 
     def write(self, text: str) -> int:
         try:
-            self.stream.write(text)
+            if text != "":  # Typer tries a stream with this, and would swallow the failure
+                self.stream.write(text)
             self.stream.flush()
         except OSError as error:
             # What is left in the buffer would fail again at exit.

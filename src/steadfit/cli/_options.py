@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+import steadfit as sf
 from steadfit.cli._console import remark, show_notes
 from steadfit.core.files import check_folder
 
@@ -33,9 +34,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the whole result as 
 def draw(result: Any, folder: str | None) -> None:
     """Write the pictures that --plots asks for."""
     if folder is not None:
-        from steadfit.present.plots import write
-
-        for path in write(result, folder):
+        for path in sf.plots.write(result, folder):
             remark(f"Wrote {path}.")
 
 
@@ -77,15 +76,28 @@ READING = [
 ]
 
 
-def with_options(name: str, parameters: list[inspect.Parameter]) -> Callable[[Command], Command]:
-    """Add a set of options to a command, which gets those that were given as the dict `name`."""
+def with_options(
+    name: str, shared: list[inspect.Parameter], build: Callable[..., Any] | None = None, leading: int = 0
+) -> Callable[[Command], Command]:
+    """Show Typer the `shared` options in place of the command's parameter `name`.
+
+    The command gets those that were given as a dict, or what `build` makes of that and its own options.
+    In the help, the first `leading` of them come before its own.
+    """
 
     def add(command: Command) -> Command:
+        @functools.wraps(command)
         def run(**options: Any) -> None:
-            options[name] = _take(options, parameters)
+            given = {each.name: value for each in shared if (value := options.pop(each.name)) is not None}
+            options[name] = build(given, options) if build else given
             command(**options)
 
-        return _with_parameters(run, command, name, [], parameters)
+        own = inspect.signature(command).parameters.values()
+        kept = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name != name]
+        parameters = [*shared[:leading], *kept, *shared[leading:]]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
 
     return add
 
@@ -95,49 +107,20 @@ def with_dataset(command: Command) -> Command:
 
     If `dataset` defaults to None, FILE may be left out. A `groups` or `time` option fills `Block.extras`.
     """
-
-    def run(file: str | None, **options: Any) -> None:
-        reading = _take(options, _COLUMNS + READING)
-        if file is None and reading:
-            raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
-        roles = {"group": options.get("groups"), "time": options.get("time")}
-        reading["extras"] = {role: name for role, name in roles.items() if name}
-        command(dataset=None if file is None else _load(file, reading), **options)
-
-    default = inspect.signature(command).parameters["dataset"].default
-    file = inspect.Parameter(
-        "file", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[str | None, FILE]
-    )
-    return _with_parameters(run, command, "dataset", [file, *_COLUMNS[:3]], _COLUMNS[3:] + READING)
+    dataset = inspect.signature(command).parameters["dataset"]
+    file = dataset.replace(name="file", kind=dataset.KEYWORD_ONLY, annotation=Annotated[str | None, FILE])
+    return with_options("dataset", [file, *_COLUMNS, *READING], _load, leading=4)(command)
 
 
-def _load(file: str, options: dict[str, Any]) -> Any:
+def _load(reading: dict[str, Any], options: dict[str, Any]) -> Any:
     from steadfit.data.dataset import as_dataset
 
-    dataset = as_dataset(file, **options)
+    if "file" not in reading:
+        if reading:
+            raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
+        return None
+    roles = {"group": options.get("groups"), "time": options.get("time")}
+    extras = {role: column for role, column in roles.items() if column}
+    dataset = as_dataset(reading.pop("file"), extras=extras, **reading)
     show_notes(dataset.notes)
     return dataset
-
-
-def _take(options: dict[str, Any], parameters: list[inspect.Parameter]) -> dict[str, Any]:
-    return {p.name: value for p in parameters if (value := options.pop(p.name)) is not None}
-
-
-def _with_parameters(
-    run: Command,
-    command: Command,
-    given: str,
-    before: list[inspect.Parameter],
-    after: list[inspect.Parameter],
-) -> Command:
-    """Show Typer the command's own parameters, less the one that `run` supplies, among the shared ones."""
-    own = [
-        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for each in inspect.signature(command).parameters.values()
-        if each.name != given
-    ]
-    parameters = [*before, *own, *after]
-    wrapped: Any = functools.wraps(command)(run)
-    wrapped.__signature__ = inspect.Signature(parameters)
-    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run

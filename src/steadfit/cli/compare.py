@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+import steadfit as sf
 from steadfit.cli._console import remark, show_json
 from steadfit.cli._options import AsJson, Plots, draw, option, with_dataset
-from steadfit.core.files import atomic_write, check_output
+from steadfit.core.files import check_output, write_file
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
@@ -27,16 +28,13 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
-    from steadfit.analysis.comparison import compare
-
     if latex is not None:
         check_output(latex, dataset.sources)
-    result = compare(
+    result = sf.compare(
         dataset, loss=loss, folds=folds, groups=groups, time=time, max_k=max_k, max_rows=max_rows, seed=seed
     )
     if latex is not None:
-        with atomic_write(latex, dataset.sources) as scratch:
-            scratch.write_text(result.latex() + "\n", encoding="utf-8")
+        write_file(latex, f"{result.latex()}\n".encode(), dataset.sources)
         remark(f"Wrote the table to {latex}.")
     draw(result, plots)
     if as_json:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import steadfit as sf
 from steadfit.cli._console import show_json
-from steadfit.cli._options import AsJson, Plots, draw, with_dataset
+from steadfit.cli._options import AsJson, Plots, draw, option, with_dataset
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
@@ -14,17 +15,13 @@ if TYPE_CHECKING:
 @with_dataset
 def command(
     dataset: "Dataset",
-    loss: Annotated[
-        str, typer.Option(metavar="NAME", help="For the fits with and without suspects.")
-    ] = "mse",
+    loss: Annotated[str, option("NAME", "For the fits with and without suspects. Default: mse.")] = "mse",
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many suspects to list.")] = 20,
     plots: Plots = None,
     as_json: AsJson = False,
 ) -> None:
     """Name the cells that look wrong, and their likely causes."""
-    from steadfit.analysis.suspects import outliers
-
-    found = outliers(dataset, loss=loss)
+    found = sf.outliers(dataset, loss=loss)
     draw(found, plots)
     if as_json:
         show_json(found.to_dict(), dataset.notes, indent=None)

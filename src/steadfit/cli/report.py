@@ -1,6 +1,7 @@
 """`steadfit report`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from steadfit.cli._console import remark
 from steadfit.cli._options import option, with_dataset
+from steadfit.core.files import check_output
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
@@ -15,10 +17,9 @@ if TYPE_CHECKING:
 
 def _checked(path: Path) -> Path:
     """Runs before the table is read, which may take long."""
-    from steadfit.present.reporting.formats import writer
+    from steadfit.present.reporting.formats import check_path
 
-    writer(path)
-    return path
+    return check_path(path)
 
 
 Output = Annotated[
@@ -29,7 +30,6 @@ Output = Annotated[
 
 @with_dataset
 def command(
-    context: typer.Context,
     dataset: "Dataset",
     output: Output = Path("report.html"),
     title: Annotated[str | None, option("TEXT", "The report's heading.")] = None,
@@ -40,21 +40,9 @@ def command(
     """Write a report: findings in plain words, then the fits, suspects, models and pictures."""
     from steadfit.analysis.study import Study
     from steadfit.present.reporting import compose
-    from steadfit.present.reporting.formats import writer
 
-    write = writer(output, dataset.sources)
-    report = compose(Study.of(dataset, loss, groups, time), _command_line(context), title)
-    write(report)
+    check_output(output, dataset.sources)
+    report = compose(Study.of(dataset, loss, groups, time), shlex.join(["steadfit", *sys.argv[1:]]), title)
+    report.save(output)
     print(report.summary(), end="\n\n")
     remark(f"Wrote {output}.")
-
-
-def _command_line(context: typer.Context) -> str:
-    words = ["steadfit", "report"]
-    for parameter in context.command.params:
-        value = context.params[str(parameter.name)]
-        if isinstance(value, bool):
-            words += parameter.opts if value else parameter.secondary_opts
-        elif value is not None:
-            words += [parameter.opts[0]] * (parameter.param_type_name == "option") + [str(value)]
-    return shlex.join(words)

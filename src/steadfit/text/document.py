@@ -1,7 +1,7 @@
 """The parts of a report or of a notebook's output. All their text is plain: each format escapes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -42,9 +42,9 @@ class Section:
 
     title: str
     paragraphs: Sequence[str] = ()
-    points: Sequence[str] = ()
+    points: list[str] = field(default_factory=list)
     tables: Sequence[TextTable] = ()
-    pictures: Sequence[Picture] = ()
+    pictures: list[Picture] = field(default_factory=list)
     code: str = ""
 
 

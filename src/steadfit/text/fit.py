@@ -19,12 +19,13 @@ from steadfit.core.wording import (
 from steadfit.data.dataset import Encoding
 from steadfit.inference.uncertainty import Errors, Goodness
 from steadfit.losses import Loss, settings_of
-from steadfit.text.document import Cell, Section, TextTable, cut_note
+from steadfit.text.document import Cell, Section, TextTable
 from steadfit.text.html import html_fragment
 from steadfit.text.plain import aligned
 
 REPR_TERMS, MOST_ALIASED = 6, 20
-MOST_TERMS = 200  # in a table of a notebook or a report
+MOST_PRINTED, MOST_TERMS = 1_000, 200  # terms in a terminal, and in a table of a notebook or a report
+FIRST_LEVELS = 20  # of each category, where there are more terms than that
 
 
 @dataclass(frozen=True)
@@ -71,21 +72,23 @@ class FitText:
         method = self.errors
         if not isinstance(method, str):
             method = f"Standard errors: {method.method}; degrees of freedom: {method.df:,}."
-        closing = "\n".join(map(printable, [f"{quality}.", method, self._outcome, *self.cautions]))
-        return f"{printable(self.title)}\n\n{self._plain_table(level)}\n\n{closing}"
+        shown, cut = shown_terms(self.encoding, MOST_PRINTED)
+        closing = filter(None, [cut, f"{quality}.", method, self._outcome, *self.cautions])
+        table = self._plain_table(shown if self.has_intercept else shown[1:], level)
+        return "\n".join([printable(self.title), "", table, "", *map(printable, closing)])
 
     def html(self) -> str:
         return html_fragment(Section(self.title, [self._outcome], self.cautions, [self._notebook_table()]))
 
-    def estimates(self) -> list[Cell]:
-        """The first coefficients, each with its 95% interval below it."""
+    def estimates(self, shown: list[int]) -> list[Cell]:
+        """The coefficients at these positions, each with its 95% interval below it."""
         margins = np.full(len(self.beta), np.nan)
         if not isinstance(self.errors, str):
             margins = self.errors.interval()[1] - self.beta
-        names, aliased = [None, *self.encoding.names[:MOST_TERMS]], set(self.aliased)
+        names, aliased = [None, *self.encoding.names], set(self.aliased)
         return [
-            Cell(estimate(value, margin), "aliased" if name in aliased else interval(value, margin))
-            for name, value, margin in zip(names, self.beta, margins, strict=False)
+            Cell(estimate(value, margin), "aliased" if names[j] in aliased else interval(value, margin))
+            for j, value, margin in zip(shown, self.beta[shown], margins[shown], strict=True)
         ]
 
     @property
@@ -97,38 +100,45 @@ class FitText:
         r2 = "R²" if self.has_intercept else "R² about zero"
         return {"RMSE": self.goodness.rmse, r2: self.goodness.r2} if self.goodness else {}
 
-    def _plain_table(self, level: float) -> str:
-        names, errors = ["(intercept)", *self.encoding.names], self.errors
-        columns = {"": names, "coefficient": [f"{value:.7g}" for value in self.beta]}
+    def _plain_table(self, shown: list[int], level: float) -> str:
+        names, errors, aliased = ["(intercept)", *self.encoding.names], self.errors, set(self.aliased)
+        heading, rows = ["", "coefficient"], [[names[j], f"{self.beta[j]:.7g}"] for j in shown]
         if not isinstance(errors, str):
-            lower, upper = errors.interval(level)
-            aliased = set(self.aliased)
-            columns["std. error"] = [
-                general(error, 4) or "aliased" * (name in aliased)
-                for name, error in zip(names, errors.stderr, strict=True)
-            ]
-            columns[f"{100 * level:g}% from"] = list(map(general, lower))
-            columns["to"] = list(map(general, upper))
-            columns["p-value"] = ["<1e-16" if p < 1e-16 else general(p, 2) for p in errors.p_values]
-        rows = list(zip(*columns.values(), strict=True))
-        return aligned([list(columns), *(rows if self.has_intercept else rows[1:])])
+            heading += ["std. error", f"{100 * level:g}% from", "to", "p-value"]
+            figures = np.column_stack([errors.stderr, *errors.interval(level), errors.p_values])
+            for row, (error, lower, upper, p) in zip(rows, figures[shown], strict=True):
+                row += ["aliased" if row[0] in aliased else general(error, 4), general(lower), general(upper)]
+                row += ["<1e-16" if p < 1e-16 else general(p, 2)]
+        return aligned([heading, *rows])
 
     def _notebook_table(self) -> TextTable:
         labels, errors = term_labels(self.encoding), self.errors
-        rows = [[label, *cell, "", ""] for label, cell in zip(labels, self.estimates(), strict=False)]
+        shown, cut = shown_terms(self.encoding, MOST_TERMS, MOST_TERMS)
+        rows = [[labels[j], *cell, "", ""] for j, cell in zip(shown, self.estimates(shown), strict=True)]
         if not isinstance(errors, str):
-            for row, error, p in zip(rows, errors.stderr, errors.p_values, strict=False):
+            for row, error, p in zip(rows, errors.stderr[shown], errors.p_values[shown], strict=True):
                 row[3] = "" if np.isnan(error) else significant(error)
                 row[4] = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
         quality = ", ".join(f"{name} {significant(value, 4)}" for name, value in self._quality.items())
+        method = errors if isinstance(errors, str) else f"Standard errors: {errors.method}."
         heading = ["Term", "Coefficient", "95% interval", "Std. error", "p-value"]
-        return TextTable.of(
-            [heading, *(rows if self.has_intercept else rows[1:])],
-            "lrrrr",
-            quality and f"{quality}.",
-            errors if isinstance(errors, str) else f"Standard errors: {errors.method}.",
-            cut_note(MOST_TERMS, len(self.encoding.names), "first", "terms"),
-        )
+        rows = rows if self.has_intercept else rows[1:]
+        return TextTable.of([heading, *rows], "lrrrr", quality and f"{quality}.", method, cut)
+
+
+def shown_terms(encoding: Encoding, room: int, most: int | None = None) -> tuple[list[int], str]:
+    """The positions in `beta` that a table shows, and a note if they are not all.
+
+    With more terms than there is `room` for, each category is cut short, so that it hides no other column.
+    """
+    total, columns = len(encoding.names), list[int]()
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        is_cut = total > room and term.field.kind == "category"
+        columns += range(span.start, span.stop)[: FIRST_LEVELS if is_cut else None]
+    shown = columns[:most]
+    levels = f", with up to {FIRST_LEVELS} levels of a category" if len(columns) < total else ""
+    note = f"These are {len(shown):,} of the {total:,} terms{levels}. `steadfit fit --json` lists all."
+    return [0, *(j + 1 for j in shown)], note if len(shown) < total else ""
 
 
 def loss_label(loss: Loss) -> str:

@@ -13,7 +13,7 @@ from steadfit.core.wording import counted, joined, printable, shortened
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
 from steadfit.present.reporting.findings import findings
-from steadfit.present.reporting.formats import writer
+from steadfit.present.reporting.formats import check_path, write
 from steadfit.present.reporting.sections import sections
 from steadfit.text.document import Document, Section
 from steadfit.text.html import html_fragment
@@ -24,7 +24,7 @@ ONE_A_ROW = ("data", "target", "weights", "groups", "time")
 class Report(Document):
     def save(self, path: StrPath) -> None:
         """Write the report as .html, .tex or .pdf, without working it out again."""
-        writer(path, self.sources)(self)
+        write(self, path)
 
     def summary(self) -> str:
         """The findings as plain text."""
@@ -56,7 +56,7 @@ def report(
     The result prints its findings, and its `save` writes it again in any format.
     """
     if path is not None:
-        writer(path)
+        check_path(path)
     options = {"features": features, "weights": weights, "loss": loss, "groups": groups, "time": time}
     command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
     labels = {"group": groups, "time": time}
@@ -67,17 +67,19 @@ def report(
         groups = as_labels(groups, data, "group")
     if not isinstance(time, str | None):
         time = as_labels(time, data, "time")
-    write = None if path is None else writer(path, dataset.sources)
+    if path is not None:
+        check_path(path, dataset.sources)
     result = compose(Study.of(dataset, loss, groups, time), command, title)
-    if write is not None:
-        write(result)
+    if path is not None:
+        result.save(path)
     return result
 
 
-def compose(study: Study, command: str, title: str | None = None, origin: str | None = None) -> Report:
+def compose(study: Study, command: str, title: str | None = None, origin: str = "") -> Report:
     """`command` makes the same report again, and `origin` says where data that is in no file came from."""
     inputs, sources = study.dataset.encoding.inputs, study.dataset.sources
-    origin = origin or (sources and joined([Path(source).name for source in sources], most=3)) or ""
+    if sources:
+        origin = joined([Path(source).name for source in sources], most=3)
     facts = [origin, counted(study.n_rows, "row"), counted(len(inputs), "feature")]
     words = f"Made with Steadfit {version('steadfit')}. The same table gives the same figures."
     return Report(

@@ -54,19 +54,19 @@ def _features(study: Study) -> Section:
         return Section("The effects of the features cannot be told from chance", [reason])
     clear = [effect for effect in effects if effect.clear]
     unclear = [effect.column.name for effect in effects if not effect.clear]
-    allowing = ", allowing for the number of terms tried" * (fit.rank > 2)
+    allowing = ", allowing for the number of terms tried" if fit.rank > 2 else ""
     doubts = [f"Chance could explain the linear effect of {_names(unclear)}{allowing}."] if unclear else []
     if not clear:
         return Section("No feature has a clear linear effect", doubts)
     points = [effect_words(effect) for effect in clear[:MOST_EFFECTS]]
     if smaller := [effect.column.name for effect in clear[MOST_EFFECTS:]]:
         points.append(f"Smaller, but clear: {_names(smaller)}.")
-    held = ", with the other features held fixed, largest first" * (len(effects) > 1)
+    held = ", with the other features held fixed, largest first" if len(effects) > 1 else ""
     words = (
         f"How {named(study.target)} differs under the {fit.loss.name} fit{held}. "
         "These are associations in this table, and need not be causes."
     )
-    title = f"{named(clear[0].column.name)} matters{' most' * (len(clear) > 1)}"
+    title = f"{named(clear[0].column.name)} matters{' most' if len(clear) > 1 else ''}"
     return Section(title, [words], points + doubts)
 
 

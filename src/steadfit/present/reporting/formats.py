@@ -6,7 +6,6 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from jinja2 import PackageLoader
 from matplotlib.font_manager import findfont
 
 from steadfit.core.errors import UsageError
-from steadfit.core.files import StrPath, atomic_write, check_output, make_folder
+from steadfit.core.files import StrPath, check_output, make_folder, write_file
 from steadfit.core.wording import install_hint, printable
 from steadfit.present.fonts import font_with
 from steadfit.text import latex
@@ -29,37 +28,40 @@ LONG_WORD = re.compile(r"\S{25,}")
 LINE = 100  # characters across a printed table
 
 
-def writer(path: StrPath, inputs: Iterable[StrPath] = ()) -> Callable[[Document], None]:
-    """What writes a report to `path`. A path that cannot take one is refused now, before the work."""
-    path, writers = Path(path), {".html": _html, ".htm": _html, ".tex": _tex, ".pdf": _pdf}
-    if (write := writers.get(path.suffix.lower())) is None:
+def check_path(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
+    """Refuse a path that cannot take a report. Call it before long work."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".html", ".htm", ".tex", ".pdf"):
         raise UsageError(f"The report's name must end in .html, .tex or .pdf, and {path} does not.")
-    if write is _pdf and find_spec("typst") is None:
+    if suffix == ".pdf" and find_spec("typst") is None:
         raise UsageError(f"A PDF report needs Typst: {install_hint('pdf')}. Or write .html or .tex.")
-    return partial(write, check_output(path, inputs))
+    return check_output(path, inputs)
 
 
-def figure_folder(path: Path) -> Path:
-    """A folder of each report's own, under a name that TeX can read."""
+def write(report: Document, path: StrPath) -> None:
+    path = check_path(path, report.sources)
+    match path.suffix.lower():
+        case ".tex":
+            content = _tex(report, path)
+        case ".pdf":
+            content = _pdf(report)
+        case _:
+            content = templates().get_template("report.html").render(report=report).encode()
+    write_file(path, content, report.sources)
+
+
+def _tex(report: Document, path: Path) -> bytes:
+    """Also writes the pictures, into a folder of each report's own, under a name that TeX can read."""
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", path.stem)
     mark = f"_{zlib.crc32(bytes(path.name, 'utf-8', 'replace')):08x}" if stem != path.stem else ""
-    return path.with_name(f"{stem}{mark}_figures")
-
-
-def _html(path: Path, report: Document) -> None:
-    _write(path, templates().get_template("report.html").render(report=report).encode(), report)
-
-
-def _tex(path: Path, report: Document) -> None:
-    folder = figure_folder(path)
-    source = _typeset("report.tex", report, latex.can_print, _tex_text, folder=folder.name)
+    folder = path.with_name(f"{stem}{mark}_figures")
     make_folder(folder)
     for picture in report.pictures:
-        _write(folder / f"{picture.name}.png", picture.png, report)
-    _write(path, source.encode(), report)
+        write_file(folder / f"{picture.name}.png", picture.png, report.sources)
+    return _typeset("report.tex", report, latex.can_print, _tex_text, folder=folder.name).encode()
 
 
-def _pdf(path: Path, report: Document) -> None:
+def _pdf(report: Document) -> bytes:
     import typst
 
     # DejaVu comes with Matplotlib, and backs up Typst's own fonts. Others are added as characters need them.
@@ -77,13 +79,7 @@ def _pdf(path: Path, report: Document) -> None:
         for picture in report.pictures:
             Path(folder, f"{picture.name}.png").write_bytes(picture.png)
         (main := Path(folder, "report.typ")).write_text(source, encoding="utf-8")
-        pdf = typst.compile(str(main), font_paths=[folder], ignore_system_fonts=True)
-    _write(path, pdf, report)
-
-
-def _write(path: Path, content: bytes, report: Document) -> None:
-    with atomic_write(path, report.sources) as scratch:
-        scratch.write_bytes(content)
+        return typst.compile(str(main), font_paths=[folder], ignore_system_fonts=True)
 
 
 class _Source(str):
@@ -113,9 +109,8 @@ def _typeset(
         keep_trailing_newline=True,
     )
     environment.filters["source"] = _Source
-    return environment.get_template(name).render(
-        report=report, widths=_widths, lacking=lacking, respelt=RESPELT, **values
-    )
+    template = environment.get_template(name)
+    return template.render(report=report, widths=_widths, lacking=lacking, respelt=RESPELT, **values)
 
 
 def _tex_text(text: str) -> str:
@@ -135,9 +130,8 @@ def _widths(table: TextTable) -> list[float]:
     needs = []
     for j, (heading, side) in enumerate(zip(table.heading, table.align, strict=True)):
         longest = max(max(len(row[j].text), 0.85 * len(row[j].detail)) for row in table.rows)
-        needs.append(
-            3 + max(min(longest, 40 if side == "l" else 24), *(1.2 * len(word) for word in heading.split()))
-        )
+        bold_word = 1.2 * max(map(len, heading.split()))
+        needs.append(3 + max(min(longest, 40 if side == "l" else 24), bold_word))
     numbers = sum(need for need, side in zip(needs, table.align, strict=True) if side == "r")
     squeeze = min(1.0, max(LINE - numbers, 27) / (sum(needs) - numbers))
     needs = [need * (squeeze if side == "l" else 1) for need, side in zip(needs, table.align, strict=True)]

@@ -26,8 +26,10 @@ def recommendation(study: Study) -> Section:
     accuracy = f"{unseen}, it {miss}, {against}"
     if choice.mae <= EXACT * result["mean"].mae:
         accuracy = f"It predicts {target} exactly, on rows that it had not seen.{sampled}"
-    title = f"Use {_in_words(choice)}" + ", a linear model that resists wild values" * (choice.name in ROBUST)
-    return Section(title, [" ".join([accuracy, *cleaned]), _rivals(study, result, choice)])
+    why = ", a linear model that resists wild values" if choice.name in ROBUST else ""
+    return Section(
+        f"Use {_in_words(choice)}{why}", [" ".join([accuracy, *cleaned]), _rivals(study, result, choice)]
+    )
 
 
 def _cleaned(clean: Comparison) -> str:
@@ -53,7 +55,7 @@ def _rivals(study: Study, result: Comparison, choice: Entry) -> str:
 
 
 def _sampled(result: Comparison) -> str:
-    return f" That is on a sample of {result.n_rows:,} rows." * (result.n_rows < result.n_total)
+    return f" That is on a sample of {result.n_rows:,} rows." if result.n_rows < result.n_total else ""
 
 
 def _in_words(entry: Entry) -> str:

@@ -2,8 +2,7 @@
 
 import io
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from PIL import Image
 
@@ -13,6 +12,7 @@ from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
 from steadfit.present import plots
+from steadfit.present.plots.canvas import in_256_colours
 from steadfit.present.reporting import tables
 from steadfit.present.reporting.findings import effect_words
 from steadfit.text.document import Picture, Section
@@ -20,15 +20,6 @@ from steadfit.text.document import Picture, Section
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
 HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML
 MOST_PANELS, MOST_NOTES = 6, 40
-
-
-class Drawing(NamedTuple):
-    """A picture yet to be drawn."""
-
-    name: str
-    subject: str
-    caption: str
-    draw: Callable[..., Any]  # takes `ax`
 
 
 def sections(study: Study) -> list[Section]:
@@ -49,9 +40,10 @@ def _data(study: Study) -> Section:
             " The coefficients and the search for suspects use every row. The order of the features and "
             f"the suspects' effect on predictions come from a sample of {study.sample.n:,}."
         )
-    more = [f"There are {len(notes) - MOST_NOTES:,} more notes."] * (len(notes) > MOST_NOTES)
-    table = tables.columns(study.least_squares)
-    return Section("What was read", [words], [*notes[:MOST_NOTES], *more], [table])
+    points = list(notes[:MOST_NOTES])
+    if len(notes) > MOST_NOTES:
+        points.append(f"There are {len(notes) - MOST_NOTES:,} more notes.")
+    return Section("What was read", [words], points, [tables.columns(study.least_squares)])
 
 
 def _coefficients(study: Study) -> Section:
@@ -73,26 +65,21 @@ def _lines(study: Study) -> Section:
     title = "Partial effects" if several else "Fitted lines"
     if not study.effects:
         return Section(title, ["No feature varies, so there is no line to draw."])
-    fits = {study.lead.loss.name: study.lead} | study.fits  # the first gets the solid line
-    drawings = [
-        Drawing(
-            f"effect_{i}" if several else "fitted_lines",
-            named(effect.column.name),
-            effect_words(effect),
-            partial(plots.lines, fits, effect.column.name, study.outliers),
-        )
-        for i, effect in enumerate(study.effects[:MOST_PANELS], 1)
-    ]
     words = "The rows, with the fit under each loss."
     if several:
         words = (
             f"Each picture shows {named(study.target)} against one feature, once the part that the others "
             "explain is taken out. Points that bend away from a line show what a linear model misses."
         )
-    if len(study.effects) > len(drawings):
-        words += f" These are the {len(drawings)} largest effects of {len(study.effects):,}."
-    words += f" The captions give the {study.lead.loss.name} fit." * several
-    return _illustrated(title, [words], drawings)
+        if len(study.effects) > MOST_PANELS:
+            words += f" These are the {MOST_PANELS} largest effects of {len(study.effects):,}."
+        words += f" The captions give the {study.lead.loss.name} fit."
+    section = Section(title, [words])
+    fits = {study.lead.loss.name: study.lead} | study.fits  # the first gets the solid line
+    for i, effect in enumerate(study.effects[:MOST_PANELS], 1):
+        name, column = f"effect_{i}" if several else "fitted_lines", effect.column.name
+        _draw(section, name, named(column), effect_words(effect), plots.lines, fits, column, study.outliers)
+    return section
 
 
 def _suspects(study: Study) -> Section:
@@ -113,14 +100,13 @@ def _residuals(study: Study) -> Section:
     lead = study.lead
     words = f"A residual is the actual value less the prediction. These are of the {lead.loss.name} fit"
     if not study.constant:
-        words += f", whose R² is {significant(lead.r2)}" + ", counting the suspects" * bool(study.outliers)
-    band = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
-    tails = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
-    drawings = [
-        Drawing("residuals", "the residuals", band, partial(plots.residuals, lead)),
-        Drawing("qq", "their quantiles", tails, partial(plots.qq, lead)),
-    ]
-    return _illustrated("Residuals", [f"{words}."], drawings)
+        words += f", whose R² is {significant(lead.r2)}{', counting the suspects' if study.outliers else ''}"
+    section = Section("Residuals", [f"{words}."])
+    caption = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
+    _draw(section, "residuals", "the residuals", caption, plots.residuals, lead)
+    caption = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
+    _draw(section, "qq", "their quantiles", caption, plots.qq, lead)
+    return section
 
 
 def _models(study: Study) -> Section:
@@ -132,9 +118,8 @@ def _models(study: Study) -> Section:
         "tuned and fitted without the rows that it then predicted. Training loss flatters a flexible model "
         "such as k-NN, so go by the held-out figures. Lower is better."
     )
-    return Section(
-        title, [words, result.verdict], tables=[result.text_table(choose(result, study.best_linear).name)]
-    )
+    table = result.text_table(marked=choose(result, study.best_linear).name)
+    return Section(title, [words, result.verdict], tables=[table])
 
 
 def _tuning(study: Study) -> Section:
@@ -148,38 +133,27 @@ def _tuning(study: Study) -> Section:
         words += f" Both ran on a sample of {result.n_rows:,} of the {result.n_total:,} rows."
     if (slower := slowed(result)) is not result:
         words += " The tuned step lands on the minimum at once, so the pictures take a quarter of it."
-    curve = "Descent's training loss after each step. The dashed level is that of k-NN."
+    section = Section(title, [words, *(note for note in result.notes if " was left out: " in note)])
+    caption = "Descent's training loss after each step. The dashed level is that of k-NN."
     if any(entry.hyperparameters.get("momentum") for entry in result.entries):
-        curve += " Momentum makes the loss swing on its way down."
-    by_k = f"k is chosen where the held-out {result.judge.name} is least."
-    path = "The cost over two coefficients, and the path that descent took."
-    drawings = [
-        Drawing("learning_curve", "the learning curve", curve, partial(plots.learning_curve, slower)),
-        Drawing("loss_by_k", "the loss by k", by_k, partial(plots.loss_by_k, result)),
-        Drawing("contours", "the cost", path, partial(plots.contours, slower)),
-    ]
-    if not any(entry.kind == "knn" for entry in result.entries):
-        del drawings[1]
-    return _illustrated(
-        title, [words, *(note for note in result.notes if " was left out: " in note)], drawings
-    )
+        caption += " Momentum makes the loss swing on its way down."
+    _draw(section, "learning_curve", "the learning curve", caption, plots.learning_curve, slower)
+    if any(entry.kind == "knn" for entry in result.entries):
+        caption = f"k is chosen where the held-out {result.judge.name} is least."
+        _draw(section, "loss_by_k", "the loss by k", caption, plots.loss_by_k, result)
+    caption = "The cost over two coefficients, and the path that descent took."
+    _draw(section, "contours", "the cost", caption, plots.contours, slower)
+    return section
 
 
-def _illustrated(title: str, paragraphs: list[str], drawings: list[Drawing]) -> Section:
-    pictures, missing = [], []
-    for drawing in drawings:
-        try:
-            png = plots.render(drawing.draw(ax=plots.new_axes(*PANEL)), dpi=DPI)
-            pictures.append(
-                Picture(drawing.name, drawing.caption, _lighter(png) if len(png) > HEAVY else png)
-            )
-        except DataError as reason:
-            missing.append(f"There is no picture of {drawing.subject}. {reason}")
-    return Section(title, paragraphs, missing, pictures=pictures)
-
-
-def _lighter(png: bytes) -> bytes:
-    """With 256 colours, a cloud of points takes a third of the bytes."""
-    out = io.BytesIO()
-    Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(out, "png")
-    return out.getvalue()
+def _draw(section: Section, name: str, what: str, caption: str, plot: Callable[..., Any], *of: Any) -> None:
+    """Add the picture `plot(*of)` to the section, or else the reason why there is none."""
+    try:
+        png = plots.render(plot(*of, ax=plots.new_axes(*PANEL)), dpi=DPI)
+    except DataError as reason:
+        section.points.append(f"There is no picture of {what}. {reason}")
+        return
+    if len(png) > HEAVY:  # with 256 colours, a cloud of points takes a third of the bytes
+        in_256_colours(Image.open(io.BytesIO(png))).save(lighter := io.BytesIO(), "png")
+        png = lighter.getvalue()
+    section.pictures.append(Picture(name, caption, png))

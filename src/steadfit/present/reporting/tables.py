@@ -9,7 +9,7 @@ from steadfit.core.wording import counted, date_text, estimate, named, shortened
 from steadfit.models.linear import Fit
 from steadfit.rows import Block
 from steadfit.text.document import Cell, TextTable, cut_note
-from steadfit.text.fit import MOST_TERMS, term_labels
+from steadfit.text.fit import MOST_TERMS, shown_terms, term_labels
 
 
 def columns(fit: Fit) -> TextTable:
@@ -42,13 +42,13 @@ def columns(fit: Fit) -> TextTable:
 def coefficients(fits: Mapping[str, Fit]) -> TextTable:
     """One column for each fit, with the 95% interval below each coefficient."""
     encoding, texts = next(iter(fits.values())).encoding, {name: fit.text() for name, fit in fits.items()}
-    rows = zip(term_labels(encoding), *(text.estimates() for text in texts.values()), strict=False)
+    labels, (shown, cut) = term_labels(encoding), shown_terms(encoding, MOST_TERMS, MOST_TERMS)
+    rows = zip([labels[j] for j in shown], *(text.estimates(shown) for text in texts.values()), strict=True)
     lacking: dict[str, list[str]] = {}  # the fits that have no errors, by the reason
     for name, text in texts.items():
         if isinstance(text.errors, str):
             lacking.setdefault(text.errors, []).append(name)
     notes = [f"{', '.join(names)}: {reason}" for reason, names in lacking.items()]
-    cut = cut_note(MOST_TERMS, len(encoding.names), "first", "terms")
     return TextTable.of([["Term", *fits], *rows], "l" + "r" * len(fits), *notes, cut)
 
 
