@@ -113,14 +113,13 @@ def with_dataset(command: Command) -> Command:
 
 
 def _load(reading: dict[str, Any], options: dict[str, Any]) -> Any:
-    from steadfit.data.dataset import as_dataset
+    from steadfit.analysis.folds import read_with_labels
 
     if "file" not in reading:
         if reading:
             raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
         return None
-    roles = {"group": options.get("groups"), "time": options.get("time")}
-    extras = {role: column for role, column in roles.items() if column}
-    dataset = as_dataset(reading.pop("file"), extras=extras, **reading)
+    file, target = reading.pop("file"), reading.pop("target", None)
+    dataset = read_with_labels(file, target, options.get("groups"), options.get("time"), **reading)
     show_notes(dataset.notes)
     return dataset

@@ -21,6 +21,7 @@ from steadfit.present.palette import COLOURS, RED
 from steadfit.present.plots.chart import Chart, check_result, logarithmic, sample_note, stroke, tick_text
 from steadfit.present.plots.points import within_reach
 from steadfit.solvers import History, Status
+from steadfit.solvers.iterative.descent import rounded_down
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.iterative.sgd import SGD
 
@@ -187,7 +188,7 @@ def outcome(fit: Fit) -> str:
     taken = steps if fit.details.get("converged_at") is None else fit.details["converged_at"]
     words = fit.status.capitalize() + (f" after {counted(taken, unit_of(fit))}." if taken else ".")
     given = getattr(fit.solver, "step", None)
-    return f"{words} The largest stable step is {stable:.3g}." if stable and given else words
+    return f"{words} The largest stable step is {rounded_down(stable, 3):g}." if stable and given else words
 
 
 def mean_loss(loss: Loss) -> str:

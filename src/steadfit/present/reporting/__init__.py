@@ -6,11 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from steadfit.analysis.folds import as_labels
+from steadfit.analysis.folds import read_with_labels
 from steadfit.analysis.study import Study
 from steadfit.core.files import StrPath
 from steadfit.core.wording import counted, joined, printable, shortened
-from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import check_path, write
@@ -59,14 +58,8 @@ def report(
         check_path(path)
     options = {"features": features, "weights": weights, "loss": loss, "groups": groups, "time": time}
     command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
-    labels = {"group": groups, "time": time}
-    if columns := {role: name for role, name in labels.items() if isinstance(name, str)}:
-        reading["extras"] = columns
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=report, **reading)
-    if not isinstance(groups, str | None):
-        groups = as_labels(groups, data, "group")
-    if not isinstance(time, str | None):
-        time = as_labels(time, data, "time")
+    reading |= {"features": features, "weights": weights}
+    dataset = read_with_labels(data, target, groups, time, caller=report, **reading)
     if path is not None:
         check_path(path, dataset.sources)
     result = compose(Study.of(dataset, loss, groups, time), command, title)
