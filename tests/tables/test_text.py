@@ -160,6 +160,11 @@ def test_other_cells_settle_an_ambiguous_one(write, small_chunks, content, colum
     assert matrix(dataset.encoding, write(content))[:, 0].tolist() == column
 
 
+@pytest.mark.parametrize(("last", "first"), [("2.5", 1.234), ("1.234.567", 1234), ("2.345", 1.234)])
+def test_the_last_cell_settles_a_column_of_three_decimals(write, small_chunks, last, first):
+    assert read(write("x,y\n" + "1.234,1\n" * 900 + f"{last},2\n"))[1].X[0, 0] == first
+
+
 @pytest.mark.parametrize("separator", ",;")
 def test_a_late_decimal_stays_a_decimal(write, separator):
     content = "x,y\n" + "".join(f"{i % 7},{i % 5}\n" for i in range(50_000)) + "1.6,2\n"

@@ -25,12 +25,14 @@ def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Fi
         groups, variants = _grouped(spellings, cased), []
     check_levels(column.name, len(groups))
 
-    keys = sorted(groups)
-    keys = [*sorted(filter(str.isdigit, keys), key=len), *filterfalse(str.isdigit, keys)]
-    levels = [groups[name][0] for name in keys]
+    commonest = {name: group[0] for name, group in groups.items()}
     if isinstance(survey.declared, pl.Enum):
-        declared = dict.fromkeys(survey.declared.categories.to_list() + levels)
-        levels = list(filter(set(levels).__contains__, declared))
+        order = [*survey.declared.categories.to_list(), *commonest.values()]
+        levels = list(filter(set(commonest.values()).__contains__, dict.fromkeys(order)))
+    else:
+        keys = sorted(groups)
+        keys = [*sorted(filter(str.isdigit, keys), key=len), *filterfalse(str.isdigit, keys)]
+        levels = [commonest[name] for name in keys]
     levels = list(map(tidy, levels))
 
     name = quote(column.name)

@@ -27,7 +27,7 @@ class Chunk:
 
     frame: pl.DataFrame
     ids: Ints
-    mark: str = ""  # the decimal mark of text, if known
+    mark: str = ""  # the decimal mark of text, if known; ".?" if its parsed fractions are all like 1.234
     faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
     skipped: Mapping[int, str] = field(default_factory=dict)  # not data, such as a footnote
     written: "LazyChunk | None" = None  # these rows or more as text, if a parser has made numbers of it

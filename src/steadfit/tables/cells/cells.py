@@ -209,7 +209,7 @@ def cells_of(raw: pl.Series, ids: Ints, missing: tuple[str, ...], mark: str) -> 
     if dtype == pl.String:
         found = _plain_numbers(raw, mark) or (None if missing else _iso_times(raw))
     elif dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        found = (raw if dtype == pl.Float64 else raw.cast(pl.Float64)).to_numpy(), mark
+        found = (raw.to_numpy(), mark) if dtype == pl.Float64 else (raw.cast(pl.Float64).to_numpy(), "")
     elif dtype in (pl.Duration, pl.Time):
         found = raw.cast(pl.Duration("us")).to_physical().cast(pl.Float64).to_numpy(), "h:m:s"
     elif dtype.is_temporal():

@@ -8,7 +8,7 @@ from itertools import chain
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
-from steadfit.tables.cells.spelling import is_missing, marks_of
+from steadfit.tables.cells.spelling import EITHER_MARK, is_missing, marks_of
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.names import Names, key
 from steadfit.tables.options import Options
@@ -49,8 +49,9 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     marks = decimal_marks(layout.body[:12]) or decimal_marks(layout.body)
     mark = options.decimal or ("".join(marks) if len(marks) == 1 else "")
     null = next(filter(set(chain.from_iterable(layout.body)).__contains__, NULLS), "")
-    numbers, floors = _plain_columns(layout, mark, options)
-    dialect = Dialect(source.name, separator, mark, layout.names, layout.heading, numbers, null, floors)
+    numbers, pointed, floors = _plain_columns(layout, mark, options)
+    form = source.name, separator, mark, layout.names, layout.heading
+    dialect = Dialect(*form, numbers, pointed, null, floors)
 
     def chunks(names: Sequence[str] | None) -> Iterator[LazyChunk]:
         line, size = (
@@ -80,25 +81,31 @@ def _stand_over(comment: str, row: str) -> bool:
     return not aligned or all(k in columns or not columns for k, columns in enumerate(over))
 
 
-def _plain_columns(layout: Layout, mark: str, options: Options) -> tuple[list[str], dict[str, int]]:
-    """`Dialect.numbers` and `floors`."""
+def _plain_columns(
+    layout: Layout, mark: str, options: Options
+) -> tuple[list[str], list[str], dict[str, int]]:
+    """`Dialect.numbers`, `pointed` and `floors`."""
     exponent = "(?:[eE][-+]?[0-9]+)?" if mark else ""
     plain = re.compile(f"(?:(?!0[0-9]+ )[-+]?[0-9{mark}]++{exponent} )+")  # cells, each with a space after it
     names = Names(layout.names)
     categories = {names.get(name) for name in names.split(options.categories)}
-    numbers, floors = [], {}
+    numbers, pointed, floors = [], [], {}
     sample = layout.body[: max(20, 2000 // len(layout.names))]
     for j, (name, cells) in enumerate(zip(layout.names, zip(*sample, strict=True), strict=False)):
         filled = set(map(str.strip, cells)) - {"", *NULLS}
         text = " ".join(filled) + " "
-        if j in categories or text.count(" ") > len(filled) or not plain.fullmatch(text):
+        if j in categories or text.count(" ") > len(filled):
+            continue
+        if not mark and re.fullmatch(f"(?:{EITHER_MARK} )+", text):
+            pointed.append(name)
+        if not plain.fullmatch(text):
             continue
         if 0 < text.count(mark) < len(filled) and all(marks_of(cell) == ".," for cell in filled):
             continue  # 995 and 1.000
         numbers.append(name)
         if len(widths := set(map(len, filled))) == 1 and min(widths) > 2 and "".join(filled).isdigit():
             floors[name] = 10 ** min(min(widths) - 1, 18)
-    return numbers, floors
+    return numbers, pointed, floors
 
 
 def _head(source: Source, options: Options) -> tuple[int, list[str]]:

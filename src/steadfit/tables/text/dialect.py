@@ -64,6 +64,7 @@ class Dialect:
     names: tuple[str, ...]
     header: Row
     numbers: list[str]  # the columns whose plain numbers Polars may parse
+    pointed: list[str]  # others that have only numbers such as 1.234, if the mark is not known
     null: str  # the word for a missing value among them, if any
     floors: dict[str, int]  # of whole numbers that all have one width
 
@@ -74,8 +75,9 @@ class Dialect:
         if frame is None:
             return self._irregular(block, line, last, cut_short)
         skipped = find_non_data(frame, self.header, {}, last)
+        mark = ".?" if self.pointed else self.mark
         written = partial(self.read, block, line, ends, last, True)
-        return Chunk(frame, np.arange(line, line + frame.height), self.mark, {}, skipped, written)
+        return Chunk(frame, np.arange(line, line + frame.height), mark, {}, skipped, written)
 
     def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
         """The block as a frame, if each line is one whole row."""
@@ -98,19 +100,24 @@ class Dialect:
 
     def _with_numbers(self, block: bytes) -> pl.DataFrame | None:
         """Parsing loses how a number was written, so it is left to Polars only where that cannot matter."""
-        doubtful = self.mark != "." and b"." in block and (self.mark or _has_three_decimals(block))
+        doubtful = self.mark != "." and b"." in block and (self.mark or self.pointed or _has_thousands(block))
         types = dict.fromkeys(self.numbers, pl.Int64 if doubtful else pl.Float64)
+        types |= dict.fromkeys(self.pointed, pl.Float64)
         # Each word for a missing value slows Polars down, so others are sought only after a failure.
         others = (word for word in NULLS if word != self.null and word.encode() in block)
         for null in chain([self.null], others):
             if (frame := self._parse(block, types, null)) is not None:
-                # A number below the floor may have been written 02871, or 1.000 after 995.
-                short = {
-                    name for name, floor in self.floors.items() if (frame[name].to_numpy() < floor).any()
-                }
-                sure = {name: types[name] for name in types.keys() - short}
-                return self._parse(block, sure, null) if short else frame
+                unsure = self._unsure(frame, block)
+                sure = {name: types[name] for name in types.keys() - unsure}
+                return self._parse(block, sure, null) if unsure else frame
         return None
+
+    def _unsure(self, frame: pl.DataFrame, block: bytes) -> list[str]:
+        """The parsed columns that may hide 02871 after 90210, 1.000 after 995, or 995 after 1.000."""
+        short = [name for name, floor in self.floors.items() if (frame[name].to_numpy() < floor).any()]
+        if self.pointed and count(block, ".") != sum(frame[name].count() for name in self.pointed):
+            return short + self.pointed
+        return short
 
     def _parse(self, block: bytes, types: dict[str, Any], null: str = "") -> pl.DataFrame | None:
         """Columns without a type are text."""
@@ -144,9 +151,14 @@ class Dialect:
         return Chunk(frame.select(pl.all().replace("", None)), ids, self.mark, faults, skipped)
 
 
-def _has_three_decimals(block: bytes) -> bool:
-    """Whether a point in it could mark thousands."""
-    return pl.Series([block.decode()]).str.contains("[.][0-9]{3}(?:[^0-9]|$)").any()
+def _has_thousands(block: bytes) -> bool:
+    """Whether some point in it could mark thousands, having just three digits after it."""
+    codes = np.frombuffer(block + b"\n" * 4, np.uint8)
+    points = np.flatnonzero(codes == ord("."))
+    for offset in (3, 4, 2, 1):
+        is_digit = codes[points + offset] - ord("0") < 10
+        points = points[is_digit == (offset < 4)]
+    return len(points) > 0
 
 
 def _misfits(rows: list[Row], width: int) -> tuple[dict[int, str], dict[int, str]]:
