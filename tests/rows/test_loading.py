@@ -5,6 +5,7 @@ import tracemalloc
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -88,6 +89,12 @@ def test_a_sparse_matrix_takes_names_and_options():
     names = [f"word{j}" for j in range(100)]
     assert sf.fit(X, y, features=names).names == names
     assert_allclose(sf.fit(X, y, features="x3,x7").beta, sf.fit(X[:, [3, 7]], y).beta)
+
+
+@pytest.mark.parametrize("target", ["x", "y"])
+def test_integers_that_numpy_has_no_type_for(target):
+    frame = pl.DataFrame({"x": [1, 2, 4], "y": [1, 2, 4]}, schema={"x": pl.Int128, "y": pl.Int64})
+    assert_allclose(sf.fit(frame, target).predict(frame), [1, 2, 4])
 
 
 def test_a_sparse_target():

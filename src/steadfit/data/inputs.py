@@ -81,23 +81,25 @@ class Outcomes(NamedTuple):
 def number_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
     """Those columns of a pandas or Polars frame as a matrix, if they hold only numbers."""
     dtypes, polars = list(frame.dtypes), library(frame) == "polars"
-    for dtype in (dtypes[j] for j in positions):
-        if not (
-            dtype.is_float() or dtype.is_integer()
-            if polars
-            else isinstance(dtype, np.dtype) and dtype.kind in "fiu"
-        ):
-            return None
+    if not all(_is_number(dtypes[j]) for j in positions):
+        return None
     if list(positions) != list(range(len(dtypes))):
         frame = frame[:, list(positions)] if polars else frame.take(positions, axis=1)
     return number_values(frame.to_numpy()) if positions else None
 
 
 def number_values(values: Any) -> NDArray[Any] | None:
-    if np.ma.isMaskedArray(values) or isinstance(values, list | tuple):
+    """Anything whose dtype says that it holds numbers, as an array."""
+    if np.ma.isMaskedArray(values) or not _is_number(getattr(values, "dtype", None)):
         return None
-    array = np.asarray(values)
-    return array if array.ndim and array.dtype.kind in "fiu" else None
+    return np.asarray(values) if np.ndim(values) else None
+
+
+def _is_number(dtype: Any) -> bool:
+    """Whether a dtype of NumPy, pandas or Polars is one of NumPy's real numbers."""
+    if library(dtype) == "polars":
+        return bool(dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)))
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def as_design(values: Any) -> Design:
