@@ -19,7 +19,7 @@ from steadfit.models.centring import suited, with_centred_start
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
-from steadfit.solvers.iterative.descent import GradientDescent
+from steadfit.solvers.iterative.descent import GradientDescent, rounded_down
 from steadfit.solvers.iterative.driver import TOLERANCE, as_finite
 from steadfit.solvers.iterative.landscape import Landscape
 from steadfit.text.plain import aligned
@@ -87,7 +87,8 @@ class Sweep:
             converged_at = "" if at is None else str(at)
             rows.append([fit.status, f"({shown})", f"{step:g}", f"{fit.objective:.8g}", converged_at])
         stable = self.fits[0].details["largest_stable_step"]
-        return aligned(rows, left=2) + (f"\n\nThe largest stable step is {stable:.6g}." if stable else "")
+        limit = f"\n\nThe largest stable step is {rounded_down(stable):g}." if stable else ""
+        return aligned(rows, left=2) + limit
 
 
 def tune_descent(

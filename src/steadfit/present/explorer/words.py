@@ -1,6 +1,5 @@
 """The explorer's sentences, as HTML."""
 
-from decimal import ROUND_FLOOR, Context
 from html import escape
 
 import numpy as np
@@ -21,6 +20,7 @@ from steadfit.core.wording import counted, number, printable
 from steadfit.losses import settings_of
 from steadfit.present.palette import MUTED, RED
 from steadfit.solvers import Solution, Status
+from steadfit.solvers.iterative.descent import rounded_down
 
 GREEN, AMBER = "#0a7d55", "#9a6400"
 LEFT = 'style="text-align:left"'
@@ -140,10 +140,8 @@ def _stability(settings: Settings, run: Solution) -> str:
         return "The line search halves a step that is too large."
     if not stable or np.isinf(stable):
         return "There is no largest stable step: near a corner of the loss, any fixed step overshoots."
-    # Rounded down, so that it can be typed in. The nudge keeps 2 from becoming 1.99.
-    shown = float(Context(prec=3, rounding=ROUND_FLOOR).create_decimal(stable * (1 + 1e-12)))
     batches = " on all the rows; small batches need less" if settings.method == BATCHES else ""
-    return f"The largest stable step is <b>{number(shown, 3)}</b>{batches}."
+    return f"The largest stable step is <b>{number(rounded_down(stable, 3), 3)}</b>{batches}."
 
 
 def lines(lab: Lab, current: Floats) -> str:
