@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from steadfit.neighbors.copies import NATURAL, originals
+from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.rows import ArrayRows
 
 
 def judged(X, y):
     first = originals(ArrayRows(X, y).collect(), np.ones(len(y)))
-    return None if (first == NATURAL).all() else first
+    return None if (first == NO_COPY).all() else first
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -32,7 +32,7 @@ def test_copies_point_to_the_first(columns):
 def test_a_row_that_makes_up_most_of_the_table_is_a_level():
     rng = np.random.default_rng(0)
     X, y = np.r_[rng.standard_normal((300, 3)), np.zeros((5000, 3))], np.r_[rng.random(300), np.zeros(5000)]
-    assert np.array_equal(judged(X, y), np.r_[np.arange(300), np.full(5000, NATURAL)])
+    assert np.array_equal(judged(X, y), np.r_[np.arange(300), np.full(5000, NO_COPY)])
     lower, upper = sf.knn(X, y).predict_interval(X[-1:])
     assert lower <= 0 <= upper
 

@@ -9,7 +9,7 @@ import pytest
 
 import steadfit as sf
 from steadfit.data.dataset import as_dataset
-from steadfit.neighbors.copies import NATURAL, originals
+from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.neighbors.points import Points
 from steadfit.rows import Rows, add
 from tests.neighbors.brute import brute
@@ -58,7 +58,7 @@ def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
     if rng.random() < 0.4:
         data = replace(data, rows=Streamed(data.rows, np.sort(rng.integers(0, n, 4))))
     if rng.random() < 0.5:
-        monkeypatch.setattr("steadfit.neighbors.points.PILOTS", 1)
+        monkeypatch.setattr("steadfit.neighbors.points.TRIALS", 1)
     queries[-1] += (queries[-1] - X[0]) * 10.0 ** rng.integers(0, 4)
     settings = {"scale": scale, "weighting": "distance" if by_distance else "uniform"}
 
@@ -70,7 +70,7 @@ def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
         rows = data.rows.collect()
         counts = rows.w if w is not None and (w == w.round()).all() else np.ones(rows.n)
         copied = np.zeros(n, bool)
-        copied[rows.ids] = originals(rows, counts) != NATURAL
+        copied[rows.ids] = originals(rows, counts) != NO_COPY
         for losses, leave_out in (tuning.training, False), (tuning.held_out, True):
             r = y - brute(X, y, X, tuning.ks[-1], w, scale, by_distance, leave_out, copied)
             assert losses[-1] == pytest.approx(np.average(r * r / 2, weights=w), abs=1e-8)

@@ -1,58 +1,28 @@
 """`sf.compare`: every model on the same folds of the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.contenders import Contender, Trained, Training, as_given, contenders, with_rows
+from steadfit.analysis.contenders import Contender, as_given, contenders
 from steadfit.analysis.folds import Folds, labels_of, read_with_labels, scheme_of
 from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.standings import Scorer
-from steadfit.core.arrays import Floats
-from steadfit.core.errors import DataError
+from steadfit.analysis.training import Training, with_rows
 from steadfit.core.progress import track
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.neighbors import Compact
-from steadfit.neighbors.copies import NATURAL, originals
+from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
 from steadfit.rows import Block
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 MAX_FOLDS = 1_000
-
-
-@dataclass
-class _Run:
-    """One contender's fit to all the rows, then its folds."""
-
-    contender: Contender
-    final: Trained = field(init=False)
-    seconds: float = 0.0
-    residuals: list[Floats] = field(default_factory=list)  # of each fit
-    troubles: list[str] = field(default_factory=list)
-    failure: DataError | None = None
-
-    def add(self, training: Training, scored: Block) -> None:
-        start = perf_counter()
-        try:
-            trained = self.contender.train(self.contender.loss, training)
-            if training.final:
-                self.final, self.seconds = trained, perf_counter() - start
-            self.residuals.append(scored.y - trained.predict(scored.design))
-            self.troubles += [trained.trouble] if trained.trouble else []
-        except DataError as error:
-            self.failure = error
-
-    @property
-    def held_out(self) -> Floats:
-        return np.concatenate(self.residuals[1:])
 
 
 def compare(
@@ -97,18 +67,18 @@ def compare(
     split.check()
     if scheme == "shuffled":
         first = originals(Compact.of(dataset.encoding).block(rows), np.ones(rows.n))
-        together = Folds.of(scheme, np.where(first == NATURAL, split.keys, first), folds, seed)
+        together = Folds.of(scheme, np.where(first == NO_COPY, split.keys, first), folds, seed)
         if folds <= together.possible < rows.n:
             split, copies = together, counted(rows.n - together.possible, "row")
             notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
 
-    runs = _cross_validate(contenders(linear, tuned, judge, max_k), sample, split, notes)
+    models = _cross_validate(contenders(linear, tuned, judge, max_k), sample, split, notes)
     held = np.concatenate([test for _, test in split.splits()])
     scorer = Scorer(np.ones(len(held)) if rows.w is None else rows.w[held], split.units(held))
-    tuned = with_fixed_scale(tuned, np.column_stack([run.held_out for run in runs]), scorer.weights)
+    tuned = with_fixed_scale(tuned, np.column_stack([model.held_out for model in models]), scorer.weights)
     judge = judge if loss is None else tuned
-    best, tied = _rank(runs, judge, scorer, rows)
-    entries = tuple(_entry(run, tuned, scorer, sample) for run in runs)
+    best, tied = _rank(models, judge, scorer, rows)
+    entries = tuple(_entry(model, tuned, scorer, sample) for model in models)
     name = dataset.encoding.target
     return Comparison(entries, best, tied, tuned, judge, name, scheme, folds, rows.n, n_total, tuple(notes))
 
@@ -118,41 +88,40 @@ def _checked_count(block: Block) -> int:
     return block.n
 
 
-def _cross_validate(models: list[Contender], sample: Dataset, split: Folds, notes: list[str]) -> list[_Run]:
+def _cross_validate(
+    models: list[Contender], sample: Dataset, split: Folds, notes: list[str]
+) -> list[Contender]:
     """A model that cannot be fitted to these rows is left out, with a note; the others still count."""
-    rows, runs, n_unseen = sample.rows.collect(), list(map(_Run, models)), 0
+    rows, n_unseen = sample.rows.collect(), 0
     everything = np.arange(rows.n)
     for train, test in track([(everything, everything), *split.splits()], "Comparing"):
         training = Training(with_rows(sample, rows.take(train)), split.within(train), final=train is test)
         scored = training.recoding.block(rows.take(test))
-        for run in runs:
-            if run.failure is None:
-                run.add(training, scored)
-        failures = [run.failure for run in runs if run.failure]
-        if len(runs) - len(failures) < 2:
+        for model in models:
+            model.score(training, scored)
+        failures = [model.failure for model in models if model.failure]
+        if len(models) - len(failures) < 2:
             raise failures[0]
         if not training.final:
-            n_unseen += int(training.unseen.rows(scored).sum())
+            n_unseen += int(training.unseen(scored).sum())
 
     if n_unseen:
         notes.append(
             f"{counted(n_unseen, 'held-out row')} had a level, or a combination of values, that the rows "
             "trained on lack. Every model took its effect to be the average; predict would refuse such a row."
         )
-    for run in runs:
-        if run.failure:
-            notes.append(f"{run.contender.name} was left out: {run.failure}")
-        elif run.troubles:
-            fits = f"{len(run.troubles)} of {len(run.residuals)} fits"
-            notes.append(f"{run.contender.name} did not converge in {fits}: {run.troubles[0]}.")
-    return [run for run in runs if run.failure is None]
+    for model in models:
+        if model.failure:
+            notes.append(f"{model.name} was left out: {model.failure}")
+        elif model.troubles:
+            fits = f"{len(model.troubles)} of {len(model.residuals)} fits"
+            notes.append(f"{model.name} did not converge in {fits}: {model.troubles[0]}.")
+    return [model for model in models if model.failure is None]
 
 
-def _rank(runs: list[_Run], judge: Loss, scorer: Scorer, rows: Block) -> tuple[str, tuple[str, ...]]:
+def _rank(models: list[Contender], judge: Loss, scorer: Scorer, rows: Block) -> tuple[str, tuple[str, ...]]:
     """Descent does not compete: it is another way to reach a linear fit that does."""
-    losses = {
-        run.contender.name: judge.value(run.held_out) for run in runs if run.contender.kind != "descent"
-    }
+    losses = {model.name: judge.value(model.held_out) for model in models if model.kind != "descent"}
     tiny = 1e-12 * np.median(np.abs(rows.y))
     rounding = float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny]))))
     scores = {name: np.nan_to_num(scorer.mean(values)[0], nan=np.inf) for name, values in losses.items()}
@@ -161,17 +130,17 @@ def _rank(runs: list[_Run], judge: Loss, scorer: Scorer, rows: Block) -> tuple[s
     return best, tuple(name for name in rivals if not scorer.beats(losses[best], losses[name], rounding))
 
 
-def _entry(run: _Run, loss: Loss, scorer: Scorer, sample: Dataset) -> Entry:
+def _entry(model: Contender, loss: Loss, scorer: Scorer, sample: Dataset) -> Entry:
     rows = sample.rows.collect()
     return Entry(
-        run.contender.name,
-        run.contender.kind,
-        run.final.hyperparameters,
-        rows.total(loss.value(run.residuals[0])),
-        rows.weight * scorer.mean(loss.value(run.held_out))[0],
-        *scorer.root_mean_square(run.held_out),
-        *scorer.mean(np.abs(run.held_out)),
-        run.seconds,
-        run.contender.loss,
-        partial(as_given, run.final.model, run.contender.loss, sample),
+        model.name,
+        model.kind,
+        model.final.hyperparameters,
+        rows.total(loss.value(model.residuals[0])),
+        rows.weight * scorer.mean(loss.value(model.held_out))[0],
+        *scorer.root_mean_square(model.held_out),
+        *scorer.mean(np.abs(model.held_out)),
+        model.seconds,
+        model.loss,
+        partial(as_given, model.final.model, model.loss, sample),
     )

@@ -1,23 +1,24 @@
 """The models that `compare` tries. Each scales and tunes itself on the rows that it is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.analysis.folds import Folds
 from steadfit.analysis.recoding import Recoding
+from steadfit.analysis.training import Training, with_rows
 from steadfit.analysis.tuning import tune_descent
-from steadfit.analysis.unseen import Unseen
 from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, settings_of
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit, fit, fit_problem
 from steadfit.neighbors.leave_one_out import mean_losses
-from steadfit.rows import ArrayRows, Block, Design
+from steadfit.rows import Block, Design
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE
@@ -27,29 +28,43 @@ TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
 TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
 
 
-class Training:
-    """Rows to train on, recoded, and what the contenders share of them. The `final` ones are all the rows."""
-
-    def __init__(self, dataset: Dataset, folds: Folds, final: bool) -> None:
-        self.folds, self.final = folds, final
-        self.recoding = Recoding(dataset)
-        self.dataset = self.recoding.dataset(dataset)
-        self.rows, self.problem = self.dataset.rows.collect(), Problem(self.dataset.rows)
-        self.unseen = Unseen(self.problem, self.recoding.compact)
-
-
 class Trained(NamedTuple):
     predict: Callable[[Design], Floats]  # from recoded rows
     hyperparameters: dict[str, float]
     model: Fit | KNN | None = None
-    trouble: str = ""
 
 
-class Contender(NamedTuple):
+@dataclass
+class Contender:
+    """A model to try, and what came of its fit to all the rows and then of its folds."""
+
     name: str
     kind: str  # "mean", "linear", "descent" or "knn"
     loss: Loss
     train: Callable[[Loss, Training], Trained]
+    final: Trained = field(init=False)
+    seconds: float = 0.0
+    residuals: list[Floats] = field(default_factory=list)  # of each fit
+    troubles: list[str] = field(default_factory=list)
+    failure: DataError | None = None
+
+    def score(self, training: Training, scored: Block) -> None:
+        if self.failure:
+            return
+        start = perf_counter()
+        try:
+            trained = self.train(self.loss, training)
+            if training.final:
+                self.final, self.seconds = trained, perf_counter() - start
+            self.residuals.append(scored.y - trained.predict(scored.design))
+            if isinstance(trained.model, Fit) and not trained.model.converged:
+                self.troubles.append(str(trained.model.status))
+        except DataError as error:
+            self.failure = error
+
+    @property
+    def held_out(self) -> Floats:
+        return np.concatenate(self.residuals[1:])
 
 
 def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> list[Contender]:
@@ -62,11 +77,6 @@ def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> l
     if loss.convex:
         found.append(Contender(f"Gradient descent ({loss.name})", "descent", loss, _descent))
     return [*found, Contender("k-NN", "knn", judge, partial(_neighbours, max_k))]
-
-
-def with_rows(dataset: Dataset, block: Block) -> Dataset:
-    """The same table with only these rows. They keep their ids."""
-    return replace(dataset, rows=ArrayRows.of(block))
 
 
 def as_given(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN | None:
@@ -90,10 +100,8 @@ def _linear(loss: Loss, training: Training) -> Trained:
     # A final fit is timed, so it shares no work.
     problem = Problem(training.dataset.rows) if training.final else training.problem
     model = fit_problem(training.dataset, problem, loss)
-    settings = settings_of(model.loss)
-    return _trained(
-        model, training, {name: settings[name] for name in ("delta", "scale") if name in settings}
-    )
+    scales = {name: value for name, value in settings_of(model.loss).items() if name in ("delta", "scale")}
+    return _trained(model, training, scales)
 
 
 def _descent(loss: Loss, training: Training) -> Trained:
@@ -107,18 +115,16 @@ def _descent(loss: Loss, training: Training) -> Trained:
         tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
         if tuned.fit.converged:
             momentum = {"momentum": tuned.solver.momentum} if tuned.solver.momentum else {}
-            return _trained(
-                tuned.fit, training, {"step": tuned.step, **momentum, "iterations": tuned.iterations}
-            )
+            settings = {"step": tuned.step, **momentum, "iterations": tuned.iterations}
+            return _trained(tuned.fit, training, settings)
     model = fit_problem(training.dataset, training.problem, loss, GradientDescent(tolerance=TOLERANCE))
     assert model.history is not None
     return _trained(model, training, {"iterations": len(model.history) - 1})
 
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
-    beta = model.solution.beta if training.final else training.unseen.settle(model.solution.beta)
-    trouble = "" if model.converged else str(model.status)
-    return Trained(lambda design: design.fitted(beta), settings, model, trouble)
+    beta = model.solution.beta if training.final else training.settle(model.solution.beta)
+    return Trained(lambda design: design.fitted(beta), settings, model)
 
 
 def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:

@@ -28,7 +28,7 @@ DECADES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 MAX_DECADES = 250  # tried beyond those, while the best step is at one end
 REFINEMENTS = 5  # each halves the bracket round the best step, on a log scale
 TRIAL_ROWS = 5_000  # a loss that takes a pass for each step is tuned on a sample of this size
-SHOWCASE = (0.0005, 0.005, 0.05, 0.25, 0.5, 1.0, 1.25)  # of the largest stable step
+SWEPT_STEPS = (0.0005, 0.005, 0.05, 0.25, 0.5, 1.0, 1.25)  # of the largest stable step
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ def tune_descent(
         if momentum is None and given is None and whole.smooth:
             solver = replace(solver, momentum=_momentum(whole, tolerance, max_iterations))
         trying = cast(GradientDescent, with_centred_start(solver, dataset.encoding, bool(intercept)))
-        search = _Search(_for_trials(whole, solver), trying, max_iterations)
+        search = _StepSearch(_for_trials(whole, solver), trying, max_iterations)
         for step in given or DECADES:
             search.attempt(step)
         if given is None:
@@ -133,7 +133,7 @@ def tune_descent(
             search.refine()
         best = search.best
         if search.landscape is not whole:
-            best = _Search(whole, trying, max_iterations).descend_from(best.step)
+            best = _StepSearch(whole, trying, max_iterations).descend_from(best.step)
     solver = replace(solver, step=best.step, iterations=best.iterations)
     trials = tuple(trial for _, trial in sorted(search.trials.items()))
     fit = fit_problem(dataset, problem, loss, solver)
@@ -170,7 +170,7 @@ def sweep(
         if limit == inf:
             landscape = solver.landscape(problem, loss)
             limit = 2 * landscape.safe_step(landscape.flat_line())
-        steps = [limit * share for share in (SHOWCASE if starts is None else (0.05,))]
+        steps = [limit * share for share in (SWEPT_STEPS if starts is None else (0.05,))]
     points = np.zeros((1, dataset.rows.n_columns + intercept))
     if starts is not None:
         points = np.atleast_2d(as_finite("starts", list(starts)))
@@ -207,7 +207,7 @@ def _for_trials(whole: Landscape, solver: GradientDescent) -> Landscape:
     return solver.landscape(Problem(sample, whole.problem.intercept), whole.loss)
 
 
-class _Search:
+class _StepSearch:
     def __init__(self, landscape: Landscape, solver: GradientDescent, limit: int) -> None:
         self.landscape, self.solver, self.limit = landscape, solver, limit
         self.trials: dict[float, Trial] = {}

@@ -17,15 +17,15 @@ DISAGREEING = 0.2  # equal features mark copies if their targets differ this muc
 AGREEING = 100.0  # or if they agree this much more often
 BEYOND_CHANCE = 3.0  # and if there are this many times more of them than independent features would give
 LEVEL = 10  # rows that come this often are levels of the features, which new rows will have too
-NATURAL = -1
+NO_COPY = -1
 
 
 def originals(rows: Block, counts: Floats) -> Ints:
-    """For each row, the position of its first copy, or NATURAL where equal rows are separate observations.
+    """For each row, the position of its first copy, or NO_COPY where equal rows are separate observations.
 
     A row stands for `counts` rows, so that whole weights and repeats are judged alike.
     """
-    first, total = np.full(rows.n, NATURAL), float(counts.sum())
+    first, total = np.full(rows.n, NO_COPY), float(counts.sum())
     if not rows.X.size:
         return first
     runs = equal_rows(rows.X)
@@ -40,7 +40,7 @@ def originals(rows: Block, counts: Floats) -> Ints:
         and _are_copies(table[order[starts]], total, twins)
     ):
         common = sizes >= max(LEVEL * usual, total / 100)  # such as the zeros of every idle day
-        leaders = np.where(common, NATURAL, np.minimum.reduceat(order, starts))
+        leaders = np.where(common, NO_COPY, np.minimum.reduceat(order, starts))
         first[order] = leaders.repeat(np.diff(starts, append=rows.n))
     return first
 

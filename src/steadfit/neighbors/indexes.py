@@ -10,7 +10,7 @@ from steadfit.core.arrays import EPS, Floats, Ints
 from steadfit.neighbors.shells import NOWHERE, flat_positions
 
 CACHED, MOST = 600_000, 12_000_000  # products held at once by each thread: at best, and at most
-GULF = 2.0**480  # between codes in a tree: farther than any query can be, yet its square is finite
+CODE_GAP = 2.0**480  # between codes in a tree: farther than any query can be, yet its square is finite
 
 
 class Tree:
@@ -26,7 +26,7 @@ class Tree:
         self.tree = cKDTree(_apart(points, codes), 32, compact_nodes=codes.size > 0, balanced_tree=False)
 
     def propose(self, queries: Floats, codes: Floats, m: int) -> tuple[Ints, Floats]:
-        distance, found = self.tree.query(_apart(queries, codes), m, distance_upper_bound=GULF / 2)
+        distance, found = self.tree.query(_apart(queries, codes), m, distance_upper_bound=CODE_GAP / 2)
         farthest = np.minimum(distance[:, -1], 2 * NOWHERE**0.5)
         error = (queries.shape[1] + 8) * EPS * farthest + 4 * EPS * np.linalg.norm(queries, axis=1)
         return found, np.maximum(farthest - error, 0) ** 2
@@ -34,11 +34,11 @@ class Tree:
 
 def _apart(points: Floats, codes: Floats) -> Floats:
     if codes.size:
-        return np.hstack([points, GULF * codes])
+        return np.hstack([points, CODE_GAP * codes])
     return points if points.size else np.zeros((len(points), 1))  # a tree needs an axis
 
 
-class Screen:
+class Scan:
     """Every |x|² - 2 q·x, by matrix products: best in many dimensions or for few points.
 
     Selecting from so many values would cost more than computing them. So the points are dealt into

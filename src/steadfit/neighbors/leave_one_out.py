@@ -11,7 +11,7 @@ from steadfit.core.errors import DataError
 from steadfit.losses import MAE, Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors.compact import Compact
-from steadfit.neighbors.copies import NATURAL, originals
+from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
@@ -88,11 +88,10 @@ class Scored(NamedTuple):
         rows = search.rows.collect() if whole else search.rows.sample(size)
         counts, weights = counts_and_weights(rows, search.repeats)
         first = originals(rows, np.ones(rows.n) if heavy else counts)
-        one_repeat = search.repeats and not heavy
-        counts, weights = (
-            np.where(first == NATURAL, 1.0 if one_repeat else own, np.bincount(first + 1, own)[first + 1])
-            for own in (counts, weights)
-        )
+        if search.repeats and not heavy:
+            counts = weights = _with_copies(counts, first, alone=1.0)
+        else:
+            counts, weights = (_with_copies(own, first, alone=own) for own in (counts, weights))
         if size >= rows.n:
             return cls(rows, counts, weights)
         at = _evenly(rows, Compact(search.metric.n_levels), size)
@@ -108,6 +107,11 @@ class Scored(NamedTuple):
 
         found = search.apply(self.rows.X, self.counts + ks[-1], both)
         return found[:, 0], found[:, 1]
+
+
+def _with_copies(values: Floats, first: Ints, alone: Floats | float) -> Floats:
+    """For each row, the sum of `values` over its copies; or `alone`, if equal rows are no copies of it."""
+    return np.where(first == NO_COPY, alone, np.bincount(first + 1, values)[first + 1])
 
 
 def _evenly(rows: Block, compact: Compact, size: int) -> Ints:

@@ -32,7 +32,7 @@ class ByLevel:
 
 
 def split_levels(points: Points) -> Points | ByLevel:
-    """Take the wide categories out of the index, where that pays. Otherwise a screen compares their codes."""
+    """Take the wide categories out of the index, where that pays. Otherwise a scan compares their codes."""
     wide = points.metric.wide
     cells = points.sums[0].sum() * points.metric.n_levels[wide].max(initial=0)
     if 0 < len(wide) <= MOST_SPLITS and (points.matched or cells > FEW_CELLS):

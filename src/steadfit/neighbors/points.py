@@ -8,14 +8,14 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.neighbors.copies import equal_rows
-from steadfit.neighbors.indexes import Screen, Tree
+from steadfit.neighbors.indexes import Scan, Tree
 from steadfit.neighbors.metric import WIDEST_TIE, Metric
 from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
 
 CELLS = 500_000  # coordinates of candidates held at once by each thread
 BATCH_WORK = 500_000_000  # queries x coordinates of the points: short enough for a progress bar and Ctrl-C
-PILOTS = 32
+TRIALS = 32  # queries that choose the strategy for the others
 FINER = {"float32": "float64", "float64": "tree"}
 
 
@@ -28,12 +28,12 @@ class Finder(NamedTuple):
 
 
 class _Strategy(NamedTuple):
-    method: str  # "tree", or the precision of a screen
+    method: str  # "tree", or the precision of a scan
     m: int  # candidates for each query
 
-    def after(self, blurred: Mask, most: int) -> "_Strategy":
+    def after(self, coarse: Mask, most: int) -> "_Strategy":
         """What to try next for queries that this one left unproven."""
-        if self.method in FINER and blurred.mean() > 0.5:
+        if self.method in FINER and coarse.mean() > 0.5:
             return _Strategy(FINER[self.method], self.m)
         return _Strategy(self.method, min(self.m + max(self.m // 2, 24), most))
 
@@ -41,7 +41,7 @@ class _Strategy(NamedTuple):
 class _Attempt(NamedTuple):
     shells: Shells
     proven: Mask
-    blurred: Mask  # whether the index rounds too coarsely to tell this query's candidates apart
+    coarse: Mask  # whether the index rounds too coarsely to tell this query's candidates apart
 
 
 class Points:
@@ -52,14 +52,14 @@ class Points:
 
     def __init__(self, X: Floats, sums: list[Floats], metric: Metric, matched: tuple[int, ...] = ()) -> None:
         self.X, self.sums, self.metric, self.matched = np.ascontiguousarray(X), sums, metric, list(matched)
-        self._indexes: dict[str, Tree | Screen] = {}
+        self._indexes: dict[str, Tree | Scan] = {}
         if (runs := equal_rows(self.X)) is not None:
             order, starts = runs
             self.X = self.X.take(order[starts], axis=0)
             self.sums = [np.add.reduceat(part[order], starts) for part in sums]
         self.rows_each = float(self.sums[0].mean())
-        glimpse = np.sort(self.X[:: len(self.X) // 64 + 1], axis=0)
-        self.centre = glimpse[len(glimpse) // 2]
+        sample = np.sort(self.X[:: len(self.X) // 64 + 1], axis=0)
+        self.centre = sample[len(sample) // 2]
         # So many candidates prove any answer: all the points, or one more than any level has.
         largest = [int(np.bincount(self.X[:, j].astype(np.intp)).max()) for j in matched]
         self.most = min(largest) + 1 if matched else len(self.X)
@@ -82,13 +82,13 @@ class Points:
         m = int(min(least, 2 * least / self.rows_each + 2))
         method = "tree" if self.matched else self._quickest(len(queries), m)
         strategy = _Strategy(method, min(m + (1 if method == "tree" else 2), self.most))
-        if len(queries) > 16 * PILOTS:
-            step = len(queries) // PILOTS
-            while self._batch(strategy) >= PILOTS:
+        if len(queries) > 16 * TRIALS:
+            step = len(queries) // TRIALS
+            while self._batch(strategy) >= TRIALS:
                 trial = self._attempt(queries[::step], reach[::step], strategy)
                 if trial.proven.mean() > 0.8:
                     break
-                strategy = strategy.after(trial.blurred[~trial.proven], self.most)
+                strategy = strategy.after(trial.coarse[~trial.proven], self.most)
         if not self._takes_all(strategy):
             self._index(strategy.method)  # built once, before the threads need it
         batch = min(self._batch(strategy), BATCH_WORK // self.X.size + 64)
@@ -97,18 +97,18 @@ class Points:
     def _around(self, strategy: _Strategy, queries: Floats, reach: Floats) -> Shells:
         pieces, waiting = [], np.arange(len(queries))
         while True:
-            step, unproven, doubts = self._batch(strategy), [], []
+            step, unproven, too_coarse = self._batch(strategy), [], []
             for start in range(0, len(waiting), step):
                 at = waiting[start : start + step]
-                shells, proven, blurred = self._attempt(queries[at], reach[at], strategy)
+                shells, proven, coarse = self._attempt(queries[at], reach[at], strategy)
                 if proven.any():
                     done = shells if proven.all() else Shells(*(part[proven] for part in shells))
                     pieces.append((at[proven], done))
                 unproven.append(at[~proven])
-                doubts.append(blurred[~proven])
+                too_coarse.append(coarse[~proven])
             if not len(waiting := np.concatenate(unproven)):
                 return Shells.assemble(pieces)
-            strategy = strategy.after(np.concatenate(doubts), self.most)
+            strategy = strategy.after(np.concatenate(too_coarse), self.most)
 
     def _batch(self, strategy: _Strategy) -> int:
         return max(CELLS // (strategy.m * (self.X.shape[1] + 4)), 1)
@@ -119,16 +119,16 @@ class Points:
     def _quickest(self, queries: int, m: int) -> str:
         """By measured costs, in nanoseconds."""
         n, p = len(self.X), self.metric.place(self.X[:1], self.centre).size
-        screen = queries * (n * (0.22 + 0.012 * p) + 80 * m)
+        scan = queries * (n * (0.22 + 0.012 * p) + 80 * m)
         tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
         tree += 0 if "tree" in self._indexes else 120 * n
-        return "tree" if tree < screen and not len(self.metric.wide) else "float32"
+        return "tree" if tree < scan and not len(self.metric.wide) else "float32"
 
-    def _index(self, method: str) -> Tree | Screen:
+    def _index(self, method: str) -> Tree | Scan:
         if method not in self._indexes:
             placed, codes = self._located(self.X, method)
             steps = self.metric.stretch[self.metric.wide] ** 2
-            index = Tree(placed, codes) if method == "tree" else Screen(placed, codes, steps, method)
+            index = Tree(placed, codes) if method == "tree" else Scan(placed, codes, steps, method)
             self._indexes[method] = index
         return self._indexes[method]
 
@@ -154,8 +154,8 @@ class Points:
         shells, radius = shells.fold(self.metric).cut(reach)
         farthest = distance[:, -1]
         spread = farthest - distance[:, 0]
-        blurred = (farthest - floor > spread / 4) & (spread > WIDEST_TIE * farthest)
-        return _Attempt(shells, radius + 2 * self.metric.slack(radius) < floor, blurred)
+        coarse = (farthest - floor > spread / 4) & (spread > WIDEST_TIE * farthest)
+        return _Attempt(shells, radius + 2 * self.metric.slack(radius) < floor, coarse)
 
 
 def counts_and_weights(block: Block, repeats: bool) -> tuple[Floats, Floats]:

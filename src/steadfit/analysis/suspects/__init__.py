@@ -82,20 +82,10 @@ def _suspects(
         cause, typical = CAUSES[why], columns.checked[k].forms[0].centre
         return (cause.describe(names[k], typical), cause.factor) if cause else (None, None)
 
+    def suspect(label: int, k: int, why: int, value: float, expected: float, score: float) -> Suspect:
+        line, place = dataset.line(label), dataset.place(label)
+        return Suspect(label, line, place, names[k], value, expected, score, *cause_and_factor(k, why))
+
     worst_first = np.flatnonzero(found.suspect)[np.argsort(-found.score[found.suspect], kind="stable")]
     fields = flagged.ids, found.column, found.cause, values, found.expected, found.score
-    return tuple(
-        Suspect(
-            label,
-            dataset.line(label),
-            dataset.place(label),
-            names[k],
-            value,
-            expected,
-            score,
-            *cause_and_factor(k, why),
-        )
-        for label, k, why, value, expected, score in zip(
-            *(each[worst_first].tolist() for each in fields), strict=True
-        )
-    )
+    return tuple(map(suspect, *(each[worst_first].tolist() for each in fields)))

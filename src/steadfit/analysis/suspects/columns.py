@@ -1,6 +1,5 @@
 """Each column of the table [X y] on its own: where its values lie, and on what scale to judge them."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.data.dataset import Encoding
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors import Compact
+from steadfit.terms import Category
 
 ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half
 
@@ -113,18 +113,12 @@ class Columns:
 
     @classmethod
     def of(cls, table: Floats, encoding: Encoding) -> "Columns":
-        compact = Compact.of(encoding)
-        terms = list(zip(encoding.kinds, encoding.origins, strict=True))
-        for span in encoding.spans if encoding.columns else ():
-            if span.stop > span.start and terms[span.start][0] == "power":  # x² without x stands in for it
-                terms[span.start] = "number", terms[span.start][1]
-        terms = [*(terms[start] for start in compact.starts), ("number", "")]
-        n_powers = Counter(origin for kind, origin in terms if kind == "power")
-        checked = tuple(
-            Column.of(table[:, j], j, 1 + n_powers[origin], kind == "time")
-            for j, (kind, origin) in enumerate(terms)
-            if kind in ("number", "time")
-        )
+        compact, checked, j = Compact.of(encoding), [], 0
+        for term in encoding.terms:
+            if not isinstance(term, Category):  # of powers, the lowest is checked
+                checked.append(Column.of(table[:, j], j, term.width, term.kinds[0] == "time"))
+            j += min(term.n_stored, term.width)
+        checked.append(Column.of(table[:, -1], j, 1, is_time=False))
         X = table[:, :-1]
         low, high = X.min(axis=0), X.max(axis=0)
         two_valued = ((low == X) | (high == X)).all(axis=0) & (low < high)
@@ -132,7 +126,7 @@ class Columns:
         on = np.where((high == X).mean(axis=0) <= 0.5, high, low)[switches]
         switch_effects = np.zeros((len(switches) + 1, len(checked)))
         level_effects = {int(j): np.zeros((compact.n_levels[j], len(checked))) for j in compact.categories}
-        columns = cls(checked, compact, switches, on, switch_effects, level_effects)
+        columns = cls(tuple(checked), compact, switches, on, switch_effects, level_effects)
         columns._polish(table)
         return columns
 

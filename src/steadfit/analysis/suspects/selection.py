@@ -1,7 +1,5 @@
 """The rows to learn from, and the rows that are left without the suspects."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
@@ -30,10 +28,11 @@ def sample(rows: Rows, compact: Compact, n_rows: int) -> Block:
     if n_rows <= size:
         return rows.collect()
     even = _unweighted(draw(rows, size))
-    rare = _Rare.of(even.X, compact)
-    if not (rare.patterns.any() or any(levels.any() for levels in rare.levels.values())):
+    kinds = _Kinds(even.X, compact)
+    if not kinds.is_rare.any():
         return even
-    both = Block.join([even, rows.reduce(rare.first, lambda *two: rare.first(Block.join(two)))])
+    rare = rows.reduce(kinds.first_rare, lambda left, right: kinds.first_rare(Block.join([left, right])))
+    both = Block.join([even, rare])
     return both.take(np.unique(both.ids, return_index=True)[1])
 
 
@@ -41,41 +40,32 @@ def _unweighted(block: Block) -> Block:
     return block._replace(w=None)
 
 
-@dataclass(frozen=True)
-class _Rare:
-    """The kinds of row of which a sample has too few."""
+class _Kinds:
+    """The kinds of row in a sample: each level, an unusual value of each number, and no 0/1 number on."""
 
-    usual: Floats  # the median of each column
-    switches: Mask  # the numbers that are 0 or 1
-    patterns: Mask  # which of `_patterns` are rare
-    levels: dict[int, Mask]  # for each category, which of its levels are
+    def __init__(self, X: Floats, compact: Compact) -> None:
+        self.is_number = compact.n_levels == 0
+        self.usual = np.median(X[:: len(X) // 100], axis=0)
+        self.switches = self.is_number & ((X == 0) | (X == 1)).all(axis=0)
+        sizes = np.append(np.maximum(compact.n_levels, 2), 2)
+        self.starts = sizes.cumsum() - sizes
+        self.is_rare = np.bincount(self._of(X).ravel(), minlength=sizes.sum()) < RARE
+        self.is_rare[self.starts[np.append(self.is_number, True)]] = False  # the usual is no kind
 
-    @classmethod
-    def of(cls, X: Floats, compact: Compact) -> "_Rare":
-        is_number = compact.n_levels == 0
-        usual, switches = (
-            np.median(X[:: len(X) // 100], axis=0),
-            ((X == 0) | (X == 1)).all(axis=0) & is_number,
-        )
-        patterns = (_patterns(X, usual, switches).sum(axis=0) < RARE) & np.append(is_number, switches.any())
-        counts = zip(compact.categories.tolist(), compact.totals(X, None), strict=True)
-        return cls(usual, switches, patterns, {j: count < RARE for j, count in counts})
+    def _of(self, X: Floats) -> Ints:
+        """Each row's kind in each column, and then by its switches."""
+        codes = np.where(self.is_number, self.usual != X, X)
+        none_on = ~X[:, self.switches].any(axis=1)
+        return np.asarray(np.column_stack([codes, none_on]) + self.starts, np.int64)
 
-    def first(self, block: Block) -> Block:
-        """The first rows of each kind."""
-        inside = _patterns(block.X, self.usual, self.switches)[:, self.patterns]
-        kept = np.asarray((inside & (inside.cumsum(axis=0) <= RARE)).any(axis=1))
-        for j, is_rare in self.levels.items():
-            codes = block.X[:, j].astype(np.intp)
-            order = codes.argsort(kind="stable")
-            rank_in_level = np.arange(block.n) - codes[order].searchsorted(codes[order])
-            kept[order] |= is_rare[codes[order]] & (rank_in_level < RARE)
-        return block.take(np.flatnonzero(kept))
-
-
-def _patterns(X: Floats, usual: Floats, switches: Mask) -> Mask:
-    """Rows x patterns: an unusual value in each column, then no switch on."""
-    return np.column_stack([usual != X, ~X[:, switches].any(axis=1)])
+    def first_rare(self, block: Block) -> Block:
+        """The first rows of each rare kind."""
+        kinds = self._of(block.X)
+        rows, columns = np.nonzero(self.is_rare[kinds])
+        order = kinds[rows, columns].argsort(kind="stable")
+        rows, kinds = rows[order], kinds[rows, columns][order]
+        rank_in_kind = np.arange(len(kinds)) - kinds.searchsorted(kinds)
+        return block.take(np.unique(rows[rank_in_kind < RARE]))
 
 
 def without(rows: Rows, ids: Ints) -> Rows:

@@ -24,7 +24,7 @@ Action = Callable[[], None]
 
 PLAY, PAUSE = "Play", "Pause"
 GRID_FRAMES = 100  # in the replay of a grid, which may have thousands of points
-LULL = 10  # milliseconds for which the values of a slider or a zoom are gathered
+DEBOUNCE = 10  # milliseconds for which the values of a slider or a zoom are gathered
 STOPPED = "document.getElementById('stopped').hidden = false; document.querySelector('main').inert = true"
 # Where the views are stacked, the wheel must scroll the page.
 FREE_WHEEL = """
@@ -138,7 +138,7 @@ class Page:
             self._react(action)
         elif not self._busy and action not in self._waiting:
             self._waiting.add(action)
-            self.document.add_timeout_callback(catch_up, LULL)
+            self.document.add_timeout_callback(catch_up, DEBOUNCE)
 
     @once
     def lab(self) -> Lab:
@@ -222,7 +222,7 @@ class Page:
     def _draw_contours(self) -> None:
         lab, loss = self.lab, self.ui.loss.value
         rings = lab.rings(loss, self.contours.bounds)
-        self.contours.ground(rings, lab.goal(loss).beta, lab.units(loss), lab.standardise)
+        self.contours.draw_rings(rings, lab.goal(loss).beta, lab.units(loss), lab.standardise)
 
     def _frame(self, keep: bool = False) -> None:
         self.ui.suit_method()

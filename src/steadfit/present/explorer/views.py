@@ -177,7 +177,7 @@ class ContourView(View):
         source("pointer").data["angle"] = []
         plot.scatter(source=source("pointer"), marker="triangle", angle="angle", size=13, color=RED)
 
-    def ground(self, rings: list[Floats], minimum: Floats, units: Floats, standardised: bool) -> None:
+    def draw_rings(self, rings: list[Floats], minimum: Floats, units: Floats, standardised: bool) -> None:
         self._marks["rings"].data = {key: [ring[:, k].copy() for ring in rings] for k, key in enumerate("xy")}
         self.mark("minimum", minimum)
         for axis, unit in zip(self.ranges, units, strict=True):

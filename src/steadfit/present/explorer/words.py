@@ -25,7 +25,7 @@ from steadfit.solvers.iterative.descent import rounded_down
 GREEN, AMBER = "#0a7d55", "#9a6400"
 LEFT = 'style="text-align:left"'
 FIGURES = 'style="width:226px;text-align:right;font-size:11px;border-spacing:3px 0;white-space:nowrap"'
-ASIDE = f'style="color:{MUTED};overflow-wrap:anywhere"'
+GREY = f'style="color:{MUTED};overflow-wrap:anywhere"'
 # Ratios of curvatures: beyond the first, standardising helps; beyond the second, nothing else does.
 OVAL, NARROW = 4, 50
 # On an axis, and in a sentence.
@@ -42,7 +42,7 @@ def heading(sample: Sample, source: str, n_rows: int, n_hidden: int) -> str:
         loaded = f"a sample of {sample.rows.n:,} of {loaded}"
     rows = loaded if n_rows == sample.rows.n else f"{counted(n_rows, 'row')}, edited from {loaded}"
     hidden = f" Fitted but out of view: {counted(n_hidden, 'row')}." if n_hidden else ""
-    about = f"<span {ASIDE}>{escape(printable(source))}: {rows}.{hidden}</span>"
+    about = f"<span {GREY}>{escape(printable(source))}: {rows}.{hidden}</span>"
     return f'<b style="font-size:20px;line-height:24px">Steadfit explorer</b> &ensp; {about}'
 
 

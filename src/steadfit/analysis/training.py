@@ -1,4 +1,4 @@
-"""How a linear fit predicts a held-out row that its training rows cannot account for.
+"""The rows of a fold, and how a linear fit predicts a held-out row that they cannot account for.
 
 Such a row has a level that they lack, or values that they never have together. Many sets of coefficients
 fit the training rows equally well and disagree about it. Which of them a solver returns depends on the
@@ -12,22 +12,33 @@ baseline and on the order of the columns, so all are brought to the same one, in
 k-NN needs no such step: a new level is equally far from all the levels that it knows.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from steadfit.analysis.folds import Folds
+from steadfit.analysis.recoding import Recoding
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
+from steadfit.data.dataset import Dataset
 from steadfit.inference import estimability
 from steadfit.losses import MSE
-from steadfit.neighbors import Compact
-from steadfit.rows import Block
+from steadfit.rows import ArrayRows, Block
 from steadfit.solvers import Problem, solve
 
 
-class Unseen:
-    """For training rows in which every baseline occurs."""
+def with_rows(dataset: Dataset, block: Block) -> Dataset:
+    """The same table with only these rows. They keep their ids."""
+    return replace(dataset, rows=ArrayRows.of(block))
 
-    def __init__(self, problem: Problem, compact: Compact) -> None:
-        self.problem, self.spans = problem, compact.spans
+
+class Training:
+    """Rows to train on, recoded so that every baseline occurs. The `final` ones are all the rows."""
+
+    def __init__(self, dataset: Dataset, folds: Folds, final: bool) -> None:
+        self.folds, self.final, self.recoding = folds, final, Recoding(dataset)
+        self.dataset, self.spans = self.recoding.dataset(dataset), self.recoding.compact.spans
+        self.rows, self.problem = self.dataset.rows.collect(), Problem(self.dataset.rows)
 
     def settle(self, beta: Floats) -> Floats:
         """The coefficients that stand for all with the same fitted values as `beta`."""
@@ -42,8 +53,8 @@ class Unseen:
             effects[self._constant[span]] = shares[span] @ effects
         return beta
 
-    def rows(self, held_out: Block) -> Mask:
-        """Those for which the choice matters."""
+    def unseen(self, held_out: Block) -> Mask:
+        """The rows for which that choice matters."""
         test = self.problem.aliased and estimability(self.problem, solve(self.problem, MSE()))
         return test.unknown(held_out.design) if test else np.zeros(held_out.n, bool)
 
