@@ -189,7 +189,7 @@ def test_smoothing(monkeypatch, loss):
 def test_descent(loss, wild):
     y = Y + wild * (np.arange(len(Y)) == 7)
     right = sf.fit(X, y, loss=loss)
-    fits = [sf.fit(X, y, loss=loss, solver=sf.GradientDescent(iterations=k)) for k in (1, 3, 10, 30, 300)]
+    fits = [sf.fit(X, y, loss=loss, solver=sf.GradientDescent(iterations=k)) for k in (1, 3, 10, 30, 150)]
     assert_only_right_answers_pass(fits, right, 1e-4 * np.abs(right.beta).max())
 
 

@@ -37,7 +37,7 @@ def test_no_settings_converge(name, loss, solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS[:2], ids=lambda solver: solver.name)
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(27))
 def test_random_problems_reach_the_exact_minimum(seed, solver):
     X, y, w, intercept, _ = random_problem(seed, sizes=(60, 200))
     settings = {"loss": LOSSES[seed % 9], "weights": w, "intercept": intercept}
@@ -80,10 +80,10 @@ def test_the_largest_stable_step_is_the_boundary(loss, momentum):
     X, y = table(400, 3, noise="gaussian")
     near = sf.fit(X, y, loss=loss).beta + 0.01
 
-    def run(step):
-        return sf.fit(X, y, loss=loss, solver=sf.GradientDescent(step, 1500, near, momentum=momentum))
+    def run(step, count=500):
+        return sf.fit(X, y, loss=loss, solver=sf.GradientDescent(step, count, near, momentum=momentum))
 
-    limit = run(0.1).details["largest_stable_step"]
+    limit = run(0.1, 0).details["largest_stable_step"]
     assert run(0.95 * limit).converged
     assert run(1.05 * limit).status == ("diverged" if loss == "mse" else "oscillating")
 

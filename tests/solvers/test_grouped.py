@@ -15,6 +15,9 @@ from steadfit.rows.design.sparse import Sparse
 from steadfit.solvers.quantile import grouped
 from tests.coded import fit_coded, layouts, levels, written_out
 
+# The columns of levels pass for numbers here, so their 1s look far out of range.
+pytestmark = pytest.mark.filterwarnings("ignore:A doubtful prediction")
+
 Y, LAYOUTS = layouts()
 WEIGHTS = np.random.default_rng(1).uniform(0.5, 2, len(Y))
 
@@ -53,7 +56,8 @@ def test_least_squares_and_its_inference(name, intercept, small_blocks):
 
 @pytest.mark.parametrize("loss", ["huber", sf.Huber(0.5), "mm", sf.Quantile(0.31)], ids=str)
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_robust_fits_and_their_errors(name, loss, small_blocks):
+def test_robust_fits_and_their_errors(name, loss, monkeypatch):
+    monkeypatch.setattr(memory, "BLOCK_CELLS", 12_000 if name == "everything" else memory.BLOCK_CELLS)
     y, kinds = layouts(1500)
     w = np.random.default_rng(2).uniform(0.5, 2, len(y))
     fit, dense = (
@@ -119,13 +123,13 @@ def test_a_category_alone_gets_each_levels_median():
 
 
 @pytest.mark.parametrize("loss", ["mae", "huber", "mm"])
-@pytest.mark.parametrize("wild", [1e6, -1e20])
-def test_wild_targets_count_as_any_other_far_ones(loss, wild):
-    y, kinds = layouts(8000)
+def test_wild_targets_count_as_any_other_far_ones(loss):
+    y, kinds = layouts(5200)  # enough for a band
     w = np.random.default_rng(6).uniform(0.5, 2, len(y))
+    wild = np.array([1e6, 1e6, -1e20, -1e20, 1e12])
     far, wilder = (
-        fit_coded(kinds["everything"], np.where(np.arange(len(y)) < 5, value, y), w, loss=loss)
-        for value in (1000 * np.sign(wild), wild)
+        fit_coded(kinds["everything"], np.append(values, y[5:]), w, loss=loss)
+        for values in (1000 * np.sign(wild), wild)
     )
     assert wilder.converged
     assert_allclose(wilder.beta, far.beta, rtol=1e-5, atol=1e-5)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
+from steadfit.solvers import newton
 from tests.oracles import table
 from tests.own_losses import LogCosh, Lopsided
 
@@ -70,7 +71,8 @@ def written_as(formula):
         (lambda r: np.abs(r) - np.log1p(np.abs(r)), 0),
     ],
 )
-def test_rows_on_a_plane_leave_the_residual_that_costs_least(formula, best, noise):
+def test_rows_on_a_plane_leave_the_residual_that_costs_least(formula, best, noise, monkeypatch):
+    monkeypatch.setattr(newton, "MAX_STEPS", 30)  # where the formula's rounding rules, more gain nothing
     X, y = table(60, 2, noise="gaussian")
     fit = sf.fit(X, X @ [1e-3, 0] + noise * y, loss=written_as(formula))
     np.testing.assert_allclose(fit.beta, [-best, 1e-3, 0], atol=1e-7)

@@ -83,9 +83,14 @@ def test_an_infeasible_dual_proves_nothing():
     assert program.gap(r, np.array([-0.5, 0, 0.5])) == 2.0
 
 
+@pytest.fixture(scope="module")
+def large_table():
+    return table(2_000_000, 10)
+
+
 @pytest.mark.parametrize("loss", ["mse", "huber", "mae"])
-def test_x_is_never_copied(loss):
-    X, y = table(2_000_000, 10)
+def test_x_is_never_copied(loss, large_table):
+    X, y = large_table
     tracemalloc.start()
     sf.fit(X, y, loss=loss)
     peak = tracemalloc.get_traced_memory()[1]

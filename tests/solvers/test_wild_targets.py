@@ -140,3 +140,4 @@ def test_a_wild_baseline_keeps_the_slope_and_is_named(loss, wild):
     fit = sf.fit(np.column_stack([x, np.arange(400) > 0]), y, loss=loss)
     assert fit.coef[0] == pytest.approx(sf.fit(x[1:], y[1:], loss=loss).coef[0], rel=1e-7)
     assert fit.status == "stalled" and "baseline" in fit.message
+    assert sf.fit(1.0 * (np.arange(400) > 0), y, loss=loss).status == "stalled"

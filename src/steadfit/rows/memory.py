@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.core.parallel import CORES, map_reduce
 from steadfit.rows.base import Rows, add, uniform
 from steadfit.rows.block import Block, Extras
@@ -55,6 +56,8 @@ class ArrayRows(Rows):
         return cls(*block)
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        if self._only_block:
+            return function(self._only_block)
         size = block_rows(self.design)
         if self.n <= size:
             return function(self.collect())
@@ -71,7 +74,16 @@ class ArrayRows(Rows):
         return self._block(positions if self._present is None else self._present[positions])
 
     def collect(self) -> Block:
-        return self._span(0, self.n)
+        return self._only_block or self._span(0, self.n)
+
+    @once
+    def _only_block(self) -> Block | None:
+        """A small table's block is kept for every pass, unless it is a copy, which would hide changes."""
+        is_view = self._present is None and self.y.dtype == np.float64 and self.y.flags.c_contiguous
+        if not is_view or self.n > block_rows(self.design) or self.design.as_float() is not self.design:
+            return None
+        ids = np.arange(self.n) if self.ids is None else self.ids
+        return Block(self.design, self.y, self.w, ids, self.extras)
 
     def _span(self, start: int, stop: int) -> Block:
         return self._block(slice(start, stop) if self._present is None else self._present[start:stop])

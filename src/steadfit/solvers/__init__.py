@@ -28,7 +28,7 @@ def as_solver(solver: Solver | str | None) -> Solver | None:
 
 def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solution:
     method = solver or default_solver(loss)
-    if not method.accepts(loss):
+    if solver and not method.accepts(loss):
         raise UsageError(f"{method.name} cannot minimise the loss {loss.name}. Leave the solver out.")
 
     def run(problem: Problem) -> Solution:

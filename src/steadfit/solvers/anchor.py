@@ -11,11 +11,12 @@ from math import inf, sqrt
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, value_at
+from steadfit.core.arrays import Floats, Ints
 from steadfit.losses import Loss, Quantile
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile import minimise_quantile
+from steadfit.solvers.start import centred, size_near
 
 GLIMPSE = 2000  # rows from which sizes are estimated
 WILD = 1e3  # a residual this many times the spread of the targets is wild
@@ -78,7 +79,7 @@ def typical_residuals(whitened: Whitened) -> Floats:
     glimpse = whitened.rows.sample(GLIMPSE)
     if _swamped_spread(whitened, glimpse) is None:
         return glimpse.residual(whitened.basis @ whitened.least_squares)
-    return np.append(_centred(glimpse.y, whitened.has_intercept), sqrt(whitened.variance))
+    return np.append(centred(glimpse.y, whitened.has_intercept), sqrt(whitened.variance))
 
 
 def _tail_quantile(loss: Loss, size: float) -> float:
@@ -91,15 +92,10 @@ def _tail_quantile(loss: Loss, size: float) -> float:
 
 def _swamped_spread(whitened: Whitened, glimpse: Block, tau: float = 0.5) -> float | None:
     """The spread of the targets near their quantile `tau`, if the residuals of least squares dwarf it."""
-    sizes = np.abs(_centred(glimpse.y, whitened.has_intercept, tau))
-    sizes = sizes[sizes > 0]
-    nearly_constant = 10 * len(sizes) < glimpse.n  # then the few that differ may all be wild
-    spread = 0.0 if nearly_constant else value_at(sizes, None, min(tau, 1 - tau) * len(sizes))
+    r = centred(glimpse.y, whitened.has_intercept, tau)
+    nearly_constant = 10 * np.count_nonzero(r) < glimpse.n  # then the few that differ may all be wild
+    spread = 0.0 if nearly_constant else size_near(r, tau)
     return spread if sqrt(whitened.variance) > 100 * spread else None
-
-
-def _centred(y: Floats, intercept: bool, tau: float = 0.5) -> Floats:
-    return y - value_at(y, None, tau * len(y)) if intercept else y
 
 
 def _totals(loss: Loss, beta: Floats, reach: float, other: Floats, block: Block) -> Floats:

@@ -17,16 +17,14 @@ STEEPEST = 100.0  # times the secant of a typical row
 
 
 def level_sums(block: Block, r: Floats, slopes: Floats, curvature: Floats) -> Floats | float:
-    """What `damped` needs from a block. For each level: its pull, the curvature that reweighting would
-    add, and the pull that its curved rows can take up. Dense rows need nothing."""
+    """For each level: its pull, the curvature that reweighting adds, and the pull that its bend can take."""
     if not isinstance(block.design, Grouped):
-        return 0.0
+        return 0.0  # dense rows are not damped
     with np.errstate(all="ignore"):
         # At a corner the secant has no bound, and would make any gradient look like rounding.
         glimpse = slice(None, None, 1 + block.n // 200)
-        secants = np.fmin(
-            slopes / r, STEEPEST * typical_size(slopes[glimpse]) / np.quantile(np.abs(r[glimpse]), 0.75)
-        )
+        typical = typical_size(slopes[glimpse]) / np.quantile(np.abs(r[glimpse]), 0.75)
+        secants = np.fmin(slopes / r, STEEPEST * typical)
         added = np.nan_to_num(np.fmax(secants - curvature, 0.0), posinf=0.0) * (r != 0)
         curved = np.fmin(curvature / np.abs(secants), 1.0) * (curvature > 0)
     each_row = slopes, added, curved * np.abs(slopes).mean()

@@ -22,8 +22,9 @@ from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.mm.tame import Bulk
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile import minimise_quantile
+from steadfit.solvers.start import centred
 
-HUGE = 1e6  # times the smallest term
+HUGE = 1e6  # times the smallest term, or the noise
 VISIBLE = 1e-8  # rounding beyond this share of the targets' spread shows in the answer
 WRONG = 1e-4  # and beyond this it is worse than what an iterative solver tolerates
 BITS = 30  # kept of a huge term: without their noise, terms that ought to cancel do so exactly
@@ -64,9 +65,10 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
     sizes = np.abs(beta)
     sizes[1:] *= deviation[:-1]
     estimated = np.delete(sizes, np.add(problem.aliased, 1)) if problem.aliased else sizes
+    terms = estimated[1 - problem.intercept :].tolist()  # on a few numbers, lists are quicker
+    smallest = min([*terms, abs((problem.iterated or problem.factor).variance) ** 0.5])
     # Terms beyond the targets' own deviation cancel: that is collinearity, which no refit cures.
-    terms, most = estimated[1 - problem.intercept :].tolist(), float(deviation[-1])
-    if not terms or not min(max(terms), most) > HUGE * min(terms):
+    if not min(max(terms, default=0.0), most := deviation[-1]) > HUGE * smallest:
         return None  # as nearly always, and known without reading a row
 
     glimpse, is_mm = problem.rows.sample(GLIMPSE), solution.loss.exact_form == "bisquare"
@@ -76,8 +78,8 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
         sizes[1 + bulk.columns] = np.minimum(deviation[bulk.columns], usual) * np.abs(beta[1 + bulk.columns])
         visible *= 1e-4  # the term may be far short of its size: see below
     largest = min(sizes[1:].max(initial=0.0), most)
-    spread = typical_size(glimpse.y - weighted_median(glimpse.y)) or typical_size(glimpse.y)
-    if not (largest > HUGE * min(terms) and EPS * largest > visible * spread > 0):
+    spread = typical_size(centred(glimpse.y, intercept=True)) or typical_size(glimpse.y)
+    if not (largest > HUGE * smallest and EPS * largest > visible * spread > 0):
         return None
     if is_mm:  # its search gives up on the way to a row that is far enough off, and the median's does not
         median = minimise_quantile(problem.whitened, MAE())[1].beta

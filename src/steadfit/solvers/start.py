@@ -9,7 +9,7 @@ from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
 
 TAME = 10  # spreads from the centre, to which wild targets are pulled in
-WILD = 1e6
+WILD = 1e6  # a typical residual this many times those near the quantile is itself wild
 
 
 def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Floats, float]:
@@ -38,9 +38,19 @@ def typical_size_near(r: Floats, tau: float) -> float:
     typical = typical_size(r)
     if tau == 0.5 or typical == 0:
         return typical
-    sizes = np.abs(r[r != 0])
-    near = value_at(sizes, None, min(tau, 1 - tau) * len(sizes))
+    near = size_near(r, tau)
     return typical if typical < WILD * near else near
+
+
+def size_near(r: Floats, tau: float) -> float:
+    """The size that holds as many residuals as the quantile's shorter tail does. Zeros do not count."""
+    sizes = np.abs(r[r != 0])
+    return value_at(sizes, None, min(tau, 1 - tau) * len(sizes)) if len(sizes) else 0.0
+
+
+def centred(y: Floats, intercept: bool, tau: float = 0.5) -> Floats:
+    """The residuals of the flat line at the quantile `tau`."""
+    return y - value_at(y, None, tau * len(y)) if intercept else y
 
 
 def _tamed_pull(low: float, high: float, block: Block) -> Floats:

@@ -4,7 +4,8 @@ dense.py     numbers
 levels.py    a category, as one code a row
 sparse.py    a SciPy sparse matrix
 stacked.py   several of those side by side, with their products from pairs.py
-    grouped.py   the form that solvers work on when X is not dense; bordered.py holds its Gram matrices
+grouped.py   the form that solvers work on when X is not dense
+bordered.py  its Gram matrices
 """
 
 from steadfit.rows.design.base import Design

@@ -26,6 +26,8 @@ def cross_products(left: Design, right: Design, mass: Floats | None) -> Floats:
 
 def paired(left: Design, matrix: Floats, right: Design) -> Floats:
     """For each row: its cells in `left`, times `matrix`, times its cells in `right`."""
+    if not matrix.size:
+        return np.zeros(len(left))
     if isinstance(left, Dense):
         products: Floats = np.einsum("ij,ij->i", left.values, right.times(matrix.T))
         return products
@@ -33,8 +35,8 @@ def paired(left: Design, matrix: Floats, right: Design) -> Floats:
         return paired(right, matrix.T, left)
     if isinstance(right, Levels):
         present = (left.level > 0) & (right.level > 0)
-        return matrix[left.level - 1, right.level - 1] * present if matrix.size else np.zeros(len(left))
+        return matrix[left.level - 1, right.level - 1] * present
     cells = right.sparse().tocoo()
     level = left.level[cells.row]
-    terms = cells.data * matrix[level - 1, cells.col] * (level > 0) if matrix.size else None
-    return np.zeros(len(left)) if terms is None else np.bincount(cells.row, terms, len(left)).astype(float)
+    terms = cells.data * matrix[level - 1, cells.col] * (level > 0)
+    return np.bincount(cells.row, terms, len(left)).astype(float)

@@ -87,10 +87,8 @@ class Sparse(Design):
 
     def _cells(self) -> tuple[Any, Any, Floats]:
         """Unsigned, so that the compiled loops need not allow for indexes from the end."""
-        starts, columns = (
-            each.view(f"u{each.itemsize}") for each in (self.matrix.indptr, self.matrix.indices)
-        )
-        return starts, columns, self.matrix.data
+        starts, columns = self.matrix.indptr, self.matrix.indices
+        return starts.view(f"u{starts.itemsize}"), columns.view(f"u{columns.itemsize}"), self.matrix.data
 
     def _mass(self, mass: Floats | None) -> Floats:
         return np.ones(len(self)) if mass is None else np.ascontiguousarray(mass)

@@ -63,7 +63,8 @@ class Run:
         landscape, coordinates = self.landscape, self.landscape.coordinates
         path = np.array([point.at for point in self.points])
         with np.errstate(all="ignore"):
-            norms = np.linalg.norm([point.gradient for point in self.points], axis=1)
+            gradients = np.array([point.gradient for point in self.points])
+            norms = np.sqrt(np.vecdot(gradients, gradients))
             history = History(self.losses, coordinates.to_user(path), norms)
         beta, objective = coordinates.to_user(self.final.at), self.final.loss
         if landscape.loss is not landscape.settled:

@@ -179,9 +179,8 @@ def evaluate(landscape: Landscape, axes: list[Floats]) -> Grid:
     held = np.where(varying, 0.0, [axis[0] for axis in axes])
     origin = landscape.coordinates.from_user(np.append(np.zeros(skipped), held))
     if varying.any():
-        units = landscape.coordinates.from_user(
-            unit_vectors(skipped + varying.nonzero()[0], skipped + len(axes))
-        )
+        directions = unit_vectors(skipped + varying.nonzero()[0], skipped + len(axes))
+        units = landscape.coordinates.from_user(directions)
         height = heights(landscape, origin, units, [axis for axis in axes if len(axis) > 1])
     else:
         height = np.array(landscape(origin).height)

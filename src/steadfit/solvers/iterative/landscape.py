@@ -22,6 +22,7 @@ from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.defaults import default_solver
 from steadfit.solvers.iterative.coordinates import Coordinates, decorrelated
 from steadfit.solvers.iterative.product import chain, largest_eigenvalue
+from steadfit.solvers.linalg import norm
 from steadfit.solvers.own_loss import checked
 from steadfit.solvers.problem import Problem
 
@@ -101,7 +102,7 @@ class Landscape:
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
             return Point(at, loss, loss, stretch.T.dot(away), error if self.judged else inf)
         height, gradient, slope_size, residual_size = self._measure(self.beta(at))
-        rounding = ROUNDING * float(np.linalg.norm(fitted)) + self.whitened.rounding(fitted - self._offset)
+        rounding = ROUNDING * norm(fitted) + self.whitened.rounding(fitted - self._offset)
         if not self.judged:
             error = inf
         elif not self.smooth:
@@ -111,7 +112,7 @@ class Landscape:
         elif slope_size == 0:  # or its square has vanished
             error = inf if gradient.any() else 0.0
         else:
-            error = float(np.linalg.norm(gradient)) / slope_size
+            error = norm(gradient) / slope_size
             if self._least_at_zero:  # less the part that is lost in the rounding of the rows or the formula
                 lost = rounding + sqrt(self._grain * residual_size / slope_size)
                 error = max(error - lost / residual_size, 0.0)
@@ -126,7 +127,7 @@ class Landscape:
             loss, gradient, _, _ = self._measure(self.whitened.basis @ theta)
             theta, least = theta - gradient, max(loss - float(gradient @ gradient) / 2, 0.0)
         bottom = theta + self._offset
-        return bottom, least, ROUNDING * float(np.linalg.norm(bottom))
+        return bottom, least, ROUNDING * norm(bottom)
 
     @once
     def stable_step(self) -> float | None:
@@ -164,7 +165,7 @@ class Landscape:
         totals = partial(_totals, self.differentiated, self.anchor, beta)
         value, pull, slopes, residuals = self.whitened.rows.reduce(totals)
         weight = self.whitened.weight
-        gradient = pull @ self.whitened.basis / -weight
+        gradient = -self.whitened.mean(pull)
         return value / weight, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
 
     def _excess(self, height: float, rounding: float) -> float:

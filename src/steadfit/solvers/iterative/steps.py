@@ -8,6 +8,7 @@ import numpy as np
 
 from steadfit.core.errors import DataError
 from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.linalg import norm
 
 SUFFICIENT = 1e-4  # Armijo's share of the fall that the gradient promises
 PATIENCE = 20  # steps without a new best before a subgradient step is halved
@@ -72,11 +73,11 @@ def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) 
 def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
     """Subgradient steps that shrink across each crease they meet, but not along it (Shor's r-algorithm)."""
     metric = np.eye(len(point.at))
-    length = landscape.safe_step(point.at) * float(np.linalg.norm(point.gradient))
+    length = landscape.safe_step(point.at) * norm(point.gradient)
     best, idle, ceiling = point, 0, OVERSHOOT * abs(point.loss) or inf
     while idle < PATIENCE * (5 + len(metric)):
         seen = point.gradient @ metric
-        if not (size := float(np.linalg.norm(seen))) > 0:
+        if not (size := norm(seen)) > 0:
             return
         direction, before = metric @ seen / size, point
         for strides in count(1):
@@ -90,7 +91,7 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
         yield point
         best, idle = (point, 0) if point.height < best.height else (best, idle + 1)
         crease = (point.gradient - before.gradient) @ metric
-        if (size := float(np.linalg.norm(crease))) > 0:
+        if (size := norm(crease)) > 0:
             crease /= size
             metric -= (1 - 1 / DILATION) * np.outer(metric @ crease, crease)
 

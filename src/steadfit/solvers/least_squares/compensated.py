@@ -4,6 +4,8 @@ A matrix and a vector are each cut into slices so short that the sums of product
 have no rounding error at all (the error-free splitting of Ozaki, Ogita, Oishi and Rump).
 """
 
+from math import frexp
+
 import numpy as np
 
 from steadfit.core.arrays import Floats
@@ -13,9 +15,14 @@ Pair = tuple[Floats, Floats]  # a value, and what rounding left out of it
 
 
 def add_pairs(left: Pair, right: Pair) -> Pair:
-    total = left[0] + right[0]
-    part = total - left[0]
-    return total, (left[0] - (total - part)) + (right[0] - part) + left[1] + right[1]
+    total, lost = _exact_sum(left[0], right[0])
+    return total, lost + left[1] + right[1]
+
+
+def _exact_sum(left: Floats, right: Floats) -> Pair:
+    total = left + right
+    part = total - left
+    return total, (left - (total - part)) + (right - part)
 
 
 def squares_and_pull(beta: Floats, block: Block) -> Pair:
@@ -27,13 +34,14 @@ def squares_and_pull(beta: Floats, block: Block) -> Pair:
     bits = (52 - max(columns.shape).bit_length()) // 2
     slices = _slices(columns, 1.0, bits)
 
-    high, low = add_pairs((block.y, np.zeros(1)), _product(-beta * scale, slices, bits))
-    high, low = add_pairs((high, np.zeros(1)), (low, np.zeros(1)))
+    fitted, fitted_rest = _product(-beta * scale, slices, bits)
+    high, low = _exact_sum(block.y, fitted)
+    high, low = _exact_sum(high, low + fitted_rest)
     squares = block.total(high * high)
     if block.w is not None:
         high, low = _times(high, low, block.w)
     pull, rest = _product(high, [part.T for part in slices], bits)
-    return np.append(squares, pull * scale), np.append(0.0, (rest + np.dot(columns, low)) * scale)
+    return np.concatenate(([squares], pull * scale)), np.concatenate(([0.0], (rest + columns @ low) * scale))
 
 
 def _slices(values: Floats, bound: float, bits: int) -> list[Floats]:
@@ -49,7 +57,7 @@ def _slices(values: Floats, bound: float, bits: int) -> list[Floats]:
 
 
 def _product(vector: Floats, matrix: list[Floats], bits: int) -> Pair:
-    bound = float(np.ldexp(1.0, np.frexp(np.abs(vector).max())[1]))
+    bound = 2.0 ** min(frexp(np.abs(vector).max())[1], 1023)
     parts = np.array(_slices(vector, bound, bits))
     first, second, third = np.dot(parts, matrix[0]), np.dot(parts, matrix[1]), np.dot(vector, matrix[2])
     return add_pairs((first[0], first[2] + third), (first[1] + second[0], second[1] + second[2]))

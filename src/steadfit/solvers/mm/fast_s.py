@@ -64,9 +64,8 @@ class Search:
         lengths = np.sqrt(np.einsum("ij,ij->i", self.Z, self.Z))
         distance = np.abs(self.Z - np.median(self.Z, axis=0))
         unusual = (distance / np.maximum(np.median(distance, axis=0), 1e-9)).max(axis=1)
-        say = np.stack(
-            [1 / np.maximum(lengths, 1.0), np.maximum(unusual / np.median(unusual + 1e-9), 1.0) ** -2]
-        )
+        oddness = np.maximum(unusual / np.median(unusual + 1e-9), 1.0)
+        say = np.stack([1 / np.maximum(lengths, 1.0), oddness**-2])
         thetas = np.zeros((2, self.Z.shape[1]))
         for _ in range(10):
             R = self._residuals(thetas)

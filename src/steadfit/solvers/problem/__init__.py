@@ -71,9 +71,8 @@ class Problem:
     @once
     def aliased(self) -> list[int]:
         """The columns that earlier ones already explain. Their coefficients are 0."""
-        is_aliased = np.ones(self.rows.n_columns, dtype=bool)
-        is_aliased[(self.iterated or self.factor).kept] = False
-        return is_aliased.nonzero()[0].tolist()
+        kept, every = (self.iterated or self.factor).kept, self.rows.n_columns
+        return [] if len(kept) == every else np.delete(np.arange(every), kept).tolist()
 
     @property
     def null_space(self) -> Any:

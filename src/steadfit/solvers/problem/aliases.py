@@ -54,6 +54,7 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> tuple[Ints, 
 
 
 def embedding(grouping: Grouping) -> Any:
+    """Sparse: from the user's coefficients to ones on the grouped columns that predict the same."""
     from scipy.sparse import csr_array
 
     place, placing = _placing(grouping)

@@ -22,7 +22,7 @@ from steadfit.solvers.problem.aliases import embedding, find_aliases
 from steadfit.solvers.problem.grouping import GroupedMoments, Grouping
 
 DOUBTFUL = 1e-8  # of a column's mean square; with less left, the Gram matrix does not say how much
-WELL_CONDITIONED = 100.0
+WELL_CONDITIONED = 100.0  # up to this `condition`, the Gram matrix keeps enough digits as it is
 PANEL = 64  # columns factorised one by one between matrix products
 MEASURED_CELLS = 2_000_000
 
@@ -58,7 +58,6 @@ class GroupedFactor:
 
     @once
     def embedding(self) -> Any:
-        """Sparse: from the user's coefficients to ones on the grouped columns that predict the same."""
         return embedding(self.grouping)
 
     @once
@@ -188,9 +187,8 @@ def _cholesky(matrix: Floats, floor: Floats) -> tuple[Floats, Ints]:
                 panel[k, k:], is_kept[start + k] = row / np.sqrt(row[0]), True
         at = np.flatnonzero(is_kept[start:stop])
         if len(at) and stop < size:
-            triangle[start + at, stop:] = solve_triangular(
-                panel[np.ix_(at, at)], left[at, stop - start :], "T"
-            )
+            pivots, beyond = panel[np.ix_(at, at)], left[at, stop - start :]
+            triangle[start + at, stop:] = solve_triangular(pivots, beyond, "T")
     kept = np.flatnonzero(is_kept)
     return triangle[np.ix_(kept, kept)], kept
 

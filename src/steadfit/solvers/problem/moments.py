@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.rows import Block
 
@@ -23,11 +24,11 @@ class Moments:
     offset: Floats
     scatter: Floats  # weighted sums of products about the mean; the target is the last column
 
-    @property
+    @once
     def mean(self) -> Floats:
         return self.origin + self.offset
 
-    @property
+    @once
     def deviation(self) -> Floats:
         """Population standard deviations: exactly 0 for a constant column."""
         return np.sqrt(np.maximum(self.scatter.diagonal(), 0.0) / self.weight)

@@ -16,6 +16,7 @@ from typing import Any, cast
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats
+from steadfit.core.caching import once
 from steadfit.rows import Block, Dense, Rows
 from steadfit.rows.design import Bordered
 from steadfit.solvers.problem.factor import Factor
@@ -64,7 +65,11 @@ class Whitened:
 
     def rounding(self, theta: Floats) -> float:
         """The size of the rounding error in a residual. No tolerance can be finer."""
-        return 4 * EPS * float(self.magnitude @ abs(self.basis) @ np.abs(theta))
+        return float(self._rounding_of_each @ np.abs(theta))
+
+    @once
+    def _rounding_of_each(self) -> Floats:
+        return 4 * EPS * self.magnitude @ abs(self.basis)
 
     def to_user(self, theta: Floats) -> Floats:
         beta = self.basis @ theta
@@ -100,9 +105,8 @@ def whiten_dense(rows: Rows, moments: Moments, factor: Factor, intercept: bool) 
         rotation, basis = basis, np.eye(len(theta) + 1, len(theta), -1)
         rows = rows.map(partial(rotated, rotation), len(theta))
         magnitude = np.ones(len(basis))
-    return Whitened(
-        rows, moments.n, moments.weight, basis, theta, factor.variance, magnitude, constant, shift, rotation
-    )
+    n, weight = moments.n, moments.weight
+    return Whitened(rows, n, weight, basis, theta, factor.variance, magnitude, constant, shift, rotation)
 
 
 def whiten_grouped(rows: Rows, factor: GroupedFactor) -> Whitened:

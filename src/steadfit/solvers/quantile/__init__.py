@@ -9,7 +9,7 @@ a single row (Portnoy and Koenker, 1997). Each level hands a thinner band to the
     interior.py    a primal-dual interior point method solves those exactly
     program.py     the linear program, its vertices and its duality gap
     repeats.py     a short cut for tables with few distinct rows
-    proof.py       the start, and the test of a candidate
+    proof.py       the start, the folding of rows, and the test of a candidate
 
 Rows with levels or sparse columns find their band by grouped.py and windows.py, and solve it as a
 grouped_program.py with the same interior point method.

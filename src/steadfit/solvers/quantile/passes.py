@@ -49,9 +49,8 @@ def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solut
 def _sample_size(whitened: Whitened, tau: float) -> int:
     """Balances the work on the sample against the band that it leaves; a far tail needs more."""
     rank = max(whitened.rank, 1)
-    size = max(
-        0.8 * whitened.n ** (2 / 3) * rank ** (1 / 3), min(25 * rank / min(tau, 1 - tau), whitened.n / 5)
-    )
+    balanced = 0.8 * whitened.n ** (2 / 3) * rank ** (1 / 3)
+    size = max(balanced, min(25 * rank / min(tau, 1 - tau), whitened.n / 5))
     return int(max(min(size, 200_000, BAND_CELLS / rank), 30 * rank))
 
 
@@ -65,7 +64,8 @@ class _DenseSearch(Search):
         exact, *others = programs(self.whitened, block, self.tau, block.y, *shaken)
         theta = self.start
         for program in [*others, exact, exact]:  # a second try from where the first one ended
-            theta, dual, basis = (interior_point if program is exact else solve_program)(program, theta)
+            solve = interior_point if program is exact else solve_program
+            theta, dual, basis = solve(program, theta)
             theta = theta if program is exact else exact.through(basis, theta)
             trial = self.trial(exact, theta, exact.residual(theta), dual)
             if self.is_proved(trial):
@@ -102,9 +102,8 @@ class _DenseSearch(Search):
         del sample, Z
         for attempt in range(12):
             limits = -_extent(below, share * size), _extent(above, share * size)
-            band = Band(
-                whitened.basis @ metric.T, *limits, rare, reach[-1] if even and not attempt else np.inf
-            )
+            greatest = reach[-1] if even and not attempt else np.inf
+            band = Band(whitened.basis @ metric.T, *limits, rare, greatest)
             trial, before = solve_band(whitened, theta, self.jitter, band, tau)
             if self.is_proved(trial):
                 return trial
