@@ -92,7 +92,8 @@ def _spares_most_rows(problem: Problem, huge: Floats) -> bool:
     """Whether most rows' fitted values keep a few digits beside these terms."""
     glimpse = problem.rows.sample(GLIMPSE)
     terms = np.abs(glimpse.design.fitted(np.abs(huge)))
-    return EPS * weighted_median(terms) <= 1e-3 * typical_size(glimpse.y)
+    wildest = problem.moments.deviation[-1] * problem.moments.n**0.5  # larger terms come of collinearity
+    return bool(EPS * min(weighted_median(terms), wildest) <= 1e-3 * typical_size(glimpse.y))
 
 
 def _less(beta: Floats, block: Block) -> Block:
