@@ -20,6 +20,7 @@ FRAMES = {
     "pandas": PANDAS,
     "pandas objects": PANDAS.astype(object),
     "pandas extensions": PANDAS.astype({"city": "category", "height": "Float64", "y": "Int64"}),
+    "pandas sparse": PANDAS.astype({"height": pd.SparseDtype(float), "y": pd.SparseDtype(int)}),
     "pandas times": PANDAS.assign(day=pd.to_datetime(PANDAS.day, utc=True).dt.tz_convert("Asia/Tokyo")),
     "pandas text": PANDAS.astype(str),
     "polars": POLARS,

@@ -17,20 +17,17 @@ from steadfit.tables.plan import check_levels
 
 def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Field, list[str]]:
     """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order."""
-    spellings = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
-    groups = _grouped(spellings, column.cased)
-    variants = [group for group in groups.values() if len(group) > 1]
+    commonest, variants = _merged(counts, column.cased)
     cased = column.cased or not all(map(_is_one_word, variants))
     if cased != column.cased:
-        groups, variants = _grouped(spellings, cased), []
-    check_levels(column.name, len(groups))
+        commonest, variants = _merged(counts, cased)
+    check_levels(column.name, len(commonest))
 
-    commonest = {name: group[0] for name, group in groups.items()}
     if isinstance(survey.declared, pl.Enum):
         order = [*survey.declared.categories.to_list(), *commonest.values()]
         levels = list(filter(set(commonest.values()).__contains__, dict.fromkeys(order)))
     else:
-        keys = sorted(groups)
+        keys = sorted(commonest)
         keys = [*sorted(filter(str.isdigit, keys), key=len), *filterfalse(str.isdigit, keys)]
         levels = [commonest[name] for name in keys]
     levels = list(map(tidy, levels))
@@ -49,11 +46,15 @@ def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Fi
     return replace(column, levels=tuple(levels), cased=cased), notes
 
 
-def _grouped(spellings: list[str], cased: bool) -> dict[str, list[str]]:
+def _merged(counts: Counter[str], cased: bool) -> tuple[dict[str, str], list[list[str]]]:
+    """The commonest spelling for each key, and the groups of spellings that share one."""
+    commonest = {key(spelling, cased): spelling for spelling in counts}
+    if len(commonest) == len(counts):
+        return commonest, []
     groups: dict[str, list[str]] = {}
-    for spelling in spellings:
+    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
         groups.setdefault(key(spelling, cased), []).append(spelling)
-    return groups
+    return {name: group[0] for name, group in groups.items()}, [g for g in groups.values() if len(g) > 1]
 
 
 def _is_one_word(spellings: list[str]) -> bool:

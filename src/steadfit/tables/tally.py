@@ -12,6 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import Mask
 from steadfit.core.wording import counted, listing, plural, quote
+from steadfit.tables.cells.cells import Numbers
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.field import MAX_LEVELS, Field
@@ -119,8 +120,8 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     tally.skipped = _cases(chunk, {row: why for row, why in chunk.skipped.items() if why != EMPTY})
     tally.dropped = _cases(chunk, {row: RAGGED + why for row, why in chunk.faults.items()})
     for flaw in flaws:
-        cells = [flaw.cell(sound, row) for row in flaw.rows[:SHOWN].tolist()]
-        tally.dropped[flaw.reason()] = Cases.of(sound.ids[flaw.rows], cells)
+        shown = [flaw.cell(sound, row) for row in flaw.rows[:SHOWN].tolist()]
+        tally.dropped[flaw.reason()] = Cases.of(sound.ids[flaw.rows], shown)
     numbers = []
     for column, values, all_values in zip(plan.columns, kept.values, whole.values, strict=False):
         if column.kind == "category":
@@ -129,7 +130,9 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
             counted_spellings = zip(text.spellings.to_list(), counts, strict=False)
             tally.spellings[column.name] = Counter(dict(compress(counted_spellings, counts)))
         elif column.kind == "number":
-            tally.extremes[column.name] = extremes(values)
+            cells = sound.cells(column.name, missing)
+            known = cells.extremes if isinstance(cells, Numbers) and values is cells.numbers else None
+            tally.extremes[column.name] = known or extremes(values)
             numbers.append(all_values)
     if len(kept.ids):
         tally.extents[int(kept.ids[0]) // FILE_STRIDE] = int(kept.ids[0]), int(kept.ids[-1])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Ints
@@ -31,7 +32,9 @@ class TypedChunk(NamedTuple):
         """One array for each field: floats, or int32 places among its levels."""
         values = list(self.values)
         for j, labels in self.labels.items():
-            values[j] = fields[j].codes(labels.to_list()).take(values[j])
+            codes = fields[j].codes(labels.to_list())
+            in_order = np.array_equal(codes, np.arange(len(codes)))  # as in a frame's categorical column
+            values[j] = values[j].astype(np.int32) if in_order else codes.take(values[j])
         return values
 
 

@@ -1,6 +1,7 @@
 """One column of one chunk: what its cells could mean, and their values once that is settled."""
 
 import datetime
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Set
@@ -18,7 +19,7 @@ from steadfit.tables.cells.notation import power_of_ten
 from steadfit.tables.cells.survey import FAR_YEAR, MANY_NUMBERS, MANY_WORDS, Survey, sketch
 from steadfit.tables.cells.times import MICROSECONDS_A_DAY, Moments, is_value, read_times
 from steadfit.tables.field import Field
-from steadfit.tables.screening import names_identifiers
+from steadfit.tables.screening import extremes, names_identifiers
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M"}  # by length; longer ones have seconds
 _MICROSECONDS = {"days": MICROSECONDS_A_DAY, "": MICROSECONDS_A_DAY, "seconds": 1_000_000}
@@ -30,7 +31,8 @@ class Numbers:
 
     def __init__(self, name: str, ids: Ints, numbers: Floats, form: str) -> None:
         self.name, self.ids, self.numbers, self.form = name, ids, numbers, form
-        self.complete = bool(np.isfinite(numbers).all())
+        self.extremes = extremes(numbers)
+        self.complete = all(map(math.isfinite, self.extremes))
 
     def missing(self, column: Field) -> Mask:
         return np.isnan(self.numbers)

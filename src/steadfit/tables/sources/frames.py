@@ -126,7 +126,8 @@ def _from_extension(values: Any) -> pl.Series:
     if getattr(dtype, "tz", None):
         return pl.Series(values.to_numpy("datetime64[us]"))
     if dtype.kind in "fiub":  # whole numbers stay whole, since a long code does not survive as a float
-        return pl.Series(array.to_numpy(dtype.type, na_value=0)).set(pl.Series(array.isna()), None)
+        missing = pl.Series(np.asarray(array.isna()))
+        return pl.Series(array.to_numpy(dtype.type, na_value=0)).set(missing, None)
     return from_objects(values.to_numpy(object, na_value=None).tolist())
 
 
