@@ -229,3 +229,13 @@ def test_wide_sparse_columns_skip_the_factor_only_if_they_are_independent(flaw, 
     r, ones = y - fit.predict(X), np.ones((20_000, int(intercept)))
     assert np.abs((w * r) @ sparse.hstack([ones, X])).max() < 1e-7
     assert fit.objective == pytest.approx(np.average(r * r, weights=w) / 2, rel=1e-10)
+
+
+def test_quantiles_are_proved_where_sparse_dummies_leave_the_optimum_flat():
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        g, x = np.append(np.arange(50), levels(rng, 250, 50, 1.0)), rng.standard_normal(300)
+        parts = [Sparse(sparse.csr_array(np.c_[x, np.eye(50)[g][:, 1:]]))]
+        y = x + np.sin(g) + rng.standard_normal(300)
+        fit = fit_coded(parts, y, loss=sf.Quantile(0.5))
+        assert fit.converged and fit.objective == pytest.approx(least_check_loss(parts, y, 0.5), rel=1e-8)

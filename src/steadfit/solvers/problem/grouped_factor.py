@@ -78,8 +78,11 @@ class GroupedFactor:
             return damped_solver(basis.T @ gram @ basis)
         is_used = np.append(basis.levels > 0, basis.corner.any(axis=1))
         scale = is_used / np.sqrt(np.where(is_used, self.gram.diagonal(), 1.0))
-        unused = Bordered.from_diagonal(np.where(is_used, 0.0, 1.0), len(gram.levels))
-        solve = damped_solver(gram.scaled(scale) + unused)
+        scaled, first = gram.scaled(scale), len(gram.levels)
+        # R mixes the rest, and its rounding must not set off a long step where the loss is flat.
+        ridge = np.where(is_used, 4 * EPS * scaled.corner.diagonal().max(initial=0.0), 1.0)
+        ridge[:first] = 0.0
+        solve = damped_solver(scaled + Bordered.from_diagonal(ridge, first))
         return lambda right: self.R @ (scale * solve(scale * (right @ self.R)))
 
     def basis_of(self, columns: Ints) -> Bordered:
