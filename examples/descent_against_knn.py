@@ -15,7 +15,7 @@ import numpy as np
 
 import steadfit as sf
 from steadfit import plots
-from steadfit.core.files import atomic_write
+from steadfit.core.files import write_file
 from steadfit.data.dataset import as_dataset
 
 
@@ -77,8 +77,7 @@ def main():
     result = sf.compare(data, loss=loss, losses=[], max_k=200)
     print(result.summary(), end="\n\n")
 
-    with atomic_write(options.out / "table.tex", data.sources) as scratch:
-        scratch.write_text(result.latex() + "\n", encoding="utf-8")
+    write_file(options.out / "table.tex", f"{result.latex()}\n".encode(), data.sources)
     print(f"Wrote {options.out / 'table.tex'}")
     for name, ax in {
         "learning_curve.png": plots.learning_curve(result, ax=plots.new_axes()),

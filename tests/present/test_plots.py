@@ -102,7 +102,7 @@ def test_contours_hold_the_cost_and_the_path(loss):
 def test_contours_of_a_grid_show_its_points():
     fit = sf.fit(DESIGN[:, 1], WEIGHT, solver=sf.GridSearch([(-100, 200), (-150, 150)], 50))
     ax = drawn(plots.contours, fit)
-    assert ax.get_title("left") == "Contours of the mean loss (MSE / 2)"
+    assert ax.get_title("left") == "Contours of the mean loss (MSE/2)"
     assert len(line(ax, "points tried").get_xydata()) == 49
     assert_allclose(line(ax, "best found").get_xydata(), [[50, 0]])
 

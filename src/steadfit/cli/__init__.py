@@ -1,5 +1,7 @@
 """The command line: one thin file for each command, which imports its heavy parts only when it runs."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import signal
@@ -31,6 +33,7 @@ def main() -> None:
     for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(stop) is signal.SIG_DFL:  # not under nohup
             signal.signal(stop, _unwind)
+    atexit.register(gc.freeze)  # the last search for garbage would take a tenth of a small run
     try:
         app(prog_name="steadfit", windows_expand_args=False)  # a glob names one table, and is ours to expand
     except (DataError, UsageError, OSError) as error:  # the last is a full disk behind standard output

@@ -192,4 +192,4 @@ def outcome(fit: Fit) -> str:
 
 
 def mean_loss(loss: Loss) -> str:
-    return "mean loss (MSE / 2)" if loss.exact_form == "squared" else f"mean loss ({loss.name})"
+    return "mean loss (MSE/2)" if loss.exact_form == "squared" else f"mean loss ({loss.name})"

@@ -96,17 +96,19 @@ def features_of(encoding: Encoding, beta: Floats, rows: Block, means: Floats) ->
     """All the table's columns, from the one that moves the prediction most. `means` are those of all of X."""
     if not encoding.names:
         raise DataError("The model has no feature to draw against.")
-    typical: list[Any] = []
+    typical: list[Any] = []  # filled as the features are made, and shared by them all
     strengths = {}
     for index, (term, span) in enumerate(zip(encoding.terms, encoding.spans, strict=True)):
         values: NDArray[Any] = term.values(rows.design, span)
-        levels = np.arange(0)
         if isinstance(term, Category):
-            shares = np.append(1 - means[span].sum(), means[span]).round(12)
-            levels = np.sort(np.argsort(-shares, kind="stable")[:MAX_LEVELS])
-        typical.append(shares.argmax() if len(levels) else np.sort(values)[rows.n // 2])
+            shares = np.append(1 - means[span].sum(), means[span]).round(12)  # the baseline has no column
+            commonest = np.argsort(-shares, kind="stable")[:MAX_LEVELS]
+            typical.append(commonest[0])
+        else:
+            commonest = np.arange(0)
+            typical.append(np.sort(values)[rows.n // 2])
         effect = term.build(values).times(beta[1:][span])
-        strengths[Feature(term, span, levels, index, typical)] = _strength(effect)
+        strengths[Feature(term, span, np.sort(commonest), index, typical)] = _strength(effect)
     return sorted(strengths, key=lambda feature: -strengths[feature])
 
 
