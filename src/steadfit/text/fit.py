@@ -137,7 +137,7 @@ def shown_terms(encoding: Encoding, room: int, most: int | None = None) -> tuple
         columns += range(span.start, span.stop)[: FIRST_LEVELS if is_cut else None]
     shown = columns[:most]
     levels = f", with up to {FIRST_LEVELS} levels of a category" if len(columns) < total else ""
-    note = f"These are {len(shown):,} of the {total:,} terms{levels}. `steadfit fit --json` lists all."
+    note = f"These are {len(shown):,} of the {total:,} terms{levels}. See fit.coef, or steadfit fit --json."
     return [0, *(j + 1 for j in shown)], note if len(shown) < total else ""
 
 
