@@ -85,15 +85,15 @@ def read_with_labels(data: Any, target: Any, groups: Any, time: Any, **options: 
         options["extras"] = {scheme: given}
     if isinstance(given, str | None) or isinstance(data, Dataset):
         return as_dataset(data, target, **options)
-    labels, dataset = as_labels(given, data, scheme), as_dataset(data, target, **options)
+    labels, dataset = _as_labels(given, data, scheme), as_dataset(data, target, **options)
     rows = dataset.rows.map(lambda block: block._replace(extras={scheme: labels[block.ids]}))
     return replace(dataset, rows=rows)
 
 
-def as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
+def _as_labels(given: Any, data: Any, scheme: Scheme) -> NDArray[Any]:
     """A group or time for each row of arrays or a frame."""
     labels, name = np.asarray(given), "time" if scheme == "time" else "groups"
-    if is_file(data) or isinstance(data, Dataset):
+    if is_file(data):
         raise UsageError(f"With a file, give {name} as the name of a column.")
     check_paired(X=data, **{name: given})
     first = next(iter(data.values())) if is_mapping(data) else data

@@ -53,14 +53,14 @@ class Study:
     ) -> "Study":
         """Only least squares must succeed: if it cannot, the table itself is at fault.
 
-        `groups` and `time` name a column that was read, or are arrays with a value for each row's id.
+        With `groups` or `time`, the rows must carry them: see `read_with_labels`.
         """
         widths = [term.width for term in dataset.encoding.terms if isinstance(term, Category)]
         p = dataset.rows.n_columns - max(widths, default=0)
         usual = LOSSES if p <= WIDE else LOSSES[:-1]
         losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
         fit_under = partial(_fit, dataset, Problem(dataset.rows))
-        compared = partial(_compare, loss=loss, losses=list(losses.values()), groups=groups, time=time)
+        compared = partial(compare, loss=loss, losses=list(losses.values()), groups=groups, time=time)
         steps: dict[str, Callable[[], Any]] = {
             name: partial(fit_under, each) for name, each in losses.items()
         }
@@ -203,19 +203,6 @@ def slowed(result: Comparison) -> Comparison:
             entries[i] = replace(entry, get_model=refit)
             return replace(result, entries=tuple(entries))
     return result
-
-
-def _compare(dataset: Dataset, groups: Any, time: Any, **options: Any) -> Comparison:
-    """`compare` takes a Dataset's groups or times from its rows, so arrays of them are put there."""
-    roles = {"group": groups, "time": time}
-    if arrays := {role: values for role, values in roles.items() if isinstance(values, np.ndarray)}:
-
-        def labelled(block: Block) -> Block:
-            return block._replace(extras={role: values[block.ids] for role, values in arrays.items()})
-
-        dataset = replace(dataset, rows=dataset.rows.map(labelled))
-        groups, time = (role if role in arrays else given for role, given in roles.items())
-    return compare(dataset, groups=groups, time=time, **options)
 
 
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:

@@ -103,6 +103,10 @@ class KNN(Model):
     def remarks(self, design: Design) -> dict[int, str]:
         return self.extent.remarks(design, extremes(design), self.encoding)
 
+    def predict_if_ordinary(self, X: Floats) -> Floats | None:
+        is_near = Extent.at_least(self.search.problem, self.encoding).holds(extremes(Dense(X)))
+        return self.predict_design(Dense(X)) if is_near else None
+
     def predict_design(self, design: Design) -> Floats:
         return self.averages(design, np.array([self.k]))[:, 0] if len(design) else np.zeros(0)
 
@@ -154,7 +158,7 @@ class KNN(Model):
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "KNN":
         saved = from_plain(SavedKNN, plain)
-        search = Search(ArrayRows(saved.X, saved.y, saved.weights), saved.metric)
+        search = Search(Problem(ArrayRows(saved.X, saved.y, saved.weights)), saved.metric)
         return cls(saved.k, saved.weighting, saved.scale, saved.encoding, search, known_errors=saved.errors)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.data.encoding import Encoding
 from steadfit.rows import Block, Dense, Design
@@ -45,7 +46,7 @@ class Compact:
         starts: Ints = self.widths.cumsum() - self.widths
         return starts
 
-    @property
+    @once
     def categories(self) -> Ints:
         return np.flatnonzero(self.n_levels)
 

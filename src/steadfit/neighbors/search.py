@@ -25,8 +25,11 @@ THREAD_WORK = 500_000  # fewer pairs of query and point than this are not worth 
 class Search:
     """Among compact rows. Whole weights are `repeats`: a row counts towards k as that many rows."""
 
-    def __init__(self, rows: Rows, metric: Metric, totals: tuple[int, float, bool] | None = None) -> None:
-        self.rows, self.metric = rows, metric
+    def __init__(
+        self, problem: Problem, metric: Metric, totals: tuple[int, float, bool] | None = None
+    ) -> None:
+        self.problem, self.metric = problem, metric
+        self.rows = rows = problem.rows
         self.n_rows, weight, fractional = totals or rows.reduce(_totals)
         self.repeats = not fractional and weight < 2**36
         self.count = round(weight) if self.repeats else self.n_rows  # how many rows k can count
@@ -38,12 +41,13 @@ class Search:
     @classmethod
     def of(cls, rows: Rows, compact: Compact, scale: bool) -> "Search":
         """With a metric that is learnt from the rows."""
+        problem = Problem(rows)
         with serial_blas():  # woken BLAS threads would spin beside the search
-            moments = Problem(rows).dense_moments
+            moments = problem.dense_moments
         totals, fractions, level_weights = rows.reduce(
             lambda block: (_totals(block), _has_fractions(block.X), compact.totals(block.X, block.w))
         )
-        return cls(rows, Metric.of(compact, moments, fractions, level_weights, scale), totals)
+        return cls(problem, Metric.of(compact, moments, fractions, level_weights, scale), totals)
 
     def apply(self, queries: Floats, reach: Floats, function: Callable[[slice, Shells], Floats]) -> Floats:
         """Call `function` on batches of queries, with the shells of their nearest `reach` rows."""
