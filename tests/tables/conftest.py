@@ -1,6 +1,7 @@
 import pytest
 
 from steadfit.tables import table
+from steadfit.tables.sources import delimited
 from steadfit.tables.text import decoding
 
 
@@ -20,3 +21,4 @@ def small_chunks(monkeypatch):
     """A few hundred rows then span many chunks."""
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 1024)
     monkeypatch.setattr(table, "CHUNK_CELLS", 512)
+    monkeypatch.setattr(delimited, "AT_ONE_GO_BYTES", 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
@@ -20,6 +21,7 @@ from steadfit.tables.text.dialect import NULLS, Dialect, split_records
 from steadfit.tables.text.layout import HEAD_ROWS, Layout, commonest, decimal_marks, find_layout
 
 HEAD_BYTES = 1 << 16
+AT_ONE_GO_BYTES = 300 << 20  # of text, or of the numbers in it
 _SEPARATORS = "\t;|, "  # in order of preference
 _PREAMBLE = re.compile(rb"(?:(?:#[# \t][^\n]*|#?\r?)\n){30,}+")
 # A spreadsheet that opens a CSV as one column saves each line as one quoted field.
@@ -52,8 +54,12 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     numbers, pointed, floors = _plain_columns(layout, mark, options)
     form = source.name, separator, mark, layout.names, layout.heading
     dialect = Dialect(*form, numbers, pointed, null, floors)
+    path = None if skipped or options.encoding or options.stream else _plain_path(source, lines, layout)
 
     def chunks(names: Sequence[str] | None) -> Iterator[LazyChunk]:
+        if names and path and (whole := dialect.read_whole(path, starts[layout.start])):
+            yield from whole
+            return
         line, size = (
             1,
             decoding.BLOCK_BYTES * min(1 + len(layout.names) // 100, 8),
@@ -123,6 +129,17 @@ def _head(source: Source, options: Options) -> tuple[int, list[str]]:
             if len(lines) >= HEAD_ROWS // 4:
                 break
     return skipped, [line.decode() for line in lines[:HEAD_ROWS]]
+
+
+def _plain_path(source: Source, lines: list[str], layout: Layout) -> Path | None:
+    """The file's path, if it starts with just these lines, as UTF-8, and is small enough to hold."""
+    if isinstance(source.content, bytes):
+        return None
+    head = "".join(lines).encode()
+    with source.content.open("rb") as file:
+        plain = file.read(len(head)) == head
+    growth = max(8 * len(layout.names) * len(lines) / len(head), 1)
+    return source.content if plain and growth * source.content.stat().st_size <= AT_ONE_GO_BYTES else None
 
 
 def _from_line(block: bytes, line: int, first: int) -> tuple[bytes, int]:

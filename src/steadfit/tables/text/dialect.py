@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from steadfit.core.errors import DataError
 from steadfit.core.wording import counted
 from steadfit.tables.cells.spelling import DITTO
 from steadfit.tables.cells.times import is_value
-from steadfit.tables.table import Chunk
+from steadfit.tables.table import Chunk, LazyChunk, spans
 from steadfit.tables.text.decoding import count
 from steadfit.tables.text.layout import Row, commonest
 from steadfit.tables.text.non_data import find_non_data
@@ -79,6 +80,21 @@ class Dialect:
         written = partial(self.read, block, line, ends, last, True)
         return Chunk(frame, np.arange(line, line + frame.height), mark, {}, skipped, written)
 
+    def read_whole(self, path: Path, line: int) -> list[LazyChunk]:
+        """The file from `line` on at one go, a sixth quicker than by blocks, if it has only plain numbers."""
+        if self.mark != "." or len(self.numbers) < len(self.names):
+            return []
+        parse = partial(self._parse, path, skip_lines=line - 1, glob=False, quote_char=None)
+        frame = parse(dict.fromkeys(self.names, pl.Float64), self.null)
+        # A null at the end may be a short row, and between spaces one anywhere may be a shift.
+        first_suspect = 0 if self.separator == " " else -1
+        if frame is None or any(frame.null_count().row(0)[first_suspect:]) or self._unsure(frame, b""):
+            return []
+        ids = np.arange(line, line + frame.height)
+        written = cache(lambda: Chunk(frame if (text := parse({})) is None else text, ids))
+        parts = (slice(start, start + size) for start, size in spans(*frame.shape, share=4))
+        return [partial(Chunk, frame[rows], ids[rows], ".", {}, {}, written) for rows in parts]
+
     def _regular(self, block: bytes, n_lines: int, verbatim: bool) -> pl.DataFrame | None:
         """The block as a frame, if each line is one whole row."""
         if self.separator == " ":
@@ -119,16 +135,17 @@ class Dialect:
             return short + self.pointed
         return short
 
-    def _parse(self, block: bytes, types: dict[str, Any], null: str = "") -> pl.DataFrame | None:
+    def _parse(self, text: Any, types: dict[str, Any], null: str = "", **more: Any) -> pl.DataFrame | None:
         """Columns without a type are text."""
-        with suppress(pl.exceptions.PolarsError):
+        with suppress(pl.exceptions.PolarsError, OSError):
             return pl.read_csv(
-                block,
+                text,
                 has_header=False,
                 separator=self.separator,
                 schema=dict.fromkeys(self.names, pl.String) | types,
                 decimal_comma=self.mark == ",",
                 null_values=dict.fromkeys(types, null) if null and types else None,
+                **more,
             )
         return None
 
