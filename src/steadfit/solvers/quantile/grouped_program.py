@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats
+from steadfit.core.caching import once
 from steadfit.rows import Block, Design
 from steadfit.rows.design import Bordered
 from steadfit.solvers.linalg import Solve
 from steadfit.solvers.problem.grouped_factor import GroupedFactor
-from steadfit.solvers.quantile.program import Program
+from steadfit.solvers.quantile.program import Optimum, Program
 from steadfit.solvers.quantile.proof import Search
 
 
@@ -35,6 +36,10 @@ class GroupedProgram(Program):
 
     @property
     def size(self) -> float:
+        return self._size
+
+    @once
+    def _size(self) -> float:
         gram = self.factor.basis.T @ self._gram(1.0) @ self.factor.basis
         return float(np.sqrt(gram.diagonal().sum() + self.last_row @ self.last_row))
 
@@ -54,6 +59,14 @@ class GroupedProgram(Program):
         direction = solve(self.last_row)
         gain = weights[-1] / (1 + weights[-1] * (self.last_row @ direction))
         return lambda right: solve(right) - gain * (direction @ right) * direction
+
+    def finish(self, theta: Floats, dual: Floats) -> Optimum:
+        """Rounding in the last steps may unbalance the dual. The rows on the plane have room to mend that."""
+        if not self.is_feasible(dual):
+            room = ((self.tau - dual) * (dual - self.tau + 1)).clip(0)
+            step = self.normal_solver(room)(self.pull(dual))
+            dual = (dual - room * self.fitted(step)).clip(self.tau - 1, self.tau)
+        return Optimum(theta, dual, np.arange(0))
 
     def with_folded(self, pull: Floats, value: float) -> "GroupedProgram":
         return replace(self, y=np.append(self.y, value / self.tau), folded=True, last_row=pull / self.tau)

@@ -72,9 +72,9 @@ class Program(ABC):
         """The plane through the basis rows, if it can be found and is optimal."""
         return None
 
+    @abstractmethod
     def finish(self, theta: Floats, dual: Floats) -> Optimum:
         """The answer, from a point that is optimal to within rounding."""
-        return Optimum(theta, dual, np.arange(0))
 
     def residual(self, theta: Floats) -> Floats:
         return self.y - self.fitted(theta)
@@ -88,8 +88,10 @@ class Program(ABC):
     def gap(self, r: Floats, dual: Floats) -> float:
         """If `dual` is not feasible, d = 0 is, and its gap is the objective."""
         slopes = self.slopes(r)
-        feasible = norm(self.pull(dual)) <= 1e-9 * self.size * min(self.tau, 1 - self.tau)
-        return float(min(np.dot(slopes - dual, r) if feasible else np.inf, np.dot(slopes, r)))
+        return float(min(np.dot(slopes - dual, r) if self.is_feasible(dual) else np.inf, np.dot(slopes, r)))
+
+    def is_feasible(self, dual: Floats) -> bool:
+        return norm(self.pull(dual)) <= 1e-9 * self.size * min(self.tau, 1 - self.tau)
 
     def has_escaped(self, r: Floats) -> bool:
         """Whether the fit has run so far from a band that the folded rows cannot have kept their signs."""
