@@ -83,6 +83,28 @@ def test_each_method_gets_near_the_minimum_with_the_suggested_step(loss):
         assert len(shown(page, "grid")) == 400 * (method == GRID)
 
 
+def test_the_suggested_step_reaches_the_floor_of_a_narrow_valley_under_mae():
+    page = open_page({"year": 1970 + 10 * HEIGHT, "weight": WEIGHT})
+    page.ui.standardise.active, page.ui.loss.value = [], "MAE"
+    flat = np.abs(WEIGHT - np.median(WEIGHT)).mean()
+    assert shown(page, "losses")[-2:, 1].max() < 1.1 * flat
+
+
+def test_the_pointer_is_where_the_path_left_the_view():
+    page = open_page({"rooms": 1e4 * HEIGHT, "weight": WEIGHT})
+    page.ui.standardise.active = []
+    (across, up), bounds = shown(page, "pointer")[0], page.contours.bounds
+    assert abs(across) < 1e-3 * np.ptp(bounds[0])  # the start's intercept is 0
+    assert np.abs(up - bounds[1]).min() < 0.05 * np.ptp(bounds[1])
+
+
+def test_the_heading_owns_up_to_an_edit_that_keeps_the_count():
+    page = open_page()
+    assert "edited" not in page.ui.heading.text
+    page.data.points.data = dict(page.data.points.data, y=WEIGHT + np.eye(60)[0])
+    assert "60 rows, edited from 60 rows" in page.ui.heading.text
+
+
 def test_a_moved_point_bends_mse_while_the_others_hold():
     page = open_page(table := people(60, 0))
     before = {name: slope(page, name) for name in LOSSES}

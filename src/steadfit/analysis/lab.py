@@ -207,8 +207,12 @@ class Lab:
         probe = solve(self.problem, best.loss, GradientDescent(1.0, 0, start, scale=False))
         assert probe.history is not None
         slope, stable = probe.history.gradient_norm[0], probe.details["largest_stable_step"] or np.inf
-        share = 0.1 if best.loss.smooth else 0.02  # in a corner, a fixed step rattles by its own length
-        step = share * float(np.linalg.norm(best.beta - start)) / slope if slope else 0.0
+        way, share = float(np.linalg.norm(best.beta - start)), 0.1
+        if slope and not best.loss.smooth:
+            # A step rattles in a corner by its own length, and the nearest corner is the valley's floor.
+            to_floor = (probe.history.loss[0] - best.objective) / slope
+            way, share = to_floor if 0 < to_floor < way else way, 0.02
+        step = share * way / slope if slope else 0.0
         return float(f"{min(step or 0.1, 0.45 * stable):.1g}")
 
     def search(self, settings: Settings, bounds: Floats) -> Solution:

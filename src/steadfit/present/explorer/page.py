@@ -215,7 +215,9 @@ class Page:
     def _draw_data(self) -> None:
         points = self.data.rows()[:2].T
         n_hidden = int((~within(points, self.data.bounds)).sum())
-        self.ui.heading.text = words.heading(self.sample, self.source, len(points), n_hidden)
+        self.ui.heading.text = words.heading(
+            self.sample, self.source, len(points), n_hidden, self.data.edited
+        )
         for name in LOSSES:
             self.data.draw(name, self.lab.line(self.lab.exact(name).beta))
 

@@ -119,6 +119,7 @@ class DataView(View):
 
     def load(self, points: Floats, feature: str, target: str) -> None:
         self.points.selected.indices = []
+        self._loaded = points
         x, y, _ = points
         loose = len(x) if len(x) <= MAX_LOOSE else 0
         for source, part in (self.crowd, points[:, loose:]), (self.points, points[:, :loose]):
@@ -136,6 +137,11 @@ class DataView(View):
         """x, y and the weights, as the user has left them."""
         rows = np.hstack([[source.data[name] for name in "xyw"] for source in (self.crowd, self.points)])
         return np.compress(~np.isnan(rows[1]), rows, axis=1)
+
+    @property
+    def edited(self) -> bool:
+        """To pick a row up changes only the order."""
+        return not np.array_equal(np.sort(self.rows()), np.sort(self._loaded))
 
     def draw(self, name: str, line: Floats) -> None:
         """The part of the line that is in view: nothing clips the overlay."""

@@ -36,11 +36,11 @@ ABOUT_GRIDS = (
 )
 
 
-def heading(sample: Sample, source: str, n_rows: int, n_hidden: int) -> str:
+def heading(sample: Sample, source: str, n_rows: int, n_hidden: int, edited: bool) -> str:
     loaded = counted(sample.n_total, "row")
     if sample.rows.n < sample.n_total:
         loaded = f"a sample of {sample.rows.n:,} of {loaded}"
-    rows = loaded if n_rows == sample.rows.n else f"{counted(n_rows, 'row')}, edited from {loaded}"
+    rows = f"{counted(n_rows, 'row')}, edited from {loaded}" if edited else loaded
     hidden = f" Fitted but out of view: {counted(n_hidden, 'row')}." if n_hidden else ""
     about = f"<span {GREY}>{escape(printable(source))}: {rows}.{hidden}</span>"
     return f'<b style="font-size:20px;line-height:24px">Steadfit explorer</b> &ensp; {about}'
