@@ -82,7 +82,7 @@ def long_table():
 def test_the_duality_gap_within_a_band(monkeypatch, long_table):
     X, y, right = long_table
     nudge(monkeypatch, band, "solve_program", 1e-4)
-    monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: False)  # no second chance
+    monkeypatch.setattr(proof.QuantileSearch, "can_hold", lambda self, share: False)  # no second chance
     assert_refused(sf.fit(X, y, loss="mae"), right)
 
 
@@ -90,7 +90,7 @@ def test_rows_outside_a_band_that_change_sign(monkeypatch, long_table):
     """A band that is too narrow is solved exactly, yet is not the answer."""
     X, y, right = long_table
     extent, fits = passes._extent, []
-    monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: False)
+    monkeypatch.setattr(proof.QuantileSearch, "can_hold", lambda self, share: False)
     for share in (0.01, 0.03, 0.1, 0.2, 0.3, 1):
         monkeypatch.setattr(passes, "_extent", lambda *arguments, share=share: share * extent(*arguments))
         fits.append(sf.fit(X, y, loss="mae"))
@@ -102,7 +102,7 @@ def test_the_duality_gap_on_levels(monkeypatch, n):
     data = with_levels(n)
     right = sf.fit(data, "y", loss="mae")
     nudge(monkeypatch, grouped, "interior_point", 1e-4)
-    monkeypatch.setattr(proof.Search, "can_hold", lambda self, share: n == 3000)
+    monkeypatch.setattr(proof.QuantileSearch, "can_hold", lambda self, share: n == 3000)
     assert_refused(sf.fit(data, "y", loss="mae"), right)
 
 
@@ -141,14 +141,14 @@ def test_mm(monkeypatch):
 
 @pytest.mark.parametrize("spoilt", ["scale", "coefficients"])
 def test_mm_needs_both_of_its_stages(monkeypatch, spoilt):
-    right, run = sf.fit(X, Y, loss="mm"), redescend.Descent.run
+    right, run = sf.fit(X, Y, loss="mm"), redescend.Reweighting.run
 
     def cut_short(self, theta, cutoff, tolerance, level=None):
         short = (level is None) == (spoilt == "coefficients")
         monkeypatch.setattr(redescend, "MAX_PASSES", 1 if short else 100)
         return run(self, theta, cutoff, tolerance, level)
 
-    monkeypatch.setattr(redescend.Descent, "run", cut_short)
+    monkeypatch.setattr(redescend.Reweighting, "run", cut_short)
     assert_refused(sf.fit(X, Y, loss="mm"), right)
 
 

@@ -226,6 +226,9 @@ def test_wide_sparse_columns_skip_the_factor_only_if_they_are_independent(flaw, 
     fit = sf.fit(X, y, weights=w, intercept=intercept)
     assert (fit.problem.iterated is not None) == (flaw in ("none", "empty"))
     assert fit.converged and fit.aliased == (() if flaw in ("none", "near copy") else ("x520",))
+    assert (
+        np.abs((sparse.hstack([np.ones((20_000, 1)), X]) @ fit.problem.null_space).data).max(initial=0) < 1e-9
+    )
     r, ones = y - fit.predict(X), np.ones((20_000, int(intercept)))
     assert np.abs((w * r) @ sparse.hstack([ones, X])).max() < 1e-7
     assert fit.objective == pytest.approx(np.average(r * r, weights=w) / 2, rel=1e-10)

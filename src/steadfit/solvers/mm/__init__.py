@@ -15,9 +15,9 @@ from steadfit.losses import Loss
 from steadfit.losses.bisquare import SCALE_TUNING, TUNING, Bisquare
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.mm.fast_s import Search
+from steadfit.solvers.mm.fast_s import SubsetSearch
 from steadfit.solvers.mm.grouped_start import grouped_start
-from steadfit.solvers.mm.redescend import Descent, Point
+from steadfit.solvers.mm.redescend import Candidate, Reweighting
 from steadfit.solvers.mm.tame import Bulk, dense_sample, rounding_of, tame
 from steadfit.solvers.problem import Problem, Whitened
 
@@ -48,20 +48,20 @@ class MM(Solver):
         return Solution(beta, objective, settled, status, message, details={"s_beta": s_beta})
 
 
-def _s_estimate(problem: Problem) -> tuple[Whitened, Descent, Point]:
+def _s_estimate(problem: Problem) -> tuple[Whitened, Reweighting, Candidate]:
     whitened, bulk, is_restrained = tame(problem)
     # The residual degrees of freedom, as in lmrob. Only the ratios of weights matter.
     level = 0.5 * max(whitened.n - whitened.rank, 0.5) / whitened.n + 1e-13
     if whitened.grouped:
         floor, _ = rounding_of(whitened, bulk, np.zeros(whitened.rank))
         beta, scale = grouped_start(problem, bulk, level, floor, _s_coefficients)
-        rivals = [Point(whitened.grouped.theta_of(beta), SCALE_TUNING * scale)]
+        rivals = [Candidate(whitened.grouped.theta_of(beta), SCALE_TUNING * scale)]
     else:
         size = max(SAMPLE, 20 * problem.rows.n_columns)
         whitened, sample = dense_sample(problem, whitened, bulk if is_restrained else None, size)
         rivals = _search(whitened, bulk, sample, level)
     floor, rounding = rounding_of(whitened, bulk, rivals[0].theta)
-    descent = Descent(whitened.rows, whitened.basis, whitened.weight, floor, rounding)
+    descent = Reweighting(whitened.rows, whitened.basis, whitened.weight, floor, rounding)
     refined = (descent.run(rival.theta, max(rival.cutoff, floor), 1e-7, level) for rival in rivals)
     return whitened, descent, min(refined, key=_merit)
 
@@ -71,22 +71,22 @@ def _s_coefficients(problem: Problem) -> Floats:
     return whitened.to_user(point.theta)
 
 
-def _merit(point: Point) -> tuple[bool, float]:
+def _merit(point: Candidate) -> tuple[bool, float]:
     return not point.converged, point.cutoff
 
 
-def _search(whitened: Whitened, bulk: Bulk, sample: Block, level: float) -> list[Point]:
+def _search(whitened: Whitened, bulk: Bulk, sample: Block, level: float) -> list[Candidate]:
     """The best fit on the sample, then any distinct fit that comes close to it."""
     Z, y, shares = sample.X, sample.y, sample.w
     assert shares is not None
     rank = Z.shape[1]
     floor, rounding = rounding_of(whitened, bulk, np.zeros(rank))
-    search = Search(Z, y, shares, level, floor / SCALE_TUNING)
+    search = SubsetSearch(Z, y, shares, level, floor / SCALE_TUNING)
     if rank == 0:
-        return [Point(np.zeros(0), SCALE_TUNING * float(search.scales(np.zeros((1, 0)))[0]))]
-    descent = Descent(ArrayRows(Z, y, shares), np.eye(rank + 1, rank, -1), 1.0, floor, rounding)
+        return [Candidate(np.zeros(0), SCALE_TUNING * float(search.scales(np.zeros((1, 0)))[0]))]
+    descent = Reweighting(ArrayRows(Z, y, shares), np.eye(rank + 1, rank, -1), 1.0, floor, rounding)
 
-    minima: list[Point] = []
+    minima: list[Candidate] = []
     for theta, scale in zip(*search.finalists(), strict=True):
         if all(np.linalg.norm(theta - point.theta) > 0.05 * point.cutoff for point in minima):
             minima.append(descent.run(theta, SCALE_TUNING * scale, 1e-4, level))

@@ -21,7 +21,7 @@ EXCHANGES = 200  # rejected rows tried at a time
 
 
 @dataclass(frozen=True)
-class Search:
+class SubsetSearch:
     Z: Floats
     y: Floats
     shares: Floats  # weights that sum to 1
@@ -75,12 +75,12 @@ class Search:
             thetas = thetas + self._steps(R, weights / weights.mean(axis=1, keepdims=True))
         return thetas[::-1]
 
-    def _thinned(self, size: int) -> "Search":
+    def _thinned(self, size: int) -> "SubsetSearch":
         if len(self.y) <= size:
             return self
         hits = np.minimum(self.shares.cumsum().searchsorted(marks(size)), len(self.y) - 1)
         at, counts = np.unique(hits, return_counts=True)
-        return Search(self.Z[at], self.y[at], counts / size, self.level, self.floor)
+        return SubsetSearch(self.Z[at], self.y[at], counts / size, self.level, self.floor)
 
     def _subset_fits(self, fallback: Floats) -> Floats:
         n, rank = self.Z.shape

@@ -24,7 +24,7 @@ SETTLED = 1e-3  # after a step this small, in cutoffs, the matrices are kept
 STRIDE = 0.1  # cutoffs, the most that a level moves on the strength of its own curvature
 
 
-class Point(NamedTuple):
+class Candidate(NamedTuple):
     theta: Floats
     cutoff: float
     cost: float = np.inf  # the mean of 1 - (1 - t)³
@@ -33,16 +33,16 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Descent:
+class Reweighting:
     rows: Rows
     basis: Floats
     weight: float
     floor: float  # the least cutoff: that of an exact fit
     rounding: float  # of an ordinary residual
 
-    def run(self, theta: Floats, cutoff: float, tolerance: float, level: float | None = None) -> Point:
+    def run(self, theta: Floats, cutoff: float, tolerance: float, level: float | None = None) -> Candidate:
         """With a `level`, the cutoff moves until the cost equals it: the S-estimate."""
-        here, assured, gradients = Point(theta, cutoff), False, [np.inf] * 10
+        here, assured, gradients = Candidate(theta, cutoff), False, [np.inf] * 10
         caution, stride, move, fresh = (1.0 if level is None else 0.25), 0.5, 0.0, True
         for _ in range(MAX_PASSES):
             sums = self.rows.reduce(partial(_sums, self.basis @ theta, cutoff, here.cutoff, fresh))
@@ -72,7 +72,7 @@ class Descent:
             gradients.append(gradient)
             stuck = max(gradient, abs(move)) < CLOSE and min(gradients[-10:]) > 0.99 * min(gradients[:-10])
             done = bool(stuck or (scaled and gradient <= tolerance + noise))
-            here = Point(theta, cutoff, cost, gradient, done)
+            here = Candidate(theta, cutoff, cost, gradient, done)
             if done:
                 break
             theta, cutoff = theta + step, max(cutoff * np.exp(move), self.floor)

@@ -14,7 +14,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.losses import Loss
 from steadfit.rows import Block, Dense, Rows
-from steadfit.solvers.problem.conjugate import Iterated, solve_iteratively
+from steadfit.solvers.problem.conjugate import Iterated, constant_null_space, solve_iteratively
 from steadfit.solvers.problem.factor import Factor, factorise, null_space
 from steadfit.solvers.problem.grouped_factor import GroupedFactor, factorise_grouped
 from steadfit.solvers.problem.grouping import Census, GroupedMoments, take_census
@@ -77,6 +77,8 @@ class Problem:
     @property
     def null_space(self) -> Any:
         """A column v with [1 X] v = 0 for each aliased column. It is sparse if the rows are grouped."""
+        if self.iterated:
+            return constant_null_space(self.moments.mean * self.intercept, self.aliased)
         if self.grouped:
             return self.grouped.null_space
         return null_space(self.dense_factor, self.moments.mean[:-1] * self.intercept, self.aliased)

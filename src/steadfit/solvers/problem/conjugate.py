@@ -7,7 +7,7 @@ independent and well conditioned. Otherwise, or if progress is slow, the factor 
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,14 @@ def solve_iteratively(rows: Rows, moments: GroupedMoments) -> Iterated | None:
             break
         directions = gradients + sizes / np.maximum(before, 1e-300) * directions
     return None
+
+
+def constant_null_space(centre: Floats, constant: list[int]) -> Any:
+    """Where conjugate gradients succeed, only constant columns are aliased. Each is its `centre` times 1."""
+    from scipy.sparse import eye_array, vstack
+
+    units = eye_array(len(centre) - 1, format="csc")[:, constant]
+    return vstack([-centre[None, constant], units], format="csc")
 
 
 def _normal_products(coef: Floats, block: Block) -> Floats:

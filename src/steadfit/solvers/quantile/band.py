@@ -14,7 +14,7 @@ from steadfit.solvers.quantile.smoothing import solve_program
 
 
 @dataclass(frozen=True)
-class Plane:
+class JitteredFit:
     """A trial fit, with a tiny fixed jitter on the rows that lie on it.
 
     Without the jitter, tied rows would all have to join the band. It only chooses the dual: the
@@ -71,7 +71,7 @@ def solve_band(
     whitened: Whitened, theta: Floats, jitter: float, band: Band, tau: float
 ) -> tuple[Trial, float]:
     """The best plane if the rows outside the band keep their signs, and the objective at `theta`."""
-    plane = Plane(whitened.basis @ theta, jitter)
+    plane = JitteredFit(whitened.basis @ theta, jitter)
 
     def gather(block: Block) -> tuple[Floats, float, list[Block]]:
         r = plane.residual(block)

@@ -22,7 +22,7 @@ from steadfit.solvers.problem import Whitened, total_loss
 from steadfit.solvers.quantile.grouped_program import GroupedProgram
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import check_slopes
-from steadfit.solvers.quantile.proof import Search, Trial, fold
+from steadfit.solvers.quantile.proof import QuantileSearch, Trial, fold
 from steadfit.solvers.quantile.windows import FEW, Widening, Windows, find_windows, group_of
 
 MAX_STEPS = 40
@@ -31,7 +31,7 @@ SETTLED = 0.3  # a Newton step of this many half-windows leaves the optimum insi
 MARGIN = 1.5  # the band over the window
 
 
-def search_grouped(search: Search) -> Trial:
+def search_grouped(search: QuantileSearch) -> Trial:
     whitened, theta = search.whitened, search.start
     if whitened.variance <= 1e-12 * (whitened.least_squares @ whitened.least_squares):
         trial = _as_perfect(whitened, search.tau)
@@ -60,7 +60,7 @@ def _as_perfect(whitened: Whitened, tau: float) -> Trial:
     return Trial(whitened.least_squares, objective, objective)
 
 
-def _approach(search: Search) -> tuple[Floats, Windows, Widening]:
+def _approach(search: QuantileSearch) -> tuple[Floats, Windows, Widening]:
     whitened, theta, tau = search.whitened, search.start.copy(), search.tau
     per_unit = 1 / cast(Bordered, whitened.basis).levels  # of theta, for a unit of each group's intercept
     first, widening = len(per_unit), None
@@ -115,7 +115,7 @@ def _smoothed_sums(
     return block.pull(slopes), gram, by_level, window.total(width[inside] / 2)
 
 
-def _solve_band(search: Search, theta: Floats, windows: Windows, widening: Widening) -> Trial:
+def _solve_band(search: QuantileSearch, theta: Floats, windows: Windows, widening: Widening) -> Trial:
     whitened, tau = search.whitened, search.tau
     beta, scale = whitened.basis @ theta, whitened.n / whitened.weight
     pull, value, parts = whitened.rows.reduce(partial(_fold, beta, tau, windows, widening))

@@ -11,7 +11,7 @@ from steadfit.rows.design import Bordered
 from steadfit.solvers.linalg import Solve
 from steadfit.solvers.problem.grouped_factor import GroupedFactor
 from steadfit.solvers.quantile.program import Optimum, Program
-from steadfit.solvers.quantile.proof import Search
+from steadfit.solvers.quantile.proof import QuantileSearch
 
 
 @dataclass(eq=False)
@@ -22,7 +22,7 @@ class GroupedProgram(Program):
     last_row: Floats  # the folded row, which would spoil the shape of the Gram matrix if it were in `design`
 
     @classmethod
-    def of(cls, search: Search, block: Block, beta: Floats) -> "GroupedProgram":
+    def of(cls, search: QuantileSearch, block: Block, beta: Floats) -> "GroupedProgram":
         """For the step from `beta`. Weights are scaled to a mean of 1."""
         whitened, r = search.whitened, block.residual(beta)
         r[np.abs(r) < EPS * search.spread] = 0.0  # rows on the plane must not pass for the typical residual

@@ -11,11 +11,11 @@ from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.band import Band, Plane, noise, programs, solve_band
+from steadfit.solvers.quantile.band import Band, JitteredFit, noise, programs, solve_band
 from steadfit.solvers.quantile.grouped import search_grouped
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import check_slopes, lengths
-from steadfit.solvers.quantile.proof import Search, Trial
+from steadfit.solvers.quantile.proof import QuantileSearch, Trial
 from steadfit.solvers.quantile.repeats import merge_repeats
 from steadfit.solvers.quantile.smoothing import SKETCH, approach, solve_program
 
@@ -25,9 +25,9 @@ BAND_CELLS = 1_500_000  # a band larger than this is worth another pass to narro
 
 def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solution]:
     """The optimum's theta, and the solution."""
-    search: Search
+    search: QuantileSearch
     if whitened.grouped:
-        search = Search(whitened, whitened.rows.sample(2000), loss.tau)
+        search = QuantileSearch(whitened, whitened.rows.sample(2000), loss.tau)
         trial = search_grouped(search)
     else:
         size = _sample_size(whitened, loss.tau)
@@ -54,7 +54,7 @@ def _sample_size(whitened: Whitened, tau: float) -> int:
     return int(max(min(size, 200_000, BAND_CELLS / rank), 30 * rank))
 
 
-class _DenseSearch(Search):
+class _DenseSearch(QuantileSearch):
     @property
     def jitter(self) -> float:
         return min(1e-9 * self.spread, 1e-7 * sqrt(self.whitened.variance))
@@ -85,7 +85,9 @@ class _DenseSearch(Search):
         error, last = sqrt(tau * (1 - tau) / effective), np.inf
         margin = (4.6 if rank <= SKETCH else 5.5) * sqrt(rank)
         while 2 * margin * error > min(0.07, max(BAND_CELLS / rank, 50 * rank) / whitened.n):
-            descent = whitened.rows.reduce(partial(_pull, Plane(whitened.basis @ theta, self.jitter), tau))
+            descent = whitened.rows.reduce(
+                partial(_pull, JitteredFit(whitened.basis @ theta, self.jitter), tau)
+            )
             # Directions that the sample lacks are left alone: their rows all join the band.
             descent = descent @ whitened.basis @ gram / whitened.weight
             error = norm(descent) / sqrt(rank)
@@ -122,5 +124,5 @@ def _extent(distances: Floats, count: float) -> float:
     return float(distances[rank]) * min(count / rank, 1.0) if rank < len(distances) else 1e100
 
 
-def _pull(plane: Plane, tau: float, block: Block) -> Floats:
+def _pull(plane: JitteredFit, tau: float, block: Block) -> Floats:
     return block.pull(check_slopes(plane.residual(block), tau))

@@ -22,7 +22,7 @@ class Trial(NamedTuple):
     gap: float
 
 
-class Search:
+class QuantileSearch:
     def __init__(self, whitened: Whitened, block: Block, tau: float) -> None:
         """`block` holds the rows, or a sample of them."""
         self.whitened, self.block, self.tau = whitened, block, tau
