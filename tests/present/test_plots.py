@@ -87,7 +87,9 @@ def test_a_suspect_among_several_features_is_joined_to_its_expected_value():
     assert_allclose(line(ax, "expected").get_xydata(), [[a[7], b[7]]], atol=3)
 
 
-@pytest.mark.parametrize("loss", ["mse", "mae", sf.Huber(5.0), LogCosh()], ids=str)
+@pytest.mark.parametrize(
+    "loss", ["mse", "mae", sf.Huber(5.0), LogCosh()], ids=lambda loss: getattr(loss, "name", loss)
+)
 def test_contours_hold_the_cost_and_the_path(loss):
     fit = sf.fit(PEOPLE, "weight", loss=loss, solver=sf.GradientDescent(0.5, 10))
     plane = Plane.of(fit)
