@@ -47,17 +47,15 @@ def add_column_sums(starts: Any, columns: Any, values: Floats, mass: Floats, y: 
             out[column, 2] += weighted * y[row]
 
 
-@njit(nogil=True, cache=True)
-def add_normal_pair(
-    starts: Any, columns: Any, values: Floats, mass: Floats, pair: Floats, out: Floats
-) -> None:
-    """X' diag(mass) X times two vectors, in one reading of X."""
-    for row in range(len(mass)):
-        first, second = 0.0, 0.0
-        for cell in range(starts[row], starts[row + 1]):
-            first += values[cell] * pair[columns[cell], 0]
-            second += values[cell] * pair[columns[cell], 1]
-        first, second = mass[row] * first, mass[row] * second
-        for cell in range(starts[row], starts[row + 1]):
-            out[columns[cell], 0] += values[cell] * first
-            out[columns[cell], 1] += values[cell] * second
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def add_normal_pair(starts: Any, columns: Any, values: Floats, mass: Any, pair: Any, out: Any) -> None:
+    """X' diag(mass) X times two vectors, in one reading of X. They are the parts of a complex one."""
+    for row in range(len(starts) - 1):
+        cells, first, second = range(starts[row], starts[row + 1]), 0.0, 0.0
+        for cell in cells:
+            both, value = pair[columns[cell]], values[cell]
+            first, second = first + value * both.real, second + value * both.imag
+        if mass is not None:
+            first, second = mass[row] * first, mass[row] * second
+        for cell in cells:
+            out[columns[cell]] += complex(values[cell] * first, values[cell] * second)

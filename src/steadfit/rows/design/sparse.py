@@ -76,9 +76,9 @@ class Sparse(Design):
     def normal_times(self, mass: Floats | None, coef: Floats) -> Floats:
         if coef.shape[1] != 2 or not (kernels := self._kernels()):
             return super().normal_times(mass, coef)
-        product = np.zeros(coef.shape)
-        kernels.add_normal_pair(*self._cells(), self._mass(mass), np.ascontiguousarray(coef), product)
-        return product
+        product = np.zeros(self.n_columns, np.complex128)
+        kernels.add_normal_pair(*self._cells(), mass, coef[:, 0] + 1j * coef[:, 1], product)
+        return np.column_stack([product.real, product.imag])
 
     def _kernels(self) -> Any:
         """The compiled loops, if they are loaded or there is enough work for them."""
