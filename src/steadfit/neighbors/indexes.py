@@ -69,10 +69,9 @@ class Scan:
         for start in range(0, len(left), step):
             some = left[start : start + step]
             values = np.matmul(some, self.table, out=products[: len(some)])
-            asked = codes[start : start + step].T.astype(np.int32)
-            for ours, theirs, saved in zip(self.codes, asked, self.steps, strict=True):
-                unpadded = values[:, : self.n]
-                np.subtract(unpadded, saved, out=unpadded, where=theirs[:, None] == ours)
+            for k, saved in enumerate(self.steps):
+                unpadded, asked = values[:, : self.n], codes[start : start + step, k, None].astype(np.int32)
+                np.subtract(unpadded, saved, out=unpadded, where=asked == self.codes[k])
             found[start : start + step], highest[start : start + step] = _lowest(values, m)
 
         # A value errs by at most c (|q| + |x|)², and |x| <= |q| + d, so by at most c (8 |q|² + 2 d²).

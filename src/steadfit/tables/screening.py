@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadfit.core.parallel import imap
+
+THREAD_CELLS = 500_000  # from so many, the least and the greatest are sought at the same time
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|identifier|unnamed: 0|row[ _.]?(names?|number))|id[\W_].*|.+[\W_](no|nr)\.?"
     r"|(case|customer|employee|item|order|patient|person|product|record|row|student|subject|user)id)"
@@ -60,7 +63,7 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
     if not X.size or any(map(names_identifiers, names)):
         return False
     X = X.reshape(len(X), -1)
-    lows, highs = X.min(axis=0), X.max(axis=0)
+    lows, highs = (imap if X.size > THREAD_CELLS else map)(lambda end: end(X, axis=0), (np.min, np.max))
     if not (np.isfinite(lows).all() and np.isfinite(highs).all()):
         return False
     # A row of totals at either end is half of the sum of the target, which comes here alone.
