@@ -161,6 +161,16 @@ def test_the_kind_of_rows_does_not_matter():
     assert chopped.objective == pytest.approx(whole.objective, rel=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_nor_does_it_with_many_small_levels(seed):
+    rng = np.random.default_rng(seed)
+    x, g = rng.standard_normal(8000), rng.integers(0, 300, 8000)
+    y = 2 * x + 3 * rng.standard_normal(300)[g] + rng.standard_normal(8000)
+    rows = as_dataset({"x": x, "g": [f"level {k}" for k in g], "y": y}, "y").rows
+    whole, chopped = (solve(Problem(each), Bisquare()) for each in (rows, Chopped(rows)))
+    np.testing.assert_allclose(chopped.beta, whole.beta, atol=1e-6)
+
+
 def test_a_given_scale_is_kept():
     X, y = spoilt(200, 2)
     fit = sf.fit(X, y, loss=Bisquare(2.0))

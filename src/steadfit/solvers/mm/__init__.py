@@ -43,7 +43,7 @@ class MM(Solver):
         elif scale == 0:
             message = "Most rows lie exactly on this fit, so the scale is 0 and the other rows have no say."
         beta, s_beta = (whitened.to_user(point.theta) for point in (end, start))
-        objective = (TUNING * scale) ** 2 / 6 * end.cost
+        objective = float((TUNING * scale) ** 2 / 6 * end.cost)
         settled = loss.with_noise_scale(scale) if loss.has_open_scale else loss
         return Solution(beta, objective, settled, status, message, details={"s_beta": s_beta})
 

@@ -134,8 +134,10 @@ def _left_by(slopes: Floats, is_measured: Mask, bulk: Bulk, sparse_sizes: Floats
 def _move_to_rows(problem: Problem, beta: Floats, part: int, columns: Ints, cutoff: float) -> None:
     """The median of a small level may lie between two rows and fit neither. Move it to the better one."""
     nearest = problem.rows.reduce(partial(_nearest_rows, beta, part), lambda a, b: np.minimum(a, b))
-    moves = np.where(np.isfinite(nearest), nearest * [[-1], [1]], 0.0)
-    moves = np.vstack([np.zeros(moves.shape[1]), moves])
+    is_between = np.isfinite(nearest) & (nearest.min(axis=0) > 1e-6 * cutoff)
+    moves = np.where(is_between, nearest * [[-1], [1]], 0.0)
+    # Staying means the midpoint: where between them the median fit stopped depends on how rows are stored.
+    moves = np.vstack([moves.mean(axis=0), moves])
     costs = problem.rows.reduce(partial(_costs, beta, part, moves, cutoff))
     effects = np.append(0.0, beta[1 + columns])
     oddness = np.abs(effects + moves - np.median(effects))
