@@ -132,7 +132,9 @@ def pull(loss: Loss, r: Floats, w: Floats, floor: float) -> Floats:
     apart = np.abs(some) > floor
     if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not
         some, mass = some[apart], mass[apart]
-        r = np.where(np.abs(r) > floor, r, 0.0)  # rounding must not choose their side
+        # Left out, such a row would fall to one side. They take turns, so that rounding does not choose.
+        on_corner = np.abs(r) <= floor
+        r = np.where(on_corner, floor * (-1.0) ** on_corner.cumsum(), r)
     curvature = float(np.average(_secant(loss, some, step), weights=mass))
     return loss.slope(r) / curvature if 0 < curvature < np.inf else r
 

@@ -170,6 +170,7 @@ class ContourView(View):
         self.allow_zoom(PanTool(visible=False))
         plot, source, outlined = self.plot, self.source, {"line_color": "#333333"}
         plot.grid.visible = False
+        plot.lod_timeout = 0  # nothing here is drawn coarsely while zooming, so no later repaint is due
         # Each ring is filled, so the shade deepens towards the minimum.
         plot.patches(
             "x", "y", source=source("rings"), fill_color="#3f86c6", fill_alpha=0.06, line_color=RINGS
@@ -187,7 +188,8 @@ class ContourView(View):
         self._marks["rings"].data = {key: [ring[:, k].copy() for ring in rings] for k, key in enumerate("xy")}
         self.mark("minimum", minimum)
         for axis, unit in zip(self.ranges, units, strict=True):
-            axis.min_interval = 1e-3 * unit  # any closer, and rounding would shape the contours
+            # Any closer, and rounding would shape the contours. A power of ten seldom needs sending again.
+            axis.min_interval = 10.0 ** round(np.log10(unit) - 3)
         self.plot.xaxis.axis_label = "intercept (at the mean)" if standardised else "intercept"
         self.plot.yaxis.axis_label = "slope per standard deviation" if standardised else "slope"
 
