@@ -5,6 +5,7 @@ The test suite runs a few. For many: `uv run python -m tests.differential 10000`
 
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -124,6 +125,7 @@ def _judge(fit, X, y, w, intercept, exact):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.PredictionWarning)  # rows of weight 0 may lie far from the others
     outcomes = Counter()
     for seed in range(*map(int, sys.argv[1:])):
         label, outcome = run(seed)
