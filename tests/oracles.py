@@ -22,6 +22,7 @@ def quantile_objective(X, y, tau, w=None, intercept=True):
         return np.average(y * (tau - (y < 0)), weights=w)
     bounds = np.column_stack([(tau - 1) * w, tau * w])
     tight = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
+    tight["time_limit"] = 20  # beside wild targets HiGHS can cycle for ever
     result = linprog(-y / scale, A_eq=U.T, b_eq=np.zeros(U.shape[1]), bounds=bounds, options=tight)
     return -result.fun * scale / len(y) if result.success else np.nan
 
