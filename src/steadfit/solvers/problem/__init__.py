@@ -60,7 +60,7 @@ class Problem:
         """Least squares without the factor, where that is quicker. It shows which columns are aliased too."""
         if not isinstance(self.moments, GroupedMoments) or "grouped" in vars(self):
             return None
-        return solve_iteratively(self.rows, self.moments)
+        return solve_iteratively(self.rows, self.moments, self.spread)
 
     @once
     def whitened(self) -> Whitened:

@@ -27,10 +27,9 @@ class Iterated(NamedTuple):
     variance: float  # the mean squared residual
 
 
-def solve_iteratively(rows: Rows, moments: GroupedMoments) -> Iterated | None:
-    intercept = moments.grouping.intercept
-    centre = moments.mean * intercept
-    spread = moments.deviation if intercept else np.hypot(moments.mean, moments.deviation)
+def solve_iteratively(rows: Rows, moments: GroupedMoments, spread: Floats) -> Iterated | None:
+    """`spread` is `Problem.spread`. None means that the factor is needed."""
+    centre = moments.mean * moments.grouping.intercept
     is_far = np.abs(centre) > FAR * spread  # centring the sums would then cancel
     if len(moments.grouping.rest_columns) < WIDE or not rows.in_memory or is_far[:-1].any():
         return None
@@ -56,12 +55,16 @@ def solve_iteratively(rows: Rows, moments: GroupedMoments) -> Iterated | None:
         steps = sizes / np.maximum(np.vecdot(directions.T, changes.T), 1e-300)
         answers, gradients = answers + steps * directions, gradients - steps * changes
         sizes, before = np.vecdot(gradients.T, gradients.T), sizes
-        if sizes[0] <= goal and np.abs(answers[:, 1]).max() <= RECOVERED:
+        unrecovered = np.abs(answers[:, 1]).max()
+        if sizes[0] <= goal and unrecovered <= RECOVERED:
             coef = scale[:, 0] * answers[:, 0]
             variance = float(spread[-1] ** 2 - (wanted + gradients[:, 0]) @ answers[:, 0])
             return Iterated(kept, np.append(centre[-1] - centre[:-1] @ coef, coef) + 0.0, variance)
         is_slow = done >= 8 and sizes[1] > first[1] * TOLERANCE ** (2 * done / MAX_PASSES)
-        if is_slow or sizes[1] <= 1e-26 * first[1] < np.abs(answers[:, 1]).max() ** 4:
+        # An error that remains when its gradient has gone is a null vector.
+        negligible = 1e-26 * first[1]
+        is_collinear = sizes[1] <= negligible and unrecovered**4 > negligible
+        if is_slow or is_collinear:
             break
         directions = gradients + sizes / np.maximum(before, 1e-300) * directions
     return None
