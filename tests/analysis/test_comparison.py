@@ -147,8 +147,8 @@ def test_names_are_escaped_in_latex():
         ({"folds": 1}, sf.UsageError, "folds must be"),
         ({"folds": 21}, sf.DataError, "at least 21 rows"),
         ({"groups": [0, 1] * 10}, sf.DataError, "at least 5 groups"),
-        ({"groups": [0, 1]}, sf.DataError, "each of the 20 rows"),
-        ({"time": [*range(19), np.nan]}, sf.DataError, "missing or unreadable at row 19"),
+        ({"groups": [0, 1]}, sf.DataError, "each of the 20 rows|20 rows but"),
+        ({"time": [*range(19), np.nan]}, sf.DataError, "missing or unreadable.*row 19"),
         ({"time": range(20), "groups": range(20)}, sf.UsageError, "not both"),
     ],
 )

@@ -151,7 +151,7 @@ def test_groups_and_times_travel_with_their_rows(way, client, tmp_path):
         "frame": (dd.from_pandas(frame, 4), {}),
         "file": (text, {"scheduler": client}),
     }[way]
-    dataset = as_dataset(data, "y", extras={"group": "firm", "time": "day"}, **options)
+    dataset = as_dataset(data, "y", groups="firm", time="day", **options)
     assert dataset.encoding.names == ("x",)
     for block, n_rows in ((dataset.rows.collect(), 810), (dataset.rows.sample(100), 100)):
         assert block.n == n_rows and (block.extras["time"] == block.y).all()

@@ -172,12 +172,12 @@ def test_a_dash_is_missing_only_among_numbers():
 
 
 def test_groups_and_times_beside_the_rows():
-    dataset, block = read(PANDAS, extras={"group": "city", "time": "day"})
+    dataset, block = read(PANDAS, groups="city", time="day")
     codes = block.extras["group"]
-    assert not {"city", "day"} & set(dataset.encoding.origins) and codes[0] == codes[3] != codes[1]
+    assert {"city", "day"} & set(dataset.encoding.origins) == {"day"} and codes[0] == codes[3] != codes[1]
     assert block.extras["time"].tolist() == expected(ROWS)[0][:, 2].tolist()
     with pytest.raises(sf.DataError, match="'Bonn' at row 0"):
-        read(PANDAS, extras={"time": "city"})
+        read(PANDAS, time="city")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Rows, with the names and notes that go with them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from steadfit.data.encoding import Encoding
@@ -14,6 +15,7 @@ class Dataset:
     n_dropped: int = 0
     notes: tuple[str, ...] = ()  # what was decided or left out while reading
     places: Places = field(default_factory=Places)
+    roles: Mapping[str, str] = field(default_factory=dict)  # the column behind each of `Block.extras`
 
     @property
     def sources(self) -> tuple[str, ...]:

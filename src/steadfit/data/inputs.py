@@ -1,8 +1,7 @@
 """Telling tables from arrays, and checking arrays. Nothing here imports a table library."""
 
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from steadfit.core.forked import polars_would_hang
 from steadfit.rows import Dense, Design
 from steadfit.rows.block import check_finite
 from steadfit.tables.kinds import is_file, library
-from steadfit.tables.names import tidy
+from steadfit.tables.roles import name_of
 
 
 def is_table(data: Any) -> bool:
@@ -41,41 +40,6 @@ def is_record(data: Any, names: Sequence[str]) -> bool:
     """A pandas series whose labels are column names."""
     series = type(data).__name__ == "Series" and library(data) == "pandas"
     return series and all(name in data.index for name in names)
-
-
-def is_column(choice: Any) -> bool:
-    """Whether a target or weights name a column, as opposed to holding its values."""
-    return isinstance(choice, str | Integral)
-
-
-def name_of(values: Any, default: str) -> str:
-    name = getattr(values, "name", None)
-    return (tidy(name) if isinstance(name, str) else "") or default
-
-
-class Outcomes(NamedTuple):
-    """The target and the weights as columns of a table, which those given as values have joined."""
-
-    target: Any
-    weights: Any
-    added: dict[str, Any]
-
-    @classmethod
-    def of(
-        cls, names: Sequence[str], target: Any, weights: Any, is_own: Callable[[str, Any], bool]
-    ) -> "Outcomes":
-        """`is_own(name, values)` says whether values were taken from the table's column of that name."""
-        choices, added = {"y": target, "weights": weights}, {}
-        for role, values in choices.items():
-            if values is None or is_column(values):
-                continue
-            name = name_of(values, role)
-            if not (name in names and is_own(name, values)):
-                while name in names or name in added:
-                    name += "_"
-                added[name] = values
-            choices[role] = name
-        return cls(choices["y"], choices["weights"], added)
 
 
 def number_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:

@@ -28,7 +28,7 @@ def check_keywords(caller: Callable[..., Any], reading: Iterable[str], also: Seq
     for name in reading:
         if name not in READING_OPTIONS and name not in also:
             known = [*signature(caller).parameters, *READING_OPTIONS, *also]
-            known = [option for option in known if option not in ("reading", "extras")]
+            known = [option for option in known if option != "reading"]
             advice = "".join(f" Did you mean {close}?" for close in get_close_matches(name, known, 1))
             if name in INSTEAD and INSTEAD[name].partition("=")[0] in known:
                 advice = f" Write {INSTEAD[name]}."

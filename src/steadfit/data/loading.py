@@ -6,13 +6,14 @@ from typing import Any
 from steadfit.core.errors import UsageError
 from steadfit.data.base import Dataset
 from steadfit.data.encoding import Encoding
-from steadfit.data.inputs import Outcomes, check_length, is_column
+from steadfit.data.inputs import check_length
 from steadfit.data.local import LocalStore
 from steadfit.data.store import Layout, Store
 from steadfit.rows import Rows
 from steadfit.tables.kinds import is_file
 from steadfit.tables.learn import learn
 from steadfit.tables.options import Options, Request
+from steadfit.tables.roles import Roles, is_column
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.sources.opening import open_files
 from steadfit.tables.table import Table, frame_table
@@ -21,19 +22,21 @@ from steadfit.terms import Powers
 LEARNING_ROWS = 10_000  # from which terms learn their state
 
 
-def load(data: Any, target: Any, features: Any, weights: Any, options: Options, on_cluster: bool) -> Dataset:
+def load(data: Any, roles: Roles, features: Any, options: Options, on_cluster: bool) -> Dataset:
     if on_cluster:
         from steadfit.data.cluster.frames import open_dask_frame
         from steadfit.data.cluster.store import ClusterStore
 
     if is_file(data):
-        if not all(choice is None or is_column(choice) for choice in (target, weights)):
-            raise UsageError("With a file, the target and the weights must be names of its columns.")
-        table = open_files(data, [target], options)
+        if not all(is_column(choice) for _, choice in roles):
+            raise UsageError(
+                "With a file, the target, weights, groups, times and counts must be names of its columns."
+            )
+        table = open_files(data, [roles.one("y")], options)
     else:
-        table, target, weights = (open_dask_frame if on_cluster else _open_frame)(data, target, weights)
+        table, roles = (open_dask_frame if on_cluster else _open_frame)(data, roles)
 
-    request = Request.of(table.names, target, features, weights, options)
+    request = Request.of(table.names, roles, features, options)
     names = request.used
     store = ClusterStore(table, names) if on_cluster else LocalStore(table, names, options.stream)
     learnt = learn(table, request, options, store.first, store.scan)
@@ -41,21 +44,22 @@ def load(data: Any, target: Any, features: Any, weights: Any, options: Options, 
     plan = learnt.plan
     encoding = Encoding.of(plan.features, request.powers, plan.outcomes[0].name, len(table.names))
     layout = _with_learnt_terms(Layout(plan, encoding, learnt.n_rows), store)
-    return Dataset(store.rows(layout), layout.encoding, learnt.n_dropped, learnt.notes, table.places)
+    rows = store.rows(layout)
+    return Dataset(rows, layout.encoding, learnt.n_dropped, learnt.notes, table.places, request.roles)
 
 
-def _open_frame(data: Any, target: Any, weights: Any) -> tuple[Table, Any, Any]:
+def _open_frame(data: Any, roles: Roles) -> tuple[Table, Roles]:
     frame = as_frame(data)
 
     def is_own(name: str, values: Any) -> bool:
         return frame.get_column(name).equals(as_series(values, name))
 
-    outcomes = Outcomes.of(frame.columns, target, weights, is_own)
-    for name, values in outcomes.added.items():
+    roles = roles.joined(frame.columns, is_own)
+    for name, values in roles.added.items():
         series = as_series(values, name)
-        check_length(frame.height, len(series), "y" if values is target else "weights")
+        check_length(frame.height, len(series), name)
         frame = frame.with_columns(series.alias(name))
-    return frame_table(frame), outcomes.target, outcomes.weights
+    return frame_table(frame), roles
 
 
 def _with_learnt_terms(layout: Layout, store: Store) -> Layout:

@@ -80,7 +80,7 @@ class LocalStore(Store):
         def read_again(chunk: LazyChunk) -> TypedChunk:
             return usable(layout.plan, chunk())
 
-        fields, reservoir = (*layout.plan.columns, *layout.plan.extras.values()), self.reservoir
+        fields, reservoir = layout.plan.columns, self.reservoir
         names = list(dict.fromkeys(field.name for field in fields))
         return StreamedRows(
             self.stored or [partial(read_again, chunk) for chunk in self.table.chunks(names)],

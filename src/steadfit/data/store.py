@@ -10,6 +10,7 @@ import polars as pl
 from steadfit.core.caching import once
 from steadfit.data.encoding import Encoding
 from steadfit.rows import Block, Dense, Rows
+from steadfit.rows.block import weights_of
 from steadfit.rows.memory import block_rows
 from steadfit.tables.plan import Plan
 from steadfit.tables.table import Chunk, LazyChunk
@@ -40,7 +41,7 @@ class Layout:
     def blocks(self, chunks: Iterable[TypedChunk]) -> Iterator[Block]:
         """Their rows, in blocks that fit the cache."""
         plan = self.plan
-        names = [field.name for field in plan.columns]
+        names = [field.name for field in plan.outcomes + plan.features]
         for chunk in chunks:
             arrays = chunk.arrays(plan.columns)
             by_name = dict(zip(names, arrays, strict=False))
@@ -51,7 +52,9 @@ class Layout:
                 y, *w = (x[rows] for x in arrays[: len(plan.outcomes)])
                 design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
                 beside = {role: x[rows] for role, x in extras.items()}
-                yield Block(design.as_float(), y, w[0] if w else None, chunk.ids[rows], beside)
+                yield Block(
+                    design.as_float(), y, weights_of(w[0] if w else None, beside), chunk.ids[rows], beside
+                )
 
     @once
     def _block_rows(self) -> int:

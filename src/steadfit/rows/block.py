@@ -90,6 +90,12 @@ class Block(NamedTuple):
         check_finite(self.y, "y", self.ids)
 
 
+def weights_of(weights: Floats | None, extras: Extras) -> Floats | None:
+    """`Block.w`: each row's weight times its count."""
+    counts = extras.get("count")
+    return weights if counts is None else counts if weights is None else weights * counts
+
+
 def check_design(design: Design, ids: Ints | None = None) -> None:
     """`check_finite` for X in any storage. Only the rows whose sum is not finite are written out."""
     with np.errstate(all="ignore"):

@@ -15,6 +15,8 @@ from steadfit.tables.names import Names, key, key_by_value, unnamed
 
 MAX_COLUMNS = 5_000  # in a table, and in X beside the levels of its largest category
 MAX_LEVELS = 100_000  # in one column
+MAX_ABSORBED = 1_000_000  # levels in one column whose effects are not listed
+MAX_GROUPS = 20_000_000
 MAX_POWER = 20
 
 BLANK = -1  # in place of a level's code

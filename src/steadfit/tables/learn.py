@@ -6,9 +6,11 @@ if all its rows call for another plan is it read again.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import counted, quote
+from steadfit.tables.field import Field
 from steadfit.tables.levels import with_levels
 from steadfit.tables.options import Options, Request
 from steadfit.tables.places import FILE_STRIDE
@@ -49,7 +51,7 @@ def learn(
             raise DataError(plan.problems[0])
         if plan == used:
             break
-    _check_rows(table, used, tally)
+    _check_rows(table, tally)
 
     notes = [*table.notes, *plan.notes, *tally.notes(table.places), *_placeholders(tally)]
     if not table.named:
@@ -57,15 +59,23 @@ def learn(
     if lookalikes:
         where = Cases.of(lookalikes).where(table.places)
         notes.append(f"Kept {where} as data: the numbers are not exactly the totals or means of the others.")
+
+    @cache
+    def levelled(column: Field) -> tuple[Field, list[str]]:
+        name = column.name
+        return with_levels(column, tally.spellings[name], surveys[name], used.most_levels(name))
+
     features = []
     for column in used.features:
         if column.kind == "category":
-            column, remarks = with_levels(column, tally.spellings[column.name], surveys[column.name])
+            column, remarks = levelled(column)
             notes += remarks
         elif column.kind == "number" and max(map(abs, tally.extremes[column.name])) <= 1:
             column = replace(column, share=True)
         features.append(column)
-    return Learnt(replace(used, features=tuple(features)), tally.n_kept, tally.n_dropped, tuple(notes))
+    extras = {role: levelled(c)[0] if c.kind == "category" else c for role, c in used.extras.items()}
+    plan = replace(used, features=tuple(features), extras=extras)
+    return Learnt(plan, tally.n_kept, tally.n_dropped, tuple(notes))
 
 
 def _placeholders(tally: Tally) -> list[str]:
@@ -81,7 +91,7 @@ def _placeholders(tally: Tally) -> list[str]:
     ]
 
 
-def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
+def _check_rows(table: Table, tally: Tally) -> None:
     for label, cell in tally.headings:
         first, last = tally.extents.get(label // FILE_STRIDE, (0, 0))
         if first < label < last:
@@ -90,9 +100,8 @@ def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
                 f"{quote(cell)} in place of numbers. Save each table by itself, or delete that "
                 f"{table.places.word} if the rows below it belong to the first."
             )
-    if tally.negative.n:
-        where = tally.negative.where(table.places)
-        raise DataError(f"The weights in {quote(plan.outcomes[1].name)} are negative at {where}.")
+    for why, cases in tally.refused.items():
+        raise DataError(f"{why} at {cases.where(table.places)}.")
     for why, cases in tally.dropped.items() if len(table.places.files) > 1 else ():
         unread = [label for label, cell in cases.first if cell and label // FILE_STRIDE not in tally.extents]
         if len(unread) > 1:

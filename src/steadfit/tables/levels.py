@@ -15,13 +15,13 @@ from steadfit.tables.names import key, tidy
 from steadfit.tables.plan import check_levels
 
 
-def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Field, list[str]]:
+def with_levels(column: Field, counts: Counter[str], survey: Survey, limit: int) -> tuple[Field, list[str]]:
     """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order."""
     commonest, variants = _merged(counts, column.cased)
     cased = column.cased or not all(map(_is_one_word, variants))
     if cased != column.cased:
         commonest, variants = _merged(counts, cased)
-    check_levels(column.name, len(commonest))
+    check_levels(column.name, len(commonest), limit)
 
     if isinstance(survey.declared, pl.Enum):
         order = [*survey.declared.categories.to_list(), *commonest.values()]

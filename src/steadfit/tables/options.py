@@ -11,12 +11,14 @@ from steadfit.core.settings import one_of, whole_number
 from steadfit.core.wording import quote
 from steadfit.tables.field import MAX_POWER
 from steadfit.tables.names import Names
+from steadfit.tables.roles import GROUPS, ROLE_OPTIONS, Roles
 
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "decimal": ("point", "comma", ".", ","),
     "dates": ("dmy", "mdy"),
     "clock": ("h:m", "m:s"),
+    "blanks": ("fill", "drop"),
     "header": (True, False),
     "stream": (True, False),
 }
@@ -40,7 +42,7 @@ class Options:
     categories: Any = None
     numbers: Any = None
     powers: Any = None  # {"height": 3}, or "height:3"
-    extras: Mapping[str, Any] = field(default_factory=dict)  # columns for `Block.extras`: "group", "time"
+    blanks: str = ""  # "fill" or "drop"; by default, whichever their number calls for
     stream: bool | None = None
 
     @classmethod
@@ -70,7 +72,7 @@ class Options:
             raise UsageError(f"There is no text encoding {self.encoding!r}.") from None
 
 
-READING_OPTIONS = tuple(item.name for item in fields(Options))
+READING_OPTIONS = (*(item.name for item in fields(Options)), *ROLE_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -85,24 +87,21 @@ class Request:
     categories: frozenset[int] = frozenset()
     numbers: frozenset[int] = frozenset()
     powers: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
-    extras: Mapping[str, int] = field(default_factory=dict)  # by role; no features unless named as such
+    extras: Mapping[str, int] = field(default_factory=dict)  # by their keys in `Block.extras`
+    absorbed: tuple[int, ...] = ()
 
     @classmethod
-    def of(
-        cls, columns: tuple[str, ...], target: Any, features: Any, weights: Any, options: Options
-    ) -> "Request":
+    def of(cls, columns: tuple[str, ...], roles: Roles, features: Any, options: Options) -> "Request":
+        """Each of the `roles` is a name or a position."""
         names = Names(columns)
-        if target is None:
+        if roles.one("y") is None:
             raise UsageError(
                 f"Name the column to predict with --target (target= in Python).{names.advice('')}"
             )
-        y, w = names.find(target), None if weights is None else names.find(weights)
-        if y == w:
-            raise UsageError(f"{quote(columns[y])} cannot be both the target and the weights.")
+        y, w, extras, absorbed = _positions(names, roles)
         excluded = set(names.find_all(options.exclude))
-        extras = {role: names.find(name) for role, name in options.extras.items()}
         if features is None:
-            excluded.update(extras.values())
+            excluded.update(j for role, j in extras.items() if role != "time" or columns[j] in roles.added)
         categories, numbers = names.find_all(options.categories), names.find_all(options.numbers)
         for position in categories & numbers:
             raise UsageError(f"{quote(columns[position])} cannot be both categories and numbers.")
@@ -121,7 +120,12 @@ class Request:
             )
         ordered = {j: tuple(sorted(degrees)) for j, degrees in powers.items()}
         named = categories | numbers | frozenset(powers)
-        return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered, extras)
+        return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered, extras, absorbed)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The name of the column behind each of `Block.extras`."""
+        return {role: self.names[j] for role, j in self.extras.items()}
 
     @property
     def outcomes(self) -> tuple[int, ...]:
@@ -132,6 +136,24 @@ class Request:
     def used(self) -> list[str]:
         """The names of all the columns to read."""
         return [self.names[j] for j in dict.fromkeys((*self.outcomes, *self.features, *self.extras.values()))]
+
+
+def _positions(names: Names, roles: Roles) -> tuple[int, int | None, dict[str, int], tuple[int, ...]]:
+    """Of the target, the weights, the columns of `Block.extras`, and those that are absorbed."""
+    single = {role: names.find(name) for role, name in roles if role not in ("cluster", "absorb")}
+    cluster, absorbed = (
+        tuple(dict.fromkeys(names.find(name) for each in given for name in names.split(each)))
+        for given in (roles.choices.get("cluster", ()), roles.choices.get("absorb", ()))
+    )
+    if len(cluster) > len(GROUPS):
+        raise UsageError(f"cluster takes one or two columns, not {len(cluster)}.")
+    y = single["y"]
+    for role, j in [*single.items(), *(("absorbed effects", j) for j in absorbed)]:
+        if j == y and role not in ("y", "time"):
+            raise UsageError(f"{quote(names.names[y])} cannot be both the target and the {role}.")
+    extras = dict(zip(GROUPS, cluster, strict=False))
+    extras |= {key: single[role] for key, role in (("time", "time"), ("count", "counts")) if role in single}
+    return y, single.get("weights"), extras, absorbed
 
 
 def _term(names: Names, item: Any, mark: str) -> tuple[int, int]:

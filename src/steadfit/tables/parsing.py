@@ -1,15 +1,13 @@
 """The rows of a chunk as values, and the flaws that rule some of them out."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Ints
 from steadfit.core.wording import quote
 from steadfit.tables.field import Field
-from steadfit.tables.names import key
 from steadfit.tables.table import Chunk
 from steadfit.tables.typed import TypedChunk
 
@@ -49,16 +47,6 @@ def parse(chunk: Chunk, columns: Sequence[Field]) -> tuple[TypedChunk, list[Flaw
             unread = np.flatnonzero(~np.isfinite(values) & ~absent)
             flaws.append(Flaw(column.name, f"not {_wanted(column)}", unread))
     return typed, [flaw for flaw in flaws if len(flaw.rows)]
-
-
-def extra_values(chunk: Chunk, column: Field) -> Floats:
-    """Numbers and times as they are, text as a code that is the same in every chunk, and NaN if missing."""
-    if column.kind != "category":
-        return chunk.cells(column.name, column.missing).values(column)
-    text = chunk.text(column.name, column.missing)
-    digests = (hashlib.blake2b(key(label).encode(), digest_size=6).digest() for label in text.spellings)
-    codes = np.array([int.from_bytes(digest) for digest in digests], np.float64)
-    return np.where(text.missing(column), np.nan, codes[text.codes])
 
 
 def _wanted(column: Field) -> str:

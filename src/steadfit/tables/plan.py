@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, plural, quote
-from steadfit.tables.cells.notation import holds_values, is_mixture, misfits
+from steadfit.tables.cells.notation import holds_values, is_mixture
 from steadfit.tables.cells.spelling import FLAG, NA
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.conventions import Conventions
-from steadfit.tables.field import MAX_LEVELS, Field
+from steadfit.tables.field import MAX_GROUPS, MAX_LEVELS, Field
 from steadfit.tables.names import unnamed
 from steadfit.tables.options import Options, Request
+from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import names_identifiers
 from steadfit.tables.table import Table
 
@@ -26,16 +27,20 @@ class Plan:
 
     outcomes: tuple[Field, ...]  # the target, then the weights if there are any
     features: tuple[Field, ...]
-    extras: Mapping[str, Field]  # by role. A flaw in one of these leaves no row out
+    extras: Mapping[str, Field]  # by their keys in `Block.extras`
     totals: tuple[int, ...] = ()  # the ids of rows that sum up others
     surveyed: tuple[str, ...] = field(default=(), compare=False)  # all the columns that might be used
     identifiers: frozenset[str] = field(default=frozenset(), compare=False)  # of those, unless they repeat
     notes: tuple[str, ...] = field(default=(), compare=False)
     problems: tuple[str, ...] = field(default=(), compare=False)  # fatal, unless more rows clear them up
 
+    def most_levels(self, name: str) -> int:
+        is_feature = any(column.name == name and column.kind == "category" for column in self.features)
+        return MAX_LEVELS if is_feature else MAX_GROUPS
+
     @property
     def columns(self) -> tuple[Field, ...]:
-        return self.outcomes + self.features
+        return (*self.outcomes, *self.features, *self.extras.values())
 
 
 def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], options: Options) -> Plan:
@@ -100,14 +105,14 @@ class _Judge:
         return self._category(position, survey, cased=False)
 
     def extra(self, role: str, position: int, survey: Survey) -> Field:
-        """Numbers or times if it holds them. Groups may be any text, and get no list of levels."""
-        column = self._as_values(position, survey.kind, survey)
-        if not misfits(column, survey) or (role == "time" and holds_values(column, survey)):
-            return self._undoubted(replace(column, clock=column.clock or "h:m"), survey)
-        if role == "time":
-            mixture = self.conventions.mixture(column, survey)
-            self.problems.append(f"The rows cannot be put in order. {mixture}")
-        return Field(column.name, "category", position, column.missing, (NA,) if survey.keeps_na else ())
+        """Groups are categories, whatever they hold."""
+        if role in GROUPS:
+            return self._category(position, survey, position in self.request.categories, MAX_GROUPS)
+        column = self._as_values(position, survey.kind if role == "time" else "number", survey)
+        if survey.filled and not holds_values(column, survey):
+            fault = "The rows cannot be put in order." if role == "time" else "The counts must be numbers."
+            self.problems.append(f"{fault} {self.conventions.mixture(column, survey)}")
+        return self._undoubted(replace(column, clock=column.clock or "h:m"), survey)
 
     def _as_values(self, position: int, kind: str, survey: Survey) -> Field:
         options, lenient = self.conventions.options, position in self.request.numbers
@@ -121,10 +126,11 @@ class _Judge:
             advice = f"--numbers {quote(column.name)} reads the number in each cell, and {advice}"
         return f"{self.conventions.mixture(column, survey)} {advice}"
 
-    def _category(self, position: int, survey: Survey, cased: bool) -> Field:
+    def _category(self, position: int, survey: Survey, cased: bool, limit: int = MAX_LEVELS) -> Field:
         """Its levels come later. Until then they only say whether NA is one."""
         name, missing = self.table.names[position], self.conventions.options.missing
-        check_levels(name, survey.distinct)
+        margin = 1 if limit == MAX_LEVELS else 1.02  # a larger count is an estimate
+        check_levels(name, survey.distinct / margin, limit)
         return Field(name, "category", position, missing, (NA,) if survey.keeps_na else (), cased)
 
     def _undoubted(self, column: Field, survey: Survey) -> Field:
@@ -137,10 +143,10 @@ class _Judge:
         return None
 
 
-def check_levels(name: str, count: float) -> None:
-    if count > MAX_LEVELS:
+def check_levels(name: str, count: float, limit: int) -> None:
+    if count > limit:
         raise DataError(
-            f"Column {quote(name)} has more than {MAX_LEVELS:,} categories, which is the limit. "
+            f"Column {quote(name)} has more than {limit:,} categories, which is the limit. "
             "Group them, or leave the column out with --exclude."
         )
 

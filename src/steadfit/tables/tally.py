@@ -15,9 +15,9 @@ from steadfit.core.wording import counted, listing, plural, quote
 from steadfit.tables.cells.cells import Numbers
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.cells.times import is_value
-from steadfit.tables.field import MAX_LEVELS, Field
+from steadfit.tables.field import Field
 from steadfit.tables.names import key
-from steadfit.tables.parsing import MISSING, Flaw, extra_values, parse
+from steadfit.tables.parsing import MISSING, Flaw, parse
 from steadfit.tables.places import FILE_STRIDE, Places
 from steadfit.tables.plan import Plan
 from steadfit.tables.screening import add_extremes, extremes
@@ -60,7 +60,7 @@ class Tally:
     spellings: dict[str, Counter[str]] = field(default_factory=dict)  # of categories, in the kept rows
     extremes: dict[str, Counter[float]] = field(default_factory=dict)  # of numbers, likewise
     extents: dict[int, tuple[int, int]] = field(default_factory=dict)  # each file's first and last kept row
-    negative: Cases = field(default_factory=Cases)  # weights
+    refused: dict[str, Cases] = field(default_factory=dict)  # weights and counts that cannot be, by reason
     headings: tuple[tuple[int, str], ...] = ()  # rows that look like the header of another table
     runs: tuple[Runs, ...] = ()
 
@@ -74,10 +74,10 @@ class Tally:
             merged(self.surveys, other.surveys, add),
             merged(self.dropped, other.dropped, Cases.plus),
             merged(self.skipped, other.skipped, Cases.plus),
-            merged(self.spellings, other.spellings, lambda a, b: a if len(a) > 2 * MAX_LEVELS else a + b),
+            merged(self.spellings, other.spellings, _add_spellings),
             merged(self.extremes, other.extremes, add_extremes),
             merged(self.extents, other.extents, lambda a, b: (a[0], b[1])),
-            self.negative.plus(other.negative),
+            merged(self.refused, other.refused, Cases.plus),
             (self.headings + other.headings)[:SHOWN],
             self.runs if self.too_many_labels else self.runs + other.runs,
         )
@@ -98,6 +98,13 @@ class Tally:
             n_rows = self.n_dropped + self.n_kept
             notes.append(f"Left out {self.n_dropped:,} of {n_rows:,} rows in all{more}.")
         return notes
+
+
+def _add_spellings(counts: Counter[str], more: Counter[str]) -> Counter[str]:
+    """Copying is many times quicker than `+`, which matters with a million groups."""
+    total = counts.copy()
+    total.update(more)
+    return total
 
 
 def usable(plan: Plan, chunk: Chunk) -> TypedChunk:
@@ -122,32 +129,30 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     for flaw in flaws:
         shown = [flaw.cell(sound, row) for row in flaw.rows[:SHOWN].tolist()]
         tally.dropped[flaw.reason()] = Cases.of(sound.ids[flaw.rows], shown)
-    numbers = []
-    for column, values, all_values in zip(plan.columns, kept.values, whole.values, strict=False):
+    numbers, fitted = [], plan.outcomes + plan.features
+    for j, (column, values) in enumerate(zip(plan.columns, kept.values, strict=True)):
         if column.kind == "category":
             text = sound.text(column.name, missing)
             counts = (text.counts if kept is whole else np.bincount(values)).tolist()
             counted_spellings = zip(text.spellings.to_list(), counts, strict=False)
             tally.spellings[column.name] = Counter(dict(compress(counted_spellings, counts)))
-        elif column.kind == "number":
+        elif column.kind == "number" and j < len(fitted):
             cells = sound.cells(column.name, missing)
             known = cells.extremes if isinstance(cells, Numbers) and values is cells.numbers else None
             tally.extremes[column.name] = known or extremes(values)
-            numbers.append(all_values)
+            numbers.append(whole.values[j])
     if len(kept.ids):
         tally.extents[int(kept.ids[0]) // FILE_STRIDE] = int(kept.ids[0]), int(kept.ids[-1])
-    if len(plan.outcomes) > 1:
-        tally.negative = Cases.of(kept.ids[kept.values[1] < 0])
-    tally.headings = tuple(islice(_headings(chunk, plan.columns, flaws), SHOWN))
+    tally.refused = dict(_refused(plan, kept))
+    tally.headings = tuple(islice(_headings(chunk, fitted, flaws), SHOWN))
     if len(sound.ids):
         tally.runs = (runs_of(sound, labelled(sound, sound.frame.columns), numbers, flawless),)
     return kept, tally
 
 
 def _parse(plan: Plan, sound: Chunk) -> tuple[TypedChunk, list[Flaw], Mask]:
-    """The plan's columns and then its extras, their flaws, and which rows have none."""
+    """The plan's columns, their flaws, and which rows have none."""
     whole, flaws = parse(sound, plan.columns)
-    whole.values.extend(extra_values(sound, column) for column in plan.extras.values())
     flawless = np.ones(len(whole.ids), bool)
     for flaw in flaws:
         flawless[flaw.rows] = False
@@ -156,7 +161,21 @@ def _parse(plan: Plan, sound: Chunk) -> tuple[TypedChunk, list[Flaw], Mask]:
 
 def _kept(plan: Plan, whole: TypedChunk, flawless: Mask) -> TypedChunk:
     keep = flawless & (whole.values[1] != 0) if len(plan.outcomes) > 1 else flawless
+    if "count" in plan.extras:
+        keep = keep & (whole.values[-1] != 0)
     return whole if keep.all() else whole.take(keep)
+
+
+def _refused(plan: Plan, kept: TypedChunk) -> Iterator[tuple[str, Cases]]:
+    if len(plan.outcomes) > 1 and (wrong := kept.values[1] < 0).any():
+        yield f"The weights in {quote(plan.outcomes[1].name)} are negative", Cases.of(kept.ids[wrong])
+    counts = kept.values[-1]
+    if "count" in plan.extras and (wrong := (counts < 0) | (counts % 1 != 0)).any():
+        name, cells = quote(plan.extras["count"].name), [f"{count:g}" for count in counts[wrong][:SHOWN]]
+        yield (
+            f"The counts in {name} must be whole numbers from 0, but are not",
+            Cases.of(kept.ids[wrong], cells),
+        )
 
 
 def _cases(chunk: Chunk, reasons: Mapping[int, str]) -> dict[str, Cases]:
@@ -173,7 +192,7 @@ def _headings(chunk: Chunk, columns: Sequence[Field], flaws: list[Flaw]) -> Iter
     the names of other columns.
     """
     valued = [column.name for column in columns if column.kind != "category"]
-    unread = [flaw.rows for flaw in flaws if flaw.cause != MISSING]
+    unread = [flaw.rows for flaw in flaws if flaw.cause != MISSING and flaw.column in valued]
     if len(unread) < len(valued):
         return
     sound, names = chunk.sound, set(map(key, chunk.frame.columns))

@@ -24,6 +24,14 @@ def array_rows(data: Any, target: Any, weights: Any) -> ClusterRows:
     return ClusterRows(partitions, _blocks, width, width)
 
 
+def array_frame(data: Any, names: Sequence[str]) -> Any:
+    """The array as a Dask frame, for options that need a table."""
+    import dask.dataframe as dd
+
+    X = _measured(data, "X")
+    return dd.from_dask_array(X.reshape(len(X), -1).rechunk({1: -1}), columns=list(names))
+
+
 def row_chunks(values: Any, heights: Sequence[int], name: str) -> Partitions:
     """`values` as arrays of whole rows, with these numbers of rows."""
     array = _measured(values, name)

@@ -1,6 +1,6 @@
-"""A Dask frame as a Table, with the target and weights that were given beside it."""
+"""A Dask frame as a Table, with the target and other columns that were given beside it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -15,10 +15,11 @@ from dask.task_spec import List
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import listing, quote
 from steadfit.data.cluster.arrays import row_chunks
-from steadfit.data.inputs import Outcomes, check_length
+from steadfit.data.inputs import check_length
 from steadfit.data.pairing import check_paired, index_of
 from steadfit.rows.cluster import Partitions, current_client
 from steadfit.tables.names import column_names
+from steadfit.tables.roles import Roles
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.table import Chunk, LazyChunk, Table, frame_table
 
@@ -30,7 +31,7 @@ class DaskTable(Table):
     partitions: Callable[[Sequence[str]], Partitions] = field(kw_only=True)
 
 
-def open_dask_frame(data: Any, target: Any, weights: Any) -> tuple[Table, Any, Any]:
+def open_dask_frame(data: Any, roles: Roles) -> tuple[Table, Roles]:
     if not _is_dask_frame(data):
         raise UsageError(f"Pass a Dask array or frame, not a {type(data).__name__}.")
     frame = data.to_frame() if data.ndim == 1 else data
@@ -39,10 +40,10 @@ def open_dask_frame(data: Any, target: Any, weights: Any) -> tuple[Table, Any, A
     def is_own(name: str, values: Any) -> bool:
         return bool(getattr(values, "_name", None) == frame[frame.columns[own.index(name)]]._name)
 
-    outcomes = Outcomes.of(own, target, weights, is_own)
-    names, partitions = (*own, *outcomes.added), partial(_partitions, frame, outcomes.added)
+    roles = roles.joined(own, is_own)
+    names, partitions = (*own, *roles.added), partial(_partitions, frame, roles.added)
     table = DaskTable(names, lambda wanted: fetched(partitions(wanted or names)), partitions=partitions)
-    return table, outcomes.target, outcomes.weights
+    return table, roles
 
 
 def fetched(partitions: Partitions, limit: int | None = None) -> Iterator[LazyChunk]:
@@ -60,7 +61,7 @@ def _is_dask_frame(values: Any) -> bool:
     return hasattr(type(values), "to_dask_array")
 
 
-def _partitions(frame: Any, added: dict[str, Any], wanted: Sequence[str]) -> Partitions:
+def _partitions(frame: Any, added: Mapping[str, Any], wanted: Sequence[str]) -> Partitions:
     own = column_names(frame.columns)
     used = [j for j, name in enumerate(own) if name in wanted] or [0]
     frame = frame.iloc[:, used]
