@@ -34,7 +34,7 @@ def run(tmp_path, monkeypatch, capsys):
     [
         ("--features height", {}),
         ("--features height --stream --loss huber --folds 3", {"loss": "huber", "folds": 3}),
-        ("--exclude town --time day", {"time": DAY}),
+        ("--exclude town,day --time day", {"time": DAY}),
     ],
 )
 def test_json_equals_the_library_on_arrays(run, options, settings):

@@ -152,7 +152,7 @@ def test_groups_and_times_travel_with_their_rows(way, client, tmp_path):
         "file": (text, {"scheduler": client}),
     }[way]
     dataset = as_dataset(data, "y", groups="firm", time="day", **options)
-    assert dataset.encoding.names == ("x",)
+    assert dataset.encoding.names == ("x", "day")
     for block, n_rows in ((dataset.rows.collect(), 810), (dataset.rows.sample(100), 100)):
         assert block.n == n_rows and (block.extras["time"] == block.y).all()
         assert ((np.diff(block.extras["group"]) == 0) == (np.diff(block.y // 7) == 0)).all()
