@@ -16,7 +16,7 @@ from steadfit.losses import Loss, Quantile
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile import minimise_quantile
-from steadfit.solvers.start import centred, size_near
+from steadfit.solvers.start import centred, in_quantile_units, size_near
 
 GLIMPSE = 2000  # rows from which sizes are estimated
 WILD = 1e3  # a residual this many times the spread of the targets is wild
@@ -66,10 +66,14 @@ def find_anchor(whitened: Whitened, loss: Loss) -> Anchor:
     glimpse = whitened.rows.sample(GLIMPSE)
     if (spread := _swamped_spread(whitened, glimpse, tau)) is None:
         return plain
-    theta = minimise_quantile(whitened, Quantile(tau))[0]
+    theta = minimise_quantile(in_quantile_units(whitened, spread), Quantile(tau))[0]
     beta = whitened.basis @ theta
     reach = WILD * max(spread, float(np.quantile(np.abs(glimpse.residual(beta)), 0.1)))
     here, base, there = whitened.rows.reduce(partial(_totals, loss, beta, reach, plain.beta))
+    here, there = (
+        total + whitened.weight * whitened.penalty_at(at)[0]
+        for total, at in [(here, theta), (there, plain.theta)]
+    )
     follows_wild_rows = there < here - 1e-9 * abs(here)
     return plain if follows_wild_rows else Anchor(theta, beta, reach, base / whitened.weight)
 

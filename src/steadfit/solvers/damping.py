@@ -12,6 +12,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, typical_size
 from steadfit.rows import Block
 from steadfit.rows.design import Bordered, Grouped
+from steadfit.solvers.problem import Whitened
 
 STEEPEST = 100.0  # times the secant of a typical row
 
@@ -31,11 +32,13 @@ def level_sums(block: Block, r: Floats, slopes: Floats, curvature: Floats) -> Fl
     return np.array([block.design.level_totals(block.weigh(values)) for values in each_row])
 
 
-def damped(gram: Any, sums: Any) -> Any:
-    """The Gram matrix of a Newton step, given the total of `level_sums`."""
+def damped_hessian(whitened: Whitened, theta: Floats, gram: Any, sums: Any) -> Any:
+    """The loss's Hessian for a Newton step, given its Gram matrix and the total of `level_sums`."""
     if not isinstance(gram, Bordered):
-        return gram
+        return whitened.hessian(gram)
     pull, added, capacity = sums
+    if whitened.grouped and (penalty := whitened.grouped.penalty):  # at the optimum it balances the pull
+        pull = pull - whitened.weight * whitened.curvature * (penalty @ (whitened.basis @ theta))
     doubt = np.abs(pull) / np.maximum(np.maximum(capacity, np.abs(pull)), 1e-300)
     doubt[capacity == 0] = 1.0
-    return gram + Bordered.from_diagonal(doubt * added, len(gram.levels))
+    return whitened.hessian(gram + Bordered.from_diagonal(doubt * added, len(gram.levels)))

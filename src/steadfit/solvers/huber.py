@@ -19,12 +19,12 @@ from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
 from steadfit.rows import Block, Dense
 from steadfit.solvers.base import Solution, Solver, Status
-from steadfit.solvers.damping import damped, level_sums
+from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, on_sample, verdict
 from steadfit.solvers.problem import Problem, Whitened
 from steadfit.solvers.quantile import minimise_quantile
-from steadfit.solvers.start import robust_start
+from steadfit.solvers.start import in_quantile_units, robust_start
 
 PER_MEDIAN = TUNING / GAUSSIAN_MAD  # delta over the median absolute residual
 NEAR = 3e-8  # from a gradient this small, the last step lands on the answer without another pass
@@ -47,6 +47,8 @@ class _Passes:
     def __init__(self, whitened: Whitened, is_sample: bool = False) -> None:
         self.whitened = whitened
         self.gram = whitened.hessian(whitened.rows.reduce(Block.gram)) if is_sample else whitened.identity()
+        if whitened.quadratic and not is_sample:
+            self.gram = self.gram - whitened.penalty / whitened.curvature
 
     def look(self, theta: Floats, delta: float, width: float | None = None) -> tuple[Probe, Floats, _Window]:
         """The probe, the derivative of its descent by delta, and the window of that relative width."""
@@ -71,13 +73,17 @@ class _Passes:
 
         totals, pull, gram, signs, by_level, near = self.whitened.rows.reduce(sums)
         squared, product, below, thinned = totals
-        hessian = self.gram + self.whitened.hessian(damped(-1.0 * gram, by_level))
+        hessian = self.gram + damped_hessian(self.whitened, theta, -1.0 * gram, by_level)
         squared, product = squared / weight, product / weight
         probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
         rows = Block.join(near) if near else Block(Dense(np.zeros((0, 0))), np.zeros(0), None, np.arange(0))
         if rows.w is not None and (rows.w == 1).all():
             rows = rows._replace(w=None)  # selection is quicker than sorting
-        return probe, signs @ basis / weight, _Window(rows, weight / 2 - below, bool(thinned))
+        return (
+            probe.penalised(self.whitened),
+            signs @ basis / weight,
+            _Window(rows, weight / 2 - below, bool(thinned)),
+        )
 
     def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
         return minimise(self.whitened, lambda point: self.look(point, delta)[0], theta)
@@ -187,6 +193,7 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
     start, spread = robust_start(whitened, block)
     # From least squares, as R's rlm goes, unless that is wild: the rule can have several fixed points.
     theta = whitened.least_squares if whitened.variance < (1e3 * spread) ** 2 else start
+    theta = theta if whitened.start is None else whitened.start
     delta = PER_MEDIAN * _median_size(block, whitened, theta)
     width = inf
     if block.n < whitened.n:
@@ -199,7 +206,7 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
         last, delta, optimal = _follow_rule(passes, theta, delta, width)
     if not optimal:
         # As delta vanishes the fit tends to that of MAE: the answer if its scale is zero, else a new start.
-        theta, median_fit = minimise_quantile(whitened, MAE())
+        theta, median_fit = minimise_quantile(in_quantile_units(whitened, spread), MAE())
         beta, blur = whitened.basis @ theta, 8 * whitened.rounding(theta) + 1e-14 * spread
         exact = whitened.rows.reduce(partial(_weight_within, beta, blur))
         delta = PER_MEDIAN * _median_size(block, whitened, theta)
@@ -213,9 +220,10 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
 
 
 def _fixed(whitened: Whitened, sample: Whitened | None, loss: Huber, delta: float) -> Solution:
-    theta = whitened.least_squares
+    theta = whitened.least_squares if whitened.start is None else whitened.start
     if _median_size(_glimpse(whitened, sample), whitened, theta) > 10 * delta:
-        theta, median_fit = minimise_quantile(whitened, MAE())  # nearly every row is beyond delta
+        # Nearly every row is beyond delta.
+        theta, median_fit = minimise_quantile(whitened.with_penalty_times(1 / delta), MAE())
         if delta <= whitened.rounding(theta):
             return replace(median_fit, loss=loss, objective=delta * median_fit.objective, details={})
     elif sample:

@@ -12,7 +12,7 @@ from steadfit.core.progress import track
 from steadfit.losses import Loss
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.damping import damped, level_sums
+from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.linalg import damped_solver, line_search, norm
 from steadfit.solvers.problem import Whitened
 
@@ -29,6 +29,14 @@ class Probe(NamedTuple):
     hessian: Floats
     slope_squared: float
     slope_residual: float
+
+    def penalised(self, whitened: Whitened) -> "Probe":
+        """From the probe of the loss alone."""
+        if whitened.quadratic is None:
+            return self
+        value, gradient = whitened.penalty_at(self.theta)
+        hessian = self.hessian + whitened.penalty
+        return self._replace(value=self.value + value, descent=self.descent - gradient, hessian=hessian)
 
     def solver(self) -> Callable[[Floats], Floats]:
         """The inverse Hessian, damped in proportion to the gradient so that flat directions stay finite."""
@@ -67,8 +75,8 @@ def probe(whitened: Whitened, loss: Loss, theta: Floats) -> Probe:
     totals, pull, gram, by_level = whitened.rows.reduce(sums)
     with np.errstate(all="ignore"):
         value, squared, product = totals / whitened.weight
-        hessian = whitened.hessian(damped(gram, by_level))
-        return Probe(theta, value, whitened.mean(pull), hessian, squared, product)
+        hessian = damped_hessian(whitened, theta, gram, by_level)
+        return Probe(theta, value, whitened.mean(pull), hessian, squared, product).penalised(whitened)
 
 
 def minimise(whitened: Whitened, look: Callable[[Floats], Probe], theta: Floats) -> tuple[Probe, bool]:

@@ -23,7 +23,7 @@ from steadfit.losses.numerical import grain, sharpened
 from steadfit.rows import Block
 from steadfit.solvers.anchor import Anchor
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.damping import damped, level_sums
+from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import Probe, minimise, on_sample
 from steadfit.solvers.problem import Whitened
@@ -48,6 +48,7 @@ def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimps
         points = [anchor.theta, *end.corners, end.theta]
         candidates = [whitened.basis @ point for point in points]
         above, last = whitened.rows.reduce(partial(_above_last, loss, anchor, candidates))
+        above = above + whitened.weight * np.array([whitened.penalty_at(point)[0] for point in points])
         best = int(np.where(np.isnan(above), np.inf, above).argmin())
         objective = anchor.base + (last + float(above[best])) / whitened.weight
         beta = whitened.to_user(points[best])
@@ -113,8 +114,8 @@ def _look(
     sums = whitened.rows.reduce(partial(_sums, loss, width, reach, basis @ theta))
     (squared, product, gap), pull, by_width = (part / whitened.weight for part in sums[:3])
     # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
-    probe = Probe(theta, 0.0, pull @ basis, whitened.hessian(damped(*sums[3:])), squared, product)
-    return probe, by_width @ basis, float(gap)
+    probe = Probe(theta, 0.0, pull @ basis, damped_hessian(whitened, theta, *sums[3:]), squared, product)
+    return probe.penalised(whitened)._replace(value=0.0), by_width @ basis, float(gap)
 
 
 def _sums(loss: Loss, width: float, reach: float, beta: Floats, block: Block) -> tuple[Any, ...]:

@@ -31,14 +31,15 @@ class OwnLoss(Solver):
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         whitened = problem.whitened
         anchor = find_anchor(whitened, loss)
+        start = anchor.theta if whitened.start is None else whitened.start
         if not loss.convex:
-            return _newton(whitened, loss, anchor.theta)
+            return _newton(whitened, loss, start)
         glimpse = anchor.ordinary(whitened.rows.sample(GLIMPSE))
         residuals = glimpse.residual(anchor.beta)
-        if is_least_at_zero(loss) and _is_perfect(whitened, residuals):
+        if is_least_at_zero(loss) and not problem.penalty and _is_perfect(whitened, residuals):
             return _perfect(problem, loss)
         if not has_corner(loss, residuals):
-            solution = _newton(whitened, loss, anchor.theta)
+            solution = _newton(whitened, loss, start)
             if solution.status is Status.CONVERGED:
                 return solution
         return minimise_by_smoothing(whitened, loss, anchor, glimpse)

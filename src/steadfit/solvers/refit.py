@@ -40,8 +40,8 @@ def with_all_digits(
     problem: Problem, solution: Solution, refit: Callable[[Problem], Solution] | None
 ) -> Solution:
     """`solution`, mended by `refit` if rounding has spoilt it. If that fails it has not converged."""
-    if refit is None and solution.status is not Status.CONVERGED:
-        return solution
+    if problem.penalty or (refit is None and solution.status is not Status.CONVERGED):
+        return solution  # taking terms off the target would take them out of a penalty
     huge = _huge_terms(problem, solution, VISIBLE if refit else WRONG)
     if huge is None:
         return solution

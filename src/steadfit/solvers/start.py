@@ -21,9 +21,9 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     block = block.take(slice(None, None, 1 + block.n // 500))
     centre = whitened.has_intercept * value_at(block.y, None, tau * block.n)
     width = typical_size_near(block.y - centre, tau)
-    theta = whitened.least_squares.copy()
+    theta = (whitened.least_squares if whitened.start is None else whitened.start).copy()
     r = block.residual(whitened.basis @ theta)
-    if whitened.grouped and whitened.variance > (TAME * width) ** 2 > 0:
+    if whitened.grouped and whitened.start is None and whitened.variance > (TAME * width) ** 2 > 0:
         pull = whitened.rows.reduce(partial(_tamed_pull, centre - TAME * width, centre + TAME * width))
         theta = whitened.mean(pull)
         r = block.residual(whitened.basis @ theta)
@@ -31,6 +31,11 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
         theta, r = 0 * theta, block.y
     theta += whitened.constant * np.partition(r, int(tau * len(r)))[int(tau * len(r))]
     return theta, width or float(np.sqrt(whitened.variance))
+
+
+def in_quantile_units(whitened: Whitened, spread: float) -> Whitened:
+    """With a penalty about as stiff for a quantile fit to noise of this spread as for its own loss."""
+    return whitened.with_penalty_times(1 / (2 * whitened.curvature * spread)) if spread else whitened
 
 
 def typical_size_near(r: Floats, tau: float) -> float:

@@ -31,13 +31,27 @@ class LeastSquares(Solver):
         return loss.exact_form == "squared"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
+        if problem.penalty:
+            return _penalised(problem, loss)
         if (quick := problem.iterated) and quick.variance >= CANCELS * problem.spread[-1] ** 2:
             found = quick.beta.copy(), quick.variance, Status.CONVERGED, NORMAL_EQUATIONS
         else:
-            found = _grouped(problem.whitened) if problem.grouped else _dense(problem)
+            found = (
+                _in_whitened(problem.whitened, problem.grouped.condition)
+                if problem.grouped
+                else _dense(problem)
+            )
         beta, mean_square, status, message = found
         details = {"mean_squared_residual": mean_square}
         return Solution(beta, mean_square / 2, loss, status, message, details=details)
+
+
+def _penalised(problem: Problem, loss: Loss) -> Solution:
+    problem = problem if problem.curvature == 1 else problem.penalised(problem.penalty)
+    beta, total, status, message = _in_whitened(problem.whitened, problem.factor.condition)
+    assert problem.penalty
+    details = {"mean_squared_residual": max(total - 2 * problem.penalty.value(beta[1:]), 0.0)}
+    return Solution(beta, total / 2, loss, status, message, details=details)
 
 
 def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
@@ -63,15 +77,18 @@ def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
     return beta, mean_square, Status.CONVERGED if gain <= 1e-10 * sums[0] else Status.STALLED, FEW_DIGITS
 
 
-def _grouped(whitened: Whitened) -> tuple[Floats, float, Status, str]:
+def _in_whitened(whitened: Whitened, condition: float) -> tuple[Floats, float, Status, str]:
     """Nearly collinear columns have been replaced by what is left of them, so plain precision will do."""
-    assert whitened.grouped
     theta, mean_square = whitened.least_squares, whitened.variance
-    settled = whitened.grouped.condition < WELL_CONDITIONED and mean_square >= CANCELS * float(theta @ theta)
+    settled = condition < WELL_CONDITIONED and mean_square >= CANCELS * float(theta @ theta)
     for _ in range(0 if settled else MAX_REFINEMENTS):
         squares, pull = whitened.rows.reduce(partial(_squares_and_pull, whitened.basis @ theta))
-        step = whitened.mean(pull)
-        theta, mean_square = theta + step, max(squares / whitened.weight - float(step @ step), 0.0)
+        penalty, gradient = whitened.penalty_at(theta)
+        step = whitened.mean(pull) - gradient
+        theta, mean_square = (
+            theta + step,
+            max(squares / whitened.weight + 2 * penalty - float(step @ step), 0.0),
+        )
         if settled := norm(step) <= 1e-11 * mean_square**0.5 + 16 * whitened.rounding(theta):
             break
     status, message = (Status.CONVERGED, NORMAL_EQUATIONS) if settled else (Status.STALLED, FEW_DIGITS)

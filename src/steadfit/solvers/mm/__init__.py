@@ -3,6 +3,8 @@
 First the S-estimate: the fit whose residuals have the least M-scale, which up to half of the rows
 cannot move far. It is sought on a sample and refined on all rows. Then, at that scale, the nearest
 minimum of a wider bisquare, which wins back the efficiency.
+
+No small subset of rows settles a penalised fit, so that starts from a median fit and takes its M-scale.
 """
 
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from steadfit.losses.bisquare import SCALE_TUNING, TUNING, Bisquare
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.mm.fast_s import SubsetSearch
-from steadfit.solvers.mm.grouped_start import grouped_start
+from steadfit.solvers.mm.grouped_start import grouped_start, median_start, scale_at
 from steadfit.solvers.mm.redescend import Candidate, Reweighting
 from steadfit.solvers.mm.tame import Bulk, dense_sample, rounding_of, tame
 from steadfit.solvers.problem import Problem, Whitened
@@ -31,7 +33,7 @@ class MM(Solver):
         return loss.exact_form == "bisquare"
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
-        whitened, descent, start = _s_estimate(problem)
+        whitened, descent, start = _penalised_start(problem) if problem.penalty else _s_estimate(problem)
         scale, floor = cast(Bisquare, loss).scale, descent.floor
         if scale is None:
             scale = start.cutoff / SCALE_TUNING if start.cutoff > 2 * floor else 0.0
@@ -64,6 +66,20 @@ def _s_estimate(problem: Problem) -> tuple[Whitened, Reweighting, Candidate]:
     descent = Reweighting(whitened.rows, whitened.basis, whitened.weight, floor, rounding)
     refined = (descent.run(rival.theta, max(rival.cutoff, floor), 1e-7, level) for rival in rivals)
     return whitened, descent, min(refined, key=_merit)
+
+
+def _penalised_start(problem: Problem) -> tuple[Whitened, Reweighting, Candidate]:
+    whitened, bulk, _ = tame(problem)
+    beta = median_start(problem, bulk) if problem.start is None else problem.start
+    theta = whitened.theta_of(beta)
+    floor, rounding = rounding_of(whitened, bulk, theta)
+    level = 0.5 * max(whitened.n - whitened.freedom, 0.5) / whitened.n
+    descent = Reweighting(whitened.rows, whitened.basis, whitened.weight, floor, rounding, whitened)
+    return (
+        whitened,
+        descent,
+        Candidate(theta, SCALE_TUNING * scale_at(problem, beta, level, floor), converged=True),
+    )
 
 
 def _s_coefficients(problem: Problem) -> Floats:

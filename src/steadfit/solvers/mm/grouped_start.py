@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask, typical_size
 from steadfit.losses import MAE
 from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
 from steadfit.rows import ArrayRows, Block, Dense
@@ -20,6 +20,7 @@ from steadfit.rows.draw import draw, marks
 from steadfit.solvers.mm.tame import Bulk
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile import minimise_quantile
+from steadfit.solvers.start import in_quantile_units
 
 SAMPLE = 2000
 GROUPS = 100  # that the sample is drawn from
@@ -54,14 +55,38 @@ def grouped_start(
         left = problem.rows.map(partial(_left_by, slopes, is_measured, bulk, sparse_sizes))
         beta = slopes + minimise_quantile(Problem(left, problem.intercept).whitened, MAE())[1].beta
 
-    even = draw(problem.rows, 5 * SAMPLE)
-    shares = even.weigh(np.ones(even.n)) / even.weight
-    scale = float(m_scale(even.residual(beta)[None], shares, level, floor / SCALE_TUNING)[0])
+    scale = scale_at(problem, beta, level, floor)
     tamed = problem.rows.map(lambda block: block._replace(w=block.weigh(bulk.restraint(block))))
     for k, (part, columns) in enumerate(others):
         if isinstance(part, Levels):
             _move_to_rows(Problem(tamed, problem.intercept), beta, k, columns, SCALE_TUNING * scale)
     return beta, scale
+
+
+def median_start(problem: Problem, bulk: Bulk) -> Floats:
+    """For a problem with a penalty: its median fit, in which rows with unusual numbers have little say."""
+    assert problem.penalty
+    spread = np.where(bulk.spread[:-1] > 0, bulk.spread[:-1], np.inf)
+    for columns, _ in problem.penalty.roots:  # a curve's columns have no far cells
+        spread[np.isin(bulk.columns, columns)] = np.inf
+
+    def with_say(block: Block) -> Block:
+        distance = (np.abs(dense_part(block.design)[0].dense() - bulk.centre[:-1]) / spread).max(
+            axis=1, initial=0.0
+        )
+        return block._replace(w=block.weigh(np.maximum(distance / UNUSUAL, 1.0) ** -2.0 + 1e-280))
+
+    whitened, noise = problem.on(problem.rows.map(with_say)).whitened, float(bulk.spread[-1])
+    for _ in range(2):  # the penalty is stiffer or weaker with the noise, which the first fit measures
+        beta = minimise_quantile(in_quantile_units(whitened, noise), MAE())[1].beta
+        noise = typical_size(draw(problem.rows, SAMPLE).residual(beta))
+    return beta
+
+
+def scale_at(problem: Problem, beta: Floats, level: float, floor: float) -> float:
+    even = draw(problem.rows, 5 * SAMPLE)
+    shares = even.weigh(np.ones(even.n)) / even.weight
+    return float(m_scale(even.residual(beta)[None], shares, level, floor / SCALE_TUNING)[0])
 
 
 def _sample_of_groups(problem: Problem) -> Block:

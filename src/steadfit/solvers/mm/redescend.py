@@ -17,6 +17,7 @@ from steadfit.rows import Block, Rows
 from steadfit.rows.design import Bordered, Matrix
 from steadfit.solvers.linalg import cholesky_solver, damped_solver
 from steadfit.solvers.mm.fast_s import ridged
+from steadfit.solvers.problem import Whitened
 
 MAX_PASSES = 500
 CLOSE = 1e-5  # a gradient that will do once rounding stops the descent
@@ -39,6 +40,7 @@ class Reweighting:
     weight: float
     floor: float  # the least cutoff: that of an exact fit
     rounding: float  # of an ordinary residual
+    penalised: Whitened | None = None  # these coordinates, if there is a penalty. The scale is then fixed
 
     def run(self, theta: Floats, cutoff: float, tolerance: float, level: float | None = None) -> Candidate:
         """With a `level`, the cutoff moves until the cost equals it: the S-estimate."""
@@ -47,6 +49,8 @@ class Reweighting:
         for _ in range(MAX_PASSES):
             sums = self.rows.reduce(partial(_sums, self.basis @ theta, cutoff, here.cutoff, fresh))
             cost_before, cost, growth = sums[0] / self.weight
+            penalty, push = self.penalised.penalty_at(theta) if self.penalised else (0.0, 0.0)
+            cost_before, cost = (each + 6 * penalty / cutoff**2 for each in (cost_before, cost))
             noise = min(8 * self.rounding / cutoff, 0.25)
             if cost_before > here.cost + 1e-14 + noise:
                 if assured:
@@ -54,9 +58,11 @@ class Reweighting:
                 theta, cutoff, here = here.theta, here.cutoff, here._replace(cost=np.inf)
                 caution, fresh = min(1.0, 0.1 + 16 * caution), True
                 continue
-            pull = self.basis.T @ sums[1] / self.weight
+            pull = self.basis.T @ sums[1] / self.weight - push
             if fresh:
                 safe, newton = (self.basis.T @ gram @ self.basis / self.weight for gram in sums[2:])
+                if self.penalised:
+                    safe, newton = safe + self.penalised.penalty, newton + self.penalised.penalty
             gradient = float(np.sqrt(abs(pull @ _safe_step(safe, pull)))) / cutoff
             if np.isfinite(here.cost):
                 caution /= 4

@@ -14,7 +14,6 @@ from steadfit.rows import Block, Dense
 from steadfit.rows.design.stacked import dense_part
 from steadfit.rows.draw import draw
 from steadfit.solvers.problem import Problem, Whitened
-from steadfit.solvers.problem.grouped_factor import factorise_grouped
 from steadfit.solvers.problem.grouping import GroupedMoments
 from steadfit.solvers.problem.whitened import rotated, shifted, whiten_grouped
 
@@ -65,12 +64,14 @@ def tame(problem: Problem) -> tuple[Whitened, Bulk, bool]:
         return problem.whitened, bulk, False
 
     level = bulk.centre[-1] if problem.intercept else 0.0
-    restrained = Problem(rows.map(partial(_restrained, bulk)), problem.intercept)
+    restrained = problem.on(rows.map(partial(_restrained, bulk)))
     if isinstance(restrained.moments, GroupedMoments):
         # A level with only wild rows is fitted, so its cells must be taken from their own mean.
-        factor = factorise_grouped(restrained.rows, restrained.moments, replaced=bulk.columns)
+        factor = restrained.factorise_grouped(replaced=bulk.columns)
         factor = replace(factor, grouping=replace(factor.grouping, target_shift=level))
-        whitened = whiten_grouped(rows, factor)
+        whitened = replace(
+            whiten_grouped(rows, factor), quadratic=problem.penalty, curvature=problem.curvature
+        )
         moved, shift = whitened.rows, np.array([level])
     else:
         whitened = restrained.whitened

@@ -4,34 +4,79 @@
 first passes     moments.py    grouping.py
 factor           factor.py     grouped_factor.py and aliases.py, or conjugate.py
 coordinates             whitened.py
+
+A Problem may carry a quadratic penalty (quadratic.py). Its factor and coordinates are then those of the
+Gram matrix plus the penalty, so a penalised column is never aliased.
 """
 
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.losses import Loss
 from steadfit.rows import Block, Dense, Rows
 from steadfit.solvers.problem.conjugate import Iterated, constant_null_space, solve_iteratively
 from steadfit.solvers.problem.factor import Factor, factorise, null_space
-from steadfit.solvers.problem.grouped_factor import GroupedFactor, factorise_grouped
+from steadfit.solvers.problem.grouped_factor import GroupedFactor, Products, factorise_grouped, mean_products
 from steadfit.solvers.problem.grouping import Census, GroupedMoments, take_census
 from steadfit.solvers.problem.moments import Moments, measure
+from steadfit.solvers.problem.quadratic import Quadratic
 from steadfit.solvers.problem.whitened import Whitened, whiten_dense, whiten_grouped
 
-__all__ = ["Problem", "Whitened", "total_loss"]
+__all__ = ["Problem", "Quadratic", "Whitened", "total_loss"]
 
 
 class Problem:
     """Rows and whether to fit an intercept. What is learnt about them is kept for every later solve."""
 
+    penalty: Quadratic | None = None  # added to the mean loss
+    curvature = 1.0  # of the loss, on average. The factor is that of Gram + penalty / curvature
+    start: Floats | None = None  # coefficients near the answer
+    _plain: "Problem | None" = None  # the same rows without the penalty, which make the first passes
+
     def __init__(self, rows: Rows, intercept: bool = True) -> None:
         self.rows, self.intercept = rows, intercept
 
+    def penalised(
+        self, penalty: Quadratic | None, curvature: float = 1.0, start: Floats | None = None
+    ) -> "Problem":
+        """The same rows with this penalty in place of any other. No pass is made twice.
+
+        The answer does not depend on `curvature`. It makes leverage that of the fit under a loss other than
+        MSE: for a quantile it is the density of the residuals at 0, whose units the penalty shares.
+        """
+        problem = copy(self)
+        for name in ("dense_factor", "grouped", "factor", "iterated", "whitened", "aliased"):
+            vars(problem).pop(name, None)
+        problem.penalty, problem.curvature, problem.start = penalty, curvature, start
+        problem._plain = self._plain or self
+        return problem
+
+    def on(self, rows: Rows) -> "Problem":
+        """The same intercept and penalty on other rows."""
+        return Problem(rows, self.intercept).penalised(self.penalty, self.curvature)
+
+    @property
+    def gram_penalty(self) -> Quadratic | None:
+        """What the factor adds to the Gram matrix."""
+        return self.penalty and self.penalty * (1 / self.curvature)
+
+    @once
+    def products(self) -> Products:
+        """Of rows that are not dense, in the form that takes a penalty."""
+        if self._plain:
+            return self._plain.products
+        assert isinstance(self.moments, GroupedMoments)
+        return mean_products(self.rows, self.moments.grouping.for_penalty(), self.moments.weight)
+
     @once
     def moments(self) -> Moments | GroupedMoments:
+        if self._plain:
+            return self._plain.moments
         found = self.rows.reduce(_first_pass)
         return GroupedMoments.of(found, self.intercept) if isinstance(found, Census) else found
 
@@ -43,13 +88,20 @@ class Problem:
 
     @once
     def dense_factor(self) -> Factor:
-        return factorise(self.rows, self.dense_moments, self.intercept)
+        return factorise(self.rows, self.dense_moments, self.intercept, self.gram_penalty)
 
     @once
     def grouped(self) -> GroupedFactor | None:
         """The factor of rows that are not dense."""
+        return self.factorise_grouped() if isinstance(self.moments, GroupedMoments) else None
+
+    def factorise_grouped(self, replaced: Ints | None = None) -> GroupedFactor:
         moments = self.moments
-        return factorise_grouped(self.rows, moments) if isinstance(moments, GroupedMoments) else None
+        assert isinstance(moments, GroupedMoments)
+        products = (
+            self.products if self.penalty else mean_products(self.rows, moments.grouping, moments.weight)
+        )
+        return factorise_grouped(self.rows, moments, products, self.gram_penalty, replaced)
 
     @once
     def factor(self) -> Factor | GroupedFactor:
@@ -58,15 +110,20 @@ class Problem:
     @once
     def iterated(self) -> Iterated | None:
         """Least squares without the factor, where that is quicker. It shows which columns are aliased too."""
-        if not isinstance(self.moments, GroupedMoments) or "grouped" in vars(self):
+        if not isinstance(self.moments, GroupedMoments) or "grouped" in vars(self) or self.penalty:
             return None
         return solve_iteratively(self.rows, self.moments, self.spread)
 
     @once
     def whitened(self) -> Whitened:
         if self.grouped:
-            return whiten_grouped(self.rows, self.grouped)
-        return whiten_dense(self.rows, self.dense_moments, self.dense_factor, self.intercept)
+            whitened = whiten_grouped(self.rows, self.grouped)
+        else:
+            whitened = whiten_dense(self.rows, self.dense_moments, self.dense_factor, self.intercept)
+        if self._plain is None:
+            return whitened
+        start = None if self.start is None else whitened.theta_of(self.start)
+        return replace(whitened, quadratic=self.penalty, curvature=self.curvature, start=start)
 
     @once
     def aliased(self) -> list[int]:
@@ -90,19 +147,21 @@ class Problem:
         return deviation if self.intercept else np.hypot(self.moments.mean, deviation)
 
     def objective(self, loss: Loss, beta: Floats) -> float:
-        """The weighted mean loss at coefficients in the user's units."""
-        return total_loss(self.rows, loss, beta) / self.moments.weight
+        """The weighted mean loss, and the penalty, at coefficients in the user's units."""
+        penalty = self.penalty.value(beta[1:]) if self.penalty else 0.0
+        return total_loss(self.rows, loss, beta) / self.moments.weight + penalty
 
     def mean_squared_residual(self, beta: Floats) -> float:
         """Without a pass: what least squares leaves, plus the squared distance from its predictions."""
         with np.errstate(over="ignore", invalid="ignore"):
+            added = 2 * self.penalty.value(beta[1:]) / self.curvature if self.penalty else 0.0
             if self.grouped:
                 gap = self.grouped.theta_of(beta) - self.grouped.projection
-                return self.grouped.variance + float(gap @ gap)
+                return max(self.grouped.variance + float(gap @ gap) - added, 0.0)
             factor, mean = self.dense_factor, self.moments.mean
             gap = factor.R @ beta[1:][factor.kept] - factor.projection
             bias = beta[0] + beta[1:] @ mean[:-1] - mean[-1] if self.intercept else 0.0
-            return float(factor.variance + gap @ gap + bias * bias)
+            return max(float(factor.variance + gap @ gap + bias * bias) - added, 0.0)
 
 
 def total_loss(rows: Rows, loss: Loss, beta: Floats) -> float:

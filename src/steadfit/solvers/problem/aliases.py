@@ -28,7 +28,7 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> tuple[Ints, 
     p = placing.shape[0] - 2
     terms = np.abs(null) * size[:, None]
     vectors = (placing @ np.where(terms > NOISE * terms.max(axis=0, initial=0), null, 0.0)).T
-    if grouping.intercept and len(grouping.level_columns):
+    if grouping.intercept and len(grouping.level_columns) and not grouping.has_ones:
         levels_less_intercept = np.zeros(p + 2)
         levels_less_intercept[place[: grouping.n_groups]], levels_less_intercept[0] = 1.0, -1.0
         vectors = np.vstack([vectors, levels_less_intercept])
@@ -62,11 +62,12 @@ def embedding(grouping: Grouping) -> Any:
     shape = (len(place) + (0 if grouping.derived is None else grouping.derived.shape[1]), width)
     is_column = place > 0
     own = csr_array((np.ones(is_column.sum()), (np.flatnonzero(is_column), place[is_column])), shape=shape)
-    # Every group takes up the intercept, and what the shift took out of the rest.
+    # The column of ones, or else every group, takes up the intercept and what the shift took out of the rest.
     constant = np.zeros((1, width))
     constant[0, 0], constant[0, 1 + grouping.rest_columns] = grouping.intercept, grouping.shift
-    groups = csr_array((np.arange(shape[0]) < first)[:, None].astype(np.float64))
-    return csr_array(own + groups @ csr_array(constant))[:, :-1]
+    column = np.arange(shape[0])
+    takers = column == len(place) - 1 if grouping.has_ones else column < first
+    return csr_array(own + csr_array(takers[:, None].astype(np.float64)) @ csr_array(constant))[:, :-1]
 
 
 def _placing(grouping: Grouping) -> tuple[Ints, Any]:
@@ -76,7 +77,7 @@ def _placing(grouping: Grouping) -> tuple[Ints, Any]:
     p = len(grouping.level_columns) + len(grouping.rest_columns)
     baseline = p + 1 if len(grouping.level_columns) else 0  # without a category, it is the intercept
     levels = np.append(baseline, 1 + grouping.level_columns)[grouping.group_of_level > 0]
-    place = np.append(levels, 1 + grouping.rest_columns)
+    place = np.concatenate([levels, 1 + grouping.rest_columns, np.zeros(int(grouping.has_ones), int)])
     moved = np.flatnonzero(grouping.shift)
     entries = np.append(np.ones(len(place)), -grouping.shift[moved])
     rows, columns = np.append(place, 0 * moved), np.append(np.arange(len(place)), len(levels) + moved)

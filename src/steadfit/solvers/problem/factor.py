@@ -14,6 +14,7 @@ from scipy.linalg import lapack, solve_triangular
 from steadfit.core.arrays import EPS, Floats, Ints, Mask
 from steadfit.rows import Block, Rows
 from steadfit.solvers.problem.moments import Moments
+from steadfit.solvers.problem.quadratic import Quadratic
 
 CHOLESKY_LIMIT = 1e6  # on the condition number of the scaled columns
 LONGEST_SUM = 200_000  # rows; longer sums are made block by block
@@ -52,9 +53,11 @@ class Factor:
         return float(np.linalg.cond(self.R / length))
 
 
-def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
+def factorise(rows: Rows, moments: Moments, intercept: bool, penalty: Quadratic | None = None) -> Factor:
     mean, centred = moments.mean, moments.scatter / moments.weight
     gram = centred if intercept else centred + mean[:, None] * mean
+    if penalty:
+        gram[:-1, :-1] += penalty.matrix(np.arange(len(gram) - 1))
     length = np.sqrt(np.maximum(gram.diagonal()[:-1], 0.0))
     # What storing a value rounds away. A column that adds no more than this adds nothing.
     rounding = 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
@@ -75,6 +78,9 @@ def factorise(rows: Rows, moments: Moments, intercept: bool) -> Factor:
 
     triangle = rows.reduce(partial(_block_triangle, mean if intercept else None, kept), _merge_triangles)
     triangle = triangle[int(intercept) :, int(intercept) :] / np.sqrt(moments.weight)
+    if penalty:  # it is more rows, whose targets are 0
+        added = penalty.root_times(np.eye(len(length))[:, kept])
+        triangle = _merge_triangles(triangle, np.pad(added, ((0, 0), (0, 1))))
     noise = rounding + (4 * EPS * np.sqrt(len(kept) + 16) + summing / 4) * length
     whole = np.zeros((len(triangle), len(length)))
     whole[:, kept] = triangle[:, :-1]

@@ -8,7 +8,7 @@ rounding, the column is aliased. If not, the remainder takes its place as a new,
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -20,6 +20,7 @@ from steadfit.rows.design import Bordered
 from steadfit.solvers.linalg import Solve, damped_solver
 from steadfit.solvers.problem.aliases import embedding, find_aliases
 from steadfit.solvers.problem.grouping import GroupedMoments, Grouping
+from steadfit.solvers.problem.quadratic import Quadratic
 
 DOUBTFUL = 1e-8  # of a column's mean square; with less left, the Gram matrix does not say how much
 WELL_CONDITIONED = 100.0  # up to this `condition`, the Gram matrix keeps enough digits as it is
@@ -27,17 +28,28 @@ PANEL = 64  # columns factorised one by one between matrix products
 MEASURED_CELLS = 2_000_000
 
 
+class Products(NamedTuple):
+    """The mean products of the grouped columns and y."""
+
+    grouping: Grouping
+    gram: Bordered
+    pull: Floats
+    target_square: float
+
+
 @dataclass(frozen=True, eq=False)
 class GroupedFactor:
     moments: GroupedMoments
     grouping: Grouping  # with any derived columns
-    gram: Bordered
+    gram: Bordered  # with any penalty
     basis: Bordered  # from orthonormal columns to the grouped ones
     projection: Floats  # the target on the orthonormal columns
     variance: float  # the mean square of what is left of the target
     kept: Ints  # the user's columns that are not aliased
     restore: Any  # sparse: from grouped coefficients to the user's, but for the target's shift
     null_space: Any
+    magnitude: Floats  # the root mean square of each grouped column
+    penalty: Bordered | None  # its part of `gram`
 
     @once
     def condition(self) -> float:
@@ -113,15 +125,20 @@ class GroupedFactor:
         return float(largest(correlation) * largest(inverse)) ** 0.5 if len(length) > 1 else 1.0
 
 
-def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None = None) -> GroupedFactor:
+def factorise_grouped(
+    rows: Rows, moments: GroupedMoments, products: Products, penalty: Quadratic | None, replaced: Ints | None
+) -> GroupedFactor:
     """The user's columns in `replaced` give way to their remainders in any case."""
-    grouping, first = moments.grouping, moments.grouping.n_groups
-    gram, pull, target_square = rows.reduce(partial(_mean_products, grouping, moments.weight))
+    grouping, first = products.grouping, products.grouping.n_groups
+    added = grouped_penalty(products, penalty) if penalty else None
+    gram = products.gram + added if added else products.gram
     # A value is stored with the rounding of its size before the shift.
     length = np.sqrt(gram.diagonal())
-    stored = length + np.append(np.zeros(first), np.abs(grouping.shift))
+    stored = length + np.pad(np.abs(grouping.shift), (first, int(grouping.has_ones)))
     noise = EPS * (2 * stored + 4 * np.sqrt(len(gram.corner) + 16) * length)
     size = length * (length > noise)
+    if penalty:
+        size[:first] *= products.gram.levels + penalty.diagonal[grouping.level_columns] > 0
     is_empty = size[first:] == 0
     candidates, derived, null = np.flatnonzero(~is_empty), np.zeros((len(gram), 0)), np.zeros((len(gram), 0))
     set_aside = np.flatnonzero(np.isin(grouping.rest_columns, [] if replaced is None else replaced))
@@ -130,7 +147,7 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None
         if len(kept) == len(candidates):
             break
         doubtful = np.setdiff1d(candidates, kept)
-        remainders, sizes = _remainders(rows.map(grouping.on_block), moments.weight, gram, basis, doubtful)
+        remainders, sizes = _remainders(rows, grouping, moments.weight, gram, basis, doubtful, penalty)
         own, mixed = remainders[: len(noise)], remainders[len(noise) :]
         is_real = sizes > noise @ np.abs(own) + noise @ np.abs(derived) @ np.abs(mixed)
         remainders = own + derived @ mixed
@@ -140,12 +157,45 @@ def factorise_grouped(rows: Rows, moments: GroupedMoments, replaced: Ints | None
         derived = np.hstack([derived, remainders[:, is_real]])
         candidates = np.append(kept, len(gram.corner) + np.arange(np.count_nonzero(is_real)))
         grouping = replace(grouping, derived=derived)
-        gram, pull, _ = rows.reduce(partial(_mean_products, grouping, moments.weight))
+        products = mean_products(rows, grouping, moments.weight)
+        added = grouped_penalty(products, penalty) if penalty else None
+        gram = products.gram + added if added else products.gram
 
-    projection = basis.T @ pull
-    variance = max(target_square - float(projection @ projection), 0.0)
-    aliases = find_aliases(grouping, null, size)
-    return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases)
+    projection = basis.T @ products.pull
+    variance = max(products.target_square - float(projection @ projection), 0.0)
+    aliases, magnitude = find_aliases(grouping, null, size), np.sqrt(products.gram.diagonal())
+    return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases, magnitude, added)
+
+
+def mean_products(rows: Rows, grouping: Grouping, weight: float) -> Products:
+    return Products(grouping, *rows.reduce(partial(_mean_products, grouping, weight)))
+
+
+def grouped_penalty(products: Products, penalty: Quadratic) -> Bordered:
+    """The penalty on the grouped columns. A level with neither rows nor a penalty is held at 0 by one."""
+    grouping = products.grouping
+    levels = penalty.diagonal[grouping.level_columns]
+    levels[levels + products.gram.levels == 0] = 1.0
+    corner = np.pad(penalty.matrix(grouping.rest_columns), (0, int(grouping.has_ones)))
+    if grouping.derived is None:
+        return Bordered(levels, None, None, corner)
+    coef = _user_coef(grouping, grouping.derived)
+    mixed, roots = _grouped_pull(grouping, penalty.times(coef)), penalty.root_times(coef)
+    border = np.hstack([np.zeros((len(levels), len(corner))), mixed[: len(levels)]])
+    corner = np.block([[corner, mixed[len(levels) :]], [mixed[len(levels) :].T, roots.T @ roots]])
+    return Bordered.symmetric(levels, border, corner)
+
+
+def _user_coef(grouping: Grouping, mixtures: Floats) -> Floats:
+    """From mixtures of the columns of a grouping `for_penalty`, to the same on X."""
+    columns = np.append(grouping.level_columns, grouping.rest_columns)
+    return mixtures[columns.argsort()]
+
+
+def _grouped_pull(grouping: Grouping, pull: Floats) -> Floats:
+    """The transpose of `_user_coef`."""
+    columns = np.append(grouping.level_columns, grouping.rest_columns)
+    return np.pad(pull[columns], ((0, int(grouping.has_ones)), (0, 0)))
 
 
 def _mean_products(grouping: Grouping, weight: float, block: Block) -> tuple[Bordered, Floats, float]:
@@ -197,13 +247,25 @@ def _cholesky(matrix: Floats, floor: Floats) -> tuple[Floats, Ints]:
 
 
 def _remainders(
-    rows: Rows, weight: float, gram: Bordered, basis: Bordered, columns: Ints
+    rows: Rows,
+    grouping: Grouping,
+    weight: float,
+    gram: Bordered,
+    basis: Bordered,
+    columns: Ints,
+    penalty: Quadratic | None,
 ) -> tuple[Floats, Floats]:
     """What the basis leaves of these columns of the rest: as mixtures of all columns, and in size."""
     mixtures = np.zeros((len(gram), len(columns)))
     mixtures[len(gram.levels) + columns, np.arange(len(columns))] = 1.0
     mixtures -= basis @ (basis.T @ (gram @ mixtures))
-    squares, pull = (total / weight for total in rows.reduce(partial(_measure_mixtures, mixtures)))
+    sums = rows.map(grouping.on_block).reduce(partial(_measure_mixtures, mixtures))
+    squares, pull = (total / weight for total in sums)
+    if penalty:
+        derived = np.zeros((len(gram), 0)) if grouping.derived is None else grouping.derived
+        coef = _user_coef(grouping, mixtures[: len(derived)] + derived @ mixtures[len(derived) :])
+        pushed = _grouped_pull(grouping, penalty.times(coef))
+        squares, pull = squares + penalty.squares(coef), pull + np.vstack([pushed, derived.T @ pushed])
     missed = basis.T @ pull
     left = (1 - 1e-14) * squares - np.vecdot(missed.T, missed.T)
     return mixtures - basis @ missed, np.sqrt(np.maximum(left, 0.0))

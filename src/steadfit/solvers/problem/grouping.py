@@ -70,6 +70,16 @@ class Grouping:
     shift: Floats  # subtracted from each column of the rest
     target_shift: float
     derived: Floats | None = None  # more columns for the rest, as mixtures of all the others
+    has_ones: bool = False  # the intercept is a column that follows `rest_columns`, and not in the groups
+
+    def for_penalty(self) -> "Grouping":
+        """Each level keeps the coefficient that the user sees, so that a penalty on those stays diagonal."""
+        return replace(self, group_of_level=np.arange(len(self.group_of_level)), has_ones=self.intercept)
+
+    @property
+    def n_rest(self) -> int:
+        """Before any derived columns."""
+        return len(self.rest_columns) + self.has_ones
 
     @property
     def n_groups(self) -> int:
@@ -80,10 +90,12 @@ class Grouping:
         codes = self.group_of_level.take(np.zeros(len(design), np.intp) if levels is None else levels.level)
         others = [(part, at) for part, at in placed_parts(design) if part is not levels]
         parts = [self._in_rest(part, at) for part, at in others] or [dense_part(design)]
+        if self.has_ones:
+            parts.append((Dense(np.ones((len(design), 1))), np.array([len(self.rest_columns)])))
         grouped = Grouped(Levels(codes, self.n_groups + 1), _stacked(parts))
         if self.derived is None:
             return grouped
-        added = len(self.rest_columns) + np.arange(self.derived.shape[1])
+        added = self.n_rest + np.arange(self.derived.shape[1])
         return Grouped(grouped.groups, _stacked([*parts, (Dense(grouped.times(self.derived)), added)]))
 
     def on_block(self, block: Block) -> Block:

@@ -9,11 +9,12 @@ zero, and rotated when columns are nearly collinear, so that no pass loses digit
 its blocks have a `Grouped` design, and its basis and Gram matrices are `Bordered`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from steadfit.core.arrays import EPS, Floats
 from steadfit.core.caching import once
@@ -22,6 +23,7 @@ from steadfit.rows.design import Bordered
 from steadfit.solvers.problem.factor import Factor
 from steadfit.solvers.problem.grouped_factor import GroupedFactor
 from steadfit.solvers.problem.moments import Moments
+from steadfit.solvers.problem.quadratic import Quadratic
 
 FAR = 100.0  # a mean this many deviations from zero is subtracted from every block
 SKEWED = 1e4  # blocks are rotated beyond this condition number
@@ -40,6 +42,9 @@ class Whitened:
     shift: Floats | None = None  # subtracted from [X y]
     rotation: Floats | None = None  # then applied to [1 X]
     grouped: GroupedFactor | None = None
+    quadratic: Quadratic | None = None  # the penalty, on the user's coefficients
+    curvature: float = 1.0  # the mean of z z' is the identity less `penalty` / `curvature`
+    start: Floats | None = None  # theta of an earlier solution
 
     @property
     def rank(self) -> int:
@@ -54,6 +59,51 @@ class Whitened:
         if self.grouped:
             return Bordered.from_diagonal(np.ones(self.rank), self.grouped.grouping.n_groups)
         return np.eye(self.rank)
+
+    @once
+    def penalty(self) -> Any:
+        """The penalty is theta' this theta / 2. It has the shape of a Hessian, and is 0 if there is none."""
+        if self.quadratic is None:
+            return 0.0 * self.identity()
+        if self.grouped:
+            return self.basis.T @ (self.grouped.penalty * self.curvature) @ self.basis  # type: ignore[operator]
+        root = self.quadratic.root_times(self._user_basis[1:])
+        return root.T @ root
+
+    @property
+    def freedom(self) -> float:
+        """The effective degrees of freedom of the fit, the intercept's too: the trace of the hat matrix."""
+        if self.quadratic is None:
+            return self.rank
+        return self.rank - float(self.penalty.diagonal().sum()) / self.curvature
+
+    def penalty_at(self, theta: Floats) -> tuple[float, Floats]:
+        """The penalty's value and gradient, which do not need that matrix."""
+        if self.quadratic is None:
+            return 0.0, 0 * theta
+        coef = self.to_user(theta)[1:]
+        gradient = np.append(0.0, self.quadratic.times(coef))
+        gradient = self.grouped.restore.T @ gradient if self.grouped else gradient
+        return self.quadratic.value(coef), gradient @ self._user_basis
+
+    def with_penalty_times(self, factor: float) -> "Whitened":
+        """For a loss in other units: Huber's with a small delta is MAE times delta."""
+        if self.quadratic is None:
+            return self
+        return replace(self, quadratic=self.quadratic * factor, curvature=self.curvature * factor)
+
+    @property
+    def _user_basis(self) -> Floats:
+        return self.basis if self.rotation is None else self.rotation
+
+    def theta_of(self, beta: Floats) -> Floats:
+        """It undoes `to_user`."""
+        if self.grouped:
+            return self.grouped.theta_of(beta)
+        if self.shift is not None:
+            beta = np.append(beta[0] - self.shift[-1] + self.shift[:-1] @ beta[1:], beta[1:])
+        used = self._user_basis.any(axis=1)
+        return np.asarray(solve_triangular(self._user_basis[used], beta[used])) if self.rank else beta[used]
 
     def mean(self, pull: Floats) -> Floats:
         """A pull summed over `rows`, as a mean in the coordinates theta."""
@@ -112,7 +162,11 @@ def whiten_dense(rows: Rows, moments: Moments, factor: Factor, intercept: bool) 
 def whiten_grouped(rows: Rows, factor: GroupedFactor) -> Whitened:
     moments, grouping = factor.moments, factor.grouping
     constant = np.zeros(len(factor.projection))
-    if grouping.intercept:
+    if grouping.has_ones:
+        constant[:] = factor.basis.T @ (
+            factor.gram @ np.eye(1, len(factor.gram), grouping.n_groups + grouping.n_rest - 1)[0]
+        )
+    elif grouping.intercept:
         constant[: grouping.n_groups] = 1 / factor.basis.levels
     return Whitened(
         rows.map(grouping.on_block),
@@ -121,7 +175,7 @@ def whiten_grouped(rows: Rows, factor: GroupedFactor) -> Whitened:
         cast(Floats, factor.basis),
         factor.projection,
         factor.variance,
-        np.sqrt(factor.gram.diagonal()),
+        factor.magnitude,
         constant,
         shift=np.array([grouping.target_shift]) if grouping.target_shift else None,
         grouped=factor,

@@ -12,7 +12,7 @@ a single row (Portnoy and Koenker, 1997). Each level hands a thinner band to the
     proof.py       the start, the folding of rows, and the test of a candidate
 
 Rows with levels or sparse columns find their band by grouped.py and windows.py, and solve it as a
-grouped_program.py with the same interior point method.
+grouped_program.py with the same interior point method. penalised.py adds a quadratic penalty.
 """
 
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ from steadfit.core.progress import track
 from steadfit.losses import Quantile
 from steadfit.rows import Block
 from steadfit.rows.design import Bordered
-from steadfit.solvers.damping import damped, level_sums
+from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.newton import Probe, advance
 from steadfit.solvers.problem import Whitened, total_loss
 from steadfit.solvers.quantile.grouped_program import GroupedProgram
@@ -99,7 +99,7 @@ def _probe(whitened: Whitened, tau: float, half_width: Floats, widening: Widenin
     """Of the smoothed loss. Its `slope_squared` holds the gain of a step of one half-window."""
     each = partial(_smoothed_sums, whitened.basis @ theta, tau, half_width, widening)
     pull, gram, by_level, unit_gain = whitened.rows.reduce(each)
-    hessian = whitened.hessian(damped(gram, by_level))
+    hessian = damped_hessian(whitened, theta, gram, by_level)
     return Probe(theta, 0.0, whitened.mean(pull), hessian, unit_gain / whitened.weight, 0.0)
 
 

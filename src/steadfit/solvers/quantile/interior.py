@@ -2,6 +2,7 @@
 
 `x` holds each dual's distances to its two bounds and `z` the negative and positive parts of each
 residual. The method drives the products x·z to zero together, from a start that need not be feasible.
+A quadratic penalty adds its Hessian to each step's matrix, and its gradient to what the duals must balance.
 """
 
 import numpy as np
@@ -17,14 +18,14 @@ _SIDES = np.array([[1.0], [-1.0]])
 def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
     """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
     y, tau, rank, n = program.y, program.tau, program.rank, len(program.y)
-    typical = typical_size_near(y, tau)
+    typical = typical_size_near(y, tau) or float(program.penalty is not None)
     if typical == 0 or rank == 0:
         return Optimum(0 * theta, program.slopes(y) * (rank == 0), np.arange(0))
     r = program.residual(theta)
     spread = min(float(np.abs(r).mean()), 1e3 * typical) if closeness == 1 else typical
     product = closeness * max(spread, EPS * typical) * min(tau, 1 - tau) ** 0.5 * 0.7
     x, z = _central_start(r, product)
-    balance = (1 - tau) * program.pull(np.ones(n))
+    level = (1 - tau) * program.pull(np.ones(n))
     infeasible, best = 1.0, np.inf
 
     for _ in range(MAX_ITERATIONS):
@@ -34,7 +35,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         ratios = z / x
         q = 1 / (ratios[0] + ratios[1])
         undecided = np.count_nonzero(x[0] * x[1] > 0.03 * tau * (1 - tau)) if infeasible < 1e-2 else np.inf
-        if undecided <= rank + 1 and rank <= n:
+        if undecided <= rank + 1 and rank <= n and program.penalty is None:
             basis = np.argpartition(np.abs(r) / (x[0] * x[1]), rank - 1)[:rank]
             if vertex := program.optimal_vertex(basis):
                 return vertex
@@ -44,7 +45,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
                 break
             best = min(best, gap)
 
-        solve = program.normal_solver(q)
+        solve, balance = program.normal_solver(q), level + program.penalty_gradient(theta)
         # Predictor: aim at products of zero.
         step = solve(program.pull(q * r + x[0]) - balance)
         dx = _SIDES * (q * (r - program.fitted(step)))
@@ -58,6 +59,8 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         dx = _SIDES * (q * (pushed - program.fitted(step)))
         dz = aim - z - ratios * dx
         reach_x, reach_z = 0.9995 * _reach(x, dx), 0.9995 * _reach(z, dz)
+        if program.penalty is not None:  # it ties the duals to theta, so they must step together
+            reach_x = reach_z = min(reach_x, reach_z)
         if infeasible > 0.5 and reach_x < 0.1:  # jammed against the bounds: start further from them
             product *= 5
             x, z = _central_start(r, product)

@@ -14,6 +14,7 @@ from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.band import Band, JitteredFit, noise, programs, solve_band
 from steadfit.solvers.quantile.grouped import search_grouped
 from steadfit.solvers.quantile.interior import interior_point
+from steadfit.solvers.quantile.penalised import search_penalised
 from steadfit.solvers.quantile.program import check_slopes, lengths
 from steadfit.solvers.quantile.proof import QuantileSearch, Trial
 from steadfit.solvers.quantile.repeats import merge_repeats
@@ -26,7 +27,12 @@ BAND_CELLS = 1_500_000  # a band larger than this is worth another pass to narro
 def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solution]:
     """The optimum's theta, and the solution."""
     search: QuantileSearch
-    if whitened.grouped:
+    if whitened.quadratic:
+        search = QuantileSearch(
+            whitened.with_penalty_times(1 / loss.gain), whitened.rows.sample(2000), loss.tau
+        )
+        trial = search_penalised(search)
+    elif whitened.grouped:
         search = QuantileSearch(whitened, whitened.rows.sample(2000), loss.tau)
         trial = search_grouped(search)
     else:

@@ -8,8 +8,8 @@ never negative, so it does not cancel. rho is homogeneous, so a weight just mult
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -42,6 +42,9 @@ class Program(ABC):
     y: Floats
     tau: float
     folded: bool  # whether the last row stands for many others
+    # The Hessian of a quadratic penalty that is added to the sum, and its gradient where theta is 0.
+    penalty: Any = field(default=None, kw_only=True)
+    pushed: Floats | float = field(default=0.0, kw_only=True)
 
     @property
     @abstractmethod
@@ -75,6 +78,10 @@ class Program(ABC):
     @abstractmethod
     def finish(self, theta: Floats, dual: Floats) -> Optimum:
         """The answer, from a point that is optimal to within rounding."""
+
+    def penalty_gradient(self, theta: Floats) -> Floats | float:
+        """Z d must equal this."""
+        return 0.0 if self.penalty is None else self.penalty @ theta + self.pushed
 
     def residual(self, theta: Floats) -> Floats:
         return self.y - self.fitted(theta)
