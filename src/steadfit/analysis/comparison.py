@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from steadfit.analysis.contenders import Contender, as_given, contenders
-from steadfit.analysis.folds import Folds, labels_of, read_with_labels, scheme_of
+from steadfit.analysis.folds import Folds, labels_of, scheme_of
 from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.standings import Scorer
 from steadfit.analysis.training import Training, with_rows
 from steadfit.core.progress import track
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
-from steadfit.data.dataset import Dataset
+from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.neighbors import Compact
 from steadfit.neighbors.copies import NO_COPY, originals
@@ -52,10 +52,10 @@ def compare(
     if tuned not in linear:
         linear.append(tuned)
     folds, seed = whole_number("folds", folds, 2, MAX_FOLDS), whole_number("seed", seed, 0)
-    scheme, max_k = scheme_of(groups, time), whole_number("max_k", max_k)
-    dataset = read_with_labels(
-        data, target, groups, time, features=features, weights=weights, caller=compare, **reading
-    )
+    max_k = whole_number("max_k", max_k)
+    reading |= {"features": features, "weights": weights, "groups": groups, "time": time}
+    dataset = as_dataset(data, target, caller=compare, **reading)
+    scheme = scheme_of(dataset.roles.get("group", groups), dataset.roles.get("time", time))
 
     p = dataset.rows.n_columns
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))

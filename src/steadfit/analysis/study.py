@@ -44,23 +44,14 @@ class Study:
     compare: Callable[..., Comparison]  # with the user's loss and folds
 
     @classmethod
-    def of(
-        cls,
-        dataset: Dataset,
-        loss: str | Loss | None = None,
-        groups: Any = None,
-        time: Any = None,
-    ) -> "Study":
-        """Only least squares must succeed: if it cannot, the table itself is at fault.
-
-        With `groups` or `time`, the rows must carry them: see `read_with_labels`.
-        """
+    def of(cls, dataset: Dataset, loss: str | Loss | None = None) -> "Study":
+        """Only least squares must succeed: if it cannot, the table itself is at fault."""
         widths = [term.width for term in dataset.encoding.terms if isinstance(term, Category)]
         p = dataset.rows.n_columns - max(widths, default=0)
         usual = LOSSES if p <= WIDE else LOSSES[:-1]
         losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
         fit_under = partial(_fit, dataset, Problem(dataset.rows))
-        compared = partial(compare, loss=loss, losses=list(losses.values()), groups=groups, time=time)
+        compared = partial(compare, loss=loss, losses=list(losses.values()))
         steps: dict[str, Callable[[], Any]] = {
             name: partial(fit_under, each) for name, each in losses.items()
         }

@@ -29,6 +29,14 @@ Plots = Annotated[
     str | None, typer.Option(metavar="DIR", callback=_check_folder, help="Draw the pictures into a folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the whole result as one JSON object.")]
+Save = Annotated[str | None, option("MODEL.json", "Save the model, for `steadfit predict`.")]
+Groups = Annotated[
+    str | None, option("COL", "Rows with the same value belong together.", "--groups", "--cluster")
+]
+Time = Annotated[str | None, option("COL", "The rows are a series in this column.")]
+KeptBlanks = Annotated[str, option("fill|drop", "Rows with blank features. Default: fill.")]
+
+LOADING = ("groups", "time", "absorb", "blanks")  # a command's own options that reading needs
 
 
 def draw(result: Any, folder: str | None) -> None:
@@ -51,8 +59,10 @@ def parameter(name: str, kind: Any, metavar: str | None, text: str, switch: str 
 FILE = typer.Argument(metavar="FILE", help="A table, a folder, a quoted glob, or - for standard input.")
 _COLUMNS = [
     parameter("target", str, "COL", "The column to predict: a name, or a position from 1."),
+    parameter("formula", str, "TEXT", "The model, in place of --target: 'log(price) ~ s(area) + zone'."),
     parameter("features", str, "A,B", "The columns to predict it from. Default: all the others."),
     parameter("weights", str, "COL", "A column of weights, of which only the ratios matter."),
+    parameter("counts", str, "COL", "A column that says how many times each row occurs."),
     parameter("exclude", str, "A,B", "Columns to leave out."),
     parameter("categories", str, "A,B", "Columns to take as categories, whatever they hold."),
     parameter("powers", str, "A:3,B:2", "Add the powers of a column, up to this degree."),
@@ -105,21 +115,23 @@ def with_options(
 def with_dataset(command: Command) -> Command:
     """Add FILE, --target and the reading options. The command gets the loaded table as `dataset`.
 
-    If `dataset` defaults to None, FILE may be left out. A `groups` or `time` option fills `Block.extras`.
+    If `dataset` defaults to None, FILE may be left out.
     """
     dataset = inspect.signature(command).parameters["dataset"]
     file = dataset.replace(name="file", kind=dataset.KEYWORD_ONLY, annotation=Annotated[str | None, FILE])
-    return with_options("dataset", [file, *_COLUMNS, *READING], _load, leading=4)(command)
+    return with_options("dataset", [file, *_COLUMNS, *READING], _load, leading=5)(command)
 
 
 def _load(reading: dict[str, Any], options: dict[str, Any]) -> Any:
-    from steadfit.analysis.folds import read_with_labels
+    from steadfit.data.dataset import as_dataset
 
     if "file" not in reading:
         if reading:
             raise typer.BadParameter(f"{flag(next(iter(reading)))} needs a FILE.")
         return None
     file, target = reading.pop("file"), reading.pop("target", None)
-    dataset = read_with_labels(file, target, options.get("groups"), options.get("time"), **reading)
+    dataset = as_dataset(
+        file, target, **reading, **{name: options[name] for name in LOADING if name in options}
+    )
     show_notes(dataset.notes)
     return dataset

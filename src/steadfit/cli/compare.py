@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import steadfit as sf
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, Plots, draw, option, with_dataset
+from steadfit.cli._options import AsJson, Groups, Plots, Time, draw, option, with_dataset
 from steadfit.core.files import check_output, write_file
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ def command(
         str | None, option("NAME", "Descend, choose k and judge by this loss. Default: judge by mae.")
     ] = None,
     folds: Annotated[int, option("N", "The number of folds. Default: 5.")] = 5,
-    groups: Annotated[str | None, option("COL", "Keep rows with the same value in one fold.")] = None,
-    time: Annotated[str | None, option("COL", "Predict later rows from earlier ones.")] = None,
+    groups: Groups = None,
+    time: Time = None,
     max_k: Annotated[int, option("K", "The largest k to try. Default: 200.")] = 200,
     max_rows: Annotated[int | None, option("N", "Sample this many rows. Default: up to 50,000.")] = None,
     seed: Annotated[int, option("N", "Shuffles the folds. Default: 0.")] = 0,
@@ -30,9 +30,7 @@ def command(
     """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
     if latex is not None:
         check_output(latex, dataset.sources)
-    result = sf.compare(
-        dataset, loss=loss, folds=folds, groups=groups, time=time, max_k=max_k, max_rows=max_rows, seed=seed
-    )
+    result = sf.compare(dataset, loss=loss, folds=folds, max_k=max_k, max_rows=max_rows, seed=seed)
     if latex is not None:
         write_file(latex, f"{result.latex()}\n".encode(), dataset.sources)
         remark(f"Wrote the table to {latex}.")

@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, Plots, draw, flag, option, parameter, with_dataset, with_options
+from steadfit.cli._options import (
+    AsJson,
+    Plots,
+    Save,
+    Time,
+    draw,
+    flag,
+    option,
+    parameter,
+    with_dataset,
+    with_options,
+)
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import check_output
 from steadfit.core.settings import one_of
@@ -45,9 +56,13 @@ def command(
     tau: Annotated[list[str] | None, option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
     delta: Annotated[float | None, option("D", "Fix Huber's delta, in the target's units.")] = None,
     intercept: Annotated[bool, typer.Option(help="Whether to fit an intercept.")] = True,
-    errors: Annotated[str, option("robust|classical", "Standard errors. Default: robust.")] = "robust",
+    absorb: Annotated[str | None, option("A,B", "Take out these columns' effects, unlisted.")] = None,
+    groups: Annotated[str | None, option("A,B", "Cluster errors on these.", "--cluster", "--groups")] = None,
+    time: Time = None,
+    blanks: Annotated[str | None, option("fill|drop", "Default: drop up to a fifth of the rows.")] = None,
+    errors: Annotated[str, option("KIND", "robust (the default), classical, HC1, CR1, HAC...")] = "robust",
     level: Annotated[float, option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
-    save: Annotated[str | None, option("MODEL.json", "Save the model, for `steadfit predict`.")] = None,
+    save: Save = None,
     plots: Plots = None,
     as_json: AsJson = False,
     solver: Annotated[str | None, option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,

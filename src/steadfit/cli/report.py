@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steadfit.cli._console import remark
-from steadfit.cli._options import option, with_dataset
+from steadfit.cli._options import Groups, Time, option, with_dataset
 from steadfit.core.files import check_output
 
 if TYPE_CHECKING:
@@ -34,15 +34,15 @@ def command(
     output: Output = Path("report.html"),
     title: Annotated[str | None, option("TEXT", "The report's heading.")] = None,
     loss: Annotated[str | None, option("NAME", "Judge the models by this loss. Default: mae.")] = None,
-    groups: Annotated[str | None, option("COL", "Hold out rows with the same value together.")] = None,
-    time: Annotated[str | None, option("COL", "Test on rows that are later in this column.")] = None,
+    groups: Groups = None,
+    time: Time = None,
 ) -> None:
     """Write a report: findings in plain words, then the fits, suspects, models and pictures."""
     from steadfit.analysis.study import Study
     from steadfit.present.reporting import compose
 
     check_output(output, dataset.sources)
-    report = compose(Study.of(dataset, loss, groups, time), shlex.join(["steadfit", *sys.argv[1:]]), title)
+    report = compose(Study.of(dataset, loss), shlex.join(["steadfit", *sys.argv[1:]]), title)
     report.save(output)
     print(report.summary(), end="\n\n")
     remark(f"Wrote {output}.")

@@ -6,10 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from steadfit.analysis.folds import read_with_labels
 from steadfit.analysis.study import Study
 from steadfit.core.files import StrPath
 from steadfit.core.wording import counted, joined, printable, shortened
+from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import check_path, write
@@ -17,7 +17,7 @@ from steadfit.present.reporting.sections import sections
 from steadfit.text.document import Document, Section
 from steadfit.text.html import html_fragment
 
-ONE_A_ROW = ("data", "target", "weights", "groups", "time")
+ONE_A_ROW = ("data", "target", "weights", "counts", "groups", "cluster", "time")
 
 
 class Report(Document):
@@ -58,11 +58,11 @@ def report(
         check_path(path)
     options = {"features": features, "weights": weights, "loss": loss, "groups": groups, "time": time}
     command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
-    reading |= {"features": features, "weights": weights}
-    dataset = read_with_labels(data, target, groups, time, caller=report, **reading)
+    reading |= {"features": features, "weights": weights, "groups": groups, "time": time}
+    dataset = as_dataset(data, target, caller=report, **reading)
     if path is not None:
         check_path(path, dataset.sources)
-    result = compose(Study.of(dataset, loss, groups, time), command, title)
+    result = compose(Study.of(dataset, loss), command, title)
     if path is not None:
         result.save(path)
     return result
