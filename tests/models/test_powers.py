@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import steadfit as sf
 from steadfit.tables.field import Field
-from steadfit.terms import Powers
+from steadfit.terms import Powers, Variable
 
 
 def curve(origin=0.0, n=60):
@@ -128,7 +128,7 @@ def test_a_wild_row_does_not_move_the_centre():
 def test_columns_expand_to_raw_powers_and_give_their_number_back(has_intercept):
     x = np.linspace(-3, 4, 15)
     for powers in (powers for size in (1, 2, 3) for powers in combinations(range(1, 6), size)):
-        term = Powers(Field("x"), powers, 1.25, has_intercept)
+        term = Powers((Variable((Field("x"),)),), powers, 1.25, has_intercept)
         design = term.build(x)
         assert_allclose(x[:, None] ** [0, *powers] @ term.expansion(), design.dense(), atol=1e-10)
         assert_allclose(

@@ -122,7 +122,7 @@ def test_saving_never_replaces_the_training_data(make, tmp_path):
         (lambda text: text.replace('"version": 2', '"version": 3'), "newer Steadfit"),
         (lambda text: text.replace('"version": 2', '"version": "2"'), "version"),
         (lambda text: text.replace('"linear"', '"..__main__"'), "kind"),
-        (lambda text: text.replace('"intercept":', '"intercept":1', 1).replace(":1-", ":-1"), "checksum"),
+        (lambda text: text.replace('"n_rows":', '"n_rows":1', 1), "checksum"),
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "", "empty"),
         (lambda text: "a,b\n1,2\n", "not a saved"),

@@ -13,7 +13,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.data.dataset import Dataset
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Dense
-from steadfit.terms import Category
+from steadfit.terms import Category, Variable
 
 Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
 
@@ -29,7 +29,7 @@ class Recoding:
         self._new_codes = []
         for k, (weights, first) in zip(categories, counts, strict=True):
             order, field = np.lexsort([first, -weights]), terms[k].field
-            terms[k] = Category(replace(field, levels=tuple(field.levels[code] for code in order)))
+            terms[k] = Category((Variable((replace(field, levels=tuple(field.levels[k] for k in order)),)),))
             self._new_codes.append(order.argsort())
 
         self._columns = np.arange(len(self._given))

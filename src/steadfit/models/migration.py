@@ -48,7 +48,7 @@ def _encoding(encoding: Plain) -> Plain:
 
 
 def _term(column: Plain) -> Plain:
-    field = to_plain(VERSION_1) | column
+    variables = [{"fields": [to_plain(VERSION_1) | column]}]
     if column["powers"] == [1]:
-        return {"type": "category" if column["kind"] == "category" else "number", "field": field}
-    return {"type": "powers", "field": field, "powers": column["powers"]}
+        return {"type": "category" if column["kind"] == "category" else "number", "variables": variables}
+    return {"type": "powers", "variables": variables, "powers": column["powers"]}

@@ -1,15 +1,33 @@
-"""What a Field becomes in X. A term learns its state from training rows, and is saved as its attributes.
+"""What a table's columns become in X. A term learns its state from training rows, and is saved as data.
 
-number.py     the values as they are
-category.py   a 0/1 column for each level but the baseline
-powers.py     a polynomial, built about a centre
+From text to terms:
+syntax.py       the text of a formula as a tree
+words.py        the functions that it may name
+formula.py      R's algebra of terms
+building.py     those as Terms on a table's Fields
+learning.py     their state, from the training rows
+term_list.py    a model's terms side by side; reasons.py says which new rows they cannot take
+
+What a term is made from:
+variable.py     a column, or arithmetic.py on some, with its blanks filled
+transform.py    the same for the target
+
+The terms:
+number.py       the values as they are, and the indicator of blanks
+category.py     a 0/1 column for each level but the baseline
+powers.py       raw powers, built about a centre
+polynomial.py   orthonormal polynomials
+product.py      interactions
 """
 
 from steadfit.terms.base import Term
 from steadfit.terms.category import Category
-from steadfit.terms.number import Number
+from steadfit.terms.number import Blank, Number
+from steadfit.terms.polynomial import Polynomial
 from steadfit.terms.powers import Powers
+from steadfit.terms.product import Product
+from steadfit.terms.variable import Variable
 
-__all__ = ["AnyTerm", "Category", "Number", "Powers", "Term"]
+__all__ = ["AnyTerm", "Blank", "Category", "Number", "Polynomial", "Powers", "Product", "Term", "Variable"]
 
-AnyTerm = Number | Category | Powers  # a saved model may hold these
+AnyTerm = Number | Category | Powers | Polynomial | Product | Blank  # a saved model may hold these

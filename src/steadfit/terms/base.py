@@ -1,18 +1,33 @@
 """What every term provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
+from steadfit.core.arrays import Floats
 from steadfit.rows import Design
 from steadfit.tables.field import Field
+from steadfit.terms.arithmetic import Values
+from steadfit.terms.variable import Variable
 
 
 @dataclass(frozen=True)
 class Term(ABC):
-    field: Field
+    variables: tuple[Variable, ...]
+
+    @property
+    def label(self) -> str:
+        """Its text in a formula."""
+        return self.variables[0].label
+
+    @property
+    def name(self) -> str:
+        """The same for people to read, without C() and backticks."""
+        return self.variables[0].name if self.label == self.variables[0].label else self.label
 
     @property
     @abstractmethod
@@ -20,9 +35,18 @@ class Term(ABC):
         """One for each of its columns in X."""
 
     @property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple({field.name: field for each in self.variables for field in each.fields}.values())
+
+    @property
+    def field(self) -> Field:
+        """The first of the columns that it is made from."""
+        return self.variables[0].fields[0]
+
+    @property
     def kinds(self) -> list[str]:
-        """For each of those: "number", "time", "power" or "category"."""
-        return [self.field.kind] * self.width
+        """For each of its columns: "number", "time", "power", "category" or "product"."""
+        return [self.variables[0].kind] * self.width
 
     @property
     def width(self) -> int:
@@ -33,10 +57,50 @@ class Term(ABC):
         """How many numbers `build` keeps for each row."""
         return self.width
 
-    @abstractmethod
-    def build(self, values: NDArray[Any]) -> Design:
-        """Its columns, from the field's numbers or level codes."""
+    @property
+    def penalties(self) -> tuple[Any, ...]:
+        """Positive semi-definite matrices on its columns, each with a strength to be chosen from the data."""
+        return ()
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether its levels' effects are drawn towards 0. If so, `build` gives an unseen level none."""
+        return False
+
+    def learn(self, xs: Sequence[NDArray[Any]], weights: Floats | None) -> Self:
+        """With its state, from one array of training rows for each variable."""
+        return self
 
     @abstractmethod
+    def build(self, *xs: Any, **unused: Any) -> Design:
+        """Its columns, from each variable's numbers or level codes."""
+
+    def design(self, values: Values, unusable: Sequence[int] = ()) -> Design:
+        """Its columns, from the table's. Rows that can have no prediction get harmless ones."""
+        xs = [variable.evaluate(values) for variable in self.variables]
+        for k, variable in enumerate(self.variables):
+            if variable.kind == "category" and not self.shrunk and xs[k].min(initial=0) < 0:
+                xs[k] = np.maximum(xs[k], 0)
+            if unusable:
+                xs[k] = xs[k].copy()
+                xs[k][unusable] = 0
+        return self.build(*xs)
+
     def values(self, design: Design, span: slice) -> NDArray[Any]:
-        """The way back, from a design that has its columns at `span`."""
+        """The way back to its one variable, from a design that has its columns at `span`."""
+        raise NotImplementedError(f"{self.label} cannot be read back from X.")
+
+    def with_variables(self, change: Callable[[Variable], Variable]) -> Self:
+        return replace(self, variables=tuple(map(change, self.variables)))
+
+    def with_all_levels(self) -> Self:
+        """As a penalty needs it: no level is a baseline."""
+        return self
+
+    def check_loaded(self) -> None:
+        if not self.variables:
+            raise ValueError("a term has no variables")
+
+    def check_variable(self, is_category: bool) -> None:
+        if [each.kind == "category" for each in self.variables] != [is_category]:
+            raise ValueError(f"a term needs one {'category' if is_category else 'number'}")

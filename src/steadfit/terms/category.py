@@ -1,6 +1,8 @@
-"""A category, as a 0/1 column for each level but the first, which is the baseline."""
+"""A category, as a 0/1 column for each level. As a rule the first has none, and is the baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from steadfit.core.arrays import Ints
 from steadfit.rows.design import Design, Levels
@@ -9,21 +11,38 @@ from steadfit.terms.base import Term
 
 @dataclass(frozen=True)
 class Category(Term):
+    all_levels: bool = False  # then codes are shifted by one, and 0 is no level at all
+    shrunk: bool = False
+    absorbed: bool = False  # it stands last in X, and its effects are not shown
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """Those that have a column."""
+        return self.variables[0].levels[not self.all_levels :]
+
     @property
     def names(self) -> list[str]:
-        prefix = f"{self.field.name}="
-        return [prefix + level for level in self.field.levels[1:]]
+        prefix = f"{self.variables[0].name}="
+        return [prefix + level for level in self.levels]
 
     @property
     def width(self) -> int:
-        return len(self.field.levels) - 1
+        return max(len(self.variables[0].levels) - (not self.all_levels), 0)
 
     @property
     def n_stored(self) -> int:
         return 1
 
-    def build(self, values: Ints) -> Design:
-        return Levels(values, len(self.field.levels))
+    def build(self, codes: Ints) -> Levels:
+        return Levels(np.maximum(codes + 1, 0) if self.all_levels else codes, self.width + 1)
 
     def values(self, design: Design, span: slice) -> Ints:
-        return design.codes(span.start, span.stop)
+        return design.codes(span.start, span.stop) - int(self.all_levels)
+
+    def with_all_levels(self) -> "Category":
+        return self if self.absorbed else replace(self, all_levels=True, shrunk=True)
+
+    def check_loaded(self) -> None:
+        self.check_variable(is_category=True)
+        if self.shrunk and not self.all_levels:
+            raise ValueError("a shrunk category has no baseline")

@@ -9,6 +9,7 @@ about a centre c among the data. These span the same curves, so the model is the
 the power 0: with it, x², x³, ... become (x - c)², (x - c)³, ... The column x itself needs no centre.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import comb
 
@@ -30,17 +31,31 @@ class Powers(Term):
         if not self.powers or list(self.powers) != [k for k in range(1, MAX_POWER + 1) if k in self.powers]:
             raise ValueError(f"powers must rise from 1 to at most {MAX_POWER}")
 
-    def learn(self, values: Floats, weights: Floats | None) -> "Powers":
+    def check_loaded(self) -> None:
+        self.check_variable(is_category=False)
+
+    def learn(self, xs: Sequence[Floats], weights: Floats | None) -> "Powers":
         """The centre is the median, which wild rows cannot draw away from the others."""
-        return replace(self, centre=weighted_median(values, weights))
+        return replace(self, centre=weighted_median(np.ravel(xs), weights))
+
+    @property
+    def label(self) -> str:
+        x = self.variables[0].label
+        if len(self.powers) == self.powers[-1]:
+            return f"poly({x}, {len(self.powers)}, raw=TRUE)"
+        return " + ".join(x if k == 1 else f"I({x}^{k})" for k in self.powers)
+
+    @property
+    def name(self) -> str:
+        return self.variables[0].name
 
     @property
     def names(self) -> list[str]:
-        return [self.field.name if k == 1 else f"{self.field.name}^{k}" for k in self.powers]
+        return [self.name if k == 1 else f"{self.name}^{k}" for k in self.powers]
 
     @property
     def kinds(self) -> list[str]:
-        return [self.field.kind if k == 1 else "power" for k in self.powers]
+        return [self.variables[0].kind if k == 1 else "power" for k in self.powers]
 
     def _exponents(self) -> list[tuple[int, int]]:
         """For each column, the power of x and the power of x - c."""

@@ -1,0 +1,172 @@
+"""From a formula's factors and a table's Fields to Terms that have yet to learn.
+
+Which categories keep every level follows R, so the model is that of `lm`. A category in a term has a
+baseline if the rest of the term lies within an earlier one. With no intercept, the first has none.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from steadfit.core.errors import DataError
+from steadfit.core.wording import joined, quote
+from steadfit.tables.field import MAX_POWER, Field
+from steadfit.terms import arithmetic
+from steadfit.terms.base import Term
+from steadfit.terms.category import Category
+from steadfit.terms.formula import Factors, Formula, pointing_at
+from steadfit.terms.number import Number
+from steadfit.terms.polynomial import Polynomial
+from steadfit.terms.powers import Powers
+from steadfit.terms.product import Part, Product
+from steadfit.terms.syntax import Mistake, Node
+from steadfit.terms.variable import Variable, is_discrete
+
+Fields = Mapping[str, Field]
+
+CURVES = ("s", "yearly")
+SETTINGS = {"ref": "base", "reference": "base"}  # their other names
+
+
+def formula_terms(formula: Formula, fields: Sequence[Field], absorbed: Sequence[str] = ()) -> list[Term]:
+    """As with an intercept. The dot stands for all the fields that are not absorbed."""
+    by_name = {field.name: field for field in fields}
+    terms: list[Term] = []
+    earlier = _Earlier()
+    for name in absorbed:
+        earlier.add((Node("column", name),))
+        earlier.add((Node("call", "C", (Node("column", name),)),))
+    with pointing_at(formula.text):
+        for factors in formula.expanded([name for name in by_name if name not in absorbed])[0]:
+            if absent := [node for each in factors for node in each.walk() if _is_absent(node, by_name)]:
+                raise Mistake(f"Column {quote(absent[0].text)} is not among the features.", absent[0].at)
+            if len(factors) > 1:
+                parts = [_part(factor, by_name) for factor in factors]
+                for k, part in enumerate(parts):
+                    if isinstance(part, Category) and not earlier.holds(factors[:k] + factors[k + 1 :]):
+                        parts[k] = replace(part, all_levels=True)
+                terms.append(Product(tuple(parts)))
+            elif factors[0].kind == "call" and factors[0].text in CURVES:
+                terms += _curves(factors[0], by_name)
+            elif not earlier.holds(factors):
+                terms.append(_part(factors[0], by_name))
+            earlier.add(factors)
+    return list(dict.fromkeys(terms))
+
+
+def plain_term(field: Field, powers: tuple[int, ...]) -> Term:
+    """For a column that is chosen without a formula."""
+    variables = (Variable((field,)),)
+    if powers == (1,):
+        return Category(variables) if field.kind == "category" else Number(variables)
+    if field.kind == "category":
+        raise DataError(f"Column {quote(field.name)} holds categories, which have no powers.")
+    return Powers(variables, powers)
+
+
+def without_intercept(terms: Sequence[Term]) -> list[Term]:
+    """The first category keeps every level, and so stands in for the intercept."""
+    changed = list(terms)
+    for j, term in enumerate(terms):
+        parts = list(term.parts) if isinstance(term, Product) else [term]
+        for k, part in enumerate(parts):
+            if isinstance(part, Category):
+                parts[k] = replace(part, all_levels=True)
+                changed[j] = replace(term, parts=tuple(parts)) if isinstance(term, Product) else parts[k]  # type: ignore[arg-type]
+                return changed
+    return changed
+
+
+class _Earlier:
+    """The terms so far, by the factors that they hold."""
+
+    def __init__(self) -> None:
+        self.holders: dict[Node, set[int]] = {}
+        self.count = 0
+
+    def add(self, factors: Factors) -> None:
+        self.count += 1
+        for factor in factors:
+            self.holders.setdefault(factor, set()).add(self.count)
+
+    def holds(self, factors: Factors) -> bool:
+        return bool(set.intersection(*(self.holders.get(factor, set()) for factor in factors)))
+
+
+def _is_absent(node: Node, fields: Fields) -> bool:
+    return node.kind == "column" and node.text not in fields
+
+
+def _part(node: Node, fields: Fields) -> Part:
+    if node.kind == "call" and node.text in CURVES:
+        raise Mistake("For a curve in each level write s(x, by=g), and for a surface s(x, z).", node.at)
+    if (node.kind, node.text) != ("call", "poly"):
+        variable = _variable(node, fields)
+        return Category((variable,)) if variable.kind == "category" else Number((variable,))
+    given = _arguments(node, "x", "degree", "raw")
+    arithmetic.check(given["x"], fields)
+    variables = (replace(_variable(given["x"], fields), is_factor=False),)
+    degree = _whole(given["degree"], MAX_POWER) if "degree" in given else 1
+    if "raw" in given and _is_true(given["raw"]):
+        return Powers(variables, tuple(range(1, degree + 1)))
+    return Polynomial(variables, degree)
+
+
+def _curves(node: Node, fields: Fields) -> list[Term]:
+    raise Mistake("Curves are not available.", node.at)
+
+
+def _variable(node: Node, fields: Fields) -> Variable:
+    if node.kind == "column":
+        return Variable((fields[node.text],))
+    if (node.kind, node.text) == ("call", "C"):
+        return _category(node, fields)
+    arithmetic.check(node, fields)
+    if not node.columns:
+        raise Mistake("This uses no column.", node.at)
+    if node.kind != "call":  # as in poly(x / 10, 2)
+        node = Node("call", "I", (node,))
+    return Variable(tuple(fields[name] for name in node.columns), node, is_discrete(node))
+
+
+def _category(node: Node, fields: Fields) -> Variable:
+    given = _arguments(node, "x", "base")
+    variable = _variable(given["x"], fields)
+    variable = replace(variable, is_factor=variable.is_factor or variable.kind != "category")
+    if (base := given.get("base")) is None:
+        return variable
+    if (base.kind, base.text) == ("call", "Treatment"):
+        if not base.operands:
+            return variable
+        base = _arguments(base, "base")["base"]
+    if base.operands and not (base.kind == "-" and base.operands[0].kind == "number"):
+        raise Mistake('The baseline is a level in quotes, as in C(zone, base="A").', base.at)
+    base = replace(base, text=base.text or base.written())
+    variable = replace(variable, base=base.text)
+    if not variable.is_factor and variable.base_code < 0 and base.text != "(blank)":
+        arithmetic.level_code(variable.fields[0], base)
+    return variable
+
+
+def _arguments(call: Node, *names: str) -> dict[str, Node]:
+    """By name. The first is needed."""
+    given = {}
+    for k, node in enumerate(call.operands):
+        name = SETTINGS.get(node.text, node.text) if node.kind == "=" else names[k] if k < len(names) else ""
+        if name not in names or name in given:
+            raise Mistake(f"{call.text}() takes {joined(names)}, each once at most.", node.at)
+        given[name] = node.operands[0] if node.kind == "=" else node
+    if names[0] not in given:
+        raise Mistake(f"{call.text}() needs a column.", call.at)
+    return given
+
+
+def _whole(node: Node, most: int) -> int:
+    if node.kind == "number" and float(node.text).is_integer() and 1 <= float(node.text) <= most:
+        return int(float(node.text))
+    raise Mistake(f"This must be a whole number from 1 to {most}.", node.at)
+
+
+def _is_true(node: Node) -> bool:
+    if node.text.upper() not in ("T", "TRUE", "F", "FALSE"):
+        raise Mistake("This must be TRUE or FALSE.", node.at)
+    return node.text[0] in "Tt"

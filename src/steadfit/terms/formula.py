@@ -1,0 +1,232 @@
+"""A formula as a target and a list of terms, by R's algebra. It knows columns only by their names."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import quote
+from steadfit.tables.field import MAX_COLUMNS
+from steadfit.tables.names import Names, key
+from steadfit.terms.syntax import Mistake, Node, parse
+from steadfit.terms.transform import Transform
+from steadfit.terms.words import standard_name
+
+MAX_WORK = 40 * MAX_COLUMNS  # products of two terms that one formula may ask for
+
+Factors = tuple[Node, ...]  # of one term
+
+
+class UnknownColumn(Mistake):
+    """A mistake that depends on the table."""
+
+
+def is_formula(target: Any, names: Sequence[str] = ()) -> bool:
+    """A column whose own name holds a tilde is no formula."""
+    return isinstance(target, str) and "~" in target and Names(names).named(target) is None
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    target: str
+    transform: Transform
+    right: Node
+    names: tuple[str, ...] = ()  # of the table's columns
+
+    @classmethod
+    def parse(cls, text: str, names: Sequence[str] | None = None) -> "Formula":
+        """Columns get the spelling that they have in `names`. Without those, any name passes."""
+        with pointing_at(text):
+            finder = None if names is None else Names(names)
+            left, right = (_standard(side, finder) for side in parse(text))
+            formula = cls(text, *_target(left), right, tuple(names or ()))
+            for node in (node for factors in formula._terms for factor in factors for node in factor.walk()):
+                if node.kind == "column" and node.text == formula.target:
+                    raise Mistake(f"{quote(node.text)} is the target, so it cannot be a feature.", node.at)
+        return formula
+
+    @once
+    def columns(self) -> tuple[str, ...]:
+        """Those that the terms use and the text names."""
+        named = set(self.right.columns)
+        return tuple(name for name in self._used if name in named)
+
+    @once
+    def others(self) -> tuple[str, ...]:
+        """Those that only the dot brings in."""
+        named = set(self.columns)
+        return tuple(name for name in self._used if name not in named)
+
+    @once
+    def categories(self) -> tuple[str, ...]:
+        """The columns that stand only in C(), and so are read as categories."""
+        factors = {factor for term in self._terms for factor in term}
+        elsewhere = {name for factor in factors for name in _columns_outside_c(factor)}
+        return tuple(name for name in self.columns if name not in elsewhere)
+
+    @once
+    def intercept(self) -> bool:
+        return self.expanded(())[1]
+
+    def expanded(self, dot: Sequence[str]) -> tuple[list[Factors], bool]:
+        """The terms in R's order, if the dot stands for these columns; and whether there is an intercept."""
+        in_c = {node.operands[0] for node in self.right.walk() if _is_c(node)}
+        columns = [Node("column", name) for name in dot if name != self.target]
+        algebra = _Algebra([column for column in columns if column not in in_c])
+        terms = algebra.expand(self.right)
+        factors = list(algebra.numbers)
+        return [tuple(factors[k] for k in sorted(term)) for term in sorted(terms, key=len)], algebra.intercept
+
+    @once
+    def _terms(self) -> list[Factors]:
+        return self.expanded(self.names)[0]
+
+    @once
+    def _used(self) -> list[str]:
+        factors = dict.fromkeys(factor for term in self._terms for factor in term)
+        return list(dict.fromkeys(name for factor in factors for name in factor.columns))
+
+
+@contextmanager
+def pointing_at(text: str) -> Iterator[None]:
+    """Turns a Mistake into the error that users see."""
+    try:
+        yield
+    except Mistake as mistake:
+        error = DataError if isinstance(mistake, UnknownColumn) else UsageError
+        raise error(mistake.shown(text)) from None
+
+
+class _Algebra:
+    """A term is a set of factors, which are numbered as they first appear."""
+
+    def __init__(self, dot: list[Node]) -> None:
+        self.dot, self.intercept, self.work = dot, True, 0
+        self.numbers: dict[Node, int] = {}
+
+    def expand(self, node: Node, is_added: bool = True) -> list[frozenset[int]]:
+        if node.kind in ("+", "()", "-"):
+            return self._sum([node] if node.kind == "-" else node.operands, is_added)
+        if node.kind == "number" and node.text in ("0", "1"):
+            self.intercept = (node.text == "1") == is_added
+            return []
+        if node.kind in ("column", "call", "."):
+            factors = self.dot if node.kind == "." else [node]
+            self._count(len(factors), node)
+            return [frozenset([self.numbers.setdefault(each, len(self.numbers))]) for each in factors]
+        if node.kind == "^":
+            return self._power(node, is_added)
+        if node.kind not in (":", "*", "/", "%in%"):
+            raise Mistake(_advice(node), node.at)
+        for operand in node.operands:
+            if operand.kind == "number":
+                raise Mistake(_advice(operand), operand.at)
+        left, right = (self.expand(operand, is_added) for operand in node.operands)
+        if node.kind == "/":
+            return left + self._crossed([frozenset().union(*left)], right, node)
+        if node.kind == "%in%":
+            return self._crossed(left, [frozenset().union(*right)], node)
+        return (left + right if node.kind == "*" else []) + self._crossed(left, right, node)
+
+    def _sum(self, parts: Sequence[Node], is_added: bool) -> list[frozenset[int]]:
+        terms: dict[frozenset[int], None] = {}
+        for part in parts:
+            if part.kind == "-":
+                for term in self.expand(part.operands[0], not is_added):
+                    terms.pop(term, None)
+            else:
+                terms |= dict.fromkeys(self.expand(part, is_added))
+            self._count(0, part, len(terms))
+        return list(terms)
+
+    def _power(self, node: Node, is_added: bool) -> list[frozenset[int]]:
+        base, exponent = node.operands
+        if not (exponent.kind == "number" and re.fullmatch("[1-9][0-9]?", exponent.text)):
+            raise Mistake(
+                "Here ^ needs a small whole number. Arithmetic goes in I(), as in I(x^0.5).", node.at
+            )
+        if base.kind in ("column", "call"):  # R would quietly drop the power
+            raise Mistake(
+                f"For a power, write I({node.written()}). Here ^ crosses terms: (a + b)^2.", node.at
+            )
+        terms = own = self.expand(base, is_added)
+        for _ in range(min(int(exponent.text), len(own)) - 1):
+            terms = self._crossed(own, terms, node)
+        return terms
+
+    def _crossed(self, left: list[Any], right: list[Any], node: Node) -> list[frozenset[int]]:
+        self._count(len(left) * len(right), node)
+        terms = list(dict.fromkeys(a | b for a in left for b in right))
+        self._count(0, node, len(terms))
+        return terms
+
+    def _count(self, work: int, node: Node, n_terms: int = 0) -> None:
+        self.work += work
+        if self.work > MAX_WORK or n_terms > MAX_COLUMNS:
+            raise Mistake(f"This makes too many terms. The limit is {MAX_COLUMNS:,}.", node.at)
+
+
+def _advice(node: Node) -> str:
+    if node.kind == "|":
+        return "For fixed effects use --absorb, and for shrunk (random) effects of a category write s(g)."
+    if node.kind == "text":
+        return "A column's name goes in backticks, not quotes: `floor area`."
+    if node.kind == "number":
+        return "A number is no term. Arithmetic goes in I(), as in I(2 * x), and a name in backticks: `2020`."
+    return f"Arithmetic and comparisons go in I(), as in I(x {node.kind} 2)."
+
+
+def _standard(node: Node, finder: Names | None) -> Node:
+    """With each function and column under its standard name."""
+    if node.kind == "call" and node.text == "Q" and [each.kind for each in node.operands] == ["text"]:
+        node = Node("column", node.operands[0].text, at=node.at)
+    if node.kind == "column" and finder:
+        return replace(node, text=_column(node, finder))
+    if node.kind == "call":
+        node = replace(node, text=standard_name(node))
+    if node.kind == "=" and node.text not in ("by", "x"):
+        value = node.operands[0]  # of a setting, such as raw=TRUE
+        return replace(node, operands=(replace(value, kind="text") if value.kind == "column" else value,))
+    return replace(node, operands=tuple(_standard(operand, finder) for operand in node.operands))
+
+
+def _column(node: Node, finder: Names) -> str:
+    if (position := finder.named(node.text)) is not None:
+        return finder.names[position]
+    # R's read.csv calls "Gr Liv Area" Gr.Liv.Area, and "1st Flr" X1st.Flr.
+    dotted = [re.sub(r"^(?=\d)", "X", re.sub(r"\W", ".", name)) for name in finder.names]
+    alike = [name for name, r_name in zip(finder.names, dotted, strict=True) if key(r_name) == key(node.text)]
+    if len(alike) == 1:
+        return alike[0]
+    raise UnknownColumn(f"There is no column {quote(node.text)}.{finder.advice(node.text)}", node.at)
+
+
+def _target(node: Node) -> tuple[str, Transform]:
+    if node.kind == "column":
+        return node.text, Transform.NONE
+    if node.kind == "call" and node.text in tuple(Transform) and len(node.operands) == 1:
+        inner = node.operands[0]
+        if inner.kind == "column":
+            return inner.text, Transform(node.text)
+        parts = {(part.kind, part.text) for part in inner.operands}
+        is_one_more = inner.kind == "+" and len(inner.operands) == 2 and len(inner.columns) == 1
+        if node.text == "log" and is_one_more and parts == {("number", "1"), ("column", inner.columns[0])}:
+            return inner.columns[0], Transform.LOG1P
+    start = min(each.at for each in node.walk())
+    raise Mistake("The target must be one column, or its log, log1p, log2, log10 or sqrt.", start)
+
+
+def _is_c(node: Node) -> bool:
+    return (node.kind, node.text) == ("call", "C") and bool(node.operands)
+
+
+def _columns_outside_c(node: Node) -> Iterator[str]:
+    if node.kind == "column":
+        yield node.text
+    elif not (_is_c(node) and node.operands[0].kind == "column"):
+        for operand in node.operands:
+            yield from _columns_outside_c(operand)

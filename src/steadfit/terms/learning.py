@@ -1,0 +1,201 @@
+"""Terms learn their state from the training rows, in up to three steps.
+
+1. A pass counts what must be exact: which variables have blanks, and which levels a factor has.
+2. A sample, which is the same wherever the rows are kept, gives medians, centres and knots.
+3. If there are such terms, a pass makes polynomials orthonormal and finds the cells of products.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, weighted_median
+from steadfit.core.errors import DataError
+from steadfit.core.wording import counted, general, quote
+from steadfit.rows import Block, Rows
+from steadfit.tables.field import MAX_LEVELS
+from steadfit.tables.names import Names
+from steadfit.terms.arithmetic import Values
+from steadfit.terms.base import Term
+from steadfit.terms.number import Blank
+from steadfit.terms.polynomial import Polynomial
+from steadfit.terms.product import MAX_CELLS, Product
+from steadfit.terms.transform import Transform
+from steadfit.terms.variable import Variable
+
+SAMPLE_ROWS = 10_000
+FILLING_ROWS = 100_000  # for medians
+
+Place = Callable[[int], str]
+
+
+class Undefined(NamedTuple):
+    """The rows where some arithmetic gives no number."""
+
+    n_rows: int = 0
+    first: int = 0  # its id
+    why: str = ""
+
+    def merged(self, other: "Undefined") -> "Undefined":
+        return (self if self.n_rows else other)._replace(n_rows=self.n_rows + other.n_rows)
+
+    def refuse(self, place: Place) -> None:
+        if self.n_rows:
+            others = f" So it is in {counted(self.n_rows - 1, 'more row')}." if self.n_rows > 1 else ""
+            hint = " log1p() allows for zeros." if "log(" in self.why and self.why.endswith(" 0") else ""
+            raise DataError(f"At {place(self.first)}, {self.why}.{others}{hint}")
+
+
+class Census(NamedTuple):
+    """What some rows show of a variable."""
+
+    has_blanks: bool
+    distinct: Floats  # all the numbers of a factor; of another variable, its first
+    undefined: Undefined
+
+
+def check_target(rows: Rows, transform: Transform, name: str, place: Place) -> None:
+    rows.reduce(partial(_undefined_targets, transform, name), Undefined.merged).refuse(place)
+
+
+def learn(terms: Sequence[Term], rows: Rows, names: Sequence[str], fills: bool, place: Place) -> list[Term]:
+    """`rows` have one column for each of `names`: numbers with NaN for blanks, or level codes."""
+    terms = [term for term in terms if not isinstance(term, Blank)]
+    variables = {each.label: each for term in terms for each in term.variables}
+    variables = {
+        label: each for label, each in variables.items() if fills or each.expression or each.is_factor
+    }
+    if not variables and all(type(term).learn is Term.learn for term in terms):
+        return terms
+    size = FILLING_ROWS if fills else SAMPLE_ROWS
+    # Rows in memory have a quicker way of their own, which draws other rows.
+    sample = Rows.sample(rows, size) if rows.in_memory else rows.sample(size)
+    values = _values(names, sample)
+
+    if variables:
+        found = rows.reduce(partial(_census, list(variables.values()), names), _merged_census)
+        for (label, variable), census in zip(list(variables.items()), found, strict=True):
+            census.undefined.refuse(place)
+            variable = _counted(variable, census, fills)
+            variables[label] = _filled(variable, census, values, sample.w) if fills else variable
+        terms = [term.with_variables(lambda each: variables.get(each.label, each)) for term in terms]
+    terms = [term.learn([each.evaluate(values) for each in term.variables], sample.w) for term in terms]
+    return _with_indicators(_settled(terms, rows, names))
+
+
+def _values(names: Sequence[str], block: Block) -> Values:
+    return dict(zip(names, block.X.T, strict=True))
+
+
+def _undefined_targets(transform: Transform, name: str, block: Block) -> Undefined:
+    rows = np.flatnonzero(~np.isfinite(transform.forward(block.y)))
+    if not len(rows):
+        return Undefined()
+    why = f"{transform.around(name)} is undefined, as {quote(name)} is {general(block.y[rows[0]])}"
+    return Undefined(len(rows), int(block.ids[rows[0]]), why)
+
+
+def _census(variables: list[Variable], names: Sequence[str], block: Block) -> list[Census]:
+    values, found = _values(names, block), []
+    for variable in variables:
+        x, blanks, undefined = variable.unfilled(values), variable.blanks(values), Undefined()
+        if variable.expression and len(rows := np.flatnonzero(~(np.isfinite(x) | blanks))):
+            undefined = Undefined(len(rows), int(block.ids[rows[0]]), variable.undefined(values, rows[0]))
+        distinct = np.unique(x[~blanks]) if variable.is_factor else x[[blanks.argmin()]][: not blanks.all()]
+        found.append(Census(bool(blanks.any()), distinct, undefined))
+    return found
+
+
+def _merged_census(left: list[Census], right: list[Census]) -> list[Census]:
+    return [
+        Census(
+            a.has_blanks or b.has_blanks,
+            np.union1d(a.distinct, b.distinct)[: MAX_LEVELS + 1],
+            a.undefined.merged(b.undefined),
+        )
+        for a, b in zip(left, right, strict=True)
+    ]
+
+
+def _counted(variable: Variable, census: Census, fills: bool) -> Variable:
+    if len(census.distinct) > MAX_LEVELS and variable.is_factor:
+        raise DataError(f"{variable.label} has more than {MAX_LEVELS:,} levels, which is the limit.")
+    distinct = tuple(census.distinct.tolist()) if variable.is_factor else ()
+    variable = replace(variable, distinct=distinct, has_blanks=fills and census.has_blanks, fill=None)
+    if variable.base_code < 0:
+        advice = Names(variable.own_levels, "level").advice(variable.base)
+        raise DataError(f"{quote(variable.name)} has no level {quote(variable.base)}.{advice}")
+    return variable
+
+
+def _filled(variable: Variable, census: Census, values: Values, weights: Floats | None) -> Variable:
+    """Each variable learns a fill, as new rows may have blanks where the training rows had none."""
+    is_known = ~variable.blanks(values)
+    x = replace(variable, base="").evaluate(values)[is_known]
+    weights = None if weights is None else weights[is_known]
+    if variable.kind != "category":
+        fill = weighted_median(x, weights) if len(x) else next(iter(census.distinct), 0.0)
+    elif len(x):
+        fill = x[np.bincount(x, weights)[x].argmax()]  # of levels equally common, the first to appear
+    else:
+        fill = 0
+    return replace(variable, fill=float(fill))
+
+
+def _settled(terms: list[Term], rows: Rows, names: Sequence[str]) -> list[Term]:
+    parts = [part for term in terms for part in (term.parts if isinstance(term, Product) else [term])]
+    polynomials = {part.label: part for part in parts if isinstance(part, Polynomial)}
+    products = {term.label: term for term in terms if isinstance(term, Product) and len(term.categories) > 1}
+    for label, product in products.items():
+        if prod(product.sizes) > MAX_CELLS:
+            raise DataError(f"{label} has too many combinations of levels.")
+    surveyed: dict[str, Polynomial | Product] = {**polynomials, **products}
+    if not surveyed:
+        return terms
+    found = rows.reduce(partial(_survey, surveyed, names), _merged_survey)
+
+    def settle(term: Any) -> Any:
+        if isinstance(term, Product):
+            seen = tuple(found[term.label].tolist()) if term.label in products else ()
+            return replace(term, parts=tuple(map(settle, term.parts)), seen=seen)
+        return term.orthonormal(found[term.label]) if isinstance(term, Polynomial) else term
+
+    return list(map(settle, terms))
+
+
+def _survey(terms: dict[str, Polynomial | Product], names: Sequence[str], block: Block) -> dict[str, Any]:
+    """A product's cells, or a polynomial's triangle."""
+    values, found = _values(names, block), {}
+    repeats = np.sqrt(block.extras["count"])[:, None] if "count" in block.extras else 1.0
+    for label, term in terms.items():
+        xs = [variable.evaluate(values) for variable in term.variables]
+        is_product = isinstance(term, Product)
+        found[label] = np.unique(term.cells(xs)) if is_product else _triangle(term.powers(xs[0]) * repeats)  # type: ignore[union-attr]
+    return found
+
+
+def _merged_survey(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
+    both = {label: np.concatenate([left[label], right[label]]) for label in left}
+    return {label: np.unique(each) if each.ndim == 1 else _triangle(each) for label, each in both.items()}
+
+
+def _triangle(matrix: Floats) -> Any:
+    return np.linalg.qr(matrix, mode="r")
+
+
+def _with_indicators(terms: list[Term]) -> list[Term]:
+    """Numbers made from the same columns share one, which follows the first term that needs it."""
+    found: list[Term] = []
+    marked = set()
+    for term in terms:
+        found.append(term)
+        for variable in term.variables:
+            columns = frozenset(field.name for field in variable.fields)
+            if variable.has_blanks and variable.kind != "category" and columns not in marked:
+                marked.add(columns)
+                found.append(Blank((variable,)))
+    return found
