@@ -8,9 +8,12 @@ from .core.errors import UsageError as UsageError
 from .losses import MAE as MAE
 from .losses import MSE as MSE
 from .losses import Bisquare as Bisquare
+from .losses import ElasticNet as ElasticNet
 from .losses import Huber as Huber
+from .losses import Lasso as Lasso
 from .losses import Loss as Loss
 from .losses import Quantile as Quantile
+from .losses import Ridge as Ridge
 from .models.base import PredictionWarning as PredictionWarning
 from .models.knn import KNN as KNN
 from .models.knn import knn as knn

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import steadfit as sf
-from steadfit.analysis.folds import Folds
+from steadfit.solvers.tuning.folds import Folds
 
 
 def table(n, shape=lambda X: X @ [2.0, -1.0], seed=0):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from steadfit.analysis.contenders import Contender, as_given, contenders
-from steadfit.analysis.folds import Folds, labels_of, scheme_of
 from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.standings import Scorer
 from steadfit.analysis.training import Training, with_rows
@@ -20,6 +19,7 @@ from steadfit.neighbors import Compact
 from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
 from steadfit.rows import Block
+from steadfit.solvers.tuning.folds import Folds, labels_of, scheme_of
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 MAX_FOLDS = 1_000
@@ -63,7 +63,7 @@ def compare(
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
     sample = with_rows(dataset, rows)
-    split = Folds.of(scheme, labels_of(dataset, rows, scheme), folds, seed)
+    split = Folds.of(scheme, labels_of(rows, scheme), folds, seed)
     split.check()
     if scheme == "shuffled":
         first = originals(Compact.of(dataset.encoding).block(rows), np.ones(rows.n))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, fields
 from math import isfinite
 from typing import Any
 
-from steadfit.analysis.folds import Scheme
 from steadfit.core.caching import once
 from steadfit.core.wording import counted, general, joined, printable, significant, trimmed, within
 from steadfit.losses import Loss
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
+from steadfit.solvers.tuning.folds import Scheme
 from steadfit.text.document import Cell, Section, TextTable
 from steadfit.text.html import html_fragment
 from steadfit.text.latex import tabular

@@ -16,7 +16,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfit.analysis.folds import Folds
 from steadfit.analysis.recoding import Recoding
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
@@ -25,6 +24,7 @@ from steadfit.inference import estimability
 from steadfit.losses import MSE
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers import Problem, solve
+from steadfit.solvers.tuning.folds import Folds
 
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:

@@ -7,6 +7,7 @@ from steadfit.core.errors import UsageError
 from steadfit.losses.base import Loss, same_mathematics
 from steadfit.losses.bisquare import Bisquare
 from steadfit.losses.huber import Huber
+from steadfit.losses.penalties import PENALTIES, AnyPenalty, ElasticNet, Lasso, Ridge, as_penalty
 from steadfit.losses.quantile import MAE, Quantile
 from steadfit.losses.squared import MSE
 
@@ -14,11 +15,17 @@ __all__ = [
     "MAE",
     "MSE",
     "NAMED",
+    "PENALTIES",
+    "AnyPenalty",
     "Bisquare",
+    "ElasticNet",
     "Huber",
+    "Lasso",
     "Loss",
     "Quantile",
+    "Ridge",
     "as_loss",
+    "as_penalty",
     "registered_name",
     "settings_of",
 ]

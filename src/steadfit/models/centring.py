@@ -34,6 +34,11 @@ def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> 
     return dataset, problem
 
 
+def for_penalty(dataset: Dataset, problem: Problem) -> tuple[Dataset, Problem]:
+    """The same rows with the columns that a penalty is on: every level, and powers as they are reported."""
+    return _encoded(dataset, problem, dataset.encoding.with_all_levels().with_powers(centre=0.0))
+
+
 def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept: bool) -> Solver | None:
     if not isinstance(solver, Descent) or solver.start is None or encoding.restatement is None:
         return solver
@@ -63,7 +68,10 @@ def _skips_a_power(encoding: Encoding, problem: Problem) -> bool:
 
 
 def _rebuilt(dataset: Dataset, problem: Problem, **changes: object) -> tuple[Dataset, Problem]:
-    encoding = dataset.encoding.with_powers(**changes)
+    return _encoded(dataset, problem, dataset.encoding.with_powers(**changes))
+
+
+def _encoded(dataset: Dataset, problem: Problem, encoding: Encoding) -> tuple[Dataset, Problem]:
     if encoding is dataset.encoding:
         return dataset, problem
     rows = problem.rows.map(partial(_rebuilt_block, dataset.encoding, encoding))

@@ -16,14 +16,15 @@ from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import ERROR_KINDS, Errors, Goodness, t_quantile, tail
-from steadfit.losses import Loss, as_loss
+from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
 from steadfit.models import codec
 from steadfit.models.base import Margins, Model
-from steadfit.models.centring import suited, with_centred_start
+from steadfit.models.centring import for_penalty, suited, with_centred_start
 from steadfit.models.extent import extremes, widest
 from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reason
 from steadfit.rows import Dense, Design
 from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
+from steadfit.solvers.tuning.path import Path
 from steadfit.text.fit import FitText, equation, fit_repr, loss_label
 
 NO_ROWS = "This needs the training data, which a loaded or unpickled model does not keep."
@@ -46,6 +47,8 @@ class Fit(Model):
     figures: KeptFigures | LiveFigures
     solver: Solver | None = field(default=None, metadata={"saved": False})
     dataset: Dataset | None = field(default=None, metadata={"saved": False})  # nor does a pickle keep it
+    penalty: AnyPenalty | None = None  # with its strength
+    path: Path | None = None  # if that was tuned
 
     @once
     def beta(self) -> Floats:
@@ -246,6 +249,8 @@ class Fit(Model):
             and self.n_rows
         ):
             raise ValueError("'intercept', 'rank' or 'n_rows' is out of range")
+        if self.path and (self.path.columns >= width).any():
+            raise ValueError("'path' names the wrong columns")
         self.figures.kept().check(self.encoding)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -265,6 +270,7 @@ def fit(
     *,
     features: Any = None,
     loss: str | Loss = "mse",
+    penalty: str | AnyPenalty | None = None,
     solver: Solver | str | None = None,
     weights: Any = None,
     intercept: bool = True,
@@ -274,22 +280,47 @@ def fit(
 
     X may be a SciPy sparse matrix. `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver`
     the fit is exact; "gd", "sgd" and "grid" stand for those solvers with no settings.
+    `penalty` is "ridge", "lasso" or "elasticnet", whose strength is tuned, or such as `sf.Lasso(0.1)`.
     Weights are relative: only their ratios matter.
     """
-    loss, solver = as_loss(loss), as_solver(solver)
+    loss, penalty, solver = as_loss(loss), as_penalty(penalty), as_solver(solver)
     dataset = as_dataset(data, target, features=features, weights=weights, caller=fit, **reading)
-    return fit_problem(dataset, Problem(dataset.rows, intercept), loss, solver)
+    return fit_problem(dataset, Problem(dataset.rows, intercept), loss, solver, penalty)
 
 
-def fit_problem(dataset: Dataset, problem: Problem, loss: Loss, solver: Solver | None = None) -> Fit:
+def fit_problem(
+    dataset: Dataset,
+    problem: Problem,
+    loss: Loss,
+    solver: Solver | None = None,
+    penalty: AnyPenalty | None = None,
+) -> Fit:
     """`fit` for callers that share one Problem, and so its first pass, among several fits."""
-    dataset, problem = suited(dataset, problem, solver)
+    dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     encoding, has_intercept = dataset.encoding, bool(problem.intercept)
-    solution = solve(problem, loss, with_centred_start(solver, encoding, has_intercept))
+    if penalty:
+        from steadfit.solvers.penalised import fit_penalised
+
+        problem, solution, penalty, path = fit_penalised(problem, encoding, loss, penalty, solver)
+    else:
+        solution, path = solve(problem, loss, with_centred_start(solver, encoding, has_intercept)), None
     solution.beta.setflags(write=False)
     aliased = tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution))
     rank = len(encoding.names) - len(aliased) + has_intercept
+    if penalty:  # a lasso spends nothing on its zeros
+        rank = min(int(np.count_nonzero(solution.beta[1:])) + has_intercept, problem.moments.n)
     n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding)
     return Fit(
-        solution, encoding, n_rows, rank, has_intercept, aliased, dataset.n_dropped, figures, solver, dataset
+        solution,
+        encoding,
+        n_rows,
+        rank,
+        has_intercept,
+        aliased,
+        dataset.n_dropped,
+        figures,
+        solver,
+        dataset,
+        penalty,
+        path,
     )

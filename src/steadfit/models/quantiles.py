@@ -12,9 +12,9 @@ from steadfit.core.caching import once
 from steadfit.core.errors import UsageError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.losses import Quantile
+from steadfit.losses import AnyPenalty, Quantile, as_penalty
 from steadfit.models.base import Model
-from steadfit.models.centring import suited
+from steadfit.models.centring import for_penalty, suited
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import Design
 from steadfit.solvers import Problem, Solver, as_solver
@@ -97,6 +97,7 @@ def quantiles(
     taus: Iterable[float | Quantile] | float = (0.1, 0.5, 0.9),
     *,
     features: Any = None,
+    penalty: str | AnyPenalty | None = None,
     solver: Solver | str | None = None,
     weights: Any = None,
     intercept: bool = True,
@@ -107,10 +108,12 @@ def quantiles(
     levels = sorted({(tau if isinstance(tau, Quantile) else Quantile(tau)).tau for tau in given})
     if not 1 <= len(levels) <= MAX_TAUS:
         raise UsageError(f"taus must hold from 1 to {MAX_TAUS:,} values, not {len(levels):,}.")
-    solver = as_solver(solver)
+    penalty, solver = as_penalty(penalty), as_solver(solver)
     dataset = as_dataset(data, target, features=features, weights=weights, caller=quantiles, **reading)
-    dataset, problem = suited(dataset, Problem(dataset.rows, intercept), solver)
+    problem = Problem(dataset.rows, intercept)
+    dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     fits = (
-        fit_problem(dataset, problem, Quantile(tau), solver) for tau in track(levels, "Fitting quantiles")
+        fit_problem(dataset, problem, Quantile(tau), solver, penalty)
+        for tau in track(levels, "Fitting quantiles")
     )
     return Quantiles(tuple(fits))

@@ -1,0 +1,105 @@
+"""The exact minimum of a quadratic plus an L1 penalty (after Lawson and Hanson 1974).
+
+While no coefficient changes sign the penalty is linear, and one linear system gives the minimum over
+those that are not zero. Any that would change sign stop at zero and leave the set. When none does,
+those that the penalty cannot hold at zero join it. The objective falls each time, so no set comes twice.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.solvers.lasso.shrinkage import unbalanced
+from steadfit.solvers.linalg import cholesky_solver
+
+MAX_ROUNDS = 50
+MAX_CONJUGATE = 500
+JITTER = 1e-12  # of the diagonal: among collinear columns a step then runs on until one of them leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Implicit:
+    """root' root + extra: a Hessian too large to write out. `root` is dense or sparse, `extra` sparse."""
+
+    root: Any
+    extra: Any
+
+    def __matmul__(self, vectors: Floats) -> Floats:
+        product: Floats = self.root.T @ (self.root @ vectors) + self.extra @ vectors
+        return product
+
+    def solve(self, right: Floats, tolerance: Floats) -> Floats:
+        """By conjugate gradients."""
+        diagonal = (self.root * self.root).sum(axis=0) + self.extra.diagonal()
+        diagonal[diagonal == 0] = 1.0
+        tolerance = np.maximum(tolerance, 1e-3 * np.sqrt(diagonal * (right * right / diagonal).max()))
+        answer, left, direction, last = np.zeros(len(right)), right.copy(), np.zeros(len(right)), 1.0
+        for _ in range(MAX_CONJUGATE):
+            if (np.abs(left) <= tolerance).all():
+                break
+            size = float(left @ (left / diagonal))
+            direction, last = left / diagonal + size / last * direction, size
+            bent = self @ direction + JITTER * diagonal * direction
+            length = size / float(direction @ bent)
+            answer += length * direction
+            left -= length * bent
+        return answer
+
+
+Hessian = Floats | Implicit
+
+
+def minimise_quadratic(
+    hessian: Hessian, descent: Floats, start: Floats, l1: Floats, tolerance: Floats
+) -> Floats:
+    """`descent` is minus the quadratic's gradient at `start`. A pull within `tolerance` counts as none."""
+    beta, pull = start.copy(), descent
+    for _ in range(MAX_ROUNDS):
+        is_pulled = np.abs(unbalanced(pull, beta, l1)) > tolerance
+        if not is_pulled.any():
+            break
+        signs = np.sign(np.where(beta == 0, pull, beta)) * (l1 > 0)
+        active = np.flatnonzero((beta != 0) | (l1 == 0) | is_pulled)
+        while len(active):
+            part, force = _part(hessian, active), (pull - l1 * signs)[active]
+            step = _solve(part, force, tolerance[active])
+            crosses = (beta[active] + step) * signs[active] < 0
+            if crosses.any():
+                step = _stopped_at_zero(part, force, beta[active], step, np.flatnonzero(crosses))
+            beta[active] += step
+            pull = descent - hessian @ (beta - start)
+            if not crosses.any():
+                break
+            active = active[~(crosses & (beta[active] == 0))]
+    return beta
+
+
+def _stopped_at_zero(hessian: Hessian, force: Floats, beta: Floats, step: Floats, crossing: Ints) -> Floats:
+    """The best of a few shares of `step`, where the first, second, fourth... coefficient has reached zero."""
+    arrivals = -beta[crossing] / step[crossing]
+    ranks = 2 ** np.arange(len(crossing).bit_length()) - 1
+    shares = np.append(1.0, np.sort(arrivals)[ranks])
+    steps = np.outer(step, shares)
+    steps[crossing] = np.where(arrivals[:, None] <= shares, -beta[crossing, None], steps[crossing])
+    rises = np.vecdot(steps.T, (hessian @ steps).T / 2 - force)
+    return steps[:, int(rises.argmin())]
+
+
+def _part(hessian: Hessian, kept: Ints) -> Hessian:
+    if isinstance(hessian, Implicit):
+        return Implicit(hessian.root[:, kept], hessian.extra[kept][:, kept])
+    return hessian if len(kept) == len(hessian) else hessian.take(kept, axis=0).take(kept, axis=1)
+
+
+def _solve(hessian: Hessian, right: Floats, tolerance: Floats) -> Floats:
+    if isinstance(hessian, Implicit):
+        return hessian.solve(right, tolerance)
+    diagonal = hessian.diagonal()
+    for jitter in (JITTER, 1e3 * JITTER, 1e6 * JITTER):
+        raised = hessian.copy()
+        raised.flat[:: len(raised) + 1] += jitter * diagonal + (diagonal == 0)
+        if solve := cholesky_solver(raised):
+            return solve(right)
+    return 0 * right

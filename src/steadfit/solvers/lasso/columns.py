@@ -1,0 +1,121 @@
+"""What a penalised fit must know of the columns. It needs no factor, so X may be as wide as it likes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
+from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
+from steadfit.rows.design import Stacked
+from steadfit.rows.design.stacked import dense_part, placed_parts
+from steadfit.solvers.problem import Problem
+from steadfit.solvers.problem.grouping import FAR
+from steadfit.solvers.problem.moments import DRIFT, LARGEST
+
+NARROW = 300  # columns, whose Gram matrix is always cheap
+MAX_GRAM = 2000  # columns
+MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Solvers work on `rows`, where the columns and the target that lie far from zero are moved there."""
+
+    problem: Problem
+    example: Block  # one row
+    n: int
+    weight: float
+    mean: Floats  # of each column of [X y]
+    deviation: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Columns":
+        example = problem.rows.sample(1)
+        if isinstance(example.design, Dense) and example.design.n_columns <= NARROW:
+            moments = problem.moments
+            return cls(problem, example, moments.n, moments.weight, moments.mean, moments.deviation)
+        numbers, where = dense_part(example.design)
+        origin = np.zeros(example.design.n_columns + 1)
+        origin[where], origin[-1] = numbers.dense()[0], example.y[0]
+        example.check_finite()
+        n, weight, sums = problem.rows.reduce(partial(_sums, origin))
+        offset, squares = sums / weight
+        return cls(problem, example, n, weight, origin + offset, np.sqrt(np.maximum(squares - offset**2, 0)))
+
+    def agrees_with(self, other: "Columns") -> bool:
+        """Whether both may be of the same rows."""
+        slack = DRIFT * np.hypot(self.mean, self.deviation)
+        moved = np.abs(other.mean - self.mean) + np.abs(other.deviation - self.deviation)
+        return other.n == self.n and bool((moved <= slack).all())
+
+    @property
+    def cells(self) -> int:
+        return self.n * (self.example.design.n_stored + 1)
+
+    @property
+    def suit_gram(self) -> bool:
+        """Whether the products of all pairs of columns are a short summary of the rows."""
+        p = self.example.design.n_columns
+        return p <= NARROW or (p <= MAX_GRAM and 4 * p * p <= self.cells)
+
+    @once
+    def shift(self) -> Floats:
+        movable = np.append(dense_part(self.example.design)[1], -1)
+        shift = np.zeros(len(self.mean))
+        shift[movable] = (self.mean * (np.abs(self.mean) > FAR * self.deviation))[movable]
+        return shift * bool(self.problem.intercept)
+
+    @once
+    def sizes(self) -> Floats:
+        """The root mean square of what each coefficient multiplies; 0 for an intercept that is not fitted."""
+        sizes = np.hypot(self.mean - self.shift, self.deviation)[:-1]
+        return np.append(float(self.problem.intercept), np.where(sizes > 0, sizes, 1.0))
+
+    @once
+    def rows(self) -> Rows:
+        """Wide rows take many passes, so they are held in memory if they fit."""
+        rows = self.problem.rows
+        moved = rows.map(partial(_moved, self.shift)) if self.shift.any() else rows
+        is_ready = self.suit_gram or (rows.in_memory and moved is rows)
+        return moved if is_ready or self.cells > MAX_CELLS else ArrayRows.of(moved.collect())
+
+    def unmoved(self, block: Block) -> Block:
+        return _moved(-self.shift, block)
+
+    def to_user(self, beta: Floats) -> Floats:
+        intercept = beta[0] + self.shift[-1] - self.shift[:-1] @ beta[1:]
+        return np.append(intercept, beta[1:]) + 0.0  # no negative zeros
+
+    def from_user(self, beta: Floats) -> Floats:
+        return np.append(beta[0] - self.shift[-1] + self.shift[:-1] @ beta[1:], beta[1:])
+
+
+def _moved(shift: Floats, block: Block) -> Block:
+    def moved(part: Design, by: Floats) -> Design:
+        return Dense(part.dense() - by) if by.any() else part
+
+    design = block.design
+    if isinstance(design, Stacked):
+        parts = [moved(part, shift[at]) for part, at in zip(design.parts, design.columns, strict=True)]
+        return block._replace(design=Stacked(parts, design.columns), y=block.y - shift[-1])
+    return block._replace(design=moved(design, shift[:-1]), y=block.y - shift[-1])
+
+
+def _sums(origin: Floats, block: Block) -> tuple[int, float, Floats]:
+    """Of each column of [X y] about `origin`, and of its squares."""
+    sums, w = np.zeros((2, len(origin))), np.ones(block.n) if block.w is None else block.w
+    with np.errstate(all="ignore"):
+        for part, at in [*placed_parts(block.design), (Dense(block.y[:, None]), np.array([-1]))]:
+            if isinstance(part, Dense):
+                X = part.dense() - origin[at]
+                sums[0, at], sums[1, at] = np.dot(w, X), np.dot(w, np.square(X, out=X))
+            else:
+                sums[:, at] = part.column_sums(block.w, block.y)[:2]
+    if not (is_sound := sums[1] < LARGEST**2 * block.weight).all():
+        block.check_finite()
+        name = f"Column {is_sound.argmin()} of X" if is_sound[-1] else "The target"
+        raise DataError(f"{name} is beyond the limit of {LARGEST:g}. Change its units.")
+    return block.n, block.weight, sums

@@ -1,0 +1,72 @@
+"""A penalised loss with corners, as the limit of its average over r ± h. nonsmooth.py has the derivation."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, typical_size
+from steadfit.losses import Loss
+from steadfit.losses.check import typical_loss
+from steadfit.rows import Block
+from steadfit.solvers.lasso.mean_loss import Passed, Probe, residuals
+from steadfit.solvers.lasso.newton import descend, newton_target, rounding
+from steadfit.solvers.lasso.shrinkage import Shrinkage
+from steadfit.solvers.nonsmooth import AIM, NOISE, SHRINK
+
+MAX_STAGES = 40
+
+
+@dataclass(frozen=True)
+class Averaged(Loss):
+    """The slope and curvature of a loss's average over r ± width. The value is the loss's own."""
+
+    loss: Loss
+    width: float
+
+    def value(self, r: Floats) -> Floats:
+        return self.loss.value(r)
+
+    def slope(self, r: Floats) -> Floats:
+        low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
+        bent = np.flatnonzero(high > low)
+        rise = self.loss.value(r[bent] + self.width) - self.loss.value(r[bent] - self.width)
+        # The average lies between the slopes at the ends: clipping removes the rounding of large values.
+        low[bent] = (rise / (2 * self.width)).clip(low[bent], high[bent])
+        return low
+
+    def curvature(self, r: Floats) -> Floats:
+        low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
+        return (high - low) * (high - low > NOISE * np.abs(high)) / (2 * self.width)
+
+
+def sharpen(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, float]:
+    """The best point, and its duality gap as a share of a typical loss."""
+    loss, best = mean.loss, mean.probe(beta)
+    width, least_gap = typical_size(best.residuals) or 1.0, np.inf
+    for _ in range(MAX_STAGES):
+        averaged = replace(mean, loss=Averaged(loss, width))
+        here, is_optimal = descend(averaged, shrinkage, averaged.probe(beta))
+        if not is_optimal:
+            break
+        by_width, gap = mean.rows.reduce(partial(_narrowing, loss, width, here.beta))
+        corner = newton_target(averaged, shrinkage, here, -by_width / mean.weight)
+        typical = typical_loss(loss, here.residuals, None) + float(shrinkage.value(here.beta))
+        # No narrower width could be told from rounding.
+        is_lost = gap == 0 or width <= 1e3 * rounding(mean, here.beta)
+        best, least_gap = here, 0.0 if is_lost else gap / mean.weight / typical
+        if least_gap <= AIM:
+            end = mean.probe(corner)
+            if end.value + shrinkage.value(corner) <= here.value + shrinkage.value(here.beta):
+                best = end
+            break
+        beta, width = corner + SHRINK * (here.beta - corner), SHRINK * width
+    return best, least_gap
+
+
+def _narrowing(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, float]:
+    """How much pull is lost as the width goes to 0, to first order; and a bound on the duality gap."""
+    r = residuals(block, beta)
+    low, high, slope = loss.slope(r - width), loss.slope(r + width), Averaged(loss, width).slope(r)
+    gap = width * block.total(np.abs(loss.slope(r).clip(low, high) - slope))
+    return block.pull((low + high) / 2 - slope), gap

@@ -1,0 +1,141 @@
+"""The mean loss near a point, from sums of products under MSE or else from passes over the rows."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import EPS, Floats, Ints
+from steadfit.losses import Loss
+from steadfit.rows import Block, Dense, Design, Rows
+from steadfit.solvers.anchor import GLIMPSE
+from steadfit.solvers.lasso.active_set import Hessian, Implicit
+from steadfit.solvers.problem.moments import Moments
+
+MAX_WRITTEN = 1000  # columns of a Hessian that is written out
+
+
+class Probe(NamedTuple):
+    beta: Floats
+    value: float
+    descent: Floats  # minus the gradient
+    slope: float  # the root mean square of the rows' slopes
+    curvature: float  # their mean curvature
+    residuals: Floats | None = None  # of a few rows, unless the loss is a quadratic
+
+
+@dataclass(frozen=True, eq=False)
+class Summed:
+    """MSE."""
+
+    products: Floats  # the means of [1 X y]' [1 X y]
+    sizes: Floats
+
+    @classmethod
+    def of(cls, products: Floats, sizes: Floats) -> "Summed":
+        return cls(products / products[0, 0], sizes)
+
+    def probe(self, beta: Floats) -> Probe:
+        pull = self.products[-1] - beta @ self.products[:-1]
+        square = max(float(pull[-1] - beta @ pull[:-1]), 0.0)
+        return Probe(beta, square / 2, pull[:-1], sqrt(square + EPS * self.products[-1, -1]), 1.0)
+
+    def hessian(self, beta: Floats, chosen: Ints, diagonal: Floats, curves: Any) -> Hessian:
+        return _completed(self.products.take(chosen, axis=0).take(chosen, axis=1), diagonal, curves)
+
+
+def products_of(block: Block) -> Floats:
+    """[1 X y]' W [1 X y]."""
+    pull, square = block.pull(block.y), block.total(block.y * block.y)
+    return np.block([[block.gram(), pull[:, None]], [pull, square]])
+
+
+def products_from(moments: Moments, shift: Floats) -> Floats:
+    """The same, of the rows less `shift`."""
+    mean = np.append(1.0, (moments.origin - shift) + moments.offset)
+    products = np.outer(moments.weight * mean, mean)
+    products[1:, 1:] += moments.scatter
+    return products
+
+
+@dataclass(frozen=True, eq=False)
+class Passed:
+    """Any smooth convex loss."""
+
+    rows: Rows
+    loss: Loss
+    n: int
+    weight: float
+    sizes: Floats
+    folded: Floats | float = 0.0  # the descent of further rows, whose slopes do not change
+
+    def probe(self, beta: Floats) -> Probe:
+        totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, 1 + self.n // GLIMPSE))
+        value, square, curvature = totals / self.weight
+        glimpse = None if self.loss.exact_form == "squared" else np.concatenate(residuals)
+        return Probe(beta, value, pull / self.weight + self.folded, sqrt(square), curvature, glimpse)
+
+    def hessian(self, beta: Floats, chosen: Ints, diagonal: Floats, curves: Any) -> Hessian:
+        """Of the `chosen` coefficients, which hold all that are not zero; with the penalty's part added."""
+        columns, first = chosen[chosen > 0] - 1, int(chosen[0] > 0)
+        curved = partial(_curved, self.loss, beta, columns)
+        if len(chosen) <= MAX_WRITTEN:
+            gram = self.rows.reduce(lambda block: curved(block).gram())
+            return _completed(gram[first:, first:] / self.weight, diagonal, curves)
+        from scipy.sparse import diags_array, hstack
+
+        rows = Block.join(self.rows.reduce(lambda block: [curved(block)]))
+        ones, roots = np.ones((rows.n, 1 - first)), diags_array(np.sqrt(rows.w) / sqrt(self.weight))
+        is_dense = isinstance(rows.design, Dense)
+        X = np.hstack([ones, rows.X]) if is_dense else hstack([ones, rows.design.sparse()], format="csr")
+        extra = diags_array(diagonal, format="csr")
+        return Implicit(
+            roots @ X if is_dense else (roots @ X).tocsc(), extra if curves is None else extra + curves
+        )
+
+
+MeanLoss = Summed | Passed
+
+
+def residuals(block: Block, beta: Floats) -> Floats:
+    """Without reading the dense columns whose coefficients are zero, if those are nearly all."""
+    if isinstance(block.design, Dense) and 16 * np.count_nonzero(beta) < len(beta):
+        columns = np.flatnonzero(beta[1:])
+        return block.y - beta[0] - np.dot(block.design.select(columns), beta[1:][columns])
+    return block.residual(beta)
+
+
+def _look(loss: Loss, beta: Floats, stride: int, block: Block) -> tuple[Floats, Floats, list[Floats]]:
+    with np.errstate(all="ignore"):
+        r = residuals(block, beta)
+        slope = loss.slope(r)
+        totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(loss.curvature(r))]
+        return np.array(totals), block.pull(slope), [r[::stride].copy()]
+
+
+def _curved(loss: Loss, beta: Floats, columns: Ints, block: Block) -> Block:
+    """Some columns of the rows where the loss bends, weighted by its curvature."""
+    is_quadratic = loss.exact_form == "squared"
+    mass = block.weigh(np.ones(block.n) if is_quadratic else loss.curvature(residuals(block, beta)))
+    block, bent = Block(block.design, block.y, mass, block.ids), np.flatnonzero(mass > 0)
+    if 2 * len(bent) < block.n:  # the shorter way round
+        block = block.take(bent)
+    return block._replace(design=only(block.design, columns), w=np.maximum(block.w, 0.0))
+
+
+def only(design: Design, columns: Ints) -> Design:
+    """Some of the columns, in rising order. Dense ones stay dense, and the others become sparse."""
+    if len(columns) == design.n_columns:
+        return design
+    if isinstance(design, Dense):
+        return Dense(design.select(columns))
+    from steadfit.rows.design.sparse import Sparse
+
+    return Sparse(design.sparse()[:, columns])
+
+
+def _completed(gram: Floats, diagonal: Floats, curves: Any) -> Floats:
+    gram.flat[:: len(gram) + 1] += diagonal
+    return gram if curves is None else gram + curves.toarray()

@@ -1,0 +1,102 @@
+"""Proximal Newton steps (Lee, Sun and Saunders 2014): each minimises a quadratic plus the penalty exactly.
+
+A step moves only a working set: the coefficients that are not zero, and those pulled hardest. The next
+gradient then checks every column. Under MSE the quadratic is the loss, so one step is usually all.
+"""
+
+import numpy as np
+
+from steadfit.core.arrays import EPS, Floats, Ints, typical_size
+from steadfit.solvers.lasso.active_set import minimise_quadratic
+from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe
+from steadfit.solvers.lasso.shrinkage import Shrinkage, unbalanced
+from steadfit.solvers.linalg import line_search
+from steadfit.solvers.newton import MAX_STEPS, TOLERANCE
+
+NEWCOMERS = 30  # join the working set in one step; or as many as it has, if that is more
+NEAR = 0.8  # a coefficient at zero is worth watching from this share of the pull that would move it
+
+
+def descend(
+    mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float = TOLERANCE, most: int = MAX_STEPS
+) -> tuple[Probe, bool]:
+    """The last point, and whether it meets the conditions of optimality."""
+    for _ in range(most):
+        if is_optimal(mean, shrinkage, here, tolerance):
+            return here, True
+        there = advance(mean, shrinkage, here)
+        if np.array_equal(there.beta, here.beta):
+            break
+        here = there
+    return here, False
+
+
+def is_optimal(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float = TOLERANCE) -> bool:
+    """Karush, Kuhn and Tucker's conditions: the penalty balances the pull on every coefficient."""
+    left = unbalanced(_pull(mean, shrinkage, here), here.beta, shrinkage.l1)
+    return bool((np.abs(left) <= _allowance(mean, shrinkage, here, tolerance)).all()) and here.slope < np.inf
+
+
+def rounding(mean: MeanLoss, beta: Floats) -> float:
+    """The size of the rounding error in a residual."""
+    return 4 * EPS * float(mean.sizes @ np.abs(beta))
+
+
+def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Probe:
+    """One step, with a line search unless the loss is a quadratic."""
+    target = newton_target(mean, shrinkage, here)
+    if here.residuals is None:
+        return mean.probe(target)
+    step, seen = target - here.beta, {0.0: here}
+
+    def slope_at(share: float) -> float:
+        there = seen[share] = mean.probe(target if share == 1 else here.beta + share * step)
+        signs = np.where(there.beta == 0, -np.sign(step), np.sign(there.beta))  # on the way there
+        slope = float((shrinkage.l1 * signs - _pull(mean, shrinkage, there)) @ step)
+        return np.inf if np.isnan(slope) else max(slope, 0.0) if share == 1 else slope
+
+    gain = _pull(mean, shrinkage, here) @ step - shrinkage.l1 @ (np.abs(target) - np.abs(here.beta))
+    return seen[line_search(slope_at, -float(gain))] if gain > 0 else here
+
+
+def newton_target(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, push: Floats | float = 0.0) -> Floats:
+    """The minimum of the loss's quadratic at `here` plus the penalty. `push` is added to its descent."""
+    beta, sizes, l1 = here.beta, mean.sizes, shrinkage.l1
+    pull = _pull(mean, shrinkage, here)
+    left = np.abs(unbalanced(pull, beta, l1)) / np.where(sizes > 0, sizes, 1.0)
+    chosen = _working_set(sizes, beta, pull, l1)
+    if not len(chosen):
+        return beta
+    diagonal = shrinkage.l2[chosen]
+    if (
+        here.residuals is not None
+    ):  # damped in proportion to the gradient, so that flat directions stay finite
+        reach = typical_size(here.residuals) or 1.0
+        diagonal = diagonal + (0.05 * left.max() + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
+    curves = None if shrinkage.curves is None else shrinkage.curves[chosen][:, chosen]
+    hessian = mean.hessian(beta, chosen, diagonal, curves)
+    tolerance = _allowance(mean, shrinkage, here, TOLERANCE)[chosen] / 4
+    target = beta.copy()
+    target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], tolerance)
+    return target
+
+
+def _pull(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Floats:
+    return (here.descent - shrinkage.gradient(here.beta)) * (mean.sizes > 0)
+
+
+def _allowance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float) -> Floats:
+    """For each coefficient, a share of the most that the rows' slopes could add up to; and rounding."""
+    allowance = mean.sizes * (tolerance * here.slope + 4 * rounding(mean, here.beta) * here.curvature)
+    if shrinkage.curves is not None:
+        allowance += 16 * EPS * (abs(shrinkage.curves) @ np.abs(here.beta))
+    return allowance
+
+
+def _working_set(sizes: Floats, beta: Floats, pull: Floats, l1: Floats) -> Ints:
+    is_chosen = ((beta != 0) | (l1 == 0)) & (sizes > 0)
+    near = np.flatnonzero(~is_chosen & (np.abs(pull) > NEAR * l1))
+    if len(near) > (room := max(NEWCOMERS, np.count_nonzero(beta))):
+        near = near[np.argpartition(l1[near] / np.abs(pull[near]), room)[:room]]
+    is_chosen[near] = True
+    return np.flatnonzero(is_chosen)

@@ -1,0 +1,148 @@
+"""Ways to split rows into those to train on and those to hold out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.core.arrays import Ints, Mask
+from steadfit.core.errors import DataError, UsageError
+from steadfit.rows import Block, Rows
+from steadfit.rows.base import uniform
+from steadfit.rows.draw import draw
+
+Scheme = Literal["shuffled", "group", "time"]
+
+STRETCHES = 20  # errors close in time may be alike, so time offers only this many independent units
+LISTED = 20_000  # rows; more are dealt by chance, and their times are judged from a sample
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Rows with equal `keys` stay together. Shuffled rows have a key each, shared by their copies."""
+
+    scheme: Scheme
+    keys: Ints  # 0, 1, 2... in order of time, if there is one
+    count: int
+    seed: int
+
+    @classmethod
+    def of(cls, scheme: Scheme, labels: NDArray[Any], count: int, seed: int) -> "Folds":
+        _, first, keys = np.unique(labels, return_index=True, return_inverse=True)
+        if scheme == "group":  # in order of appearance, so that their names do not matter
+            keys = first.argsort().argsort()[keys]
+        return cls(scheme, keys, count, seed)
+
+    @property
+    def possible(self) -> int:
+        """The most folds that these keys allow. The first stretch of time is only trained on."""
+        return int(self.keys.max()) + (self.scheme != "time")
+
+    def check(self) -> None:
+        if self.possible < self.count:
+            unit = {"shuffled": "rows", "group": "groups", "time": "distinct times"}[self.scheme]
+            have = int(self.keys.max()) + 1
+            raise DataError(
+                f"{self.count} folds need at least {self.count + have - self.possible} {unit}, "
+                f"but the data has {have}."
+            )
+
+    def within(self, positions: Ints) -> "Folds":
+        """The same scheme on some of the rows, with fewer folds if it must be."""
+        inner = Folds.of(self.scheme, self.keys[positions], self.count, self.seed)
+        return Folds(self.scheme, inner.keys, min(self.count, inner.possible), self.seed)
+
+    @property
+    def held(self) -> range:
+        """The parts that are held out in turn. The first stretch of time never is."""
+        first = int(self.scheme == "time")
+        return range(first, first + self.count)
+
+    def parts(self) -> Ints:
+        """The part of each row."""
+        by_time, distinct = self.scheme == "time", int(self.keys.max()) + 1
+        order = np.arange(distinct) if by_time else np.random.default_rng(self.seed).permutation(distinct)
+        return (order * self.held.stop // distinct)[self.keys]
+
+    def trains(self, parts: Ints, held: int) -> Mask:
+        """Which of `parts` to train on while one is held out. By time, only those that came before it."""
+        return np.asarray(parts < held if self.scheme == "time" else parts != held)
+
+    def splits(self) -> list[tuple[Ints, Ints]]:
+        """Positions to train on and to hold out."""
+        parts = self.parts()
+        return [(np.flatnonzero(self.trains(parts, i)), np.flatnonzero(parts == i)) for i in self.held]
+
+    def units(self, positions: Ints) -> Ints:
+        """Numbers 0, 1, 2... for these rows, such that rows with different numbers err independently."""
+        units: Ints = np.unique(self.keys[positions], return_inverse=True)[1]
+        distinct = int(units.max()) + 1
+        return units * STRETCHES // distinct if self.scheme == "time" and distinct > STRETCHES else units
+
+
+def scheme_of(groups: Any, time: Any) -> Scheme:
+    if groups is not None and time is not None:
+        raise UsageError("Folds can be by group or by time, not both.")
+    return "group" if groups is not None else "shuffled" if time is None else "time"
+
+
+def labels_of(rows: Block, scheme: Scheme) -> NDArray[Any]:
+    """The group or time of these rows. If they are to be shuffled, their ids."""
+    if scheme == "shuffled":
+        return rows.ids
+    if scheme not in rows.extras:
+        raise UsageError(f"The data was read without a {scheme}: give the table itself, or one value a row.")
+    return rows.extras[scheme]
+
+
+def deal(rows: Rows, example: Block, count: int = 5) -> tuple[Folds, Callable[[Block], Ints]]:
+    """Folds for rows that need not be in memory, and the parts of any block's rows.
+
+    They are by time if rows like `example` have one, else by group if they have that. They are the same
+    however the rows are stored. There are fewer than `count` if there must be, down to two.
+    """
+    scheme: Scheme = (
+        "time" if "time" in example.extras else "group" if "group" in example.extras else "shuffled"
+    )
+    label: Callable[[Block], NDArray[Any]] = partial(labels_of, scheme=scheme)
+    if scheme == "time":
+        labels = label(draw(rows, LISTED, _inverse_weight))
+    elif scheme == "group":
+        labels = np.concatenate(rows.reduce(lambda block: [_in_order_of_appearance(block.extras["group"])]))
+    else:
+        firsts, sizes = np.array(rows.reduce(lambda block: [(block.ids[0], block.n)])).T
+        label = partial(_positions, firsts, sizes.cumsum() - sizes)
+        if sizes.sum() > LISTED:
+            return Folds(scheme, np.arange(count), count, 0), partial(_by_chance, label, count)
+        labels = np.arange(sizes.sum())
+    folds = Folds.of(scheme, labels, count, seed=0)
+    folds = replace(folds, count=min(count, max(folds.possible, 2)))
+    folds.check()
+    known, first = np.unique(labels, return_index=True)
+    return folds, partial(_looked_up, label, known[1:], folds.parts()[first])
+
+
+def _inverse_weight(block: Block) -> NDArray[Any]:
+    return 1 / block.weigh(np.ones(block.n))
+
+
+def _in_order_of_appearance(labels: Ints) -> Ints:
+    return labels[np.sort(np.unique(labels, return_index=True)[1])]
+
+
+def _positions(first_ids: Ints, starts: Ints, block: Block) -> Ints:
+    start = starts[first_ids.searchsorted(block.ids[0])]
+    return np.arange(start, start + block.n)
+
+
+def _by_chance(label: Callable[[Block], Ints], count: int, block: Block) -> Ints:
+    return (uniform(label(block)) * count).astype(np.int64)
+
+
+def _looked_up(
+    label: Callable[[Block], NDArray[Any]], edges: NDArray[Any], parts: Ints, block: Block
+) -> Ints:
+    return parts[edges.searchsorted(label(block), side="right")]

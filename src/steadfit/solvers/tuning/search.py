@@ -1,0 +1,78 @@
+"""Weaken a penalty step by step, from a strength that leaves nothing until the best one is well behind.
+
+The grid has no fixed end. It stops once the training loss has gone on falling with no gain on held-out
+rows, or when it is that of the unpenalised fit. A mere pause does not stop it: a column of small units
+or a nearly collinear pair may begin to count only many powers of ten further on.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.progress import track
+from steadfit.solvers.lasso.shrinkage import Shrinkage
+from steadfit.solvers.tuning.path import Path
+from steadfit.solvers.tuning.trials import Trials
+
+MAX_STRENGTHS = 200
+PATIENCE = 4  # strengths beyond the best
+FEW = 50  # coefficients, whose path is cheap enough to follow to its end
+FLATTENING = 300.0  # a ridge this many times the loss's own curvature leaves next to nothing
+
+
+def search(trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[Floats], Floats]) -> Path:
+    """`unit` is the penalty at a strength of 1."""
+    top = _strongest(trials, unit)
+    floor = trials.least_loss(unit.times(0.0))
+    grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / (10 if unit.l1.any() else 6))
+    betas, scores, excess = [], [], []
+    for strength in track(grid, "Tuning the penalty"):
+        scores.append(trials.move(unit.times(strength)))
+        betas.append(trials.points[0].beta)
+        excess.append(trials.training_loss(betas[-1]) - floor)
+        best = _best(np.array(scores) @ trials.weights)
+        is_overfitted = excess[-1] <= 0.7 * excess[best]
+        is_shown = len(unit.l1) > FEW or excess[-1] <= 1e-4 * excess[0]
+        is_spent = excess[-1] <= 1e-9 * abs(floor) + 1e-13 * excess[0]
+        if len(scores) > best + PATIENCE and (is_spent or (is_overfitted and is_shown)):
+            break
+
+    table, shares = trials.rescored(np.array(scores)), trials.weights / trials.weights.sum()
+    held_out = table @ shares
+    variance = (table - held_out[:, None]) ** 2 @ shares / (len(shares) - 1)
+    return Path.of(
+        np.array([to_user(beta) for beta in betas]),
+        scales,
+        strengths=grid[: len(betas)],
+        held_out=held_out,
+        stderr=np.sqrt(variance),
+        best=_best(held_out),
+        folds=trials.folds.count,
+        scheme=trials.folds.scheme,
+        n_rows=trials.n,
+    )
+
+
+def _best(losses: Floats) -> int:
+    """The strongest penalty of those that tie."""
+    least = np.nanmin(losses)
+    return int((losses <= least + 1e-9 * abs(least) + 1e-14 * (losses[0] - least)).argmax())
+
+
+def _strongest(trials: Trials, unit: Shrinkage) -> float:
+    """A strength at which the penalised coefficients of every fit are zero, or next to it."""
+    charged = (unit.l1 > 0) | (unit.l2 > 0)
+    for _ in range(2):  # the second move has the scale of the first one's residuals
+        trials.move(replace(unit, l1=1e250 * charged))
+    tops = []
+    if unit.l1.any():
+        pulls = np.abs([point.descent for point in trials.points]).max(axis=0)
+        tops.append(1.1 * float((pulls[charged] / unit.l1[charged]).max()))
+    if unit.l2.any():
+        columns = trials.columns
+        spread = columns.deviation[:-1] if columns.problem.intercept else columns.sizes[1:]
+        trace = float((spread[charged[1:]] ** 2 / unit.l2[charged]).sum())
+        tops.append(FLATTENING * trials.points[0].curvature * trace)
+    return min((top for top in tops if top > 0), default=1.0)

@@ -1,0 +1,68 @@
+"""What stands behind a fit that no factor describes: a lasso, or a ridge on very many columns.
+
+The same data chose a lasso's columns, so the usual standard errors and leverages would flatter it. What
+can be said of such a fit comes from its residuals, and from those of rows that are held out.
+"""
+
+from typing import Any, NoReturn
+
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
+from steadfit.core.parallel import serial_blas
+from steadfit.losses import MSE, Loss
+from steadfit.rows import Block, Rows
+from steadfit.solvers.base import Solution
+from steadfit.solvers.lasso.columns import Columns
+from steadfit.solvers.lasso.shrinkage import Shrinkage
+from steadfit.solvers.problem import Problem, total_loss
+from steadfit.solvers.tuning.trials import FromRows
+
+SELECTED = "The same data chose which coefficients are zero, so the usual formulas would claim too much."
+TOO_WIDE = "The penalised fit has too many columns for that."
+
+
+class Unfactored(Problem):
+    """Whatever needs the factor raises a DataError that says why there is none."""
+
+    def __init__(
+        self, rows: Rows, intercept: bool, shrinkage: Shrinkage, columns: Columns | None = None
+    ) -> None:
+        super().__init__(rows, intercept)
+        self.shrinkage = shrinkage
+        self.columns = columns or Columns.of(Problem(rows, intercept))
+
+    def on(self, rows: Rows) -> "Unfactored":
+        return Unfactored(rows, self.intercept, self.shrinkage)
+
+    @once
+    def moments(self) -> Any:
+        return self.columns
+
+    @once
+    def aliased(self) -> list[int]:
+        return []
+
+    @once
+    def grouped(self) -> NoReturn:
+        """Every way to the factor starts here."""
+        raise DataError(SELECTED if self.shrinkage.l1.any() else TOO_WIDE)
+
+    def objective(self, loss: Loss, beta: Floats) -> float:
+        return super().objective(loss, beta) + float(self.shrinkage.value(beta))
+
+    def mean_squared_residual(self, beta: Floats) -> float:
+        return 2 * total_loss(self.rows, MSE(), beta) / self.columns.weight
+
+    def rank(self, solution: Solution) -> int:
+        """The coefficients that are not zero, which for a lasso are its degrees of freedom."""
+        return min(int((solution.beta[1:] != 0).sum()) + bool(self.intercept), self.columns.n)
+
+    def held_out(self, solution: Solution) -> Block:
+        """The rows, or a sample, with y the residual of a fit to the other folds at the same strength."""
+        with serial_blas():
+            trials = FromRows(self.columns, solution.loss, self.columns.from_user(solution.beta))
+            for _ in range(1 + trials.has_corner):  # the second has the width that held-out rows call for
+                trials.move(self.shrinkage)
+        rows = trials.held_out()
+        return rows._replace(design=self.columns.unmoved(rows).design)
