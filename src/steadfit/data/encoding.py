@@ -32,6 +32,13 @@ class Batch(NamedTuple):
     ids: Ints
     places: Places
     cells: "pl.DataFrame"
+    remarks: dict[int, str]  # on rows far outside the encoding's `ranges`
+
+
+class NewRows(NamedTuple):
+    design: Design
+    reasons: dict[int, str]
+    remarks: dict[int, str]
 
 
 class Encoding(TermList):
@@ -40,13 +47,16 @@ class Encoding(TermList):
     def encode(self, new: Any, **reading: Any) -> tuple[Floats, dict[int, str]]:
         """X, written out with raw powers, and the reason for each row of NaN, by position."""
         check_keywords(self.encode, reading)
-        design, reasons = self.with_powers(centre=0.0).read(new, **reading)
+        design, reasons, _ = self.with_powers(centre=0.0).new_rows(new, **reading)
         X = design.dense()
         if reasons:
             X[list(reasons)] = np.nan
         return X, reasons
 
     def read(self, new: Any, **reading: Any) -> tuple[Design, dict[int, str]]:
+        return self.new_rows(new, **reading)[:2]
+
+    def new_rows(self, new: Any, **reading: Any) -> NewRows:
         """The design for new data, and why some rows of a table are of no use. An array must be finite."""
         if is_record(new, [field.name for field in self.inputs]):
             new = [dict(new)]  # one row of a frame
@@ -54,7 +64,7 @@ class Encoding(TermList):
             return self._read_array(new)
         check_paired(X=new)
         if not reading and (X := self.as_it_stands(new)) is not None and np.isfinite(X).all():
-            return Dense(X), {}
+            return NewRows(Dense(X), {}, {})
         return with_polars(self._read_table, new, reading)
 
     def as_it_stands(self, new: Any) -> Floats | None:
@@ -79,7 +89,7 @@ class Encoding(TermList):
             values, n_rows = chunk.values, len(chunk.ids)
             reasons = chunk.reasons if self.is_plain else self.reasons(values) | chunk.reasons
             design = self.design(values, n_rows, unusable=list(reasons))
-            yield Batch(design, reasons, chunk.ids, chunk.places, chunk.cells)
+            yield Batch(design, reasons, chunk.ids, chunk.places, chunk.cells, self.remarks(values))
 
     @property
     def _expected(self) -> tuple[tuple[Field, ...], int, bool]:
@@ -89,21 +99,23 @@ class Encoding(TermList):
     @once
     def _takes_any_number(self) -> bool:
         """Whether finite numbers are X as they stand."""
-        return all(
-            type(term) is Number and term.field.kind == "number" and not term.field.missing
-            for term in self.columns
-        ) and not any(term.variables[0].expression for term in self.columns)
+        numbers = (
+            type(t) is Number and t.field.kind == "number" and not t.field.missing for t in self.columns
+        )
+        return not self.columns or (self.is_plain and all(numbers))
 
-    def _read_table(self, new: Any, reading: dict[str, Any]) -> tuple[Design, dict[int, str]]:
+    def _read_table(self, new: Any, reading: dict[str, Any]) -> NewRows:
         designs, start = [], 0
         reasons: dict[int, str] = {}
+        remarks: dict[int, str] = {}
         for batch in self.batches(new, **reading):
             designs.append(batch.design)
             reasons |= {start + row: reason for row, reason in batch.reasons.items()}
+            remarks |= {start + row: remark for row, remark in batch.remarks.items()}
             start += len(batch.design)
-        return designs[0].join(designs), reasons
+        return NewRows(designs[0].join(designs), reasons, remarks)
 
-    def _read_array(self, new: Any) -> tuple[Design, dict[int, str]]:
+    def _read_array(self, new: Any) -> NewRows:
         """An array has the columns of the array that was fitted, of X, or of `inputs`."""
         design = as_design(np.atleast_1d(new) if np.isscalar(new) else new).as_float()
         n_inputs = len(self.inputs) if self.columns else 0
@@ -113,16 +125,16 @@ class Encoding(TermList):
         if not self.fills:
             check_design(design)
         if design.n_columns == self.array_width > 0:
-            return self.read({field.name: design.select([field.position])[:, 0] for field in self.inputs})
+            return self.new_rows({field.name: design.select([field.position])[:, 0] for field in self.inputs})
         is_inputs = design.n_columns == n_inputs > 0
         needs_reading = is_inputs and (not self.is_plain or any(field.missing for field in self.inputs))
         if design.n_columns == self.n_columns and not needs_reading:
             if self.fills:
                 check_design(design)
-            return self._from_raw(design), {}
+            return NewRows(self._from_raw(design), {}, {})
         if not is_inputs:
             raise DataError(f"The model has {expected} columns, but the new data has {design.n_columns}.")
-        return self.read({field.name: x for field, x in zip(self.inputs, design.dense().T, strict=True)})
+        return self.new_rows({field.name: x for field, x in zip(self.inputs, design.dense().T, strict=True)})
 
     def _from_raw(self, design: Design) -> Design:
         if not self.centred:

@@ -1,20 +1,21 @@
-"""The range of each number in the training rows, and the new rows that lie far outside it."""
+"""The range of each number in the training rows, and the new rows that lie far outside it.
+
+This is for a model whose X holds the table's numbers as they stand, so that fitting it costs no pass for
+ranges. Other terms learn theirs with the rest of their state.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.core.wording import date_text, general, quote
 from steadfit.data.encoding import Encoding
 from steadfit.rows import Dense, Design
 from steadfit.rows.design import Levels
 from steadfit.rows.design.stacked import placed_parts
 from steadfit.solvers import Problem
+from steadfit.terms.ranges import FEWEST_LENGTHS, Range, margin_of
 
-# A value is far if it is some lengths of the range beyond it. The next record of a heavy-tailed column
-# may well be several times the last, so the more deviations a range spans, the more lengths it is given.
-FEWEST_LENGTHS, MOST_LENGTHS, DEVIATIONS_A_LENGTH = 3, 20, 2
 ROW_CELLS = 2048  # NumPy finds the extremes of long rows many times faster
 
 
@@ -29,10 +30,10 @@ class Extent:
     def of(cls, problem: Problem, encoding: Encoding) -> "Extent":
         """In one pass."""
         columns, deviation = encoding.number_columns, problem.moments.deviation
+        if not len(columns):
+            return cls(columns, *np.empty((3, 0)))
         low, high = problem.rows.reduce(lambda block: extremes(block.design), widest)[:, columns]
-        with np.errstate(all="ignore"):
-            lengths = np.nan_to_num((high - low) / deviation[columns] / DEVIATIONS_A_LENGTH)
-        return cls(columns, low, high, (high - low) * lengths.clip(FEWEST_LENGTHS, MOST_LENGTHS))
+        return cls(columns, low, high, margin_of(high - low, deviation[columns]))
 
     @classmethod
     def at_least(cls, problem: Problem, encoding: Encoding) -> "Extent":
@@ -53,9 +54,9 @@ class Extent:
         for k in np.flatnonzero(self._is_far(ends[:, self.columns], slice(None)).any(axis=0)).tolist():
             j = self.columns[k]
             rows = np.flatnonzero(is_near & self._is_far(design.select([j])[:, 0], k))
-            written = date_text if encoding.kinds[j] == "time" else general
-            span = f"{written(self.low[k])} to {written(self.high[k])}"
-            remark = f"{quote(encoding.names[j])} is far outside its range in training, {span}"
+            remark = Range(encoding.names[j], self.low[k], self.high[k], self.margin[k]).remark(
+                encoding.kinds[j]
+            )
             remarks |= dict.fromkeys(rows.tolist(), remark)
             is_near[rows] = False
         return dict(sorted(remarks.items()))

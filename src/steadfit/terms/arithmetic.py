@@ -42,9 +42,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "floor", "round", "clip")},
     "pmin": np.minimum,
     "pmax": np.maximum,
+    "within": lambda x, low, high: np.where((low <= x) & (x <= high), x, np.nan),  # blank outside
     **CALENDAR,
 }
-N_ARGUMENTS = {"clip": 3, "pmin": 2, "pmax": 2}  # the others take one
+N_ARGUMENTS = {"clip": 3, "within": 3, "pmin": 2, "pmax": 2}  # the others take one
 
 TESTS: dict[str, Callable[..., Any]] = {
     "<": np.less,
@@ -100,7 +101,7 @@ def compute(node: Node, values: Values, fields: Mapping[str, Field]) -> Any:
         return np.float64(node.text)
     if _is_test_of_level(node, fields):
         column, level = node.operands
-        operands = [values[column.text], level_code(fields[column.text], level)]
+        operands: list[Any] = [values[column.text], level_code(fields[column.text], level)]
     else:
         operands = [compute(operand, values, fields) for operand in node.operands]
     if node.kind in TESTS:

@@ -67,6 +67,11 @@ class Term(ABC):
         """Whether its levels' effects are drawn towards 0. If so, `build` gives an unseen level none."""
         return False
 
+    @property
+    def extrapolates(self) -> bool:
+        """Whether a number far beyond the training rows makes its effect doubtful. A cycle's does not."""
+        return True
+
     def learn(self, xs: Sequence[NDArray[Any]], weights: Floats | None) -> Self:
         """With its state, from one array of training rows for each variable."""
         return self

@@ -1,6 +1,6 @@
 """Terms learn their state from the training rows, in up to three steps.
 
-1. A pass counts what must be exact: which variables have blanks, and which levels a factor has.
+1. A pass finds what must be exact: which variables have blanks, their ranges, and a factor's levels.
 2. A sample, which is the same wherever the rows are kept, gives medians, centres and knots.
 3. If there are such terms, a pass makes polynomials orthonormal and finds the cells of products.
 """
@@ -23,7 +23,9 @@ from steadfit.terms.arithmetic import Values
 from steadfit.terms.base import Term
 from steadfit.terms.number import Blank
 from steadfit.terms.polynomial import Polynomial
+from steadfit.terms.powers import Powers
 from steadfit.terms.product import MAX_CELLS, Product
+from steadfit.terms.ranges import Range, margin_of, watched
 from steadfit.terms.transform import Transform
 from steadfit.terms.variable import Variable
 
@@ -54,41 +56,55 @@ class Census(NamedTuple):
     """What some rows show of a variable."""
 
     has_blanks: bool
-    distinct: Floats  # all the numbers of a factor; of another variable, its first
+    low: float
+    high: float
+    distinct: Floats  # a factor's numbers
     undefined: Undefined
+
+    def merged(self, other: "Census") -> "Census":
+        return Census(
+            self.has_blanks or other.has_blanks,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            np.union1d(self.distinct, other.distinct)[: MAX_LEVELS + 1]
+            if len(other.distinct)
+            else self.distinct,
+            self.undefined.merged(other.undefined),
+        )
 
 
 def check_target(rows: Rows, transform: Transform, name: str, place: Place) -> None:
     rows.reduce(partial(_undefined_targets, transform, name), Undefined.merged).refuse(place)
 
 
-def learn(terms: Sequence[Term], rows: Rows, names: Sequence[str], fills: bool, place: Place) -> list[Term]:
+def learn(
+    terms: Sequence[Term], rows: Rows, names: Sequence[str], place: Place, fills: bool, are_plain: bool
+) -> tuple[list[Term], tuple[Range, ...]]:
     """`rows` have one column for each of `names`: numbers with NaN for blanks, or level codes."""
     terms = [term for term in terms if not isinstance(term, Blank)]
-    variables = {each.label: each for term in terms for each in term.variables}
-    variables = {
-        label: each for label, each in variables.items() if fills or each.expression or each.is_factor
-    }
-    if not variables and all(type(term).learn is Term.learn for term in terms):
-        return terms
+    if are_plain and not any(isinstance(term, Powers) for term in terms):
+        return terms, ()
     size = FILLING_ROWS if fills else SAMPLE_ROWS
     # Rows in memory have a quicker way of their own, which draws other rows.
     sample = Rows.sample(rows, size) if rows.in_memory else rows.sample(size)
-    values = _values(names, sample)
-
-    if variables:
-        found = rows.reduce(partial(_census, list(variables.values()), names), _merged_census)
-        for (label, variable), census in zip(list(variables.items()), found, strict=True):
+    values, ranges = _values(names, sample), []
+    if not are_plain:
+        numbers, used = watched(terms), [each for term in terms for each in term.variables]
+        variables = {each.label: each for each in (*numbers, *used)}
+        found = rows.reduce(partial(_census, variables, names, fills), _merged_census)
+        for label, census in found.items():
             census.undefined.refuse(place)
-            variable = _counted(variable, census, fills)
+            variable = _counted(variables[label], census)
             variables[label] = _filled(variable, census, values, sample.w) if fills else variable
-        terms = [term.with_variables(lambda each: variables.get(each.label, each)) for term in terms]
+        terms = [term.with_variables(lambda each: variables[each.label]) for term in terms]
+        known = (each for each in numbers if found[each.label].low <= found[each.label].high)
+        ranges = [_range(each, found[each.label], values) for each in known]
     terms = [term.learn([each.evaluate(values) for each in term.variables], sample.w) for term in terms]
-    return _with_indicators(_settled(terms, rows, names))
+    return _with_indicators(_settled(terms, rows, names)), tuple(ranges)
 
 
 def _values(names: Sequence[str], block: Block) -> Values:
-    return dict(zip(names, block.X.T, strict=True))
+    return dict(zip(names, np.ascontiguousarray(block.X.T), strict=True))
 
 
 def _undefined_targets(transform: Transform, name: str, block: Block) -> Undefined:
@@ -99,33 +115,37 @@ def _undefined_targets(transform: Transform, name: str, block: Block) -> Undefin
     return Undefined(len(rows), int(block.ids[rows[0]]), why)
 
 
-def _census(variables: list[Variable], names: Sequence[str], block: Block) -> list[Census]:
-    values, found = _values(names, block), []
-    for variable in variables:
+def _census(
+    variables: dict[str, Variable], names: Sequence[str], fills: bool, block: Block
+) -> dict[str, Census]:
+    values, found = _values(names, block), {}
+    for label, variable in variables.items():
         x, blanks, undefined = variable.unfilled(values), variable.blanks(values), Undefined()
-        if variable.expression and len(rows := np.flatnonzero(~(np.isfinite(x) | blanks))):
+        has_blanks = fills and bool(blanks.any())
+        if variable.expression and len(rows := np.flatnonzero(~(np.isfinite(x) | (blanks & fills)))):
             undefined = Undefined(len(rows), int(block.ids[rows[0]]), variable.undefined(values, rows[0]))
-        distinct = np.unique(x[~blanks]) if variable.is_factor else x[[blanks.argmin()]][: not blanks.all()]
-        found.append(Census(bool(blanks.any()), distinct, undefined))
+        x = x[~blanks] if has_blanks else x
+        distinct = np.unique(x) if variable.is_factor else np.empty(0)
+        found[label] = Census(has_blanks, x.min(initial=np.inf), x.max(initial=-np.inf), distinct, undefined)
     return found
 
 
-def _merged_census(left: list[Census], right: list[Census]) -> list[Census]:
-    return [
-        Census(
-            a.has_blanks or b.has_blanks,
-            np.union1d(a.distinct, b.distinct)[: MAX_LEVELS + 1],
-            a.undefined.merged(b.undefined),
-        )
-        for a, b in zip(left, right, strict=True)
-    ]
+def _merged_census(left: dict[str, Census], right: dict[str, Census]) -> dict[str, Census]:
+    return {label: census.merged(right[label]) for label, census in left.items()}
 
 
-def _counted(variable: Variable, census: Census, fills: bool) -> Variable:
-    if len(census.distinct) > MAX_LEVELS and variable.is_factor:
+def _range(variable: Variable, census: Census, values: Values) -> Range:
+    x = variable.unfilled(values)[~variable.blanks(values)]
+    with np.errstate(all="ignore"):
+        margin = margin_of(census.high - census.low, x.std() if len(x) else 0.0)
+    return Range(variable.name, float(census.low), float(census.high), float(margin))
+
+
+def _counted(variable: Variable, census: Census) -> Variable:
+    if len(census.distinct) > MAX_LEVELS:
         raise DataError(f"{variable.label} has more than {MAX_LEVELS:,} levels, which is the limit.")
-    distinct = tuple(census.distinct.tolist()) if variable.is_factor else ()
-    variable = replace(variable, distinct=distinct, has_blanks=fills and census.has_blanks, fill=None)
+    distinct = tuple(census.distinct.tolist())
+    variable = replace(variable, distinct=distinct, has_blanks=census.has_blanks, fill=None)
     if variable.base_code < 0:
         advice = Names(variable.own_levels, "level").advice(variable.base)
         raise DataError(f"{quote(variable.name)} has no level {quote(variable.base)}.{advice}")
@@ -138,7 +158,7 @@ def _filled(variable: Variable, census: Census, values: Values, weights: Floats 
     x = replace(variable, base="").evaluate(values)[is_known]
     weights = None if weights is None else weights[is_known]
     if variable.kind != "category":
-        fill = weighted_median(x, weights) if len(x) else next(iter(census.distinct), 0.0)
+        fill = weighted_median(x, weights) if len(x) else census.low if np.isfinite(census.low) else 0.0
     elif len(x):
         fill = x[np.bincount(x, weights)[x].argmax()]  # of levels equally common, the first to appear
     else:
@@ -173,8 +193,10 @@ def _survey(terms: dict[str, Polynomial | Product], names: Sequence[str], block:
     repeats = np.sqrt(block.extras["count"])[:, None] if "count" in block.extras else 1.0
     for label, term in terms.items():
         xs = [variable.evaluate(values) for variable in term.variables]
-        is_product = isinstance(term, Product)
-        found[label] = np.unique(term.cells(xs)) if is_product else _triangle(term.powers(xs[0]) * repeats)  # type: ignore[union-attr]
+        if isinstance(term, Product):
+            found[label] = np.unique(term.cells(xs))
+        else:
+            found[label] = _triangle(term.powers(xs[0]) * repeats)
     return found
 
 
@@ -194,7 +216,7 @@ def _with_indicators(terms: list[Term]) -> list[Term]:
     for term in terms:
         found.append(term)
         for variable in term.variables:
-            columns = frozenset(field.name for field in variable.fields)
+            columns = frozenset(variable.blank_sources)
             if variable.has_blanks and variable.kind != "category" and columns not in marked:
                 marked.add(columns)
                 found.append(Blank((variable,)))

@@ -36,7 +36,7 @@ class Blank(Number):
 
     @property
     def label(self) -> str:
-        return f"{' or '.join(field.name for field in self.fields)}={BLANK_LEVEL}"
+        return f"{' or '.join(self.variables[0].blank_sources)}={BLANK_LEVEL}"
 
     @property
     def names(self) -> list[str]:

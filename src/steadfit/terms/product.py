@@ -164,7 +164,8 @@ def _is_number(part: Part) -> bool:
 
 def _row_products(left: Floats, right: NDArray[Any]) -> Floats:
     """Each column of one times each of the other. As in R, the left ones change fastest."""
-    return (right[:, :, None] * left[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
+    products: Floats = right[:, :, None] * left[:, None, :]
+    return products.reshape(len(left), left.shape[1] * right.shape[1])
 
 
 def _number(digits: Sequence[Ints], sizes: Sequence[int]) -> Ints:

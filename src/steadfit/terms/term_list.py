@@ -14,11 +14,13 @@ from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, quote
 from steadfit.rows import Rows
-from steadfit.rows.design import Design, is_worth_coding, side_by_side
+from steadfit.rows.design import Dense, Design, Stacked, is_worth_coding, side_by_side
+from steadfit.rows.design.stacked import dense_part
 from steadfit.tables.field import MAX_COLUMNS, Field
 from steadfit.terms import AnyTerm, Blank, Category, Number, Powers, Product, Term, Variable, learning
 from steadfit.terms.building import formula_terms, plain_term, without_intercept
 from steadfit.terms.formula import Formula
+from steadfit.terms.ranges import Range, far_rows
 from steadfit.terms.reasons import reasons
 from steadfit.terms.syntax import ticked
 from steadfit.terms.transform import Transform
@@ -36,6 +38,7 @@ class TermList:
     transform: Transform = Transform.NONE
     intercept: bool = True
     fills: bool = False  # whether a row with blanks is filled, or is of no use
+    ranges: tuple[Range, ...] = ()  # in training, unless the terms are plain
 
     @classmethod
     def of(
@@ -106,7 +109,8 @@ class TermList:
         if not self.columns:
             return self
         names = [field.name for field in self.inputs] if names is None else names
-        return self.with_terms(learning.learn(self.columns, values, names, self.fills, place))
+        terms, ranges = learning.learn(self.columns, values, names, place, self.fills, self.is_plain)
+        return replace(self, ranges=ranges).with_terms(terms)
 
     def check_loaded(self) -> None:
         inputs = {field.name: field for field in self.inputs}
@@ -135,7 +139,9 @@ class TermList:
     @once
     def is_plain(self) -> bool:
         """Whether each term is one column of the table, as it stands or with its powers."""
-        return not self.fills and len(self.inputs) == len(self.terms) and all(map(_is_plain, self.columns))
+        if self.fills or not all(map(_is_plain, self.columns)):
+            return False
+        return not self.columns or len(self.inputs) == len(self.columns)
 
     @once
     def terms(self) -> tuple[AnyTerm, ...]:
@@ -171,11 +177,11 @@ class TermList:
 
     @once
     def number_columns(self) -> Ints:
-        """In X, the first column of each term that is one number or its powers."""
+        """If the terms are plain, the first column in X of each that is no category."""
         if not self.columns:
             return np.arange(len(self.names))
-        placed = zip(self.terms, self.spans, strict=True)
-        return np.array([span.start for term, span in placed if type(term) in (Number, Powers)], np.int64)
+        placed = zip(self.terms, self.spans, strict=True) if self.is_plain else ()
+        return np.array([span.start for term, span in placed if not isinstance(term, Category)], np.int64)
 
     @once
     def n_stored(self) -> int:
@@ -200,6 +206,24 @@ class TermList:
     def reasons(self, values: Sequence[NDArray[Any]]) -> dict[int, str]:
         """By position, why some of those rows can have no prediction."""
         return reasons(self.terms, self._by_name(values))
+
+    def remarks(self, values: Sequence[NDArray[Any]]) -> dict[int, str]:
+        """On those that lie far outside `ranges`."""
+        return far_rows(self.terms, self.ranges, self._by_name(values)) if self.ranges else {}
+
+    def rebuilt(self, design: Design, source: "TermList") -> Design:
+        """The X of `source`, which differs only in how its powers are built, as these terms build it."""
+        dense, columns = dense_part(design)
+        numbers = dense.dense().copy(order="K")
+        for old, new, span in zip(source.terms, self.terms, self.spans, strict=True):
+            if isinstance(old, Powers) and isinstance(new, Powers):
+                start = int(np.flatnonzero(columns == span.start)[0])
+                numbers[:, start : start + new.width] = new.build(old.values(design, span)).dense()
+        if isinstance(design, Stacked):
+            return Stacked(
+                [Dense(numbers) if part is dense else part for part in design.parts], design.columns
+            )
+        return Dense(numbers)
 
     def values(self, design: Design) -> list[NDArray[Any]]:
         """The way back from `design`, if the terms are plain."""

@@ -1,5 +1,6 @@
 """What a formula may do to its target. Each rises, so it keeps quantiles in their order."""
 
+from collections.abc import Callable
 from enum import StrEnum
 
 import numpy as np
@@ -29,7 +30,7 @@ class Transform(StrEnum):
         return f"{self}({name})" if self else name
 
 
-_INVERSES = {
+_INVERSES: dict[Transform, Callable[[Floats], Floats]] = {
     Transform.LOG: np.exp,
     Transform.LOG1P: np.expm1,
     Transform.LOG2: np.exp2,

@@ -35,7 +35,7 @@ class Variable:
         """As coefficients and messages call it."""
         return self.expression.written(ticks=False) if self.expression else self.fields[0].name
 
-    @property
+    @once
     def label(self) -> str:
         """As a formula writes it."""
         text = self.expression.written() if self.expression else ticked(self.fields[0].name)
@@ -69,17 +69,21 @@ class Variable:
             return 0
         return int(Field("", levels=self.own_levels, by_value=True).codes([self.base])[0])
 
+    @property
+    def blank_sources(self) -> list[str]:
+        """It is blank where any of these is."""
+        bounded = [node.operands[0].text for node in self._bounded]
+        names = [field.name for field in self.fields if field.name not in bounded]
+        return [*names, *(node.written(ticks=False) for node in self._bounded)]
+
     def blanks(self, values: Values) -> Mask:
-        each = (values[f.name] == BLANK if f.levels else np.isnan(values[f.name]) for f in self.fields)
+        each = [values[f.name] == BLANK if f.levels else np.isnan(values[f.name]) for f in self.fields]
+        each += [np.isnan(self._computed(node, values)) for node in self._bounded]
         return reduce(np.logical_or, each)
 
     def unfilled(self, values: Values) -> NDArray[Any]:
         """Its numbers or its column's codes. They mean nothing in a row with a blank."""
-        if self.expression is None:
-            return values[self.fields[0].name]
-        with np.errstate(all="ignore"):
-            numbers: Floats = arithmetic.compute(self.expression, values, self._by_name)
-        return numbers
+        return self._computed(self.expression, values) if self.expression else values[self.fields[0].name]
 
     def evaluate(self, values: Values) -> NDArray[Any]:
         """Its numbers, or places in `levels`, which are negative where the model knows no such level."""
@@ -118,6 +122,15 @@ class Variable:
             and (self.fill is None or (abs(self.fill) < limit and (limit == np.inf or self.fill >= 0)))
         ):
             raise ValueError(f"the description of {self.name!r} is not valid")
+
+    def _computed(self, node: Node, values: Values) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(arithmetic.compute(node, values, self._by_name))
+
+    @once
+    def _bounded(self) -> list[Node]:
+        nodes = self.expression.walk() if self.expression else ()
+        return [node for node in nodes if (node.kind, node.text) == ("call", "within")]
 
     @once
     def _by_name(self) -> dict[str, Field]:
