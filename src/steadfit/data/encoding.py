@@ -97,6 +97,13 @@ class Encoding(TermList):
         return self.inputs, self.array_width or self.width, bool(self.columns) and not self.array_width
 
     @once
+    def unseen_ok(self) -> list[int]:
+        """The inputs in which a new level does no harm: its effects are shrunk, or it is only compared."""
+        variables = (each for term in self.terms if not term.shrunk for each in term.variables)
+        strict = {each.fields[0].name for each in variables if not each.expression}
+        return [j for j, field in enumerate(self.inputs) if field.levels and field.name not in strict]
+
+    @once
     def _takes_any_number(self) -> bool:
         """Whether finite numbers are X as they stand."""
         numbers = (

@@ -11,6 +11,7 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import quote
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.names import Names, key
+from steadfit.terms.arithmetic import CALENDAR
 from steadfit.terms.syntax import Mistake, Node, parse
 from steadfit.terms.transform import Transform
 from steadfit.terms.words import standard_name
@@ -67,6 +68,12 @@ class Formula:
         factors = {factor for term in self._terms for factor in term}
         elsewhere = {name for factor in factors for name in _columns_outside_c(factor)}
         return tuple(name for name in self.columns if name not in elsewhere)
+
+    @once
+    def calendar(self) -> tuple[str, ...]:
+        """The columns of which an hour, weekday or month is taken."""
+        calls = (node for node in self.right.walk() if node.kind == "call" and node.text in CALENDAR)
+        return tuple(dict.fromkeys(name for call in calls for name in call.columns))
 
     @once
     def intercept(self) -> bool:
@@ -188,7 +195,7 @@ def _standard(node: Node, finder: Names | None) -> Node:
         return replace(node, text=_column(node, finder))
     if node.kind == "call":
         node = replace(node, text=standard_name(node))
-    if node.kind == "=" and node.text not in ("by", "x"):
+    if node.kind == "=" and node.text not in ("x", "z", "by"):
         value = node.operands[0]  # of a setting, such as raw=TRUE
         return replace(node, operands=(replace(value, kind="text") if value.kind == "column" else value,))
     return replace(node, operands=tuple(_standard(operand, finder) for operand in node.operands))
