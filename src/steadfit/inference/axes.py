@@ -120,7 +120,7 @@ def axes_of(problem: Problem) -> AnyAxes:
     moments, factor = problem.dense_moments, problem.dense_factor
     centre = moments.mean[:-1] * problem.intercept
     basis = factor.basis((moments.origin[:-1] - centre) + moments.offset[:-1], problem.intercept)
-    if factor.condition > REFINE:
+    if factor.condition > REFINE and not problem.penalty:
         mean = problem.rows.reduce(partial(_gram, Axes(centre, basis))) / moments.weight
         basis = solve_triangular(np.linalg.cholesky(mean), basis.T, lower=True).T
     return Axes(centre, np.ascontiguousarray(basis))

@@ -28,7 +28,10 @@ class Geometry:
     cutoff: float  # the fit ignores a row with a larger residual
 
     def leverage(self, block: Block, squared_length: Floats) -> Floats:
+        """Of one copy, if the rows have counts."""
         leverage = block.weigh(squared_length) / self.weight
+        if "count" in block.extras:
+            leverage /= block.copies
         if self.cutoff < inf:
             leverage[np.abs(block.residual(self.beta)) >= self.cutoff] = 0
         return leverage
@@ -41,7 +44,7 @@ def geometry_of(problem: Problem, solution: Solution) -> Geometry:
         cutoff = TUNING * scale
         if problem.rows.reduce(partial(count_within, beta, cutoff)):
             near = problem.rows.where(partial(_within, beta, cutoff))
-            choices.insert(0, (Problem(near, problem.intercept), cutoff))
+            choices.insert(0, (problem.on(near), cutoff))
     for core, cutoff in choices:
         if core.aliased == aliased_columns(problem, solution):
             return Geometry(axes_of(core), core.moments.weight, rounding(core, solution), beta, cutoff)

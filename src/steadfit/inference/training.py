@@ -6,6 +6,7 @@ from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.solvers import Problem, Solution
+from steadfit.solvers.tuning.unfactored import Unfactored
 
 
 def aliased_columns(problem: Problem, solution: Solution) -> list[int]:
@@ -14,13 +15,17 @@ def aliased_columns(problem: Problem, solution: Solution) -> list[int]:
 
 
 def rank_of(problem: Problem, solution: Solution) -> int:
-    """The coefficients estimated, the intercept included."""
+    """The coefficients estimated, the intercept included. Under a penalty, their effective number."""
+    if isinstance(problem, Unfactored):
+        return problem.rank(solution)
+    if problem.penalty:
+        return round(problem.whitened.freedom)
     return problem.rows.n_columns - len(aliased_columns(problem, solution)) + bool(problem.intercept)
 
 
 def degrees_of_freedom(problem: Problem, solution: Solution) -> int:
     """Of the residuals, for figures that need at least one."""
-    df = problem.moments.n - rank_of(problem, solution)
+    df = problem.moments.count - rank_of(problem, solution)
     if df < 1:
         raise Unavailable("There are as many coefficients as rows, so none is left to show the noise.")
     return df
@@ -43,7 +48,7 @@ def check_unchanged(problem: Problem) -> None:
     if not problem.rows.in_memory:
         return  # streamed files and clusters check themselves in every pass
     try:
-        same = problem.moments.agrees_with(Problem(problem.rows, problem.intercept).moments)
+        same = problem.moments.agrees_with(problem.on(problem.rows).moments)
     except DataError:
         same = False
     if not same:

@@ -37,6 +37,15 @@ class Block(NamedTuple):
         return len(self.y)
 
     @property
+    def copies(self) -> Floats:
+        """How many observations each row stands for."""
+        return self.extras["count"] if "count" in self.extras else np.ones(self.n)
+
+    @property
+    def n_observations(self) -> int:
+        return round(float(self.copies.sum())) if "count" in self.extras else self.n
+
+    @property
     def weight(self) -> float:
         return self.n if self.w is None else float(self.w.sum())
 

@@ -45,6 +45,12 @@ class Columns:
         offset, squares = sums / weight
         return cls(problem, example, n, weight, origin + offset, np.sqrt(np.maximum(squares - offset**2, 0)))
 
+    @once
+    def count(self) -> int:
+        """The observations that the rows stand for."""
+        is_counted = "count" in self.example.extras
+        return self.problem.rows.reduce(lambda block: block.n_observations) if is_counted else self.n
+
     def agrees_with(self, other: "Columns") -> bool:
         """Whether both may be of the same rows."""
         slack = DRIFT * np.hypot(self.mean, self.deviation)

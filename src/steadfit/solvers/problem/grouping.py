@@ -120,6 +120,8 @@ class GroupedMoments:
     deviation: Floats
     target_products: Floats  # the mean of each column times the target
     grouping: Grouping
+    count: int
+    roles: frozenset[str]
 
     @classmethod
     def of(cls, census: Census, intercept: bool) -> "GroupedMoments":
@@ -136,7 +138,9 @@ class GroupedMoments:
         groups = has_effect.cumsum() * has_effect
         grouping = Grouping(intercept, groups, census.level_columns, rest, shift[rest], float(shift[p]))
         deviation = np.sqrt(np.maximum(variance, 0.0))
-        return cls(numbers.n, numbers.weight, mean, deviation, products[:p], grouping)
+        return cls(
+            numbers.n, numbers.weight, mean, deviation, products[:p], grouping, numbers.count, numbers.roles
+        )
 
     def agrees_with(self, other: object) -> bool:
         """Whether both may be sums over the same rows."""

@@ -23,6 +23,8 @@ class Moments:
     origin: Floats  # a point in or near the data; kept apart from `offset` so that no digits are lost
     offset: Floats
     scatter: Floats  # weighted sums of products about the mean; the target is the last column
+    count: int  # the observations that the rows stand for: n, unless they have counts
+    roles: frozenset[str]  # the keys of their extras
 
     @once
     def mean(self) -> Floats:
@@ -38,7 +40,8 @@ class Moments:
         share = other.weight / weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         scatter = self.scatter + other.scatter + (self.weight * share * gap)[:, None] * gap
-        return Moments(self.n + other.n, weight, self.origin, self.offset + share * gap, scatter)
+        offset, count = self.offset + share * gap, self.count + other.count
+        return Moments(self.n + other.n, weight, self.origin, offset, scatter, count, self.roles)
 
     def agrees_with(self, other: object) -> bool:
         """Whether both may be sums over the same rows."""
@@ -109,7 +112,8 @@ def _shifted_products(block: Block, origin: Floats) -> Floats:
 def _centred(block: Block, products: Floats, origin: Floats) -> Moments:
     weight, sums = float(products[0, 0]), products[0, 1:]
     offset = sums / weight
-    return Moments(block.n, weight, origin, offset, products[1:, 1:] - sums[:, None] * offset)
+    scatter = products[1:, 1:] - sums[:, None] * offset
+    return Moments(block.n, weight, origin, offset, scatter, block.n_observations, frozenset(block.extras))
 
 
 def _check_values(block: Block, moments: Moments, columns: Ints | None) -> None:
