@@ -111,7 +111,7 @@ def test_categories_on_request_keep_case_and_order_numbers():
 
 def test_a_code_for_missing(write):
     for content in ("x,y\n1,1\n-999,2\n3,3\n", "x,y\n$1,1\n-999.0,2\n$3,3\n"):
-        assert read(write(content), missing="-999")[1].y.tolist() == [1, 3]
+        assert read(write(content), missing="-999", blanks="drop")[1].y.tolist() == [1, 3]
 
 
 def test_only_fitted_rows_give_categories():

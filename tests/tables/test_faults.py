@@ -23,7 +23,7 @@ def slope(fit, name):
         ("accounting_zero.csv", "sales", {}, 36, "rebate", 0.32436946),
         ("accounting_negative.csv", "score", {}, 30, "cash_flow", 0.0099452302),
         ("magnitude_suffix.csv", "revenue", {}, 30, "funding", 5.0240306e-05),
-        ("flagged_values.txt", "warm", {"features": "sun"}, 31, "sun", 0.070174871),
+        ("flagged_values.txt", "warm", {"features": "sun", "blanks": "drop"}, 31, "sun", 0.070174871),
         ("point_thousands.csv", "y", {"decimal": "comma"}, 100, "x", 5),
         ("duration_mixed.csv", "half_minutes", {}, 30, "ten_k", 3188.6825),
         ("duration_target.csv", "finish", {}, 25, "weekly_km", -19.264676),

@@ -60,9 +60,12 @@ def test_a_header_that_starts_with_a_blank_can_repeat(write):
 
 def test_na_is_missing_unless_there_is_a_sign(write):
     colours = write("g,y\n" + lines("{g},{y}", words=("red", "NA", "blue")))
-    assert read(colours)[1].n == 20
+    assert read(colours, blanks="drop")[1].n == 20
     assert read(pd.read_csv(colours, keep_default_na=False, dtype={"g": "category"}))[1].n == 30
-    assert read(write("g,y\n" + lines("{g},{y}", words=("EU", "NA", "APAC"))), missing="NA")[1].n == 20
+    assert (
+        read(write("g,y\n" + lines("{g},{y}", words=("EU", "NA", "APAC"))), missing="NA", blanks="drop")[1].n
+        == 20
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,9 @@ def test_years_can_be_the_header(write):
 
 
 def test_what_spreadsheets_write_for_months_and_errors(write):
-    dataset, block = read(write("d,x,y\n" + "Jan-70,1,1\nFeb-70,2,2\nJan-71,1,4\nMar-71,#DIV/0!,3\n" * 2))
+    dataset, block = read(
+        write("d,x,y\n" + "Jan-70,1,1\nFeb-70,2,2\nJan-71,1,4\nMar-71,#DIV/0!,3\n" * 2), blanks="drop"
+    )
     assert block.X[:3].tolist() == [[0, 1], [31, 2], [365, 1]] and dataset.n_dropped == 2
 
 

@@ -183,9 +183,9 @@ def test_only_a_stored_number_finds_its_level_by_value(write):
 
 def test_long_codes_in_a_frame_stay_apart():
     codes = pd.array([10**18 + 1, 10**18 + 2, None] * 3, "Int64")
-    assert read(pd.DataFrame({"c": codes, "y": range(9)}), categories="c")[0].encoding.names == (
-        f"c={codes[1]}",
-    )
+    assert read(pd.DataFrame({"c": codes, "y": range(9)}), categories="c", blanks="drop")[
+        0
+    ].encoding.names == (f"c={codes[1]}",)
 
 
 def test_a_declared_first_level_is_the_baseline():
@@ -347,7 +347,7 @@ def test_files_from_statistical_programs(tmp_path, kind, suffix):
     getattr(pyreadstat, f"write_{kind}")(
         frame, path, **{} if kind == "xport" else {"variable_value_labels": labels}
     )
-    dataset, block = read(path)
+    dataset, block = read(path, blanks="drop")
     assert dataset.encoding.names == ("x", "sex" if kind == "xport" else "sex=female")
     assert block.y.tolist() == [1, 1, 2] and dataset.n_dropped == 1
     np.testing.assert_array_equal(dataset.encoding.encode(path)[0][[0, 2, 3]], block.X)
@@ -363,7 +363,7 @@ def test_matlab_in_its_other_shapes(tmp_path):
     rows = np.rec.fromarrays([kinds, np.arange(4.0).astype(object)], names="g,y")
     for content in ({"g": kinds, "y": np.arange(4.0)}, {"rows": rows}, {"study": {"rows": rows}}):
         scipy.io.savemat(path, content)
-        dataset, block = read(path)
+        dataset, block = read(path, blanks="drop")
         assert dataset.encoding.names == ("g=b",) and block.y.tolist() == [0, 2, 3]
 
 

@@ -76,7 +76,7 @@ def test_a_type_that_only_late_rows_show(write):
     content = "x,k,y\n" + "".join(
         f"{i if i > 3000 else ''},{i % 2 if i < 6000 else 'z'},{i}\n" for i in range(9000)
     )
-    dataset, block = read(write(content))
+    dataset, block = read(write(content), blanks="drop")
     assert dataset.encoding.names == ("x", "k=1", "k=z") and block.y.tolist() == list(range(3001, 9000))
 
 

@@ -17,14 +17,17 @@ from steadfit.data.encoding import Encoding
 from steadfit.data.inputs import as_design, as_vector, as_weights, check_length, is_frame, is_table
 from steadfit.data.keywords import check_keywords
 from steadfit.data.pairing import check_paired
-from steadfit.data.plain import from_plain_frame, plain_extras
-from steadfit.rows import ArrayRows, Dense
+from steadfit.data.plain import from_plain_table, plain_extras
+from steadfit.data.query import DEFAULTS, Query
+from steadfit.rows import ArrayRows, Dense, Design
 from steadfit.rows.block import Extras, check_design, check_finite, weights_of
 from steadfit.rows.streamed import check_size
+from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names, column_names
 from steadfit.tables.options import Options, Request
 from steadfit.tables.roles import Roles, is_column
+from steadfit.terms.formula import is_formula
 
 __all__ = ["Dataset", "Encoding", "as_dataset"]
 
@@ -35,49 +38,47 @@ def as_dataset(
     *,
     features: Any = None,
     weights: Any = None,
+    formula: str | None = None,
+    intercept: bool = True,
     caller: Callable[..., Any] | None = None,
     **reading: Any,
 ) -> Dataset:
     """The one way in for every public function, which passes itself as `caller` to be named in errors.
 
+    The target may be a formula; `formula` is for one beside a target that is given by name or as values.
     `reading` is described in `tables.options` and `.roles`. It may also hold `scheduler`: the address of a
     Dask scheduler, or a `distributed.Client`.
     """
-    for role, name in reading.pop("extras", {}).items():
-        reading["groups" if role == "group" else role] = name
-    check_keywords(caller or as_dataset, reading, also=["scheduler"])
+    check_keywords(caller or as_dataset, reading, also=["scheduler", "formula"])
     if isinstance(data, Dataset):
         return data
     reading = {name: value for name, value in reading.items() if value is not None}
-    roles = Roles.take(target, weights, reading)
-    if "scheduler" in reading or _is_dask(data):
-        return _from_cluster(data, roles, features, reading)
-    roles = roles.map(lambda _, values: values.compute() if _is_dask(values) else values)
-    return _from_local(data, roles, features, reading)
+    roles, scheduler = Roles.take(target, weights, reading), reading.pop("scheduler", None)
+    query = Query(roles, features, formula, intercept, Options.of(reading) if reading else DEFAULTS)
+    if scheduler is not None or _is_dask(data):
+        return _from_cluster(data, query, scheduler)
+    if any(_is_dask(choice) for _, choice in roles):
+        query = replace(query, roles=roles.map(lambda _, each: each.compute() if _is_dask(each) else each))
+    check_paired(X=data, **query.roles.by_word)
+    return _from_local_table(data, query) if is_table(data) else _from_arrays(data, query)
 
 
-def _from_local(data: Any, roles: Roles, features: Any, reading: dict[str, Any]) -> Dataset:
-    check_paired(X=data, **roles.by_word)
-    if not is_table(data):
-        return _from_arrays(data, roles, features, reading)
-    if is_frame(data) and not reading and (dataset := from_plain_frame(data, roles, features)):
-        return dataset
-    return with_polars(_from_table, data, roles, features, Options.of(reading))
+def _from_local_table(data: Any, query: Query) -> Dataset:
+    may_be_plain = (is_frame(data) or type(data) is dict) and query.only_chooses
+    return (may_be_plain and from_plain_table(data, query)) or with_polars(_from_table, data, query)
 
 
 def _is_dask(values: Any) -> bool:
     return "dask" in sys.modules and hasattr(type(values), "__dask_graph__")
 
 
-def _from_table(
-    data: Any, roles: Roles, features: Any, options: Options, on_cluster: bool = False
-) -> Dataset:
+def _from_table(data: Any, query: Query, on_cluster: bool = False) -> Dataset:
     from steadfit.data.loading import load  # and with it Polars
 
-    return load(data, roles, features, options, on_cluster)
+    return load(data, query, on_cluster)
 
 
-def _from_cluster(data: Any, roles: Roles, features: Any, reading: dict[str, Any]) -> Dataset:
+def _from_cluster(data: Any, query: Query, scheduler: Any) -> Dataset:
     if find_spec("dask") is None:
         raise UsageError(f"A cluster needs Dask: {install_hint('dask')}.")
     from steadfit.data.cluster.arrays import array_frame, array_rows
@@ -85,16 +86,27 @@ def _from_cluster(data: Any, roles: Roles, features: Any, reading: dict[str, Any
 
     if not (_is_dask(data) or is_file(data)):
         raise UsageError("A scheduler is for files and Dask collections. This data is already in memory.")
-    with connected(reading.pop("scheduler", None)):
+    with connected(scheduler):
         if not hasattr(type(data), "chunks"):
-            return _from_table(data, roles, features, Options.of(reading), on_cluster=True)
-        if features is None and not reading and roles.choices.keys() <= {"y", "weights"}:
+            return _from_table(data, query, on_cluster=True)
+        roles = query.roles
+        if _takes_all(query) and roles.choices.keys() <= {"y", "weights"} and not query.options.blanks:
             check_paired(**roles.by_word)
             rows = array_rows(data, roles.one("y"), roles.one("weights"))
             return Dataset(rows, Encoding(_array_names(rows.n_columns)))
-        names, features = _named(data.shape[1] if data.ndim > 1 else 1, features)
-        dataset = _from_table(array_frame(data, names), roles, features, Options.of(reading), on_cluster=True)
-        return replace(dataset, encoding=replace(dataset.encoding, array_width=len(names)))
+        names, query = _named(data.shape[1] if data.ndim > 1 else 1, query)
+        return _of_array(_from_table(array_frame(data, names), query, on_cluster=True), len(names))
+
+
+def _takes_all(query: Query) -> bool:
+    """Whether an array is X as it stands, but for any blanks."""
+    are_beside = not any(role == "absorb" or is_column(choice) for role, choice in query.roles)
+    is_whole = query.features is None and query.formula is None and query.options.exclude is None
+    return are_beside and is_whole and query.only_chooses
+
+
+def _of_array(dataset: Dataset, width: int) -> Dataset:
+    return replace(dataset, encoding=replace(dataset.encoding, array_width=width))
 
 
 @lru_cache(8)
@@ -102,45 +114,59 @@ def _array_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(n_columns))
 
 
-def _named(n_columns: int, features: Any) -> tuple[tuple[str, ...], Any]:
-    """The names of an array's columns, and the features among them.
+def _named(n_columns: int, query: Query) -> tuple[tuple[str, ...], Query]:
+    """The names of an array's columns, and the query in those terms.
 
     One new name for each column names them all; anything else chooses among x0, x1 and so on.
     """
     names = _array_names(n_columns)
-    if features is None:
-        return names, None
-    given = Names(names).split(features)
+    if query.features is None:
+        return names, query
+    given = Names(names).split(query.features)
     are_new = (isinstance(name, str) and name.split("^")[0] not in names for name in given)
-    return (column_names(given), None) if len(given) == len(names) and all(are_new) else (names, features)
+    if len(given) == len(names) and all(are_new):
+        return column_names(given), replace(query, features=None)
+    return names, query
 
 
-def _from_arrays(data: Any, roles: Roles, features: Any, reading: dict[str, Any]) -> Dataset:
-    """The values of arrays are checked in the first pass."""
-    target, weights = roles.one("y"), roles.one("weights")
-    if target is None or isinstance(target, str) or isinstance(weights, str):
+def _from_arrays(data: Any, query: Query) -> Dataset:
+    """The values of arrays that are X as they stand are checked in the first pass."""
+    target, weights, blanks = query.roles.one("y"), query.roles.one("weights"), query.options.blanks
+    holds_target = is_formula(query.formula if target is None else target)
+    if isinstance(weights, str) or ((target is None or isinstance(target, str)) and not holds_target):
         raise UsageError("With an array X, y and the weights are arrays too. Names need a file or a frame.")
-    design, y = as_design(data), as_vector(target, "y")
-    check_length(len(design), len(y), "y")
-    if len(y) == 0:
+    design = as_design(data)
+    y = target if holds_target else as_vector(target, "y")
+    n_rows = len(design)
+    if not holds_target:
+        check_length(n_rows, len(y), "y")
+    if n_rows == 0:
         raise DataError("The data is empty: X and y have no rows.")
-    w = None if weights is None else as_weights(weights, len(y))
-    names, features = _named(design.n_columns, features)
-    are_beside = not any(role == "absorb" or is_column(choice) for role, choice in roles)
-    if features is None and not reading and are_beside:
-        extras, role_names = _extras(roles, len(y))
+    w = None if weights is None else as_weights(weights, n_rows)
+    names, query = _named(design.n_columns, query)
+    is_dense = isinstance(design, Dense)
+    # Sparse columns stay sparse, and wide arrays are no tables, unless they do have blanks.
+    has_blanks = blanks and (
+        (is_dense and len(names) <= MAX_COLUMNS) or _has_blanks(design, 0 if holds_target else y)
+    )
+    if _takes_all(query) and not has_blanks:
+        extras, roles = _extras(query.roles, n_rows)
         return Dataset(
-            ArrayRows(design, y, weights_of(w, extras), extras=extras), Encoding(names), roles=role_names
+            ArrayRows(design, y, weights_of(w, extras), extras=extras), Encoding(names), roles=roles
         )
 
-    if not isinstance(design, Dense):
-        check_size(len(y), design.n_columns)  # to choose among sparse columns, they are written out
-    check_design(design)
-    check_finite(y, "y")
+    if not is_dense:
+        check_size(n_rows, design.n_columns)  # to choose among sparse columns, they are written out
+    if not blanks:
+        check_design(design)
+        check_finite(np.zeros(0) if holds_target else y, "y")
+    query = replace(query, roles=query.roles.map(lambda role, each: {"y": y, "weights": w}.get(role, each)))
     columns = dict(zip(names, design.dense().T, strict=True))
-    roles = roles.map(lambda role, choice: {"y": y, "weights": w}.get(role, choice))
-    dataset = _from_local(columns, roles, features, reading)
-    return replace(dataset, encoding=replace(dataset.encoding, array_width=len(names)))
+    return _of_array(_from_local_table(columns, query), len(names))
+
+
+def _has_blanks(design: Design, y: Any) -> bool:
+    return bool(np.isnan(design.times(np.zeros(design.n_columns)) + y).any())
 
 
 def _extras(roles: Roles, n_rows: int) -> tuple[Extras, dict[str, str]]:
@@ -152,7 +178,7 @@ def _extras(roles: Roles, n_rows: int) -> tuple[Extras, dict[str, str]]:
     request = Request.of(("y", *beside.added), beside, (), Options())
     extras = plain_extras({role: beside.added[name] for role, name in request.roles.items()}, n_rows)
     if extras is None:
-        table = with_polars(_from_table, {"y": np.zeros(n_rows)}, Roles({"y": ["y"], **given}), (), Options())
+        table = with_polars(_from_table, {"y": np.zeros(n_rows)}, Query(Roles({"y": ["y"], **given}), ()))
         block = table.rows.collect()
         if table.n_dropped:
             raise DataError(f"Beside an array, no value may be missing or unreadable. {table.notes[0]}")

@@ -12,6 +12,7 @@ from steadfit.core.progress import track
 from steadfit.data.reservoir import Reservoir
 from steadfit.data.scratch import Scratch
 from steadfit.data.store import Layout, Store, first_chunk
+from steadfit.data.values import ColumnRows
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.rows.design import Dense, Design, Stacked
 from steadfit.rows.streamed import StreamedRows, check_size
@@ -94,9 +95,12 @@ class LocalStore(Store):
 
 
 def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
-    """Numbers go straight to their place in one array, row by row, so that any stretch of it is a block."""
+    """Numbers go straight to their place in one array, row by row, so that any stretch of it is a block.
+
+    Values are kept column by column, as terms read them.
+    """
     n_coded = sum(field.kind == "category" for field in layout.encoding.inputs) if layout.coded else 0
-    numbers = np.empty((layout.n_rows, layout.n_stored - n_coded))
+    numbers = np.empty((layout.n_rows, layout.n_stored - n_coded), order="C" if layout.is_direct else "F")
 
     def fill(job: tuple[int, TypedChunk]) -> list[Block]:
         """The chunk's blocks, less their numbers."""
@@ -112,7 +116,9 @@ def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
     starts = accumulate((len(chunk.ids) for chunk in chunks), initial=0)
     blocks = list(chain.from_iterable(imap(fill, list(zip(starts, chunks, strict=False)))))
     whole = Block.join([blocks[0].take(slice(0)), *blocks])  # copies even one, whose y may be the user's own
-    return ArrayRows.of(whole._replace(design=_with_numbers(whole.design, numbers)))
+    return (ArrayRows if layout.is_direct else ColumnRows).of(
+        whole._replace(design=_with_numbers(whole.design, numbers))
+    )
 
 
 def _with_numbers(design: Design, numbers: Floats) -> Design:

@@ -3,7 +3,8 @@
 Each function here returns None for anything else, and the table is then read in full.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,75 +12,122 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.data.base import Dataset
-from steadfit.data.encoding import Encoding
 from steadfit.data.inputs import number_columns, number_values
+from steadfit.data.query import Query
+from steadfit.data.values import ColumnRows
 from steadfit.rows import ArrayRows
 from steadfit.rows.block import Extras, weights_of
 from steadfit.tables.field import MAX_COLUMNS, Field
 from steadfit.tables.names import column_names
-from steadfit.tables.options import Options, Request
-from steadfit.tables.roles import GROUPS, Roles
+from steadfit.tables.options import Request, check_levels
+from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import are_plain
 
 
-def from_plain_frame(frame: Any, roles: Roles, features: Any) -> Dataset | None:
-    names = column_names(frame.columns)
-    roles = roles.joined(names, is_own=lambda name, values: False)
-    renamed = any(name.endswith("_") for name in roles.added)  # it may be the frame's own column
-    if renamed or len(names) > MAX_COLUMNS:
+def from_plain_table(table: Any, query: Query) -> Dataset | None:
+    """`table` is a pandas or Polars frame, or a dict of columns. Absorbed columns must be integers."""
+    is_dict = isinstance(table, dict)
+    names = column_names(table if is_dict else table.columns)
+    query = query.joined(names, is_own=lambda name, values: False)
+    renamed = any(name.endswith("_") for name in query.roles.added)  # it may be the frame's own column
+    if renamed or not 0 < len(names) <= MAX_COLUMNS:
         return None
-    everything = (*names, *roles.added)
-    request = Request.of(everything, roles, features, Options())
-    if request.absorbed or any(powers != (1,) or j >= len(names) for j, powers in request.powers.items()):
+    request, formula = query.request(names)
+    if not request.features or not request.categories <= set(request.absorbed):
         return None
-    fields = [Field(names[j], position=j) for j in request.features]
-    X = number_columns(frame, request.features)
-    if X is None or not len(X) or not are_plain([field.name for field in fields], X):
-        return None
+    own = list(table.values()) if is_dict else []
 
+    @cache
     def column(j: int) -> Any:
-        by_position = getattr(frame, "iloc", frame)  # of pandas, or of Polars
-        return by_position[:, j] if j < len(names) else roles.added[everything[j]]
+        if j >= len(names):
+            return query.roles.added[request.names[j]]
+        return own[j] if is_dict else getattr(table, "iloc", table)[:, j]  # of pandas, or of Polars
 
-    vectors = []
-    for j in request.outcomes:
-        values = _vector(column(j), len(X))
-        if values is None or not are_plain([everything[j]], values):
-            return None
-        vectors.append(values)
-    y, *w = vectors
-    extras = plain_extras({role: column(j) for role, j in request.extras.items()}, len(X))
-    if extras is None or (w and w[0].min() <= 0):
+    first = number_values(column(request.target))
+    n_rows = 0 if first is None else len(first)
+    if not n_rows or any(np.shape(each)[:1] != (n_rows,) for each in own if hasattr(each, "shape")):
         return None
-    rows = ArrayRows(X, y, weights_of(w[0].astype(np.float64) if w else None, extras), extras=extras)
-    encoding = Encoding.of(fields, {}, everything[request.target], len(everything))
-    return Dataset(rows, encoding, roles=request.roles)
+    outcomes = _numbers(request, request.outcomes, column, n_rows)
+    factors = {j: _factor(column(j), n_rows) for j in request.absorbed}
+    known = {role: factors[j] for role, j in request.extras.items() if role in GROUPS and j in factors}
+    extras = plain_extras(
+        {role: column(j) for role, j in request.extras.items() if role not in known}, n_rows
+    )
+    if outcomes is None or extras is None or None in factors.values():
+        return None
+    y, *w = outcomes
+    if w and w[0].min() <= 0:
+        return None
+    extras = {role: factor[1] for role, factor in known.items() if factor} | dict(extras)
+    weights = weights_of(w[0].astype(np.float64) if w else None, extras)
+
+    listed = [j for j in request.features if j not in factors]
+    fields, columns = [Field(request.names[j], position=j) for j in listed], {}
+    for j, (levels, codes) in ((j, factor) for j, factor in factors.items() if factor):
+        check_levels(request, j, len(levels))
+        fields.append(Field(request.names[j], "category", j, levels=tuple(map(str, levels.tolist()))))
+        columns[j] = codes
+    is_matrix = not (is_dict or formula or factors) and max(listed) < len(names)
+    X = number_columns(table, listed) if is_matrix else None
+    if X is not None and len(X) == n_rows and are_plain([field.name for field in fields], X):
+        columns |= zip(listed, X.T, strict=True)
+    elif not is_matrix and (numbers := _numbers(request, listed, column, n_rows)) is not None:
+        columns |= zip(listed, numbers, strict=True)
+    else:
+        return None
+
+    encoding = query.encoding(request, formula, fields, query.options.blanks == "fill")
+    if X is not None and not encoding.needs_learning:
+        return Dataset(ArrayRows(X, y, weights, extras=extras), encoding, roles=request.roles)
+    values = ColumnRows([columns[field.position] for field in encoding.inputs], y, weights, None, extras)
+    return Dataset(values, encoding, roles=request.roles).learnt(n_rows)
+
+
+def _numbers(
+    request: Request, positions: Sequence[int], column: Callable[[int], Any], n_rows: int
+) -> list[NDArray[Any]] | None:
+    found = []
+    for j in positions:
+        values = _vector(column(j), n_rows)
+        if values is None or not are_plain([request.names[j]], values):
+            return None
+        found.append(values)
+    return found
 
 
 def plain_extras(columns: Mapping[str, Any], n_rows: int) -> Extras | None:
     """`Block.extras`, if groups are integers, times are finite and counts are whole and positive."""
     extras: dict[str, Floats | Ints] = {}
     for role, column in columns.items():
-        values = _vector(column, n_rows)
-        if values is None or (role in GROUPS and values.dtype.kind == "f"):
-            return None
-        if role in GROUPS:
-            extras[role] = factorise(values)[1]
+        if role in GROUPS and (factor := _factor(column, n_rows)):
+            extras[role] = factor[1]
             continue
-        if not np.isfinite(values).all() or (role == "count" and (values.min() < 1 or (values % 1).any())):
+        values = _vector(column, n_rows)
+        if role in GROUPS or values is None or not np.isfinite(values).all():
+            return None
+        if role == "count" and (values.min() < 1 or (values % 1).any()):
             return None
         extras[role] = values.astype(np.float64)
     return extras
 
 
-def factorise(integers: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """The distinct values in order, and each row's place among them."""
+def _factor(column: Any, n_rows: int) -> tuple[NDArray[Any], Ints] | None:
+    """The distinct integers in order, and each row's place among them."""
+    integers = _vector(column, n_rows)
+    if integers is None or integers.dtype.kind == "f":
+        return None
     low, high = int(integers.min()), int(integers.max())
-    if low < 0 or high > 4 * len(integers):
+    if high - low > 4 * n_rows or high >= 2**63:
         return np.unique(integers, return_inverse=True)
-    present = np.zeros(high + 1, bool)  # a table of all possible values is many times quicker than a sort
-    present[integers] = True
-    return np.flatnonzero(present), (present.cumsum() - 1).take(integers.astype(np.intp, copy=False))
+    offsets = integers.astype(np.intp, copy=False)
+    offsets = offsets - low if low else offsets
+    present = np.zeros(
+        high - low + 1, bool
+    )  # a table of all possible values is many times quicker than a sort
+    present[offsets] = True
+    if present.all() and offsets is not integers:
+        return np.arange(low, high + 1), offsets
+    return np.flatnonzero(present) + low, (present.cumsum() - 1).take(offsets)
 
 
 def _vector(column: Any, n_rows: int) -> NDArray[Any] | None:

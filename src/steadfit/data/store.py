@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from steadfit.core.caching import once
 from steadfit.data.encoding import Encoding
-from steadfit.rows import Block, Dense, Rows
+from steadfit.rows import Block, Dense, Design, Rows
 from steadfit.rows.block import weights_of
 from steadfit.rows.memory import block_rows
 from steadfit.tables.plan import Plan
@@ -23,16 +25,17 @@ class Layout:
     """All that a thread or a worker needs to turn typed chunks into Blocks."""
 
     plan: Plan
-    encoding: Encoding  # of all the plan's features, or of some
+    encoding: Encoding
     n_rows: int  # in the whole table
+    is_direct: bool  # whether the terms are built at once. If not, the blocks hold values
 
     @property
     def coded(self) -> bool:
-        return self.encoding.is_coded(self.n_rows)
+        return self.is_direct and self.encoding.is_coded(self.n_rows)
 
     @property
     def n_columns(self) -> int:
-        return len(self.encoding.names)
+        return self.encoding.n_columns if self.is_direct else len(self.encoding.inputs)
 
     @property
     def n_stored(self) -> int:
@@ -50,17 +53,22 @@ class Layout:
             for start in range(0, len(chunk.ids), self._block_rows):
                 rows = slice(start, start + self._block_rows)
                 y, *w = (x[rows] for x in arrays[: len(plan.outcomes)])
-                design = self.encoding.design([x[rows] for x in features], len(y), self.coded)
+                design = self._design([x[rows] for x in features], len(y))
                 beside = {role: x[rows] for role, x in extras.items()}
                 yield Block(
                     design.as_float(), y, weights_of(w[0] if w else None, beside), chunk.ids[rows], beside
                 )
 
+    def _design(self, columns: list[NDArray[Any]], n_rows: int) -> Design:
+        if self.is_direct:
+            return self.encoding.design(columns, n_rows, self.coded)
+        return Dense(np.array(columns, np.float64).reshape(-1, n_rows).T)
+
     @once
     def _block_rows(self) -> int:
         if not self.coded:
             return block_rows(Dense(np.empty((0, self.n_columns))))
-        return block_rows(self.encoding.design([np.arange(0)] * len(self.encoding.terms), 0, coded=True))
+        return block_rows(self.encoding.design([np.arange(0)] * len(self.encoding.inputs), 0, coded=True))
 
 
 class Store(ABC):

@@ -88,13 +88,16 @@ class ArrayRows(Rows):
     def _span(self, start: int, stop: int) -> Block:
         return self._block(slice(start, stop) if self._present is None else self._present[start:stop])
 
+    def _design(self, rows: Selection) -> Design:
+        return self.design.take(rows).as_float()
+
     def _block(self, rows: Selection) -> Block:
         if self.ids is not None:
             ids = self.ids[rows]
         else:
             ids = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
         return Block(
-            self.design.take(rows).as_float(),
+            self._design(rows),
             np.ascontiguousarray(self.y[rows], np.float64),
             None if self.w is None else self.w[rows],
             ids,

@@ -16,7 +16,7 @@ from steadfit.tables.names import Names, key, key_by_value, unnamed
 MAX_COLUMNS = 5_000  # in a table, and in X beside the levels of its largest category
 MAX_LEVELS = 100_000  # in one column
 MAX_ABSORBED = 1_000_000  # levels in one column whose effects are not listed
-MAX_GROUPS = 20_000_000
+MAX_GROUPS = 20_000_000  # in a column of clusters
 MAX_POWER = 20
 
 BLANK = -1  # in place of a level's code
@@ -54,7 +54,7 @@ class Field:
         return (
             self.kind in ("number", "time", "category")
             and (self.kind == "category") == bool(self.levels)
-            and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS
+            and len(set(self.levels)) == len(self.levels) <= MAX_ABSORBED
             and self.position >= 0
             and self.decimal in ("", ".", ",")
             and self.duration in ("", "days", "seconds")
@@ -63,11 +63,13 @@ class Field:
             and 0 <= self.first_year <= 9900
         )
 
-    def codes(self, labels: Sequence[str]) -> NDArray[np.int32]:
-        """Each label's place among the levels, or UNSEEN."""
+    def codes(self, labels: Sequence[str | None]) -> NDArray[np.int32]:
+        """Each label's place among the levels, or UNSEEN; BLANK for None."""
         codes = np.fromiter(map(self._exact.get, labels, repeat(UNSEEN)), np.int32, len(labels))
         for k in np.flatnonzero(codes == UNSEEN).tolist():
-            if label := labels[k]:
+            if (label := labels[k]) is None:
+                codes[k] = BLANK
+            else:
                 whole = label.removesuffix(".0")  # how pandas writes whole numbers beside blanks
                 if self.by_value and whole.isdecimal():
                     whole = repr(float(whole))  # version 1 saved a long code as 1.2e+18
@@ -78,7 +80,7 @@ class Field:
         return (key_by_value if self.by_value else key)(label, self.cased)
 
     @cached_property
-    def _exact(self) -> dict[str, int]:
+    def _exact(self) -> dict[str | None, int]:
         return dict(zip(self.levels, range(len(self.levels)), strict=True))
 
     @cached_property

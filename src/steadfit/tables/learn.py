@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from steadfit.core.errors import DataError
-from steadfit.core.wording import counted, quote
+from steadfit.core.wording import quote
+from steadfit.tables import notes
 from steadfit.tables.field import Field
 from steadfit.tables.levels import with_levels
-from steadfit.tables.options import Options, Request
+from steadfit.tables.options import Options, Request, check_levels
 from steadfit.tables.places import FILE_STRIDE
-from steadfit.tables.plan import Plan, columns, make_plan
-from steadfit.tables.screening import placeholders
+from steadfit.tables.plan import Plan, is_filled, make_plan
 from steadfit.tables.table import Chunk, Table
 from steadfit.tables.tally import RAGGED, Cases, Tally
 from steadfit.tables.totals import find_totals
@@ -24,6 +24,7 @@ from steadfit.tables.totals import find_totals
 @dataclass(frozen=True)
 class Learnt:
     plan: Plan  # its categories have their levels
+    features: tuple[Field, ...]  # those of the plan that have a value in some row that is kept
     n_rows: int
     n_dropped: int
     notes: tuple[str, ...]
@@ -37,12 +38,15 @@ def learn(
     surveys = {name: first.sound.survey(name, options.missing) for name in names}
     plan = make_plan(table, request, surveys, options)
     lookalikes: list[int] = []
-    for _ in range(6):  # types may change, then rows of totals may show, and their absence may change types
+    for _ in range(8):  # types may change, then blanks are counted and totals show, which may change types
         tally, used = scan(plan), plan
         _check_shape(table, tally)
         if tally.surveys != surveys:
             surveys = tally.surveys
             plan = replace(make_plan(table, request, surveys, options), totals=plan.totals)
+        if replace(plan, fills=used.fills) == used:
+            n_rows = tally.n_kept + (0 if used.fills else tally.n_blank)
+            plan = replace(plan, fills=is_filled(options, tally.n_blank, n_rows))
         if (plan == used or plan.problems) and not (plan.totals or tally.too_many_labels):
             signed = [min(ends, default=0) < 0 for ends in tally.extremes.values()]
             totals, lookalikes = find_totals(tally.runs, signed)
@@ -51,47 +55,45 @@ def learn(
             raise DataError(plan.problems[0])
         if plan == used:
             break
-    _check_rows(table, tally)
+    _check_rows(table, used, tally)
 
-    notes = [*table.notes, *plan.notes, *tally.notes(table.places), *_placeholders(tally)]
-    if not table.named:
-        notes.insert(0, f"Found no header: columns are named by position, and the target is {names[0]}.")
-    if lookalikes:
-        where = Cases.of(lookalikes).where(table.places)
-        notes.append(f"Kept {where} as data: the numbers are not exactly the totals or means of the others.")
+    merged: dict[str, list[list[str]]] = {}
 
-    @cache
-    def levelled(column: Field) -> tuple[Field, list[str]]:
+    @cache  # a category may be a feature and the groups too
+    def completed(column: Field) -> Field:
         name = column.name
-        return with_levels(column, tally.spellings[name], surveys[name], used.most_levels(name))
-
-    features = []
-    for column in used.features:
         if column.kind == "category":
-            column, remarks = levelled(column)
-            notes += remarks
-        elif column.kind == "number" and max(map(abs, tally.extremes[column.name])) <= 1:
-            column = replace(column, share=True)
-        features.append(column)
-    extras = {role: levelled(c)[0] if c.kind == "category" else c for role, c in used.extras.items()}
-    plan = replace(used, features=tuple(features), extras=extras)
-    return Learnt(plan, tally.n_kept, tally.n_dropped, tuple(notes))
+            column, merged[name] = with_levels(column, tally.spellings[name], surveys[name])
+            check_levels(request, column.position, len(column.levels))
+        elif (ends := tally.extremes.get(name)) and max(map(abs, ends)) <= 1:
+            return replace(column, share=True)
+        return column
 
+    extras = {role: completed(column) for role, column in used.extras.items()}
+    plan = replace(used, features=tuple(map(completed, used.features)), extras=extras, left_out=plan.left_out)
+    empty = [c for c in plan.features if plan.fills and tally.blanks.get(c.name, Cases()).n == tally.n_kept]
+    for column in empty:
+        if column.position in request.named or len(empty) == len(plan.features):
+            raise DataError(f"Column {quote(column.name)} has no values in the rows that can be fitted.")
+    features = tuple(column for column in plan.features if column not in empty)
+    listed = [column for column in features if column.position not in request.absorbed]
 
-def _placeholders(tally: Tally) -> list[str]:
-    found: dict[str, dict[str, int]] = {}
-    for name, ends in tally.extremes.items():
-        for value in placeholders(ends):
-            found.setdefault(f"{value:.10g}" if value % 1 == 0 else f"{value:g}", {})[name] = ends[value]
-    return [
-        f"In {columns(list(counts))}, {value} lies far from the other values "
-        f"({counted(sum(counts.values()), 'cell')}), and is fitted as a number. "
-        f"If it stands for a missing value, give --missing {value} (missing= in Python)."
-        for value, counts in found.items()
+    said = [  # what costs rows or columns comes first, then what changes a meaning
+        *notes.on_header(table, names[0]),
+        *notes.on_rows(plan, tally, table.places, options.blanks),
+        *plan.left_out,
+        *notes.on_empty(empty),
+        *notes.on_placeholders(tally),
+        *notes.on_skipped(tally, table.places, lookalikes),
+        *table.notes,
+        *notes.on_readings([*plan.outcomes, *features]),
+        *notes.on_spellings(listed, request, surveys, merged),
+        *notes.on_categories(listed),
     ]
+    return Learnt(plan, features, tally.n_kept, tally.n_dropped, tuple(said))
 
 
-def _check_rows(table: Table, tally: Tally) -> None:
+def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
     for label, cell in tally.headings:
         first, last = tally.extents.get(label // FILE_STRIDE, (0, 0))
         if first < label < last:
@@ -107,7 +109,9 @@ def _check_rows(table: Table, tally: Tally) -> None:
         if len(unread) > 1:
             raise DataError(f"The files do not match: {why} at {Cases.of(unread).where(table.places)}.")
     if not tally.n_kept:
-        reasons = tally.notes(table.places) or ["All weights are zero."]
+        reasons = [*notes.on_rows(plan, tally, table.places), *notes.on_skipped(tally, table.places)] or [
+            "All weights are zero."
+        ]
         raise DataError(" ".join(["No rows are left to fit.", *reasons]))
 
 

@@ -7,21 +7,20 @@ from itertools import filterfalse
 
 import polars as pl
 
-from steadfit.core.wording import counted, listing, quote
-from steadfit.tables.cells.spelling import NA
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.field import Field
 from steadfit.tables.names import key, tidy
-from steadfit.tables.plan import check_levels
 
 
-def with_levels(column: Field, counts: Counter[str], survey: Survey, limit: int) -> tuple[Field, list[str]]:
-    """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order."""
+def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Field, list[list[str]]]:
+    """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order.
+
+    Also gives the groups of spellings that look different and were taken for one level.
+    """
     commonest, variants = _merged(counts, column.cased)
     cased = column.cased or not all(map(_is_one_word, variants))
     if cased != column.cased:
         commonest, variants = _merged(counts, cased)
-    check_levels(column.name, len(commonest), limit)
 
     if isinstance(survey.declared, pl.Enum):
         order = [*survey.declared.categories.to_list(), *commonest.values()]
@@ -30,20 +29,9 @@ def with_levels(column: Field, counts: Counter[str], survey: Survey, limit: int)
         keys = sorted(commonest)
         keys = [*sorted(filter(str.isdigit, keys), key=len), *filterfalse(str.isdigit, keys)]
         levels = [commonest[name] for name in keys]
-    levels = list(map(tidy, levels))
-
-    name = quote(column.name)
-    notes = [f"Read column {name} as {counted(len(levels), 'category')}; the baseline is {quote(levels[0])}."]
-    if survey.padded and not column.cased:
-        notes.append(f"In {name}, leading zeros make codes of the numbers. --numbers {name} undoes that.")
-    if NA in levels:
-        notes.append(f"In {name}, 'NA' is a category. --missing NA makes it a missing value.")
     visible = ([*dict.fromkeys(map(tidy, group))] for group in variants)
-    if merged := [" = ".join(map(quote, group[:4])) for group in visible if len(group) > 1]:
-        notes.append(f"In {name}, {listing(merged, limit=3)}. --categories keeps letter case apart.")
-    if cased and not column.cased:
-        notes.append(f"In {name}, letter case tells categories apart.")
-    return replace(column, levels=tuple(levels), cased=cased), notes
+    merged = [group for group in visible if len(group) > 1]
+    return replace(column, levels=tuple(map(tidy, levels)), cased=cased), merged
 
 
 def _merged(counts: Counter[str], cased: bool) -> tuple[dict[str, str], list[list[str]]]:

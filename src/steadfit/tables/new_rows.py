@@ -1,6 +1,6 @@
 """Reading a table for a model that was fitted on another. Every row gets values, or a reason."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from operator import add
@@ -18,7 +18,7 @@ from steadfit.tables.field import BLANK, UNSEEN, Field, positions
 from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names
 from steadfit.tables.options import Options
-from steadfit.tables.parsing import Flaw, parse
+from steadfit.tables.parsing import MISSING, Flaw, parse
 from steadfit.tables.places import Places
 from steadfit.tables.sources.frames import as_frame
 from steadfit.tables.sources.opening import open_files
@@ -29,9 +29,19 @@ from steadfit.tables.typed import NewChunk
 
 
 def read_new(
-    new: Any, inputs: Sequence[Field], width: int, by_name: bool, cells: bool, reading: Mapping[str, Any]
+    new: Any,
+    inputs: Sequence[Field],
+    width: int,
+    by_name: bool,
+    cells: bool,
+    reading: Mapping[str, Any],
+    blanks_ok: bool = False,
+    unseen_ok: Collection[int] = (),
 ) -> Iterator[NewChunk]:
-    """There is always at least one chunk, which may be empty."""
+    """There is always at least one chunk, which may be empty.
+
+    A blank is no reason to refuse a row if `blanks_ok`, nor is a new level of the inputs in `unseen_ok`.
+    """
     categories = [column.name for column in inputs if column.kind == "category"]
     options = replace(Options.of(reading), categories=categories)
     table = open_files(new, [c.name for c in inputs], options) if is_file(new) else frame_table(as_frame(new))
@@ -74,11 +84,11 @@ def read_new(
             elif chunk.frame[column.name].dtype.is_numeric() and not chunk.written:
                 column = by_value(j)
             notations.append(column)
-        yield _typed(chunk, notations, table.places)
+        yield _typed(chunk, notations, table.places, blanks_ok, unseen_ok)
     table.check()
     if chunk is None:
         empty = Chunk(pl.DataFrame(schema=dict.fromkeys(table.names, pl.String)), np.arange(0))
-        yield _typed(empty, columns, table.places)
+        yield _typed(empty, columns, table.places, blanks_ok, unseen_ok)
 
 
 def _notation(column: Field, survey: Survey, conventions: Conventions, separator: str) -> Field:
@@ -101,16 +111,16 @@ def _notation(column: Field, survey: Survey, conventions: Conventions, separator
     return replace(new, unit=column.unit, scaled=column.scaled)
 
 
-def _typed(chunk: Chunk, columns: list[Field], places: Places) -> NewChunk:
+def _typed(
+    chunk: Chunk, columns: list[Field], places: Places, blanks_ok: bool, unseen_ok: Collection[int]
+) -> NewChunk:
     sound = chunk.sound
     typed, flaws = parse(sound, columns)
     values = typed.arrays(columns)
-    for j in typed.labels:
-        name = columns[j].name
-        for flaw in flaws:
-            values[j][flaw.rows if flaw.column == name else []] = BLANK
+    flaws = [flaw for flaw in flaws if not (blanks_ok and flaw.cause == MISSING)]
+    for j in [j for j in typed.labels if j not in unseen_ok]:
         unseen = np.flatnonzero(values[j] == UNSEEN)
-        flaws.append(Flaw(name, "not a category that the model has seen", unseen))
+        flaws.append(Flaw(columns[j].name, "not a category that the model has seen", unseen))
     reasons = {row: f"the row {why}" for row, why in {**chunk.faults, **chunk.skipped}.items()}
     for flaw in flaws:
         for row in flaw.rows.tolist():

@@ -3,13 +3,13 @@
 import io
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.settings import one_of, whole_number
 from steadfit.core.wording import quote
-from steadfit.tables.field import MAX_POWER
+from steadfit.tables.field import MAX_ABSORBED, MAX_GROUPS, MAX_LEVELS, MAX_POWER
 from steadfit.tables.names import Names
 from steadfit.tables.roles import GROUPS, ROLE_OPTIONS, Roles
 
@@ -88,7 +88,7 @@ class Request:
     numbers: frozenset[int] = frozenset()
     powers: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     extras: Mapping[str, int] = field(default_factory=dict)  # by their keys in `Block.extras`
-    absorbed: tuple[int, ...] = ()
+    absorbed: tuple[int, ...] = ()  # the last of the features
 
     @classmethod
     def of(cls, columns: tuple[str, ...], roles: Roles, features: Any, options: Options) -> "Request":
@@ -109,18 +109,34 @@ class Request:
         for name, power in [_term(names, item, "^") for item in names.split(features)]:
             powers.setdefault(name, set()).add(power)
         chosen = list(powers) if features is not None else [j for j in range(len(columns)) if j not in (y, w)]
-        chosen = [j for j in chosen if j not in excluded]
+        chosen = [j for j in chosen if j not in excluded and j not in absorbed] + list(absorbed)
         for position, degree in _degrees(names, options.powers):
             powers.setdefault(position, set()).update(range(1, degree + 1))
         if y in chosen:
             raise UsageError(f"{quote(columns[y])} cannot be both the target and a feature.")
-        for position in (categories | powers.keys()) - {*chosen, *(excluded if features is not None else ())}:
+        groups = [extras[role] for role in GROUPS if role in extras]
+        for position in (categories | powers.keys()) - {
+            *chosen,
+            *groups,
+            *(excluded if features is not None else ()),
+        }:
             raise UsageError(
                 f"{quote(columns[position])} is not a feature, so it takes no categories or powers."
             )
         ordered = {j: tuple(sorted(degrees)) for j, degrees in powers.items()}
-        named = categories | numbers | frozenset(powers)
+        named = categories | numbers | frozenset(powers) | frozenset(absorbed)
         return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered, extras, absorbed)
+
+    def narrowed(self, named: Iterable[str], others: Iterable[str], categories: Iterable[str]) -> "Request":
+        """With the `named` columns as features, and those `others` that are default features."""
+        find = Names(self.names).find_all
+        chosen = (find(named) | find(others) & set(self.features)) - set(self.absorbed)
+        return replace(
+            self,
+            features=(*sorted(chosen), *self.absorbed),
+            named=self.named | find(named),
+            categories=self.categories | find(categories),
+        )
 
     @property
     def roles(self) -> dict[str, str]:
@@ -136,6 +152,16 @@ class Request:
     def used(self) -> list[str]:
         """The names of all the columns to read."""
         return [self.names[j] for j in dict.fromkeys((*self.outcomes, *self.features, *self.extras.values()))]
+
+
+def check_levels(request: Request, position: int, count: float) -> None:
+    limit = MAX_LEVELS if position in request.features else MAX_GROUPS
+    limit, name = MAX_ABSORBED if position in request.absorbed else limit, request.names[position]
+    if count > limit:
+        raise DataError(
+            f"Column {quote(name)} has more than {limit:,} categories, which is the limit. "
+            "Group them, or leave the column out with --exclude."
+        )
 
 
 def _positions(names: Names, roles: Roles) -> tuple[int, int | None, dict[str, int], tuple[int, ...]]:

@@ -36,7 +36,7 @@ def parse(chunk: Chunk, columns: Sequence[Field]) -> tuple[TypedChunk, list[Flaw
         if column.kind == "category":
             text = chunk.text(column.name, column.missing)
             typed.values.append(text.codes)
-            typed.labels[j] = text.spellings
+            typed.labels[j] = text.labels(column)
             flaws.append(Flaw(column.name, MISSING, np.flatnonzero(text.missing(column))))
             continue
         cells = chunk.cells(column.name, column.missing)

@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from steadfit.core.errors import DataError
+from steadfit.core.caching import once
 from steadfit.core.wording import listing, plural, quote
 from steadfit.tables.cells.notation import holds_values, is_mixture
-from steadfit.tables.cells.spelling import FLAG, NA
+from steadfit.tables.cells.spelling import NA
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.conventions import Conventions
-from steadfit.tables.field import MAX_GROUPS, MAX_LEVELS, Field
+from steadfit.tables.field import MAX_LEVELS, Field
 from steadfit.tables.names import unnamed
-from steadfit.tables.options import Options, Request
+from steadfit.tables.options import Options, Request, check_levels
 from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import names_identifiers
 from steadfit.tables.table import Table
 
 IDENTIFIERS = "text that differs from row to row, like identifiers"
 NUMBERED = "numbers that differ from row to row, under the name of an identifier"
+FEWEST_FILLED = 10  # values, in a column that is mostly blank
 SURE_WORDS = 1_000  # a column with this many distinct words will not turn out to hold numbers
 
 
@@ -28,15 +29,17 @@ class Plan:
     outcomes: tuple[Field, ...]  # the target, then the weights if there are any
     features: tuple[Field, ...]
     extras: Mapping[str, Field]  # by their keys in `Block.extras`
+    fills: bool = False  # whether rows with blank features are kept
     totals: tuple[int, ...] = ()  # the ids of rows that sum up others
     surveyed: tuple[str, ...] = field(default=(), compare=False)  # all the columns that might be used
     identifiers: frozenset[str] = field(default=frozenset(), compare=False)  # of those, unless they repeat
-    notes: tuple[str, ...] = field(default=(), compare=False)
+    left_out: tuple[str, ...] = field(default=(), compare=False)  # notes on columns
     problems: tuple[str, ...] = field(default=(), compare=False)  # fatal, unless more rows clear them up
 
-    def most_levels(self, name: str) -> int:
-        is_feature = any(column.name == name and column.kind == "category" for column in self.features)
-        return MAX_LEVELS if is_feature else MAX_GROUPS
+    @once
+    def fillable(self) -> set[str]:
+        """The columns that are only features."""
+        return {c.name for c in self.features} - {c.name for c in (*self.outcomes, *self.extras.values())}
 
     @property
     def columns(self) -> tuple[Field, ...]:
@@ -52,9 +55,15 @@ def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], opt
     if request.features and not features:
         judge.problems.append(" ".join(["No column is left to predict from.", *notes]))
     sure = frozenset(c for c in judge.left_out.get(IDENTIFIERS, ()) if surveys[c].distinct > SURE_WORDS)
-    notes += _readings(outcomes + features)
     found = tuple(surveys), sure, tuple(notes), tuple(judge.problems)
-    return Plan(outcomes, features, extras, (), *found)
+    # Until the rows have been counted, the column with most blanks is a guide.
+    most = max((surveys[column.name].n - surveys[column.name].filled for column in features), default=0)
+    return Plan(outcomes, features, extras, is_filled(options, most, surveys[outcomes[0].name].n), (), *found)
+
+
+def is_filled(options: Options, n_blank: int, n_rows: int) -> bool:
+    """By default, rows with blanks are left out while they are at most a fifth."""
+    return options.blanks == "fill" if options.blanks else 5 * n_blank > n_rows
 
 
 class _Judge:
@@ -80,10 +89,10 @@ class _Judge:
             self.problems.append(f"Column {quote(name)} has no values.")
         if not survey.filled:
             return None if name == unnamed(position) else self._leave(name, "no values")
-        if 2 * survey.filled < survey.n and not named and not (survey.keeps_na and not survey.declared):
+        if 2 * survey.filled < survey.n and not named and not self._is_worth_filling(position, survey):
             return self._leave(name, "empty in most rows (--features keeps a column)")
-        if position in self.request.categories:
-            return self._category(position, survey, cased=True)
+        if position in self.request.categories or position in self.request.absorbed:
+            return self._category(position, survey)
 
         column = self._as_values(position, survey.kind, survey)
         whole = column.kind == "number" and not (survey.fractions or column.unit or column.duration)
@@ -102,17 +111,28 @@ class _Judge:
             return self._leave(name, IDENTIFIERS)
         if survey.mostly_distinct and survey.distinct >= survey.filled:
             self.problems.append(f"Column {quote(name)} is {IDENTIFIERS}. Leave it out, or use --categories.")
-        return self._category(position, survey, cased=False)
+        return self._category(position, survey)
 
     def extra(self, role: str, position: int, survey: Survey) -> Field:
         """Groups are categories, whatever they hold."""
         if role in GROUPS:
-            return self._category(position, survey, position in self.request.categories, MAX_GROUPS)
+            return self._category(position, survey)
         column = self._as_values(position, survey.kind if role == "time" else "number", survey)
         if survey.filled and not holds_values(column, survey):
             fault = "The rows cannot be put in order." if role == "time" else "The counts must be numbers."
             self.problems.append(f"{fault} {self.conventions.mixture(column, survey)}")
         return self._undoubted(replace(column, clock=column.clock or "h:m"), survey)
+
+    def _is_worth_filling(self, position: int, survey: Survey) -> bool:
+        """Of a column that is mostly blank. Among words, an NA that common is an answer: there is none."""
+        if survey.keeps_na and not survey.declared:
+            return True
+        blanks, is_words = self.conventions.options.blanks, survey.count("word") == survey.filled
+        if blanks != "fill":
+            return not blanks and is_words and survey.filled + survey.n_na == survey.n
+        column = self._as_values(position, survey.kind, survey)
+        is_clear = holds_values(column, survey) and not self.conventions.doubt(column, survey)
+        return survey.filled >= FEWEST_FILLED and (is_words or is_clear)
 
     def _as_values(self, position: int, kind: str, survey: Survey) -> Field:
         options, lenient = self.conventions.options, position in self.request.numbers
@@ -126,11 +146,14 @@ class _Judge:
             advice = f"--numbers {quote(column.name)} reads the number in each cell, and {advice}"
         return f"{self.conventions.mixture(column, survey)} {advice}"
 
-    def _category(self, position: int, survey: Survey, cased: bool, limit: int = MAX_LEVELS) -> Field:
+    def _category(self, position: int, survey: Survey) -> Field:
         """Its levels come later. Until then they only say whether NA is one."""
         name, missing = self.table.names[position], self.conventions.options.missing
-        margin = 1 if limit == MAX_LEVELS else 1.02  # a larger count is an estimate
-        check_levels(name, survey.distinct / margin, limit)
+        surely = (
+            survey.distinct if len(survey.hashes) <= MAX_LEVELS else survey.distinct * 0.98
+        )  # an estimate
+        check_levels(self.request, position, surely)
+        cased = position in self.request.categories
         return Field(name, "category", position, missing, (NA,) if survey.keeps_na else (), cased)
 
     def _undoubted(self, column: Field, survey: Survey) -> Field:
@@ -141,37 +164,6 @@ class _Judge:
     def _leave(self, name: str, reason: str) -> Field | None:
         self.left_out.setdefault(reason, []).append(name)
         return None
-
-
-def check_levels(name: str, count: float, limit: int) -> None:
-    if count > limit:
-        raise DataError(
-            f"Column {quote(name)} has more than {limit:,} categories, which is the limit. "
-            "Group them, or leave the column out with --exclude."
-        )
-
-
-def _readings(fields: tuple[Field, ...]) -> list[str]:
-    """Notes on the columns that were not plain numbers."""
-    ways: dict[str, list[str]] = {}
-    for column in fields:
-        order = {"dmy": ", day first", "mdy": ", month first", "": ""}[column.dates]
-        clock = {"h:m": ", with 12:30 as hours and minutes", "m:s": ", with 12:30 as minutes and seconds"}
-        percent = column.unit == "%"
-        unit = "their flags" if column.unit == FLAG else quote(column.unit.lower())
-        for applies, way in (
-            (column.kind == "time", f"as time, in days since 1970{order}"),
-            (column.duration, f"as durations in {column.duration}{clock.get(column.clock, '')}"),
-            (column.decimal == ",", "with a decimal comma"),
-            (column.decimal == ".", "with a decimal point; commas separate thousands"),
-            (column.lenient, "as numbers, whatever is written beside them"),
-            (percent, "as fractions: 12% is 0.12"),
-            (column.scaled and not percent, "with K as thousands, M as millions and B as billions"),
-            (column.unit and not percent, f"as numbers, without {unit}"),
-        ):
-            if applies:
-                ways.setdefault(way, []).append(column.name)
-    return [f"Read {columns(names)} {way}." for way, names in ways.items()]
 
 
 def columns(names: list[str]) -> str:

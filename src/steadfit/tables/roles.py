@@ -51,14 +51,19 @@ class Roles:
         choices = {role: [function(role, each) for each in given] for role, given in self.choices.items()}
         return replace(self, choices=choices)
 
-    def joined(self, names: Sequence[str], is_own: Callable[[str, Any], bool]) -> "Roles":
-        """With a name for each role. `is_own(name, values)` says if values are the table's column."""
+    def joined(
+        self, names: Sequence[str], is_own: Callable[[str, Any], bool], target: str | None = None
+    ) -> "Roles":
+        """With a name for each role. `is_own(name, values)` says if values are the table's column.
+
+        Values of the target are called `target`, if that is given.
+        """
         added: dict[str, Any] = {}
 
         def named(role: str, values: Any) -> Any:
             if is_column(values):
                 return values
-            name = name_of(values, role)
+            name = target if target and role == "y" else name_of(values, role)
             if not (name in names and is_own(name, values)):
                 while name in names or name in added:
                     name += "_"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import Mask
-from steadfit.core.wording import counted, listing, plural, quote
+from steadfit.core.wording import listing, plural, quote
 from steadfit.tables.cells.cells import Numbers
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.cells.times import is_value
@@ -54,10 +54,12 @@ class Cases(NamedTuple):
 class Tally:
     n_kept: int = 0
     n_dropped: int = 0
+    n_blank: int = 0  # rows with blank features and no other flaw, whether kept or not
     surveys: dict[str, Survey] = field(default_factory=dict)
     dropped: dict[str, Cases] = field(default_factory=dict)  # by reason
+    blanks: dict[str, Cases] = field(default_factory=dict)  # in the features, by column
     skipped: dict[str, Cases] = field(default_factory=dict)  # rows that are not data
-    spellings: dict[str, Counter[str]] = field(default_factory=dict)  # of categories, in the kept rows
+    spellings: dict[str, Counter[Any]] = field(default_factory=dict)  # of categories, in the kept rows
     extremes: dict[str, Counter[float]] = field(default_factory=dict)  # of numbers, likewise
     extents: dict[int, tuple[int, int]] = field(default_factory=dict)  # each file's first and last kept row
     refused: dict[str, Cases] = field(default_factory=dict)  # weights and counts that cannot be, by reason
@@ -71,8 +73,10 @@ class Tally:
         return Tally(
             self.n_kept + other.n_kept,
             self.n_dropped + other.n_dropped,
+            self.n_blank + other.n_blank,
             merged(self.surveys, other.surveys, add),
             merged(self.dropped, other.dropped, Cases.plus),
+            merged(self.blanks, other.blanks, Cases.plus),
             merged(self.skipped, other.skipped, Cases.plus),
             merged(self.spellings, other.spellings, _add_spellings),
             merged(self.extremes, other.extremes, add_extremes),
@@ -86,19 +90,6 @@ class Tally:
     def too_many_labels(self) -> bool:
         return sum(len(runs.ids) for runs in self.runs) > MAX_LABELLED
 
-    def notes(self, places: Places) -> list[str]:
-        notes = []
-        for why, cases in self.skipped.items():
-            notes.append(f"Skipped {cases.where(places)}: {'it' if cases.n == 1 else 'each'} {why}.")
-        reasons = sorted(self.dropped.items(), key=lambda item: -item[1].n)
-        for why, cases in reasons[: 2 * SHOWN]:
-            notes.append(f"Left out {counted(cases.n, 'row')} where {why}: {cases.where(places)}.")
-        if len(reasons) > 1:
-            more = f", for these and {len(reasons) - 2 * SHOWN:,} more reasons" * (len(reasons) > 2 * SHOWN)
-            n_rows = self.n_dropped + self.n_kept
-            notes.append(f"Left out {self.n_dropped:,} of {n_rows:,} rows in all{more}.")
-        return notes
-
 
 def _add_spellings(counts: Counter[str], more: Counter[str]) -> Counter[str]:
     """Copying is many times quicker than `+`, which matters with a million groups."""
@@ -109,24 +100,31 @@ def _add_spellings(counts: Counter[str], more: Counter[str]) -> Counter[str]:
 
 def usable(plan: Plan, chunk: Chunk) -> TypedChunk:
     """The rows of a chunk that take part in the fit."""
-    whole, _, flawless = _parse(plan, chunk.skipping(plan.totals, TOTALS).sound)
-    return _kept(plan, whole, flawless)
+    whole, _, flawless, complete = _parse(plan, chunk.skipping(plan.totals, TOTALS).sound)
+    return _kept(plan, whole, flawless if plan.fills else flawless & complete)
 
 
 def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     """`usable`, and all that the chunk tells about the table."""
     chunk = chunk.skipping(plan.totals, TOTALS)
     sound, missing = chunk.sound, plan.outcomes[0].missing
-    whole, flaws, flawless = _parse(plan, sound)
-    kept = _kept(plan, whole, flawless)
+    whole, flaws, flawless, complete = _parse(plan, sound)
+    admitted = flawless if plan.fills else flawless & complete
+    kept = _kept(plan, whole, admitted)
 
-    tally = Tally(len(kept.ids), len(chunk.faults) + len(flawless) - int(np.count_nonzero(flawless)))
+    tally = Tally(len(kept.ids), len(chunk.faults) + len(admitted) - int(np.count_nonzero(admitted)))
+    fillable = flawless & _count_at_all(plan, whole)
+    tally.n_blank = int(np.count_nonzero(fillable & ~complete))
     for name in plan.surveyed:
         is_sure = name in plan.identifiers
         tally.surveys[name] = sound.count_distinct(name) if is_sure else sound.survey(name, missing)
     tally.skipped = _cases(chunk, {row: why for row, why in chunk.skipped.items() if why != EMPTY})
     tally.dropped = _cases(chunk, {row: RAGGED + why for row, why in chunk.faults.items()})
     for flaw in flaws:
+        if _is_blank(plan, flaw):
+            if len(rows := flaw.rows[fillable[flaw.rows]]):
+                tally.blanks[flaw.column] = Cases.of(sound.ids[rows])
+            continue
         shown = [flaw.cell(sound, row) for row in flaw.rows[:SHOWN].tolist()]
         tally.dropped[flaw.reason()] = Cases.of(sound.ids[flaw.rows], shown)
     numbers, fitted = [], plan.outcomes + plan.features
@@ -134,35 +132,45 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
         if column.kind == "category":
             text = sound.text(column.name, missing)
             counts = (text.counts if kept is whole else np.bincount(values)).tolist()
-            counted_spellings = zip(text.spellings.to_list(), counts, strict=False)
+            counted_spellings = zip(whole.labels[j].to_list(), counts, strict=False)
             tally.spellings[column.name] = Counter(dict(compress(counted_spellings, counts)))
+            del tally.spellings[column.name][None]
         elif column.kind == "number" and j < len(fitted):
             cells = sound.cells(column.name, missing)
-            known = cells.extremes if isinstance(cells, Numbers) and values is cells.numbers else None
-            tally.extremes[column.name] = known or extremes(values)
+            filled = values[~np.isnan(values)] if column.name in tally.blanks and plan.fills else values
+            known = cells.extremes if isinstance(cells, Numbers) and filled is cells.numbers else None
+            tally.extremes[column.name] = known or extremes(filled)
             numbers.append(whole.values[j])
     if len(kept.ids):
         tally.extents[int(kept.ids[0]) // FILE_STRIDE] = int(kept.ids[0]), int(kept.ids[-1])
     tally.refused = dict(_refused(plan, kept))
     tally.headings = tuple(islice(_headings(chunk, fitted, flaws), SHOWN))
     if len(sound.ids):
-        tally.runs = (runs_of(sound, labelled(sound, sound.frame.columns), numbers, flawless),)
+        tally.runs = (runs_of(sound, labelled(sound, sound.frame.columns), numbers, flawless & complete),)
     return kept, tally
 
 
-def _parse(plan: Plan, sound: Chunk) -> tuple[TypedChunk, list[Flaw], Mask]:
-    """The plan's columns, their flaws, and which rows have none."""
+def _parse(plan: Plan, sound: Chunk) -> tuple[TypedChunk, list[Flaw], Mask, Mask]:
+    """The plan's columns, their flaws, the rows with no flaw but blank features, and those with no blank."""
     whole, flaws = parse(sound, plan.columns)
-    flawless = np.ones(len(whole.ids), bool)
+    flawless, complete = np.ones((2, len(whole.ids)), bool)
     for flaw in flaws:
-        flawless[flaw.rows] = False
-    return whole, flaws, flawless
+        (complete if _is_blank(plan, flaw) else flawless)[flaw.rows] = False
+    return whole, flaws, flawless, complete
 
 
-def _kept(plan: Plan, whole: TypedChunk, flawless: Mask) -> TypedChunk:
-    keep = flawless & (whole.values[1] != 0) if len(plan.outcomes) > 1 else flawless
-    if "count" in plan.extras:
-        keep = keep & (whole.values[-1] != 0)
+def _is_blank(plan: Plan, flaw: Flaw) -> bool:
+    return flaw.cause == MISSING and flaw.column in plan.fillable
+
+
+def _count_at_all(plan: Plan, whole: TypedChunk) -> Mask:
+    """The rows whose weight and count are not zero."""
+    present = whole.values[1] != 0 if len(plan.outcomes) > 1 else np.ones(len(whole.ids), bool)
+    return present & (whole.values[-1] != 0) if "count" in plan.extras else present
+
+
+def _kept(plan: Plan, whole: TypedChunk, admitted: Mask) -> TypedChunk:
+    keep = admitted & _count_at_all(plan, whole)
     return whole if keep.all() else whole.take(keep)
 
 

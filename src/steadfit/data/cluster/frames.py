@@ -17,9 +17,9 @@ from steadfit.core.wording import listing, quote
 from steadfit.data.cluster.arrays import row_chunks
 from steadfit.data.inputs import check_length
 from steadfit.data.pairing import check_paired, index_of
+from steadfit.data.query import Query
 from steadfit.rows.cluster import Partitions, current_client
 from steadfit.tables.names import column_names
-from steadfit.tables.roles import Roles
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.table import Chunk, LazyChunk, Table, frame_table
 
@@ -31,7 +31,7 @@ class DaskTable(Table):
     partitions: Callable[[Sequence[str]], Partitions] = field(kw_only=True)
 
 
-def open_dask_frame(data: Any, roles: Roles) -> tuple[Table, Roles]:
+def open_dask_frame(data: Any, query: Query) -> tuple[Table, Query]:
     if not _is_dask_frame(data):
         raise UsageError(f"Pass a Dask array or frame, not a {type(data).__name__}.")
     frame = data.to_frame() if data.ndim == 1 else data
@@ -40,10 +40,11 @@ def open_dask_frame(data: Any, roles: Roles) -> tuple[Table, Roles]:
     def is_own(name: str, values: Any) -> bool:
         return bool(getattr(values, "_name", None) == frame[frame.columns[own.index(name)]]._name)
 
-    roles = roles.joined(own, is_own)
-    names, partitions = (*own, *roles.added), partial(_partitions, frame, roles.added)
+    query = query.joined(own, is_own)
+    added = query.roles.added
+    names, partitions = (*own, *added), partial(_partitions, frame, added)
     table = DaskTable(names, lambda wanted: fetched(partitions(wanted or names)), partitions=partitions)
-    return table, roles
+    return table, query
 
 
 def fetched(partitions: Partitions, limit: int | None = None) -> Iterator[LazyChunk]:

@@ -98,11 +98,20 @@ class Text:
         found[among] = [self.spellings[k].strip() in words for k in np.flatnonzero(among).tolist()]
         return found
 
-    def missing(self, column: Field) -> Mask:
+    def _means_missing(self, column: Field) -> Mask:
         absent = self.blank if column.kind == "category" else self.absent
         if absent.any() and spelling.NA in column.levels:
-            absent = absent & (self.stated | ~self._spelt([spelling.NA], absent))
+            return absent & (self.stated | ~self._spelt([spelling.NA], absent))
+        return absent
+
+    def missing(self, column: Field) -> Mask:
+        absent = self._means_missing(column)
         return absent.take(self.codes) if absent.any() else np.zeros(len(self.codes), bool)
+
+    def labels(self, column: Field) -> pl.Series:
+        """The spellings, with null for those of a missing value."""
+        absent = self._means_missing(column)
+        return self.spellings.set(pl.Series(absent), None) if absent.any() else self.spellings
 
     @once
     def numerals(self) -> spelling.Numerals | None:
@@ -136,6 +145,7 @@ class Text:
             self._padded_width() if self.numerals else 0,
             bool(self.declared or self._among(spelling.PLACES).any()),
             self.declared,
+            int(self.counts[self._spelt([spelling.NA], self.absent & ~self.stated)].sum()),
         )
 
     def _forms(self) -> Iterator[tuple[tuple[str, str], Mask, Floats | float]]:

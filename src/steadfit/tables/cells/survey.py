@@ -55,6 +55,7 @@ class Survey:
     padded: int = 0  # the width of whole numbers that are written with leading zeros
     keeps_na: bool = False  # whether NA is a category here, and not a missing value
     declared: pl.DataType | None = None  # the type, if a frame calls the column categorical
+    n_na: int = 0  # cells of text that say NA
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -68,6 +69,7 @@ class Survey:
             max(self.padded, other.padded),
             self.keeps_na or other.keeps_na,
             self.declared or other.declared,
+            self.n_na + other.n_na,
         )
 
     def count(self, *forms: str) -> int:

@@ -1,0 +1,118 @@
+"""Values are rows before any term is built: one column of numbers or level codes for each input."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.data.encoding import Encoding
+from steadfit.rows import ArrayRows, Block, Dense, Design, Rows, add
+from steadfit.rows.block import Extras
+from steadfit.rows.design import Stacked
+from steadfit.rows.design.base import Selection
+from steadfit.rows.memory import block_rows
+from steadfit.rows.streamed import check_size
+
+T = TypeVar("T")
+
+HELD_BYTES = 100 << 20  # a design is held if it is no larger than this, or than twice its values
+
+
+class ColumnRows(ArrayRows):
+    """Values in one array for each column, such as a frame's own. Only a block at a time is copied."""
+
+    def __init__(
+        self,
+        columns: Sequence[NDArray[Any]],
+        y: NDArray[Any],
+        w: Floats | None,
+        ids: Ints | None,
+        extras: Extras,
+    ) -> None:
+        self.columns = columns
+        parts = [Dense(np.empty((len(y), 0))), *(Dense(x[:, None]) for x in columns)]
+        places = [np.arange(0), *np.arange(len(columns))[:, None]]
+        super().__init__(Stacked(parts, places), y, w, ids, extras)
+
+    @classmethod
+    def of(cls, block: Block) -> "ColumnRows":
+        return cls(list(np.asfortranarray(block.X).T), *block[1:])
+
+    def _design(self, rows: Selection) -> Design:
+        return Dense(self.design.take(rows).dense())
+
+
+def chosen(values: Rows, positions: list[int]) -> Rows:
+    """Only these columns, in this order."""
+    if positions == list(range(values.n_columns)):
+        return values
+    if isinstance(values, ColumnRows):
+        return ColumnRows(
+            [values.columns[j] for j in positions], values.y, values.w, values.ids, values.extras
+        )
+    return values.map(partial(_chosen, positions), len(positions))
+
+
+def _chosen(positions: list[int], block: Block) -> Block:
+    return block._replace(design=Dense(block.X[:, positions]))
+
+
+def recovered(encoding: Encoding, block: Block) -> Block:
+    """The values behind a block of plain terms."""
+    if not encoding.columns:
+        return block._replace(design=Dense(block.X))
+    columns = np.array(encoding.values(block.design), np.float64).reshape(-1, block.n)
+    return block._replace(design=Dense(columns.T))
+
+
+def built(values: Rows, encoding: Encoding, n_rows: int) -> Rows:
+    """The rows of a model. A large design is not held, but built anew in each pass."""
+    rows = BuiltRows(values, encoding, n_rows)
+    is_small = 8 * n_rows * rows.n_stored <= max(HELD_BYTES, 16 * n_rows * values.n_columns)
+    if not (isinstance(values, ColumnRows) and is_small):
+        return rows
+    y = encoding.transform.forward(np.asarray(values.y, np.float64))
+    design = _design(encoding, rows.coded, values.columns, len(y))
+    return ArrayRows(design, y, values.w, values.ids, values.extras)
+
+
+class BuiltRows(Rows):
+    def __init__(self, values: Rows, encoding: Encoding, n_rows: int) -> None:
+        self.values, self.n, self.coded = values, n_rows, encoding.is_coded(n_rows)
+        self.n_columns, self.in_memory = encoding.n_columns, values.in_memory
+        empty = _design(encoding, self.coded, [np.empty(0)] * values.n_columns, 0)
+        self.n_stored = max(encoding.n_stored, empty.n_stored)
+        self.block_rows = block_rows(empty)
+        self.build = partial(_block, encoding, self.coded)
+
+    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        build, size = self.build, self.block_rows
+        return self.values.reduce(
+            lambda block: reduce(merge, map(function, map(build, _cut(block, size)))), merge
+        )
+
+    def sample(self, size: int, seed: int = 0) -> Block:
+        check_size(min(size, self.n), self.n_stored)
+        return self.build(self.values.sample(size, seed))
+
+    def collect(self) -> Block:
+        return self.sample(self.n)
+
+
+def _cut(block: Block, size: int) -> Iterator[Block]:
+    count = -(-block.n // size)
+    return (block.take(slice(block.n * k // count, block.n * (k + 1) // count)) for k in range(count))
+
+
+def _block(encoding: Encoding, coded: bool, values: Block) -> Block:
+    design = _design(encoding, coded, list(values.X.T), values.n)
+    return values._replace(design=design, y=encoding.transform.forward(values.y))
+
+
+def _design(encoding: Encoding, coded: bool, columns: Sequence[NDArray[Any]], n_rows: int) -> Design:
+    pairs = zip(encoding.inputs, columns, strict=True)
+    typed = [x if field.levels else np.ascontiguousarray(x, np.float64) for field, x in pairs]
+    return encoding.design(typed, n_rows, coded).as_float()
