@@ -85,7 +85,7 @@ class Encoding(TermList):
         """
         from steadfit.tables.new_rows import read_new
 
-        for chunk in read_new(new, *self._expected, cells, reading):
+        for chunk in read_new(new, *self._expected, cells, reading, self.fills, self.unseen_ok):
             values, n_rows = chunk.values, len(chunk.ids)
             reasons = chunk.reasons if self.is_plain else self.reasons(values) | chunk.reasons
             design = self.design(values, n_rows, unusable=list(reasons))
