@@ -49,6 +49,7 @@ class Fit(Model):
     dataset: Dataset | None = field(default=None, metadata={"saved": False})  # nor does a pickle keep it
     penalty: AnyPenalty | None = None  # with its strength
     path: Path | None = None  # if that was tuned
+    freedom: tuple[float, ...] = ()  # if there are curves or shrunk levels, each term's effective degrees
 
     @once
     def beta(self) -> Floats:
@@ -251,6 +252,8 @@ class Fit(Model):
             raise ValueError("'intercept', 'rank' or 'n_rows' is out of range")
         if self.path and (self.path.columns >= width).any():
             raise ValueError("'path' names the wrong columns")
+        if len(self.freedom) not in (0, len(self.encoding.terms)):
+            raise ValueError("'freedom' must hold one number for each term")
         self.figures.kept().check(self.encoding)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -298,6 +301,11 @@ def fit_problem(
     """`fit` for callers that share one Problem, and so its first pass, among several fits."""
     dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     encoding, has_intercept = dataset.encoding, bool(problem.intercept)
+    freedom: tuple[float, ...] = ()
+    if any(term.penalties for term in encoding.columns) and not penalty:
+        from steadfit.solvers.strengths import choose_strengths
+
+        problem, _, freedom = choose_strengths(problem, loss, encoding.terms, encoding.spans)
     if penalty:
         from steadfit.solvers.penalised import fit_penalised
 
@@ -307,6 +315,8 @@ def fit_problem(
     solution.beta.setflags(write=False)
     aliased = tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution))
     rank = len(encoding.names) - len(aliased) + has_intercept
+    if freedom:
+        rank = min(round(sum(freedom)) + has_intercept, problem.moments.n)
     if penalty:  # a lasso spends nothing on its zeros
         rank = min(int(np.count_nonzero(solution.beta[1:])) + has_intercept, problem.moments.n)
     n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding)
@@ -323,4 +333,5 @@ def fit_problem(
         dataset,
         penalty,
         path,
+        freedom,
     )

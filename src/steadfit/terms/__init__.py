@@ -18,16 +18,31 @@ category.py     a 0/1 column for each level but the baseline
 powers.py       raw powers, built about a centre
 polynomial.py   orthonormal polynomials
 product.py      interactions
+curves/         s() and yearly()
 """
 
 from steadfit.terms.base import Term
 from steadfit.terms.category import Category
+from steadfit.terms.curves import Curve, Shrunk
 from steadfit.terms.number import Blank, Number
 from steadfit.terms.polynomial import Polynomial
 from steadfit.terms.powers import Powers
 from steadfit.terms.product import Product
 from steadfit.terms.variable import Variable
 
-__all__ = ["AnyTerm", "Blank", "Category", "Number", "Polynomial", "Powers", "Product", "Term", "Variable"]
+__all__ = [
+    "AnyTerm",
+    "Blank",
+    "Category",
+    "Curve",
+    "Number",
+    "Polynomial",
+    "Powers",
+    "Product",
+    "Shrunk",
+    "Term",
+    "Variable",
+]
 
-AnyTerm = Number | Category | Powers | Polynomial | Product | Blank  # a saved model may hold these
+# A saved model may hold these.
+AnyTerm = Number | Category | Powers | Polynomial | Product | Blank | Curve | Shrunk

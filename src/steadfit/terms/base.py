@@ -45,7 +45,7 @@ class Term(ABC):
 
     @property
     def kinds(self) -> list[str]:
-        """For each of its columns: "number", "time", "power", "category" or "product"."""
+        """For each of its columns: "number", "time", "power", "category", "product" or "curve"."""
         return [self.variables[0].kind] * self.width
 
     @property
@@ -58,9 +58,14 @@ class Term(ABC):
         return self.width
 
     @property
-    def penalties(self) -> tuple[Any, ...]:
-        """Positive semi-definite matrices on its columns, each with a strength to be chosen from the data."""
+    def penalties(self) -> tuple[Floats, ...]:
+        """Diagonals of penalties on u, no two on one entry, with strengths to be chosen from the data."""
         return ()
+
+    @property
+    def axes(self) -> Floats | None:
+        """Its coefficients are axes @ u, where entries of u without a penalty are 0. With None they are u."""
+        return None
 
     @property
     def shrunk(self) -> bool:

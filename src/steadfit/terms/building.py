@@ -13,6 +13,8 @@ from steadfit.tables.field import MAX_POWER, Field
 from steadfit.terms import arithmetic
 from steadfit.terms.base import Term
 from steadfit.terms.category import Category
+from steadfit.terms.curves import Curve, Shrunk, with_main_effects
+from steadfit.terms.curves.curve import MAX_KNOTS
 from steadfit.terms.formula import Factors, Formula, pointing_at
 from steadfit.terms.number import Number
 from steadfit.terms.polynomial import Polynomial
@@ -46,11 +48,11 @@ def formula_terms(formula: Formula, fields: Sequence[Field], absorbed: Sequence[
                         parts[k] = replace(part, all_levels=True)
                 terms.append(Product(tuple(parts)))
             elif factors[0].kind == "call" and factors[0].text in CURVES:
-                terms += _curves(factors[0], by_name)
+                terms.append(_curve(factors[0], by_name))
             elif not earlier.holds(factors):
                 terms.append(_part(factors[0], by_name))
             earlier.add(factors)
-    return list(dict.fromkeys(terms))
+    return with_main_effects(list(dict.fromkeys(terms)))
 
 
 def plain_term(field: Field, powers: tuple[int, ...]) -> Term:
@@ -111,8 +113,30 @@ def _part(node: Node, fields: Fields) -> Part:
     return Polynomial(variables, degree)
 
 
-def _curves(node: Node, fields: Fields) -> list[Term]:
-    raise Mistake("Curves are not available.", node.at)
+def _curve(node: Node, fields: Fields) -> Term:
+    is_yearly = node.text == "yearly"
+    given = _arguments(node, *(("x", "by", "k") if is_yearly else ("x", "z", "by", "k", "rough")))
+    nodes = [given[name] for name in ("x", "z", "by") if name in given]
+    variables = tuple(_variable(each, fields) for each in nodes)
+    if len(nodes) > 2 or sum(each.kind != "=" for each in node.operands) > 2 - is_yearly:
+        raise Mistake(
+            f"{node.text}() takes one column and by=" + (", or two columns." * (not is_yearly) or "."),
+            nodes[-1].at,
+        )
+    if len({variable.label for variable in variables}) < len(variables):
+        raise Mistake("A curve cannot use the same column twice.", nodes[-1].at)
+    if is_yearly and variables[0].kind != "time":
+        raise Mistake("yearly() needs a column of dates.", nodes[0].at)
+    if variables[0].kind == "category" and "z" not in given:
+        if len(given) > 1:
+            raise Mistake(
+                "This holds categories, which have no curve. s(g) alone shrinks their effects.", nodes[0].at
+            )
+        return Shrunk(variables)
+    k = _whole(given["k"], MAX_KNOTS) if "k" in given else 0
+    if k == 1:
+        raise Mistake("A curve needs at least 2 knots.", given["k"].at)
+    return Curve(variables, "by" in given, is_yearly, "rough" in given and _is_true(given["rough"]), k)
 
 
 def _variable(node: Node, fields: Fields) -> Variable:

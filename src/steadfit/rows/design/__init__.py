@@ -3,6 +3,7 @@
 dense.py     numbers
 levels.py    a category, as one code a row
 sparse.py    a SciPy sparse matrix
+local.py     the same, worked out from where each row lies among a curve's knots
 stacked.py   several of those side by side, with their products from pairs.py
 grouped.py   the form that solvers work on when X is not dense
 bordered.py  its Gram matrices

@@ -59,3 +59,28 @@ def add_normal_pair(starts: Any, columns: Any, values: Floats, mass: Any, pair: 
             first, second = mass[row] * first, mass[row] * second
         for cell in cells:
             out[columns[cell]] += complex(values[cell] * first, values[cell] * second)
+
+
+@njit(nogil=True, cache=True)
+def fill_products(term: Any, entry: int, column: int, values: Floats, columns: Any) -> None:
+    """Write the entries of a product of `Pieces` from `entry` on, for columns from `column` on."""
+    for row in range(len(values)):
+        values[row, entry], columns[row, entry] = 1.0, 0
+    filled = 1
+    for k in range(len(term)):
+        cells, places, cubics, own, width = term[k]
+        each, offset = own.shape[1], column * (k == len(term) - 1)
+        for row in range(len(values)):
+            cell, t = cells[row], places[row]
+            for old in range(filled - 1, -1, -1):  # backwards, as each entry makes way for several
+                value, at = (
+                    values[row, np.uint64(entry + old)],
+                    columns[row, np.uint64(entry + old)] * width + offset,
+                )
+                for j in range(each):
+                    new = np.uint64(entry + old * each + j)
+                    cubic = cubics[cell, j, 0] + t * (
+                        cubics[cell, j, 1] + t * (cubics[cell, j, 2] + t * cubics[cell, j, 3])
+                    )
+                    values[row, new], columns[row, new] = value * cubic, at + own[cell, j]
+        filled *= each

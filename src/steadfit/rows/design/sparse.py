@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, hstack, vstack
 
 from steadfit.core.arrays import Floats
 from steadfit.rows.design.base import Design, Selection
@@ -81,9 +81,7 @@ class Sparse(Design):
         return np.column_stack([product.real, product.imag])
 
     def _kernels(self) -> Any:
-        """The compiled loops, if they are loaded or there is enough work for them."""
-        is_worth_it = KERNELS in sys.modules or self.matrix.nnz * (self.n_stored + 1) > COMPILED
-        return import_module(KERNELS) if is_worth_it else None
+        return compiled(self.matrix.nnz * (self.n_stored + 1))
 
     def _cells(self) -> tuple[Any, Any, Floats]:
         """Unsigned, so that the compiled loops need not allow for indexes from the end."""
@@ -108,6 +106,10 @@ class Sparse(Design):
     def join(cls, designs: Sequence["Sparse"]) -> "Sparse":
         return cls(vstack([design.matrix for design in designs], format="csr"))
 
+    def beside(self, others: Sequence["Sparse"]) -> "Sparse":
+        """These columns and then those of `others`."""
+        return Sparse(hstack([part.matrix for part in (self, *others)], format="csr")) if others else self
+
     def dense(self) -> Floats:
         values: Floats = self.matrix.toarray()
         return values
@@ -117,6 +119,11 @@ class Sparse(Design):
 
     def as_float(self) -> "Sparse":
         return self if self.matrix.dtype == np.float64 else Sparse(self.matrix.astype(np.float64))
+
+
+def compiled(work: int) -> Any:
+    """The compiled loops, if they are loaded or there are enough products of cells for them."""
+    return import_module(KERNELS) if KERNELS in sys.modules or work > COMPILED else None
 
 
 def from_sparse(matrix: Any) -> Design:

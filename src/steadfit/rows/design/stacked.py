@@ -125,4 +125,8 @@ def side_by_side(parts: Sequence[Design], n_rows: int, coded: bool) -> Design:
         start += len(columns)
     if not compact:
         return Dense(numbers)
+    if sparse := [each for each in compact if not isinstance(each[0], Levels)]:
+        (first, *others), columns = zip(*sparse, strict=True)
+        compact = [each for each in compact if isinstance(each[0], Levels)]
+        compact.append((first.beside(others), np.concatenate(columns)))
     return Stacked([Dense(numbers), *(part for part, _ in compact)], [where, *(at for _, at in compact)])

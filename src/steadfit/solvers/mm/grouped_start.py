@@ -17,14 +17,13 @@ from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import dense_part, largest_category, placed_parts
 from steadfit.rows.draw import draw, marks
-from steadfit.solvers.mm.tame import Bulk
+from steadfit.solvers.mm.tame import UNUSUAL, Bulk, with_little_say
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile import minimise_quantile
 from steadfit.solvers.start import in_quantile_units
 
 SAMPLE = 2000
 GROUPS = 100  # that the sample is drawn from
-UNUSUAL = 4.0  # typical sizes, beyond which a cell lowers its row's say in the median fit
 
 
 def grouped_start(
@@ -66,17 +65,8 @@ def grouped_start(
 def median_start(problem: Problem, bulk: Bulk) -> Floats:
     """For a problem with a penalty: its median fit, in which rows with unusual numbers have little say."""
     assert problem.penalty
-    spread = np.where(bulk.spread[:-1] > 0, bulk.spread[:-1], np.inf)
-    for columns, _ in problem.penalty.roots:  # a curve's columns have no far cells
-        spread[np.isin(bulk.columns, columns)] = np.inf
-
-    def with_say(block: Block) -> Block:
-        distance = (np.abs(dense_part(block.design)[0].dense() - bulk.centre[:-1]) / spread).max(
-            axis=1, initial=0.0
-        )
-        return block._replace(w=block.weigh(np.maximum(distance / UNUSUAL, 1.0) ** -2.0 + 1e-280))
-
-    whitened, noise = problem.on(problem.rows.map(with_say)).whitened, float(bulk.spread[-1])
+    curved = [j for columns, _ in problem.penalty.roots for j in columns]
+    whitened, noise = problem.on(with_little_say(problem.rows, curved)).whitened, float(bulk.spread[-1])
     for _ in range(2):  # the penalty is stiffer or weaker with the noise, which the first fit measures
         beta = minimise_quantile(in_quantile_units(whitened, noise), MAE())[1].beta
         noise = typical_size(draw(problem.rows, SAMPLE).residual(beta))

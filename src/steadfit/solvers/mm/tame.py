@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints
-from steadfit.rows import Block, Dense
+from steadfit.rows import Block, Dense, Rows
 from steadfit.rows.design.stacked import dense_part
 from steadfit.rows.draw import draw
 from steadfit.solvers.problem import Problem, Whitened
@@ -18,6 +18,7 @@ from steadfit.solvers.problem.grouping import GroupedMoments
 from steadfit.solvers.problem.whitened import rotated, shifted, whiten_grouped
 
 WILD = 1000.0  # robust spreads from the median
+UNUSUAL = 4.0  # typical sizes, beyond which a cell lowers its row's say in a median fit
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,19 @@ class Bulk:
         limit = WILD * np.where(self.spread > 0, self.spread, np.inf)[:-1]
         wildness: Floats = (np.abs(X - self.centre[:-1]) / limit).max(axis=1, initial=1.0)
         return np.maximum(wildness**-2.0, 1e-280)
+
+
+def with_little_say(rows: Rows, curved: list[int]) -> Rows:
+    """With little weight on rows that hold unusual numbers. The columns of curves have no far cells."""
+    bulk = Bulk.of(draw(rows, 1001))
+    spread = np.where((bulk.spread[:-1] > 0) & ~np.isin(bulk.columns, curved), bulk.spread[:-1], np.inf)
+
+    def weighed(block: Block) -> Block:
+        distances = np.abs(dense_part(block.design)[0].dense() - bulk.centre[:-1]) / spread
+        say = (distances / UNUSUAL).max(axis=1, initial=1.0) ** -2.0
+        return block._replace(w=block.weigh(np.maximum(say, 1e-280)))
+
+    return rows.map(weighed)
 
 
 def rounding_of(whitened: Whitened, bulk: Bulk, theta: Floats) -> tuple[float, float]:

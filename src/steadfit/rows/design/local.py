@@ -1,0 +1,119 @@
+"""Columns of which each row touches a few neighbours, as in a spline.
+
+A row is kept as its cell and its place there, which takes a fifth of the memory of its entries. Those
+are worked out for a block at a time, and are then a sparse matrix like any other.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.rows.design.base import Selection
+from steadfit.rows.design.sparse import Sparse, compiled
+
+KEPT = 8_000_000  # entries; up to so many are worked out once, for all blocks
+
+
+class Pieces(NamedTuple):
+    """A basis of piecewise cubics, at some rows."""
+
+    cell: NDArray[np.unsignedinteger[Any]]  # for each row
+    place: Floats  # for each row: the cubics' argument
+    cubics: Floats  # cells x entries x 4 coefficients, the constant first
+    columns: NDArray[np.int32]  # cells x entries
+    width: int
+
+    def take(self, rows: Selection) -> "Pieces":
+        return self._replace(cell=self.cell[rows], place=self.place[rows])
+
+    def entries(self) -> Floats:
+        place = self.place[:, None]
+        constant, linear, square, cube = (
+            part.take(self.cell, axis=0) for part in np.moveaxis(self.cubics, 2, 0)
+        )
+        return np.asarray(constant + place * (linear + place * (square + place * cube)))
+
+
+class Local(Sparse):
+    """Terms side by side. Each has a column for every product of its bases, the last changing fastest."""
+
+    def __init__(self, terms: Sequence[Sequence[Pieces]]) -> None:
+        self.terms = terms
+
+    def __len__(self) -> int:
+        return len(self.terms[0][0].cell)
+
+    @property
+    def n_columns(self) -> int:
+        return sum(prod(basis.width for basis in term) for term in self.terms)
+
+    @property
+    def n_stored(self) -> int:
+        return sum(prod(basis.columns.shape[1] for basis in term) for term in self.terms)
+
+    @once
+    def matrix(self) -> Any:
+        n, each = len(self), self.n_stored
+        values, columns = np.empty((n, each)), np.empty((n, each), np.int32)
+        kernels, entry, column = compiled(n * each * (each + 1)), 0, 0
+        for term in self.terms:
+            (kernels.fill_products if kernels else _fill_products)(
+                tuple(term), entry, column, values, columns
+            )
+            entry += prod(basis.columns.shape[1] for basis in term)
+            column += prod(basis.width for basis in term)
+        matrix = csr_array((n, column))  # its constructor would check every entry
+        matrix.data, matrix.indices = values.ravel(), columns.ravel()
+        matrix.indptr = np.arange(0, (n + 1) * each, each, dtype=np.int32)
+        return matrix
+
+    def times(self, coef: Floats) -> Floats:
+        step = KEPT // 10 // self.n_stored
+        if "matrix" in vars(self) or len(self) * self.n_stored <= KEPT:
+            return super().times(coef)
+        return np.concatenate(
+            [self.take(slice(at, at + step)).times(coef) for at in range(0, len(self), step)]
+        )
+
+    def take(self, rows: Selection) -> "Local":
+        taken = Local([[basis.take(rows) for basis in term] for term in self.terms])
+        if isinstance(rows, slice) and len(taken) and len(self) * self.n_stored <= KEPT:
+            vars(taken)["matrix"] = super().take(rows).matrix
+        return taken
+
+    @classmethod
+    def join(cls, designs: Sequence["Local"]) -> "Local":  # type: ignore[override]
+        def joined(alike: Sequence[Pieces]) -> Pieces:
+            cells, places, *_ = zip(*alike, strict=True)
+            return alike[0]._replace(cell=np.concatenate(cells), place=np.concatenate(places))
+
+        terms = zip(*(design.terms for design in designs), strict=True)
+        return cls([[joined(alike) for alike in zip(*term, strict=True)] for term in terms])
+
+    def beside(self, others: Sequence[Sparse]) -> Sparse:
+        if all(isinstance(other, Local) for other in others):
+            return Local([term for part in (self, *others) for term in part.terms])  # type: ignore[attr-defined]
+        return super().beside(others)
+
+    def as_float(self) -> "Local":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Local, (self.terms,)
+
+
+def _fill_products(term: Sequence[Pieces], entry: int, column: int, values: Floats, columns: Any) -> None:
+    """Write a term's entries from `entry` on, for columns from `column` on."""
+    products, at = term[0].entries(), term[0].columns.take(term[0].cell, axis=0)
+    for basis in term[1:]:
+        shape = len(values), at.shape[1] * basis.columns.shape[1]
+        products = (products[:, :, None] * basis.entries()[:, None]).reshape(shape)
+        at = (at[:, :, None] * basis.width + basis.columns[basis.cell, None]).reshape(shape)
+    own = slice(entry, entry + at.shape[1])
+    values[:, own], columns[:, own] = products, at + column

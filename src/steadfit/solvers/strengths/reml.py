@@ -1,0 +1,112 @@
+"""The strengths of penalties by restricted maximum likelihood, from the Gram matrix alone.
+
+A penalty says that its coefficients are drawn about 0 with a variance of noise / (n x strength x weight).
+The strength is likeliest where the degrees of freedom that they use equal the penalty that they pay, in
+units of the noise. Multiplying it by the ratio of the two is the step of Fellner and Schall (Wood and
+Fasiolo 2017). It crawls as a term fades out, so steps that keep their direction are lengthened by secants.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
+from steadfit.rows.design import Bordered
+from steadfit.solvers.linalg import inverse_root
+
+MAX_STEPS = 60
+LONGEST = 2.5  # step in the logarithm of a strength
+TOLERANCE = 2e-3  # on what a step would add to twice the log likelihood
+FADED = 1e-5  # degrees of freedom, at which a strength stops rising
+WEAKEST = 1e-9  # a penalty's share of its columns' mean square, at which it stops falling
+JITTER = 1e-11  # the same share for every column, as those without a penalty may be collinear
+
+
+class Estimate(NamedTuple):
+    """The penalised fit at some strengths."""
+
+    strengths: Floats
+    coef: Floats
+    freedom: Floats  # the effective degrees of freedom of each column
+    noise: float  # the variance of a row
+    root: Bordered  # root root' is the inverse of Gram + penalty
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Each column belongs to at most one penalty, which is diagonal."""
+
+    gram: Bordered  # mean products
+    n: float
+    owner: Ints  # each column's penalty, or -1
+    weights: Floats  # a column's penalty is its weight times its owner's strength
+    size: Floats  # for each penalty, the mean square of a typical column of its term
+
+    @once
+    def _owned(self) -> list[Floats]:
+        return [self.weights[self.owner == j] for j in range(len(self.size))]
+
+    @once
+    def _limits(self) -> tuple[Floats, Floats]:
+        weakest = WEAKEST * self.size / [np.median(weights) for weights in self._owned]
+        return weakest, self.size * [(1 / weights).sum() for weights in self._owned] / FADED
+
+    def flexible(self) -> Floats:
+        """Strengths to start from. From stiff ones, a quick wave may never be noticed."""
+        return self._limits[0] * (max(0.05, 3 * len(self.gram) / self.n) / WEAKEST)
+
+    def diagonal(self, strengths: Floats) -> Floats:
+        return np.asarray(np.append(strengths, 0.0)[self.owner] * self.weights)
+
+    def root(self, diagonal: Floats) -> tuple[Bordered, Floats]:
+        """For this whole penalty; and each column's degrees of freedom."""
+        squares, first, jitter = self.gram.diagonal(), len(self.gram.levels), JITTER
+        while True:
+            held = diagonal + jitter * np.where(squares > 0, squares, 1.0)
+            if root := cast(Bordered | None, inverse_root(self.gram + Bordered.from_diagonal(held, first))):
+                break
+            jitter *= 100
+        variances = np.append(
+            root.levels**2 + np.vecdot(root.border, root.border), np.vecdot(root.corner, root.corner)
+        )
+        return root, np.maximum(1 - held * variances, 0.0)
+
+    def maximise(
+        self,
+        pull: Floats,
+        target_square: float,
+        strengths: Floats,
+        fixed: Floats | float = 0.0,
+        max_steps: int = MAX_STEPS,
+    ) -> Estimate:
+        """For these mean products with the target. `fixed` is a further diagonal penalty."""
+        wanted_before, step, stretch = np.zeros((3, len(strengths)))
+        for done in range(max_steps + 1):
+            diagonal = self.diagonal(strengths)
+            root, freedom = self.root(diagonal + fixed)
+            coef = root @ (pull @ root)
+            left = target_square - pull @ coef - (diagonal + fixed) @ coef**2
+            left = max(left, 1e-14 * target_square, 1e-280)  # what rounding leaves of a perfect fit
+            noise = left * self.n / max(self.n - freedom.sum(), 1e-3)
+            used = np.maximum(self._totals(freedom), 1e-3 * FADED)
+            paid = np.maximum(self._totals(diagonal * coef**2) * (self.n / noise), 1e-6 * FADED)
+
+            wanted = np.log((strengths * used / paid).clip(*self._limits) / strengths)
+            # A term that has faded gains little at first, however much it would in the end.
+            is_reviving = (wanted < -0.2) & (used > 0.1 * FADED)
+            if done == max_steps or not (((used - paid) * wanted > TOLERANCE) | is_reviving).any():
+                break
+            with np.errstate(divide="ignore", invalid="ignore"):
+                secant = step / (wanted_before - wanted)
+            is_onward = wanted * wanted_before > 0
+            stretch = np.where(
+                is_onward, np.where(secant > 0, secant, np.inf).clip(1, np.maximum(3 * stretch, 1)), 1.0
+            )
+            step, wanted_before = (stretch * wanted).clip(-LONGEST, LONGEST), wanted
+            strengths = (strengths * np.exp(step)).clip(*self._limits)
+        return Estimate(strengths, coef, freedom, float(noise), root)
+
+    def _totals(self, values: Floats) -> Floats:
+        return np.bincount(self.owner + 1, values, len(self.size) + 1)[1:].astype(np.float64)

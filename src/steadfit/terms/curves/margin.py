@@ -1,0 +1,158 @@
+"""The basis of a curve along one variable, and the axes on which its roughness is a sum of squares."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.terms.curves.splines import count_up_to, cubics, quantile_knots
+
+if TYPE_CHECKING:
+    from steadfit.rows.design.local import Pieces
+
+YEAR = 365.2425  # days
+
+POWER = 2
+
+
+class Shape(StrEnum):
+    SMOOTH = "smooth"  # cubic, and straight beyond the data. Changes of slope are penalised
+    ROUGH = "rough"  # straight between knots; its overall line goes on. Steps away from that are penalised
+    STEPS = "steps"  # the same without a line of its own, and level beyond the data
+    YEARLY = "yearly"  # cubic round the year
+    LEVELS = "levels"  # a column for each level of a category
+    FACTOR = "factor"  # the number itself, as one column
+
+
+class Axes(NamedTuple):
+    """Coefficients are `vectors` @ u. Axes have a mean square near 1, and all but the first a mean of 0."""
+
+    vectors: Floats
+    level: Floats  # diagonal penalties on u: of the constant,
+    line: Floats  # of the straight line,
+    bends: Floats  # and of all else
+
+
+@dataclass(frozen=True)
+class Margin:
+    shape: Shape
+    knots: tuple[float, ...]  # one for each column, if the shape has knots of its own
+    means: tuple[float, ...]  # of its columns, over the training rows
+
+    @classmethod
+    def learn(cls, shape: Shape, x: NDArray[Any], weights: Floats | None, size: int) -> "Margin":
+        """With at most `size` columns."""
+        has_knots = shape in (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)
+        knots = tuple(quantile_knots(x, weights, size).tolist()) if has_knots else ()
+        margin = cls(shape, knots, (0.0,) * (len(knots) or size))
+        basis, mass = margin.at(x), np.ones(len(x)) if weights is None else weights
+        entries = basis.entries() * (mass / mass.sum())[:, None]
+        means = np.bincount(basis.columns[basis.cell].ravel(), entries.ravel(), margin.width)
+        return replace(margin, means=tuple(means.tolist()))
+
+    @property
+    def width(self) -> int:
+        return len(self.means)
+
+    @property
+    def degree(self) -> int:
+        most = {Shape.SMOOTH: 3, Shape.YEARLY: 3, Shape.ROUGH: 1, Shape.STEPS: 1}.get(self.shape, 0)
+        return min(most, self.width - 1)
+
+    def at(self, x: NDArray[Any]) -> "Pieces":
+        from steadfit.rows.design.local import Pieces  # SciPy's sparse matrices are slow to import
+
+        polynomials, columns = self._cells
+        if self.shape is Shape.LEVELS:
+            cell, place = np.maximum(x + 1, 0), np.zeros(len(x))
+        elif self.shape is Shape.FACTOR or self.width == 1:
+            cell, place = np.zeros(len(x)), np.array(x, np.float64)
+        elif self.shape is Shape.YEARLY:
+            place, cell = np.modf(np.nan_to_num(x) / YEAR % 1 * self.width)
+            cell %= self.width
+        else:
+            edges, gaps = self._edges, np.diff(self._edges)
+            cell = count_up_to(edges, x)
+            place = x - np.append(edges[0], edges).take(cell)
+            place /= np.concatenate([gaps[:1], gaps, gaps[-1:]]).take(cell)
+        return Pieces(cell.astype(np.uint16), place, polynomials, columns, self.width)
+
+    @once
+    def _edges(self) -> Floats:
+        """Of the cells. A cubic has two more B-splines than edges, so the knots next to the ends are none."""
+        knots = np.array(self.knots)
+        return np.delete(knots, [1, len(knots) - 2]) if self.degree > 1 else knots
+
+    @once
+    def _padded(self) -> Floats:
+        return np.pad(self._edges - self._edges[0], self.degree, "edge")
+
+    @once
+    def _cells(self) -> tuple[Floats, NDArray[np.int32]]:
+        """Each cell's polynomials, and their columns."""
+        width, degree = self.width, self.degree
+        if self.shape is Shape.LEVELS:  # the first cell is for a level that was never seen
+            polynomials = np.outer(np.arange(width + 1) > 0, [1.0, 0, 0, 0])[:, None]
+            return polynomials, np.arange(-1, width, dtype=np.int32).clip(0)[:, None]
+        if self.shape is Shape.FACTOR or width == 1:
+            return np.eye(1, 4, int(self.shape is Shape.FACTOR))[None], np.zeros((1, 1), np.int32)
+        is_yearly = self.shape is Shape.YEARLY
+        inner = cubics(np.arange(width + 2.0 * degree + 1) if is_yearly else self._padded, degree)
+        columns = np.add.outer(np.arange(len(inner)), np.arange(degree + 1)).astype(np.int32) % np.int32(
+            width
+        )
+        if is_yearly:
+            return inner, columns
+        # A further cell on each side holds the tangent there.
+        beyond, columns = np.zeros((2, degree + 1, 4)), np.vstack([columns[0], columns, columns[-1]])
+        beyond[0, 0, 0] = beyond[1, -1, 0] = 1.0
+        if self.shape is Shape.SMOOTH:
+            beyond[0, :2, 1] = beyond[1, -2:, 1] = [-degree, degree]
+        elif self.shape is Shape.ROUGH:  # the last slope is noise, so the chord between the ends goes on
+            columns[[0, -1]] = [0, width - 1]
+            beyond[:, :, 1] = np.outer(np.diff(self._edges)[[0, -1]] / np.ptp(self._edges), [-1, 1])
+        return np.concatenate([beyond[:1], inner, beyond[1:]]), columns
+
+    def axes(self) -> Axes:
+        width, (free, root) = self.width, self._roughness()
+        # Columns without rows get some length too, in a way that leaves the means as they are.
+        mass = np.diag(self.means) + 0.05 / width * (np.eye(width) - 1 / width)
+        lower = np.linalg.cholesky(mass)
+        vectors = np.linalg.solve(lower.T, np.linalg.qr(lower.T @ free, "complete")[0])
+        first, penalties = free.shape[1], np.zeros((3, width))
+        penalties[0, 0], penalties[1, 1:first] = 1.0, 1.0
+        if first < width:
+            _, sizes, turn = np.linalg.svd(root @ vectors[:, first:], full_matrices=False)
+            vectors[:, first:] = vectors[:, first:] @ turn.T
+            penalties[2, first:] = sizes**2 * (sizes**-2).sum()  # so that the variances add up to 1
+        return Axes(vectors, *penalties)
+
+    def _roughness(self) -> tuple[Floats, Floats]:
+        """The coefficients that are not rough at all, and the root of the roughness of any."""
+        identity, ones = np.eye(self.width), np.ones((self.width, 1))
+        if self.shape is Shape.LEVELS or self.width == 1:
+            return ones, identity - 1 / self.width
+        if self.shape is Shape.YEARLY:
+            return ones, np.roll(identity, 1, axis=0) - 2 * identity + np.roll(identity, -1, axis=0)
+        steps = np.diff(identity, axis=0)
+        if self.shape is Shape.STEPS:
+            return ones, steps
+        # With these coefficients the B-splines add up to x.
+        line = np.convolve(
+            self._padded[1:-1] / self._padded[-1], np.full(self.degree, 1 / self.degree), "valid"
+        )
+        gaps, free = np.diff(line), np.column_stack([ones, line])
+        if self.shape is Shape.ROUGH:
+            return free, steps - np.outer(gaps, gaps @ steps) / (gaps @ gaps)
+        span = (gaps[:-1] + gaps[1:]) / 2
+        return free, np.diff(steps / gaps[:, None], axis=0) * span[:, None] ** ((POWER - 1) / 2)
+
+    def check_loaded(self) -> None:
+        has_knots = self.shape in (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)
+        is_rising = (np.diff([-np.inf, *self.knots, np.inf]) > 0).all()
+        if not (self.means and len(self.knots) == self.width * has_knots and is_rising):
+            raise ValueError("the knots of a curve are not valid")
