@@ -16,9 +16,11 @@ from steadfit.terms.syntax import Mistake, Node, parse
 from steadfit.terms.transform import Transform
 from steadfit.terms.words import standard_name
 
-MAX_WORK = 40 * MAX_COLUMNS  # products of two terms that one formula may ask for
+MAX_FACTORS = 20
+MAX_WORK = 100 * MAX_COLUMNS  # factors handled in expanding one formula
 
 Factors = tuple[Node, ...]  # of one term
+Terms = list[tuple[int, ...]]  # each by the numbers of its factors
 
 
 class UnknownColumn(Mistake):
@@ -86,7 +88,7 @@ class Formula:
         algebra = _Algebra([column for column in columns if column not in in_c])
         terms = algebra.expand(self.right)
         factors = list(algebra.numbers)
-        return [tuple(factors[k] for k in sorted(term)) for term in sorted(terms, key=len)], algebra.intercept
+        return [tuple(factors[k] for k in term) for term in sorted(terms, key=len)], algebra.intercept
 
     @once
     def _terms(self) -> list[Factors]:
@@ -109,13 +111,13 @@ def pointing_at(text: str) -> Iterator[None]:
 
 
 class _Algebra:
-    """A term is a set of factors, which are numbered as they first appear."""
+    """Factors keep the order in which they are written, but a:b is the same term as b:a."""
 
     def __init__(self, dot: list[Node]) -> None:
         self.dot, self.intercept, self.work = dot, True, 0
         self.numbers: dict[Node, int] = {}
 
-    def expand(self, node: Node, is_added: bool = True) -> list[frozenset[int]]:
+    def expand(self, node: Node, is_added: bool = True) -> Terms:
         if node.kind in ("+", "()", "-"):
             return self._sum([node] if node.kind == "-" else node.operands, is_added)
         if node.kind == "number" and node.text in ("0", "1"):
@@ -124,7 +126,7 @@ class _Algebra:
         if node.kind in ("column", "call", "."):
             factors = self.dot if node.kind == "." else [node]
             self._count(len(factors), node)
-            return [frozenset([self.numbers.setdefault(each, len(self.numbers))]) for each in factors]
+            return [(self.numbers.setdefault(each, len(self.numbers)),) for each in factors]
         if node.kind == "^":
             return self._power(node, is_added)
         if node.kind not in (":", "*", "/", "%in%"):
@@ -134,23 +136,25 @@ class _Algebra:
                 raise Mistake(_advice(operand), operand.at)
         left, right = (self.expand(operand, is_added) for operand in node.operands)
         if node.kind == "/":
-            return left + self._crossed([frozenset().union(*left)], right, node)
+            return _distinct(left + self._crossed([_joined(*left)], right, node))
         if node.kind == "%in%":
-            return self._crossed(left, [frozenset().union(*right)], node)
-        return (left + right if node.kind == "*" else []) + self._crossed(left, right, node)
+            return self._crossed(left, [_joined(*right)], node)
+        crossed = self._crossed(left, right, node)
+        return _distinct(left + right + crossed) if node.kind == "*" else crossed
 
-    def _sum(self, parts: Sequence[Node], is_added: bool) -> list[frozenset[int]]:
-        terms: dict[frozenset[int], None] = {}
+    def _sum(self, parts: Sequence[Node], is_added: bool) -> Terms:
+        terms: dict[frozenset[int], tuple[int, ...]] = {}
         for part in parts:
             if part.kind == "-":
                 for term in self.expand(part.operands[0], not is_added):
-                    terms.pop(term, None)
+                    terms.pop(frozenset(term), None)
             else:
-                terms |= dict.fromkeys(self.expand(part, is_added))
+                for term in self.expand(part, is_added):
+                    terms.setdefault(frozenset(term), term)
             self._count(0, part, len(terms))
-        return list(terms)
+        return list(terms.values())
 
-    def _power(self, node: Node, is_added: bool) -> list[frozenset[int]]:
+    def _power(self, node: Node, is_added: bool) -> Terms:
         base, exponent = node.operands
         if not (exponent.kind == "number" and re.fullmatch("[1-9][0-9]?", exponent.text)):
             raise Mistake(
@@ -165,9 +169,11 @@ class _Algebra:
             terms = self._crossed(own, terms, node)
         return terms
 
-    def _crossed(self, left: list[Any], right: list[Any], node: Node) -> list[frozenset[int]]:
-        self._count(len(left) * len(right), node)
-        terms = list(dict.fromkeys(a | b for a in left for b in right))
+    def _crossed(self, left: Terms, right: Terms, node: Node) -> Terms:
+        self._count(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)), node)
+        terms = _distinct([term for a in left for b in right if (term := _joined(a, b))])
+        if max(map(len, terms), default=0) > MAX_FACTORS:
+            raise Mistake(f"A product may have {MAX_FACTORS} factors.", node.at)
         self._count(0, node, len(terms))
         return terms
 
@@ -175,6 +181,17 @@ class _Algebra:
         self.work += work
         if self.work > MAX_WORK or n_terms > MAX_COLUMNS:
             raise Mistake(f"This makes too many terms. The limit is {MAX_COLUMNS:,}.", node.at)
+
+
+def _joined(*terms: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(factor for term in terms for factor in term))
+
+
+def _distinct(terms: Terms) -> Terms:
+    firsts: dict[frozenset[int], tuple[int, ...]] = {}
+    for term in terms:
+        firsts.setdefault(frozenset(term), term)
+    return list(firsts.values())
 
 
 def _advice(node: Node) -> str:
