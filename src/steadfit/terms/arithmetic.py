@@ -26,7 +26,8 @@ def _seconds(days: Floats) -> Floats:
 
 def _month(days: Floats) -> Floats:
     whole = np.nan_to_num(_seconds(days) // 86400).clip(-1e9, 1e9).astype(np.int64)
-    return np.where(np.isfinite(days), whole.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12, np.nan)
+    months = whole.astype("M8[D]").astype("M8[M]").astype(np.int64)
+    return np.where(np.isfinite(days), months % 12 + 1, np.nan)
 
 
 CALENDAR: dict[str, Callable[..., Any]] = {
@@ -34,7 +35,7 @@ CALENDAR: dict[str, Callable[..., Any]] = {
     "weekday": lambda days: (_seconds(days) // 86400 + 3) % 7,  # 1970 began on a Thursday
     "month": _month,
 }
-CALENDAR_LEVELS = {"weekday": WEEKDAYS, "month": MONTHS}
+CALENDAR_LEVELS = {"weekday": dict(enumerate(WEEKDAYS)), "month": dict(enumerate(MONTHS, 1))}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": np.positive,
@@ -108,6 +109,12 @@ def compute(node: Node, values: Values, fields: Mapping[str, Field]) -> Any:
         left, right = operands
         return np.where(np.isnan(left) | np.isnan(right), np.nan, TESTS[node.kind](left, right))
     return (FUNCTIONS[node.text] if node.kind == "call" else OPERATORS[node.kind])(*operands)
+
+
+def calendar_columns(node: Node) -> tuple[str, ...]:
+    """Those of which it takes an hour, a weekday or a month."""
+    calls = (each for each in node.walk() if each.kind == "call" and each.text in CALENDAR)
+    return tuple(dict.fromkeys(name for call in calls for name in call.columns))
 
 
 def level_code(field: Field, level: Node) -> int:

@@ -105,8 +105,10 @@ def _part(node: Node, fields: Fields) -> Part:
         variable = _variable(node, fields)
         return Category((variable,)) if variable.kind == "category" else Number((variable,))
     given = _arguments(node, "x", "degree", "raw")
-    arithmetic.check(given["x"], fields)
-    variables = (replace(_variable(given["x"], fields), is_factor=False),)
+    x = given["x"]
+    variables = (_variable(Node("call", "I", (x,)) if is_discrete(x) else x, fields),)  # hours as numbers
+    if variables[0].kind == "category":
+        raise Mistake(f"{quote(variables[0].name)} holds categories, which have no powers.", x.at)
     degree = _whole(given["degree"], MAX_POWER) if "degree" in given else 1
     if "raw" in given and _is_true(given["raw"]):
         return Powers(variables, tuple(range(1, degree + 1)))

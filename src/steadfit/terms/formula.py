@@ -3,28 +3,24 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import quote
 from steadfit.tables.field import MAX_COLUMNS
-from steadfit.tables.names import Names, key
-from steadfit.terms.arithmetic import CALENDAR
+from steadfit.tables.names import Names
+from steadfit.terms.arithmetic import calendar_columns
 from steadfit.terms.syntax import Mistake, Node, parse
 from steadfit.terms.transform import Transform
-from steadfit.terms.words import standard_name
+from steadfit.terms.words import Spelling, UnknownColumn
 
 MAX_FACTORS = 20
 MAX_WORK = 100 * MAX_COLUMNS  # factors handled in expanding one formula
 
 Factors = tuple[Node, ...]  # of one term
 Terms = list[tuple[int, ...]]  # each by the numbers of its factors
-
-
-class UnknownColumn(Mistake):
-    """A mistake that depends on the table."""
 
 
 def is_formula(target: Any, names: Sequence[str] = ()) -> bool:
@@ -44,10 +40,9 @@ class Formula:
     def parse(cls, text: str, names: Sequence[str] | None = None) -> "Formula":
         """Columns get the spelling that they have in `names`. Without those, any name passes."""
         with pointing_at(text):
-            finder = None if names is None else Names(names)
-            left, right = (_standard(side, finder) for side in parse(text))
+            left, right = map(Spelling(names).standard, parse(text))
             formula = cls(text, *_target(left), right, tuple(names or ()))
-            for node in (node for factors in formula._terms for factor in factors for node in factor.walk()):
+            for node in (node for factor in formula._factors for node in factor.walk()):
                 if node.kind == "column" and node.text == formula.target:
                     raise Mistake(f"{quote(node.text)} is the target, so it cannot be a feature.", node.at)
         return formula
@@ -67,19 +62,16 @@ class Formula:
     @once
     def categories(self) -> tuple[str, ...]:
         """The columns that stand only in C(), and so are read as categories."""
-        factors = {factor for term in self._terms for factor in term}
-        elsewhere = {name for factor in factors for name in _columns_outside_c(factor)}
+        elsewhere = {name for factor in self._factors for name in _columns_outside_c(factor)}
         return tuple(name for name in self.columns if name not in elsewhere)
 
     @once
     def calendar(self) -> tuple[str, ...]:
-        """The columns of which an hour, weekday or month is taken."""
-        calls = (node for node in self.right.walk() if node.kind == "call" and node.text in CALENDAR)
-        return tuple(dict.fromkeys(name for call in calls for name in call.columns))
+        return calendar_columns(self.right)
 
     @once
     def intercept(self) -> bool:
-        return self.expanded(())[1]
+        return self._expansion[1]
 
     def expanded(self, dot: Sequence[str]) -> tuple[list[Factors], bool]:
         """The terms in R's order, if the dot stands for these columns; and whether there is an intercept."""
@@ -88,16 +80,21 @@ class Formula:
         algebra = _Algebra([column for column in columns if column not in in_c])
         terms = algebra.expand(self.right)
         factors = list(algebra.numbers)
+        sizes = [len(list(factor.walk())) for factor in factors]
+        algebra.count(sum(sizes[k] for term in terms for k in term), self.right)
         return [tuple(factors[k] for k in term) for term in sorted(terms, key=len)], algebra.intercept
 
     @once
-    def _terms(self) -> list[Factors]:
-        return self.expanded(self.names)[0]
+    def _expansion(self) -> tuple[list[Factors], bool]:
+        return self.expanded(self.names)
+
+    @once
+    def _factors(self) -> list[Node]:
+        return list(dict.fromkeys(factor for term in self._expansion[0] for factor in term))
 
     @once
     def _used(self) -> list[str]:
-        factors = dict.fromkeys(factor for term in self._terms for factor in term)
-        return list(dict.fromkeys(name for factor in factors for name in factor.columns))
+        return list(dict.fromkeys(name for factor in self._factors for name in factor.columns))
 
 
 @contextmanager
@@ -125,7 +122,7 @@ class _Algebra:
             return []
         if node.kind in ("column", "call", "."):
             factors = self.dot if node.kind == "." else [node]
-            self._count(len(factors), node)
+            self.count(len(factors), node)
             return [(self.numbers.setdefault(each, len(self.numbers)),) for each in factors]
         if node.kind == "^":
             return self._power(node, is_added)
@@ -151,7 +148,7 @@ class _Algebra:
             else:
                 for term in self.expand(part, is_added):
                     terms.setdefault(frozenset(term), term)
-            self._count(0, part, len(terms))
+            self.count(0, part, len(terms))
         return list(terms.values())
 
     def _power(self, node: Node, is_added: bool) -> Terms:
@@ -170,14 +167,14 @@ class _Algebra:
         return terms
 
     def _crossed(self, left: Terms, right: Terms, node: Node) -> Terms:
-        self._count(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)), node)
+        self.count(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)), node)
         terms = _distinct([term for a in left for b in right if (term := _joined(a, b))])
         if max(map(len, terms), default=0) > MAX_FACTORS:
             raise Mistake(f"A product may have {MAX_FACTORS} factors.", node.at)
-        self._count(0, node, len(terms))
+        self.count(0, node, len(terms))
         return terms
 
-    def _count(self, work: int, node: Node, n_terms: int = 0) -> None:
+    def count(self, work: int, node: Node, n_terms: int = 0) -> None:
         self.work += work
         if self.work > MAX_WORK or n_terms > MAX_COLUMNS:
             raise Mistake(f"This makes too many terms. The limit is {MAX_COLUMNS:,}.", node.at)
@@ -202,31 +199,6 @@ def _advice(node: Node) -> str:
     if node.kind == "number":
         return "A number is no term. Arithmetic goes in I(), as in I(2 * x), and a name in backticks: `2020`."
     return f"Arithmetic and comparisons go in I(), as in I(x {node.kind} 2)."
-
-
-def _standard(node: Node, finder: Names | None) -> Node:
-    """With each function and column under its standard name."""
-    if node.kind == "call" and node.text == "Q" and [each.kind for each in node.operands] == ["text"]:
-        node = Node("column", node.operands[0].text, at=node.at)
-    if node.kind == "column" and finder:
-        return replace(node, text=_column(node, finder))
-    if node.kind == "call":
-        node = replace(node, text=standard_name(node))
-    if node.kind == "=" and node.text not in ("x", "z", "by"):
-        value = node.operands[0]  # of a setting, such as raw=TRUE
-        return replace(node, operands=(replace(value, kind="text") if value.kind == "column" else value,))
-    return replace(node, operands=tuple(_standard(operand, finder) for operand in node.operands))
-
-
-def _column(node: Node, finder: Names) -> str:
-    if (position := finder.named(node.text)) is not None:
-        return finder.names[position]
-    # R's read.csv calls "Gr Liv Area" Gr.Liv.Area, and "1st Flr" X1st.Flr.
-    dotted = [re.sub(r"^(?=\d)", "X", re.sub(r"\W", ".", name)) for name in finder.names]
-    alike = [name for name, r_name in zip(finder.names, dotted, strict=True) if key(r_name) == key(node.text)]
-    if len(alike) == 1:
-        return alike[0]
-    raise UnknownColumn(f"There is no column {quote(node.text)}.{finder.advice(node.text)}", node.at)
 
 
 def _target(node: Node) -> tuple[str, Transform]:

@@ -8,7 +8,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +23,13 @@ from steadfit.terms.base import Term
 from steadfit.terms.number import Blank
 from steadfit.terms.polynomial import Polynomial
 from steadfit.terms.powers import Powers
-from steadfit.terms.product import MAX_CELLS, Product
+from steadfit.terms.product import Product
 from steadfit.terms.ranges import Range, margin_of, watched
 from steadfit.terms.transform import Transform
 from steadfit.terms.variable import Variable
 
 SAMPLE_ROWS = 10_000
-FILLING_ROWS = 100_000  # for medians
+FILLING_ROWS, FILLING_CELLS = 100_000, 10_000_000  # for medians
 
 Place = Callable[[int], str]
 
@@ -84,7 +83,7 @@ def learn(
     terms = [term for term in terms if not isinstance(term, Blank)]
     if are_plain and not any(isinstance(term, Powers) for term in terms):
         return terms, ()
-    size = FILLING_ROWS if fills else SAMPLE_ROWS
+    size = max(SAMPLE_ROWS, min(FILLING_ROWS, FILLING_CELLS // len(names)) * fills)
     # Rows in memory have a quicker way of their own, which draws other rows.
     sample = Rows.sample(rows, size) if rows.in_memory else rows.sample(size)
     values, ranges = _values(names, sample), []
@@ -170,9 +169,6 @@ def _settled(terms: list[Term], rows: Rows, names: Sequence[str]) -> list[Term]:
     parts = [part for term in terms for part in (term.parts if isinstance(term, Product) else [term])]
     polynomials = {part.label: part for part in parts if isinstance(part, Polynomial)}
     products = {term.label: term for term in terms if isinstance(term, Product) and len(term.categories) > 1}
-    for label, product in products.items():
-        if prod(product.sizes) > MAX_CELLS:
-            raise DataError(f"{label} has too many combinations of levels.")
     surveyed: dict[str, Polynomial | Product] = {**polynomials, **products}
     if not surveyed:
         return terms

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
+from steadfit.core.errors import DataError
 from steadfit.rows.design import Dense, Design, Levels
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.terms.base import Term
@@ -38,6 +39,8 @@ class Product(Term):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", tuple(part.variables[0] for part in self.parts))
+        if prod(self.sizes) > MAX_CELLS:
+            raise DataError(f"{self.label} has too many combinations of levels.")
 
     @property
     def label(self) -> str:
@@ -121,7 +124,7 @@ class Product(Term):
         return replace(self, parts=tuple(part.with_all_levels() for part in self.parts))
 
     def check_loaded(self) -> None:
-        is_rising = (np.diff([-1, *self.seen, min(prod(self.sizes), MAX_CELLS)]) > 0).all()
+        is_rising = (np.diff([-1, *self.seen, prod(self.sizes)]) > 0).all()
         if len(self.parts) < 2 or not is_rising or self._n_numbers > MAX_COLUMNS:
             raise ValueError("the description of a product is not valid")
 

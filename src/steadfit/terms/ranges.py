@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.wording import date_text, general, quote
-from steadfit.terms.arithmetic import Values
+from steadfit.terms.arithmetic import Values, calendar_columns
 from steadfit.terms.base import Term
 from steadfit.terms.variable import Variable
 
@@ -44,7 +44,8 @@ def watched(terms: Sequence[Term]) -> list[Variable]:
     numbers = [
         each for term in terms if term.extrapolates for each in term.variables if each.kind != "category"
     ]
-    columns = [Variable((field,)) for each in numbers for field in each.fields if not field.levels]
+    trends = [each for each in numbers if not (each.expression and calendar_columns(each.expression))]
+    columns = [Variable((field,)) for each in trends for field in each.fields if not field.levels]
     return list({each.label: each for each in (*columns, *numbers)}.values())
 
 

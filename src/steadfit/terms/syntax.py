@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from steadfit.core.caching import once
 from steadfit.core.errors import UsageError
 from steadfit.core.wording import printable, quote
 
@@ -57,6 +58,10 @@ class Node:
         for operand in self.operands:
             yield from operand.walk()
 
+    @once
+    def height(self) -> int:
+        return 1 + max((operand.height for operand in self.operands), default=0)
+
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(node.text for node in self.walk() if node.kind == "column"))
@@ -71,8 +76,8 @@ class Node:
         if self.kind in ("call", "()"):
             return f"{self.text}({', '.join(parts)})"
         if self.kind == "+":
-            rest = (f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
-            return parts[0] + "".join(rest)
+            rest = zip(self.operands[1:], parts[1:], strict=True)
+            return parts[0] + "".join(f" - {p[1:]}" if node.kind == "-" else f" + {p}" for node, p in rest)
         if self.kind == "-":
             return "-" + parts[0]
         return ("^" if self.kind == "^" else f" {self.kind} ").join(parts)
@@ -99,6 +104,11 @@ def parse(text: str) -> tuple[Node, Node]:
     right = parser.expression()
     parser.expect("")
     return left, right
+
+
+def _check_depth(depth: int, at: int) -> None:
+    if depth > MAX_DEPTH:
+        raise Mistake(f"The formula is nested more than {MAX_DEPTH} deep.", at)
 
 
 class _Token(NamedTuple):
@@ -137,22 +147,22 @@ class _Parser:
         """Up to the first operator that binds no tighter than `floor`."""
         left = self.operand(depth)
         while (binding := BINDING.get(sign := SYNONYMS.get(self.next.text, self.next.text), 0)) > floor:
-            at, depth = self.next.at, depth + 1
+            at = self.next.at
             if binding == SUM:
                 parts = [left]
                 while self.next.text in ("+", "-"):
-                    token, part = self.take(), self.expression(SUM, depth)
+                    token, part = self.take(), self.expression(SUM, depth + 1)
                     parts.append(part if token.text == "+" else Node("-", "", (part,), token.at))
                 left = Node("+", "", tuple(parts), at)
             else:
                 self.take()
-                right = self.expression(binding - (sign == "^"), depth)  # a^b^c is a^(b^c)
+                right = self.expression(binding - (sign == "^"), depth + 1)  # a^b^c is a^(b^c)
                 left = Node(sign, "", (left, right), at)
+            _check_depth(left.height, at)
         return left
 
     def operand(self, depth: int) -> Node:
-        if depth > MAX_DEPTH:
-            raise Mistake(f"The formula is nested more than {MAX_DEPTH} deep.", self.next.at)
+        _check_depth(depth, self.next.at)
         if self.next.kind == "sign" and self.next.text not in ("(", "+", "-"):
             raise self.unexpected("a column")
         kind, text, at = self.take()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
-from steadfit.core.wording import general, quote
+from steadfit.core.wording import date_text, general, quote
 from steadfit.tables.field import BLANK, UNSEEN, Field
 from steadfit.terms import arithmetic
 from steadfit.terms.arithmetic import CALENDAR, CALENDAR_LEVELS, TESTS, Values
@@ -141,20 +141,25 @@ class Variable:
         return self.own_levels.index(BLANK_LEVEL)
 
     def level(self, value: float) -> str:
+        """What a factor calls one of its numbers."""
         if self.expression and self.expression.text in CALENDAR_LEVELS:
             return CALENDAR_LEVELS[self.expression.text][int(value)]
-        if is_discrete(self.expression) and self.expression and self.expression.text not in CALENDAR:
+        if self.expression and _is_test(self.expression):
             return "TRUE" if value else "FALSE"
-        return repr(value + 0.0).removesuffix(".0")
+        is_date = not self.expression and self.fields[0].kind == "time"
+        return date_text(value) if is_date else repr(value + 0.0).removesuffix(".0")
 
 
 def is_discrete(expression: Node | None) -> bool:
     """Whether it is a category without C(): a part of a date, or a comparison."""
     if expression is None:
         return False
-    if expression.kind == "()" or (expression.kind, expression.text) == ("call", "I"):
-        return is_discrete(expression.operands[0])
-    return expression.kind in TESTS or (expression.kind == "call" and expression.text in CALENDAR)
+    return _is_test(expression) or (expression.kind == "call" and expression.text in CALENDAR)
+
+
+def _is_test(node: Node) -> bool:
+    is_bracket = node.kind == "()" or (node.kind, node.text) == ("call", "I")
+    return _is_test(node.operands[0]) if is_bracket else node.kind in TESTS
 
 
 def places(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
@@ -166,4 +171,5 @@ def places(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_numeral(level: str) -> bool:
-    return level.lstrip("-").replace(".", "", 1).isdecimal()
+    """Whether a column of such cells might be read as numbers or dates."""
+    return any(map(str.isdigit, level[:2]))
