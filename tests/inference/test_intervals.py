@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadfit as sf
-from steadfit.inference import axes, intervals
+from steadfit.inference import axes, sample
 from tests.reference import read_json, read_xyw, shared
 
 NOISES = {
@@ -41,7 +41,7 @@ def test_few_rows_for_each_coefficient_still_cover(n, p, max_rank, monkeypatch):
 
 
 def test_a_large_weighted_table_is_thinned_by_weight(monkeypatch):
-    monkeypatch.setattr(intervals, "SAMPLE", 5000)
+    monkeypatch.setattr(sample, "SAMPLE", 5000)
     rng = np.random.default_rng(2)
     X, y = draw(rng, 50_000)
     y[4000:] += 30 * rng.standard_normal(46_000)

@@ -84,7 +84,7 @@ def as_given(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN |
     if model is None or model.encoding is given.encoding:
         return model
     if isinstance(model, KNN):
-        return replace(knn(given, k=model.k), tuning=model.tuning, known_errors=model.known_errors)
+        return replace(knn(given, k=model.k), tuning=model.tuning)
     if model.solver:  # descent keeps the baselines that its step was tuned for
         given = Recoding(given, sort_columns=False).dataset(given)
     return fit(given, loss=loss, solver=model.solver)

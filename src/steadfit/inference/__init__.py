@@ -4,6 +4,8 @@
     scores.py                 each loss's score and curvature for a row
     standard_errors.py        their sandwich, which covariance.py takes to the user's coefficients
     intervals.py              the noise, for prediction intervals
+    pattern.py, scale.py      how it differs from row to row, from sample.py's rows in bins.py's bins
+    units.py                  predictions of a transformed target in its own units
     influence.py, goodness.py, estimability.py
 
 Errors, Goodness, Noise and Estimability are plain data, and outlive the training rows.
@@ -24,6 +26,7 @@ from steadfit.inference.uncertainty import (
     t_quantile,
     tail,
 )
+from steadfit.inference.units import Units, units
 
 __all__ = [
     "ERROR_KINDS",
@@ -34,6 +37,7 @@ __all__ = [
     "Influence",
     "Noise",
     "Unavailable",
+    "Units",
     "aliased_columns",
     "check_kind",
     "check_unchanged",
@@ -46,4 +50,5 @@ __all__ = [
     "standard_errors",
     "t_quantile",
     "tail",
+    "units",
 ]

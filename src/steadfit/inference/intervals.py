@@ -1,28 +1,32 @@
-"""The noise around a linear model, for prediction intervals that assume no distribution.
+"""The noise around a model, for prediction intervals that assume no distribution.
 
-A row's leave-one-out residual is a fair draw of the error on a new row, and follows from its
-leverage without a refit. The k-th of n such draws has k / (n + 1) of new ones below it, whatever
-their distribution, so their quantiles give the interval.
+A row's leave-one-out residual is a fair draw of the error on a new row, and under a linear model follows
+from its leverage without a refit. The k-th of n such draws has k / (n + 1) of new ones below it, whatever
+their distribution, so their quantiles give the interval. If they differ from row to row, that pattern is
+first taken out of them, and then put back for each new row.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, typical_size
+from steadfit.data.encoding import Encoding
 from steadfit.inference.axes import Axes
 from steadfit.inference.geometry import ALONE, Geometry, geometry_of
+from steadfit.inference.pattern import Pattern, pattern_of
+from steadfit.inference.sample import Sample, draw, sources_of
 from steadfit.inference.scores import pull
 from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom
-from steadfit.inference.uncertainty import Unavailable, t_quantile
+from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block, Design
-from steadfit.rows.base import uniform
 from steadfit.solvers import Problem, Solution
 
-SAMPLE = 200_000  # residuals enough to place a 2.5% tail to within 0.04%
 KNOTS = 301
 TAIL_DF = 5  # tails that were not seen are taken to be fairly heavy
+SLIGHT = 0.02  # a row with less leverage hardly moves its own fitted value
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,29 @@ class Noise:
     quantiles: Floats
     n: int
     df: int
-    axes: Axes | None  # None for a model so wide that all rows get one width
+    axes: Axes | None  # None for a model so wide that no row's interval is widened
+    pattern: Pattern | None = None  # None for noise that is alike in all rows
+    never_negative: bool = False  # the target
+
+    def bounds(self, fitted: Floats, design: Design, outside: float) -> list[Floats]:
+        """The lower and the upper, each with the share `outside` of new targets beyond it."""
+        ends, pattern = [np.array(outside), np.array(1 - outside)], self.pattern
+        # Where zeros fill the lower tail, no target is below the interval, so more may be above it.
+        zeros = pattern.zeros(fitted) if pattern and pattern.zeros else np.array(0.0)
+        ends[1] = 1 - zeros.clip(outside, 2 * outside)
+        margins = (
+            pattern.margins(fitted, design, ends, self.quantile) if pattern else map(self.quantile, ends)
+        )
+        widening = self.widening(design)
+        lower, upper = self.possible([fitted + margin * widening for margin in margins])
+        return [np.where(zeros > outside, 0.0, lower), upper]
+
+    def possible(self, bounds: Sequence[Floats]) -> list[Floats]:
+        """For a target that is never negative, they start at 0 and keep at least half their width."""
+        lower, upper = bounds
+        if not self.never_negative:
+            return [lower, upper]
+        return [np.maximum(lower, 0), np.maximum(upper, (upper - lower) / 2)]
 
     def widening(self, design: Design) -> Floats:
         """The further a row is from the training rows, the more the coefficients' errors tell."""
@@ -44,50 +70,86 @@ class Noise:
         lengths: Floats = np.concatenate([self.axes.project(part).squared_length for part in parts])
         return np.sqrt(1 + lengths / self.n)
 
-    def quantile(self, probability: float) -> float:
+    def quantile(self, probability: Floats) -> Floats:
         """Beyond the residuals seen, the tail carries on as Student's t does."""
-        seen = float(np.clip(probability, self.probabilities[0], self.probabilities[-1]))
-        middle, value = np.interp([0.5, seen], self.probabilities, self.quantiles)
-        if seen != probability:
+        from scipy.special import stdtrit
+
+        probability = np.atleast_1d(probability)
+        seen = probability.clip(self.probabilities[0], self.probabilities[-1])
+        middle, values = (np.interp(at, self.probabilities, self.quantiles) for at in (0.5, seen))
+        if (far := seen != probability).any():
             df = min(self.df, TAIL_DF)
-            value = middle + (value - middle) * t_quantile(df, probability) / t_quantile(df, seen)
-        return float(value)
+            values[far] = middle + (values[far] - middle) * stdtrit(df, probability[far]) / stdtrit(
+                df, seen[far]
+            )
+        return np.asarray(values)
+
+    def check(self, n_columns: int) -> None:
+        """That a file's noise is in order, and belongs to a design of so many columns."""
+        steps = np.array([self.probabilities, self.quantiles])
+        rising = steps.ndim == 2 and np.isfinite(steps).all() and (steps[:, 1:] >= steps[:, :-1]).all()
+        if not (rising and 0 < steps[0, 0] < 0.5 < steps[0, -1] < 1 and self.n >= self.df > 0):
+            raise ValueError("'noise' does not hold quantiles in order")
+        if self.pattern:
+            self.pattern.scale.check(n_columns)
 
 
-def noise(problem: Problem, solution: Solution) -> Noise:
-    from scipy.special import ndtr, ndtri
-
+def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
     check_finite(solution)
     check_unchanged(problem)
     n, df = problem.moments.n, degrees_of_freedom(problem, solution)
-    geometry = geometry_of(problem, solution)
-    least = problem.moments.weight / SAMPLE if n > SAMPLE else 0.0
-    r, w, leverage, length = np.concatenate(problem.rows.reduce(partial(_draw, geometry, least)), axis=1)
-    if len(r) < 2:
+    geometry, sources = geometry_of(problem, solution), sources_of(problem, solution.beta, encoding)
+    sample, measured, has_negative = draw(problem, solution.beta, sources, partial(_leverage, geometry))
+    telling = measured[0] < ALONE
+    sample, (leverage, length) = sample.where(telling), measured[:, telling]
+    if len(leverage) < 2:
         raise Unavailable("Too few rows are left to show the noise.")
-    errors = r + leverage / (1 - leverage) * pull(solution.loss, r, w, geometry.rounding)
+    shift = leverage / (1 - leverage) * pull(solution.loss, sample.errors, sample.w, geometry.rounding)
+    sample = held_out(sample, sample.errors + shift)
     if axes := geometry.axes.kept():
-        errors /= np.sqrt(1 + length / (n * (1 - leverage)))
+        sample = sample._replace(errors=sample.errors / np.sqrt(1 + length / (n * (1 - leverage))))
+    found = noise_of(sample, geometry.rounding)
+    return replace(found, n=n, df=df, axes=axes, never_negative=never_negative(encoding, has_negative))
+
+
+def never_negative(encoding: Encoding, has_negative: bool) -> bool:
+    """Whether 0 bounds the fitted scale. It does not bound a logarithm, though none seen may be below it."""
+    return not has_negative and bool(encoding.transform.inverse(np.zeros(1))[0] == 0)
+
+
+def held_out(sample: Sample, errors: Floats) -> Sample:
+    """With these errors in place of its residuals, and the fitted values that go with them.
+
+    A slight shift is not made, as it would sort rows that share a fitted value by their errors.
+    """
+    shift = errors - sample.errors
+    is_slight = np.abs(shift) <= SLIGHT * (np.abs(errors) + typical_size(errors))
+    return sample._replace(errors=errors, fitted=np.where(is_slight, sample.fitted, sample.fitted - shift))
+
+
+def noise_of(sample: Sample, rounding: float) -> Noise:
+    """From the held-out errors of any model."""
+    from scipy.special import ndtr, ndtri
+
+    errors, w = sample.errors, sample.w / sample.w.sum()
     if not np.isfinite(errors).all():
         raise Unavailable("The residuals are too large to measure.")
-
+    pattern, left = pattern_of(sample._replace(errors=np.where(np.abs(errors) > rounding, errors, 0), w=w))
+    errors = left if pattern else errors
     order = errors.argsort()
-    errors, w = errors[order], w[order] / w.sum()
+    errors, w = errors[order], w[order]
     typical = np.dot(w, w)  # the share of one more row
     probabilities = (w.cumsum() - w / 2 + typical / 2) / (1 + typical)
     # Rounding must not put the rows of a perfect fit outside their own intervals.
-    errors += np.sign(probabilities - 0.5) * geometry.rounding
+    errors += np.sign(probabilities - 0.5) * rounding / (pattern.scale.least if pattern else 1)
     if len(errors) > KNOTS:
         first, last = ndtri(probabilities[[0, -1]])
         knots = ndtr(np.linspace(first, last, KNOTS))  # closer together in the tails
         probabilities, errors = knots, np.interp(knots, probabilities, errors)
-    return Noise(probabilities, errors, n, df, axes)
+    return Noise(probabilities, errors, len(w), len(w) - 1, None, pattern)
 
 
-def _draw(geometry: Geometry, least: float, block: Block) -> list[Floats]:
-    """Residual, weight, leverage and |z|² of the rows; those lighter than `least` are drawn by weight."""
-    if least:
-        block = block.take(np.flatnonzero(uniform(block.ids) * least < block.weigh(np.ones(block.n))))
-    w, length = block.weigh(np.ones(block.n)), geometry.axes.project(block.design).squared_length
-    r, leverage = block.residual(geometry.beta), geometry.leverage(block, length)
-    return [np.array([r, np.maximum(w, least), leverage, length])[:, leverage < ALONE]]
+def _leverage(geometry: Geometry, block: Block) -> list[Floats]:
+    """And |z|²."""
+    length = geometry.axes.project(block.design).squared_length
+    return [geometry.leverage(block, length), length]

@@ -13,13 +13,16 @@ from steadfit.core.files import StrPath
 from steadfit.core.wording import counted, listing, plural, printable
 from steadfit.data.dataset import Dataset
 from steadfit.data.encoding import Batch, Encoding
+from steadfit.inference.units import Units
 from steadfit.models.storage import write_model
 from steadfit.rows import Design
 
 OVERFLOW = "the values are too large to predict from"
 SHOWN_CAUSES, SHOWN_ROWS = 3, 5  # in a warning
 
-Margins = Callable[[Design], Any]  # the pair to add to those rows' predictions, for their two bounds
+Bounds = Callable[
+    [Design, Floats], list[Floats]
+]  # the lower and the upper, from rows and their fitted values
 
 
 class PredictionWarning(UserWarning):
@@ -36,11 +39,12 @@ class Predictions(NamedTuple):
 class Model(ABC):
     kind: ClassVar[str]  # in a saved file
     encoding: Encoding
+    units: Units
     dataset: Dataset | None  # a loaded model has none
 
     @abstractmethod
-    def predict_design(self, design: Design) -> Floats:
-        """A new array of predictions for rows that are already encoded, with no checks."""
+    def fitted(self, design: Design) -> Floats:
+        """A new array of values for rows that are already encoded, on the scale that was fitted."""
 
     @abstractmethod
     def remarks(self, design: Design) -> dict[int, str]:
@@ -54,6 +58,10 @@ class Model(ABC):
     @abstractmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Model": ...
 
+    def predict_design(self, design: Design) -> Floats:
+        """The same in the target's own units, with no checks."""
+        return self.units(self.fitted(design), design)
+
     def predict_if_ordinary(self, X: Floats) -> Floats | None:
         """A quicker way for numbers that are yet to be checked. None if some row may need a word."""
         return None
@@ -62,7 +70,7 @@ class Model(ABC):
         """The rows that the training data says nothing about, with the reason."""
         return {}
 
-    def margins(self, level: float) -> Margins:
+    def intervals(self, level: float) -> Bounds:
         raise UsageError("The quantiles of this model are its intervals. Leave out --interval and --level.")
 
     @property
@@ -79,16 +87,19 @@ class Model(ABC):
 
     def predict_batch(self, batch: Batch, level: float | None = None) -> Predictions:
         """For one of `encoding.batches`, with intervals if there is a `level`. It gives no warning."""
-        return self._predictions(batch.design, batch.reasons, None if level is None else self.margins(level))
+        return self._predictions(
+            batch.design, batch.reasons, None if level is None else self.intervals(level)
+        )
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `sf.load`: whole or not at all, and never over its data."""
         write_model(path, self.kind, self.to_plain, self.dataset.sources if self.dataset else ())
 
-    def _predictions(self, design: Design, reasons: dict[int, str], margins: Margins | None) -> Predictions:
+    def _predictions(self, design: Design, reasons: dict[int, str], intervals: Bounds | None) -> Predictions:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = self.predict_design(design)
-            bounds = [values + margin for margin in margins(design)] if margins else []
+            fitted = self.fitted(design)
+            ends = intervals(design, fitted) if intervals else []
+            values, bounds = self.units(fitted, design), [self.units.transform.inverse(end) for end in ends]
             reasons = _overflows([values, *bounds]) | self.unknowable(design) | reasons
             remarks = {row: remark for row, remark in self.remarks(design).items() if row not in reasons}
         if reasons:
@@ -96,12 +107,12 @@ class Model(ABC):
                 each[list(reasons)] = np.nan
         return Predictions(values, bounds, dict(sorted(reasons.items())), remarks)
 
-    def _predict_and_warn(self, new: Any, margins: Margins | None = None) -> list[Floats]:
-        """The predictions, then their bounds if there are margins."""
-        X = None if margins else self.encoding.as_it_stands(new)
+    def _predict_and_warn(self, new: Any, intervals: Bounds | None = None) -> list[Floats]:
+        """The predictions, then their bounds if there are intervals."""
+        X = None if intervals else self.encoding.as_it_stands(new)
         if X is not None and (values := self.predict_if_ordinary(X)) is not None:
             return [values]
-        found = self._predictions(*self.encoding.read(new), margins)
+        found = self._predictions(*self.encoding.read(new), intervals)
         warn_of_rows(len(found.values), found.reasons, found.remarks, stacklevel=4)
         return [found.values, *found.bounds]
 

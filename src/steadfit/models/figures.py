@@ -40,14 +40,7 @@ class KeptFigures:
             errors = or_raise(self.errors)[kind]
             check_array(width + 1, gaps=True, beta=errors.beta, stderr=errors.stderr)
         if isinstance(noise := self.noise, Noise):
-            check_array(len(noise.quantiles), probabilities=noise.probabilities, quantiles=noise.quantiles)
-            rising = all((steps[1:] >= steps[:-1]).all() for steps in (noise.probabilities, noise.quantiles))
-            if not (
-                rising
-                and 0 < noise.probabilities[0] < 0.5 < noise.probabilities[-1] < 1
-                and noise.n >= noise.df > 0
-            ):
-                raise ValueError("'noise' does not hold quantiles in order")
+            noise.check(encoding.n_columns)
             if axes := noise.axes:
                 check_array(width, centre=axes.centre)
                 check_array(width + 1, levels=axes.levels)
@@ -76,7 +69,7 @@ class LiveFigures:
 
     @once
     def noise(self) -> Noise:
-        return self._infer("prediction intervals", inference.noise)
+        return self._infer("prediction intervals", inference.noise, self.encoding)
 
     @once
     def estimability(self) -> Estimability | None:

@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import EPS, Floats, Ints, typical_size
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.settings import one_of, whole_number
-from steadfit.core.wording import counted, printable
+from steadfit.core.wording import counted, printable, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.inference.intervals import Noise, held_out, never_negative, noise_of
+from steadfit.inference.sample import Sample, Source
 from steadfit.inference.uncertainty import tail
+from steadfit.inference.units import Units, smearing
 from steadfit.losses import Loss, as_loss
-from steadfit.models.base import Margins, Model
+from steadfit.models.base import Bounds, Model
 from steadfit.models.codec import check_array, from_plain, to_plain
 from steadfit.models.extent import Extent, extremes
 from steadfit.neighbors import Compact, Metric, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
 from steadfit.solvers import Problem
+from steadfit.terms import Category, Product
 
 WEIGHTINGS = ("uniform", "distance")
 MAX_RESIDUALS = 100_000_000  # rows scored x values of k
@@ -40,6 +44,8 @@ class SavedKNN:
     weights: Floats | None
     metric: Metric
     errors: HeldOut
+    noise: Noise | None = None
+    units: Units = field(default_factory=Units)
 
     def check_loaded(self) -> None:
         whole_number("k", self.k)
@@ -58,6 +64,9 @@ class SavedKNN:
         if not (are_levels and positive and stretch.min() >= 0 and self.metric.grain >= 0):
             raise ValueError("a level, a weight or the metric is out of range")
         self.metric.check(self.X)
+        self.units.check(self.encoding)
+        if self.noise:
+            self.noise.check(len(n_levels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +83,8 @@ class KNN(Model):
     tuning: Tuning | None = field(default=None, repr=False)  # None when k was given
     known_errors: HeldOut | None = field(default=None, repr=False)
     dataset: Dataset | None = field(default=None, repr=False)
+    known_noise: Noise | None = field(default=None, repr=False)  # from a file; version 1 has none
+    known_units: Units | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.k > self.search.count:
@@ -91,8 +102,34 @@ class KNN(Model):
         if self.n_rows == 1:
             return HeldOut(np.zeros(0), None)
         scored = Scored.of(self.search)
-        held_out = scored.residuals(self.search, np.array([self.k]), self.weighting == "distance")[1]
-        return HeldOut(held_out[:, 0], scored.rows.w)
+        training, errors = scored.residuals(self.search, np.array([self.k]), self.weighting == "distance")
+        return HeldOut(errors[:, 0], scored.rows.w, scored.rows, training[:, 0])
+
+    @once
+    def noise(self) -> Noise | None:
+        """How those differ from row to row."""
+        if (sample := self._sample()) is None:
+            return self.known_noise
+        noise = noise_of(sample, rounding=8 * EPS * typical_size(sample.y))
+        has_negative = self.search.rows.reduce(_count_negative) > 0
+        return replace(noise, never_negative=never_negative(self.encoding, has_negative))
+
+    @once
+    def units(self) -> Units:
+        """The neighbours' mean logarithm is smeared as a linear fit's is."""
+        transform = self.encoding.transform
+        if transform and (sample := self._sample()):
+            return smearing(transform, sample._replace(values=sample.values[:0], sources=()))
+        return self.known_units or Units(transform)
+
+    def _sample(self) -> Sample | None:
+        """None for a loaded model."""
+        rows, training = self.errors.rows, self.errors.training
+        if rows is None or training is None:
+            return None
+        sources = [Source(j, j + 1, bool(n)) for j, n in enumerate(self.search.metric.n_levels)]
+        sample = Sample(training, rows.weigh(np.ones(rows.n)), rows.y - training, rows.y, rows.X.T, sources)
+        return held_out(sample, self.errors.residuals)
 
     @once
     def extent(self) -> Extent:
@@ -107,13 +144,15 @@ class KNN(Model):
         is_near = Extent.at_least(self.search.problem, self.encoding).holds(extremes(Dense(X)))
         return self.predict_design(Dense(X)) if is_near else None
 
-    def predict_design(self, design: Design) -> Floats:
+    def fitted(self, design: Design) -> Floats:
         return self.averages(design, np.array([self.k]))[:, 0] if len(design) else np.zeros(0)
 
     def averages(self, design: Design, ks: Ints) -> Floats:
         """What the model would predict with each of `ks`, in columns."""
-        queries = _coordinates(self.encoding, Compact(self.search.metric.n_levels), design)
-        return self.search.averages(queries, ks, self.weighting == "distance")
+        return self.search.averages(self._queries(design), ks, self.weighting == "distance")
+
+    def _queries(self, design: Design) -> Floats:
+        return _coordinates(self.encoding, Compact(self.search.metric.n_levels), design)
 
     def training_residuals(self, size: int) -> tuple[Floats, Floats | None]:
         """Of a sample of rows, each its own nearest neighbour; and their weights."""
@@ -122,18 +161,26 @@ class KNN(Model):
         return rows.y - predictions[:, 0], rows.w
 
     def predict_interval(self, new: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Bounds that hold a share `level` of new targets, on average over rows like the training rows."""
-        _, lower, upper = self._predict_and_warn(new, self.margins(level))
+        """Bounds that hold a share `level` of new targets. They follow the noise, as a linear fit's do."""
+        _, lower, upper = self._predict_and_warn(new, self.intervals(level))
         return lower, upper
 
-    def margins(self, level: float) -> Margins:
-        ends = self.errors.bounds(tail(level))
-        return lambda design: ends
+    def intervals(self, level: float) -> Bounds:
+        outside = tail(level)
+        ends, noise = self.errors.bounds(outside), self.noise
+
+        def bounds(design: Design, fitted: Floats) -> list[Floats]:
+            if noise and noise.pattern:
+                return noise.bounds(fitted, Dense(self._queries(design)), outside)
+            even = [fitted + end for end in ends]
+            return noise.possible(even) if noise else even
+
+        return bounds
 
     def summary(self) -> str:
         noun = "standardised column" if self.scale else "unscaled column"
         lines = [
-            f"k-NN regression of {self.encoding.target}: k = {self.k:,}, {self.weighting} weights",
+            f"k-NN regression of {self.encoding.response}: k = {self.k:,}, {self.weighting} weights",
             f"{counted(self.n_rows, 'row')}, {counted(len(self.search.metric.stretch), noun)}",
         ]
         if (tuning := self.tuning) is not None:
@@ -153,13 +200,17 @@ class KNN(Model):
                 f"A saved k-NN model holds its training data, {cells:,} values; the limit is {MAX_SAVED:,}."
             )
         rows, settings = self.search.rows.collect(), (self.k, self.weighting, self.scale, self.encoding)
-        return dict(to_plain(SavedKNN(*settings, rows.X, rows.y, rows.w, self.search.metric, self.errors)))
+        learnt = self.search.metric, self.errors, self.noise, self.units
+        return dict(to_plain(SavedKNN(*settings, rows.X, rows.y, rows.w, *learnt)))
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "KNN":
         saved = from_plain(SavedKNN, plain)
         search = Search(Problem(ArrayRows(saved.X, saved.y, saved.weights)), saved.metric)
-        return cls(saved.k, saved.weighting, saved.scale, saved.encoding, search, known_errors=saved.errors)
+        settings = saved.k, saved.weighting, saved.scale, saved.encoding
+        return cls(
+            *settings, search, known_errors=saved.errors, known_noise=saved.noise, known_units=saved.units
+        )
 
 
 def knn(
@@ -201,15 +252,22 @@ def knn(
             f"Trying {len(ks):,} values of k on {scored.rows.n:,} rows is over the limit of "
             f"{MAX_RESIDUALS:,} residuals. Lower max_k or tuning_rows."
         )
-    training, held_out = scored.residuals(model.search, ks, weighting == "distance")
-    tuning = Tuning.of(ks, training, held_out, scored.rows.w, loss)
-    errors = HeldOut(held_out[:, tuning.best].copy(), scored.rows.w)
-    return replace(model, k=int(ks[tuning.best]), tuning=tuning, known_errors=errors)
+    training, residuals = scored.residuals(model.search, ks, weighting == "distance")
+    tuning = Tuning.of(ks, training, residuals, scored.rows.w, loss)
+    best = tuning.best
+    errors = HeldOut(residuals[:, best].copy(), scored.rows.w, scored.rows, training[:, best].copy())
+    return replace(model, k=int(ks[best]), tuning=tuning, known_errors=errors)
 
 
 def _build(dataset: Dataset, k: int, weighting: str, scale: bool) -> KNN:
     if dataset.rows.n_columns == 0:
         raise DataError("k-NN needs at least one feature to measure distances by.")
+    for term in dataset.encoding.columns:
+        if isinstance(term, Product) or (term.absorbed if isinstance(term, Category) else term.penalties):
+            raise UsageError(
+                f"k-NN cannot measure distances along {quote(term.name)}: it takes no curves, interactions "
+                "or absorbed effects, and needs none. Give it the columns, or transforms such as log(x)."
+            )
     encoding, compact = dataset.encoding, Compact.of(dataset.encoding)
     measured = partial(_measured, encoding, compact)
     if dataset.rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
@@ -222,12 +280,20 @@ def _build(dataset: Dataset, k: int, weighting: str, scale: bool) -> KNN:
     return KNN(k, weighting, scale, encoding, search, dataset=dataset)
 
 
+def _count_negative(block: Block) -> int:
+    return int(np.count_nonzero(block.y < 0))
+
+
 def _measured(encoding: Encoding, compact: Compact, block: Block) -> Block:
     return block._replace(design=Dense(_coordinates(encoding, compact, block.design)))
 
 
 def _coordinates(encoding: Encoding, compact: Compact, design: Design) -> Floats:
     """Distances are between raw powers. Centred ones would depend on the rows that gave the centre."""
-    if encoding.centred:
-        design = encoding.with_powers(centre=0.0).design(encoding.values(design), len(design))
-    return compact.matrix(design)
+    matrix = compact.matrix(design).copy() if encoding.centred else compact.matrix(design)
+    for term, span in encoding.centred:
+        first = compact.starts.searchsorted(span.start)
+        matrix[:, first : first + term.width] = (
+            replace(term, centre=0.0).build(term.values(design, span)).dense()
+        )
+    return matrix

@@ -15,10 +15,10 @@ from steadfit.core.parallel import imap
 from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference import ERROR_KINDS, Errors, Goodness, t_quantile, tail
+from steadfit.inference import ERROR_KINDS, Errors, Goodness, Units, t_quantile, tail
 from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
 from steadfit.models import codec
-from steadfit.models.base import Margins, Model
+from steadfit.models.base import Bounds, Model
 from steadfit.models.centring import for_penalty, suited, with_centred_start
 from steadfit.models.extent import extremes, widest
 from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reason
@@ -50,6 +50,7 @@ class Fit(Model):
     penalty: AnyPenalty | None = None  # with its strength
     path: Path | None = None  # if that was tuned
     freedom: tuple[float, ...] = ()  # if there are curves or shrunk levels, each term's effective degrees
+    units: Units = field(default_factory=Units)  # from fitted values to predictions
 
     @once
     def beta(self) -> Floats:
@@ -100,7 +101,7 @@ class Fit(Model):
         """Residual degrees of freedom."""
         return self.n_rows - self.rank
 
-    def predict_design(self, design: Design) -> Floats:
+    def fitted(self, design: Design) -> Floats:
         return design.fitted(self.solution.beta)
 
     def predict_if_ordinary(self, X: Floats) -> Floats | None:
@@ -126,20 +127,23 @@ class Fit(Model):
 
         The default assumes no distribution for the noise. `errors="classical"` assumes a Gaussian, for MSE.
         """
-        _, lower, upper = self._predict_and_warn(new, self.margins(level, errors))
+        _, lower, upper = self._predict_and_warn(new, self.intervals(level, errors))
         return lower, upper
 
-    def margins(self, level: float, errors: str = "robust") -> Margins:
+    def intervals(self, level: float, errors: str = "robust") -> Bounds:
         outside, is_classical = tail(level), one_of("errors", errors, ERROR_KINDS) == "classical"
         if is_classical and self.loss.exact_form != "squared":
             raise UsageError("Classical prediction intervals are for the loss MSE. Leave `errors` out.")
         noise = or_raise(self.figures.noise)
-        if is_classical:
-            low = t_quantile(self.df, outside) * self.goodness.rmse * (self.n_rows / self.df) ** 0.5
-            ends = [low, -low]
-        else:
-            ends = [noise.quantile(outside), noise.quantile(1 - outside)]
-        return lambda design: np.outer(ends, noise.widening(design))
+
+        def bounds(design: Design, fitted: Floats) -> list[Floats]:
+            if not is_classical:
+                return noise.bounds(fitted, design, outside)
+            deviation = self.goodness.rmse * (noise.n / noise.df) ** 0.5
+            margin = t_quantile(noise.df, outside) * deviation * noise.widening(design)
+            return [fitted + margin, fitted - margin]
+
+        return bounds
 
     def unknowable(self, design: Design) -> dict[int, str]:
         if (estimability := self.figures.estimability) is None:
@@ -254,6 +258,7 @@ class Fit(Model):
             raise ValueError("'path' names the wrong columns")
         if len(self.freedom) not in (0, len(self.encoding.terms)):
             raise ValueError("'freedom' must hold one number for each term")
+        self.units.check(self.encoding)
         self.figures.kept().check(self.encoding)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -334,4 +339,5 @@ def fit_problem(
         penalty,
         path,
         freedom,
+        units=inference.units(problem, solution, encoding),
     )

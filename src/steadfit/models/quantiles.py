@@ -12,6 +12,7 @@ from steadfit.core.caching import once
 from steadfit.core.errors import UsageError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.inference import Units
 from steadfit.losses import AnyPenalty, Quantile, as_penalty
 from steadfit.models.base import Model
 from steadfit.models.centring import for_penalty, suited
@@ -42,6 +43,10 @@ class Quantiles(Model):
     def dataset(self) -> Dataset | None:
         return self.fits[0].dataset
 
+    @once
+    def units(self) -> Units:
+        return self.fits[0].units
+
     @property
     def intercept(self) -> Floats:
         return np.array([fit.intercept for fit in self.fits])
@@ -61,7 +66,7 @@ class Quantiles(Model):
             raise KeyError(f"No fit has tau {tau}. These have {', '.join(f'{t:g}' for t in self.taus)}.")
         return self.fits[nearest]
 
-    def predict_design(self, design: Design) -> Floats:
+    def fitted(self, design: Design) -> Floats:
         """A column for each tau. Lines that cross are sorted, which never raises their summed loss."""
         predictions = design.fitted(np.array([fit.solution.beta for fit in self.fits]).T)
         predictions.sort(axis=1)

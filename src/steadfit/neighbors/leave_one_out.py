@@ -1,6 +1,6 @@
 """Residuals of the training rows for every k from one search, and the losses that choose k."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import NamedTuple
 
@@ -54,6 +54,8 @@ class HeldOut:
 
     residuals: Floats
     weights: Floats | None
+    rows: Block | None = field(default=None, metadata={"saved": False})
+    training: Floats | None = field(default=None, metadata={"saved": False})  # the same rows' own residuals
 
     def bounds(self, tail: float) -> tuple[float, float]:
         """A new residual is as likely to fall in any of the n + 1 gaps that n old ones leave."""

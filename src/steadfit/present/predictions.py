@@ -41,7 +41,7 @@ def write_predictions(
     if NOT_CSV.fullmatch(suffix):
         raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
     if level is not None:
-        model.margins(level)  # refused now, if it will be
+        model.intervals(level)  # refused now, if it will be
 
     batches = model.encoding.batches(table, cells=True, **reading)
     first, gaps, doubts = next(batches), _Tally("No prediction"), _Tally("A doubtful prediction")

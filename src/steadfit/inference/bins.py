@@ -1,0 +1,50 @@
+"""Rows in bins along one variable, and whether the bins differ by more than chance."""
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+
+CHANCE = 0.005  # of finding a pattern where there is none
+FEW = 4.5  # rows in a bin that show nothing
+
+
+class Bins:
+    def __init__(self, codes: Ints, w: Floats, values: Floats | None = None) -> None:
+        """A bin's knot is the mean of its `values`, or else its code."""
+        self.codes, self.w, self.mass = codes, w, np.bincount(codes, w)
+        counts = ratio(self.mass**2, np.bincount(codes, w * w))  # Kish's effective number of rows
+        # A level's effect costs one of its rows, and leaves a few residuals mirroring each other.
+        self.counts = np.where(counts > FEW, counts - 1, 0)
+        self.knots = np.arange(len(self.mass), dtype=np.float64) if values is None else self.means(values)
+
+    @classmethod
+    def along(cls, values: Floats, w: Floats, fineness: float = 1.0) -> "Bins":
+        """Narrower towards the ends, where noise changes most. A common value has a bin to itself."""
+        count = max(3, round(fineness * len(values) ** (1 / 3)))
+        shares = (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2
+        ordered = np.sort(values)
+        edges = ordered[(shares * len(values)).astype(np.intp)]
+        common = edges[1:][edges[1:] == edges[:-1]]
+        edges = np.append(edges, ordered[np.maximum(ordered.searchsorted(common) - 1, 0)])
+        return cls(np.unique(edges[edges < ordered[-1]]).searchsorted(values), w, values)
+
+    def means(self, values: Floats) -> Floats:
+        return ratio(np.bincount(self.codes, self.w * values), self.mass)
+
+    def compare(self, values: Floats) -> tuple[float, Floats]:
+        """The p-value of equal means, and the share of each bin's departure to trust (empirical Bayes)."""
+        from scipy.special import chdtrc
+
+        centred = values - np.dot(self.w, values) / self.mass.sum()
+        variance, df = np.dot(self.w, centred**2) / self.mass.sum(), np.count_nonzero(self.counts) - 1
+        statistic = np.dot(self.counts, self.means(centred) ** 2) / variance if variance > 1e-12 else 0.0
+        if df < 1 or statistic <= df:
+            return 1.0, np.zeros(len(self.mass))
+        total = self.counts.sum()
+        signal = self.counts * (statistic - df) / (total - np.dot(self.counts, self.counts) / total)
+        return float(chdtrc(df, statistic)), signal / (1 + signal)
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """0 for an empty bin."""
+    return top / np.where(bottom > 0, bottom, np.inf)

@@ -1,0 +1,111 @@
+"""How the errors of a model differ from row to row: error = bias(fitted) + scale(row) x noise.
+
+What is left may still be skewed one way among low predictions and another way among high ones. So each
+band of rows keeps where its quantiles stand among those of all rows (recalibration).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, weighted_median
+from steadfit.inference.bins import CHANCE, Bins
+from steadfit.inference.sample import Sample
+from steadfit.inference.scale import MIN_ROWS, Curve, Scale, scale_of
+from steadfit.rows import Design
+
+RANKS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99, 1])
+COMMON = 0.02  # the share of zeros that makes them a tie to allow for
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """For the rows about each knot, the share whose noise ranks below each of RANKS among all rows."""
+
+    knots: Floats
+    shares: Floats
+
+    def convert(self, along: Floats, ranks: Floats, to_band: bool) -> Floats:
+        """Ranks among all rows as ranks in each row's band, or back. Neighbouring bands blend."""
+        bands, overall = np.arange(len(self.knots)), np.broadcast_to(RANKS, self.shares.shape)
+        given, wanted = (overall, self.shares) if to_band else (self.shares, overall)
+        end_to_end = (given + 2 * bands[:, None]).ravel()  # so that one interpolation serves all bands
+        place = np.interp(along, self.knots, bands)
+        band = np.floor(place)
+        below, above = (np.interp(ranks + 2 * at, end_to_end, wanted.ravel()) for at in (band, band + 1))
+        return np.asarray(below + (place - band) * (above - below))
+
+    def check_loaded(self) -> None:
+        are_shares = ((self.shares >= 0) & (self.shares <= 1)).all() and np.isfinite(self.knots).all()
+        if not (are_shares and self.shares.shape == (*self.knots.shape, len(RANKS))):
+            raise ValueError(f"'shares' must hold {len(RANKS)} shares for each knot")
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    bias: Curve
+    scale: Scale
+    by_scale: Bands | None
+    by_fitted: Bands | None
+    zeros: Curve | None  # the share of targets that are exactly 0, if none is less
+
+    def margins(
+        self, fitted: Floats, design: Design, ranks: list[Floats], quantile: Callable[[Floats], Floats]
+    ) -> list[Floats]:
+        """Each row's error at each of `ranks`, given the quantiles of the noise in all rows."""
+        bias, scale = self.bias(fitted), self.scale(fitted, design)
+        for bands, along in (self.by_fitted, fitted), (self.by_scale, scale):
+            if bands:
+                ranks = [bands.convert(along, rank, to_band=False) for rank in ranks]
+        return [bias + scale * quantile(rank) for rank in ranks]
+
+
+def pattern_of(sample: Sample) -> tuple[Pattern | None, Floats]:
+    """Also the noise that it leaves in each row."""
+    errors, w, fitted = sample.errors, sample.w, sample.fitted
+    if len(errors) < MIN_ROWS:
+        return None, errors
+    bias = _bias(errors, w, fitted)
+    centred = errors - bias(fitted)
+    scale, scales, held_out_scales = scale_of(sample._replace(errors=centred))
+    noise = centred / held_out_scales  # or each row would have made its own error look ordinary
+    order, ranks = noise.argsort(kind="stable"), np.empty(len(w))
+    ranks[order] = (w[order].cumsum() - w[order] / 2) / w.sum()
+    by_scale = _bands(ranks, w, scales) if scale.factors else None
+    if by_scale:
+        ranks = by_scale.convert(scales, ranks, to_band=True)
+    by_fitted = _bands(ranks, w, fitted)
+    zeros = None
+    if sample.y.min() == 0:
+        bins = Bins.along(fitted, w, fineness=0.5)
+        shares = bins.means(sample.y == 0)
+        zeros = Curve(bins.knots, shares) if np.average(sample.y == 0, weights=w) > COMMON else None
+    is_even = len(bias.knots) == 1 and not (scale.factors or by_fitted or zeros)
+    return None if is_even else Pattern(bias, scale, by_scale, by_fitted, zeros), noise
+
+
+def _bias(errors: Floats, w: Floats, fitted: Floats) -> Curve:
+    """The median error, along the fitted value if a sign test shows that it changes."""
+    bins, middle = Bins.along(fitted, w), weighted_median(errors, w)
+    p, trust = bins.compare(np.sign(errors - middle))
+    if p > CHANCE:
+        return Curve(np.zeros(1), np.array([middle]))
+    members = [np.flatnonzero(bins.codes == code) for code in range(len(bins.knots))]
+    knots, medians = (
+        np.array([weighted_median(x[rows], w[rows]) for rows in members]) for x in (fitted, errors)
+    )
+    return Curve(knots, middle + trust * (medians - middle))
+
+
+def _bands(ranks: Floats, w: Floats, along: Floats) -> Bands | None:
+    """None if they differ no more than chance allows."""
+    bins = Bins.along(along, w, fineness=0.5)
+    shares, least_p = np.tile(RANKS, (len(bins.knots), 1)), 1.0
+    for k, rank in enumerate(RANKS[1:-1], start=1):
+        below = (ranks < rank).astype(np.float64)
+        p, trust = bins.compare(below)
+        shares[:, k] += trust * (bins.means(below) - rank)
+        if min(rank, 1 - rank) * bins.counts.min() >= 2:  # the test needs some rows on each side
+            least_p = min(least_p, p)
+    return Bands(bins.knots, np.sort(shares.clip(0, 1))) if least_p * len(RANKS) < CHANCE else None
