@@ -3,8 +3,9 @@
     axes.py, geometry.py      orthonormal axes for the rows, and each row's leverage
     scores.py                 each loss's score and curvature for a row
     standard_errors.py        their sandwich, which covariance.py takes to the user's coefficients
-    intervals.py              the noise, for prediction intervals
+    intervals.py              the noise, for prediction intervals, from left_out.py's errors
     pattern.py, scale.py      how it differs from row to row, from sample.py's rows in bins.py's bins
+    unseen.py                 what a new level adds to it
     units.py                  predictions of a transformed target in its own units
     influence.py, goodness.py, estimability.py
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
 
-CHANCE = 0.005  # of finding a pattern where there is none
+CHANCE = 0.002  # of finding a pattern where there is none
 FEW = 4.5  # rows in a bin that show nothing
 
 

@@ -1,15 +1,22 @@
-"""R² and collinearity. Both come from the factor that the fit already has, with no pass over the data."""
+"""R² and collinearity. They come from the fit's factor; only quantiles and transforms take passes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError
 from steadfit.core.wording import listing
-from steadfit.inference.training import check_finite, rank_of
+from steadfit.data.encoding import Encoding
+from steadfit.inference.geometry import rounding
+from steadfit.inference.training import check_finite, check_unchanged, rank_of
 from steadfit.inference.uncertainty import Goodness
-from steadfit.solvers import Problem, Solution
+from steadfit.inference.units import Units, units
+from steadfit.rows import Block, Dense
+from steadfit.solvers import Problem, Solution, solve
+from steadfit.solvers.tuning.unfactored import Unfactored
 
 PERFECT = 1e-12  # shares of the target's variance left unexplained
 ALMOST_PERFECT = 2e-5  # as when a column is the target in other units, rounded
@@ -28,19 +35,54 @@ def mean_squared_residual(problem: Problem, solution: Solution) -> float:
     return problem.mean_squared_residual(solution.beta) if measured is None else measured
 
 
-def goodness(problem: Problem, solution: Solution, names: Sequence[str], target: str) -> Goodness:
+def goodness(problem: Problem, solution: Solution, encoding: Encoding) -> Goodness:
     check_finite(solution)
-    n, df = problem.moments.n, problem.moments.n - rank_of(problem, solution)
+    n = problem.moments.count
+    df = n - rank_of(problem, solution)
     total, left = float(problem.spread[-1] ** 2), mean_squared_residual(problem, solution)
     share = left / total if total else np.nan
     adjusted = 1 - share * (n - problem.intercept) / df if df > 0 else np.nan
-    return Goodness(1 - share, adjusted, float(np.sqrt(left)), _caution(problem, total, df, names, target))
+    caution = _caution(problem, total, df, encoding.names, encoding.response)
+    found = Goodness(1 - share, adjusted, float(np.sqrt(left)), caution)
+    if not (solution.loss.quantile_level or encoding.transform):
+        return found
+    try:
+        check_unchanged(problem)
+        return _with_passes(found, problem, solution, encoding)
+    except DataError:  # the training rows are no longer to be had, and a summary must not need them
+        return found
+
+
+def _with_passes(found: Goodness, problem: Problem, solution: Solution, encoding: Encoding) -> Goodness:
+    measure = partial(_totals, solution, units(problem, solution, encoding), rounding(problem, solution))
+    loss, below, error = (problem.rows.reduce(measure) / problem.moments.weight).tolist()
+    if solution.loss.quantile_level:  # as Koenker and Machado (1999) define it
+        constant = solve(Problem(problem.rows.map(_without_columns, 0), problem.intercept), solution.loss)
+        pseudo_r2 = 1 - loss / constant.objective if constant.objective > 0 else None
+        found = replace(found, pseudo_r2=pseudo_r2, share_below=below)
+    return replace(found, mae_in_units=error) if encoding.transform else found
+
+
+def _totals(solution: Solution, to_units: Units, floor: float, block: Block) -> Floats:
+    """Of the loss, the rows below the fit, and the absolute errors in the target's units."""
+    fitted = block.design.fitted(solution.beta)
+    residuals = block.y - fitted
+    errors = to_units.transform.inverse(block.y) - to_units(fitted, block.design)
+    return np.array(
+        [block.total(x) for x in (solution.loss.value(residuals), residuals < -floor, np.abs(errors))]
+    )
+
+
+def _without_columns(block: Block) -> Block:
+    return block._replace(design=Dense(np.empty((block.n, 0))))
 
 
 def _caution(problem: Problem, total: float, df: int, names: Sequence[str], target: str) -> str:
-    factor = problem.factor
     if total == 0:
         return f"{target} has the same value in every row, so there is nothing to explain."
+    if problem.penalty or isinstance(problem, Unfactored):
+        return ""
+    factor = problem.factor
     if df < 1:
         return "The fit is perfect only because it has as many coefficients as rows."
     if factor.variance > ALMOST_PERFECT * total or len(factor.kept) == 0:

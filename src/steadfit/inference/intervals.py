@@ -1,32 +1,30 @@
 """The noise around a model, for prediction intervals that assume no distribution.
 
-A row's leave-one-out residual is a fair draw of the error on a new row, and under a linear model follows
-from its leverage without a refit. The k-th of n such draws has k / (n + 1) of new ones below it, whatever
-their distribution, so their quantiles give the interval. If they differ from row to row, that pattern is
-first taken out of them, and then put back for each new row.
+A row's error when it is left out of the fit is a fair draw of the error on a new row. The k-th of n such
+draws has k / (n + 1) of new ones below it, whatever their distribution, so their quantiles give the interval.
+If they differ from row to row, that pattern is first taken out of them, and then put back for each new row.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, typical_size
+from steadfit.core.arrays import Floats
 from steadfit.data.encoding import Encoding
 from steadfit.inference.axes import Axes
-from steadfit.inference.geometry import ALONE, Geometry, geometry_of
+from steadfit.inference.left_out import by_folds, by_leverage
 from steadfit.inference.pattern import Pattern, pattern_of
-from steadfit.inference.sample import Sample, draw, sources_of
-from steadfit.inference.scores import pull
-from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom
+from steadfit.inference.sample import Sample, sources_of
+from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom, rank_of
 from steadfit.inference.uncertainty import Unavailable
-from steadfit.rows import Block, Design
+from steadfit.inference.unseen import Unseen, unseen_of
+from steadfit.rows import Design
 from steadfit.solvers import Problem, Solution
+from steadfit.solvers.tuning.unfactored import Unfactored
 
 KNOTS = 301
 TAIL_DF = 5  # tails that were not seen are taken to be fairly heavy
-SLIGHT = 0.02  # a row with less leverage hardly moves its own fitted value
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +38,7 @@ class Noise:
     axes: Axes | None  # None for a model so wide that no row's interval is widened
     pattern: Pattern | None = None  # None for noise that is alike in all rows
     never_negative: bool = False  # the target
+    unseen: tuple[Unseen, ...] = ()
 
     def bounds(self, fitted: Floats, design: Design, outside: float) -> list[Floats]:
         """The lower and the upper, each with the share `outside` of new targets beyond it."""
@@ -51,7 +50,12 @@ class Noise:
             pattern.margins(fitted, design, ends, self.quantile) if pattern else map(self.quantile, ends)
         )
         widening = self.widening(design)
-        lower, upper = self.possible([fitted + margin * widening for margin in margins])
+        lower, upper = (fitted + margin * widening for margin in margins)
+        for unseen in self.unseen:
+            half = (upper - lower) / 2
+            more = np.hypot(half, unseen.reach(design, outside)) - half
+            lower, upper = lower - more, upper + more
+        lower, upper = self.possible([lower, upper])
         return [np.where(zeros > outside, 0.0, lower), upper]
 
     def possible(self, bounds: Sequence[Floats]) -> list[Floats]:
@@ -92,39 +96,31 @@ class Noise:
             raise ValueError("'noise' does not hold quantiles in order")
         if self.pattern:
             self.pattern.scale.check(n_columns)
+        if not all(each.source.is_within(n_columns) and 0 <= each.deviation < np.inf for each in self.unseen):
+            raise ValueError("'unseen' is out of range")
 
 
 def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
     check_finite(solution)
     check_unchanged(problem)
-    n, df = problem.moments.n, degrees_of_freedom(problem, solution)
-    geometry, sources = geometry_of(problem, solution), sources_of(problem, solution.beta, encoding)
-    sample, measured, has_negative = draw(problem, solution.beta, sources, partial(_leverage, geometry))
-    telling = measured[0] < ALONE
-    sample, (leverage, length) = sample.where(telling), measured[:, telling]
-    if len(leverage) < 2:
-        raise Unavailable("Too few rows are left to show the noise.")
-    shift = leverage / (1 - leverage) * pull(solution.loss, sample.errors, sample.w, geometry.rounding)
-    sample = held_out(sample, sample.errors + shift)
-    if axes := geometry.axes.kept():
-        sample = sample._replace(errors=sample.errors / np.sqrt(1 + length / (n * (1 - leverage))))
-    found = noise_of(sample, geometry.rounding)
-    return replace(found, n=n, df=df, axes=axes, never_negative=never_negative(encoding, has_negative))
+    n, sources = problem.moments.count, sources_of(problem, solution.beta, encoding)
+    if problem.penalty or isinstance(problem, Unfactored):  # it may have more coefficients than rows
+        df = max(n - rank_of(problem, solution), min(n, TAIL_DF))
+    else:
+        df = degrees_of_freedom(problem, solution)
+    if isinstance(problem, Unfactored):
+        left_out = by_folds(problem, solution, sources)
+    else:
+        left_out = by_leverage(problem, solution, sources)
+    found = noise_of(left_out.sample, left_out.rounding)
+    unseen = unseen_of(left_out.sample, left_out.residuals, solution.beta, encoding)
+    is_bounded = never_negative(encoding, left_out.has_negative)
+    return replace(found, n=n, df=df, axes=left_out.axes, never_negative=is_bounded, unseen=unseen)
 
 
 def never_negative(encoding: Encoding, has_negative: bool) -> bool:
     """Whether 0 bounds the fitted scale. It does not bound a logarithm, though none seen may be below it."""
     return not has_negative and bool(encoding.transform.inverse(np.zeros(1))[0] == 0)
-
-
-def held_out(sample: Sample, errors: Floats) -> Sample:
-    """With these errors in place of its residuals, and the fitted values that go with them.
-
-    A slight shift is not made, as it would sort rows that share a fitted value by their errors.
-    """
-    shift = errors - sample.errors
-    is_slight = np.abs(shift) <= SLIGHT * (np.abs(errors) + typical_size(errors))
-    return sample._replace(errors=errors, fitted=np.where(is_slight, sample.fitted, sample.fitted - shift))
 
 
 def noise_of(sample: Sample, rounding: float) -> Noise:
@@ -147,9 +143,3 @@ def noise_of(sample: Sample, rounding: float) -> Noise:
         knots = ndtr(np.linspace(first, last, KNOTS))  # closer together in the tails
         probabilities, errors = knots, np.interp(knots, probabilities, errors)
     return Noise(probabilities, errors, len(w), len(w) - 1, None, pattern)
-
-
-def _leverage(geometry: Geometry, block: Block) -> list[Floats]:
-    """And |z|²."""
-    length = geometry.axes.project(block.design).squared_length
-    return [geometry.leverage(block, length), length]

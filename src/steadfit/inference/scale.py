@@ -64,9 +64,10 @@ def scale_of(sample: Sample) -> tuple[Scale, Floats, Floats]:
         Bins(x.astype(np.int64), w) if source and source.is_category else Bins.along(x, w)
         for x, source in zip(variables, origins, strict=True)
     ]
-    sizes, threshold = _sizes(errors, w), CHANCE / len(binned)
+    sizes = _sizes(errors, w)
+    thresholds = [CHANCE] + [CHANCE / len(sources) for _ in sources]  # the columns share one chance
     tests = [(bins, *bins.compare(sizes)) for bins in binned]
-    if min(p for _, p, _ in tests) > threshold:
+    if not any(p < threshold for (_, p, _), threshold in zip(tests, thresholds, strict=True)):
         return Scale(), held_out, held_out
 
     # The strongest go first, so that the order of the columns does not matter.
@@ -78,12 +79,12 @@ def scale_of(sample: Sample) -> tuple[Scale, Floats, Floats]:
         left = sizes * before  # by the other factors
         left /= np.average(left, weights=w)
         p, trust = bins.compare(left)
-        if p < threshold or j in factors:
+        if p < thresholds[j] or j in factors:
             factors[j], change = _factor(bins, left, trust, origins[j])
             held_out_factors[j] = factors[j](variables[j]) * change
             held_out *= held_out_factors[j] / before
             sizes = _sizes(errors / held_out, w)
-    scales = np.prod([factor(variables[j]) for j, factor in factors.items()], axis=0)
+    scales = np.prod([np.ones(len(w)), *(factor(variables[j]) for j, factor in factors.items())], axis=0)
     return Scale(tuple(factors.values()), float(scales.min()), float(scales.max())), scales, held_out
 
 

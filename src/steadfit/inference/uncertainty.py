@@ -55,6 +55,9 @@ class Goodness:
     adjusted_r2: float
     rmse: float
     caution: str = ""  # why a perfect fit may be too good to be true
+    pseudo_r2: float | None = None  # of a quantile fit: the share of a constant's loss that it saves
+    share_below: float | None = None  # of the rows, under a quantile fit
+    mae_in_units: float | None = None  # of a transformed target's predictions, in its own units
 
 
 def check_kind(kind: str) -> str:

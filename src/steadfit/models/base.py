@@ -12,7 +12,7 @@ from steadfit.core.errors import UsageError
 from steadfit.core.files import StrPath
 from steadfit.core.wording import counted, listing, plural, printable
 from steadfit.data.dataset import Dataset
-from steadfit.data.encoding import Batch, Encoding
+from steadfit.data.encoding import Batch, Encoding, NewRows
 from steadfit.inference.units import Units
 from steadfit.models.storage import write_model
 from steadfit.rows import Design
@@ -87,21 +87,21 @@ class Model(ABC):
 
     def predict_batch(self, batch: Batch, level: float | None = None) -> Predictions:
         """For one of `encoding.batches`, with intervals if there is a `level`. It gives no warning."""
-        return self._predictions(
-            batch.design, batch.reasons, None if level is None else self.intervals(level)
-        )
+        return self._predictions(batch, None if level is None else self.intervals(level))
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `sf.load`: whole or not at all, and never over its data."""
         write_model(path, self.kind, self.to_plain, self.dataset.sources if self.dataset else ())
 
-    def _predictions(self, design: Design, reasons: dict[int, str], intervals: Bounds | None) -> Predictions:
+    def _predictions(self, new: Batch | NewRows, intervals: Bounds | None) -> Predictions:
+        design = new.design
         with np.errstate(over="ignore", invalid="ignore"):
             fitted = self.fitted(design)
             ends = intervals(design, fitted) if intervals else []
             values, bounds = self.units(fitted, design), [self.units.transform.inverse(end) for end in ends]
-            reasons = _overflows([values, *bounds]) | self.unknowable(design) | reasons
-            remarks = {row: remark for row, remark in self.remarks(design).items() if row not in reasons}
+            reasons = _overflows([values, *bounds]) | self.unknowable(design) | new.reasons
+            doubts = self.remarks(design) | new.remarks
+            remarks = {row: remark for row, remark in doubts.items() if row not in reasons}
         if reasons:
             for each in (values, *bounds):
                 each[list(reasons)] = np.nan
@@ -112,7 +112,7 @@ class Model(ABC):
         X = None if intervals else self.encoding.as_it_stands(new)
         if X is not None and (values := self.predict_if_ordinary(X)) is not None:
             return [values]
-        found = self._predictions(*self.encoding.read(new), intervals)
+        found = self._predictions(self.encoding.new_rows(new), intervals)
         warn_of_rows(len(found.values), found.reasons, found.remarks, stacklevel=4)
         return [found.values, *found.bounds]
 

@@ -61,7 +61,7 @@ class LiveFigures:
 
     @once
     def goodness(self) -> Goodness:
-        return self._infer("R²", inference.goodness, self.encoding.names, self.encoding.target)
+        return self._infer("R²", inference.goodness, self.encoding)
 
     @once
     def errors(self) -> dict[str, Errors]:

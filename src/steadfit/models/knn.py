@@ -12,7 +12,8 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.settings import one_of, whole_number
 from steadfit.core.wording import counted, printable, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference.intervals import Noise, held_out, never_negative, noise_of
+from steadfit.inference.intervals import Noise, never_negative, noise_of
+from steadfit.inference.left_out import with_errors
 from steadfit.inference.sample import Sample, Source
 from steadfit.inference.uncertainty import tail
 from steadfit.inference.units import Units, smearing
@@ -129,7 +130,7 @@ class KNN(Model):
             return None
         sources = [Source(j, j + 1, bool(n)) for j, n in enumerate(self.search.metric.n_levels)]
         sample = Sample(training, rows.weigh(np.ones(rows.n)), rows.y - training, rows.y, rows.X.T, sources)
-        return held_out(sample, self.errors.residuals)
+        return with_errors(sample, self.errors.residuals)
 
     @once
     def extent(self) -> Extent:

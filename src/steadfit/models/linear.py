@@ -132,8 +132,10 @@ class Fit(Model):
 
     def intervals(self, level: float, errors: str = "robust") -> Bounds:
         outside, is_classical = tail(level), one_of("errors", errors, ERROR_KINDS) == "classical"
-        if is_classical and self.loss.exact_form != "squared":
-            raise UsageError("Classical prediction intervals are for the loss MSE. Leave `errors` out.")
+        if is_classical and (self.loss.exact_form != "squared" or self.penalty):
+            raise UsageError(
+                "Classical prediction intervals are for MSE with no penalty. Leave `errors` out."
+            )
         noise = or_raise(self.figures.noise)
 
         def bounds(design: Design, fitted: Floats) -> list[Floats]:

@@ -1,0 +1,86 @@
+"""The error on each training row, had the fit not seen it."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints, Mask, typical_size
+from steadfit.inference.axes import Axes
+from steadfit.inference.geometry import ALONE, Geometry, geometry_of, rounding
+from steadfit.inference.sample import Sample, Source, draw
+from steadfit.inference.scores import pull
+from steadfit.inference.uncertainty import Unavailable
+from steadfit.rows import Block
+from steadfit.solvers import Problem, Solution
+from steadfit.solvers.tuning.unfactored import Unfactored
+
+SLIGHT = 0.02  # a row with less leverage hardly moves its own fitted value
+MAX_PENALISED = 20_000  # numbers in the axes that a penalised fit keeps, as curves have many columns
+
+
+class LeftOut(NamedTuple):
+    sample: Sample
+    residuals: Floats  # of the same rows, from the fit itself
+    has_negative: bool
+    rounding: float
+    axes: Axes | None = None  # the errors are those of a row at their centre
+
+
+def by_leverage(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
+    """It needs no refit, and under least squares is exact."""
+    geometry = geometry_of(problem, solution)
+    axes = geometry.axes.kept()
+    is_cut = bool(axes and problem.penalty and axes.basis.size > MAX_PENALISED)
+    if axes and is_cut:  # what is left widens the intervals of rare levels
+        axes = None if axes.levels is None else Axes(axes.centre, axes.basis[:, :0], axes.levels)
+    measure = partial(_leverage, geometry, axes if is_cut else None)
+    sample, measured, has_negative = draw(problem, solution.beta, sources, measure)
+    telling = measured[0] < ALONE
+    sample, (leverage, length) = sample.where(telling), measured[:, telling]
+    if len(leverage) < 2:
+        raise Unavailable("Too few rows are left to show the noise.")
+    residuals = sample.errors
+    shift = leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, geometry.rounding)
+    sample = with_errors(sample, residuals + shift)
+    if axes:
+        widening = np.sqrt(1 + length / (problem.moments.count * (1 - leverage)))
+        sample = sample._replace(errors=sample.errors / widening)
+    return LeftOut(sample, residuals, has_negative, geometry.rounding, axes)
+
+
+def by_folds(problem: Unfactored, solution: Solution, sources: list[Source]) -> LeftOut:
+    """For a fit that has no leverages, such as a lasso."""
+    held = problem.held_out(solution)
+    scored = (
+        problem if held.n == problem.moments.n else problem.on(problem.rows.where(partial(_among, held.ids)))
+    )
+    sample, (errors,), has_negative = draw(
+        scored, solution.beta, sources, partial(_look_up, held.ids, held.y)
+    )
+    return LeftOut(with_errors(sample, errors), sample.errors, has_negative, rounding(problem, solution))
+
+
+def with_errors(sample: Sample, errors: Floats) -> Sample:
+    """With these in place of its residuals, and the fitted values that go with them.
+
+    A slight shift is not made, as it would sort rows that share a fitted value by their errors.
+    """
+    shift = errors - sample.errors
+    is_slight = np.abs(shift) <= SLIGHT * (np.abs(errors) + typical_size(errors))
+    return sample._replace(errors=errors, fitted=np.where(is_slight, sample.fitted, sample.fitted - shift))
+
+
+def _leverage(geometry: Geometry, fewer_axes: Axes | None, block: Block) -> list[Floats]:
+    """And |z|², on the axes that the model keeps."""
+    length = geometry.axes.project(block.design).squared_length
+    kept_length = fewer_axes.project(block.design).squared_length if fewer_axes else length
+    return [geometry.leverage(block, length), kept_length]
+
+
+def _among(ids: Ints, block: Block) -> Mask:
+    return np.isin(block.ids, ids)
+
+
+def _look_up(ids: Ints, errors: Floats, block: Block) -> list[Floats]:
+    return [errors[ids.searchsorted(block.ids)]]
