@@ -25,7 +25,7 @@ def test_the_model_is_that_of_lm(lm):
     fit = sf.fit(TABLE, lm["formula"])
     assert len(fit.coef) + fit.has_intercept == int(lm["n_coef"])
     assert fit.rank == int(lm["rank"])
-    fitted = fit.encoding.read(TABLE).design.fitted(fit.solution.beta)
+    fitted = fit.encoding.new_rows(TABLE).design.fitted(fit.solution.beta)
     residuals = fit.encoding.transform.forward(TABLE["y"].to_numpy()) - fitted
     assert_allclose(residuals @ residuals, float(lm["rss"]), rtol=1e-9)
     assert_allclose(fitted[:3], numbers(lm["fitted"]), rtol=1e-8)
