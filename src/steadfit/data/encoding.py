@@ -53,9 +53,6 @@ class Encoding(TermList):
             X[list(reasons)] = np.nan
         return X, reasons
 
-    def read(self, new: Any, **reading: Any) -> tuple[Design, dict[int, str]]:
-        return self.new_rows(new, **reading)[:2]
-
     def new_rows(self, new: Any, **reading: Any) -> NewRows:
         """The design for new data, and why some rows of a table are of no use. An array must be finite."""
         if is_record(new, [field.name for field in self.inputs]):

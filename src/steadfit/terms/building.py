@@ -6,6 +6,7 @@ baseline if the rest of the term lies within an earlier one. With no intercept, 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import joined, quote
@@ -67,15 +68,13 @@ def plain_term(field: Field, powers: tuple[int, ...]) -> Term:
 
 def without_intercept(terms: Sequence[Term]) -> list[Term]:
     """The first category keeps every level, and so stands in for the intercept."""
-    changed = list(terms)
     for j, term in enumerate(terms):
-        parts = list(term.parts) if isinstance(term, Product) else [term]
-        for k, part in enumerate(parts):
-            if isinstance(part, Category):
-                parts[k] = replace(part, all_levels=True)
-                changed[j] = replace(term, parts=tuple(parts)) if isinstance(term, Product) else parts[k]  # type: ignore[arg-type]
-                return changed
-    return changed
+        if isinstance(term, Category) and not term.shrunk:
+            return [*terms[:j], replace(term, all_levels=True), *terms[j + 1 :]]
+        if isinstance(term, Product) and term.categories:
+            parts: list[Any] = without_intercept(term.parts)
+            return [*terms[:j], replace(term, parts=tuple(parts)), *terms[j + 1 :]]
+    return list(terms)
 
 
 class _Earlier:

@@ -266,7 +266,7 @@ def _is_absorbed(term: Term) -> bool:
 
 def _is_plain(term: Term) -> bool:
     variable = term.variables[0]
-    is_as_read = not (variable.expression or variable.is_factor or variable.base)
+    is_as_read = not (variable.expression or variable.is_factor or variable.base or variable.bounds)
     return type(term) in (Number, Category, Powers) and is_as_read
 
 

@@ -29,6 +29,7 @@ class Variable:
     distinct: tuple[float, ...] = ()  # a factor's numbers, rising
     has_blanks: bool = False
     fill: float | None = None  # for a blank: the median, or the commonest level's place in `own_levels`
+    bounds: tuple[float, ...] = ()  # if given, the lowest and highest number that a term gets
 
     @property
     def name(self) -> str:
@@ -89,7 +90,8 @@ class Variable:
         """Its numbers, or places in `levels`, which are negative where the model knows no such level."""
         x = self.unfilled(values)
         if self.kind != "category":
-            return x if self.fill is None else np.where(self.blanks(values), self.fill, x)
+            x = x if self.fill is None else np.where(self.blanks(values), self.fill, x)
+            return x.clip(*self.bounds) if self.bounds else x
         codes = places(np.array(self.distinct), x) if self.is_factor else x.astype(np.int32, copy=False)
         if self.fill is not None:
             code = self._blank_code if self.has_blanks else int(self.fill)
@@ -118,6 +120,7 @@ class Variable:
             and (np.diff([-np.inf, *self.distinct, np.inf]) > 0).all()
             and bool(self.distinct) <= self.is_factor <= bool(self.own_levels)
             and self.base_code >= 0
+            and (not self.bounds or (len(self.bounds) == 2 and self.bounds[0] <= self.bounds[1]))
             and (self.fill is not None or not self.has_blanks)
             and (self.fill is None or (abs(self.fill) < limit and (limit == np.inf or self.fill >= 0)))
         ):
