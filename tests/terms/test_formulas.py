@@ -175,11 +175,11 @@ def test_limits(right, message):
 
 def test_any_text_gives_a_model_or_a_clear_error():
     rng = np.random.default_rng(0)
-    words = "x z a b . 1 0 2 'q' x a + + - * : / ^ ( ) ) , = > == log( I( poly( C( Treatment( ` ~".split()
+    words = "x z a b . 1 0 2 'q' x a + + - * : / ^ ( ) ) , = > == log( I( poly( C( Treatment( ` ~"
     dataset, n_models = as_dataset(TABLE, "y"), 0
     for _ in range(3000):
         try:
-            dataset.encoded("y ~ " + " ".join(rng.choice(words, rng.integers(1, 7))))
+            dataset.encoded("y ~ " + " ".join(rng.choice(words.split(), rng.integers(1, 7))))
             n_models += 1
         except (sf.UsageError, sf.DataError):
             pass
