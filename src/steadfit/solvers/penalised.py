@@ -52,7 +52,7 @@ def fit_penalised(
         if is_wide_ridge and columns.n < min(len(scales), kernel.MAX_ROWS) and scales.all() and not solver:
             return _by_kernel(columns, scales, loss, penalty)
         unit = _shrinkage(scales, penalty.l1_share)
-        path = None
+        path = start = None
         if penalty.strength is None:
             path = search(trials or trials_for(problem, loss), unit, scales, columns.to_user)
             penalty = replace(penalty, strength=float(path.strengths[path.best]))

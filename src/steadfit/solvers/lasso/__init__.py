@@ -6,6 +6,8 @@ mean_loss.py    the loss's gradient and Hessian
 active_set.py   a quadratic plus the penalty, exactly
 newton.py       a smooth loss as a series of those, and the check of optimality
 corners.py      a loss with corners as a series of smooth ones
+quantile.py     MAE and quantiles, by the interior point method
+kernel.py       a ridge on more columns than rows
 """
 
 from dataclasses import replace
@@ -26,6 +28,7 @@ from steadfit.solvers.lasso.columns import Columns
 from steadfit.solvers.lasso.corners import sharpen
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, Summed, products_from, products_of, residuals
 from steadfit.solvers.lasso.newton import descend, rounding
+from steadfit.solvers.lasso.quantile import minimise_quantile
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 
 BALANCED = "The penalty balances the gradient of every coefficient to within rounding."
@@ -74,7 +77,12 @@ def _squared(columns: Columns, mean: Passed, shrinkage: Shrinkage, start: Floats
 def _convex(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
     """The last point and the evidence that it is optimal, which is empty if there is none."""
     loss = mean.loss
-    if loss.smooth if loss.exact_form else not has_corner(loss, mean.probe(beta).residuals):
+    if loss.exact_form == "quantile":
+        end, proved = minimise_quantile(mean, shrinkage, beta)
+        if proved is not None:
+            return end, f"The duality gap is {abs(proved):.1g}: this is the exact optimum."
+        beta = end.beta
+    elif loss.smooth if loss.exact_form else not has_corner(loss, mean.probe(beta).residuals):
         smooth = replace(mean, loss=rounded(loss))
         end, is_optimal = descend(smooth, shrinkage, smooth.probe(beta))
         if is_optimal:

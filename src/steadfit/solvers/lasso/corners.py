@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, typical_size
-from steadfit.losses import Loss
+from steadfit.losses import Loss, Quantile
 from steadfit.losses.check import typical_loss
 from steadfit.rows import Block
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, residuals
@@ -28,6 +29,8 @@ class Averaged(Loss):
         return self.loss.value(r)
 
     def slope(self, r: Floats) -> Floats:
+        if (tau := self.loss.quantile_level) is not None:
+            return cast(Quantile, self.loss).gain * (r * (0.5 / self.width) + (tau - 0.5)).clip(tau - 1, tau)
         low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
         bent = np.flatnonzero(high > low)
         rise = self.loss.value(r[bent] + self.width) - self.loss.value(r[bent] - self.width)
@@ -36,6 +39,8 @@ class Averaged(Loss):
         return low
 
     def curvature(self, r: Floats) -> Floats:
+        if self.loss.quantile_level is not None:
+            return (np.abs(r) < self.width) * (cast(Quantile, self.loss).gain / (2 * self.width))
         low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
         return (high - low) * (high - low > NOISE * np.abs(high)) / (2 * self.width)
 

@@ -69,13 +69,17 @@ class Passed:
     n: int
     weight: float
     sizes: Floats
-    folded: Floats | float = 0.0  # the descent of further rows, whose slopes do not change
+
+    @property
+    def stride(self) -> int:
+        """A probe keeps the residual of one row in so many."""
+        return 1 + self.n // GLIMPSE
 
     def probe(self, beta: Floats) -> Probe:
-        totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, 1 + self.n // GLIMPSE))
+        totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, self.stride))
         value, square, curvature = totals / self.weight
         glimpse = None if self.loss.exact_form == "squared" else np.concatenate(residuals)
-        return Probe(beta, value, pull / self.weight + self.folded, sqrt(square), curvature, glimpse)
+        return Probe(beta, value, pull / self.weight, sqrt(square), curvature, glimpse)
 
     def hessian(self, beta: Floats, chosen: Ints, diagonal: Floats, curves: Any) -> Hessian:
         """Of the `chosen` coefficients, which hold all that are not zero; with the penalty's part added."""
@@ -101,7 +105,7 @@ MeanLoss = Summed | Passed
 
 def residuals(block: Block, beta: Floats) -> Floats:
     """Without reading the dense columns whose coefficients are zero, if those are nearly all."""
-    if isinstance(block.design, Dense) and 16 * np.count_nonzero(beta) < len(beta):
+    if isinstance(block.design, Dense) and 8 * np.count_nonzero(beta) < len(beta):
         columns = np.flatnonzero(beta[1:])
         return block.y - beta[0] - np.dot(block.design.select(columns), beta[1:][columns])
     return block.residual(beta)

@@ -14,7 +14,7 @@ from steadfit.solvers.linalg import line_search
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE
 
 NEWCOMERS = 30  # join the working set in one step; or as many as it has, if that is more
-NEAR = 0.8  # a coefficient at zero is worth watching from this share of the pull that would move it
+NEAR = 0.9  # a coefficient at zero is worth watching from this share of the pull that would move it
 
 
 def descend(
@@ -63,14 +63,14 @@ def newton_target(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, push: Float
     """The minimum of the loss's quadratic at `here` plus the penalty. `push` is added to its descent."""
     beta, sizes, l1 = here.beta, mean.sizes, shrinkage.l1
     pull = _pull(mean, shrinkage, here)
-    left = np.abs(unbalanced(pull, beta, l1)) / np.where(sizes > 0, sizes, 1.0)
-    chosen = _working_set(sizes, beta, pull, l1)
+    chosen = working_set(mean, shrinkage, here)
     if not len(chosen):
         return beta
     diagonal = shrinkage.l2[chosen]
     if (
         here.residuals is not None
     ):  # damped in proportion to the gradient, so that flat directions stay finite
+        left = np.abs(unbalanced(pull, beta, l1))[chosen] / sizes[chosen]
         reach = typical_size(here.residuals) or 1.0
         diagonal = diagonal + (0.05 * left.max() + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
     curves = None if shrinkage.curves is None else shrinkage.curves[chosen][:, chosen]
@@ -93,8 +93,9 @@ def _allowance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: flo
     return allowance
 
 
-def _working_set(sizes: Floats, beta: Floats, pull: Floats, l1: Floats) -> Ints:
-    is_chosen = ((beta != 0) | (l1 == 0)) & (sizes > 0)
+def working_set(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Ints:
+    beta, l1, pull = here.beta, shrinkage.l1, _pull(mean, shrinkage, here)
+    is_chosen = ((beta != 0) | (l1 == 0)) & (mean.sizes > 0)
     near = np.flatnonzero(~is_chosen & (np.abs(pull) > NEAR * l1))
     if len(near) > (room := max(NEWCOMERS, np.count_nonzero(beta))):
         near = near[np.argpartition(l1[near] / np.abs(pull[near]), room)[:room]]

@@ -17,7 +17,7 @@ from steadfit.solvers.tuning.path import Path
 from steadfit.solvers.tuning.trials import Trials
 
 MAX_STRENGTHS = 200
-PATIENCE = 4  # strengths beyond the best
+PATIENCE = 3  # strengths beyond the best
 FEW = 50  # coefficients, whose path is cheap enough to follow to its end
 FLATTENING = 300.0  # a ridge this many times the loss's own curvature leaves next to nothing
 
@@ -26,13 +26,13 @@ def search(trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[F
     """`unit` is the penalty at a strength of 1."""
     top = _strongest(trials, unit)
     floor = trials.least_loss(unit.times(0.0))
-    grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / (10 if unit.l1.any() else 6))
+    grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / (10 if unit.l1.any() else 5))
     betas, scores, excess = [], [], []
     for strength in track(grid, "Tuning the penalty"):
         scores.append(trials.move(unit.times(strength)))
         betas.append(trials.points[0].beta)
         excess.append(trials.training_loss(betas[-1]) - floor)
-        best = _best(np.array(scores) @ trials.weights)
+        best = _best(np.array(scores) @ trials.weights, trials.n)
         is_overfitted = excess[-1] <= 0.7 * excess[best]
         is_shown = len(unit.l1) > FEW or excess[-1] <= 1e-4 * excess[0]
         is_spent = excess[-1] <= 1e-9 * abs(floor) + 1e-13 * excess[0]
@@ -48,17 +48,17 @@ def search(trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[F
         strengths=grid[: len(betas)],
         held_out=held_out,
         stderr=np.sqrt(variance),
-        best=_best(held_out),
+        best=_best(held_out, trials.n),
         folds=trials.folds.count,
         scheme=trials.folds.scheme,
         n_rows=trials.n,
     )
 
 
-def _best(losses: Floats) -> int:
-    """The strongest penalty of those that tie."""
+def _best(losses: Floats, n: int) -> int:
+    """The strongest penalty of those that tie, to within a thousandth of what one row adds."""
     least = np.nanmin(losses)
-    return int((losses <= least + 1e-9 * abs(least) + 1e-14 * (losses[0] - least)).argmax())
+    return int((losses <= least + 1e-3 * abs(least) / n + 1e-14 * (losses[0] - least)).argmax())
 
 
 def _strongest(trials: Trials, unit: Shrinkage) -> float:

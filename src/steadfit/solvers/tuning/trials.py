@@ -113,6 +113,8 @@ class FromRows(Trials):
     def __init__(self, columns: Columns, loss: Loss, start: Floats | None = None) -> None:
         size = min(max(SAMPLE, ROWS_PER_COLUMN * len(columns.sizes)), MAX_CELLS * columns.n // columns.cells)
         block = columns.rows.collect() if columns.n <= size else draw(columns.rows, size)
+        if isinstance(block.design, Dense) and not columns.suit_gram:  # where few columns are read at a time
+            block = block._replace(design=Dense(np.asfortranarray(block.X)))
         self.columns, self.loss, self.block, self.n = columns, loss, block, block.n
         self.folds, part_of = deal(ArrayRows.of(block), block)
         self.parts = np.concatenate(ArrayRows.of(block).reduce(lambda each: [part_of(each)]))
