@@ -12,10 +12,11 @@ from steadfit.inference import check_unchanged
 from steadfit.losses import Loss
 from steadfit.models.linear import Fit
 from steadfit.rows import ArrayRows
-from steadfit.solvers import Problem, solve
+from steadfit.solvers import Problem, Solution, solve
 from steadfit.solvers.iterative.coordinates import Coordinates, raw, standardised
 from steadfit.solvers.iterative.landscape import Landscape
-from steadfit.solvers.iterative.surface import costs
+from steadfit.solvers.iterative.surface import costs, penalties
+from steadfit.solvers.tuning.unfactored import Unfactored
 
 Which = tuple[int | str, int | str] | None
 
@@ -45,13 +46,14 @@ class Plane:
     def of(cls, fit: Fit, which: Which = None, others: Sequence[Fit] = ()) -> "Plane":
         """`others` are further searches of the same problem, in the same coordinates."""
         whole, grid = training_problem(fit), fit.details.get("grid")
-        coordinates = raw(whole) if grid else _coordinates(fit, whole)
+        factored = whole.without_l1 if isinstance(whole, Unfactored) else whole
+        coordinates = raw(factored) if grid else _coordinates(fit, factored)
         problem, notes, squared = whole, [], fit.loss.exact_form == "squared"
         size = ROWS if fit.loss.exact_form else OWN_LOSS_ROWS
         if not squared and whole.moments.n > size:
-            problem = Problem(ArrayRows.of(whole.rows.sample(size)), whole.intercept)
+            problem = whole.on(ArrayRows.of(whole.rows.sample(size)))
             notes.append(f"Contours from a sample of {size:,} of the {fit.n_rows:,} rows.")
-        bottom = fit.solution.beta if fit.converged else solve(problem, fit.loss).beta
+        bottom = fit.solution.beta if fit.converged else _exact(problem, fit.loss).beta
         pair = _pair(fit, coordinates, bottom, which)
         origin = coordinates.from_user(bottom)
         minimum = origin[pair]
@@ -91,6 +93,10 @@ def window(minimum: Floats, paths: Sequence[Floats], unit: Floats) -> Floats:
     return np.column_stack([middle - half, middle + half])
 
 
+def _exact(problem: Problem, loss: Loss) -> Solution:
+    return problem.exact(loss) if isinstance(problem, Unfactored) else solve(problem, loss)
+
+
 def _coordinates(fit: Fit, problem: Problem) -> Coordinates:
     """Those of the search. But once coded levels are decorrelated, no axis stands for one column."""
     own: Coordinates | None = fit.details.get("coordinates")
@@ -123,7 +129,12 @@ def _pair(fit: Fit, coordinates: Coordinates, bottom: Floats, which: Which) -> l
 
 
 def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, axes: list[Floats]) -> Floats:
-    """The mean loss at origin + a directions[0] + b directions[1], for each a and b of `axes`."""
+    """The objective at origin + a directions[0] + b directions[1], for each a and b of `axes`."""
+    l1 = None
+    if isinstance(problem, Unfactored):
+        problem, l1 = problem.without_l1, problem.shrinkage.l1
+    squares = None if loss.exact_form == "squared" else problem.penalty  # the bowl of MSE includes them
+    added = penalties(squares, l1, origin, directions, axes)
     if loss.exact_form != "squared":  # each direction becomes a column, however many X has
         rows = problem.rows.collect()
         problem = Problem(ArrayRows(rows.design.times(directions[:, 1:].T), rows.residual(origin), rows.w))
@@ -131,7 +142,7 @@ def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, a
     plain = raw(problem)
     with serial_blas():
         landscape = Landscape(problem, loss, plain)
-        return costs(landscape, plain.from_user(origin), plain.from_user(directions), axes)
+        return added + costs(landscape, plain.from_user(origin), plain.from_user(directions), axes)
 
 
 def training_problem(fit: Fit) -> Problem:

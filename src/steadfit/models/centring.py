@@ -36,7 +36,11 @@ def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> 
 
 def for_penalty(dataset: Dataset, problem: Problem) -> tuple[Dataset, Problem]:
     """The same rows with the columns that a penalty is on: every level, and powers as they are reported."""
-    return _encoded(dataset, problem, dataset.encoding.with_all_levels().with_powers(centre=0.0))
+    encoding = dataset.encoding.with_all_levels().with_powers(centre=0.0)
+    if encoding is dataset.encoding:
+        return dataset, problem
+    dataset = replace(dataset, rows=problem.rows).encoded(encoding, learn=False)
+    return dataset, Problem(dataset.rows, problem.intercept)
 
 
 def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept: bool) -> Solver | None:
@@ -68,10 +72,7 @@ def _skips_a_power(encoding: Encoding, problem: Problem) -> bool:
 
 
 def _rebuilt(dataset: Dataset, problem: Problem, **changes: object) -> tuple[Dataset, Problem]:
-    return _encoded(dataset, problem, dataset.encoding.with_powers(**changes))
-
-
-def _encoded(dataset: Dataset, problem: Problem, encoding: Encoding) -> tuple[Dataset, Problem]:
+    encoding = dataset.encoding.with_powers(**changes)
     if encoding is dataset.encoding:
         return dataset, problem
     rows = problem.rows.map(partial(_rebuilt_block, dataset.encoding, encoding))

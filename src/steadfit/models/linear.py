@@ -316,7 +316,9 @@ def fit_problem(
     if penalty:
         from steadfit.solvers.penalised import fit_penalised
 
-        problem, solution, penalty, path = fit_penalised(problem, encoding, loss, penalty, solver)
+        problem, solution, penalty, path, spent, freedom = fit_penalised(
+            problem, encoding, loss, penalty, solver
+        )
     else:
         solution, path = solve(problem, loss, with_centred_start(solver, encoding, has_intercept)), None
     solution.beta.setflags(write=False)
@@ -324,8 +326,8 @@ def fit_problem(
     rank = len(encoding.names) - len(aliased) + has_intercept
     if freedom:
         rank = min(round(sum(freedom)) + has_intercept, problem.moments.n)
-    if penalty:  # a lasso spends nothing on its zeros
-        rank = min(int(np.count_nonzero(solution.beta[1:])) + has_intercept, problem.moments.n)
+    if penalty:
+        rank = spent
     n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding)
     return Fit(
         solution,

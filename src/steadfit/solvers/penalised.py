@@ -1,6 +1,7 @@
 """The one way to fit with a ridge, a lasso or an elastic net: choose the strength, then the method."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,17 @@ from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.encoding import Encoding
 from steadfit.losses import AnyPenalty, Loss
+from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.check import check_loss
 from steadfit.rows.design.stacked import largest_category
 from steadfit.solvers import solve
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Solver
-from steadfit.solvers.lasso import kernel, solve_lasso
+from steadfit.solvers.iterative.descent import Descent
+from steadfit.solvers.iterative.grid import GridSearch
+from steadfit.solvers.lasso import kernel
 from steadfit.solvers.lasso.columns import MAX_GRAM, NARROW, Columns
+from steadfit.solvers.lasso.corners import Averaged
 from steadfit.solvers.lasso.kernel import Kernel
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem import Problem, Quadratic
@@ -25,6 +30,7 @@ from steadfit.solvers.tuning.path import Path
 from steadfit.solvers.tuning.search import search
 from steadfit.solvers.tuning.trials import trials_for
 from steadfit.solvers.tuning.unfactored import Unfactored
+from steadfit.terms import Category
 
 
 class Penalised(NamedTuple):
@@ -32,79 +38,154 @@ class Penalised(NamedTuple):
     solution: Solution
     penalty: AnyPenalty  # with its strength
     path: Path | None  # if the strength was tuned
+    rank: int  # the effective number of coefficients, the intercept included
+    freedom: tuple[float, ...] = ()  # that of each term, if there are curves
 
 
 def fit_penalised(
     problem: Problem, encoding: Encoding, loss: Loss, penalty: AnyPenalty, solver: Solver | None = None
 ) -> Penalised:
     """`encoding` describes the Problem's columns: with every level of a category, and raw powers."""
-    if not loss.convex:
-        raise UsageError(
-            f"A penalty needs a convex loss, and {loss.name} is not. "
-            "To resist outliers, use the loss 'huber' or 'mae'."
-        )
+    _check(problem, encoding, loss, solver)
     with serial_blas():
-        _check(problem, loss)
         is_wide_ridge = penalty.l1_share == 0 and problem.rows.n_columns > NARROW
         trials = trials_for(problem, loss) if penalty.strength is None and not is_wide_ridge else None
         columns = trials.columns if trials else Columns.of(problem)
         scales = _scales(columns, encoding, penalty)
         if is_wide_ridge and columns.n < min(len(scales), kernel.MAX_ROWS) and scales.all() and not solver:
-            return _by_kernel(columns, scales, loss, penalty)
-        unit = _shrinkage(scales, penalty.l1_share)
-        path = start = None
-        if penalty.strength is None:
-            path = search(trials or trials_for(problem, loss), unit, scales, columns.to_user)
-            penalty = replace(penalty, strength=float(path.strengths[path.best]))
-        shrinkage = unit.times(penalty.strength)
-        if not shrinkage.l1.any() and _has_factor(columns):
-            problem = problem.penalised(Quadratic(shrinkage.l2[1:]))
-            return Penalised(problem, solve(problem, loss, solver), penalty, path)
-        solution = solve_lasso(columns, loss, shrinkage)
-        return Penalised(_unfactored(columns, shrinkage), solution, penalty, path)
+            return _wide_ridge(columns, scales, loss, penalty)
 
-
-def _by_kernel(columns: Columns, scales: Floats, loss: Loss, penalty: AnyPenalty) -> Penalised:
-    narrow, path = Kernel.of(columns, scales), None
-    ones = np.ones(narrow.problem.rows.n_columns)
-    if penalty.strength is None:
-        trials = trials_for(narrow.problem, loss)
-        path = search(
-            trials, _shrinkage(ones, 0.0), scales, lambda beta: narrow.to_user(trials.columns.to_user(beta))
+        curves, freedom = _curves(columns, encoding, loss, scales)
+        unit, path, start = Shrinkage.of(scales, penalty.l1_share, curves), None, None
+        tidy = (
+            partial(_levels_about_zero, encoding)
+            if penalty.l1_share == 1 and problem.intercept
+            else np.asarray
         )
-        penalty = replace(penalty, strength=float(path.strengths[path.best]))
-    solution = solve(narrow.problem.penalised(Quadratic(penalty.strength * ones)), loss)
-    solution = replace(solution, beta=narrow.to_user(solution.beta))
-    shrinkage = _shrinkage(scales, 0.0).times(penalty.strength)
-    return Penalised(_unfactored(columns, shrinkage), solution, penalty, path)
+        if (strength := penalty.strength) is None:
+            path, start = search(trials or trials_for(problem, loss), unit, scales, tidy)
+            strength = float(path.strengths[path.best])
+        shrinkage = unit.times(strength)
+
+        if not shrinkage.l1.any() and (solver or _has_factor(columns)):
+            squares = Quadratic(shrinkage.l2[1:])
+            problem, solution = _ridge(problem, loss, squares + curves if curves else squares, solver, start)
+            rank = round(problem.whitened.freedom)
+        else:
+            problem = Unfactored(columns, shrinkage, curves)
+            solution = solver.solve(problem, loss) if solver else problem.exact(loss, start)
+            solution = solution if solver else replace(solution, beta=tidy(solution.beta))
+            rank = np.count_nonzero(solution.beta[1:][scales > 0]) + bool(problem.intercept)
+            rank += round(
+                sum(each for each, term in zip(freedom, encoding.columns, strict=False) if term.penalties)
+            )
+    path, penalty = path and path.through(solution.beta), replace(penalty, strength=strength)
+    return Penalised(problem, solution, penalty, path, min(int(rank), columns.n), freedom)
 
 
-def _unfactored(columns: Columns, shrinkage: Shrinkage) -> Unfactored:
-    return Unfactored(columns.problem.rows, columns.problem.intercept, shrinkage, columns)
-
-
-def _check(problem: Problem, loss: Loss) -> None:
+def _check(problem: Problem, encoding: Encoding, loss: Loss, solver: Solver | None) -> None:
+    if not loss.convex:
+        raise UsageError(
+            f"A penalty needs a convex loss, and {loss.name} is not. "
+            "To resist outliers, use the loss 'huber' or 'mae'."
+        )
+    if encoding.n_columns > len(encoding.names):
+        raise UsageError(
+            "A penalty cannot go with absorbed effects. Make those columns categories, to shrink them."
+        )
+    if solver and not isinstance(solver, Descent | GridSearch):
+        raise UsageError(
+            f"{solver.name} knows nothing of penalties. Use 'gd', 'sgd' or 'grid', or no solver."
+        )
     if not loss.exact_form:
-        glimpse = problem.rows.sample(GLIMPSE)
-        glimpse.check_finite()
-        r = centred(glimpse.y, problem.intercept)
+        r = _first_residuals(problem)
         check_loss(loss.with_noise_scale(typical_size(r) or 1.0), r)
 
 
+def _first_residuals(problem: Problem) -> Floats:
+    glimpse = problem.rows.sample(GLIMPSE)
+    glimpse.check_finite()
+    return centred(glimpse.y, problem.intercept)
+
+
+def _curvature(loss: Loss, r: Floats) -> float:
+    """The loss's mean second derivative at residuals like these, with any corner spread out."""
+    size = typical_size(r) or 1.0
+    if loss.exact_form == "squared":
+        return 1.0
+    loss = loss.with_noise_scale(size / GAUSSIAN_MAD) if loss.has_open_scale else loss
+    return float(Averaged(loss, size * min(3 * len(r) ** -0.3, 1.0)).curvature(r).mean()) or 1 / size
+
+
+def _ridge(
+    problem: Problem,
+    loss: Loss,
+    squares: Quadratic,
+    solver: Solver | None = None,
+    start: Floats | None = None,
+) -> tuple[Problem, Solution]:
+    """The Problem that is returned has the curvature of the solution, which its leverages need."""
+    if loss.exact_form == "squared":
+        problem = problem.penalised(squares)
+        return problem, solve(problem, loss, solver)
+    guess = _curvature(loss, _first_residuals(problem))
+    solution = solve(problem.penalised(squares, guess, start), loss, solver)
+    with np.errstate(all="ignore"):
+        curvature = _curvature(solution.loss, problem.rows.sample(GLIMPSE).residual(solution.beta))
+    is_sound = not solver and 1e-3 * guess < curvature < 1e6 * guess  # not so if most rows lie on the fit
+    return problem.penalised(squares, curvature if is_sound else guess), solution
+
+
+def _wide_ridge(columns: Columns, scales: Floats, loss: Loss, penalty: AnyPenalty) -> Penalised:
+    narrow, path = Kernel.of(columns, scales), None
+    ones = np.ones(narrow.problem.rows.n_columns)
+    if (strength := penalty.strength) is None:
+        path, _ = search(trials_for(narrow.problem, loss), Shrinkage.of(ones, 0.0), scales, narrow.to_user)
+        strength = float(path.strengths[path.best])
+    ridged, solution = _ridge(narrow.problem, loss, Quadratic(strength * ones))
+    solution = replace(solution, beta=narrow.to_user(solution.beta))
+    problem = Unfactored(columns, Shrinkage.of(scales, 0.0).times(strength))
+    path, penalty = path and path.through(solution.beta), replace(penalty, strength=strength)
+    return Penalised(problem, solution, penalty, path, min(round(ridged.whitened.freedom), columns.n))
+
+
+def _curves(
+    columns: Columns, encoding: Encoding, loss: Loss, scales: Floats
+) -> tuple[Quadratic | None, tuple[float, ...]]:
+    """The terms' own penalties and freedoms, chosen beside a ridge worth one row on the other columns."""
+    if not any(term.penalties for term in encoding.columns):
+        return None, ()
+    from steadfit.solvers.strengths import choose_strengths
+
+    ridge = scales**2 * (_curvature(loss, _first_residuals(columns.problem)) / columns.n)
+    problem, _, freedom = choose_strengths(columns.problem, loss, encoding.terms, encoding.spans, ridge)
+    assert problem.penalty
+    return replace(problem.penalty, diagonal=problem.penalty.diagonal * (scales == 0)), freedom
+
+
+def _levels_about_zero(encoding: Encoding, beta: Floats) -> Floats:
+    """A lasso may move a category's effects against the intercept at no cost, while 0 is a median of them.
+
+    Taking the middle median makes the answer the same in whatever order the levels stand.
+    """
+    beta = beta.copy()
+    for term, span in zip(encoding.columns, encoding.spans if encoding.columns else (), strict=True):
+        if isinstance(term, Category) and not term.penalties and len(effects := beta[1:][span]):
+            beta[0] += (middle := np.median(effects))
+            effects -= middle
+    return beta
+
+
 def _scales(columns: Columns, encoding: Encoding, penalty: AnyPenalty) -> Floats:
-    """What each coefficient is multiplied by before it is penalised."""
+    """What each coefficient is multiplied by before it is penalised. Curves have penalties of their own."""
     deviation = columns.deviation[:-1]
-    if not penalty.scale:
-        return np.ones(len(deviation))
     # A constant column costs nothing, but it is of use only in place of the intercept.
-    is_idle = (deviation == 0) & (columns.problem.intercept | (columns.mean[:-1] == 0))
+    is_idle = (deviation == 0) & (bool(columns.problem.intercept) | (columns.mean[:-1] == 0))
     is_level = np.array(encoding.kinds) == "category" if encoding.columns else False
-    return np.where(is_level | is_idle, 1.0, deviation)
-
-
-def _shrinkage(scales: Floats, l1_share: float) -> Shrinkage:
-    scales = np.append(0.0, scales)
-    return Shrinkage(l1_share * scales, (1 - l1_share) * scales**2)
+    scales = np.where(is_level | is_idle | (not penalty.scale), 1.0, deviation)
+    for term, span in zip(encoding.columns, encoding.spans if encoding.columns else (), strict=True):
+        scales[span] *= not term.penalties
+    return scales
 
 
 def _has_factor(columns: Columns) -> bool:

@@ -82,11 +82,13 @@ def as_given(problem: Problem) -> Coordinates:
 def standardised(problem: Problem) -> Coordinates:
     """Without an intercept, centring would change the model, so columns are only scaled."""
     if problem.grouped:
-        length, mean = problem.spread[problem.grouped.kept], _means(problem)
+        length, mean = _lengths(problem), _means(problem)
         forward, backward = _arrow(problem, length, mean), _arrow(problem, 1 / length, -mean / length)
         return _grouped(problem, "standardised", forward, backward)
     R = problem.dense_factor.R
     length = np.sqrt(np.vecdot(R.T, R.T))
+    if problem.penalty:  # which the factor includes
+        length = _lengths(problem)
     return _centred(problem, "standardised", np.diag(length), np.diag(1 / length), R / length)
 
 
@@ -133,6 +135,12 @@ def _centred(problem: Problem, name: str, forward: Floats, backward: Floats, str
 def _free(problem: Problem) -> Ints:
     columns = 1 + problem.factor.kept
     return np.concatenate(([0], columns)) if problem.intercept else columns
+
+
+def _lengths(problem: Problem) -> Floats:
+    """A penalty keeps even a constant column in the factor."""
+    spread = problem.spread[problem.factor.kept]
+    return np.where(spread > 0, spread, 1.0)
 
 
 def _means(problem: Problem) -> Floats:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from decimal import ROUND_FLOOR, Context
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -17,7 +18,9 @@ from steadfit.solvers.iterative import steps
 from steadfit.solvers.iterative.coordinates import choose
 from steadfit.solvers.iterative.driver import LIMIT, MAX_STEPS, Run, as_finite, check_length, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.iterative.lasso import landscape_of
 from steadfit.solvers.problem import Problem
+from steadfit.solvers.tuning.unfactored import Unfactored
 
 BORDER = 1e-9  # a step this close to the largest stable one is that one
 
@@ -53,7 +56,8 @@ class Descent(Solver):
         return loss.convex
 
     def landscape(self, problem: Problem, loss: Loss) -> Landscape:
-        return Landscape(problem, loss, choose(problem, self.scale, automatic=self.step is None))
+        may_decorrelate = self.step is None and not isinstance(problem, Unfactored)
+        return landscape_of(problem, loss, partial(choose, scale=self.scale, automatic=may_decorrelate))
 
     def first_point(self, landscape: Landscape) -> Point:
         if self.start is not None:

@@ -42,7 +42,8 @@ class Run:
     @once
     def final(self) -> Point:
         """The last point; with corners, where a step need not go downhill, the best."""
-        return self.points[-1] if self.landscape.smooth else min(self.points, key=lambda point: point.height)
+        last = self.points[-1] if self.landscape.smooth else min(self.points, key=lambda point: point.height)
+        return self.landscape.tidied(last, self.tolerance) if last.error <= self.tolerance else last
 
     @once
     def converged_at(self) -> int | None:
@@ -53,7 +54,7 @@ class Run:
 
     @property
     def evidence(self) -> str:
-        if self.landscape.smooth:
+        if self.landscape.smooth and self.landscape.l1 is None:
             return f"the relative gradient is {self.final.error:.2g}"
         if self.final.error == inf:
             return "the loss is not certified to be at its minimum"
@@ -63,7 +64,7 @@ class Run:
         landscape, coordinates = self.landscape, self.landscape.coordinates
         path = np.array([point.at for point in self.points])
         with np.errstate(all="ignore"):
-            gradients = np.array([point.gradient for point in self.points])
+            gradients = np.array([landscape.subgradient(point) for point in self.points])
             norms = np.sqrt(np.vecdot(gradients, gradients))
             history = History(self.losses, coordinates.to_user(path), norms)
         beta, objective = coordinates.to_user(self.final.at), self.final.loss
@@ -117,7 +118,7 @@ def drive(
 def _print(landscape: Landscape, step: int, point: Point) -> None:
     beta = landscape.coordinates.to_user(point.at)[1 - landscape.problem.intercept :]
     shown = ", ".join([f"{value:.6g}" for value in beta[:6]] + ["..."] * (len(beta) > 6))
-    norm = np.linalg.norm(point.gradient)
+    norm = np.linalg.norm(landscape.subgradient(point))
     print(f"step {step:>4}  loss {point.loss:<14.8g} gradient {norm:<10.3g} at ({shown})", flush=True)
 
 

@@ -13,9 +13,10 @@ from steadfit.core.wording import counted
 from steadfit.losses import Loss
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.iterative import steps
-from steadfit.solvers.iterative.coordinates import decorrelated, raw
+from steadfit.solvers.iterative.coordinates import decorrelated, raw, standardised
 from steadfit.solvers.iterative.driver import LIMIT, TOLERANCE, Run, as_finite, check_length, drive
 from steadfit.solvers.iterative.landscape import Landscape, Point
+from steadfit.solvers.iterative.lasso import landscape_of
 from steadfit.solvers.iterative.product import unit_vectors
 from steadfit.solvers.iterative.surface import MAX_POINTS, check_size, heights
 from steadfit.solvers.iterative.zoom import zoom
@@ -78,13 +79,15 @@ class GridSearch(Solver):
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         zooms = self.ranges is None if self.zoom is None else self.zoom
         roaming = bool(zooms) and self.ranges is None
-        landscape = Landscape(problem, loss, raw(problem), judged=bool(zooms))
+        landscape = landscape_of(problem, loss, raw, judged=bool(zooms))
         grid = evaluate(landscape, self._axes(landscape))
         free = landscape.coordinates.free
         axes = [grid.axes[j - 1 + problem.intercept] for j in free]
         bounds = np.array([(axis[0], axis[-1]) for axis in axes]).reshape(-1, 2).T
         if roaming:
-            landscape = landscape.on(decorrelated(problem))
+            landscape = landscape.on(
+                (decorrelated if landscape.l1 is None else standardised)(landscape.problem)
+            )
         with np.errstate(all="ignore"):
             first = landscape(landscape.coordinates.forward @ grid.best[free - 1 + problem.intercept])
         zoomed: list[Point] = []
@@ -104,7 +107,9 @@ class GridSearch(Solver):
             count=None if zooms is True else int(zooms),
             limit=LIMIT,
             # Comparing costs gives the last digits slowly, except in the corner of a single plane.
-            tolerance=None if len(free) <= 2 and not landscape.smooth else TOLERANCE,
+            tolerance=None
+            if landscape.l1 is not None or (len(free) <= 2 and not landscape.smooth)
+            else TOLERANCE,
             verbose=self.verbose,
             label="Zooming",
         )
@@ -169,6 +174,8 @@ def _own_ranges(landscape: Landscape) -> Floats:
         size = np.sqrt(whitened.variance) or problem.moments.deviation[-1] or 1.0
     moves = uncorrelated.backward @ np.eye(whitened.rank, 2)
     reach[uncorrelated.free[:2]] = 2 * size * np.linalg.norm(moves[:2], axis=1)
+    if landscape.l1 is not None:  # which draws the minimum towards 0
+        reach += np.abs(centre) * (reach > 0)
     return np.column_stack([centre - reach, centre + reach])[1 - problem.intercept :]
 
 

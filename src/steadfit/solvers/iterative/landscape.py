@@ -38,14 +38,19 @@ class Point(NamedTuple):
     # For a smooth loss, the gradient as a share of the most that the rows' slopes could add up to.
     # For one with corners, the loss above its certified minimum, as a share of a typical loss.
     error: float
+    l1: float = 0.0  # the part of the loss that an L1 penalty adds, which `gradient` leaves out
 
 
 class Landscape:
+    """The loss includes the Problem's quadratic penalty."""
+
+    l1: Floats | None = None  # an L1 penalty on the user's coefficients: see lasso.py
+
     def __init__(self, problem: Problem, loss: Loss, coordinates: Coordinates, judged: bool = True) -> None:
         """Unless `judged`, and for a loss that is not convex, no point passes for optimal."""
         self.judged = judged and loss.convex
         self.problem, self.whitened, self.coordinates = problem, problem.whitened, coordinates
-        self.quadratic = loss.exact_form == "squared"
+        self.quadratic = loss.exact_form == "squared"  # whether the loss is a bowl
         self.settled = self.loss = loss  # the loss that the fit reports, and the one that is minimised
         # An open scale, such as Huber's delta, is defined by its value at the solution.
         # Fixing that first gives every step and every cell of a grid the same loss.
@@ -60,7 +65,8 @@ class Landscape:
         """The same loss in other coordinates, keeping what is known about its minimum."""
         other = copy(self)
         other.coordinates = coordinates
-        vars(other).pop("stable_step", None)
+        for name in ("stable_step", "charges"):
+            vars(other).pop(name, None)
         return other
 
     @once
@@ -101,13 +107,13 @@ class Landscape:
             loss = least + excess / 2
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
             return Point(at, loss, loss, stretch.T.dot(away), error if self.judged else inf)
-        height, gradient, slope_size, residual_size = self._measure(self.beta(at))
+        height, gradient, slope_size, residual_size = self._measure(fitted - self._offset)
         rounding = ROUNDING * norm(fitted) + self.whitened.rounding(fitted - self._offset)
         if not self.judged:
             error = inf
         elif not self.smooth:
             error = self._excess(height, rounding)
-        elif residual_size <= rounding and self._least_at_zero:
+        elif residual_size <= rounding and self._least_at_zero and not self.problem.penalty:
             error = 0.0
         elif slope_size == 0:  # or its square has vanished
             error = inf if gradient.any() else 0.0
@@ -118,13 +124,32 @@ class Landscape:
                 error = max(error - lost / residual_size, 0.0)
         return Point(at, self.anchor.base + height, height, stretch.T.dot(gradient), error)
 
+    def shrunk(self, at: Floats, step: float) -> Floats:
+        """Where a step of this size that ended `at` ends once an L1 penalty has had its say."""
+        return at
+
+    def subgradient(self, point: Point) -> Floats:
+        """The gradient with an L1 penalty's part."""
+        return point.gradient
+
+    def tidied(self, point: Point, tolerance: float) -> Point:
+        """The answer, from a point that passes for optimal."""
+        return point
+
+    def push(self, at: Floats) -> Floats | float:
+        """The gradient of the quadratic penalty alone."""
+        if not self.problem.penalty:
+            return 0.0
+        stretch = self.coordinates.stretch
+        return stretch.T.dot(self.whitened.penalty_at(stretch.dot(at) - self._offset)[1])
+
     @once
     def bowl(self) -> tuple[Floats, float, float]:
         """For MSE: the bottom on orthonormal columns, the loss there, and the bottom's rounding."""
         theta, least = self.whitened.least_squares, self.whitened.variance / 2
         condition = self.problem.factor.condition
         if condition**2 * float(theta @ theta) >= CANCELLATION * least:
-            loss, gradient, _, _ = self._measure(self.whitened.basis @ theta)
+            loss, gradient, _, _ = self._measure(theta)
             theta, least = theta - gradient, max(loss - float(gradient @ gradient) / 2, 0.0)
         bottom = theta + self._offset
         return bottom, least, ROUNDING * norm(bottom)
@@ -139,8 +164,9 @@ class Landscape:
             return 2 / float(self.coordinates.curvatures[0])
         if not self.smooth:
             return None
-        bend = partial(_curvature, self.differentiated, self._exact_beta)
+        bend = partial(_curvature, self.differentiated, self.whitened.basis @ self._exact_theta)
         hessian, stretch = self.whitened.hessian(self.whitened.rows.reduce(bend)), self.coordinates.stretch
+        hessian = hessian + self.whitened.penalty if self.problem.penalty else hessian
         largest = largest_eigenvalue(chain(stretch.T, hessian, stretch), len(self.coordinates.free))
         return 2 / largest if largest > 0 else inf
 
@@ -160,13 +186,16 @@ class Landscape:
         stiffness = float(np.median(slope[pulling] / np.abs(r[pulling]))) if pulling.any() else 1.0
         return 1 / (stiffness * float(self.coordinates.curvatures[0]))
 
-    def _measure(self, beta: Floats) -> tuple[float, Floats, float, float]:
+    def _measure(self, theta: Floats) -> tuple[float, Floats, float, float]:
         """The height, its gradient on orthonormal columns, and the RMS of slopes and of residuals."""
-        totals = partial(_totals, self.differentiated, self.anchor, beta)
+        totals = partial(_totals, self.differentiated, self.anchor, self.whitened.basis @ theta)
         value, pull, slopes, residuals = self.whitened.rows.reduce(totals)
         weight = self.whitened.weight
-        gradient = -self.whitened.mean(pull)
-        return value / weight, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
+        height, gradient = value / weight, -self.whitened.mean(pull)
+        if self.problem.penalty:
+            penalty, push = self.whitened.penalty_at(theta)
+            height, gradient = height + penalty, gradient + push
+        return height, gradient, sqrt(slopes / weight), sqrt(residuals / weight)
 
     def _excess(self, height: float, rounding: float) -> float:
         least, typical, steepness = self._minimum
@@ -178,17 +207,18 @@ class Landscape:
     @once
     def _minimum(self) -> tuple[float, float, float]:
         """The least height plus its rounding, a typical loss there, and a typical slope."""
-        beta = self._exact_beta
-        least, _, steepness, _ = self._measure(beta)
+        beta = self.whitened.basis @ self._exact_theta
+        least, _, steepness, _ = self._measure(self._exact_theta)
         if self.exact.status is not Status.CONVERGED:
             return -inf, 0.0, 0.0
         steepness = max(steepness, float(np.abs(self.loss.slope(np.array([-EPS, EPS]))).max()))
         least += ROUNDING * abs(least) + self._grain
-        return least, typical_loss(self.loss, self.glimpse.residual(beta), self.glimpse.w), steepness
+        typical = typical_loss(self.loss, self.glimpse.residual(beta), self.glimpse.w)
+        return least, typical + self.whitened.penalty_at(self._exact_theta)[0], steepness
 
     @once
-    def _exact_beta(self) -> Floats:
-        return self.whitened.basis @ (decorrelated(self.problem).from_user(self.exact.beta) - self._offset)
+    def _exact_theta(self) -> Floats:
+        return decorrelated(self.problem).from_user(self.exact.beta) - self._offset
 
     @once
     def _grain(self) -> float:

@@ -110,8 +110,8 @@ def _plain(
     at, move, (slopes, gradient) = point.at, np.zeros_like(point.at), _on_batches(landscape)
     for batches in rounds:
         for batch in batches:
-            move = momentum * move + step * gradient(batch, slopes(batch, at))
-            at = at - move
+            move = momentum * move + step * (gradient(batch, slopes(batch, at)) + landscape.push(at))
+            at = landscape.shrunk(at - move, step / (1 - momentum))
         yield landscape(at)
 
 
@@ -122,12 +122,13 @@ def _reduced(
     (slopes, gradient), boldness = _on_batches(landscape), 1 - momentum
     for batches in rounds:
         at, move, safe = point.at, np.zeros_like(point.at), boldness * landscape.safe_step(point.at)
+        rest = point.gradient - landscape.push(point.at)
         for batch in batches:
             # A batch can curve more than the whole table, by about the number of columns over its rows.
             step = safe / (1 + 2 * len(at) / batch.n) / 2
             change = gradient(batch, slopes(batch, at) - slopes(batch, point.at))
-            move = momentum * move + step * (point.gradient + change)
-            at = at - move
+            move = momentum * move + step * (rest + change + landscape.push(at))
+            at = landscape.shrunk(at - move, step / (1 - momentum))
         new = landscape(at)
         if steps.falls(point, new):
             point, boldness = new, min(1.2 * boldness, 1.0)

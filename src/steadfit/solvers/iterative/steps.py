@@ -23,7 +23,8 @@ def fixed(landscape: Landscape, point: Point, step: float, momentum: float = 0.0
     move = np.zeros_like(point.at)
     while True:
         move = momentum * move + step * point.gradient if momentum else step * point.gradient
-        point = landscape(point.at - move)
+        before, point = point, landscape(landscape.shrunk(point.at - move, step))
+        move = move if landscape.l1 is None else before.at - point.at
         yield point
 
 
@@ -36,13 +37,14 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
     move = np.zeros_like(point.at)
     while True:
         move = momentum * move - size * point.gradient
-        while not falls(point, new := landscape(point.at + move)):
+        while not falls(point, new := landscape(landscape.shrunk(point.at + move, size))):
             size /= 2
             move = -size * point.gradient
             if size == 0:
                 return
         if new.at.tobytes() == point.at.tobytes():
             return
+        move = move if landscape.l1 is None else new.at - point.at
         bend = float(move.dot(new.gradient - point.gradient))
         inverse_curvature = float(move.dot(move)) / bend if bend > 0 else 4 * size
         size = step or min(inverse_curvature, 1e3 * size)
@@ -52,10 +54,10 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
 
 def falls(old: Point, new: Point) -> bool:
     """A convex loss that still slopes down at the new point has fallen, even if rounding hides it."""
-    move = new.at - old.at
-    promised = SUFFICIENT * move.dot(old.gradient)
+    move, charged = new.at - old.at, new.l1 - old.l1
+    promised = SUFFICIENT * (move.dot(old.gradient) + charged)
     fell_enough = new.height < old.height + min(promised, 0)
-    return isfinite(new.loss) and bool(fell_enough or move.dot(new.gradient) <= 0)
+    return isfinite(new.loss) and bool(fell_enough or move.dot(new.gradient) + charged <= 0)
 
 
 def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) -> Iterator[Point]:
@@ -72,11 +74,11 @@ def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) 
 
 def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
     """Subgradient steps that shrink across each crease they meet, but not along it (Shor's r-algorithm)."""
-    metric = np.eye(len(point.at))
-    length = landscape.safe_step(point.at) * norm(point.gradient)
+    metric, gradient = np.eye(len(point.at)), landscape.subgradient
+    length = landscape.safe_step(point.at) * norm(gradient(point))
     best, idle, ceiling = point, 0, OVERSHOOT * abs(point.loss) or inf
     while idle < PATIENCE * (5 + len(metric)):
-        seen = point.gradient @ metric
+        seen = gradient(point) @ metric
         if not (size := norm(seen)) > 0:
             return
         direction, before = metric @ seen / size, point
@@ -85,12 +87,12 @@ def dilated(landscape: Landscape, point: Point) -> Iterator[Point]:
             if not point.loss < ceiling:
                 point, length = before, length / 8
                 break
-            if direction @ point.gradient <= 0:
+            if direction @ gradient(point) <= 0:
                 break
             length *= 1.5 if strides > 2 else 1.0
         yield point
         best, idle = (point, 0) if point.height < best.height else (best, idle + 1)
-        crease = (point.gradient - before.gradient) @ metric
+        crease = (gradient(point) - gradient(before)) @ metric
         if (size := norm(crease)) > 0:
             crease /= size
             metric -= (1 - 1 / DILATION) * np.outer(metric @ crease, crease)

@@ -20,9 +20,10 @@ from steadfit.rows import Block
 from steadfit.solvers.anchor import Anchor, rise
 from steadfit.solvers.iterative.coordinates import raw
 from steadfit.solvers.iterative.landscape import Landscape
+from steadfit.solvers.iterative.lasso import landscape_of
 from steadfit.solvers.iterative.product import unit_vectors
 from steadfit.solvers.iterative.running_sums import shifted_totals
-from steadfit.solvers.problem import Problem
+from steadfit.solvers.problem import Problem, Quadratic
 
 MAX_POINTS = 20_000_000
 MAX_WORK = 2e11  # evaluations of the loss: several minutes
@@ -40,7 +41,8 @@ def cost_surface(
     """
     if which[0] > which[1]:
         return cost_surface(problem, loss, beta, (which[1], which[0]), second, first).T
-    coordinates = raw(problem)
+    landscape = landscape_of(problem, loss, raw)
+    coordinates = landscape.coordinates
     if which[0] == which[1] or not np.isin(which, coordinates.free).all():
         raise UsageError(f"Choose two of the fitted coefficients {coordinates.free.tolist()}, not {which}.")
     origin = np.array(beta, dtype=np.float64)
@@ -48,7 +50,7 @@ def cost_surface(
     directions = coordinates.from_user(unit_vectors(which, len(origin)))
     axes = [np.asarray(first, np.float64), np.asarray(second, np.float64)]
     with serial_blas():
-        return costs(Landscape(problem, loss, coordinates), coordinates.from_user(origin), directions, axes)
+        return costs(landscape, coordinates.from_user(origin), directions, axes)
 
 
 def check_size(landscape: Landscape, shape: Sequence[int], sortable: bool) -> None:
@@ -73,6 +75,33 @@ def costs(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequen
 
 def heights(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequence[Floats]) -> Floats:
     """`costs` less the constant that wild rows add."""
+    height = _loss_heights(landscape, origin, directions, axes)
+    squares = None if landscape.quadratic else landscape.problem.penalty  # a bowl includes them
+    if squares or landscape.l1 is not None:
+        to_user = landscape.coordinates.to_user
+        height += penalties(squares, landscape.l1, to_user(origin), to_user(directions), axes)
+    return height
+
+
+def penalties(
+    squares: Quadratic | None, l1: Floats | None, origin: Floats, directions: Floats, axes: Sequence[Floats]
+) -> Floats:
+    """Their sum at each point of such a grid, which is in the user's units."""
+    total, factors = np.zeros([len(axis) for axis in axes]), [1.0, *np.ix_(*axes)]
+    vectors = np.vstack([origin, directions])
+    if squares:
+        products = vectors[:, 1:] @ squares.times(vectors[:, 1:].T)
+        for (i, j), product in np.ndenumerate(products):
+            total += product / 2 * factors[i] * factors[j]
+    if l1 is not None:
+        moves = directions.any(axis=0)
+        total += l1[~moves] @ np.abs(origin[~moves])
+        for j in np.flatnonzero(moves * l1):
+            total += l1[j] * np.abs(sum(map(np.multiply, vectors[:, j], factors)))
+    return total
+
+
+def _loss_heights(landscape: Landscape, origin: Floats, directions: Floats, axes: Sequence[Floats]) -> Floats:
     stretch, whitened, loss = landscape.coordinates.stretch, landscape.whitened, landscape.loss
     shape = [len(axis) for axis in axes]
     moves = directions @ stretch.T

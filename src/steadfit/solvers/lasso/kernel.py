@@ -40,5 +40,6 @@ class Kernel:
         return cls(Problem(rows, columns.problem.intercept), columns, block.design, scales, vectors / roots)
 
     def to_user(self, beta: Floats) -> Floats:
+        """From coefficients on the new columns."""
         coef = self.design.transposed_times(self.mixtures @ beta[1:]) / self.scales**2
         return self.columns.to_user(np.append(beta[0], coef))

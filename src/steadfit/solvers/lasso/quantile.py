@@ -77,7 +77,9 @@ class LassoProgram(Program):
 def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, float | None]:
     """The last point, and its duality gap if that proves it optimal."""
     loss, here = cast(Quantile, mean.loss), _approach(mean, shrinkage, beta)
-    chosen, spread = working_set(mean, shrinkage, here), typical_size(here.residuals)
+    doubt = np.minimum(mean.sizes * here.slope / sqrt(mean.n), 0.99 * shrinkage.l1)  # of the smoothed pulls
+    watched = replace(shrinkage, l1=shrinkage.l1 - doubt * (mean.n > FEW_ROWS))
+    chosen, spread = working_set(mean, watched, here), typical_size(here.residuals)
     share = 1.0 if mean.n <= FEW_ROWS else 4 * sqrt(min(loss.tau, 1 - loss.tau) * len(chosen) / mean.n)
     for _ in range(MAX_ROUNDS):
         too_large = not mean.rows.in_memory and share * mean.n * len(chosen) > MAX_CELLS

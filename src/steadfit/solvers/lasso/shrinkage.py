@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.solvers.problem import Quadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,12 @@ class Shrinkage:
     l1: Floats
     l2: Floats
     curves: Any = None  # a SciPy sparse matrix: the terms' own penalties, which no strength multiplies
+
+    @classmethod
+    def of(cls, scales: Floats, l1_share: float, curves: Quadratic | None = None) -> "Shrinkage":
+        """At a strength of 1, for coefficients that are multiplied by `scales`."""
+        scales = np.append(0.0, scales)
+        return cls(l1_share * scales, (1 - l1_share) * scales**2, curves and _as_sparse(curves))
 
     def times(self, strength: float) -> "Shrinkage":
         return Shrinkage(strength * self.l1, strength * self.l2, self.curves)
@@ -26,6 +33,16 @@ class Shrinkage:
     def gradient(self, beta: Floats) -> Floats:
         """Of the squares alone."""
         return self.l2 * beta if self.curves is None else self.l2 * beta + beta @ self.curves
+
+
+def _as_sparse(penalty: Quadratic) -> Any:
+    from scipy.sparse import coo_array, diags_array
+
+    matrix = diags_array(np.append(0.0, penalty.diagonal), format="csr")
+    for columns, root in penalty.roots:
+        places = np.repeat(columns + 1, len(columns)), np.tile(columns + 1, len(columns))
+        matrix = matrix + coo_array(((root.T @ root).ravel(), places), matrix.shape)
+    return matrix
 
 
 def unbalanced(descent: Floats, beta: Floats, l1: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The fits along a grid of strengths, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,12 @@ class Path:
         counts = np.count_nonzero(coef[:, scales > 0], axis=1)
         kept = {"coef": coef[:, columns], "columns": columns, "scales": scales[columns]}
         return cls(intercept=betas[:, 0].copy(), n_nonzero=counts, **kept, **rest)
+
+    def through(self, beta: Floats) -> "Path":
+        """With the exact fit to all the rows at the chosen strength."""
+        intercept, coef = self.intercept.copy(), self.coef.copy()
+        intercept[self.best], coef[self.best] = beta[0], beta[1:][self.columns]
+        return replace(self, intercept=intercept, coef=coef)
 
     def check_loaded(self) -> None:
         shape = len(self.strengths), len(self.columns)

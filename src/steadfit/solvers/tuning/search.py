@@ -22,8 +22,10 @@ FEW = 50  # coefficients, whose path is cheap enough to follow to its end
 FLATTENING = 300.0  # a ridge this many times the loss's own curvature leaves next to nothing
 
 
-def search(trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[Floats], Floats]) -> Path:
-    """`unit` is the penalty at a strength of 1."""
+def search(
+    trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[Floats], Floats]
+) -> tuple[Path, Floats]:
+    """The path, and the coefficients at its best. `unit` is the penalty at a strength of 1."""
     top = _strongest(trials, unit)
     floor = trials.least_loss(unit.times(0.0))
     grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / (10 if unit.l1.any() else 5))
@@ -42,8 +44,9 @@ def search(trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[F
     table, shares = trials.rescored(np.array(scores)), trials.weights / trials.weights.sum()
     held_out = table @ shares
     variance = (table - held_out[:, None]) ** 2 @ shares / (len(shares) - 1)
-    return Path.of(
-        np.array([to_user(beta) for beta in betas]),
+    restated = np.array([to_user(trials.columns.to_user(beta)) for beta in betas])
+    path = Path.of(
+        restated,
         scales,
         strengths=grid[: len(betas)],
         held_out=held_out,
@@ -53,6 +56,7 @@ def search(trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[F
         scheme=trials.folds.scheme,
         n_rows=trials.n,
     )
+    return path, restated[path.best]
 
 
 def _best(losses: Floats, n: int) -> int:

@@ -19,9 +19,9 @@ from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.draw import draw
-from steadfit.solvers.lasso import flat
 from steadfit.solvers.lasso.columns import MAX_CELLS, NARROW, Columns
 from steadfit.solvers.lasso.corners import Averaged
+from steadfit.solvers.lasso.exact import flat
 from steadfit.solvers.lasso.mean_loss import (
     MeanLoss,
     Passed,
@@ -200,7 +200,6 @@ class FromRows(Trials):
 
 def _by_part(summarise: Any, parts_of: Any, block: Block) -> dict[int, Any]:
     parts: Ints = parts_of(block)
-    block = block._replace(extras={})
     try:
         present = np.flatnonzero(np.bincount(parts)).tolist()
         return {i: summarise(block.take(np.flatnonzero(parts == i))) for i in present}

@@ -4,7 +4,9 @@ The same data chose a lasso's columns, so the usual standard errors and leverage
 can be said of such a fit comes from its residuals, and from those of rows that are held out.
 """
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
@@ -13,27 +15,39 @@ from steadfit.core.parallel import serial_blas
 from steadfit.losses import MSE, Loss
 from steadfit.rows import Block, Rows
 from steadfit.solvers.base import Solution
-from steadfit.solvers.lasso.columns import Columns
-from steadfit.solvers.lasso.shrinkage import Shrinkage
-from steadfit.solvers.problem import Problem, total_loss
-from steadfit.solvers.tuning.trials import FromRows
+from steadfit.solvers.problem import Problem, Quadratic, total_loss
+
+if TYPE_CHECKING:  # a fit without a penalty does not load these
+    from steadfit.solvers.lasso.columns import Columns
+    from steadfit.solvers.lasso.shrinkage import Shrinkage
 
 SELECTED = "The same data chose which coefficients are zero, so the usual formulas would claim too much."
 TOO_WIDE = "The penalised fit has too many columns for that."
+TRACE = 1e-12
 
 
 class Unfactored(Problem):
     """Whatever needs the factor raises a DataError that says why there is none."""
 
-    def __init__(
-        self, rows: Rows, intercept: bool, shrinkage: Shrinkage, columns: Columns | None = None
-    ) -> None:
-        super().__init__(rows, intercept)
-        self.shrinkage = shrinkage
-        self.columns = columns or Columns.of(Problem(rows, intercept))
+    def __init__(self, columns: "Columns", shrinkage: "Shrinkage", curves: Quadratic | None = None) -> None:
+        super().__init__(columns.problem.rows, columns.problem.intercept)
+        self.columns, self.shrinkage, self.curves = columns, shrinkage, curves
 
     def on(self, rows: Rows) -> "Unfactored":
-        return Unfactored(rows, self.intercept, self.shrinkage)
+        return Unfactored(self.columns.of(Problem(rows, self.intercept)), self.shrinkage, self.curves)
+
+    def exact(self, loss: Loss, start: Floats | None = None) -> Solution:
+        from steadfit.solvers.lasso.exact import solve_lasso
+
+        return solve_lasso(self.columns, loss, self.shrinkage, start)
+
+    @once
+    def without_l1(self) -> Problem:
+        """For searches, which move every column: a trace of a ridge keeps collinear ones in the factor."""
+        plain, ridge = self.columns.problem, self.shrinkage.l2[1:]
+        trace = TRACE * self.columns.sizes[1:] ** 2 * bool(plain.aliased)
+        squares = Quadratic(np.maximum(ridge, trace))
+        return plain.penalised(squares + self.curves if self.curves else squares)
 
     @once
     def moments(self) -> Any:
@@ -60,6 +74,8 @@ class Unfactored(Problem):
 
     def held_out(self, solution: Solution) -> Block:
         """The rows, or a sample, with y the residual of a fit to the other folds at the same strength."""
+        from steadfit.solvers.tuning.trials import FromRows
+
         with serial_blas():
             trials = FromRows(self.columns, solution.loss, self.columns.from_user(solution.beta))
             for _ in range(1 + trials.has_corner):  # the second has the width that held-out rows call for

@@ -1,0 +1,117 @@
+"""The method for each kind of loss, and the search for a scale that the loss leaves open."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, typical_size, value_at, weighted_median
+from steadfit.losses import Loss
+from steadfit.losses.base import GAUSSIAN_MAD
+from steadfit.losses.check import has_corner
+from steadfit.losses.numerical import rounded, sharpened
+from steadfit.rows import Block, Dense
+from steadfit.solvers import nonsmooth
+from steadfit.solvers.anchor import GLIMPSE
+from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.lasso.columns import Columns
+from steadfit.solvers.lasso.corners import sharpen
+from steadfit.solvers.lasso.mean_loss import Passed, Probe, Summed, products_from, products_of, residuals
+from steadfit.solvers.lasso.newton import descend, rounding
+from steadfit.solvers.lasso.quantile import minimise_quantile
+from steadfit.solvers.lasso.shrinkage import Shrinkage
+
+BALANCED = "The penalty balances the gradient of every coefficient to within rounding."
+UNPROVED = "No minimum could be certified. Look for wild values, or try a stronger penalty."
+MAX_SCALES = 60
+
+
+def solve_lasso(columns: Columns, loss: Loss, shrinkage: Shrinkage, start: Floats | None = None) -> Solution:
+    """The objective includes the penalty."""
+    start = None if start is None else columns.from_user(start)
+    mean = Passed(columns.rows, loss, columns.n, columns.weight, columns.sizes)
+    if loss.exact_form == "squared":
+        end, evidence = _squared(columns, mean, shrinkage, start)
+    elif loss.has_open_scale:
+        loss, end, evidence = _with_own_scale(mean, shrinkage, flat(columns) if start is None else start)
+    else:
+        end, evidence = _convex(mean, shrinkage, flat(columns) if start is None else start)
+    objective = end.value + float(shrinkage.value(end.beta))
+    status = Status.CONVERGED if evidence else Status.STALLED
+    return Solution(columns.to_user(end.beta), objective, loss, status, evidence or UNPROVED)
+
+
+def flat(columns: Columns) -> Floats:
+    """The fit that predicts the median target for every row, or 0 without an intercept."""
+    beta = np.zeros(len(columns.sizes))
+    beta[0] = columns.sizes[0] * weighted_median(columns.rows.sample(GLIMPSE // 10).y)
+    return beta
+
+
+def _squared(columns: Columns, mean: Passed, shrinkage: Shrinkage, start: Floats | None) -> tuple[Probe, str]:
+    beta = np.zeros(len(mean.sizes)) if start is None else start
+    if columns.suit_gram:
+        if isinstance(columns.example.design, Dense):
+            products = products_from(columns.problem.dense_moments, columns.shift)
+        else:
+            products = columns.rows.reduce(products_of)
+        summed = Summed.of(products, mean.sizes)
+        end, is_optimal = descend(summed, shrinkage, summed.probe(beta))
+        if is_optimal and end.value > 1e-5 * summed.products[-1, -1]:  # else the sums have cancelled
+            return end, BALANCED
+        beta = end.beta
+    end, is_optimal = descend(mean, shrinkage, mean.probe(beta))
+    return end, BALANCED * is_optimal
+
+
+def _convex(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
+    """The last point and the evidence that it is optimal, which is empty if there is none."""
+    loss = mean.loss
+    if loss.exact_form == "quantile":
+        end, proved = minimise_quantile(mean, shrinkage, beta)
+        if proved is not None:
+            return end, f"The duality gap is {abs(proved):.1g}: this is the exact optimum."
+        beta = end.beta
+    elif loss.smooth if loss.exact_form else not has_corner(loss, mean.probe(beta).residuals):
+        smooth = replace(mean, loss=rounded(loss))
+        end, is_optimal = descend(smooth, shrinkage, smooth.probe(beta))
+        if is_optimal:
+            return end, BALANCED
+    end, gap = sharpen(replace(mean, loss=sharpened(loss)), shrinkage, beta)
+    return end, f"The duality gap is at most {gap:.2g} of a typical loss." * (gap <= nonsmooth.TOLERANCE)
+
+
+def _with_own_scale(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:
+    """The fit whose loss has the scale of its own residuals, by the secant method within a bracket."""
+    first = typical_size(residuals(mean.rows.sample(GLIMPSE), beta)) / GAUSSIAN_MAD or 1.0
+    scale, low, high, last = first, 0.0, np.inf, None
+    for _ in range(MAX_SCALES):
+        loss = mean.loss.with_noise_scale(scale)
+        end, evidence = _convex(replace(mean, loss=loss), shrinkage, beta)
+        beta, excess = end.beta, _median_size(mean, end) / GAUSSIAN_MAD - scale
+        # The scale shrinks to nothing if most rows lie on the fit.
+        if abs(excess) <= 1e-8 * scale + 100 * rounding(mean, beta) or scale < 1e-12 * first:
+            return loss, end, evidence
+        low, high = (scale, high) if excess > 0 else (low, scale)
+        secant = (last[0] - scale) / (excess - last[1]) if last and excess != last[1] else 1.0
+        last, scale = (scale, excess), max(scale + (secant if secant > 0 else 2.0) * excess, scale / 30)
+        scale = scale if low < scale < high else (low + high) / 2
+    return loss, end, ""
+
+
+def _median_size(mean: Passed, at: Probe) -> float:
+    """Of all the residuals. One pass finds the bin that it is in, and another gathers that and the next."""
+    edges = np.unique(np.abs(at.residuals))[::16]
+
+    def binned(block: Block) -> tuple[Floats, Floats]:
+        sizes = np.abs(residuals(block, at.beta))
+        return sizes, edges.searchsorted(sizes)
+
+    def gather(first: int, last: int, block: Block) -> list[Floats]:
+        sizes, bins = binned(block)
+        return [np.array([sizes, block.weigh(np.ones(block.n))])[:, (first <= bins) & (bins <= last)]]
+
+    masses = mean.rows.reduce(lambda block: np.bincount(binned(block)[1], block.w, len(edges) + 1))
+    first, last = masses.cumsum().searchsorted(mean.weight * np.array([0.5 - 1e-9, 0.5 + 1e-9]))
+    sizes, weights = np.hstack(mean.rows.reduce(partial(gather, first, last)))
+    return value_at(sizes, weights, mean.weight / 2 - masses[:first].sum())
