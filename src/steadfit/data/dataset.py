@@ -49,6 +49,8 @@ def as_dataset(
     `reading` is described in `tables.options` and `.roles`. It may also hold `scheduler`: the address of a
     Dask scheduler, or a `distributed.Client`.
     """
+    if features is weights is formula is None and not reading and _are_ready(data, target):
+        return Dataset(ArrayRows(data, target), Encoding(_array_names(data.shape[1])))
     check_keywords(caller or as_dataset, reading, also=["scheduler", "formula"])
     if isinstance(data, Dataset):
         return data
@@ -61,6 +63,12 @@ def as_dataset(
         query = replace(query, roles=roles.map(lambda _, each: each.compute() if _is_dask(each) else each))
     check_paired(X=data, **query.roles.by_word)
     return _from_local_table(data, query) if is_table(data) else _from_arrays(data, query)
+
+
+def _are_ready(X: Any, y: Any) -> bool:
+    """The commonest call needs no preparing, which would show in the time of a small fit."""
+    are_floats = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == np.float64
+    return are_floats and X.ndim == 2 and y.shape == X.shape[:1] != (0,)
 
 
 def _from_local_table(data: Any, query: Query) -> Dataset:

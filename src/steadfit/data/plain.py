@@ -43,8 +43,7 @@ def from_plain_table(table: Any, query: Query) -> Dataset | None:
             return query.roles.added[request.names[j]]
         return own[j] if is_dict else getattr(table, "iloc", table)[:, j]  # of pandas, or of Polars
 
-    first = number_values(column(request.target))
-    n_rows = 0 if first is None else len(first)
+    n_rows = len(table) if not is_dict else np.size(own[0])
     if not n_rows or any(np.shape(each)[:1] != (n_rows,) for each in own if hasattr(each, "shape")):
         return None
     outcomes = _numbers(request, request.outcomes, column, n_rows)

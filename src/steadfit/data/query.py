@@ -55,7 +55,9 @@ class Query:
         excluded = Names(columns).find_all(self.options.exclude)
         for name in (columns[j] for j in excluded if columns[j] in formula.columns):
             raise UsageError(f"{quote(name)} is in the formula, so it cannot be excluded.")
-        return request.narrowed(formula.columns, formula.others, formula.categories), formula
+        return request.narrowed(
+            formula.columns, formula.others, formula.categories, formula.calendar
+        ), formula
 
     def encoding(
         self, request: Request, formula: Formula | None, fields: Sequence[Field], fills: bool

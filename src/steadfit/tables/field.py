@@ -48,6 +48,7 @@ class Field:
     clock: str = ""  # "h:m" or "m:s", where it matters what 12:30 is
     dates: str = ""  # "dmy" or "mdy", where the order matters
     first_year: int = 0  # the earliest that two digits can mean, if that was stated
+    local: bool = False  # whether a time with a zone is read by that zone's clock, and not in UTC
 
     @property
     def is_valid(self) -> bool:

@@ -45,8 +45,7 @@ def learn(
             surveys = tally.surveys
             plan = replace(make_plan(table, request, surveys, options), totals=plan.totals)
         if replace(plan, fills=used.fills) == used:
-            n_rows = tally.n_kept + (0 if used.fills else tally.n_blank)
-            plan = replace(plan, fills=is_filled(options, tally.n_blank, n_rows))
+            plan = replace(plan, fills=is_filled(options, *tally.repeats))
         if (plan == used or plan.problems) and not (plan.totals or tally.too_many_labels):
             signed = [min(ends, default=0) < 0 for ends in tally.extremes.values()]
             totals, lookalikes = find_totals(tally.runs, signed)

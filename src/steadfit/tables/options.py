@@ -89,6 +89,7 @@ class Request:
     powers: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     extras: Mapping[str, int] = field(default_factory=dict)  # by their keys in `Block.extras`
     absorbed: tuple[int, ...] = ()  # the last of the features
+    local: frozenset[int] = frozenset()  # times that are wanted by their own zone's clock
 
     @classmethod
     def of(cls, columns: tuple[str, ...], roles: Roles, features: Any, options: Options) -> "Request":
@@ -127,7 +128,9 @@ class Request:
         named = categories | numbers | frozenset(powers) | frozenset(absorbed)
         return cls(columns, y, w, tuple(chosen), named, categories, numbers, ordered, extras, absorbed)
 
-    def narrowed(self, named: Iterable[str], others: Iterable[str], categories: Iterable[str]) -> "Request":
+    def narrowed(
+        self, named: Iterable[str], others: Iterable[str], categories: Iterable[str], local: Iterable[str]
+    ) -> "Request":
         """With the `named` columns as features, and those `others` that are default features."""
         find = Names(self.names).find_all
         chosen = (find(named) | find(others) & set(self.features)) - set(self.absorbed)
@@ -136,6 +139,7 @@ class Request:
             features=(*sorted(chosen), *self.absorbed),
             named=self.named | find(named),
             categories=self.categories | find(categories),
+            local=find(local),
         )
 
     @property

@@ -39,7 +39,7 @@ def parse(chunk: Chunk, columns: Sequence[Field]) -> tuple[TypedChunk, list[Flaw
             typed.labels[j] = text.labels(column)
             flaws.append(Flaw(column.name, MISSING, np.flatnonzero(text.missing(column))))
             continue
-        cells = chunk.cells(column.name, column.missing)
+        cells = (chunk.local_cells if column.local else chunk.cells)(column.name, column.missing)
         typed.values.append(values := cells.values(column))
         if not (cells.complete and np.isfinite(values[:1]).all()):
             absent = cells.missing(column)

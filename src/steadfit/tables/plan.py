@@ -61,9 +61,9 @@ def make_plan(table: Table, request: Request, surveys: Mapping[str, Survey], opt
     return Plan(outcomes, features, extras, is_filled(options, most, surveys[outcomes[0].name].n), (), *found)
 
 
-def is_filled(options: Options, n_blank: int, n_rows: int) -> bool:
+def is_filled(options: Options, n_blank: float, n_rows: float) -> bool:
     """By default, rows with blanks are left out while they are at most a fifth."""
-    return options.blanks == "fill" if options.blanks else 5 * n_blank > n_rows
+    return options.blanks == "fill" if options.blanks else bool(5 * n_blank > n_rows)
 
 
 class _Judge:
@@ -103,6 +103,8 @@ class _Judge:
                 return self._leave(name, NUMBERED)
             if column.duration and not column.clock and survey.count("a:b") == survey.n_values:
                 column = replace(column, clock="h:m")  # times of day
+            if column.kind == "time" and position in self.request.local:
+                column = replace(column, local=True)
             return self._undoubted(column, survey)
         if column.lenient or (is_mixture(survey, whole) and not coded):
             self.problems.append(f"{self._mixture(column, survey)} --categories or --exclude also serve.")

@@ -57,6 +57,13 @@ class Chunk:
             self._cells[name, False] = cells_of(self.frame[name], self.ids, missing, self.mark)
         return self._cells[name, False]
 
+    def local_cells(self, name: str, missing: tuple[str, ...]) -> Cells:
+        """With stored times by the clock of their own zone."""
+        raw = column_of(self.frame, name)
+        if getattr(raw.dtype, "time_zone", None):
+            return cells_of(raw.dt.replace_time_zone(None), self.ids, missing, self.mark)
+        return self.cells(name, missing)
+
     def text(self, name: str, missing: tuple[str, ...]) -> Text:
         """The cells as they were spelt, since 3.1 and 3.10 are two categories."""
         cells = self._cells.get((name, True)) or self.cells(name, missing)

@@ -55,6 +55,7 @@ class Tally:
     n_kept: int = 0
     n_dropped: int = 0
     n_blank: int = 0  # rows with blank features and no other flaw, whether kept or not
+    repeats: tuple[float, float] = (0, 0)  # of those, and of all rows with no other flaw: each by its count
     surveys: dict[str, Survey] = field(default_factory=dict)
     dropped: dict[str, Cases] = field(default_factory=dict)  # by reason
     blanks: dict[str, Cases] = field(default_factory=dict)  # in the features, by column
@@ -74,6 +75,7 @@ class Tally:
             self.n_kept + other.n_kept,
             self.n_dropped + other.n_dropped,
             self.n_blank + other.n_blank,
+            (self.repeats[0] + other.repeats[0], self.repeats[1] + other.repeats[1]),
             merged(self.surveys, other.surveys, add),
             merged(self.dropped, other.dropped, Cases.plus),
             merged(self.blanks, other.blanks, Cases.plus),
@@ -115,6 +117,9 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     tally = Tally(len(kept.ids), len(chunk.faults) + len(admitted) - int(np.count_nonzero(admitted)))
     fillable = flawless & _count_at_all(plan, whole)
     tally.n_blank = int(np.count_nonzero(fillable & ~complete))
+    tally.repeats = tally.n_blank, int(np.count_nonzero(fillable))
+    if "count" in plan.extras:
+        tally.repeats = whole.values[-1][fillable & ~complete].sum(), whole.values[-1][fillable].sum()
     for name in plan.surveyed:
         is_sure = name in plan.identifiers
         tally.surveys[name] = sound.count_distinct(name) if is_sure else sound.survey(name, missing)

@@ -192,7 +192,10 @@ class Text:
             if column.duration or column.clock:
                 values = self.moments.durations(column.clock) / _MICROSECONDS[column.duration]
             if column.kind == "time":
-                values = np.fmin(values, self.moments.days(column.dates, column.first_year))
+                moments = self.moments
+                if column.local:
+                    moments = moments._replace(clock=moments.clock + moments.zone)
+                values = np.fmin(values, moments.days(column.dates, column.first_year))
         if column.duration:
             values = np.where(self._among({"0"}), 0, values)
         return np.where(self.absent, np.nan, values).take(self.codes)

@@ -53,6 +53,7 @@ class Moments(NamedTuple):
     clock: Floats  # in microseconds, in UTC; NaN where the cell is no time at all
     two_parts: Mask  # 12:30 alone, which `clock` takes for hours and minutes
     fractional: Mask
+    zone: Floats  # how far the clock that was written is ahead of UTC, in microseconds
     year: Floats  # as written; NaN without a date
     month: Floats
     day: Floats
@@ -97,8 +98,8 @@ def read_times(text: pl.Series) -> Moments | None:
     return Moments(*_clocks(parts), *(x.to_numpy()[codes] for x in dates))
 
 
-def _clocks(parts: pl.DataFrame) -> tuple[Floats, Mask, Mask]:
-    """`Moments.clock`, `two_parts` and `fractional`, from the groups of _MOMENT."""
+def _clocks(parts: pl.DataFrame) -> tuple[Floats, Mask, Mask, Floats]:
+    """`Moments.clock`, `two_parts`, `fractional` and `zone`, from the groups of _MOMENT."""
     has = {x.name: x.is_not_null().to_numpy() if x.count() else np.zeros(len(x), bool) for x in parts}
 
     def number(name: str) -> Any:
@@ -112,4 +113,4 @@ def _clocks(parts: pl.DataFrame) -> tuple[Floats, Mask, Mask]:
     seconds = seconds + 60 * (60 * hours + number("second") - zone)
     clock = np.round(np.where(has["minus"], -1e6, 1e6) * seconds)
     more = np.any([has[name] for name in ("date", "days", "third", "half", "zone", "east")], axis=0)
-    return np.where(has["date"] | has["first"], clock, np.nan), ~more, has["fraction"]
+    return np.where(has["date"] | has["first"], clock, np.nan), ~more, has["fraction"], 6e7 * zone

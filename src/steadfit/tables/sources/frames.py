@@ -93,9 +93,19 @@ def plain(column: pl.Series) -> pl.Series:
         if dtype.ext_name() == "pandas.period":
             return _periods(column.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
         return column.ext.storage()
-    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
-        return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    if isinstance(dtype, pl.Datetime) and (zone := dtype.time_zone or "").startswith(("+", "-")):
+        offset = datetime.datetime.strptime(zone, "%z").utcoffset()
+        return _at_offset(column.to_physical().cast(pl.Datetime(dtype.time_unit)), offset)
     return column
+
+
+def _at_offset(utc: pl.Series, offset: Any) -> pl.Series:
+    """Polars has zones only for whole hours. Times at other offsets become text, which keeps both clocks."""
+    hours, rest = divmod(offset, datetime.timedelta(hours=1))
+    if not rest and -12 <= hours <= 14:
+        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(f"Etc/GMT{-hours:+d}")
+    zone = datetime.timezone(offset).tzname(None).removeprefix("UTC")[:6]
+    return (utc + offset).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
 
 
 def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
@@ -123,8 +133,12 @@ def _from_extension(values: Any) -> pl.Series:
         return _periods(pl.Series(array.asi8).set(pl.Series(array.isna()), None), array.freqstr)
     if getattr(dtype, "storage", "") == "pyarrow":
         return _from_arrow(array.__arrow_array__())
-    if getattr(dtype, "tz", None):
-        return pl.Series(values.to_numpy("datetime64[us]"))
+    if zone := getattr(dtype, "tz", None):
+        utc = pl.Series(values.to_numpy("datetime64[us]"))
+        if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # of zoneinfo, or of pytz
+            return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+        if (offset := zone.utcoffset(None)) is not None:
+            return _at_offset(utc, offset)
     if dtype.kind in "fiub":  # whole numbers stay whole, since a long code does not survive as a float
         missing = pl.Series(np.asarray(array.isna()))
         return pl.Series(array.to_numpy(dtype.type, na_value=0)).set(missing, None)
