@@ -1,5 +1,6 @@
 """Values are rows before any term is built: one column of numbers or level codes for each input."""
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -71,9 +72,13 @@ def recovered(encoding: Encoding, block: Block) -> Block:
 def built(values: Rows, encoding: Encoding, n_rows: int) -> Rows:
     """The rows of a model. A large design is not held, but built anew in each pass."""
     rows = BuiltRows(values, encoding, n_rows)
-    is_small = 8 * n_rows * rows.n_stored <= max(HELD_BYTES, 16 * n_rows * values.n_columns)
-    if not (isinstance(values, ColumnRows) and is_small):
+    room = max(HELD_BYTES / n_rows, 16 * values.n_columns)  # for each row
+    if not isinstance(values, ColumnRows):
         return rows
+    if 8 * rows.n_stored > room:  # curves take far less than their entries do, as a few rows show
+        few, one = (pickle.dumps(rows.sample(size).design) for size in (256, 1))
+        is_small = len(few) - len(one) <= 255 * room
+        return ArrayRows.of(Block.join(rows.reduce(lambda block: [block]))) if is_small else rows
     y = encoding.transform.forward(np.asarray(values.y, np.float64))
     design = _design(encoding, rows.coded, values.columns, len(y))
     return ArrayRows(design, y, values.w, values.ids, values.extras)

@@ -72,6 +72,7 @@ def learn(
     plan = replace(used, features=tuple(map(completed, used.features)), extras=extras, left_out=plan.left_out)
     empty = [c for c in plan.features if plan.fills and tally.blanks.get(c.name, Cases()).n == tally.n_kept]
     for column in empty:
+        del tally.blanks[column.name]
         if column.position in request.named or len(empty) == len(plan.features):
             raise DataError(f"Column {quote(column.name)} has no values in the rows that can be fitted.")
     features = tuple(column for column in plan.features if column not in empty)
