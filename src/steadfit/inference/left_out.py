@@ -42,7 +42,9 @@ def by_leverage(problem: Problem, solution: Solution, sources: list[Source]) -> 
         raise Unavailable("Too few rows are left to show the noise.")
     residuals = sample.errors
     shift = leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, geometry.rounding)
-    sample = with_errors(sample, residuals + shift)
+    errors = residuals + shift
+    # Only a penalty ties a fitted value to its own residual. Without one, a shift would make up a bias.
+    sample = with_errors(sample, errors) if problem.penalty else sample._replace(errors=errors)
     if axes:
         widening = np.sqrt(1 + length / (problem.moments.count * (1 - leverage)))
         sample = sample._replace(errors=sample.errors / widening)

@@ -29,18 +29,28 @@ class Units:
     offset: float = 0.0
     slope: float = 0.0
     scale: Scale | None = None
+    limits: tuple[float, ...] = ()  # the least and the greatest prediction, if there are such
 
     def __call__(self, fitted: Floats, design: Design) -> Floats:
         """The predictions for rows with these fitted values."""
-        if not self.transform:
-            return fitted
-        correction = self.correction(fitted, design)
         if self.transform is Transform.SQRT:
-            return self.transform.inverse(fitted) + np.maximum(correction, 0)
-        return self.transform.inverse(fitted + correction)
+            values = self.transform.inverse(fitted) + np.maximum(self.correction(fitted, design), 0)
+        else:
+            values = (
+                self.transform.inverse(fitted + self.correction(fitted, design)) if self.transform else fitted
+            )
+        return values.clip(*self.limits) if self.limits else values
+
+    def bounds(self, lower: Floats, upper: Floats) -> list[Floats]:
+        """An interval in the target's units. One that lies beyond a limit reaches back to it."""
+        lower, upper = self.transform.inverse(lower), self.transform.inverse(upper)
+        if self.limits:
+            lower, upper = np.minimum(lower, self.limits[1]), np.maximum(upper, self.limits[0])
+        return [lower, upper]
 
     def check(self, encoding: Encoding) -> None:
-        if self.transform != encoding.transform or not np.isfinite([self.offset, self.slope]).all():
+        are_finite = np.isfinite([self.offset, self.slope, *self.limits]).all()
+        if not (are_finite and len(self.limits) in (0, 2) and self.transform == encoding.transform):
             raise ValueError("'units' do not suit the target")
         if self.scale:
             self.scale.check(encoding.n_columns)

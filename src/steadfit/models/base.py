@@ -97,8 +97,8 @@ class Model(ABC):
         design = new.design
         with np.errstate(over="ignore", invalid="ignore"):
             fitted = self.fitted(design)
-            ends = intervals(design, fitted) if intervals else []
-            values, bounds = self.units(fitted, design), [self.units.transform.inverse(end) for end in ends]
+            values = self.units(fitted, design)
+            bounds = self.units.bounds(*intervals(design, fitted)) if intervals else []
             reasons = _overflows([values, *bounds]) | self.unknowable(design) | new.reasons
             doubts = self.remarks(design) | new.remarks
             remarks = {row: remark for row, remark in doubts.items() if row not in reasons}
