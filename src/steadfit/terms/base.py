@@ -19,6 +19,8 @@ from steadfit.terms.variable import Variable
 class Term(ABC):
     variables: tuple[Variable, ...]
 
+    absorbed = False  # only a Category may be
+
     @property
     def label(self) -> str:
         """Its text in a formula."""

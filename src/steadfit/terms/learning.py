@@ -1,7 +1,7 @@
 """Terms learn their state from the training rows, in up to three steps.
 
 1. A pass finds what must be exact: which variables have blanks, their ranges, and a factor's levels.
-2. A sample, which is the same wherever the rows are kept, gives medians, centres and knots.
+2. A sample, which is the same whatever the order of the rows, gives medians, centres and knots.
 3. If there are such terms, a pass makes polynomials orthonormal and finds the cells of products.
 """
 
@@ -16,6 +16,7 @@ from steadfit.core.arrays import Floats, weighted_median
 from steadfit.core.errors import DataError
 from steadfit.core.wording import counted, general, quote
 from steadfit.rows import Block, Rows
+from steadfit.rows.draw import sample_by_content
 from steadfit.tables.field import MAX_LEVELS
 from steadfit.tables.names import Names
 from steadfit.terms.arithmetic import Values
@@ -46,9 +47,22 @@ class Undefined(NamedTuple):
 
     def refuse(self, place: Place) -> None:
         if self.n_rows:
-            others = f" So it is in {counted(self.n_rows - 1, 'more row')}." if self.n_rows > 1 else ""
+            others = f" The same goes for {counted(self.n_rows - 1, 'more row')}." if self.n_rows > 1 else ""
             hint = " log1p() allows for zeros." if "log(" in self.why and self.why.endswith(" 0") else ""
             raise DataError(f"At {place(self.first)}, {self.why}.{others}{hint}")
+
+
+class Tally(NamedTuple):
+    """Of a category's codes, or a factor's numbers."""
+
+    distinct: Floats
+    weights: Floats
+    targets: Floats  # their weighted sum
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats, targets: Floats) -> "Tally":
+        distinct, codes = np.unique(x, return_inverse=True)
+        return cls(distinct, np.bincount(codes, weights), np.bincount(codes, targets))
 
 
 class Census(NamedTuple):
@@ -57,18 +71,16 @@ class Census(NamedTuple):
     has_blanks: bool
     low: float
     high: float
-    distinct: Floats  # a factor's numbers
+    tally: Tally | None
     undefined: Undefined
 
     def merged(self, other: "Census") -> "Census":
+        tally = self.tally
+        if tally and other.tally and len(tally.distinct) <= MAX_LEVELS:
+            tally = Tally.of(*map(np.concatenate, zip(tally, other.tally, strict=True)))
+        low, high = min(self.low, other.low), max(self.high, other.high)
         return Census(
-            self.has_blanks or other.has_blanks,
-            min(self.low, other.low),
-            max(self.high, other.high),
-            np.union1d(self.distinct, other.distinct)[: MAX_LEVELS + 1]
-            if len(other.distinct)
-            else self.distinct,
-            self.undefined.merged(other.undefined),
+            self.has_blanks or other.has_blanks, low, high, tally, self.undefined.merged(other.undefined)
         )
 
 
@@ -84,8 +96,8 @@ def learn(
     if are_plain and not any(isinstance(term, Powers) for term in terms):
         return terms, ()
     size = max(SAMPLE_ROWS, min(FILLING_ROWS, FILLING_CELLS // len(names)) * fills)
-    # Rows in memory have a quicker way of their own, which draws other rows.
-    sample = Rows.sample(rows, size) if rows.in_memory else rows.sample(size)
+    fields = (field for term in terms for field in term.fields if not field.levels)
+    sample = sample_by_content(rows, size, {field.name: names.index(field.name) for field in fields})
     values, ranges = _values(names, sample), []
     if not are_plain:
         numbers, used = watched(terms), [each for term in terms for each in term.variables]
@@ -123,9 +135,11 @@ def _census(
         has_blanks = fills and bool(blanks.any())
         if variable.expression and len(rows := np.flatnonzero(~(np.isfinite(x) | (blanks & fills)))):
             undefined = Undefined(len(rows), int(block.ids[rows[0]]), variable.undefined(values, rows[0]))
-        x = x[~blanks] if has_blanks else x
-        distinct = np.unique(x) if variable.is_factor else np.empty(0)
-        found[label] = Census(has_blanks, x.min(initial=np.inf), x.max(initial=-np.inf), distinct, undefined)
+        known, tally = ~blanks if has_blanks else slice(None), None
+        x = x[known]
+        if variable.is_factor or (fills and variable.kind == "category"):
+            tally = Tally.of(x, block.weigh(np.ones(block.n))[known], block.weigh(block.y)[known])
+        found[label] = Census(has_blanks, x.min(initial=np.inf), x.max(initial=-np.inf), tally, undefined)
     return found
 
 
@@ -141,9 +155,9 @@ def _range(variable: Variable, census: Census, values: Values) -> Range:
 
 
 def _counted(variable: Variable, census: Census) -> Variable:
-    if len(census.distinct) > MAX_LEVELS:
+    distinct = tuple(census.tally.distinct.tolist()) if census.tally and variable.is_factor else ()
+    if len(distinct) > MAX_LEVELS:
         raise DataError(f"{variable.label} has more than {MAX_LEVELS:,} levels, which is the limit.")
-    distinct = tuple(census.distinct.tolist())
     variable = replace(variable, distinct=distinct, has_blanks=census.has_blanks, fill=None)
     if variable.base_code < 0:
         advice = Names(variable.own_levels, "level").advice(variable.base)
@@ -153,15 +167,16 @@ def _counted(variable: Variable, census: Census) -> Variable:
 
 def _filled(variable: Variable, census: Census, values: Values, weights: Floats | None) -> Variable:
     """Each variable learns a fill, as new rows may have blanks where the training rows had none."""
-    is_known = ~variable.blanks(values)
-    x = replace(variable, base="").evaluate(values)[is_known]
-    weights = None if weights is None else weights[is_known]
-    if variable.kind != "category":
-        fill = weighted_median(x, weights) if len(x) else census.low if np.isfinite(census.low) else 0.0
-    elif len(x):
-        fill = x[np.bincount(x, weights)[x].argmax()]  # of levels equally common, the first to appear
-    else:
-        fill = 0
+    fill, is_known = census.low, ~variable.blanks(values)
+    if not np.isfinite(fill):  # it is all blanks
+        fill = 0.0
+    elif tally := census.tally:
+        commonest = np.lexsort([tally.targets, tally.weights])[-1]  # no tie goes by spelling
+        fill = commonest if variable.is_factor else tally.distinct[commonest]
+    elif is_known.any():
+        fill = weighted_median(
+            variable.evaluate(values)[is_known], None if weights is None else weights[is_known]
+        )
     return replace(variable, fill=float(fill))
 
 

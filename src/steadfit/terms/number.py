@@ -12,13 +12,11 @@ from steadfit.terms.variable import BLANK_LEVEL
 
 @dataclass(frozen=True)
 class Number(Term):
+    width = 1
+
     @property
     def names(self) -> list[str]:
         return [self.variables[0].name]
-
-    @property
-    def width(self) -> int:
-        return 1
 
     def build(self, values: Floats) -> Design:
         return Dense(values[:, None])

@@ -19,14 +19,12 @@ BINDING = {"|": 1, "&": 2, "+": SUM, "-": SUM, "*": 5, "/": 5, "%in%": 6, "%%": 
 BINDING |= dict.fromkeys(COMPARISONS, 3)
 SYNONYMS = {"**": "^", "%": "%%"}
 
-TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
+TOKEN = r"""(?x)
+        (?P<number>(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
       | (?P<name>(?:[\w.]|[^\x00-\x7f\s\u2018-\u201d\u2212\xd7])+)
       | (?P<ticked>`(?:[^`\\]|\\.)+`)
       | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-      | (?P<sign>%in%|%%|\*\*|[<>=!]=|\S)""",
-    re.VERBOSE,
-)
+      | (?P<sign>%in%|%%|\*\*|[<>=!]=|\S)"""
 
 
 class Mistake(Exception):
@@ -121,7 +119,7 @@ class _Parser:
     """Precedence climbing."""
 
     def __init__(self, text: str) -> None:
-        found = (_Token(str(each.lastgroup), each[0], each.start()) for each in TOKEN.finditer(text))
+        found = (_Token(str(each.lastgroup), each[0], each.start()) for each in re.finditer(TOKEN, text))
         self.tokens, self.end = found, _Token("sign", "", len(text.rstrip()))
         self.next = next(self.tokens, self.end)
 

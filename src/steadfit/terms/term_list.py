@@ -78,7 +78,7 @@ class TermList:
         fields = self.inputs if fields is None else fields
         if isinstance(formula, str):
             formula = Formula.parse(formula, [self.target, *(field.name for field in fields)])
-        absorb = [term.field.name for term in self.columns if _is_absorbed(term)]
+        absorb = [term.field.name for term in self.columns if term.absorbed]
         made = self.of(fields, {}, formula.target, self.width, formula, fills=self.fills, absorb=absorb)
         return replace(made, array_width=self.array_width)
 
@@ -89,7 +89,7 @@ class TermList:
 
     def without_intercept(self) -> Self:
         changed = replace(self, intercept=False)
-        if not self.columns or any(map(_is_absorbed, self.columns)):
+        if not self.columns or any(term.absorbed for term in self.columns):
             return changed
         return changed.with_terms(without_intercept(self.columns))
 
@@ -100,7 +100,7 @@ class TermList:
 
     @property
     def needs_learning(self) -> bool:
-        return bool(self.transform) or not self.is_plain or any(isinstance(t, Powers) for t in self.columns)
+        return bool(self.transform) or not self.is_plain or Powers in map(type, self.columns)
 
     def learn(self, values: Rows, names: Sequence[str] | None = None, place: learning.Place = str) -> Self:
         """With the terms' state. `values` has the columns `names`, or `inputs`, and the target as it was."""
@@ -120,7 +120,7 @@ class TermList:
                 raise ValueError(f"the description of column {field.name!r} is not valid")
         if self.columns:
             _check_width(self.columns)
-            is_last = sorted(flags := list(map(_is_absorbed, self.columns))) == flags
+            is_last = sorted(self.columns, key=lambda term: term.absorbed) == list(self.columns)
             if self.names != _names(self.columns) or not is_last:
                 raise ValueError("the names of the columns do not match their descriptions")
 
@@ -132,7 +132,7 @@ class TermList:
     @property
     def formula(self) -> str:
         """Text that gives the same terms again. Absorbed effects and the filling of blanks are settings."""
-        labels = [term.label for term in self.terms if not (isinstance(term, Blank) or _is_absorbed(term))]
+        labels = [term.label for term in self.terms if not (isinstance(term, Blank) or term.absorbed)]
         right = " + ".join(dict.fromkeys(labels)) or "1"
         return f"{self.transform.around(ticked(self.target))} ~ {right}{'' if self.intercept else ' - 1'}"
 
@@ -141,7 +141,7 @@ class TermList:
         """Whether each term is one column of the table, as it stands or with its powers."""
         if self.fills or not all(map(_is_plain, self.columns)):
             return False
-        return not self.columns or len(self.inputs) == len(self.columns)
+        return len({term.field.name for term in self.columns}) == len(self.columns)
 
     @once
     def terms(self) -> tuple[AnyTerm, ...]:
@@ -157,7 +157,7 @@ class TermList:
 
     @once
     def n_columns(self) -> int:
-        return len(self.names) + sum(term.width for term in self.columns if _is_absorbed(term))
+        return len(self.names) + sum(term.width for term in self.columns if term.absorbed)
 
     @once
     def inputs(self) -> tuple[Field, ...]:
@@ -168,7 +168,7 @@ class TermList:
     @once
     def kinds(self) -> tuple[str, ...]:
         """For each of `names`, as `Term.kinds` says."""
-        return tuple(kind for term in self.terms if not _is_absorbed(term) for kind in term.kinds)
+        return tuple(kind for term in self.terms if not term.absorbed for kind in term.kinds)
 
     @property
     def origins(self) -> tuple[str, ...]:
@@ -232,7 +232,7 @@ class TermList:
     @once
     def centred(self) -> list[tuple[Powers, slice]]:
         """The terms whose columns are not the raw powers that their names say."""
-        placed = zip(self.columns, self.spans, strict=True) if self.columns else ()
+        placed = zip(self.columns, self.spans, strict=True) if Powers in map(type, self.columns) else ()
         return [(term, span) for term, span in placed if isinstance(term, Powers) and term.centre]
 
     @once
@@ -260,10 +260,6 @@ class TermList:
         return {field.name: x for field, x in zip(self.inputs, values, strict=True)}
 
 
-def _is_absorbed(term: Term) -> bool:
-    return isinstance(term, Category) and term.absorbed
-
-
 def _is_plain(term: Term) -> bool:
     variable = term.variables[0]
     is_as_read = not (variable.expression or variable.is_factor or variable.base or variable.bounds)
@@ -271,17 +267,15 @@ def _is_plain(term: Term) -> bool:
 
 
 def _names(terms: Sequence[Term]) -> tuple[str, ...]:
-    return tuple(chain.from_iterable(term.names for term in terms if not _is_absorbed(term)))
+    return tuple(chain.from_iterable(term.names for term in terms if not term.absorbed))
 
 
 def _check_width(terms: Sequence[Term]) -> None:
     """Solvers give the levels of one category intercepts of their own, at little cost."""
-    shown = [term for term in terms if not _is_absorbed(term)]
-    widths = [term.width for term in shown]
-    if sum(widths) <= MAX_COLUMNS:
-        return
-    coded = [t.width for t in shown if t.n_stored == 1 and all(v.kind == "category" for v in t.variables)]
-    if sum(widths) - max(coded, default=0) > MAX_COLUMNS:
+    shown = [term for term in terms if not term.absorbed]
+    total = sum([term.width for term in shown])
+    coded = (t.width for t in shown if t.n_stored == 1 and all(v.kind == "category" for v in t.variables))
+    if total > MAX_COLUMNS and total - max(coded, default=0) > MAX_COLUMNS:
         has_products = any(isinstance(term, Product) for term in terms)
         advice = "Leave out an interaction." if has_products else "Choose some with --features or --exclude."
         raise DataError(

@@ -91,7 +91,7 @@ class Variable:
         x = self.unfilled(values)
         if self.kind != "category":
             x = x if self.fill is None else np.where(self.blanks(values), self.fill, x)
-            return x.clip(*self.bounds) if self.bounds else x
+            return x.clip(self.bounds[0], self.bounds[1]) if self.bounds else x
         codes = places(np.array(self.distinct), x) if self.is_factor else x.astype(np.int32, copy=False)
         if self.fill is not None:
             code = self._blank_code if self.has_blanks else int(self.fill)
