@@ -62,7 +62,7 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, x: Floats, weights: Floats, targets: Floats) -> "Tally":
         distinct, codes = np.unique(x, return_inverse=True)
-        return cls(distinct, np.bincount(codes, weights), np.bincount(codes, targets))
+        return cls(distinct, *(np.bincount(codes, each).astype(float) for each in (weights, targets)))
 
 
 class Census(NamedTuple):
@@ -95,9 +95,7 @@ def learn(
     terms = [term for term in terms if not isinstance(term, Blank)]
     if are_plain and not any(isinstance(term, Powers) for term in terms):
         return terms, ()
-    size = max(SAMPLE_ROWS, min(FILLING_ROWS, FILLING_CELLS // len(names)) * fills)
-    fields = (field for term in terms for field in term.fields if not field.levels)
-    sample = sample_by_content(rows, size, {field.name: names.index(field.name) for field in fields})
+    sample = _sample(terms, rows, names, fills, are_plain)
     values, ranges = _values(names, sample), []
     if not are_plain:
         numbers, used = watched(terms), [each for term in terms for each in term.variables]
@@ -112,6 +110,14 @@ def learn(
         ranges = [_range(each, found[each.label], values) for each in known]
     terms = [term.learn([each.evaluate(values) for each in term.variables], sample.w) for term in terms]
     return _with_indicators(_settled(terms, rows, names)), tuple(ranges)
+
+
+def _sample(terms: list[Term], rows: Rows, names: Sequence[str], fills: bool, are_plain: bool) -> Block:
+    if are_plain:  # a centre changes no result, so it may come from the sample that a stream already holds
+        return Rows.sample(rows, SAMPLE_ROWS) if rows.in_memory else rows.sample(SAMPLE_ROWS)
+    size = max(SAMPLE_ROWS, min(FILLING_ROWS, FILLING_CELLS // len(names))) if fills else SAMPLE_ROWS
+    numbers = (field.name for term in terms for field in term.fields if not field.levels)
+    return sample_by_content(rows, size, {name: names.index(name) for name in numbers})
 
 
 def _values(names: Sequence[str], block: Block) -> Values:
