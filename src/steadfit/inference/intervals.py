@@ -13,7 +13,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.data.encoding import Encoding
 from steadfit.inference.axes import Axes
-from steadfit.inference.left_out import by_folds, by_leverage
+from steadfit.inference.left_out import left_out
 from steadfit.inference.pattern import Pattern, pattern_of
 from steadfit.inference.sample import Sample, sources_of
 from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom, rank_of
@@ -49,11 +49,13 @@ class Noise:
         margins = (
             pattern.margins(fitted, design, ends, self.quantile) if pattern else map(self.quantile, ends)
         )
-        widening = self.widening(design)
+        reach = np.sqrt(sum(each.reach(design, outside) ** 2 for each in self.unseen))
+        # How far a new level is from the training rows tells only how weak the penalty is.
+        widening = np.where(reach > 0, 1.0, self.widening(design))
         lower, upper = (fitted + margin * widening for margin in margins)
-        for unseen in self.unseen:
+        if self.unseen:
             half = (upper - lower) / 2
-            more = np.hypot(half, unseen.reach(design, outside)) - half
+            more = np.hypot(half, reach) - half
             lower, upper = lower - more, upper + more
         lower, upper = self.possible([lower, upper])
         return [np.where(zeros > outside, 0.0, lower), upper]
@@ -108,14 +110,11 @@ def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
         df = max(n - rank_of(problem, solution), min(n, TAIL_DF))
     else:
         df = degrees_of_freedom(problem, solution)
-    if isinstance(problem, Unfactored):
-        left_out = by_folds(problem, solution, sources)
-    else:
-        left_out = by_leverage(problem, solution, sources)
-    found = noise_of(left_out.sample, left_out.rounding)
-    unseen = unseen_of(left_out.sample, left_out.residuals, solution.beta, encoding)
-    is_bounded = never_negative(encoding, left_out.has_negative)
-    return replace(found, n=n, df=df, axes=left_out.axes, never_negative=is_bounded, unseen=unseen)
+    held = left_out(problem, solution, sources)
+    found = noise_of(held.sample, held.rounding)
+    unseen = unseen_of(held.sample, held.residuals, solution.beta, encoding)
+    is_bounded = never_negative(encoding, held.has_negative)
+    return replace(found, n=n, df=df, axes=held.axes, never_negative=is_bounded, unseen=unseen)
 
 
 def never_negative(encoding: Encoding, has_negative: bool) -> bool:

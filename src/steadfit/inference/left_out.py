@@ -12,9 +12,11 @@ from steadfit.inference.sample import Sample, Source, draw
 from steadfit.inference.scores import pull
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
-from steadfit.solvers import Problem, Solution
+from steadfit.rows.base import uniform
+from steadfit.solvers import Problem, Solution, solve
 from steadfit.solvers.tuning.unfactored import Unfactored
 
+FOLDS = 5
 SLIGHT = 0.02  # a row with less leverage hardly moves its own fitted value
 MAX_PENALISED = 20_000  # numbers in the axes that a penalised fit keeps, as curves have many columns
 
@@ -27,7 +29,17 @@ class LeftOut(NamedTuple):
     axes: Axes | None = None  # the errors are those of a row at their centre
 
 
-def by_leverage(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
+def left_out(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
+    if isinstance(problem, Unfactored):
+        return _by_its_folds(problem, solution, sources)
+    # Leverages fail for a fit that passes through most of its rows. Other losses lose them sooner.
+    rows_needed = problem.rows.n_columns * (1 if solution.loss.exact_form == "squared" else 4)
+    if problem.penalty and rows_needed >= problem.moments.n >= 2 * FOLDS:
+        return _by_refitting(problem, solution, sources)
+    return _by_leverage(problem, solution, sources)
+
+
+def _by_leverage(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
     """It needs no refit, and under least squares is exact."""
     geometry = geometry_of(problem, solution)
     axes = geometry.axes.kept()
@@ -51,7 +63,14 @@ def by_leverage(problem: Problem, solution: Solution, sources: list[Source]) -> 
     return LeftOut(sample, residuals, has_negative, geometry.rounding, axes)
 
 
-def by_folds(problem: Unfactored, solution: Solution, sources: list[Source]) -> LeftOut:
+def _by_refitting(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
+    parts = (problem.rows.where(partial(_outside_fold, fold)) for fold in range(FOLDS))
+    betas = np.array([solve(problem.on(part), solution.loss).beta for part in parts]).T
+    sample, (errors,), has_negative = draw(problem, solution.beta, sources, partial(_fold_errors, betas))
+    return LeftOut(with_errors(sample, errors), sample.errors, has_negative, rounding(problem, solution))
+
+
+def _by_its_folds(problem: Unfactored, solution: Solution, sources: list[Source]) -> LeftOut:
     """For a fit that has no leverages, such as a lasso."""
     held = problem.held_out(solution)
     scored = (
@@ -78,6 +97,18 @@ def _leverage(geometry: Geometry, fewer_axes: Axes | None, block: Block) -> list
     length = geometry.axes.project(block.design).squared_length
     kept_length = fewer_axes.project(block.design).squared_length if fewer_axes else length
     return [geometry.leverage(block, length), kept_length]
+
+
+def _folds(block: Block) -> Ints:
+    return (FOLDS * uniform(block.ids, seed=1)).astype(np.int64)
+
+
+def _outside_fold(fold: int, block: Block) -> Mask:
+    return np.asarray(_folds(block) != fold)
+
+
+def _fold_errors(betas: Floats, block: Block) -> list[Floats]:
+    return [block.y - block.design.fitted(betas)[np.arange(block.n), _folds(block)]]
 
 
 def _among(ids: Ints, block: Block) -> Mask:

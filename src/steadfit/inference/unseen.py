@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import EPS, Floats
 from steadfit.data.encoding import Encoding
 from steadfit.inference.sample import Sample, Source
 from steadfit.inference.uncertainty import t_quantile
@@ -22,7 +22,8 @@ class Unseen:
     def reach(self, design: Design, outside: float) -> Floats:
         """What it adds to each half of an interval, in quadrature. A few levels tell their spread poorly."""
         df = max(self.source.stop - self.source.start - 1, 1)
-        return (self.source.values(design) == 0) * -t_quantile(df, outside) * self.deviation
+        reach = -t_quantile(df, outside) * self.deviation * np.sqrt(1 + 2 / df)
+        return np.where(self.source.values(design) == 0, reach, 0.0)
 
 
 def unseen_of(sample: Sample, residuals: Floats, beta: Floats, encoding: Encoding) -> tuple[Unseen, ...]:
@@ -36,5 +37,5 @@ def unseen_of(sample: Sample, residuals: Floats, beta: Floats, encoding: Encodin
             errors -= np.median(errors, axis=1, keepdims=True)
             cap = 3 * np.quantile(np.abs(errors[0]), 0.9) or 1.0  # wild rows would drown the difference
             wider, narrower = np.average((errors / cap).clip(-1, 1) ** 2, axis=1, weights=sample.w)
-            found.append(Unseen(source, float(cap * np.sqrt(max(wider - narrower, 0)))))
+            found.append(Unseen(source, float(cap * np.sqrt(max(wider - narrower, EPS)))))
     return tuple(found)
