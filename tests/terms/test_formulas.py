@@ -87,6 +87,14 @@ def test_parts_of_a_date_are_those_of_the_calendar():
     assert np.isfinite(fit.predict({"t": ["2900-01-01"]})).all()  # with no remark: no trend is extended
 
 
+def test_comparisons_with_dates_and_truths():
+    days = [f"2020-03-{day:02}" for day in range(1, 9)]
+    table = {"t": days, "b": [True, False] * 4, "y": [3, 1, 3, 1, 13, 11, 13, 11]}
+    fit = sf.fit(table, "y ~ I(t >= '2020-03-05') + I(b == TRUE) + I(t < '1999-01-01')")
+    assert_allclose(fit.coef, [10, 2, 0], atol=1e-12)
+    assert fit.aliased == ('I(t < "1999-01-01")=TRUE',)
+
+
 def test_products_of_many_levels_stay_small():
     rng = np.random.default_rng(0)
     shop = rng.integers(0, 300, 6000)

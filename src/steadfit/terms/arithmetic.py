@@ -1,6 +1,7 @@
 """The arithmetic that a formula may do on columns: a fixed list of NumPy functions, applied along a tree."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
 from functools import reduce
 from typing import Any
 
@@ -77,6 +78,8 @@ def check(node: Node, fields: Mapping[str, Field]) -> None:
         return
     if node.kind == "number":
         float(node.text)
+    elif node.kind == "text":
+        _days(node)
     elif node.kind == "column":
         if fields[node.text].kind == "category":
             raise Mistake(f"Column {quote(node.text)} holds categories, and this needs numbers.", node.at)
@@ -88,7 +91,7 @@ def check(node: Node, fields: Mapping[str, Field]) -> None:
         if node.text in CALENDAR and not any(fields[name].kind == "time" for name in node.columns):
             raise Mistake(f"{node.text}() needs a column of dates. For a number, write C(...).", node.at)
     elif node.kind not in OPERATORS and node.kind not in TESTS:
-        what = {"call": f"{node.text}()", "text": "Quoted text", "=": "A named argument"}.get(node.kind)
+        what = {"call": f"{node.text}()", "=": "A named argument"}.get(node.kind)
         raise Mistake(f"{what or quote(node.kind)} cannot stand inside arithmetic.", node.at)
     for operand in node.operands:
         check(operand, fields)
@@ -100,6 +103,8 @@ def compute(node: Node, values: Values, fields: Mapping[str, Field]) -> Any:
         return values[node.text]
     if node.kind == "number":
         return np.float64(node.text)
+    if node.kind == "text":
+        return _days(node)
     if _is_test_of_level(node, fields):
         column, level = node.operands
         operands: list[Any] = [values[column.text], level_code(fields[column.text], level)]
@@ -123,6 +128,14 @@ def level_code(field: Field, level: Node) -> int:
         advice = Names(field.levels, "level").advice(level.text)
         raise Mistake(f"{quote(field.name)} has no level {quote(level.text)}.{advice}", level.at)
     return code
+
+
+def _days(date: Node) -> float:
+    try:
+        return (datetime.fromisoformat(date.text) - datetime(1970, 1, 1)) / timedelta(days=1)
+    except (ValueError, TypeError):
+        message = 'Quoted text must be a date, such as "2020-03-01", or a level, as in I(zone == "A").'
+        raise Mistake(message, date.at) from None
 
 
 def _is_test_of_level(node: Node, fields: Mapping[str, Field]) -> bool:

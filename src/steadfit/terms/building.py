@@ -192,6 +192,6 @@ def _whole(node: Node, most: int) -> int:
 
 
 def _is_true(node: Node) -> bool:
-    if node.text.upper() not in ("T", "TRUE", "F", "FALSE"):
+    if node.text.upper() not in ("T", "TRUE", "1", "F", "FALSE", "0"):
         raise Mistake("This must be TRUE or FALSE.", node.at)
-    return node.text[0] in "Tt"
+    return node.text[0] in "Tt1"

@@ -27,7 +27,7 @@ from steadfit.terms.powers import Powers
 from steadfit.terms.product import Product
 from steadfit.terms.ranges import Range, margin_of, watched
 from steadfit.terms.transform import Transform
-from steadfit.terms.variable import Variable
+from steadfit.terms.variable import Variable, is_test
 
 SAMPLE_ROWS = 10_000
 FILLING_ROWS, FILLING_CELLS = 100_000, 10_000_000  # for medians
@@ -162,6 +162,8 @@ def _range(variable: Variable, census: Census, values: Values) -> Range:
 
 def _counted(variable: Variable, census: Census) -> Variable:
     distinct = tuple(census.tally.distinct.tolist()) if census.tally and variable.is_factor else ()
+    if is_test(variable.expression):  # so one that is never true is reported as aliased, and does not vanish
+        distinct = (0.0, 1.0)
     if len(distinct) > MAX_LEVELS:
         raise DataError(f"{variable.label} has more than {MAX_LEVELS:,} levels, which is the limit.")
     variable = replace(variable, distinct=distinct, has_blanks=census.has_blanks, fill=None)
@@ -177,8 +179,8 @@ def _filled(variable: Variable, census: Census, values: Values, weights: Floats 
     if not np.isfinite(fill):  # it is all blanks
         fill = 0.0
     elif tally := census.tally:
-        commonest = np.lexsort([tally.targets, tally.weights])[-1]  # no tie goes by spelling
-        fill = commonest if variable.is_factor else tally.distinct[commonest]
+        commonest = tally.distinct[np.lexsort([tally.targets, tally.weights])[-1]]  # no tie goes by spelling
+        fill = variable.distinct.index(commonest) if variable.is_factor else commonest
     elif is_known.any():
         fill = weighted_median(
             variable.evaluate(values)[is_known], None if weights is None else weights[is_known]

@@ -147,7 +147,7 @@ class Variable:
         """What a factor calls one of its numbers."""
         if self.expression and self.expression.text in CALENDAR_LEVELS:
             return CALENDAR_LEVELS[self.expression.text][int(value)]
-        if self.expression and _is_test(self.expression):
+        if is_test(self.expression):
             return "TRUE" if value else "FALSE"
         is_date = not self.expression and self.fields[0].kind == "time"
         return date_text(value) if is_date else repr(value + 0.0).removesuffix(".0")
@@ -155,14 +155,16 @@ class Variable:
 
 def is_discrete(expression: Node | None) -> bool:
     """Whether it is a category without C(): a part of a date, or a comparison."""
-    if expression is None:
+    return is_test(expression) or bool(
+        expression and expression.kind == "call" and expression.text in CALENDAR
+    )
+
+
+def is_test(node: Node | None) -> bool:
+    if node is None:
         return False
-    return _is_test(expression) or (expression.kind == "call" and expression.text in CALENDAR)
-
-
-def _is_test(node: Node) -> bool:
     is_bracket = node.kind == "()" or (node.kind, node.text) == ("call", "I")
-    return _is_test(node.operands[0]) if is_bracket else node.kind in TESTS
+    return is_test(node.operands[0]) if is_bracket else node.kind in TESTS
 
 
 def places(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:

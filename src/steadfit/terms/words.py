@@ -15,6 +15,7 @@ from steadfit.terms.syntax import Mistake, Node
 KNOWN = ("s", "yearly", "poly", "C", "Treatment", *FUNCTIONS)
 SYNONYMS = {"minimum": "pmin", "maximum": "pmax", "te": "s"}
 SYNONYMS |= dict.fromkeys(("factor", "as.factor", "relevel"), "C")
+CONSTANTS = {"pi": repr(pi), "TRUE": "1", "True": "1", "FALSE": "0", "False": "0"}
 
 CONTRASTS = "Sum Helmert Diff Poly ordered contr.sum contr.helmert contr.poly"
 ADVICE = {
@@ -28,6 +29,8 @@ ADVICE = {
     "as.numeric as.integer float": "Leave it out. --numbers reads a column as numbers.",
     CONTRASTS: 'Levels are measured from a baseline, which C(x, base="b") chooses.',
     "power pow square": "Write I(x^2).",
+    "year day yday": "A date counts days, so write t for a trend, s(t) for a curve or yearly(t) for a cycle.",
+    "c": 'To choose a baseline, write C(x, base="b").',
     "ln": "Write log(x).",
     "min max": "Write pmin(x, 0) or pmax(x, 0).",
     "lag diff shift": "Each row stands alone, so make that column before fitting.",
@@ -60,8 +63,8 @@ class Spelling:
         alike = [name] if name in finder.exact else self._alike.get(key(name), [])
         if len(alike) == 1:
             return Node("column", alike[0], at=node.at)
-        if _bare(name) == "pi":
-            return Node("number", repr(pi), at=node.at)
+        if _bare(name) in CONSTANTS:
+            return Node("number", CONSTANTS[_bare(name)], at=node.at)
         if name == "Treatment":
             return Node("call", name, at=node.at)
         advice = f" {_advice(name)}" if name in CONTRASTS.split() else finder.advice(name)
