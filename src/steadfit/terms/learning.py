@@ -1,7 +1,7 @@
 """Terms learn their state from the training rows, in up to three steps.
 
-1. A pass finds what must be exact: which variables have blanks, their ranges, and a factor's levels.
-2. A sample, which is the same whatever the order of the rows, gives medians, centres and knots.
+1. A sample, which is the same whatever the order of the rows, gives medians, centres and knots.
+2. A pass finds what must be exact: which variables have blanks, their ranges, and a factor's levels.
 3. If there are such terms, a pass makes polynomials orthonormal and finds the cells of products.
 """
 

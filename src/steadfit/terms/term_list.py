@@ -14,8 +14,7 @@ from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, quote
 from steadfit.rows import Rows
-from steadfit.rows.design import Dense, Design, Stacked, is_worth_coding, side_by_side
-from steadfit.rows.design.stacked import dense_part
+from steadfit.rows.design import Design, is_worth_coding, side_by_side
 from steadfit.tables.field import MAX_COLUMNS, Field
 from steadfit.terms import AnyTerm, Blank, Category, Number, Powers, Product, Term, Variable, learning
 from steadfit.terms.building import formula_terms, plain_term, without_intercept
@@ -210,20 +209,6 @@ class TermList:
     def remarks(self, values: Sequence[NDArray[Any]]) -> dict[int, str]:
         """On those that lie far outside `ranges`."""
         return far_rows(self.terms, self.ranges, self._by_name(values)) if self.ranges else {}
-
-    def rebuilt(self, design: Design, source: "TermList") -> Design:
-        """The X of `source`, which differs only in how its powers are built, as these terms build it."""
-        dense, columns = dense_part(design)
-        numbers = dense.dense().copy(order="K")
-        for old, new, span in zip(source.terms, self.terms, self.spans, strict=True):
-            if isinstance(old, Powers) and isinstance(new, Powers):
-                start = int(np.flatnonzero(columns == span.start)[0])
-                numbers[:, start : start + new.width] = new.build(old.values(design, span)).dense()
-        if isinstance(design, Stacked):
-            return Stacked(
-                [Dense(numbers) if part is dense else part for part in design.parts], design.columns
-            )
-        return Dense(numbers)
 
     def values(self, design: Design) -> list[NDArray[Any]]:
         """The way back from `design`, if the terms are plain."""

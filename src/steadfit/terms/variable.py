@@ -47,7 +47,7 @@ class Variable:
 
     @property
     def kind(self) -> str:
-        """ "number", "time" or "category"."""
+        """As a Field's: "number", "time" or "category"."""
         return "category" if self.is_factor else "number" if self.expression else self.fields[0].kind
 
     @once
