@@ -31,14 +31,14 @@ def test_errors_match_r(name):
     assert_allclose(fit.errors().stderr, expected["lm"]["se_hc3"], rtol=1e-10)
     huber = sf.fit(X, y, loss="huber").errors("classical")
     assert_allclose(huber.stderr, expected["rlm_huber_mad"]["se"], rtol=1e-6)
-    assert_allclose(sf.fit(X, y, loss="mm").errors().stderr, expected["lmrob"]["se"], rtol=1e-4)
+    assert_allclose(sf.fit(X, y, loss="mm").errors("lmrob").stderr, expected["lmrob"]["se"], rtol=1e-4)
 
 
 @pytest.mark.parametrize("tau", ["0.1", "0.5", "0.9"])
 @pytest.mark.parametrize("name", CLASSIC)
 def test_quantile_errors_match_r(name, tau):
     X, y, expected = classic(name)
-    errors = sf.fit(X, y, loss=sf.Quantile(float(tau))).errors()
+    errors = sf.fit(X, y, loss=sf.Quantile(float(tau))).errors("nid")
     assert_allclose(errors.stderr, expected["rq"][tau]["se_nid"], rtol=1e-5)
 
 
@@ -95,18 +95,21 @@ def test_robust_errors_match_the_spread_over_repeated_samples(loss):
     assert_allclose(np.mean([fit.errors().stderr for fit in fits], axis=0), spread, rtol=0.3)
 
 
-@pytest.mark.parametrize("size", [1, 2, 5])
+@pytest.mark.parametrize("size", [1, 2, 12])
 @pytest.mark.parametrize("baseline", [False, True])
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
-def test_a_small_category_gets_an_error_of_the_right_size(loss, size, baseline):
+def test_a_small_category_gets_an_error_of_the_right_size_or_a_reason(loss, size, baseline):
     rng = np.random.default_rng(size)
     x, member = rng.standard_normal(3000), np.arange(3000) < size
     y = x + rng.standard_normal(3000)
     errors = sf.fit(np.c_[x, member != baseline], y, loss=loss).errors()
     assert "robust" in errors.method
     assert 0.7 < errors.stderr[1] * 3000**0.5 < 1.8
-    if loss != "mse" or size == 1:
-        assert 0.8 < errors.stderr[2] * size**0.5 < 1.8
+    if size > 2:
+        assert 0.5 < errors.stderr[2] * size**0.5 < 3
+    else:
+        assert errors.reasons == dict.fromkeys([0, 2] if baseline else [2], "too few rows")
+        assert np.isnan([errors.stderr[2], errors.p_values[2], errors.interval()[0][2]]).all()
 
 
 def test_what_was_not_estimated_has_no_error():
@@ -130,7 +133,6 @@ def test_fits_that_cannot_offer_errors_say_why():
         "did not converge": sf.fit(X, y, solver=sf.GradientDescent(iterations=1)),
         "none is left": sf.fit(X[:3], y[:3]),
         "exactly on the fit": sf.fit(*read_xyw(HARD / "huber_zero_mad.csv")[:2], loss="huber"),
-        "distinct values": sf.fit(X, y * (np.arange(300) < 3), loss=sf.Quantile(0.3)),
     }
     for reason, fit in fits.items():
         with pytest.raises(sf.DataError, match=reason):

@@ -33,7 +33,7 @@ def effects(fit: Fit, rows: Block) -> list[Effect]:
     if isinstance(errors, str):
         errors = Errors(beta, np.full(len(beta), np.nan), 1, "")
     elif fit.encoding.centred and fit.problem:  # the p-values of raw powers would depend on the origin
-        errors = standard_errors(fit.problem, fit.solution)["robust"]
+        errors = standard_errors(fit.problem, fit.solution)
     # Bonferroni's rule: among many terms, some would pass a 5% test by luck.
     certain = (errors.p_values[1:] < CHANCE / max(fit.rank - 1, 1)) | (errors.stderr[1:] == 0)
     clear, margins = certain & (beta[1:] != 0), (errors.interval()[1] - beta)[1:]

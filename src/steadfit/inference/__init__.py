@@ -1,8 +1,11 @@
 """How far a fit can be trusted: functions of a Problem and its Solution.
 
     axes.py, geometry.py      orthonormal axes for the rows, and each row's leverage
-    scores.py                 each loss's score and curvature for a row
-    standard_errors.py        their sandwich, which covariance.py takes to the user's coefficients
+    standard_errors.py        each kind of errors, from the files below
+    scores.py, secants.py     each loss's score and curvature for a row
+    sandwich.py, freedom.py   their sandwich, and its degrees of freedom
+    clustered.py              the same for clusters and times, from partition.py's sums
+    errors.py, wald.py        the result, its combinations and its tests, from covariance.py
     intervals.py              the noise, for prediction intervals, from left_out.py's errors
     pattern.py, scale.py      how it differs from row to row, from sample.py's rows in bins.py's bins
     unseen.py                 what a new level adds to it
@@ -12,6 +15,7 @@
 Errors, Goodness, Noise and Estimability are plain data, and outlive the training rows.
 """
 
+from steadfit.inference.errors import Errors
 from steadfit.inference.estimability import Estimability, estimability
 from steadfit.inference.goodness import Collinearity, collinearity, goodness
 from steadfit.inference.influence import Influence, influence
@@ -20,7 +24,8 @@ from steadfit.inference.standard_errors import standard_errors
 from steadfit.inference.training import aliased_columns, check_unchanged, rank_of
 from steadfit.inference.uncertainty import (
     ERROR_KINDS,
-    Errors,
+    SAVED_KINDS,
+    SHRUNK,
     Goodness,
     Unavailable,
     check_kind,
@@ -28,14 +33,18 @@ from steadfit.inference.uncertainty import (
     tail,
 )
 from steadfit.inference.units import Units, units
+from steadfit.inference.wald import JointTest
 
 __all__ = [
     "ERROR_KINDS",
+    "SAVED_KINDS",
+    "SHRUNK",
     "Collinearity",
     "Errors",
     "Estimability",
     "Goodness",
     "Influence",
+    "JointTest",
     "Noise",
     "Unavailable",
     "Units",

@@ -11,7 +11,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.inference.covariance import UserMap
 from steadfit.rows import Block, Dense, Design
-from steadfit.rows.design import Bordered, Matrix
+from steadfit.rows.design import Bordered, Grouped, Matrix
 from steadfit.solvers import Problem
 from steadfit.solvers.problem.grouping import Grouping
 
@@ -31,6 +31,12 @@ class Projected(NamedTuple):
             return np.dot(self.design.values.T * mass, self.design.values)
         gram = self.design.gram(mass.clip(0))
         return gram - self.design.gram(-mass.clip(None, 0)) if mass.min(initial=0) < 0 else gram
+
+    def quadratic(self, matrix: Any) -> Floats:
+        """x' matrix x for each row of `design`."""
+        if isinstance(self.design, Grouped):
+            return self.design.quadratic_form(matrix)
+        return self.design.quadratic(matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,10 @@ class Axes:
 
     def whiten(self, sums: Any) -> Any:
         return sums
+
+    def unwhiten(self, root: Any, middle: Any) -> Any:
+        """The covariance root middle root' of coefficients on z, for those on the projected design."""
+        return root @ middle @ root.T
 
     def identity(self) -> Matrix:
         return np.eye(self.basis.shape[1])
@@ -93,6 +103,11 @@ class GroupedAxes:
         """A Gram matrix or a vector of sums over the projected design, as that over z."""
         half = self.basis.T @ sums
         return half @ self.basis if isinstance(sums, Bordered) else half
+
+    def unwhiten(self, root: Any, middle: Any) -> Any:
+        """Only the entries that a row can meet."""
+        back = self.basis @ root
+        return back.bordered_product(middle).bordered_product(back.T)
 
     def identity(self) -> Matrix:
         return Bordered.from_diagonal(np.ones(len(self.basis.T)), len(self.basis.levels))

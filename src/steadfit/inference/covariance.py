@@ -1,14 +1,12 @@
-"""A covariance on orthonormal axes, taken to the user's coefficients."""
+"""A covariance on orthonormal axes, taken to the design's coefficients and their linear combinations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats
 from steadfit.rows.design import Bordered, Matrix
-
-Restatement = tuple[Ints, Floats]  # some of the coefficients, and the matrix that gives them as reported
 
 
 class UserMap(NamedTuple):
@@ -23,13 +21,47 @@ class UserMap(NamedTuple):
         first = self.levels.shape[1]
         return np.asarray(self.levels @ right[:first] + self.rest @ right[first:])
 
-    def restated(self, restatement: Restatement | None) -> "UserMap":
-        if restatement is None or self.levels is None:
-            return UserMap(self.levels, restated(self.rest, restatement))
-        positions, matrix = restatement
-        levels = self.levels.tolil()
-        levels[positions] = matrix @ self.levels[positions]
-        return UserMap(levels.tocsr(), restated(self.rest, restatement))
+    def combined(self, combinations: Any) -> "UserMap":
+        """`combinations`, dense or sparse, times this matrix."""
+        if self.levels is None:
+            return UserMap(None, combinations @ self.rest)
+        from scipy.sparse import csr_array
+
+        return UserMap(csr_array(combinations) @ self.levels, combinations @ self.rest)
+
+    def above(self, other: "UserMap") -> "UserMap":
+        if self.levels is None:
+            return UserMap(None, np.vstack([self.rest, other.rest]))
+        from scipy.sparse import vstack
+
+        return UserMap(vstack([self.levels, other.levels], format="csr"), np.vstack([self.rest, other.rest]))
+
+    def sizes(self) -> Floats:
+        """Of each row. Unlike a length it cannot overflow."""
+        sizes: Floats = np.abs(self.rest).sum(axis=1)
+        return sizes if self.levels is None else sizes + abs(self.levels).sum(axis=1)
+
+    def divided(self, divisors: Floats) -> "UserMap":
+        """Each row by its own, unless that is 0."""
+        scale = 1 / np.where(divisors > 0, divisors, 1.0)[:, None]
+        return UserMap(None if self.levels is None else (self.levels * scale).tocsr(), self.rest * scale)
+
+    def normalised(self) -> "UserMap":
+        levels, rest = scaled = self.divided(self.sizes())
+        squares = np.vecdot(rest, rest) + (0 if levels is None else (levels * levels).sum(axis=1))
+        return scaled.divided(np.sqrt(squares))
+
+    def variances(self, middle: Matrix) -> Floats:
+        """The diagonal of this matrix times `middle` times its transpose."""
+        levels, rest = self
+        if not isinstance(middle, Bordered):
+            return np.asarray(np.vecdot(rest @ middle, rest))
+        mixed = 2 * (levels @ middle.border) + rest @ middle.corner
+        return np.asarray((levels * levels) @ middle.levels + np.vecdot(mixed, rest))
+
+    def dense(self, rows: Any = slice(None)) -> Floats:
+        rest: Floats = self.rest[rows]
+        return rest if self.levels is None else np.hstack([self.levels[rows].toarray(), rest])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,40 +78,35 @@ class Covariance:
 
     @classmethod
     def of(cls, back: UserMap, middle: Matrix) -> "Covariance":
-        levels, rest = back
-        size = np.abs(rest).sum(axis=1) + (0 if levels is None else abs(levels).sum(axis=1))
-        scale = 1 / np.where(size > 0, size, 1.0)[:, None]
-        scaled = UserMap(None if levels is None else (levels * scale).tocsr(), rest * scale)
-        return cls(np.where(size > 0, size, np.nan), scaled, middle)
+        size = back.sizes()
+        return cls(np.where(size > 0, size, np.nan), back.divided(size), middle)
+
+    def combined(self, combinations: Any) -> "Covariance":
+        """That of these combinations of the coefficients, in which what was not estimated is 0."""
+        back = self.back.combined(combinations * np.nan_to_num(self.size))
+        return replace(Covariance.of(back, self.middle), pair=self.pair)
 
     def standard_errors(self) -> Floats:
         """NaN for what was not estimated, and negative if the variance is."""
-        levels, rest = self.back
-        if isinstance(self.middle, Bordered):
-            mixed = 2 * (levels @ self.middle.border) + rest @ self.middle.corner
-            variance = (levels * levels) @ self.middle.levels + np.vecdot(mixed, rest)
-        else:
-            variance = np.vecdot(rest @ self.middle, rest)
+        variance = self.back.variances(self.middle)
         if self.pair:
             variance += 2 * self.back.times(self.pair[0]) * self.back.times(self.pair[1])
         return np.asarray(self.size * np.sign(variance) * np.sqrt(np.abs(variance)))
 
-    def matrix(self) -> Floats:
-        levels, rest = self.back
-        whole = rest if levels is None else np.hstack([levels.toarray(), rest])
-        scaled = self.back.times(self.middle @ whole.T)
+    def in_sizes(self) -> Floats:
+        """The matrix, with each coefficient in units of its size."""
+        scaled = self.back.times(self.middle @ self.back.dense().T)
         if self.pair:
             outer = np.outer(self.back.times(self.pair[0]), self.back.times(self.pair[1]))
             scaled += outer + outer.T
+        return scaled
+
+    def matrix(self) -> Floats:
         with np.errstate(over="ignore"):
-            return scaled * self.size * self.size[:, None]
+            return self.in_sizes() * self.size * self.size[:, None]
 
-
-def restated(values: Floats, restatement: Restatement | None) -> Floats:
-    """A vector of coefficients, or a matrix with a row for each, as they are reported."""
-    if restatement is None:
-        return values
-    positions, matrix = restatement
-    changed = values.copy()
-    changed[positions] = matrix @ values[positions]
-    return changed
+    def root(self) -> Floats:
+        """R with R R' the matrix, but for a `pair`. It keeps the digits that collinear columns would cost."""
+        values, vectors = np.linalg.eigh(self.middle @ np.eye(len(self.middle)))
+        used = values > 1e-15 * values.max(initial=0.0)
+        return np.nan_to_num(self.size)[:, None] * self.back.times(vectors[:, used] * np.sqrt(values[used]))

@@ -14,6 +14,7 @@ from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import Bisquare
 from steadfit.losses.bisquare import TUNING
 from steadfit.rows import Block
+from steadfit.rows.design import Matrix
 from steadfit.solvers import Problem, Solution
 
 ALONE = 1 - 1e-8  # a row with more leverage fixes a coefficient by itself, as a category of one row does
@@ -26,6 +27,7 @@ class Geometry:
     rounding: float
     beta: Floats
     cutoff: float  # the fit ignores a row with a larger residual
+    penalty: Matrix  # its Hessian on the axes; 0 if there is none
 
     def leverage(self, block: Block, squared_length: Floats) -> Floats:
         """Of one copy, if the rows have counts."""
@@ -47,7 +49,9 @@ def geometry_of(problem: Problem, solution: Solution) -> Geometry:
             choices.insert(0, (problem.on(near), cutoff))
     for core, cutoff in choices:
         if core.aliased == aliased_columns(problem, solution):
-            return Geometry(axes_of(core), core.moments.weight, rounding(core, solution), beta, cutoff)
+            axes = axes_of(core)
+            penalty = core.whitened.penalty if core.penalty else 0.0 * axes.identity()
+            return Geometry(axes, core.moments.weight, rounding(core, solution), beta, cutoff, penalty)
     raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
 
 
@@ -56,7 +60,7 @@ def _within(beta: Floats, limit: float, block: Block) -> Mask:
 
 
 def count_within(beta: Floats, limit: float, block: Block) -> int:
-    return int(np.count_nonzero(_within(beta, limit, block)))
+    return round(float(np.dot(block.copies, _within(beta, limit, block))))
 
 
 def rounding(problem: Problem, solution: Solution) -> float:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 from math import exp, pi
 from statistics import NormalDist
-from typing import ClassVar, cast
+from typing import cast
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, value_at, weighted_median
-from steadfit.inference.axes import AnyAxes
+from steadfit.core.arrays import Floats, typical_size, value_at, weighted_median
+from steadfit.inference.axes import AnyAxes, Projected
 from steadfit.inference.geometry import count_within, rounding
 from steadfit.inference.training import indicator_columns
 from steadfit.inference.uncertainty import Unavailable
@@ -20,90 +20,87 @@ from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block
 from steadfit.solvers import Problem, Solution, Status, solve
 
-SMALL_CATEGORY = 8  # with fewer rows, a robust loss may be flat at all of them
-ROWS_IN_GAP = 3  # a category must put this many between two quantiles to show its own density
 DENSEST = 50  # times the typical density: a row beside the point where two fits cross must not decide all
 WIDEST = 10  # times the gap that 95% of the rows stay within
+ON_FIT = 16  # times the rounding: how far from 0 a solver leaves the rows that a fit passes through
+SIDES = np.array([-1.0, 1.0])
 GLIMPSE = 50_000  # rows from which a secant's step and the widest gap are set
 
 
 @dataclass(frozen=True)
-class Derivatives:
+class Rule:
     """The loss's own slope and curvature. With a `step`, the curvature is a secant across its corners."""
 
     loss: Loss
     beta: Floats
-    name: str
-    small_category: float = SMALL_CATEGORY
-    leave_one_out: bool = True
+    rounding: float  # a smaller residual is 0
     step: float = 0.0
+    tau: float | None = None  # if the fit is a quantile
 
-    score_variance: ClassVar[None] = None
-
-    def terms(self, block: Block) -> tuple[Floats, Floats]:
+    def residual(self, block: Block) -> Floats:
         r = block.residual(self.beta)
-        return self.loss.slope(r), _secant(self.loss, r, self.step) if self.step else self.loss.curvature(r)
+        return np.where(np.abs(r) > self.rounding, r, 0.0) if self.rounding else r
+
+    def scores(self, block: Block) -> Floats:
+        return self.loss.slope(self.residual(block))
+
+    def squares(self, block: Block) -> Floats:
+        """The variance of the scores. A quantile's is known in advance, so no row need show it."""
+        if self.tau is None:
+            return self.scores(block) ** 2
+        return np.full(block.n, -self.loss.slope(SIDES).prod())
+
+    def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
+        r = self.residual(block)
+        return _secant(self.loss, r, self.step) if self.step else self.loss.curvature(r)
 
 
-@dataclass(frozen=True)
-class Density:
+@dataclass(frozen=True, kw_only=True)
+class Density(Rule):
     """For a quantile: the curvature is the density between the fits at the quantiles on either side."""
 
-    tau: float
-    beta: Floats
     mass: float  # the probability between the two neighbouring fits
     gap: Floats  # the difference of their coefficients
     mean_gap: float
     floor: float  # a smaller gap means that the two fits meet
 
-    name: ClassVar[str] = "quantile sandwich"
-    leave_one_out: ClassVar[bool] = False
-
-    @property
-    def score_variance(self) -> float:
-        """Known in advance, so no row need show it."""
-        return self.tau * (1 - self.tau)
-
-    @property
-    def typical(self) -> float:
-        return self.mass / self.mean_gap
-
-    @property
-    def small_category(self) -> float:
-        return ROWS_IN_GAP / self.mass
-
-    def terms(self, block: Block) -> tuple[Floats, Floats]:
+    def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
         gap = block.design.fitted(self.gap)
-        density = self.mass / np.where(gap > self.floor, gap.clip(self.mean_gap / DENSEST), np.inf)
-        return np.where(block.residual(self.beta) < 0, self.tau - 1, self.tau), density
+        return self.mass / np.where(gap > self.floor, gap.clip(self.mean_gap / DENSEST), np.inf)
 
 
-Rule = Derivatives | Density
-
-
-def rule_for(problem: Problem, solution: Solution, rank: int, floor: float) -> Rule:
+def own_rule(problem: Problem, solution: Solution, floor: float) -> Rule:
     loss, beta = solution.loss, solution.beta
     if loss.quantile_level is not None:
-        return _density(problem, beta, loss.quantile_level)
-    match loss.exact_form:
-        case "squared":
-            return Derivatives(loss, beta, "HC3", small_category=0)
-        case "bisquare":
-            _measurable(cast(Bisquare, loss).scale, floor)
-            return Derivatives(loss, beta, "MM sandwich", leave_one_out=False)
-        case "huber":
-            delta = _measurable(cast(Huber, loss).delta, floor)
-            # A delta that holds few more rows than the fit is drawn to makes it a median in all but name.
-            within = problem.rows.reduce(partial(count_within, beta, delta))
-            if within < min(problem.moments.n // 2, 5 * rank + 20):
-                return _density(problem, beta, 0.5)
-            return Derivatives(loss, beta, "sandwich")
+        return Rule(loss, beta, ON_FIT * floor, tau=loss.quantile_level)
+    if loss.exact_form == "bisquare":
+        _measurable(cast(Bisquare, loss).scale, floor)
+    if loss.exact_form == "huber":
+        _measurable(cast(Huber, loss).delta, floor)
+    if loss.exact_form:
+        return Rule(loss, beta, 0.0)
     rows = problem.rows.sample(GLIMPSE)
     r = rows.residual(beta)
     if not has_corner(loss, r):
-        return Derivatives(rounded(loss), beta, "sandwich")
-    step = _measurable(_secant_step(r, rows.w) * (rows.n / problem.moments.n) ** 0.2, floor)
-    return Derivatives(sharpened(loss), beta, "sandwich, smoothed over the corners", step=step)
+        return Rule(rounded(loss), beta, 0.0)
+    size, loss = typical_size(r), sharpened(loss)
+    step = _measurable(_secant_step(r, rows.w) * (rows.n / problem.moments.count) ** 0.2, floor)
+    near, far = (loss.slope(SIDES * size * times) for times in (1e-2, 1e2))
+    is_quantile = np.allclose(near, far, rtol=1e-4, atol=0) and np.allclose(near, loss.slope(SIDES), 1e-4, 0)
+    tau = float(far[1] / (far[1] - far[0])) if is_quantile and far.prod() < 0 else None
+    return Rule(loss, beta, max(ON_FIT * floor, 1e-5 * size), step, tau)
+
+
+def textbook_rule(problem: Problem, rule: Rule, rank: int) -> Rule:
+    """That of R's formulas, which take a quantile's curvature from two more fits."""
+    if rule.loss.quantile_level is not None:
+        return _density(problem, rule.beta, rule.loss.quantile_level)
+    if rule.loss.exact_form == "huber":
+        # A delta that holds few more rows than the fit is drawn to makes it a median in all but name.
+        within = problem.rows.reduce(partial(count_within, rule.beta, cast(Huber, rule.loss).delta or 0.0))
+        if within < min(problem.moments.count // 2, 5 * rank + 20):
+            return _density(problem, rule.beta, 0.5)
+    return rule
 
 
 def _measurable(scale: float | None, floor: float) -> float:
@@ -143,10 +140,10 @@ def _density(problem: Problem, beta: Floats, tau: float) -> Density:
     """Hall and Sheather's bandwidth, widened while ties in the target leave the two fits the same."""
     normal, room = NormalDist().inv_cdf(tau), min(tau, 1 - tau)
     shape = 1.5 * exp(-normal * normal) / (2 * pi) / (2 * normal * normal + 1)
-    h = (NormalDist().inv_cdf(0.975) ** 2 * shape / problem.moments.n) ** (1 / 3)
+    h = (NormalDist().inv_cdf(0.975) ** 2 * shape / problem.moments.count) ** (1 / 3)
     # A level's quantile jumps from row to row, each jump worth 1 / its rows. If the band spans only a few,
     # it must span at least two, and its mass is that of the jumps made.
-    jump = len(indicator_columns(problem)) / problem.moments.n
+    jump = len(indicator_columns(problem)) / problem.moments.count
     is_coarse, h = 4 * jump > h, max(h, jump)
     while h >= room:
         h /= 2
@@ -159,7 +156,9 @@ def _density(problem: Problem, beta: Floats, tau: float) -> Density:
         if mean_gap > floor:
             between = partial(_weight_between, low.beta, high.beta, max(floor, 1e-6 * mean_gap))
             mass = problem.rows.reduce(between) / problem.moments.weight if is_coarse else 0.0
-            return Density(tau, beta, mass or 2 * h, gap, mean_gap, max(floor, 1e-8 * mean_gap))
+            on_fit, floor = floor / 2, max(floor, 1e-8 * mean_gap)
+            density = partial(Density, Quantile(tau), beta, on_fit, tau=tau)
+            return density(mass=mass or 2 * h, gap=gap, mean_gap=mean_gap, floor=floor)
         h *= 2
     raise Unavailable(f"Too few distinct values lie around the quantile {tau:g} to show its uncertainty.")
 
@@ -190,7 +189,7 @@ def scale_terms(problem: Problem, solution: Solution, axes: AnyAxes) -> tuple[Fl
     """
     if "s_beta" not in solution.details:
         return None
-    unit = problem.moments.n / problem.moments.weight
+    unit = problem.moments.count / problem.moments.weight
     each = partial(_scale_sums, cast(Bisquare, solution.loss), solution.beta, solution.details["s_beta"])
     drift, shared, steepness, variance = problem.rows.reduce(partial(each, axes, unit))
     if not steepness > 0:
@@ -208,7 +207,7 @@ def _scale_sums(
     cost = 1 - (1 - t) ** 3
     return (
         z.transposed_times(w * loss.curvature(r) * r),
-        z.transposed_times(w * w * loss.slope(r) * (cost - 0.5)),
+        z.transposed_times(w * w / block.copies * loss.slope(r) * (cost - 0.5)),
         float(np.dot(w, 6 * t * (1 - t) ** 2)),
-        float(np.dot(w * w, (cost - 0.5) ** 2) + np.dot(w, cost - 0.5)),
+        float(np.dot(w * w / block.copies, (cost - 0.5) ** 2) + np.dot(w, cost - 0.5)),
     )

@@ -1,52 +1,17 @@
-"""Standard errors and goodness of fit as plain data, and what every kind of interval shares."""
+"""Goodness of fit as plain data, and what every kind of interval shares."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import numpy as np
-
-from steadfit.core.arrays import Floats
-from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.settings import one_of, share
-from steadfit.inference.covariance import Covariance
 
-ERROR_KINDS = ("robust", "classical")
+SAVED_KINDS = ("robust", "classical")
+ERROR_KINDS = (*SAVED_KINDS, "HC0", "HC1", "HC2", "HC3", "nid", "lmrob", "CR0", "CR1", "CR2", "CR3", "HAC")
+SHRUNK = "A penalty pulls the coefficients towards 0, so intervals about them would not cover the truth."
 
 
 class Unavailable(DataError):
     """This fit cannot offer the figure asked for. The message says why."""
-
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """Standard errors. Arrays list the intercept first, with NaN for what was not estimated."""
-
-    beta: Floats
-    stderr: Floats
-    df: int
-    method: str
-    source: Covariance | None = field(default=None, repr=False, metadata={"saved": False})
-
-    @once
-    def covariance(self) -> Floats | None:
-        """None in a model that was saved to a file."""
-        return self.source.matrix() if self.source else None
-
-    @property
-    def t(self) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.beta / self.stderr
-
-    @property
-    def p_values(self) -> Floats:
-        """Two-sided, against a coefficient of 0. NaN where there is no noise to test against."""
-        from scipy.special import stdtr
-
-        return np.where(self.stderr > 0, 2 * stdtr(self.df, -np.abs(self.t)), np.nan)
-
-    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        reach = -t_quantile(self.df, tail(level)) * self.stderr
-        return self.beta - reach, self.beta + reach
 
 
 @dataclass(frozen=True)

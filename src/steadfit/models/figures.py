@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from steadfit import inference
@@ -9,7 +10,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.data.encoding import Encoding
-from steadfit.inference import ERROR_KINDS, Errors, Estimability, Goodness, Noise, Unavailable
+from steadfit.inference import SAVED_KINDS, Errors, Estimability, Goodness, Noise, Unavailable
 from steadfit.models.codec import check_array
 from steadfit.models.extent import Extent
 from steadfit.solvers import Problem, Solution
@@ -22,7 +23,7 @@ class KeptFigures:
     """Those of a saved or pickled model. Text stands for one that could not be worked out, and says why."""
 
     goodness: Goodness | str
-    errors: dict[str, Errors] | str
+    errors: dict[str, Errors | str] | str
     noise: Noise | str
     estimability: Estimability | None = None
     extent: Extent | None = None
@@ -30,15 +31,19 @@ class KeptFigures:
     def kept(self) -> "KeptFigures":
         return self
 
+    def errors_of(self, kind: str) -> Errors:
+        unknown = f'A loaded or unpickled model keeps no errors of the kind "{kind}". Fit again.'
+        return or_raise(or_raise(self.errors).get(kind, unknown))
+
     def are_near(self, ends: Floats) -> bool:
         return self.extent is not None and self.extent.holds(ends)
 
     def check(self, encoding: Encoding) -> None:
         """That they belong to a fit of these columns."""
         width = len(encoding.names)
-        for kind in ERROR_KINDS if isinstance(self.errors, dict) else ():
-            errors = or_raise(self.errors)[kind]
-            check_array(width + 1, gaps=True, beta=errors.beta, stderr=errors.stderr)
+        for kind in SAVED_KINDS if isinstance(self.errors, dict) else ():
+            if isinstance(errors := or_raise(self.errors)[kind], Errors):
+                _check_errors(errors, width + 1)
         if isinstance(noise := self.noise, Noise):
             noise.check(encoding.n_columns)
             if axes := noise.axes:
@@ -56,16 +61,22 @@ class KeptFigures:
 class LiveFigures:
     """Each is worked out when first asked for. A failure is not kept: changed data may be put back."""
 
-    def __init__(self, problem: Problem, solution: Solution, encoding: Encoding) -> None:
+    def __init__(self, problem: Problem, solution: Solution, encoding: Encoding, refusal: str = "") -> None:
         self.problem, self.solution, self.encoding = problem, solution, encoding
+        self.refusal = refusal  # why the fit has no standard errors, if that is known in advance
+        self._errors: dict[str, Errors] = {}
 
     @once
     def goodness(self) -> Goodness:
         return self._infer("R²", inference.goodness, self.encoding)
 
-    @once
-    def errors(self) -> dict[str, Errors]:
-        return self._infer("standard errors", inference.standard_errors, self.encoding.restatement)
+    def errors_of(self, kind: str) -> Errors:
+        if self.refusal:
+            raise Unavailable(f"No standard errors. {self.refusal}")
+        if kind not in self._errors:
+            restatement = self.encoding.restatement
+            self._errors[kind] = self._infer("standard errors", inference.standard_errors, restatement, kind)
+        return self._errors[kind]
 
     @once
     def noise(self) -> Noise:
@@ -84,12 +95,16 @@ class LiveFigures:
             return None
 
     def kept(self) -> KeptFigures:
-        goodness, errors = or_reason(lambda: self.goodness), or_reason(lambda: self.errors)
+        goodness = or_reason(lambda: self.goodness)
+        errors = {kind: or_reason(partial(self._kept_errors, kind)) for kind in SAVED_KINDS}
         return KeptFigures(goodness, errors, or_reason(lambda: self.noise), self.estimability, self.extent)
 
     def are_near(self, ends: Floats) -> bool:
         """Whether rows with these extremes are known to be near. Most plainly are, and cost no pass."""
         return self._least_extent.holds(ends) or (self.extent is not None and self.extent.holds(ends))
+
+    def _kept_errors(self, kind: str) -> Errors:
+        return self.errors_of(kind).kept()
 
     @once
     def _least_extent(self) -> Extent:
@@ -100,6 +115,22 @@ class LiveFigures:
             return infer(self.problem, self.solution, *arguments)
         except DataError as reason:
             raise Unavailable(f"No {figure}. {reason}") from None
+
+
+def _check_errors(errors: Errors, size: int) -> None:
+    check_array(size, gaps=True, beta=errors.beta, stderr=errors.stderr, own_dfs=errors.own_dfs)
+    if (positions := errors.restated) is not None:
+        check_array(len(positions), len(positions), restating=errors.restating)
+        if (
+            errors.restating is None
+            or positions.ndim != 1
+            or not ((positions >= 0) & (positions < size)).all()
+        ):
+            raise ValueError("'restated' names the wrong coefficients")
+    if joint := errors.joint:
+        check_array(size, gaps=True, beta=joint.beta, dfs=joint.dfs)
+        check_array(size - 1, size - 1, scatter=joint.scatter)
+        check_array(size, 0 if joint.root is None else joint.root.shape[-1], root=joint.root)
 
 
 def or_reason(work_out: Callable[[], T]) -> T | str:

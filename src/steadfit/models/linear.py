@@ -15,7 +15,7 @@ from steadfit.core.parallel import imap
 from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference import ERROR_KINDS, Errors, Goodness, Units, t_quantile, tail
+from steadfit.inference import SAVED_KINDS, SHRUNK, Errors, Goodness, Units, t_quantile, tail
 from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
 from steadfit.models import codec
 from steadfit.models.base import Bounds, Model
@@ -131,7 +131,7 @@ class Fit(Model):
         return lower, upper
 
     def intervals(self, level: float, errors: str = "robust") -> Bounds:
-        outside, is_classical = tail(level), one_of("errors", errors, ERROR_KINDS) == "classical"
+        outside, is_classical = tail(level), one_of("errors", errors, SAVED_KINDS) == "classical"
         if is_classical and (self.loss.exact_form != "squared" or self.penalty):
             raise UsageError(
                 "Classical prediction intervals are for MSE with no penalty. Leave `errors` out."
@@ -164,8 +164,7 @@ class Fit(Model):
 
     def errors(self, kind: str = "robust") -> Errors:
         """Standard errors, p-values and confidence intervals: "robust" to uneven noise, or "classical"."""
-        one_of("errors", kind, ERROR_KINDS)
-        return or_raise(self.figures.errors)[kind]
+        return self.figures.errors_of(inference.check_kind(kind))
 
     def errors_or_reason(self, kind: str = "robust") -> Errors | str:
         return or_reason(lambda: self.errors(kind))
@@ -328,7 +327,7 @@ def fit_problem(
         rank = min(round(sum(freedom)) + has_intercept, problem.moments.n)
     if penalty:
         rank = spent
-    n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding)
+    n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding, SHRUNK if penalty else "")
     return Fit(
         solution,
         encoding,

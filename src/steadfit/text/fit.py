@@ -17,7 +17,7 @@ from steadfit.core.wording import (
     significant,
 )
 from steadfit.data.dataset import Encoding
-from steadfit.inference.uncertainty import Errors, Goodness
+from steadfit.inference import Errors, Goodness
 from steadfit.losses import Loss, settings_of
 from steadfit.text.document import Cell, Section, TextTable
 from steadfit.text.html import html_fragment

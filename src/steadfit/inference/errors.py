@@ -1,0 +1,193 @@
+"""Standard errors as plain data, and what follows from them: intervals, combinations and joint tests."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
+from steadfit.core.errors import UsageError
+from steadfit.core.wording import counted
+from steadfit.inference.covariance import Covariance, UserMap
+from steadfit.inference.uncertainty import Unavailable, tail
+from steadfit.inference.wald import JointTest, f_test, hotelling_test, wald_statistic
+from steadfit.rows import Dense, Design
+
+MAX_SAVED = 100_000  # numbers in a saved covariance
+MAX_TESTED = 3000  # combinations in one test
+NOT_SAVED = "This needs the covariance of the coefficients, which the model's file does not hold. Fit again."
+
+Restatement = tuple[Ints, Floats]  # some of the coefficients, and the matrix that gives them as reported
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """How the design's coefficients vary together."""
+
+    beta: Floats
+    dfs: Floats | None = None  # of each; NaN where the rows cannot support one. None under a named formula
+    most_df: float = np.nan  # those of the best informed combination
+    is_clustered: bool = False
+    scatter: Floats | None = None  # of the columns of a penalised fit, by which a curve's size is measured
+    root: Floats | None = None  # of the covariance, as a file keeps it
+    source: Covariance | None = field(default=None, repr=False, metadata={"saved": False})
+
+    @once
+    def covariance(self) -> Covariance:
+        if self.source:
+            return self.source
+        if self.root is None:
+            raise Unavailable(NOT_SAVED)
+        return Covariance.of(UserMap(None, self.root), np.eye(self.root.shape[1]))
+
+    def kept(self) -> "Joint":
+        if self.source is None or len(self.source.middle) > MAX_SAVED // 100:
+            return self if self.source is None else replace(self, scatter=None)
+        root = self.source.root()
+        return replace(self, root=root) if root.size <= MAX_SAVED else replace(self, scatter=None)
+
+    def dfs_of(self, combinations: Any, stderr: Floats) -> Floats | None:
+        """The harmonic mean over the coefficients, each by its share of the combination's variance.
+
+        A coefficient whose error mostly cancels counts for as many more rows. So two large levels are
+        compared well although the baseline has one row.
+        """
+        if self.dfs is None:
+            return None
+        rows, columns = combinations.nonzero()
+        own = self.covariance.standard_errors()
+        with np.errstate(all="ignore"):
+            shares = np.nan_to_num((combinations[rows, columns] * own[columns] / stderr[rows]) ** 2)
+            is_lacking = (np.isnan(self.dfs) & (own >= 0))[columns]
+            dfs = np.nan_to_num(self.dfs[columns], nan=1.0) * shares.clip(1)
+            shares = shares / shares.clip(1) ** 2
+            total, inverse, lacking = (
+                np.bincount(rows, shares * each, len(stderr))
+                for each in (1.0, 1 / dfs.clip(None, self.most_df), is_lacking & (dfs < 2.5))
+            )
+            return np.where(lacking > total / 2, np.nan, total / inverse)
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Standard errors. Arrays list the intercept first, with NaN for what has none."""
+
+    beta: Floats
+    stderr: Floats
+    df: int  # the rows less the coefficients, or the clusters less one
+    method: str
+    own_dfs: Floats | None = None  # NaN where the rows cannot support an interval
+    shortage: str = "too few rows"  # why they cannot
+    joint: Joint | None = field(default=None, repr=False)
+    restated: Ints | None = field(default=None, repr=False)  # with `restating`, a Restatement
+    restating: Floats | None = field(default=None, repr=False)
+
+    @property
+    def dfs(self) -> Floats:
+        """The degrees of freedom of each coefficient's interval and p-value."""
+        return np.full(len(self.beta), float(self.df)) if self.own_dfs is None else self.own_dfs
+
+    @property
+    def reasons(self) -> dict[int, str]:
+        """By position, what to print in place of an error that the rows cannot support."""
+        return dict.fromkeys(np.flatnonzero(np.isnan(self.dfs)).tolist(), self.shortage)
+
+    @property
+    def caution(self) -> str:
+        count = len(self.reasons)
+        return f"No standard error for {counted(count, 'coefficient')}: {self.shortage}." if count else ""
+
+    @once
+    def covariance(self) -> Floats | None:
+        """None in a saved model that is too wide to keep it."""
+        if self.joint is None or (self.joint.source is None and self.joint.root is None):
+            return None
+        covariance = self.joint.covariance
+        if self.restated is not None:
+            covariance = covariance.combined(self._on_design(np.eye(len(self.beta)), reported=True))
+        known = np.where(np.isnan(self.stderr), np.nan, 1.0)
+        return covariance.matrix() * known * known[:, None]
+
+    @property
+    def t(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.beta / self.stderr
+
+    @property
+    def p_values(self) -> Floats:
+        """Two-sided, against a coefficient of 0. NaN where there is no noise to test against."""
+        from scipy.special import stdtr
+
+        return np.where(self.stderr > 0, 2 * stdtr(self.dfs, -np.abs(self.t)), np.nan)
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        from scipy.special import stdtrit
+
+        distinct, which = np.unique(self.dfs.round(3), return_inverse=True)  # each quantile is a search
+        reach = -stdtrit(distinct, tail(level))[which] * self.stderr
+        return self.beta - reach, self.beta + reach
+
+    def combine(self, combinations: Any, reported: bool = False) -> "Errors":
+        """The errors of each row of a matrix times the design's coefficients, or the `reported` ones.
+
+        A Design stands for its rows after a 1, and so gives the errors of the mean predictions.
+        """
+        joint, matrix = self._joint(), self._on_design(combinations, reported)
+        stderr = joint.covariance.combined(matrix).standard_errors()
+        dfs = joint.dfs_of(matrix, stderr)
+        if dfs is not None:
+            dfs[~(stderr > 0)] = self.df
+        return Errors(matrix @ joint.beta, usable(stderr, dfs), self.df, self.method, dfs, self.shortage)
+
+    def test(self, combinations: Any, rank: float | None = None, reported: bool = False) -> JointTest:
+        """Wald's test of a matrix of combinations, or of a slice of the design's columns.
+
+        A penalised term is tested along the `rank` directions in which its effect is freest (Wood 2013).
+        """
+        joint, measure = self._joint(), None
+        if isinstance(span := combinations, slice):
+            positions = np.arange(1, len(self.beta))[span]
+            if len(positions) > MAX_TESTED:
+                raise Unavailable(f"One test takes up to {MAX_TESTED:,} coefficients.")
+            combinations = np.arange(len(self.beta)) == positions[:, None]
+            measure = None if joint.scatter is None else joint.scatter[span, span]
+        matrix = self._on_design(combinations, reported)
+        each = self.combine(matrix)
+        # Independent rows that cannot show their noise are given the average. Clusters have no such remedy.
+        if each.reasons and (joint.is_clustered or len(matrix) == 1):
+            raise Unavailable(f"No test: {self.shortage}.")
+        covariance = joint.covariance.combined(matrix)
+        statistic, df = wald_statistic(each.beta, covariance, rank, measure)
+        if joint.dfs is None:
+            return f_test(statistic, df, self.df)
+        return hotelling_test(statistic, df, float(each.dfs[0]) if len(matrix) == 1 else joint.most_df)
+
+    def kept(self) -> "Errors":
+        return replace(self, joint=self.joint and self.joint.kept())
+
+    def _joint(self) -> Joint:
+        if self.joint is None:
+            raise Unavailable(NOT_SAVED)
+        return self.joint
+
+    def _on_design(self, combinations: Any, reported: bool) -> Any:
+        if isinstance(combinations, Dense):
+            return np.column_stack([np.ones(len(combinations)), combinations.values])
+        if isinstance(combinations, Design):
+            from scipy.sparse import csr_array, hstack
+
+            return hstack([csr_array(np.ones((len(combinations), 1))), combinations.sparse()], format="csr")
+        matrix = np.array(combinations, dtype=np.float64, ndmin=2)
+        if matrix.shape[1:] != self.beta.shape or not np.isfinite(matrix).all():
+            raise UsageError(f"A combination takes {len(self.beta):,} finite numbers, the intercept's first.")
+        if reported and self.restated is not None:
+            matrix[:, self.restated] = matrix[:, self.restated] @ self.restating
+        return matrix
+
+
+def usable(stderr: Floats, dfs: Floats | None) -> Floats:
+    """Two-way formulas may give a negative variance."""
+    stderr = np.where((stderr < 0) | (False if dfs is None else np.isnan(dfs)), np.nan, stderr)
+    stderr.setflags(write=False)
+    return stderr

@@ -1,0 +1,84 @@
+"""Sets of rows whose scores are added up: clusters, pairs of clusters, times and stretches of time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Ints
+from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows.design import Levels
+
+MANY = 20_000  # parts; adding up each block's sums for more takes longer than the sums themselves
+
+Values = Callable[[Block], Floats]
+
+
+@dataclass(frozen=True)
+class Partition:
+    rows: Rows
+    code: Callable[[Block], Ints]  # of each row's part, below `n_codes`
+    n_codes: int
+    count: int  # of the parts that have rows
+
+    @classmethod
+    def by_role(cls, rows: Rows, role: str) -> "Partition":
+        is_used = rows.reduce(partial(_used, role), _either)
+        return cls(rows, lambda block: block.extras[role], len(is_used), int(is_used.sum()))
+
+    @classmethod
+    def distinct(cls, rows: Rows, key: Callable[[Block], Any]) -> "Partition":
+        """One for each value of `key`, in their order."""
+        keys = np.unique(np.concatenate(rows.reduce(lambda block: [np.unique(key(block))])))
+        return cls(rows, partial(_position, keys, key), len(keys), len(keys))
+
+    def crossed(self, other: "Partition") -> "Partition":
+        first, second, width = self.code, other.code, np.int64(other.n_codes)
+        return Partition.distinct(self.rows, lambda block: first(block) * width + second(block))
+
+    def merged(self, count: int) -> "Partition":
+        """Into `count` runs of neighbours, as even as may be."""
+        code, n_codes = self.code, self.n_codes
+        return Partition(self.rows, lambda block: code(block) * count // n_codes, count, count)
+
+    def totals(self, values: Values) -> Floats:
+        """Each part's sum of a vector or a matrix."""
+        code, n_codes = self.code, self.n_codes
+        return self._reduce(lambda block: Levels(code(block), n_codes).totals(values(block)))  # type: ignore[no-any-return]
+
+    def pulls(self, values: Values, columns: Floats) -> Floats:
+        """Each part's sum of `values` times [1 x] `columns`, without that product for each row."""
+        ones, sums = self._reduce(partial(_pulls, self.code, self.n_codes, values))
+        return np.asarray(sums @ columns[1:] + ones[:, None] * columns[0])
+
+    def _reduce(self, function: Callable[[Block], Any]) -> Any:
+        at_once = isinstance(self.rows, ArrayRows) and self.n_codes > MANY
+        return function(self.rows.collect()) if at_once else self.rows.reduce(function)
+
+
+def _used(role: str, block: Block) -> Any:
+    is_used = np.zeros(int(block.extras[role].max()) + 1, dtype=bool)
+    is_used[block.extras[role]] = True
+    return is_used
+
+
+def _either(left: Any, right: Any) -> Any:
+    size = max(len(left), len(right))
+    return np.pad(left, (0, size - len(left))) | np.pad(right, (0, size - len(right)))
+
+
+def _position(keys: Any, key: Callable[[Block], Any], block: Block) -> Ints:
+    own, which = np.unique(key(block), return_inverse=True)  # a search for sorted values is much quicker
+    return np.asarray(keys.searchsorted(own)[which])
+
+
+def _pulls(code: Callable[[Block], Ints], n_codes: int, values: Values, block: Block) -> tuple[Floats, Any]:
+    parts, mass = Levels(code(block), n_codes).as_float(), values(block)
+    if not isinstance(block.design, Dense):
+        return parts.totals(mass), parts.indicators(mass).T @ block.design.sparse()
+    if n_codes > MANY and block.X.flags.c_contiguous:
+        return parts.totals(mass), parts.indicators(mass).T @ block.X
+    sums = np.array([parts.totals(mass * column) for column in block.X.T])
+    return parts.totals(mass), sums.reshape(-1, n_codes).T

@@ -1,0 +1,115 @@
+"""The sandwich B⁻¹ M B⁻¹ for independent rows, which holds however the noise varies among them.
+
+With score s, curvature c and weights w that average 1, B = sum w c z z' and M = sum w² s² z z'.
+A penalty P adds to B. It also adds to M, as the prior that it stands for: the bias that it causes is then
+part of the error, and a curve's band covers on average over the rows (Nychka 1988).
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.inference.axes import AnyAxes, Projected
+from steadfit.inference.covariance import Covariance
+from steadfit.inference.fitted import Fitted
+from steadfit.inference.geometry import ALONE, Geometry
+from steadfit.inference.scores import Rule
+from steadfit.inference.uncertainty import Unavailable
+from steadfit.rows import Block
+from steadfit.solvers.linalg import inverse_root
+
+FLAT = 1e-9  # a direction with less than this share of the mean curvature has none
+NO_CURVATURE = "Too few rows lie close to the fit."
+
+
+class Means(NamedTuple):
+    """Weighted, over the rows."""
+
+    squares: float  # of the scores
+    curvature: float
+    curvature_squares: float
+    weight: float
+    curved: float  # the share of rows that have any curvature
+
+
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """The matrices are sums on the axes of `geometry`, without the penalty."""
+
+    fitted: Fitted
+    rule: Rule
+    bread: Any
+    meat: Any
+    means: Means
+    largest_leverage: float
+
+    @classmethod
+    def of(cls, fitted: Fitted, rule: Rule, power: float) -> "Sandwich":
+        """Each s² is divided by (1 - leverage) ** `power`."""
+        n, geometry, axes = fitted.n, fitted.geometry, fitted.geometry.axes
+        each = partial(_sums, rule, geometry, fitted.unit, power)
+        totals, leverages, bread, meat, alone = fitted.problem.rows.reduce(each)
+        means = Means(*(totals / n).tolist())
+        # A row that fixes a coefficient by itself cannot show its noise, so it is given the average.
+        meat = axes.whiten(meat + means.squares * n / fitted.df * alone)
+        if rule.loss.exact_form == "squared":  # the axes were made so
+            bread = n * (axes.identity() - geometry.penalty)
+        else:
+            bread = axes.whiten(bread)
+        return cls(fitted, rule, bread, meat, means, max(leverages))
+
+    @once
+    def root(self) -> Any:
+        """K with K K' = B⁻¹, which keeps the shape of B; None if some direction has no curvature."""
+        n, geometry = self.fitted.n, self.fitted.geometry
+        bread, least = self.bread + n * geometry.penalty, FLAT * n * self.means.curvature
+        is_curved = least > 0 and inverse_root(bread - least * geometry.axes.identity()) is not None
+        return inverse_root(bread) if is_curved else None
+
+    @once
+    def axes(self) -> AnyAxes:
+        """Those on which B is the identity."""
+        if self.root is None:
+            raise Unavailable(NO_CURVATURE)
+        return self.fitted.geometry.axes.times(self.root)
+
+    @once
+    def middle(self) -> Any:
+        """The covariance on `axes`."""
+        dispersion = self.means.squares * self.means.weight / self.means.curvature
+        prior = self.fitted.n * dispersion * self.fitted.geometry.penalty
+        return self.root.T @ (self.meat + prior) @ self.root
+
+    def covariance(self) -> Covariance:
+        return Covariance.of(self.axes.to_user(), self.middle)
+
+    def with_meat(self, meat: Any) -> "Sandwich":
+        return replace(self, meat=meat)
+
+
+def weights(unit: float, block: Block) -> Floats:
+    return np.full(block.n, unit) if block.w is None else unit * block.w
+
+
+def _sums(
+    rule: Rule, geometry: Geometry, unit: float, power: float, block: Block
+) -> tuple[Floats, list[float], Any, Any, Any]:
+    """Totals for `Means`, the largest leverage, B, M, and M of the rows that are alone, with s = 1."""
+    rows, w = geometry.axes.project(block.design), weights(unit, block)
+    leverage = geometry.leverage(block, rows.squared_length)
+    squares, curvature = rule.squares(block), rule.curvature(block, rows)
+    each_weight = w / block.copies
+    columns = squares, curvature, curvature**2, each_weight, curvature > 0
+    totals = np.array([np.dot(w, values) for values in columns])
+
+    mass = w * each_weight
+    alone = np.flatnonzero(leverage > ALONE) if power else np.arange(0)
+    few = Projected(rows.design.take(alone), rows.squared_length[alone]).gram(mass[alone])
+    mass[alone] = 0.0
+    mass *= squares / (1 - leverage.clip(None, ALONE)) ** power
+    bread = 0.0 if rule.loss.exact_form == "squared" else rows.gram(w * curvature)
+    return totals, [float(leverage.max())], bread, rows.gram(mass), few

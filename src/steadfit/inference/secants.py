@@ -1,0 +1,117 @@
+"""The default curvature, under any loss: a secant of the slope, as wide as the fit's own uncertainty.
+
+An interval asks how far the fit can move before the scores pull it back. So what counts is the mean
+curvature over that distance, and not the curvature at the fit, which a quantile lacks and which a few rows
+show badly. Each row's secant spans two standard errors of its fitted value to either side. Those errors
+come from the curvature in turn, and a few rounds settle both (after Brown and Wang's induced smoothing,
+2005). A small or noisy group widens its own windows, and no model of the noise is needed.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import exp, inf
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.inference.axes import Projected
+from steadfit.inference.geometry import Geometry
+from steadfit.inference.sandwich import NO_CURVATURE, Sandwich, weights
+from steadfit.inference.scores import Rule
+from steadfit.inference.uncertainty import Unavailable
+from steadfit.rows import Block
+
+WIDTH = 2.0  # standard errors
+ROUNDS = 4
+SETTLED = 0.1  # the relative change of the variances at which the rounds stop
+LEAN = 0.3  # of a tail quantile's window towards the sparse side, as the dense side flatters the density
+WIDEST = 3.0  # times the noise, for a loss that flattens: beyond that its secants vanish
+STEADY = 0.01  # up to this leverage among the curved rows, a smooth loss's own curvature will do
+
+
+@dataclass(frozen=True, kw_only=True)
+class Secants(Rule):
+    geometry: Geometry
+    spread: Any  # the covariance from which the windows come, on the projected design
+    limits: tuple[float, float]  # of a window
+    is_clipped: bool = False  # at 0, where a loss that is not convex bends the wrong way
+
+    def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
+        rows = rows or self.geometry.axes.project(block.design)
+        r, slope, tau = self.residual(block), self.loss.slope, self.tau or 0.5
+        window = (WIDTH * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
+        here, above = slope(r), 0.5 + LEAN * (tau - 0.5)
+        secant = (above * (here - slope(r - window)) + (1 - above) * (slope(r + window) - here)) / window
+        # One row's worth of each direction takes the chord through the loss's middle, which is never flat.
+        far = np.maximum(np.abs(r), window)
+        chord = min(tau, 1 - tau) * np.abs(slope(far) - slope(-far)) / far
+        share = self.geometry.leverage(block, rows.squared_length).clip(None, 1.0)
+        secant = secant.clip(0) if self.is_clipped else secant
+        return np.asarray(secant * (1.0 if self.rounding else 1 - share) + share * chord)
+
+
+def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
+    """The sandwich with B from secants, and what ties in the target add to its M."""
+    fitted, rule = sandwich.fitted, sandwich.rule
+    problem, geometry = fitted.problem, fitted.geometry
+    n, axes, identity = fitted.n, geometry.axes, geometry.axes.identity()
+    is_steady = sandwich.largest_leverage < STEADY * sandwich.means.curved and not rule.rounding
+    if rule.loss.exact_form == "squared" or (is_steady and sandwich.root is not None):
+        return sandwich, 0.0 * identity
+
+    n_off, log_total, nearest = problem.rows.reduce(partial(_sizes, rule))
+    if not n_off:
+        raise Unavailable("Every row lies on the fit, so the noise has no scale.")
+    noise = 1.9 * exp(log_total / n_off)  # for Gaussian residuals, their standard deviation
+    tied = (n - n_off - len(identity)) / n if rule.rounding else 0.0
+    least = 0.55 * min(nearest) if tied > 0 else 1e-6 * noise
+    limits = least, inf if rule.loss.convex else WIDEST * noise
+    spread = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
+    secants = Secants(**vars(rule), geometry=geometry, spread=spread, limits=limits)
+    for attempt in range(ROUNDS):
+        sandwich = _with_bread(sandwich, secants)
+        if sandwich.root is None:
+            sandwich = _with_bread(sandwich, secants := replace(secants, is_clipped=True))
+        if sandwich.root is None:
+            raise Unavailable(NO_CURVATURE)
+        found = axes.unwhiten(sandwich.root, sandwich.middle)
+        if (np.abs(found.diagonal() - spread.diagonal()) <= SETTLED * spread.diagonal()).all():
+            break
+        spread = (spread + found) / 2 if attempt else found  # whole steps would swing to and fro
+        secants = replace(secants, spread=spread)
+    if tied <= 0:
+        return sandwich, 0.0 * identity
+    return sandwich, tied * axes.whiten(problem.rows.reduce(partial(_ties, rule, geometry, fitted.unit)))
+
+
+def _with_bread(sandwich: Sandwich, secants: Secants) -> Sandwich:
+    fitted = sandwich.fitted
+    bread, total = fitted.problem.rows.reduce(partial(_bread, secants, fitted.unit))
+    means = sandwich.means._replace(curvature=total / fitted.n)
+    return replace(sandwich, rule=secants, bread=fitted.geometry.axes.whiten(bread), means=means)
+
+
+def _bread(secants: Secants, unit: float, block: Block) -> tuple[Any, float]:
+    rows = secants.geometry.axes.project(block.design)
+    mass = weights(unit, block) * secants.curvature(block, rows)
+    return rows.gram(mass), float(mass.sum())
+
+
+def _sizes(rule: Rule, block: Block) -> tuple[float, float, list[float]]:
+    """Of the residuals that are not zero: their number, the sum of their logarithms, and the least."""
+    sizes = np.abs(rule.residual(block))
+    copies, sizes = block.copies[sizes > 0], sizes[sizes > 0]
+    return float(copies.sum()), float(np.dot(copies, np.log(sizes))), [float(sizes.min(initial=inf))]
+
+
+def _ties(rule: Rule, geometry: Geometry, unit: float, block: Block) -> Any:
+    """Rows that tie on a corner cross it together, so a fit to a discrete target errs by whole steps.
+
+    Each counts as many times as there are tied rows like it: their share of all rows, over its leverage.
+    """
+    block = block.take(np.flatnonzero(rule.residual(block) == 0))
+    rows, w = geometry.axes.project(block.design), weights(unit, block)
+    half_jump = np.ptp(rule.loss.slope(np.array([-1e3, 1e3]) * rule.rounding)) / 2
+    leverage = geometry.leverage(block, rows.squared_length)
+    return rows.gram(w * w / block.copies * half_jump**2 / np.where(leverage > 0, leverage, inf))

@@ -1,0 +1,65 @@
+"""Joint tests of several combinations of the coefficients."""
+
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.inference.covariance import Covariance
+from steadfit.inference.uncertainty import Unavailable
+
+REDUNDANT = 1e-12  # a direction with less than this share of the largest variance repeats the others
+TOO_MANY = "No test: there are too few independent rows or clusters for so many coefficients at once."
+
+
+class JointTest(NamedTuple):
+    """An F test that several combinations of the coefficients are all zero."""
+
+    statistic: float
+    df: int
+    denominator_df: float
+    p_value: float
+
+
+def wald_statistic(
+    values: Floats, covariance: Covariance, rank: float | None, measure: Floats | None
+) -> tuple[float, int]:
+    """values' covariance⁻¹ values, and the number of directions that it spans.
+
+    With a `rank`, it spans only those of the largest variance, where lengths are v' `measure` v.
+    """
+    known = np.isfinite(covariance.size)
+    size = covariance.size[known]
+    values, matrix = values[known] / size, covariance.in_sizes()[np.ix_(known, known)]
+    if not matrix.any():
+        raise Unavailable("No test: there is no estimate, or no noise to test it against.")
+    if rank is None:
+        scale = np.diag(np.maximum(matrix.diagonal(), 1e-300) ** -0.5)
+    elif measure is None:
+        scale = np.diag(size)
+    else:
+        squares, directions = np.linalg.eigh(measure[np.ix_(known, known)] * size * size[:, None])
+        scale = (directions * np.sqrt(squares.clip(0))).T
+    variances, directions = np.linalg.eigh(scale @ matrix @ scale.T)
+    count = int(np.count_nonzero(variances > REDUNDANT * variances[-1]))
+    if rank is not None:
+        count = min(count, max(ceil(rank - 0.05), 1))
+    elif count < len(values) and count < np.linalg.matrix_rank(covariance.back.dense(known)):
+        raise Unavailable(TOO_MANY)
+    along = (scale @ values) @ directions[:, -count:]
+    return float(np.sum(along * along / variances[-count:])), count
+
+
+def f_test(wald: float, df: int, denominator_df: float) -> JointTest:
+    from scipy.special import fdtrc
+
+    return JointTest(wald / df, df, denominator_df, float(fdtrc(df, denominator_df, wald / df)))
+
+
+def hotelling_test(wald: float, df: int, covariance_df: float) -> JointTest:
+    """A sandwich is a noisy estimate in every direction, and so its inverse is too large on average."""
+    left = covariance_df - df + 1
+    if not left >= 1:
+        raise Unavailable(TOO_MANY)
+    return f_test(wald * left / covariance_df, df, left)
