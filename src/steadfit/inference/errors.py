@@ -141,17 +141,17 @@ class Errors:
         return Errors(matrix @ joint.beta, usable(stderr, dfs), self.df, self.method, dfs, self.shortage)
 
     def test(self, combinations: Any, rank: float | None = None, reported: bool = False) -> JointTest:
-        """Wald's test of a matrix of combinations, or of a slice of the design's columns.
+        """Wald's test of a matrix of combinations, or of some of the design's columns: a slice or a vector.
 
         A penalised term is tested along the `rank` directions in which its effect is freest (Wood 2013).
         """
         joint, measure = self._joint(), None
-        if isinstance(span := combinations, slice):
-            positions = np.arange(1, len(self.beta))[span]
-            if len(positions) > MAX_TESTED:
-                raise Unavailable(f"One test takes up to {MAX_TESTED:,} coefficients.")
-            combinations = np.arange(len(self.beta)) == positions[:, None]
-            measure = None if joint.scatter is None else joint.scatter[span, span]
+        if isinstance(combinations, slice) or np.ndim(combinations) == 1:
+            columns = np.arange(len(self.beta) - 1)[combinations]
+            if len(columns) > MAX_TESTED:
+                raise Unavailable(f"No test: one takes up to {MAX_TESTED:,} coefficients.")
+            combinations = np.arange(len(self.beta)) == 1 + columns[:, None]
+            measure = None if joint.scatter is None else joint.scatter[np.ix_(columns, columns)]
         matrix = self._on_design(combinations, reported)
         each = self.combine(matrix)
         # Independent rows that cannot show their noise are given the average. Clusters have no such remedy.

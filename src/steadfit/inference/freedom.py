@@ -23,7 +23,8 @@ from steadfit.solvers import Problem
 
 PLENTY = 500  # degrees of freedom; more change nothing, so they are not counted
 FEW = 6  # rows: a coefficient needs more, unless they can show their own noise
-EXACT_CELLS = 50_000_000  # rows x coefficients; for further coefficients a bound must do
+EXACT_CELLS = 5_000_000  # rows x coefficients; in a larger table of codes, a bound must do for the levels
+EXACT_NUMBERS = 100  # and beyond so many sparse columns, for those too
 CHUNK_CELLS = 1_000_000
 
 Rarity = Callable[[Design], Floats]
@@ -37,9 +38,10 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     if sandwich.largest_leverage * PLENTY < 1 and type(rule) is Rule:  # no row has a larger share
         return np.full(width, float(fitted.df)), float(fitted.df)
 
-    # The bound is close for a level's coefficient, so the numbers come first.
-    is_level = np.isin(np.arange(width) - 1, indicator_columns(problem))
-    exact = np.argsort(is_level, kind="stable")[: max(EXACT_CELLS // problem.moments.n, 10)]
+    exact = np.arange(width)
+    if problem.grouped and problem.moments.n * width > EXACT_CELLS:
+        exact = np.setdiff1d(exact, 1 + indicator_columns(problem))
+        exact = exact if len(exact) <= EXACT_NUMBERS else exact[:1]
     bounding = sandwich.axes if len(exact) < width else None
     each = partial(_shares, rule, geometry, _rarity(problem), back.times(directions.dense(exact).T))
     sums, totals, *grams = problem.rows.reduce(partial(each, bounding, fitted.unit))

@@ -22,7 +22,6 @@ from steadfit.solvers import Problem, Solution, Status, solve
 
 DENSEST = 50  # times the typical density: a row beside the point where two fits cross must not decide all
 WIDEST = 10  # times the gap that 95% of the rows stay within
-ON_FIT = 16  # times the rounding: how far from 0 a solver leaves the rows that a fit passes through
 SIDES = np.array([-1.0, 1.0])
 GLIMPSE = 50_000  # rows from which a secant's step and the widest gap are set
 
@@ -72,7 +71,7 @@ class Density(Rule):
 def own_rule(problem: Problem, solution: Solution, floor: float) -> Rule:
     loss, beta = solution.loss, solution.beta
     if loss.quantile_level is not None:
-        return Rule(loss, beta, ON_FIT * floor, tau=loss.quantile_level)
+        return Rule(loss, beta, _on_fit(problem.rows.sample(2000), beta, floor), tau=loss.quantile_level)
     if loss.exact_form == "bisquare":
         _measurable(cast(Bisquare, loss).scale, floor)
     if loss.exact_form == "huber":
@@ -88,7 +87,13 @@ def own_rule(problem: Problem, solution: Solution, floor: float) -> Rule:
     near, far = (loss.slope(SIDES * size * times) for times in (1e-2, 1e2))
     is_quantile = np.allclose(near, far, rtol=1e-4, atol=0) and np.allclose(near, loss.slope(SIDES), 1e-4, 0)
     tau = float(far[1] / (far[1] - far[0])) if is_quantile and far.prod() < 0 else None
-    return Rule(loss, beta, max(ON_FIT * floor, 1e-5 * size), step, tau)
+    return Rule(loss, beta, _on_fit(rows, beta, floor), step, tau)
+
+
+def _on_fit(rows: Block, beta: Floats, floor: float) -> float:
+    """How far from 0 a solver may leave the residuals of the rows that the fit passes through."""
+    largest, spread = float(np.abs(rows.residual(beta)).max()), typical_size(rows.y - rows.y[rows.n // 2])
+    return max(16 * floor, 1e-7 * min(largest, spread), 1e-300)
 
 
 def textbook_rule(problem: Problem, rule: Rule, rank: int) -> Rule:

@@ -24,7 +24,7 @@ from steadfit.rows import Block
 
 WIDTH = 2.0  # standard errors
 ROUNDS = 4
-SETTLED = 0.1  # the relative change of the variances at which the rounds stop
+AMPLE = 0.002  # where no row has more leverage, the first windows are near enough for two rounds
 LEAN = 0.3  # of a tail quantile's window towards the sparse side, as the dense side flatters the density
 WIDEST = 3.0  # times the noise, for a loss that flattens: beyond that its secants vanish
 STEADY = 0.01  # up to this leverage among the curved rows, a smooth loss's own curvature will do
@@ -34,13 +34,14 @@ STEADY = 0.01  # up to this leverage among the curved rows, a smooth loss's own 
 class Secants(Rule):
     geometry: Geometry
     spread: Any  # the covariance from which the windows come, on the projected design
+    width: float  # of a window, in standard errors
     limits: tuple[float, float]  # of a window
     is_clipped: bool = False  # at 0, where a loss that is not convex bends the wrong way
 
     def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
         rows = rows or self.geometry.axes.project(block.design)
         r, slope, tau = self.residual(block), self.loss.slope, self.tau or 0.5
-        window = (WIDTH * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
+        window = (self.width * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
         here, above = slope(r), 0.5 + LEAN * (tau - 0.5)
         secant = (above * (here - slope(r - window)) + (1 - above) * (slope(r + window) - here)) / window
         # One row's worth of each direction takes the chord through the loss's middle, which is never flat.
@@ -68,16 +69,15 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     least = 0.55 * min(nearest) if tied > 0 else 1e-6 * noise
     limits = least, inf if rule.loss.convex else WIDEST * noise
     spread = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
-    secants = Secants(**vars(rule), geometry=geometry, spread=spread, limits=limits)
-    for attempt in range(ROUNDS):
+    width = WIDTH * fitted.df / n  # with many coefficients, most of a row's error is not that of any one
+    secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
+    for attempt in range(2 if sandwich.largest_leverage < AMPLE else ROUNDS):
         sandwich = _with_bread(sandwich, secants)
         if sandwich.root is None:
             sandwich = _with_bread(sandwich, secants := replace(secants, is_clipped=True))
         if sandwich.root is None:
             raise Unavailable(NO_CURVATURE)
         found = axes.unwhiten(sandwich.root, sandwich.middle)
-        if (np.abs(found.diagonal() - spread.diagonal()) <= SETTLED * spread.diagonal()).all():
-            break
         spread = (spread + found) / 2 if attempt else found  # whole steps would swing to and fro
         secants = replace(secants, spread=spread)
     if tied <= 0:
