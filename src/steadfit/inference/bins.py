@@ -20,13 +20,14 @@ class Bins:
     @classmethod
     def along(cls, values: Floats, w: Floats, fineness: float = 1.0) -> "Bins":
         """Narrower towards the ends, where noise changes most. A common value has a bin to itself."""
-        count = max(3, round(fineness * len(values) ** (1 / 3)))
+        count = min(max(round(fineness * len(values) ** (1 / 3)), 3), 50)
         shares = (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2
         ordered = np.sort(values)
         edges = ordered[(shares * len(values)).astype(np.intp)]
         common = edges[1:][edges[1:] == edges[:-1]]
         edges = np.append(edges, ordered[np.maximum(ordered.searchsorted(common) - 1, 0)])
-        return cls(np.unique(edges[edges < ordered[-1]]).searchsorted(values), w, values)
+        is_beyond = values > np.unique(edges[edges < ordered[-1]])[:, None]  # quicker than a search
+        return cls(is_beyond.sum(axis=0, dtype=np.uint8).astype(np.int64), w, values)
 
     def means(self, values: Floats) -> Floats:
         return ratio(np.bincount(self.codes, self.w * values), self.mass)

@@ -69,20 +69,24 @@ def pattern_of(sample: Sample) -> tuple[Pattern | None, Floats]:
     bias = _bias(errors, w, fitted)
     centred = errors - bias(fitted)
     scale, scales, held_out_scales = scale_of(sample._replace(errors=centred))
+    zeros = _zeros(sample)
+    if len(bias.knots) == 1 and not (scale.factors or zeros):
+        return None, errors
+
     noise = centred / held_out_scales  # or each row would have made its own error look ordinary
     order, ranks = noise.argsort(kind="stable"), np.empty(len(w))
     ranks[order] = (w[order].cumsum() - w[order] / 2) / w.sum()
     by_scale = _bands(ranks, w, scales) if scale.factors else None
     if by_scale:
         ranks = by_scale.convert(scales, ranks, to_band=True)
-    by_fitted = _bands(ranks, w, fitted)
-    zeros = None
-    if sample.y.min() == 0:
-        bins = Bins.along(fitted, w, fineness=0.5)
-        shares = bins.means(sample.y == 0)
-        zeros = Curve(bins.knots, shares) if np.average(sample.y == 0, weights=w) > COMMON else None
-    is_even = len(bias.knots) == 1 and not (scale.factors or by_fitted or zeros)
-    return None if is_even else Pattern(bias, scale, by_scale, by_fitted, zeros), noise
+    return Pattern(bias, scale, by_scale, _bands(ranks, w, fitted), zeros), noise
+
+
+def _zeros(sample: Sample) -> Curve | None:
+    if sample.y.min() != 0 or np.average(sample.y == 0, weights=sample.w) < COMMON:
+        return None
+    bins = Bins.along(sample.fitted, sample.w, fineness=0.5)
+    return Curve(bins.knots, bins.means((sample.y == 0).astype(np.float64)))
 
 
 def _bias(errors: Floats, w: Floats, fitted: Floats) -> Curve:

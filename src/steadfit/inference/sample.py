@@ -50,7 +50,7 @@ class Sample(NamedTuple):
 
     def where(self, kept: Mask) -> "Sample":
         errors, w, fitted, y = (each[kept] for each in (self.errors, self.w, self.fitted, self.y))
-        return Sample(errors, w, fitted, y, self.values[:, kept], self.sources)
+        return Sample(errors, w, fitted, y, self.values.compress(kept, axis=1), self.sources)
 
 
 class Drawn(NamedTuple):

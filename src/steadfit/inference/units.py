@@ -2,7 +2,7 @@
 
 The inverse of a transform keeps quantiles, but falls short of the mean by an amount that grows with the
 variance of the noise. Duan's smearing makes up for that from the residuals, whatever their distribution.
-Where the noise is uneven, each row gets a part of the correction in proportion to its variance.
+Where the noise is uneven, the correction rises with each row's variance.
 """
 
 from dataclasses import dataclass, replace
@@ -89,7 +89,14 @@ def smearing(transform: Transform, sample: Sample) -> Units:
     # The correction grows as the exponential of a square, so the largest scales are not trusted.
     scale = replace(scale, most=float(np.quantile(scales, 0.99)))
     variances = np.minimum(scales, scale.most) ** 2
-    slope = even / float(np.average(variances, weights=w))
+    # The slope is measured between the quieter rows and the noisier, since skew can do away with it.
+    mean = np.average(variances, weights=w)
+    halves = variances <= mean, variances > mean
+    if not all(half.any() for half in halves):
+        return Units(transform, even)
+    low, high = (plain.lacking(residuals[half], w[half]) for half in halves)
+    quiet, noisy = (np.average(variances[half], weights=w[half]) for half in halves)
+    slope = float(np.clip((high - low) / (noisy - quiet), 0, even / mean))
     return Units(transform, plain.lacking(residuals, w, slope * variances), slope, scale)
 
 

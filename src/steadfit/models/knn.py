@@ -129,7 +129,9 @@ class KNN(Model):
         if rows is None or training is None:
             return None
         sources = [Source(j, j + 1, bool(n)) for j, n in enumerate(self.search.metric.n_levels)]
-        sample = Sample(training, rows.weigh(np.ones(rows.n)), rows.y - training, rows.y, rows.X.T, sources)
+        sample = Sample(
+            training, rows.weigh(np.ones(rows.n)), rows.y - training, rows.y, rows.X.T.copy(), sources
+        )
         return with_errors(sample, self.errors.residuals)
 
     @once
