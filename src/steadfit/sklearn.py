@@ -1,6 +1,7 @@
 """Steadfit's models as scikit-learn estimators. Only this module imports scikit-learn."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
@@ -10,21 +11,22 @@ import steadfit as sf
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import install_hint
-from steadfit.data.inputs import as_design
+from steadfit.data.inputs import as_design, is_frame
 from steadfit.data.pairing import check_paired
-from steadfit.losses import as_loss
+from steadfit.losses import AnyPenalty, as_loss, as_penalty
 from steadfit.models.base import warn_of_rows
 from steadfit.solvers import as_solver
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.exceptions import ConvergenceWarning
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError(f"The estimators need scikit-learn: {install_hint('sklearn')}.") from error
 
-__all__ = ["KNNRegressor", "LinearRegressor"]
+__all__ = ["AutoRegressor", "FormulaRegressor", "KNNRegressor", "LinearRegressor"]
 
+PARTS: dict[str, Callable[[str], Any]] = {"loss": as_loss, "solver": as_solver, "penalty": as_penalty}
 UNSETTLED = "it depends on columns whose effects the training data cannot tell apart"
 
 
@@ -35,7 +37,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def set_params(self, **params: Any) -> Self:
-        """Names such as `loss__delta` and `solver__step` reach inside a loss or a solver, in a copy of it."""
+        """Names such as `loss__delta` or `penalty__strength` reach inside that setting, in a copy of it."""
         super().set_params(**{name: value for name, value in params.items() if "__" not in name})
         inside: dict[str, dict[str, Any]] = {}
         for name, value in params.items():
@@ -63,8 +65,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _changed(name: str, part: Any, settings: dict[str, Any]) -> Any:
-    if isinstance(part, str) and name in ("loss", "solver"):
-        part = as_loss(part) if name == "loss" else as_solver(part)
+    if isinstance(part, str) and name in PARTS:
+        part = PARTS[name](part)
     known = [field.name for field in fields(part) if field.init] if is_dataclass(part) else []
     if unknown := [setting for setting in settings if setting not in known]:
         raise UsageError(
@@ -72,6 +74,12 @@ def _changed(name: str, part: Any, settings: dict[str, Any]) -> Any:
             f"{'the settings ' + ', '.join(known) if known else 'no settings'}."
         )
     return replace(part, **settings)
+
+
+def _checked(fit: sf.Fit) -> sf.Fit:
+    if fit.status not in (sf.Status.CONVERGED, sf.Status.ON_GRID):
+        warnings.warn(f"Not converged: {fit.status}. {fit.message}", ConvergenceWarning, stacklevel=3)
+    return fit
 
 
 def _is_ready(values: Any, ndim: int) -> bool:
@@ -86,12 +94,14 @@ class LinearRegressor(_Regressor):
     loss : "mse", "mae", "huber", "mm" or a `steadfit.Loss`
     solver : None for the exact fit, "gd", "sgd", "grid" or a solver such as `steadfit.GradientDescent()`
     fit_intercept : bool
+    penalty : None, "ridge", "lasso", "elasticnet" or such as `steadfit.Lasso(0.1)`
 
     Attributes
     ----------
     coef_, intercept_, objective_, converged_, status_
         As in `steadfit.Fit`.
     loss_ : the loss with whatever was tuned filled in, such as Huber's delta
+    penalty_ : the penalty with its strength
     """
 
     def __init__(
@@ -100,14 +110,15 @@ class LinearRegressor(_Regressor):
         solver: str | sf.Solver | None = None,
         *,
         fit_intercept: bool = True,
+        penalty: str | AnyPenalty | None = None,
     ) -> None:
-        self.loss, self.solver, self.fit_intercept = loss, solver, fit_intercept
+        self.loss, self.solver, self.fit_intercept, self.penalty = loss, solver, fit_intercept, penalty
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = self._training_data(X, y, sample_weight)
-        fit = sf.fit(X, y, loss=self.loss, solver=self.solver, weights=weights, intercept=self.fit_intercept)
-        if fit.status not in (sf.Status.CONVERGED, sf.Status.ON_GRID):
-            warnings.warn(f"Not converged: {fit.status}. {fit.message}", ConvergenceWarning, stacklevel=2)
+        settings: dict[str, Any] = {"loss": self.loss, "solver": self.solver, "penalty": self.penalty}
+        fit = _checked(sf.fit(X, y, weights=weights, intercept=self.fit_intercept, **settings))
+        self.penalty_ = fit.penalty
         self.coef_, self.intercept_, self.loss_ = fit.coef.copy(), fit.intercept, fit.loss
         self.objective_, self.converged_, self.status_ = fit.objective, fit.converged, fit.status
         self._estimability = fit.figures.estimability if fit.aliased else None
@@ -120,6 +131,82 @@ class LinearRegressor(_Regressor):
             warn_of_rows(X.shape[0], {}, dict.fromkeys(rows, UNSETTLED), stacklevel=3)
         predictions: Floats = X @ self.coef_ + self.intercept_
         return predictions
+
+
+class _TableRegressor(_Regressor):
+    """X may be a frame with text, dates and blanks, which Steadfit reads by itself."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
+        return tags
+
+    def _checked_input(self, X: Any, reset: bool) -> Any:
+        return validate_data(
+            self, X, reset=reset, skip_check_array=is_frame(X), ensure_all_finite="allow-nan"
+        )
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        check_paired(X=X, y=y, sample_weight=sample_weight)
+        X = self._checked_input(X, reset=True)
+        y = y if np.ndim(y) == 1 and is_frame(X) else column_or_1d(y, dtype=np.float64, warn=True)
+        return X, y, np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
+
+    def _keep(self, fit: sf.Fit) -> Self:
+        self.model_, self.formula_ = fit.without_rows(), fit.formula
+        self.coef_, self.intercept_ = fit.coef.copy(), fit.intercept
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.predict(self._checked_input(X, reset=False))
+
+
+class FormulaRegressor(_TableRegressor):
+    """`steadfit.fit` with a formula. Blanks are filled.
+
+    Parameters
+    ----------
+    formula : such as "log(y) ~ s(area) + zone". An array's columns are x0, x1 and so on.
+        The name on the left stands for `y`, and may be left out.
+    loss, penalty : as for `LinearRegressor`
+
+    Attributes
+    ----------
+    model_ : the `steadfit.Fit`, without its training rows
+    formula_, coef_, intercept_ : as in that
+    """
+
+    def __init__(
+        self, formula: str = "y ~ .", loss: str | sf.Loss = "mse", *, penalty: str | AnyPenalty | None = None
+    ) -> None:
+        self.formula, self.loss, self.penalty = formula, loss, penalty
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._training_data(X, y, sample_weight)
+        settings: dict[str, Any] = {"formula": self.formula, "loss": self.loss, "penalty": self.penalty}
+        return self._keep(_checked(sf.fit(X, y, weights=weights, blanks="fill", **settings)))
+
+
+class AutoRegressor(_TableRegressor):
+    """`steadfit.auto` as an estimator.
+
+    Parameters
+    ----------
+    loss : None to have it chosen, "mse" for the mean, or another loss
+
+    Attributes
+    ----------
+    model_ : the `steadfit.Fit`, without its training rows
+    formula_, coef_, intercept_ : as in that
+    """
+
+    def __init__(self, loss: str | sf.Loss | None = None) -> None:
+        self.loss = loss
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._training_data(X, y, sample_weight)
+        return self._keep(_checked(sf.auto(X, y, loss=self.loss, weights=weights)))
 
 
 class KNNRegressor(_Regressor):

@@ -1,19 +1,22 @@
 """`sf.compare`: every model on the same folds of the same rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.contenders import Contender, as_given, contenders
+from steadfit.analysis.contenders import Contender, as_given, contenders, told_apart
+from steadfit.analysis.guests import guests
 from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.standings import Scorer
-from steadfit.analysis.training import Training, with_rows
+from steadfit.analysis.training import Training, read_with_blanks, targets, with_rows
+from steadfit.core.arrays import Floats
 from steadfit.core.progress import track
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
-from steadfit.data.dataset import Dataset, as_dataset
+from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.neighbors import Compact
 from steadfit.neighbors.copies import NO_COPY, originals
@@ -33,6 +36,8 @@ def compare(
     weights: Any = None,
     loss: str | Loss | None = None,
     losses: Sequence[str | Loss] = ("mse", "mae", "huber", "mm"),
+    models: Any = (),
+    auto: bool = True,
     folds: int = 5,
     groups: Any = None,
     time: Any = None,
@@ -41,8 +46,9 @@ def compare(
     seed: int = 0,
     **reading: Any,
 ) -> Comparison:
-    """Cross-validate the mean, a linear fit under each of `losses`, tuned descent and tuned k-NN.
+    """Cross-validate the mean, a linear fit under each of `losses`, descent, k-NN and `sf.auto`.
 
+    `models` adds formulas, fitted under `loss`, and scikit-learn estimators: a list, or a mapping from names.
     Descent minimises `loss`, which also picks k and the winner. Without one, descent minimises MSE, and
     k and the winner are picked by MAE, which a few wild targets cannot sway. Folds are shuffled, or keep
     `groups` whole, or predict later `time`s from earlier ones; either is a column or one value a row.
@@ -54,15 +60,18 @@ def compare(
     folds, seed = whole_number("folds", folds, 2, MAX_FOLDS), whole_number("seed", seed, 0)
     max_k = whole_number("max_k", max_k)
     reading |= {"features": features, "weights": weights, "groups": groups, "time": time}
-    dataset = as_dataset(data, target, caller=compare, **reading)
+    dataset = read_with_blanks(data, target, caller=compare, **reading)
     scheme = scheme_of(dataset.roles.get("group", groups), dataset.roles.get("time", time))
 
-    p = dataset.rows.n_columns
+    encoding = dataset.encoding
+    p = sum(1 if term.penalties else term.width for term in encoding.columns) or encoding.n_columns
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
     n_total = dataset.rows.reduce(_checked_count)
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
     sample = with_rows(dataset, rows)
+    if sample.origin:  # so that no fold goes back to the whole table for its values
+        sample = replace(sample, origin=(sample.values, sample.rows))
     split = Folds.of(scheme, labels_of(rows, scheme), folds, seed)
     split.check()
     if scheme == "shuffled":
@@ -72,15 +81,17 @@ def compare(
             split, copies = together, counted(rows.n - together.possible, "row")
             notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
 
-    models = _cross_validate(contenders(linear, tuned, judge, max_k), sample, split, notes)
+    entrants = [*contenders(linear, tuned, judge, max_k), *guests(models, sample, tuned)]
+    models = _cross_validate(told_apart(entrants), sample, split, notes)
     held = np.concatenate([test for _, test in split.splits()])
     scorer = Scorer(np.ones(len(held)) if rows.w is None else rows.w[held], split.units(held))
     tuned = with_fixed_scale(tuned, np.column_stack([model.held_out for model in models]), scorer.weights)
     judge = judge if loss is None else tuned
-    best, tied = _rank(models, judge, scorer, rows)
+    best, tied = _rank(models, judge, scorer, targets(sample))
     entries = tuple(_entry(model, tuned, scorer, sample) for model in models)
     name = dataset.encoding.target
-    return Comparison(entries, best, tied, tuned, judge, name, scheme, folds, rows.n, n_total, tuple(notes))
+    setting = name, scheme, folds, rows.n, n_total, tuple(notes), dataset.sources
+    return Comparison(entries, best, tied, tuned, judge, *setting)
 
 
 def _checked_count(block: Block) -> int:
@@ -96,14 +107,14 @@ def _cross_validate(
     everything = np.arange(rows.n)
     for train, test in track([(everything, everything), *split.splits()], "Comparing"):
         training = Training(with_rows(sample, rows.take(train)), split.within(train), final=train is test)
-        scored = training.recoding.block(rows.take(test))
+        scored = with_rows(sample, rows.take(test))
         for model in models:
             model.score(training, scored)
         failures = [model.failure for model in models if model.failure]
         if len(models) - len(failures) < 2:
             raise failures[0]
         if not training.final:
-            n_unseen += int(training.unseen(scored).sum())
+            n_unseen += training.unseen(scored)
 
     if n_unseen:
         notes.append(
@@ -119,10 +130,10 @@ def _cross_validate(
     return [model for model in models if model.failure is None]
 
 
-def _rank(models: list[Contender], judge: Loss, scorer: Scorer, rows: Block) -> tuple[str, tuple[str, ...]]:
+def _rank(models: list[Contender], judge: Loss, scorer: Scorer, y: Floats) -> tuple[str, tuple[str, ...]]:
     """Descent does not compete: it is another way to reach a linear fit that does."""
     losses = {model.name: judge.value(model.held_out) for model in models if model.kind != "descent"}
-    tiny = 1e-12 * np.median(np.abs(rows.y))
+    tiny = 1e-12 * np.median(np.abs(y))
     rounding = float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny]))))
     scores = {name: np.nan_to_num(scorer.mean(values)[0], nan=np.inf) for name, values in losses.items()}
     best = next(name for name in scores if scores[name] <= min(scores.values()) + rounding)
@@ -142,5 +153,5 @@ def _entry(model: Contender, loss: Loss, scorer: Scorer, sample: Dataset) -> Ent
         *scorer.mean(np.abs(model.held_out)),
         model.seconds,
         model.loss,
-        partial(as_given, model.final.model, model.loss, sample),
+        partial(as_given, model.final, model.loss),
     )

@@ -1,25 +1,25 @@
 """The models that `compare` tries. Each scales and tunes itself on the rows that it is given."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadfit.analysis.recoding import Recoding
-from steadfit.analysis.training import Training, with_rows
+from steadfit.analysis.training import Training, targets, with_rows
 from steadfit.analysis.tuning import tune_descent
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, settings_of
+from steadfit.models.centring import problem_of
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit, fit, fit_problem
 from steadfit.neighbors.leave_one_out import mean_losses
-from steadfit.rows import Block, Design
-from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE
 
@@ -29,9 +29,10 @@ TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
 
 
 class Trained(NamedTuple):
-    predict: Callable[[Design], Floats]  # from recoded rows
+    predict: Callable[[Dataset], Floats]  # in the target's own units
     hyperparameters: dict[str, float]
-    model: Fit | KNN | None = None
+    model: Any = None
+    given: Dataset | None = None  # the rows before they were recoded, if they were
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Contender:
     """A model to try, and what came of its fit to all the rows and then of its folds."""
 
     name: str
-    kind: str  # "mean", "linear", "descent" or "knn"
+    kind: str  # "mean", "linear", "descent", "knn", "auto", "formula" or "estimator"
     loss: Loss
     train: Callable[[Loss, Training], Trained]
     final: Trained = field(init=False)
@@ -48,7 +49,7 @@ class Contender:
     troubles: list[str] = field(default_factory=list)
     failure: DataError | None = None
 
-    def score(self, training: Training, scored: Block) -> None:
+    def score(self, training: Training, scored: Dataset) -> None:
         if self.failure:
             return
         start = perf_counter()
@@ -56,7 +57,7 @@ class Contender:
             trained = self.train(self.loss, training)
             if training.final:
                 self.final, self.seconds = trained, perf_counter() - start
-            self.residuals.append(scored.y - trained.predict(scored.design))
+            self.residuals.append(targets(scored) - trained.predict(scored))
             if isinstance(trained.model, Fit) and not trained.model.converged:
                 self.troubles.append(str(trained.model.status))
         except DataError as error:
@@ -70,18 +71,25 @@ class Contender:
 def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> list[Contender]:
     """Descent minimises `loss`, and k is chosen by `judge`."""
     found = [Contender("Mean", "mean", loss, _mean)]
-    for each in losses:
-        name = f"Linear ({each.name})"
-        twins = sum(other.name.partition(" #")[0] == name for other in found)
-        found.append(Contender(f"{name} #{twins + 1}" if twins else name, "linear", each, _linear))
+    found += [Contender(f"Linear ({each.name})", "linear", each, _linear) for each in losses]
     if loss.convex:
         found.append(Contender(f"Gradient descent ({loss.name})", "descent", loss, _descent))
     return [*found, Contender("k-NN", "knn", judge, partial(_neighbours, max_k))]
 
 
-def as_given(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN | None:
+def told_apart(models: list[Contender]) -> list[Contender]:
+    """A name that is taken gets a number."""
+    taken: Counter[str] = Counter()
+    for model in models:
+        taken[model.name] += 1
+        model.name += f" #{taken[model.name]}" if taken[model.name] > 1 else ""
+    return models
+
+
+def as_given(trained: Trained, loss: Loss) -> Any:
     """A model of recoded rows, with the table's own order of columns and baselines."""
-    if model is None or model.encoding is given.encoding:
+    model, given = trained.model, trained.given
+    if given is None or model.encoding is given.encoding:
         return model
     if isinstance(model, KNN):
         return replace(knn(given, k=model.k), tuning=model.tuning)
@@ -91,14 +99,14 @@ def as_given(model: Fit | KNN | None, loss: Loss, given: Dataset) -> Fit | KNN |
 
 
 def _mean(loss: Loss, training: Training) -> Trained:
-    rows = training.rows
-    mean = rows.y[0] + rows.total(rows.y - rows.y[0]) / rows.weight
-    return Trained(lambda design: np.full(len(design), mean), {})
+    rows, y = training.rows, targets(training.given)
+    mean = y[0] + rows.total(y - y[0]) / rows.weight
+    return Trained(lambda held_out: np.full(held_out.rows.collect().n, mean), {})
 
 
 def _linear(loss: Loss, training: Training) -> Trained:
     # A final fit is timed, so it shares no work.
-    problem = Problem(training.dataset.rows) if training.final else training.problem
+    problem = problem_of(training.dataset) if training.final else training.problem
     model = fit_problem(training.dataset, problem, loss)
     scales = {name: value for name, value in settings_of(model.loss).items() if name in ("delta", "scale")}
     return _trained(model, training, scales)
@@ -109,6 +117,7 @@ def _descent(loss: Loss, training: Training) -> Trained:
 
     There it chooses each step, as it does where no single one converges: in a crease or a thin valley.
     """
+    training = training.plain
     if training.final:
         limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
         limit = min(limit, TRIAL_CELLS // (training.dataset.rows.n_columns + 1) + 1)
@@ -124,16 +133,25 @@ def _descent(loss: Loss, training: Training) -> Trained:
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
     beta = model.solution.beta if training.final else training.settle(model.solution.beta)
-    return Trained(lambda design: design.fitted(beta), settings, model)
+
+    def predict(held_out: Dataset) -> Floats:
+        design = training.design(held_out)
+        return model.units(design.fitted(beta), design)
+
+    return Trained(predict, settings, model, training.given)
 
 
 def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
-    tuning_rows = None if training.final else FOLD_TUNING_ROWS
+    training, tuning_rows = training.plain, None if training.final else FOLD_TUNING_ROWS
     model = knn(training.dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
     weighted = training.rows.w is not None and bool((training.rows.w != 1).any())
     if (training.folds.scheme != "shuffled" or weighted) and training.folds.count >= 2:
         model = _retuned(model, training)
-    return Trained(model.predict_design, {"k": model.k}, model)
+
+    def predict(held_out: Dataset) -> Floats:
+        return model.predict_design(training.design(held_out))
+
+    return Trained(predict, {"k": model.k}, model, training.given)
 
 
 def _retuned(model: KNN, training: Training) -> KNN:

@@ -25,7 +25,7 @@ class Entry:
     """One model. RMSE and MAE are cross-validated, and `_error` is a standard error."""
 
     name: str
-    kind: str  # "mean", "linear", "descent" or "knn"
+    kind: str  # "mean", "linear", "descent", "knn", "auto", "formula" or "estimator"
     hyperparameters: dict[str, float]
     training_loss: float  # summed over the rows, like the next: e'e / 2 for MSE
     held_out_loss: float
@@ -56,6 +56,7 @@ class Comparison:
     n_rows: int  # compared on, out of
     n_total: int
     notes: tuple[str, ...]
+    sources: tuple[str, ...] = ()  # the files read
 
     @property
     def winner(self) -> str | None:

@@ -10,10 +10,11 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
-from steadfit.data.dataset import Dataset
+from steadfit.data.dataset import Dataset, Encoding
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Dense
-from steadfit.terms import Category, Variable
+from steadfit.tables.field import BLANK
+from steadfit.terms import Blank, Category, Number, Powers, Term
 
 Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
 
@@ -22,24 +23,21 @@ class Recoding:
     """The commonest level becomes the baseline. Of two equally common, the first to appear goes first."""
 
     def __init__(self, dataset: Dataset, sort_columns: bool = True) -> None:
+        """A formula has said its own order, so only columns that stand as they were read are recoded."""
         given, terms = dataset.encoding, list(dataset.encoding.columns)
-        self._given = Compact.of(given)
-        categories = [k for k, term in enumerate(terms) if isinstance(term, Category) and term.width]
-        counts = dataset.rows.reduce(partial(_count, self._given), _merge) if categories else []
-        self._new_codes = []
-        for k, (weights, first) in zip(categories, counts, strict=True):
-            order, field = np.lexsort([first, -weights]), terms[k].field
-            terms[k] = Category((Variable((replace(field, levels=tuple(field.levels[k] for k in order)),)),))
-            self._new_codes.append(order.argsort())
-
+        self._given, self._inputs = Compact.of(given), [field.name for field in given.inputs]
+        self._new_codes: dict[str, Ints] = {}
         self._columns = np.arange(len(self._given))
-        if sort_columns and terms:  # an array has no names to sort by
-            terms.sort(key=lambda term: term.field.name)
-            self._columns = np.take(given.origins, self._given.starts).argsort(kind="stable")
-        self.encoding, self.changes = given, tuple(terms) != given.columns
-        if self.changes:
-            names = tuple(name for term in terms for name in term.names)
-            self.encoding = replace(given, columns=tuple(terms), names=names)
+        if _are_as_read(given):
+            categories = [k for k, term in enumerate(terms) if isinstance(term, Category) and term.width]
+            counts = dataset.rows.reduce(partial(_count, self._given), _merge) if categories else []
+            for k, (weights, first) in zip(categories, counts, strict=True):
+                terms[k], self._new_codes[terms[k].field.name] = _by_frequency(terms[k], weights, first)
+            if sort_columns and terms:  # an array has no names to sort by
+                terms.sort(key=lambda term: term.field.name)
+                self._columns = np.take(given.origins, self._given.starts).argsort(kind="stable")
+        self.changes = tuple(terms) != given.columns
+        self.encoding = given.with_terms(terms) if self.changes else given
         self.compact = Compact.of(self.encoding)
 
     def compact_block(self, block: Block) -> Block:
@@ -47,7 +45,7 @@ class Recoding:
         matrix = self._given.matrix(block.design)
         if self.changes:
             matrix = matrix.copy(order="F")
-            for j, codes in zip(self._given.categories, self._new_codes, strict=True):
+            for j, codes in zip(self._given.categories, self._new_codes.values(), strict=True):
                 matrix[:, j] = codes[matrix[:, j].astype(np.intp)]
             matrix = matrix[:, self._columns]
         return block._replace(design=Dense(matrix))
@@ -64,7 +62,42 @@ class Recoding:
         rows = dataset.rows.map(self.block)
         if rows.in_memory:
             rows = ArrayRows.of(rows.collect())
-        return replace(dataset, rows=rows, encoding=self.encoding)
+        origin = dataset.origin and (dataset.values.map(self._values), rows)
+        return replace(dataset, rows=rows, encoding=self.encoding, origin=origin)
+
+    def _values(self, block: Block) -> Block:
+        columns = dict(zip(self._inputs, block.X.T, strict=True))
+        for name, codes in self._new_codes.items():
+            columns[name] = np.where(columns[name] == BLANK, BLANK, codes[columns[name].astype(np.intp)])
+        return block._replace(
+            design=Dense(np.array([columns[f.name] for f in self.encoding.inputs], float).T)
+        )
+
+
+def _are_as_read(encoding: Encoding) -> bool:
+    """Whether each column is one term, untouched but for powers and the filling of blanks."""
+    terms = [term for term in encoding.columns if not isinstance(term, Blank)]
+    return len(terms) in (0, len(encoding.inputs)) and all(map(_is_as_read, terms))
+
+
+def _is_as_read(term: Term) -> bool:
+    variable, has_baseline = term.variables[0], isinstance(term, Category) and not term.all_levels
+    is_changed = (
+        variable.expression or variable.is_factor or variable.base or getattr(term, "absorbed", False)
+    )
+    return (has_baseline or type(term) in (Number, Powers)) and not is_changed
+
+
+def _by_frequency(term: Term, weights: Floats, first: Ints) -> tuple[Category, Ints]:
+    """With each level's new code. The level of blanks stays last."""
+    variable, known = term.variables[0], len(term.field.levels)
+    order = np.append(np.lexsort([first[:known], -weights[:known]]), np.arange(known, len(weights)))
+    field, codes = (
+        replace(term.field, levels=tuple(term.field.levels[k] for k in order[:known])),
+        order.argsort(),
+    )
+    fill = None if variable.fill is None else float(codes[int(variable.fill)])
+    return Category((replace(variable, fields=(field,), fill=fill),)), codes
 
 
 def _count(compact: Compact, block: Block) -> Counts:

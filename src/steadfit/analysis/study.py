@@ -20,6 +20,7 @@ from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
+from steadfit.models.centring import problem_of
 from steadfit.models.linear import Fit, fit, fit_problem
 from steadfit.rows import Block
 from steadfit.solvers import Problem
@@ -50,8 +51,8 @@ class Study:
         p = dataset.rows.n_columns - max(widths, default=0)
         usual = LOSSES if p <= WIDE else LOSSES[:-1]
         losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
-        fit_under = partial(_fit, dataset, Problem(dataset.rows))
-        compared = partial(compare, loss=loss, losses=list(losses.values()))
+        fit_under = partial(_fit, dataset, problem_of(dataset))
+        compared = partial(compare, auto=False, loss=loss, losses=list(losses.values()))
         steps: dict[str, Callable[[], Any]] = {
             name: partial(fit_under, each) for name, each in losses.items()
         }

@@ -13,18 +13,28 @@ k-NN needs no such step: a new level is equally far from all the levels that it 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from steadfit.analysis.recoding import Recoding
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
-from steadfit.data.dataset import Dataset
+from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.data.inputs import is_table
 from steadfit.inference import estimability
 from steadfit.losses import MSE
-from steadfit.rows import ArrayRows, Block
-from steadfit.solvers import Problem, solve
+from steadfit.models.centring import problem_of
+from steadfit.rows import ArrayRows, Block, Design
+from steadfit.solvers import solve
 from steadfit.solvers.tuning.folds import Folds
+
+
+def read_with_blanks(data: Any, target: Any, **reading: Any) -> Dataset:
+    """`as_dataset`, but the rows of a table that have blank features are kept, unless the user says not."""
+    if is_table(data) and reading.get("blanks") is None:
+        reading["blanks"] = "fill"
+    return as_dataset(data, target, **reading)
 
 
 def with_rows(dataset: Dataset, block: Block) -> Dataset:
@@ -32,17 +42,38 @@ def with_rows(dataset: Dataset, block: Block) -> Dataset:
     return replace(dataset, rows=ArrayRows.of(block))
 
 
-class Training:
-    """Rows to train on, recoded so that every baseline occurs. The `final` ones are all the rows."""
+def targets(dataset: Dataset) -> Floats:
+    """In their own units."""
+    return dataset.encoding.transform.inverse(dataset.rows.collect().y)
 
-    def __init__(self, dataset: Dataset, folds: Folds, final: bool) -> None:
-        self.folds, self.final, self.recoding = folds, final, Recoding(dataset)
-        self.dataset, self.spans = self.recoding.dataset(dataset), self.recoding.compact.spans
-        self.rows, self.problem = self.dataset.rows.collect(), Problem(self.dataset.rows)
+
+class Training:
+    """Rows to train on: `given`, and recoded so that every baseline occurs. The `final` ones are all."""
+
+    def __init__(self, given: Dataset, folds: Folds, final: bool) -> None:
+        self.given, self.folds, self.final, self.recoding = given, folds, final, Recoding(given)
+        self.dataset, self.spans = self.recoding.dataset(given), self.recoding.compact.spans
+        self.rows, self.problem = self.dataset.rows.collect(), problem_of(self.dataset)
+        self.is_penalised = any(term.penalties for term in given.encoding.columns)
+
+    @once
+    def plain(self) -> "Training":
+        """For k-NN and descent: the table's columns as they stand, in place of curves and interactions."""
+        encoding = self.given.encoding
+        if all(len(term.variables) == 1 and not term.penalties for term in encoding.columns):
+            return self
+        columns = Encoding.of(encoding.inputs, {}, encoding.target, encoding.width, fills=encoding.fills)
+        columns = replace(columns, array_width=encoding.array_width)
+        return Training(self.given.encoded(columns), self.folds, self.final)
+
+    def design(self, held_out: Dataset) -> Design:
+        if held_out.encoding is not self.given.encoding:
+            held_out = held_out.encoded(self.given.encoding, learn=False)
+        return self.recoding.block(held_out.rows.collect()).design
 
     def settle(self, beta: Floats) -> Floats:
         """The coefficients that stand for all with the same fitted values as `beta`."""
-        if not self.problem.aliased:
+        if self.is_penalised or not self.problem.aliased:
             return beta
         shares, null = self.problem.moments.mean[:-1], self._null_vectors
         if null.size:
@@ -53,10 +84,12 @@ class Training:
             effects[self._constant[span]] = shares[span] @ effects
         return beta
 
-    def unseen(self, held_out: Block) -> Mask:
-        """The rows for which that choice matters."""
-        test = self.problem.aliased and estimability(self.problem, solve(self.problem, MSE()))
-        return test.unknown(held_out.design) if test else np.zeros(held_out.n, bool)
+    def unseen(self, held_out: Dataset) -> int:
+        """How many rows there are for which that choice matters."""
+        if self.is_penalised or not self.problem.aliased:
+            return 0
+        test = estimability(self.problem, solve(self.problem, MSE()))
+        return int(test.unknown(self.design(held_out)).sum()) if test else 0
 
     @once
     def _constant(self) -> Mask:

@@ -15,7 +15,7 @@ from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.models.centring import suited, with_centred_start
+from steadfit.models.centring import problem_of, suited, with_centred_start
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
@@ -116,8 +116,10 @@ def tune_descent(
     whole_number("max_iterations", max_iterations)
     loss, given = as_loss(loss), None if steps is None else _steps(steps)
     solver = GradientDescent(1.0, None, start, momentum=momentum or 0.0, scale=scale, tolerance=tolerance)
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=tune_descent, **reading)
-    dataset, problem = suited(dataset, Problem(dataset.rows, intercept), solver)
+    dataset = as_dataset(
+        data, target, features=features, weights=weights, intercept=intercept, caller=tune_descent, **reading
+    )
+    dataset, problem = suited(dataset, problem_of(dataset, intercept), solver)
     fit_problem(dataset, problem, loss, replace(solver, iterations=0))  # checks the loss and the start
     with serial_blas():
         whole = solver.landscape(problem, loss)
@@ -162,8 +164,10 @@ def sweep(
     """
     loss = as_loss(loss)
     solver = GradientDescent(1.0, iterations, momentum=momentum, scale=scale)
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=sweep, **reading)
-    dataset, problem = suited(dataset, Problem(dataset.rows, intercept), solver)
+    dataset = as_dataset(
+        data, target, features=features, weights=weights, intercept=intercept, caller=sweep, **reading
+    )
+    dataset, problem = suited(dataset, problem_of(dataset, intercept), solver)
     if steps is None:
         probe = solve(problem, loss, replace(solver, iterations=0))
         limit = probe.details["largest_stable_step"] or inf

@@ -36,7 +36,7 @@ Groups = Annotated[
 Time = Annotated[str | None, option("COL", "The rows are a series in this column.")]
 KeptBlanks = Annotated[str, option("fill|drop", "Rows with blank features. Default: fill.")]
 
-LOADING = ("groups", "time", "absorb", "blanks")  # a command's own options that reading needs
+LOADING = ("groups", "time", "absorb", "blanks", "intercept")  # a command's own options that reading needs
 
 
 def draw(result: Any, folder: str | None) -> None:

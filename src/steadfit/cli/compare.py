@@ -2,9 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 import steadfit as sf
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, Groups, Plots, Time, draw, option, with_dataset
+from steadfit.cli._options import AsJson, Groups, KeptBlanks, Plots, Time, draw, option, with_dataset
 from steadfit.core.files import check_output, write_file
 
 if TYPE_CHECKING:
@@ -20,6 +22,9 @@ def command(
     folds: Annotated[int, option("N", "The number of folds. Default: 5.")] = 5,
     groups: Groups = None,
     time: Time = None,
+    blanks: KeptBlanks = "fill",
+    model: Annotated[list[str] | None, option("FORMULA", "Also try this model. It may be repeated.")] = None,
+    auto: Annotated[bool, typer.Option(help="Whether to try the automatic model.")] = True,
     max_k: Annotated[int, option("K", "The largest k to try. Default: 200.")] = 200,
     max_rows: Annotated[int | None, option("N", "Sample this many rows. Default: up to 50,000.")] = None,
     seed: Annotated[int, option("N", "Shuffles the folds. Default: 0.")] = 0,
@@ -30,7 +35,16 @@ def command(
     """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
     if latex is not None:
         check_output(latex, dataset.sources)
-    result = sf.compare(dataset, loss=loss, folds=folds, max_k=max_k, max_rows=max_rows, seed=seed)
+    result = sf.compare(
+        dataset,
+        loss=loss,
+        models=model or (),
+        auto=auto,
+        folds=folds,
+        max_k=max_k,
+        max_rows=max_rows,
+        seed=seed,
+    )
     if latex is not None:
         write_file(latex, f"{result.latex()}\n".encode(), dataset.sources)
         remark(f"Wrote the table to {latex}.")

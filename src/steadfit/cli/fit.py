@@ -55,6 +55,9 @@ def command(
     loss: Annotated[str | None, option("NAME", "mse (the default), mae, huber, mm or quantile.")] = None,
     tau: Annotated[list[str] | None, option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
     delta: Annotated[float | None, option("D", "Fix Huber's delta, in the target's units.")] = None,
+    penalty: Annotated[str | None, option("NAME", "ridge, lasso or elasticnet.")] = None,
+    strength: Annotated[float | None, option("S", "The penalty's. Default: by cross-validation.")] = None,
+    l1_share: Annotated[float | None, option("F", "elasticnet: the lasso's share. Default: 0.5.")] = None,
     intercept: Annotated[bool, typer.Option(help="Whether to fit an intercept.")] = True,
     absorb: Annotated[str | None, option("A,B", "Take out these columns' effects, unlisted.")] = None,
     groups: Annotated[str | None, option("A,B", "Cluster errors on these.", "--cluster", "--groups")] = None,
@@ -75,16 +78,19 @@ def command(
     one_of("errors", errors, ERROR_KINDS)
     tail(level)
     losses = _losses(loss, sorted({t for text in tau or [] for t in _numbers("tau", text)}), delta)
-    method = _solver(solver, settings)
+    options: dict[str, Any] = {
+        "solver": _solver(solver, settings),
+        "penalty": _penalty(penalty, strength, l1_share),
+    }
     if save is not None:
         check_output(save, dataset.sources)
 
     model: Any
     with redirect_stdout(sys.stderr):
         if len(losses) == 1:
-            model = sf.fit(dataset, loss=losses[0], solver=method, intercept=intercept)
+            model = sf.fit(dataset, loss=losses[0], intercept=intercept, **options)
         else:
-            model = sf.quantiles(dataset, taus=losses, solver=method, intercept=intercept)
+            model = sf.quantiles(dataset, taus=losses, intercept=intercept, **options)
     if save is not None and model.converged:  # first, so that nothing after it can lose the model
         model.save(save)
         remark(f"Saved the model to {save}.")
@@ -120,6 +126,18 @@ def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[A
     if delta is not None and "delta" not in settings_of(loss):
         raise UsageError(f"--delta is for --loss huber, not for {loss.name}.")
     return [Quantile(tau) for tau in taus] or [loss if delta is None else Huber(delta)]
+
+
+def _penalty(name: str | None, strength: float | None, l1_share: float | None) -> Any:
+    from steadfit.losses import ElasticNet, as_penalty
+
+    penalty: Any = as_penalty(name)
+    if strength is not None and penalty is None:
+        raise UsageError("--strength needs a --penalty: ridge, lasso or elasticnet.")
+    if l1_share is not None and type(penalty) is not ElasticNet:
+        raise UsageError("--l1-share is for --penalty elasticnet.")
+    given = {"strength": strength, "l1_share": l1_share}
+    return penalty and replace(penalty, **{key: value for key, value in given.items() if value is not None})
 
 
 def _solver(name: str | None, settings: dict[str, Any]) -> "Solver | None":

@@ -85,9 +85,9 @@ class Model(ABC):
         """
         return self._predict_and_warn(new)[0]
 
-    def predict_batch(self, batch: Batch, level: float | None = None) -> Predictions:
-        """For one of `encoding.batches`, with intervals if there is a `level`. It gives no warning."""
-        return self._predictions(batch, None if level is None else self.intervals(level))
+    def predict_batch(self, batch: Batch, intervals: Bounds | None = None) -> Predictions:
+        """For one of `encoding.batches`, with bounds if there are `intervals`. It gives no warning."""
+        return self._predictions(batch, intervals)
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `sf.load`: whole or not at all, and never over its data."""

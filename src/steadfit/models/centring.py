@@ -1,7 +1,6 @@
 """Rows hold powers about a centre, while users give and get coefficients on the raw powers."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -9,10 +8,14 @@ from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset
 from steadfit.data.encoding import Encoding
-from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.solvers import Problem, Solver
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.grid import GridSearch
+
+
+def problem_of(dataset: Dataset, intercept: bool = True) -> Problem:
+    """A formula can take the intercept out too."""
+    return Problem(dataset.rows, intercept and dataset.encoding.intercept)
 
 
 def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> tuple[Dataset, Problem]:
@@ -36,11 +39,7 @@ def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> 
 
 def for_penalty(dataset: Dataset, problem: Problem) -> tuple[Dataset, Problem]:
     """The same rows with the columns that a penalty is on: every level, and powers as they are reported."""
-    encoding = dataset.encoding.with_all_levels().with_powers(centre=0.0)
-    if encoding is dataset.encoding:
-        return dataset, problem
-    dataset = replace(dataset, rows=problem.rows).encoded(encoding, learn=False)
-    return dataset, Problem(dataset.rows, problem.intercept)
+    return _encoded(dataset, problem, dataset.encoding.with_all_levels().with_powers(centre=0.0))
 
 
 def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept: bool) -> Solver | None:
@@ -72,19 +71,11 @@ def _skips_a_power(encoding: Encoding, problem: Problem) -> bool:
 
 
 def _rebuilt(dataset: Dataset, problem: Problem, **changes: object) -> tuple[Dataset, Problem]:
-    encoding = dataset.encoding.with_powers(**changes)
+    return _encoded(dataset, problem, dataset.encoding.with_powers(**changes))
+
+
+def _encoded(dataset: Dataset, problem: Problem, encoding: Encoding) -> tuple[Dataset, Problem]:
     if encoding is dataset.encoding:
         return dataset, problem
-    rows = problem.rows.map(partial(_rebuilt_block, dataset.encoding, encoding))
-    if rows.in_memory:
-        block = rows.collect()
-        is_dense = isinstance(block.design, Dense)
-        rows = ArrayRows.of(
-            block._replace(design=Dense(np.ascontiguousarray(block.X))) if is_dense else block
-        )
-    return replace(dataset, rows=rows, encoding=encoding), Problem(rows, problem.intercept)
-
-
-def _rebuilt_block(old: Encoding, new: Encoding, block: Block) -> Block:
-    coded = not isinstance(block.design, Dense)
-    return block._replace(design=new.design(old.values(block.design), block.n, coded))
+    dataset = replace(dataset, rows=problem.rows).encoded(encoding, learn=False)
+    return dataset, Problem(dataset.rows, problem.intercept)

@@ -1,9 +1,10 @@
 """`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,15 +18,20 @@ from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import SAVED_KINDS, SHRUNK, Errors, Goodness, Units, t_quantile, tail
 from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
-from steadfit.models import codec
-from steadfit.models.base import Bounds, Model
-from steadfit.models.centring import for_penalty, suited, with_centred_start
+from steadfit.models import codec, frames, hypotheses
+from steadfit.models.base import Bounds, Model, warn_of_rows
+from steadfit.models.centring import for_penalty, problem_of, suited, with_centred_start
 from steadfit.models.extent import extremes, widest
 from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reason
+from steadfit.models.parts import Parts
 from steadfit.rows import Dense, Design
 from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
 from steadfit.solvers.tuning.path import Path
-from steadfit.text.fit import FitText, equation, fit_repr, loss_label
+from steadfit.text.fit import FitText, equation, fit_repr, loss_label, penalty_words
+from steadfit.text.terms import MOST_LINES, TermLine, is_folded
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NO_ROWS = "This needs the training data, which a loaded or unpickled model does not keep."
 CACHED_CELLS = 1 << 18  # of a large array, so many are checked and predicted while they are in the cache
@@ -51,6 +57,9 @@ class Fit(Model):
     path: Path | None = None  # if that was tuned
     freedom: tuple[float, ...] = ()  # if there are curves or shrunk levels, each term's effective degrees
     units: Units = field(default_factory=Units)  # from fitted values to predictions
+    choices: tuple[str, ...] = ()  # what `sf.auto` decided, in words
+    giveaways: tuple[str, ...] = ()  # and the columns that seem to give the target away
+    kept_parts: Parts | None = None  # `parts`, for a model that has no rows
 
     @once
     def beta(self) -> Floats:
@@ -100,6 +109,64 @@ class Fit(Model):
     def df(self) -> int:
         """Residual degrees of freedom."""
         return self.n_rows - self.rank
+
+    @property
+    def formula(self) -> str:
+        """Text that `sf.fit` takes, to give these terms again."""
+        return self.encoding.formula
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether its terms say more than its coefficients do."""
+        return bool(self.choices) or any(map(is_folded, self.encoding.columns))
+
+    @once
+    def parts(self) -> Parts:
+        if self.dataset is not None:
+            with suppress(DataError):  # the training rows are no longer to be had
+                return Parts.of(self.dataset.rows, self.encoding, self.solution.beta)
+        n_terms = len(self.encoding.terms)
+        return self.kept_parts or Parts(np.zeros(n_terms), np.full(n_terms, np.nan))
+
+    def explain(self, new: Any) -> "pl.DataFrame":
+        """A row for each new row: the baseline, and what each term adds to it. They sum to the prediction."""
+        rows = self.encoding.new_rows(new)
+        found = self._predictions(rows, None)
+        warn_of_rows(len(rows.design), found.reasons, found.remarks, stacklevel=3)
+        with np.errstate(all="ignore"):
+            parts = self.parts.of_rows(rows.design, self.encoding, self.solution.beta, self.units)
+        parts[list(found.reasons)] = np.nan
+        return frames.explanation(self.encoding, parts)
+
+    def mean_interval(self, new: Any, level: float = 0.95, errors: str = "robust") -> tuple[Floats, Floats]:
+        """Confidence bounds for the prediction itself: the mean, or the quantile that the loss fits."""
+        _, lower, upper = self._predict_and_warn(new, self.mean_intervals(level, errors))
+        return lower, upper
+
+    def mean_intervals(self, level: float, errors: str = "robust") -> Bounds:
+        found, transform = self.errors(errors), self.encoding.transform
+        tail(level)
+
+        def bounds(design: Design, fitted: Floats) -> list[Floats]:
+            """They go round the prediction, which under a transform is not the inverse of `fitted`."""
+            return [
+                transform.forward(self.units(end, design)) for end in found.combine(design).interval(level)
+            ]
+
+        return bounds
+
+    def table(self, errors: str = "robust", level: float = 0.95) -> "pl.DataFrame":
+        """A row for each coefficient, with its standard error, confidence interval and p-value."""
+        tail(level)
+        return frames.coefficients(self.text(errors), level)
+
+    def test(self, what: Any, errors: str = "robust") -> hypotheses.Test:
+        """Whether a term has any effect, such as "zone" or "s(area)"; or a contrast, such as "a - 2 * b = 1".
+
+        A contrast may also be a mapping from names to weights, or a vector or matrix of them. A list of
+        terms or of contrasts is tested jointly.
+        """
+        return hypotheses.test(what, self.errors(errors), self.encoding, self.freedom)
 
     def fitted(self, design: Design) -> Floats:
         return design.fitted(self.solution.beta)
@@ -216,7 +283,23 @@ class Fit(Model):
             goodness=self.goodness if np.isfinite(self.solution.beta).all() else None,
             least_squares=self.loss.exact_form == "squared",
             errors=self.errors_or_reason(errors),
+            penalty=self.penalty and penalty_words(self.penalty, self.path),
+            terms=self._term_lines(errors) if self.is_ranked and np.isfinite(self.beta).all() else (),
+            choices=self.choices,
+            giveaways=self.giveaways,
         )
+
+    def _term_lines(self, kind: str) -> list[TermLine]:
+        encoding, errors, lines = self.encoding, self.errors_or_reason(kind), []
+        sizes = self.parts.sizes_in_units(self.solution.beta, encoding.transform)
+        for k in np.argsort(-np.nan_to_num(sizes), kind="stable").tolist():
+            term, p_value = encoding.terms[k], np.nan
+            if len(lines) < MOST_LINES and not isinstance(errors, str):
+                with suppress(DataError):
+                    p_value = hypotheses.test_terms([k], errors, encoding, self.freedom).p_value
+            df = self.freedom[k] if self.freedom else term.width
+            lines.append(TermLine(term, self.solution.beta[1:][encoding.spans[k]], sizes[k], df, p_value))
+        return lines
 
     def summary(self, errors: str = "robust", level: float = 0.95) -> str:
         tail(level)
@@ -229,14 +312,14 @@ class Fit(Model):
     def _repr_html_(self) -> str:
         return self.text().html()
 
-    def _without_rows(self) -> "Fit":
-        return replace(self, dataset=None, figures=self.figures.kept())
+    def without_rows(self) -> "Fit":
+        return replace(self, dataset=None, figures=self.figures.kept(), kept_parts=self.parts)
 
     def to_plain(self) -> dict[str, Any]:
         """The solution's entries stand among the fit's own, with `beta` as `intercept` and `coef`."""
         if not np.isfinite(self.solution.beta).all():
             raise DataError("Cannot save a fit that diverged: its coefficients are not finite.")
-        plain: dict[str, Any] = codec.to_plain(self._without_rows())
+        plain: dict[str, Any] = codec.to_plain(self.without_rows())
         plain |= plain.pop("solution")
         plain["intercept"], *plain["coef"] = plain.pop("beta")
         return plain
@@ -259,12 +342,14 @@ class Fit(Model):
             raise ValueError("'path' names the wrong columns")
         if len(self.freedom) not in (0, len(self.encoding.terms)):
             raise ValueError("'freedom' must hold one number for each term")
+        if self.kept_parts:
+            codec.check_array(len(self.encoding.terms), gaps=True, **vars(self.kept_parts))
         self.units.check(self.encoding)
         self.figures.kept().check(self.encoding)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model and not the rows, which may be large or private."""
-        return vars(self._without_rows())
+        return vars(self.without_rows())
 
     def __copy__(self) -> "Fit":
         return self  # it never changes
@@ -293,8 +378,10 @@ def fit(
     Weights are relative: only their ratios matter.
     """
     loss, penalty, solver = as_loss(loss), as_penalty(penalty), as_solver(solver)
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=fit, **reading)
-    return fit_problem(dataset, Problem(dataset.rows, intercept), loss, solver, penalty)
+    dataset = as_dataset(
+        data, target, features=features, weights=weights, intercept=intercept, caller=fit, **reading
+    )
+    return fit_problem(dataset, problem_of(dataset, intercept), loss, solver, penalty)
 
 
 def fit_problem(

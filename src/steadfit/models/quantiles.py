@@ -15,10 +15,10 @@ from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import Units
 from steadfit.losses import AnyPenalty, Quantile, as_penalty
 from steadfit.models.base import Model
-from steadfit.models.centring import for_penalty, suited
+from steadfit.models.centring import for_penalty, problem_of, suited
 from steadfit.models.linear import Fit, fit_problem
 from steadfit.rows import Design
-from steadfit.solvers import Problem, Solver, as_solver
+from steadfit.solvers import Solver, as_solver
 
 MAX_TAUS = 1_000
 
@@ -114,8 +114,10 @@ def quantiles(
     if not 1 <= len(levels) <= MAX_TAUS:
         raise UsageError(f"taus must hold from 1 to {MAX_TAUS:,} values, not {len(levels):,}.")
     penalty, solver = as_penalty(penalty), as_solver(solver)
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=quantiles, **reading)
-    problem = Problem(dataset.rows, intercept)
+    dataset = as_dataset(
+        data, target, features=features, weights=weights, intercept=intercept, caller=quantiles, **reading
+    )
+    problem = problem_of(dataset, intercept)
     dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     fits = (
         fit_problem(dataset, problem, Quantile(tau), solver, penalty)

@@ -35,20 +35,23 @@ def write_predictions(
     level: float | None,
     reading: dict[str, Any],
     protect: Sequence[str],
+    of_mean: bool = False,
 ) -> list[str]:
     """Write one row for each row of `table` to `output` ("-" is standard output). Returns notes."""
     suffix = Path(output).suffix.lower()
     if NOT_CSV.fullmatch(suffix):
         raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
-    if level is not None:
-        model.intervals(level)  # refused now, if it will be
+    if of_mean and not isinstance(model, Fit):
+        raise UsageError("--mean is for a single linear fit.")
+    way = model.mean_intervals if of_mean and isinstance(model, Fit) else model.intervals
+    intervals = None if level is None else way(level)  # refused now, if it will be
 
     batches = model.encoding.batches(table, cells=True, **reading)
     first, gaps, doubts = next(batches), _Tally("No prediction"), _Tally("A doubtful prediction")
     own = first.cells.columns
     with _opened(output, [*protect, *first.places.files]) as out:
         for batch in track(chain([first], batches), "Predicting"):
-            found = model.predict_batch(batch, level)
+            found = model.predict_batch(batch, intervals)
             gaps.add(batch, found.reasons)
             doubts.add(batch, found.remarks)
             added = _new_columns(model, found)

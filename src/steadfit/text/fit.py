@@ -12,20 +12,27 @@ from steadfit.core.wording import (
     general,
     interval,
     listing,
+    number,
     printable,
     shortened,
     significant,
 )
 from steadfit.data.dataset import Encoding
-from steadfit.inference import Errors, Goodness
-from steadfit.losses import Loss, settings_of
+from steadfit.inference.uncertainty import Errors, Goodness
+from steadfit.losses import AnyPenalty, Loss, settings_of
+from steadfit.solvers.tuning.path import Path
+from steadfit.terms import Category
 from steadfit.text.document import Cell, Section, TextTable
 from steadfit.text.html import html_fragment
 from steadfit.text.plain import aligned
+from steadfit.text.terms import TermLine, is_folded, p_value_text, ranking
 
+INTERCEPT = "(intercept)"
 REPR_TERMS, MOST_ALIASED = 6, 20
-MOST_PRINTED, MOST_TERMS = 1_000, 200  # terms in a terminal, and in a table of a notebook or a report
-FIRST_LEVELS = 20  # of each category, where there are more terms than that
+MOST_PRINTED, MOST_TERMS = 1_000, 200  # coefficients in a terminal, and in a notebook or a report
+FIRST_LEVELS = 20  # of each category in a report, where there are more coefficients than that
+FEW_ZEROS = 10  # a lasso's are listed
+LONGEST_FORMULA = 2_000  # characters
 
 
 @dataclass(frozen=True)
@@ -45,24 +52,43 @@ class FitText:
     goodness: Goodness | None  # None for a fit that diverged
     least_squares: bool  # only then does adjusted R² mean anything
     errors: Errors | str  # or why there are none
+    penalty: str | None = None
+    terms: Sequence[TermLine] = ()  # from the largest, if they are to be ranked
+    choices: Sequence[str] = ()
+    giveaways: Sequence[str] = ()
 
     @property
     def title(self) -> str:
         dropped = f" ({self.n_dropped:,} left out)" if self.n_dropped else ""
-        return f"{self.loss} fit of {self.encoding.target} on {counted(self.n_rows, 'row')}{dropped}"
+        return f"{self.loss} fit of {self.encoding.response} on {counted(self.n_rows, 'row')}{dropped}"
 
     @property
     def cautions(self) -> list[str]:
         """What the user should know before trusting the coefficients."""
-        found = []
+        found = list(self.giveaways)
         if self.aliased:
             found.append(
                 f"Aliased, so given the coefficient 0: {listing(self.aliased, limit=MOST_ALIASED)}. "
-                "Such a column is constant, or follows from the columns before it."
+                "Such a column is constant, or follows from the others."
             )
         if self.goodness and self.goodness.caution:
             found.append(self.goodness.caution)
+        if not isinstance(self.errors, str) and self.errors.caution:
+            found.append(self.errors.caution)
         return found
+
+    @property
+    def gaps(self) -> list[str]:
+        """For each coefficient, why it has no standard error. As a rule it has one."""
+        reasons, aliased = {} if isinstance(self.errors, str) else self.errors.reasons, set(self.aliased)
+        names = [INTERCEPT, *self.encoding.names]
+        return ["aliased" if name in aliased else reasons.get(j, "") for j, name in enumerate(names)]
+
+    def uncertainty(self, level: float) -> Floats:
+        """Four rows: the standard errors, the two ends of the intervals, and the p-values."""
+        if isinstance(errors := self.errors, str):
+            return np.full((4, len(self.beta)), np.nan)
+        return np.array([errors.stderr, *errors.interval(level), errors.p_values])
 
     def summary(self, level: float) -> str:
         figures = {"Objective": self.objective} | self._quality
@@ -72,24 +98,61 @@ class FitText:
         method = self.errors
         if not isinstance(method, str):
             method = f"Standard errors: {method.method}; degrees of freedom: {method.df:,}."
-        shown, cut = shown_terms(self.encoding, MOST_PRINTED)
-        closing = filter(None, [cut, f"{quality}.", method, self._outcome, *self.cautions])
-        table = self._plain_table(shown if self.has_intercept else shown[1:], level)
-        return "\n".join([printable(self.title), "", table, "", *map(printable, closing)])
+        (shown, cut), (ranked, key) = self._listed(MOST_PRINTED), self._ranking
+        tables = [aligned(ranked, left=2)] if self.terms else []
+        tables += [self._plain_table(shown, level)] if shown else []
+        opening = [self.title, *self._model]
+        closing = [key, cut, f"{quality}.", self._in_units, method, self._outcome, *self.cautions]
+        paragraphs = ("\n".join(printable(line) for line in lines if line) for lines in (opening, closing))
+        return "\n\n".join([next(paragraphs), *tables, *paragraphs])
 
     def html(self) -> str:
-        return html_fragment(Section(self.title, [self._outcome], self.cautions, [self._notebook_table()]))
+        (ranked, key), (shown, cut) = self._ranking, self._listed(MOST_TERMS)
+        quality = ", ".join(f"{name} {significant(value, 4)}" for name, value in self._quality.items())
+        method = self.errors if isinstance(self.errors, str) else f"Standard errors: {self.errors.method}."
+        notes = [quality and f"{quality}.", self._in_units, method, cut]
+        tables = [TextTable.of(ranked, "llrrr", key, *([] if shown else notes))] if self.terms else []
+        tables += [TextTable.of(self._notebook_rows(shown), "lrrrr", *notes)] if shown else []
+        return html_fragment(Section(self.title, [*self._model, self._outcome], self.cautions, tables))
 
     def estimates(self, shown: list[int]) -> list[Cell]:
         """The coefficients at these positions, each with its 95% interval below it."""
-        margins = np.full(len(self.beta), np.nan)
-        if not isinstance(self.errors, str):
-            margins = self.errors.interval()[1] - self.beta
-        names, aliased = [None, *self.encoding.names], set(self.aliased)
+        margins, gaps = self.uncertainty(0.95)[2] - self.beta, self.gaps
         return [
-            Cell(estimate(value, margin), "aliased" if names[j] in aliased else interval(value, margin))
+            Cell(estimate(value, margin), gaps[j] or interval(value, margin))
             for j, value, margin in zip(shown, self.beta[shown], margins[shown], strict=True)
         ]
+
+    @property
+    def _model(self) -> list[str]:
+        """The formula, where the tables do not show it at a glance, and how the model was chosen."""
+        is_shown = self.choices or any(term.penalties for term in self.encoding.columns)
+        formula = [shortened(self.encoding.formula, LONGEST_FORMULA)] if is_shown else []
+        return [*formula, *self.choices, *filter(None, [self.penalty])]
+
+    @property
+    def _ranking(self) -> tuple[list[list[str]], str]:
+        return ranking(self.terms, self.encoding) if self.terms else ([], "")
+
+    def _listed(self, most: int) -> tuple[list[int], str]:
+        """The positions in `beta` that get a row, and a note if they are not all."""
+        encoding = self.encoding
+        placed = zip(encoding.terms, encoding.spans, strict=True)
+        unfolded = (
+            range(span.start, span.stop) for term, span in placed if not (self.terms and is_folded(term))
+        )
+        columns, notes = [] if self.choices else [1 + j for each in unfolded for j in each], []
+        if len(columns) < len(encoding.names):
+            notes.append("For every coefficient, see fit.table() or --json.")
+        if self.penalty and len(zeros := {j for j in columns if self.beta[j] == 0}) > FEW_ZEROS:
+            columns = [j for j in columns if j not in zeros]
+            notes.insert(0, f"Not listed: {len(zeros):,} coefficients that are 0.")
+        if len(columns) > most:
+            notes = [f"These are {most:,} of the {len(encoding.names):,} terms. See fit.table(), or --json."]
+        has_intercept = (
+            self.has_intercept and not self.choices and not encoding.n_columns > len(encoding.names)
+        )
+        return [0] * has_intercept + columns[:most], " ".join(notes)
 
     @property
     def _outcome(self) -> str:
@@ -97,48 +160,64 @@ class FitText:
 
     @property
     def _quality(self) -> dict[str, float]:
-        r2 = "R²" if self.has_intercept else "R² about zero"
-        return {"RMSE": self.goodness.rmse, r2: self.goodness.r2} if self.goodness else {}
+        if (found := self.goodness) is None:
+            return {}
+        if found.pseudo_r2 is not None and found.share_below is not None:
+            return {"pseudo-R²": found.pseudo_r2, "share of rows below the fit": found.share_below}
+        return {"RMSE": found.rmse, "R²" if self.has_intercept else "R² about zero": found.r2}
+
+    @property
+    def _in_units(self) -> str:
+        if self.goodness is None or self.goodness.mae_in_units is None:
+            return ""
+        encoding = self.encoding
+        miss = f"misses {encoding.target} by {number(self.goodness.mae_in_units)} on average"
+        return f"Those are of {encoding.response}. On these rows it {miss}."
 
     def _plain_table(self, shown: list[int], level: float) -> str:
-        names, errors, aliased = ["(intercept)", *self.encoding.names], self.errors, set(self.aliased)
+        names, gaps = [INTERCEPT, *self.encoding.names], self.gaps
         heading, rows = ["", "coefficient"], [[names[j], f"{self.beta[j]:.7g}"] for j in shown]
-        if not isinstance(errors, str):
+        if not isinstance(self.errors, str):
             heading += ["std. error", f"{100 * level:g}% from", "to", "p-value"]
-            figures = np.column_stack([errors.stderr, *errors.interval(level), errors.p_values])
-            for row, (error, lower, upper, p) in zip(rows, figures[shown], strict=True):
-                row += ["aliased" if row[0] in aliased else general(error, 4), general(lower), general(upper)]
-                row += ["<1e-16" if p < 1e-16 else general(p, 2)]
+            for j, row, (error, lower, upper, p) in zip(
+                shown, rows, self.uncertainty(level).T[shown], strict=True
+            ):
+                row += [gaps[j] or general(error, 4), general(lower), general(upper), p_value_text(p)]
         return aligned([heading, *rows])
 
-    def _notebook_table(self) -> TextTable:
-        labels, errors = term_labels(self.encoding), self.errors
-        shown, cut = shown_terms(self.encoding, MOST_TERMS, MOST_TERMS)
-        rows = [[labels[j], *cell, "", ""] for j, cell in zip(shown, self.estimates(shown), strict=True)]
-        if not isinstance(errors, str):
-            for row, error, p in zip(rows, errors.stderr[shown], errors.p_values[shown], strict=True):
-                row[3] = "" if np.isnan(error) else significant(error)
-                row[4] = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
-        quality = ", ".join(f"{name} {significant(value, 4)}" for name, value in self._quality.items())
-        method = errors if isinstance(errors, str) else f"Standard errors: {errors.method}."
-        heading = ["Term", "Coefficient", "95% interval", "Std. error", "p-value"]
-        rows = rows if self.has_intercept else rows[1:]
-        return TextTable.of([heading, *rows], "lrrrr", quality and f"{quality}.", method, cut)
+    def _notebook_rows(self, shown: list[int]) -> list[list[str]]:
+        labels, (stderr, _, _, p_values) = term_labels(self.encoding), self.uncertainty(0.95)
+        rows = [["Term", "Coefficient", "95% interval", "Std. error", "p-value"]]
+        for j, cell in zip(shown, self.estimates(shown), strict=True):
+            error, p = stderr[j], p_values[j]
+            chance = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
+            rows.append([labels[j], *cell, "" if np.isnan(error) else significant(error), chance])
+        return rows
 
 
-def shown_terms(encoding: Encoding, room: int, most: int | None = None) -> tuple[list[int], str]:
-    """The positions in `beta` that a table shows, and a note if they are not all.
+def shown_terms(encoding: Encoding) -> tuple[list[int], str]:
+    """The positions in `beta` that a report shows, and a note if they are not all.
 
-    With more terms than there is `room` for, each category is cut short, so that it hides no other column.
+    Curves are left to their pictures. In a long table each category is cut short, to hide no other column.
     """
     total, columns = len(encoding.names), list[int]()
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        is_cut = total > room and term.field.kind == "category"
-        columns += range(span.start, span.stop)[: FIRST_LEVELS if is_cut else None]
-    shown = columns[:most]
-    levels = f", with up to {FIRST_LEVELS} levels of a category" if len(columns) < total else ""
+        is_cut = total > MOST_TERMS and term.kinds[:1] == ["category"]
+        if term.kinds[:1] != ["curve"] and span.stop <= total:
+            columns += range(span.start, span.stop)[: FIRST_LEVELS if is_cut else None]
+    shown = columns[:MOST_TERMS]
+    levels = f", with up to {FIRST_LEVELS} levels of a category" if total > MOST_TERMS else ""
     note = f"These are {len(shown):,} of the {total:,} terms{levels}. See fit.coef, or steadfit fit --json."
     return [0, *(j + 1 for j in shown)], note if len(shown) < total else ""
+
+
+def penalty_words(penalty: AnyPenalty, path: Path | None) -> str:
+    share = f", L1 share {penalty.l1_share:g}" if 0 < penalty.l1_share < 1 else ""
+    words = f"Penalty: {penalty.name}, strength {penalty.strength:.4g}{share}"
+    if path is None:
+        return f"{words}."
+    scheme = {"group": " of whole groups", "time": " forward in time"}.get(path.scheme, "")
+    return f"{words}, chosen by cross-validation on {path.folds} folds{scheme}."
 
 
 def loss_label(loss: Loss) -> str:
@@ -151,7 +230,9 @@ def fit_repr(equation: str, loss: Loss, n_rows: int, status: str) -> str:
 
 
 def equation(encoding: Encoding, beta: Floats, has_intercept: bool) -> str:
-    """Such as "y = 1.5 + 2 x - 0.3 z"."""
+    """Such as "y = 1.5 + 2 x - 0.3 z". With curves, it is the formula."""
+    if any(term.penalties for term in encoding.columns):
+        return shortened(encoding.formula, 200)
     terms = [f"{beta[0]:.6g}"] if has_intercept else []
     terms += [
         f"{value:.6g} {name}" for value, name in zip(beta[1:], encoding.names[:REPR_TERMS], strict=False)
@@ -160,14 +241,15 @@ def equation(encoding: Encoding, beta: Floats, has_intercept: bool) -> str:
         terms.append(f"{more:,} more terms")
     first, *others = terms or ["0"]
     signed = (f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in others)
-    return printable(f"{encoding.target} = {first}{''.join(signed)}")
+    return printable(f"{encoding.response} = {first}{''.join(signed)}")
 
 
 def term_labels(encoding: Encoding) -> list[str]:
     """The intercept's, then each term's. Spaces round a category's level let a narrow cell break there."""
-    terms = zip(encoding.names, encoding.kinds, encoding.origins, strict=True)
-    spaced = (
-        f"{origin} = {name[len(origin) + 1 :]}" if kind == "category" else name
-        for name, kind, origin in terms
-    )
-    return ["(intercept)", *map(shortened, spaced)]
+    spaced: list[str] = []
+    for term in encoding.terms:
+        if not isinstance(term, Category):
+            spaced += term.names
+        elif not term.absorbed:
+            spaced += [f"{term.variables[0].name} = {level}" for level in term.levels]
+    return [INTERCEPT, *map(shortened, spaced)]

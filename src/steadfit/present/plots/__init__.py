@@ -8,6 +8,7 @@ from steadfit.present.plots.canvas import new_axes, new_figure, render, save
 from steadfit.present.plots.curves import learning_curve, step_trials, sweep
 from steadfit.present.plots.data import effects, lines, quantile_band
 from steadfit.present.plots.diagnostics import influence, qq, residuals
+from steadfit.present.plots.effect import effect
 from steadfit.present.plots.folder import write
 from steadfit.present.plots.marked import suspects
 from steadfit.present.plots.models import comparison, loss_by_k
@@ -18,6 +19,7 @@ __all__ = [
     "check_folder",
     "comparison",
     "contours",
+    "effect",
     "effects",
     "influence",
     "learning_curve",

@@ -14,9 +14,9 @@ from steadfit.models.quantiles import Quantiles
 from steadfit.present.limits import limits
 from steadfit.present.palette import BLUE, MUTED
 from steadfit.present.plots.canvas import pyplot_figure
-from steadfit.present.plots.chart import DASHES, Chart, check_result, stroke, wrapped
+from steadfit.present.plots.chart import DASHES, Chart, Place, check_result, stroke, wrapped
 from steadfit.present.plots.points import MAX_POINTS, OFF_SCALE
-from steadfit.present.plots.scene import LONG_TITLE, Scene
+from steadfit.present.plots.scene import BANDS, LONG_TITLE, Scene
 
 Fits = Fit | Sequence[Fit] | Mapping[str, Fit]
 
@@ -55,20 +55,23 @@ def effects(
     figure.set_size_inches(max(3.1 * columns, 6.4), 2.6 * rows + 1.0)
     panels = [(scene.showing(feature), feature) for feature in shown]
     scale = limits(np.hstack([y for panel, feature in panels for _, y in panel.points(feature)]), tight=True)
+    keyed: Chart | None = None
     caption, axes = [scene.adjustment, *scene.notes], []
     if features is None and len(shown) < len(scene.features):
         caption.insert(1, f"The {len(shown)} strongest of {len(scene.features):,} features.")
     for k, (panel, feature) in enumerate(panels):
         chart, leftmost = Chart(figure.add_subplot(rows, columns, k + 1)), k % columns == 0
         panel.draw(chart, feature, labelled, scale)
-        if OFF_SCALE in chart.notes:  # said once for all panels
-            chart.notes = [note for note in chart.notes if note != OFF_SCALE]
-            caption.append(OFF_SCALE)
-        axes.append(chart.finish("", feature.label, scene.target if leftmost else "", legend="nowhere"))
+        caption += [note for note in chart.notes if note in (OFF_SCALE, BANDS)]  # said once for all panels
+        chart.notes = [note for note in chart.notes if note not in caption]
+        legend: Place = "inside" if feature.by else "nowhere"
+        axes.append(chart.finish("", feature.label, scene.target if leftmost else "", legend))
         chart.ax.tick_params(labelleft=leftmost)
+        keyed = keyed if feature.by else chart
     heading = figure.suptitle("", x=0.01, ha="left", size=8.5, color=MUTED)
     chart.inscribe(heading, "\n".join(wrapped(caption, int(16 * figure.get_figwidth()))))
-    chart.legend(figure, loc="outside lower center", ncols=5, frameon=False)
+    if keyed:
+        keyed.legend(figure, loc="outside lower center", ncols=5, frameon=False)
     return axes
 
 
@@ -79,8 +82,8 @@ def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes |
     scene = Scene.of([model.fits[pairs]])
     chosen = scene.feature(feature)
     chart = scene.chart(ax, chosen, {})
-    x, design = chosen.trace(chart.ax, model.encoding)
-    heights, few = model.predict_design(design).T, pairs < len(DASHES)
+    _, x, at = scene.lines(chart.ax, chosen)[0]
+    heights, few = model.predict_design(chosen.design(model.encoding, at)).T, pairs < len(DASHES)
     for k in range(pairs):
         low, high, alpha = heights[k], heights[-1 - k], 0.45 / (pairs + 1.5)
         band = chart.ax.fill_between(x, low, high, color=BLUE, alpha=alpha, linewidth=0, zorder=1)

@@ -1,115 +1,161 @@
-"""One column of the user's table as the horizontal axis, with the other columns held still."""
+"""A fit against one of its axes, or a pair that interact, with the others held at typical values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
-from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.core.errors import DataError
 from steadfit.core.wording import shortened
 from steadfit.data.encoding import Encoding
-from steadfit.present.plots.chart import Chart
-from steadfit.rows import Block, Design
-from steadfit.rows.base import uniform
-from steadfit.terms import Category, Powers, Term
+from steadfit.models.linear import Fit
+from steadfit.models.parts import by_term
+from steadfit.present.plots.axis import Axis
+from steadfit.rows import Block, Dense, Design
+from steadfit.rows.design import side_by_side
+from steadfit.terms import Blank, Term
 
-MAX_LEVELS = 12  # of a category, the most frequent
+Values = Mapping[Axis, NDArray[Any]]
+
+MOST_LINES = 4  # of an interaction: one for each of the commonest levels
 
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    term: Term
-    span: slice  # its columns of X
-    levels: Ints  # those shown, for a category
-    index: int  # among the model's terms
-    typical: Sequence[Any]  # the value at which each of those is held
+    axis: Axis
+    by: Axis | None  # a line is drawn at each of a few values of this one
+    levels: Ints  # those shown, of a category
+    held: Values  # the typical value of every axis
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return (self.axis, self.by) if self.by else (self.axis,)
 
     @property
     def name(self) -> str:
-        return self.term.field.name
-
-    @property
-    def is_category(self) -> bool:
-        return isinstance(self.term, Category)
+        return ":".join(axis.name for axis in self.axes)
 
     @property
     def label(self) -> str:
-        unsigned = isinstance(self.term, Powers) and not any(k % 2 for k in self.term.powers)
-        return shortened(f"|{self.name}|" if unsigned else self.name)
+        return (
+            f"time of year, from {shortened(self.axis.variable.name)}"
+            if self.axis.period
+            else shortened(self.axis.name)
+        )
+
+    def holds(self, term: Term) -> bool:
+        """Whether the term has just these axes."""
+        return set(self.axes) == set(axes_of(term))
 
     def position(self, rows: Block) -> Floats:
-        """Where each row goes on the axis; NaN in a category that is not shown."""
-        values = self.term.values(rows.design, self.span)
-        if not self.is_category:
-            return values
-        slots = np.full(len(self.term.field.levels), np.nan)
-        slots[self.levels] = np.arange(len(self.levels))
-        return np.asarray(slots[values] + 0.5 * (uniform(rows.ids, 1) - 0.5))
+        return self.axis.position(rows, self.levels)
 
     def shows(self, rows: Block) -> Mask:
         return ~np.isnan(self.position(rows))
 
-    def height(self, rows: Block, encoding: Encoding, beta: Floats) -> Floats:
-        """The target, less what `beta` puts down to the other columns being away from typical."""
-        others = beta[1:].copy()
-        others[self.span] = 0.0
-        usual = self._design(encoding, np.array([self.typical[self.index]]))
-        return rows.y - (rows.design.times(others) - usual.times(others))
+    def height(self, rows: Block, fit: Fit) -> Floats:
+        """The target on the fitted scale, less what the fit puts down to other axes being off typical."""
+        own = {axis: axis.of_rows(rows) for axis in self.axes}
+        return self.fitted(fit, own) + rows.residual(fit.solution.beta)
 
-    def trace(self, ax: Axes, encoding: Encoding) -> tuple[Floats, Design]:
-        """Positions across the axes and their rows of X. NaN parts the levels of a category."""
-        if self.is_category:
-            x = (np.arange(len(self.levels))[:, None] + np.array([-0.38, 0.38, np.nan])).ravel()
-            return x, self._design(encoding, self.levels.repeat(3))
-        low, high = ax.get_xlim()
-        x = np.linspace(low + (high - low) / 22, high - (high - low) / 22, 200)
-        return x, self._design(encoding, x)
+    def lines(self, rows: Block, low: float, high: float) -> list[tuple[str, Floats, Values]]:
+        """The label, positions and values of each line. That of a level spans only the level's rows."""
+        if self.by is None:
+            x, values = self.axis.grid(low, high, self.levels)
+            return [("", x, {self.axis: values})]
+        found = []
+        for value in np.sort(self.by.typical(rows, MOST_LINES)):
+            own = self.position(rows)[self.by.of_rows(rows) == value] if self.by.is_category else [low, high]
+            ends = np.clip([np.nanmin([high, *own]), np.nanmax([low, *own])], low, high)
+            x, values = self.axis.grid(ends[0], ends[1], self.levels)
+            found.append((self.by.words(value), x, {self.axis: values, self.by: np.full(len(x), value)}))
+        return found
 
-    def mark_axis(self, chart: Chart) -> None:
-        """Dates or the names of levels as ticks."""
-        field, axis = self.term.field, chart.ax.xaxis
-        if field.kind == "time":  # days since 1970, as in Matplotlib
-            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-            axis.set_major_locator(locator)
-            axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        elif self.is_category:
-            names = [shortened(field.levels[j], 18) for j in self.levels]
-            chart.ax.set_xlim(-0.6, len(names) - 0.4)
-            if len(names) < len(field.levels):
-                chart.notes.append(f"The {len(names)} most frequent of {len(field.levels):,} levels.")
-            room = chart.inches / len(names)
-            slant = {"rotation": 30 if room > 0.3 else 50, "ha": "right", "rotation_mode": "anchor"}
-            chart.name_ticks(axis, names, **(slant if 0.085 * max(map(len, names)) > room else {}))
+    def fitted(self, fit: Fit, at: Values) -> Floats:
+        """Only the terms that move are built for every value, as there may be thousands of others."""
+        beta, moved = fit.solution.beta, self._moved(fit.encoding)
+        others = np.delete(np.arange(len(beta) - 1), moved)
+        still = self.design(fit.encoding, self.held).dense()[0, others] @ beta[1:][others]
+        return np.asarray(beta[0] + still + self._own_columns(fit.encoding, at).times(beta[1:][moved]))
 
-    def _design(self, encoding: Encoding, own: NDArray[Any]) -> Design:
-        values = [np.full(len(own), value) for value in self.typical]
-        values[self.index] = own
-        return encoding.design(values, len(own))
+    def margins(self, fit: Fit, rows: Block, at: Values) -> Floats | None:
+        """Half the 95% interval of the fit along these values, the other terms being at their average."""
+        errors, width = fit.errors_or_reason(), 1 + len(fit.encoding.names)
+        moved = self._moved(fit.encoding)
+        if isinstance(errors, str) or moved.max(initial=0) + 1 >= width:
+            return None
+        own = self._own_columns(fit.encoding, at).dense()
+        weights = np.tile(rows.design.pull(np.ones(rows.n))[:width] / rows.n, (len(own), 1))
+        weights[:, 1 + moved] = np.nan_to_num(own, posinf=0, neginf=0)
+        try:
+            lower, upper = errors.combine(weights).interval()
+        except DataError:
+            return None
+        return (upper - lower) / 2
+
+    def design(self, encoding: Encoding, at: Values) -> Design:
+        return self._side_by_side(encoding.terms, at)
+
+    def _own_columns(self, encoding: Encoding, at: Values) -> Design:
+        return self._side_by_side([term for term in encoding.terms if self._moves(term)], at)
+
+    def _moved(self, encoding: Encoding) -> Ints:
+        spans = (span for term, span in zip(encoding.terms, encoding.spans, strict=True) if self._moves(term))
+        return np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for span in spans)])
+
+    def _moves(self, term: Term) -> bool:
+        return not set(self.axes).isdisjoint(axes_of(term))
+
+    def _side_by_side(self, terms: Any, at: Values) -> Design:
+        n = len(next(iter(at.values()), [0]))
+
+        def built(term: Term) -> Design:
+            if isinstance(term, Blank):
+                return Dense(np.zeros((n, 1)))
+            xs = [at[axis] if axis in at else self.held[axis].repeat(n) for axis in axes_of(term)]
+            known = (
+                np.where(np.isnan(x), self.held[axis], x) for axis, x in zip(axes_of(term), xs, strict=True)
+            )
+            return term.build(*map(Axis.for_term, axes_of(term), term.variables, known))
+
+        with np.errstate(all="ignore"):
+            return side_by_side([built(term) for term in terms if term.width], n, coded=True)
 
 
-def features_of(encoding: Encoding, beta: Floats, rows: Block, means: Floats) -> list[Feature]:
-    """All the table's columns, from the one that moves the prediction most. `means` are those of all of X."""
-    if not encoding.names:
+def axes_of(term: Term) -> list[Axis]:
+    return [] if isinstance(term, Blank) else [Axis.of(term, variable) for variable in term.variables]
+
+
+def features_of(fit: Fit, rows: Block) -> list[Feature]:
+    """Each axis and each pair that interact, from the one that moves the prediction most."""
+    encoding, effects = fit.encoding, dict[frozenset[Axis], Any]()
+    held = {axis: axis.typical(rows) for axis in dict.fromkeys(a for t in encoding.terms for a in axes_of(t))}
+    if not held:
         raise DataError("The model has no feature to draw against.")
-    typical: list[Any] = []  # filled as the features are made, and shared by them all
-    strengths = {}
-    for index, (term, span) in enumerate(zip(encoding.terms, encoding.spans, strict=True)):
-        values: NDArray[Any] = term.values(rows.design, span)
-        if isinstance(term, Category):
-            shares = np.append(1 - means[span].sum(), means[span]).round(12)  # the baseline has no column
-            commonest = np.argsort(-shares, kind="stable")[:MAX_LEVELS]
-            typical.append(commonest[0])
-        else:
-            commonest = np.arange(0)
-            typical.append(np.sort(values)[rows.n // 2])
-        effect = term.build(values).times(beta[1:][span])
-        strengths[Feature(term, span, np.sort(commonest), index, typical)] = _strength(effect)
-    return sorted(strengths, key=lambda feature: -strengths[feature])
+    with np.errstate(all="ignore"):
+        for term, part in zip(
+            encoding.terms, by_term(rows.design, encoding, fit.solution.beta).T, strict=True
+        ):
+            axes = set(axes_of(term))
+            for key in map(frozenset, combinations(axes, min(len(axes), 2)) if axes else ()):
+                effects[key] = effects.get(key, 0.0) + part
+    alone = {frozenset([axis]): np.zeros(1) for axis in held}  # those that only interact come last
+    features = []
+    effects = alone | effects
+    for key in sorted(effects, key=lambda key: -_strength(effects[key])):
+        axis, *by = sorted((each for each in held if each in key), key=lambda each: -_detail(each, rows))
+        features.append(Feature(axis, by[0] if by else None, axis.shown_levels(rows), held))
+    return features
+
+
+def _detail(axis: Axis, rows: Block) -> int:
+    """Of a pair, the axis with more to show runs across."""
+    distinct = len(np.unique(axis.of_rows(rows)))
+    return min(distinct, 24 if axis.is_category else 25)
 
 
 def _strength(effect: Floats) -> float:

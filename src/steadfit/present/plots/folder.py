@@ -1,6 +1,7 @@
 """Every picture of a result, written to a folder."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,23 @@ from steadfit.core.progress import track
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
 from steadfit.present.plots import curves, data, diagnostics, marked, models, search
-from steadfit.present.plots.canvas import new_figure, save
+from steadfit.present.plots.canvas import new_axes, new_figure, save
 from steadfit.present.plots.chart import check_result
+from steadfit.present.plots.effect import draw_effect
+from steadfit.present.plots.scene import Scene
 
 Result = Fit | Quantiles | Comparison | Outliers
 
+MOST_EFFECTS = 99
 FILES = {"lines": "fit.png", "animate": "descent.gif"}  # the others are named after their plot
 
 
 def write(result: Result, folder: StrPath) -> list[Path]:
     """Write each picture that applies to a fit, quantiles, a comparison or suspects. Returns the files."""
     folder, plots = check_folder(folder), _plots(result)
-    owner = result.entries[-1].model if isinstance(result, Comparison) else result
-    sources = owner.dataset.sources if owner is not None and owner.dataset else ()
+    sources = (
+        result.sources if isinstance(result, Comparison) else result.dataset.sources if result.dataset else ()
+    )
     make_folder(folder)
     written, reasons = [], []
     for plot in track(plots, "Drawing"):
@@ -38,6 +43,18 @@ def write(result: Result, folder: StrPath) -> list[Path]:
             written.append(save(drawn if plot is search.animate else figure, folder / name, sources))
     if not written:
         raise reasons[0]
+    if isinstance(result, Fit) and result.is_ranked and len(result.encoding.terms) > 1:
+        written += _write_effects(result, folder, sources)
+    return written
+
+
+def _write_effects(fit: Fit, folder: Path, sources: Sequence[str]) -> list[Path]:
+    """A picture for each effect and interaction, numbered from the strongest."""
+    scene, written = Scene.of([fit]), []
+    for rank, feature in enumerate(track(scene.features[:MOST_EFFECTS], "Drawing"), 1):
+        words = re.sub(r"\W+", "_", feature.name, flags=re.ASCII).strip("_")[:40]
+        picture = draw_effect(scene, feature, new_axes())
+        written.append(save(picture, folder / f"effect_{rank:02}_{words}.png", sources))
     return written
 
 

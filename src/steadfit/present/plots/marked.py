@@ -12,9 +12,10 @@ from steadfit.core.errors import UsageError
 from steadfit.core.wording import counted, shortened
 from steadfit.present.limits import limits
 from steadfit.present.palette import RED
+from steadfit.present.plots.axis import MAX_LEVELS
 from steadfit.present.plots.chart import Chart, check_result
 from steadfit.present.plots.data import lines
-from steadfit.present.plots.features import MAX_LEVELS, Feature
+from steadfit.present.plots.features import Feature
 from steadfit.present.plots.points import dots, name_points, pinned
 from steadfit.present.plots.scene import Scene
 from steadfit.rows import Block
@@ -43,7 +44,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     worst = scene.marked.take(np.searchsorted(scene.marked.ids, [each.id for each in members]))
     places = [each.place for each in members[:NAMED]]
     if alone:
-        feature = scene.features[0]
+        feature = scene.feature(None)
         chart = scene.chart(ax, feature, fits)
         name_points(chart, feature.position(worst), worst.y, places)
         return chart.finish(title, feature.label, scene.target)
@@ -53,7 +54,7 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
 
     def points(rows: Block) -> Floats:
         if own is None:
-            return np.array([rows.design.fitted(scene.beta), rows.y])
+            return np.array([rows.design.fitted(scene.fit.solution.beta), rows.y])
         return np.array([rows.y if partner is None else partner.position(rows), own.position(rows)])
 
     chart = Chart(ax, *scene.notes)
@@ -73,15 +74,15 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     if own is None:
         return chart.finish(title, f"fitted {scene.target}", scene.target)
     if partner:
-        partner.mark_axis(chart)
-    unit = " (days since 1970)" if own.term.field.kind == "time" else ""
+        partner.axis.mark(chart, partner.levels)
+    unit = " (days since 1970)" if own.axis.variable.kind == "time" else ""
     return chart.finish(title, partner.label if partner else scene.target, shortened(column) + unit)
 
 
 def _partner(scene: Scene, own: Feature) -> Feature | None:
     """The column whose ranks follow those of `own` most closely; None for the target."""
     rows = scene.rows
-    others = [each for each in scene.features if each is not own and not each.is_category]
+    others = [each for each in scene.features if each is not own and not (each.by or each.axis.is_category)]
     columns = [own.position(rows), rows.y, *(feature.position(rows) for feature in others)]
     ranks = np.array([np.sort(values).searchsorted(values) for values in columns], np.float64)
     with np.errstate(all="ignore"):

@@ -12,15 +12,18 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import UsageError
 from steadfit.core.wording import listing, quote, shortened
+from steadfit.data.encoding import Encoding
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits
+from steadfit.present.plots.axis import column
 from steadfit.present.plots.chart import Chart, sample_note, stroke
-from steadfit.present.plots.features import Feature, features_of
+from steadfit.present.plots.features import Feature, Values, features_of
 from steadfit.present.plots.points import MAX_POINTS, dots, within_reach
-from steadfit.rows import Block
-from steadfit.solvers import Problem
+from steadfit.rows import Block, Rows
 from steadfit.tables.names import Names
+from steadfit.terms import Powers
 
+BANDS = "Bands are 95% intervals."
 LONG_TITLE = 40  # characters of names
 MAX_MARKED = 2_000  # suspects, worst first
 NEARLY = 1.25  # the first fit, whose line is solid, adjusts the points if it is nearly the closest to them
@@ -32,8 +35,7 @@ class Scene:
     """The rows to draw, and the fit that takes the other features out of them."""
 
     fit: Fit
-    beta: Floats  # on the columns of the design
-    problem: Problem
+    source: Rows  # see `_source`
     rows: Block
     marked: Block | None
     suspect_ids: Ints
@@ -45,11 +47,12 @@ class Scene:
         cls, fits: Sequence[Fit], suspects: Sequence[Suspect] | Outliers = (), size: int = MAX_POINTS
     ) -> "Scene":
         fullest = max(fits, key=lambda fit: (fit.problem is not None, fit.n_rows))
-        problem, ids = training_problem(fullest), np.array([each.id for each in suspects], np.int64)
-        sample, marked = problem.rows.sample(size), None
-        rows = _among(sample, ids, invert=True)
+        source, ids = _source(fullest), np.array([each.id for each in suspects], np.int64)
+        drawn = source.sample(size)
+        rows, marked = _built(fullest.encoding, _among(drawn, ids, invert=True)), None
         if suspects:
-            marked = Block.join(problem.rows.reduce(lambda block: [_among(block, ids[:MAX_MARKED])]))
+            marked = Block.join(source.reduce(lambda block: [_among(block, ids[:MAX_MARKED])]))
+            marked = _built(fullest.encoding, marked)
 
         def distance(fit: Fit) -> float:
             """From the ordinary rows. Where no suspects were set aside, a tenth of the rows may be wild."""
@@ -58,25 +61,31 @@ class Scene:
                 miss = misses.mean() if suspects else np.quantile(misses, 0.9)
             return np.inf if np.isnan(miss) else float(miss)
 
-        # A fit to other rows may build its powers about another centre.
-        distances = {fit: distance(fit) for fit in fits if fit.encoding.centred == fullest.encoding.centred}
+        # A fit to other rows may have other centres and knots.
+        distances = {fit: distance(fit) for fit in fits if fit.encoding.columns == fullest.encoding.columns}
         best = next(fit for fit, far in distances.items() if far <= NEARLY * min(distances.values()))
-        sampling = sample_note(sample.n, fullest.n_rows)
-        return cls(best, best.solution.beta, problem, rows, marked, ids, size, sampling)
+        return cls(best, source, rows, marked, ids, size, sample_note(drawn.n, fullest.n_rows))
 
     @once
     def features(self) -> list[Feature]:
         """From the strongest."""
-        return features_of(self.fit.encoding, self.beta, self.rows, self.problem.moments.mean)
+        return features_of(self.fit, self.rows)
 
     def feature(self, choice: str | int | None) -> Feature:
-        """By its name or its position in the model. By default, the strongest."""
-        names = tuple(term.field.name for term in self.fit.encoding.terms)
-        position = Names(names).named(choice) if isinstance(choice, str) else choice
-        for feature in self.features:
-            if choice is None or feature.index == position:
-                return feature
-        raise UsageError(f"The model has no feature {choice!r}. It has {listing(list(map(quote, names)))}.")
+        """By its name or its column's position in the model. By default, the strongest without a pair."""
+        inputs, alone = self.fit.encoding.inputs, [each for each in self.features if not each.by]
+        if choice is None:
+            return alone[0]
+        wanted = inputs[choice].name if isinstance(choice, int) and 0 <= choice < len(inputs) else str(choice)
+        named = {":".join(axis.name for axis in each.axes[::-1]): each for each in self.features}
+        named |= {each.name: each for each in self.features}
+        for term in self.fit.encoding.terms:  # and by its terms and columns
+            for each in (each for each in self.features if each.holds(term)):
+                named = {term.name: each, **({} if each.by else {term.field.name: each})} | named
+        if (position := Names(list(named)).named(wanted)) is None:
+            names = listing([quote(each.name) for each in self.features])
+            raise UsageError(f"The model has no feature {choice!r}. It has {names}.")
+        return list(named.values())[position]
 
     @property
     def target(self) -> str:
@@ -85,7 +94,7 @@ class Scene:
     @property
     def adjustment(self) -> str:
         held = f"Other features are held at typical values, by the {self.fit.loss.name} fit."
-        return held if len(self.fit.encoding.terms) > 1 else ""
+        return held if len(self.features) > 1 else ""
 
     @property
     def notes(self) -> list[str]:
@@ -93,25 +102,29 @@ class Scene:
         return [self.sampling, cut if len(self.suspect_ids) > MAX_MARKED else ""]
 
     def title(self, feature: Feature) -> str:
-        name = shortened(feature.name)
+        name = " and ".join(shortened(axis.name) for axis in feature.axes)
         if len(self.target + name) > LONG_TITLE:  # the axes name them
             return "Partial effect" if self.adjustment else "The data and the fit"
         return f"Effect of {name} on {self.target}" if self.adjustment else f"{self.target} against {name}"
 
     def showing(self, feature: Feature) -> "Scene":
         """With rows enough in the levels that `feature` shows."""
-        if not (self.sampling and feature.is_category and feature.shows(self.rows).sum() < FEW_POINTS):
+        if not (self.sampling and feature.axis.is_category and feature.shows(self.rows).sum() < FEW_POINTS):
             return self
-        sample = self.problem.rows.where(feature.shows).sample(self.size)
-        rows = _among(sample, self.suspect_ids, invert=True)
-        return replace(self, rows=rows, sampling=self.sampling if sample.n == self.size else "")
+        encoding = self.fit.encoding
+        drawn = self.source.where(lambda block: feature.shows(_built(encoding, block))).sample(self.size)
+        rows = _built(encoding, _among(drawn, self.suspect_ids, invert=True))
+        return replace(self, rows=rows, sampling=self.sampling if drawn.n == self.size else "")
 
     def points(self, feature: Feature) -> list[Floats]:
         """(x, y) of the ordinary rows, and of the marked ones if there are any."""
         groups = []
         for rows in [self.rows] if self.marked is None else [self.rows, self.marked]:
             with np.errstate(all="ignore"):
-                x, y = feature.position(rows), feature.height(rows, self.fit.encoding, self.beta)
+                x, y = (
+                    feature.position(rows),
+                    self.fit.encoding.transform.inverse(feature.height(rows, self.fit)),
+                )
             groups.append(np.array([x, y])[:, ~(np.isnan(x) | np.isnan(y))])
         return groups
 
@@ -131,17 +144,61 @@ class Scene:
         x, y = np.hstack(groups)
         low, high = scale or limits(y, tight=tight)
         chart.ax.set(xlim=limits(x, tight=tight), ylim=(low, high))
-        feature.mark_axis(chart)
+        feature.axis.mark(chart, feature.levels)
         dots(chart, *groups[0])
-        for k, (label, fit) in enumerate(fits.items()):
-            x, design = feature.trace(chart.ax, fit.encoding)
-            with np.errstate(all="ignore"):
-                y = design.fitted(fit.solution.beta)
-            in_view = y.min() <= high and y.max() >= low
-            label = shortened(label, 48) + ("" if in_view else " (off the scale)")
-            chart.plot(x, within_reach(chart.ax, y), zorder=3, label=label, **stroke(k))
+        if feature.by or len(fits) == 1:
+            label, fit = next(iter(fits.items()), ("", self.fit))
+            self.trace(chart, feature, fit, label, has_band=True)
+        else:
+            for k, (label, fit) in enumerate(fits.items()):
+                self.trace(chart, feature, fit, label, k)
         for x, y in groups[1:]:
             chart.name(dots(chart, x, y, marked=True), "suspect rows")
+
+    def lines(self, ax: Axes, feature: Feature) -> list[tuple[str, Floats, Values]]:
+        """`Feature.lines` across these axes, but for their margins."""
+        low, high = ax.get_xlim()
+        return feature.lines(self.rows, low + (high - low) / 22, high - (high - low) / 22)
+
+    def trace(
+        self, chart: Chart, feature: Feature, fit: Fit, label: str, first: int = 0, has_band: bool = False
+    ) -> None:
+        """A fit's line, or its lines for an interaction, in the styles from `first` on."""
+        ax, in_units = chart.ax, fit.encoding.transform.inverse
+        for k, (words, x, at) in enumerate(self.lines(ax, feature), first):
+            with np.errstate(all="ignore"):
+                fitted = feature.fitted(fit, at)
+                y = in_units(fitted)
+            is_free = ax.get_autoscaley_on()  # of limits, which will then follow the lines
+            in_view = is_free or not ((y < ax.get_ylim()[0]).all() or (y > ax.get_ylim()[1]).all())
+            said = shortened(words or label, 52) + ("" if in_view else " (off the scale)")
+            chart.plot(x, y if is_free else within_reach(ax, y), zorder=3, label=said, **stroke(k))
+            if has_band and (margins := feature.margins(fit, self.rows, at)) is not None:
+                low, high = in_units(fitted - margins), in_units(fitted + margins)
+                ax.fill_between(x, low, high, color=stroke(k)["color"], alpha=0.2, linewidth=0, zorder=2)
+                chart.notes.append(BANDS)
+
+
+def _source(fit: Fit) -> Rows:
+    """Rows that `_built` takes. Plain terms give their columns back, so they need no `values`."""
+    training_problem(fit)
+    assert fit.dataset is not None
+    return fit.dataset.values if _needs_values(fit.encoding) else fit.dataset.rows
+
+
+def _needs_values(encoding: Encoding) -> bool:
+    has_sign = all(term.powers[0] == 1 for term in encoding.terms if isinstance(term, Powers))
+    return not (encoding.is_plain and has_sign)
+
+
+def _built(encoding: Encoding, block: Block) -> Block:
+    """With the model's design and target, and the table's columns among the extras."""
+    if _needs_values(encoding):
+        values = list(block.X.T)
+        block = block._replace(design=encoding.design(values, block.n), y=encoding.transform.forward(block.y))
+    else:
+        values = encoding.values(block.design)
+    return block._replace(extras={column(f.name): x for f, x in zip(encoding.inputs, values, strict=True)})
 
 
 def _among(rows: Block, ids: Ints, invert: bool = False) -> Block:

@@ -77,15 +77,16 @@ def animate(
     fit, sampling = curves.descent_of(fit)
     history, plane, scene = curves.history_of(fit), Plane.of(fit, which), Scene.of([fit], size=2_000)
     if not fit.converged:  # its coefficients would scatter the points
-        scene = replace(scene, beta=plane.bottom)
+        scene = replace(scene, fit=replace(fit, solution=replace(fit.solution, beta=plane.bottom)))
     whole_number("frames", frames, 2, 1_000)
     figure = figure or pyplot_figure()
     figure.set_size_inches(10, 4.2)
 
-    feature = scene.features[0]
+    feature = scene.feature(None)
     left = scene.chart(figure.add_subplot(1, 2, 1), feature, {})
     left.notes.insert(0, sampling)
-    x, design = feature.trace(left.ax, fit.encoding)
+    _, x, at = scene.lines(left.ax, feature)[0]
+    design = feature.design(fit.encoding, at)
     line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)
     left.finish(scene.title(feature), feature.label, scene.target)
     counter = left.ax.text(0.02, 0.98, "", transform=left.ax.transAxes, va="top", backgroundcolor="white")
@@ -99,7 +100,8 @@ def animate(
 
     def show(step: int) -> Sequence[Artist]:
         with np.errstate(all="ignore"):
-            line.set_ydata(within_reach(left.ax, design.fitted(history.parameters[step])))
+            fitted = design.fitted(history.parameters[step])
+            line.set_ydata(within_reach(left.ax, fit.encoding.transform.inverse(fitted)))
         path = _visible(right.ax, plane.path[: step + 1])
         trail.set_data(*path.T)
         here.set_data(*path[-1:].T)

@@ -42,7 +42,7 @@ def columns(fit: Fit) -> TextTable:
 def coefficients(fits: Mapping[str, Fit]) -> TextTable:
     """One column for each fit, with the 95% interval below each coefficient."""
     encoding, texts = next(iter(fits.values())).encoding, {name: fit.text() for name, fit in fits.items()}
-    labels, (shown, cut) = term_labels(encoding), shown_terms(encoding, MOST_TERMS, MOST_TERMS)
+    labels, (shown, cut) = term_labels(encoding), shown_terms(encoding)
     rows = zip([labels[j] for j in shown], *(text.estimates(shown) for text in texts.values()), strict=True)
     lacking: dict[str, list[str]] = {}  # the fits that have no errors, by the reason
     for name, text in texts.items():

@@ -1,0 +1,100 @@
+"""Contenders that make their own use of the table: the automatic model, formulas and estimators."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from steadfit.analysis.contenders import Contender, Trained
+from steadfit.analysis.training import Training, targets
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import DataError, UsageError
+from steadfit.core.wording import quote, shortened
+from steadfit.data.dataset import Dataset
+from steadfit.losses import Loss
+from steadfit.models.linear import Fit, fit
+
+
+def guests(models: Any, sample: Dataset, loss: Loss) -> list[Contender]:
+    """`models` is a formula or an estimator, a list of them, or a mapping from their names."""
+    if not isinstance(models, Mapping):
+        given = models if isinstance(models, Iterable) and not _is_one(models) else [models]
+        models = [(each if isinstance(each, str) else type(each).__name__, each) for each in given]
+    found = []
+    for name, model in models.items() if isinstance(models, Mapping) else models:
+        if not _is_one(model):
+            raise UsageError(
+                f"A model to compare is a formula or a scikit-learn estimator, not {model!r:.60}."
+            )
+        if isinstance(model, str):  # a mistake in it stops the comparison now
+            table = sample.encoded(model)
+            if table.encoding.target != sample.encoding.target:
+                raise UsageError(f"{quote(model)} does not predict {quote(sample.encoding.target)}.")
+            found.append(Contender(shortened(name, 60), "formula", loss, partial(_formula, model)))
+        else:
+            found.append(Contender(shortened(name, 60), "estimator", loss, _Estimator(model)))
+    return found
+
+
+def from_values(model: Fit, settings: dict[str, float]) -> Trained:
+    """For a fit whose terms are not those of the held-out rows."""
+
+    def predict(held_out: Dataset) -> Floats:
+        return model.predict_design(held_out.encoded(model.encoding, learn=False).rows.collect().design)
+
+    return Trained(predict, settings, model)
+
+
+def _is_one(model: Any) -> bool:
+    return isinstance(model, str) or (hasattr(model, "fit") and not isinstance(model, type))
+
+
+def _formula(formula: str, loss: Loss, training: Training) -> Trained:
+    return from_values(fit(training.given.encoded(formula), loss=loss), {})
+
+
+class _Estimator:
+    """It gets the table's own columns if it takes them, and otherwise numbers: filled, with levels as 0/1."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator, self.forms = estimator, [_as_frame, _as_numbers]
+
+    def __call__(self, loss: Loss, training: Training) -> Trained:
+        from sklearn.base import clone
+
+        form, weights = self.forms[0], training.rows.w
+        try:
+            weighing = {} if weights is None else {"sample_weight": weights}
+            fitted = clone(self.estimator).fit(
+                form(training, training.given), targets(training.given), **weighing
+            )
+        except (ValueError, TypeError) as error:
+            if not (training.final and self.forms[1:]):
+                raise DataError(str(error)) from error
+            del self.forms[0]
+            return self(loss, training)
+
+        def predict(held_out: Dataset) -> Floats:
+            try:
+                return np.ravel(fitted.predict(form(training, held_out))).astype(np.float64)
+            except ValueError as error:
+                raise DataError(str(error)) from error
+
+        return Trained(predict, {}, fitted)
+
+
+def _as_frame(training: Training, rows: Dataset) -> Any:
+    if not (rows.encoding.columns and find_spec("pandas")):
+        return _as_numbers(training, rows)
+    import pandas as pd
+
+    columns = zip(rows.encoding.inputs, rows.values.collect().X.T, strict=True)
+    return pd.DataFrame(
+        {f.name: pd.Categorical.from_codes(x.astype(int), f.levels) if f.levels else x for f, x in columns}
+    )
+
+
+def _as_numbers(training: Training, rows: Dataset) -> Floats:
+    return training.plain.design(rows).dense()

@@ -1,0 +1,104 @@
+"""One effect or interaction, close up: its band, and where the data lies."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from steadfit.core.arrays import Floats
+from steadfit.core.wording import shortened
+from steadfit.models.linear import Fit
+from steadfit.present.limits import limits
+from steadfit.present.palette import DOTS, MUTED
+from steadfit.present.plots.chart import Chart, check_result, tick_text
+from steadfit.present.plots.features import Feature
+from steadfit.present.plots.scene import Scene
+
+BINS, BARS_HEIGHT = 60, 0.12  # of the histogram along the bottom, as a share of the axes
+MAP_CELLS, MAP_DOTS = 50, 3_000
+NEAR = 3  # a map is coloured up to so many cells from a row
+FEW_VALUES = 8  # a number with no more is better shown by lines than by a map
+
+
+def effect(fit: Fit, feature: str | int | None = None, ax: Axes | None = None) -> Axes:
+    """The effect of `feature` (by default the strongest), or an interaction such as "hour:weekend"."""
+    check_result(fit, Fit)
+    scene = Scene.of([fit])
+    return draw_effect(scene, scene.feature(feature), ax)
+
+
+def draw_effect(scene: Scene, feature: Feature, ax: Axes | None) -> Axes:
+    scene = scene.showing(feature)
+    chart = Chart(ax, "Other features are held at typical values." if scene.adjustment else "")
+    x = feature.position(scene.rows)
+    chart.ax.set_xlim(limits(x, tight=True))
+    feature.axis.mark(chart, feature.levels)
+    if _is_surface(scene, feature):
+        return _map(chart, scene, feature, x)
+    scene.trace(chart, feature, scene.fit, "", has_band=True)
+    _frame_the_lines(chart.ax)
+
+    left, right = chart.ax.get_xlim()
+    is_levels = feature.axis.is_category
+    edges = np.arange(len(feature.levels) + 1) - 0.5 if is_levels else np.linspace(left, right, BINS + 1)
+    counts = np.histogram(x[~np.isnan(x)], edges)[0]
+    heights = np.where(counts, np.maximum(BARS_HEIGHT * counts / max(counts.max(), 1), 0.005), 0)
+    along_the_bottom = chart.ax.get_xaxis_transform()
+    middles, width = (edges[1:] + edges[:-1]) / 2, (edges[1] - edges[0]) * (0.76 if is_levels else 1)
+    chart.ax.bar(middles, heights, width, transform=along_the_bottom, color=DOTS, alpha=0.45, linewidth=0)
+    chart.notes.append("Bars show where the rows lie.")
+    return chart.finish(scene.title(feature), feature.label, scene.target)
+
+
+def _frame_the_lines(ax: Axes) -> None:
+    """With room for the bars below. A band that flares where rows are few does not set the scale."""
+    heights = np.concatenate([np.asarray(line.get_ydata(), np.float64) for line in ax.lines])
+    edges = [path.vertices for band in ax.collections for path in band.get_paths()]
+    bands = np.concatenate([heights, *(np.asarray(vertices)[:, 1] for vertices in edges)])
+    heights, bands = heights[np.isfinite(heights)], bands[np.isfinite(bands)]
+    low, high = limits(np.append(heights, np.quantile(bands, [0.03, 0.97]) if len(bands) else []))
+    ax.set_ylim(low - 1.2 * BARS_HEIGHT * (high - low), high)
+
+
+def _is_surface(scene: Scene, feature: Feature) -> bool:
+    """Whether it is a smooth function of two numbers, which a few lines would not do justice."""
+    if feature.by is None or any(axis.is_category for axis in feature.axes):
+        return False
+    is_smooth = any(term.penalties and feature.holds(term) for term in scene.fit.encoding.terms)
+    return is_smooth and len(np.unique(feature.by.of_rows(scene.rows))) > FEW_VALUES
+
+
+def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
+    """Colour stands for the prediction, and hatching for a band that holds the average prediction."""
+    from scipy.ndimage import binary_dilation
+
+    assert feature.by is not None
+    ax, fit, y = chart.ax, scene.fit, feature.by.of_rows(scene.rows)
+    ax.set_ylim(limits(y, tight=True))
+    feature.by.mark(chart, feature.levels, vertical=True)
+    across, up = (np.linspace(*ends, MAP_CELLS) for ends in (ax.get_xlim(), ax.get_ylim()))
+    is_known = ~np.isnan(x + y)
+    rows_at = np.histogram2d(y[is_known], x[is_known], MAP_CELLS, [ax.get_ylim(), ax.get_xlim()])[0]
+    is_near = binary_dilation(rows_at > 0, iterations=NEAR)
+    at = {axis: grid[is_near] for axis, grid in zip(feature.axes, np.meshgrid(across, up), strict=True)}
+    fitted = np.full(is_near.shape, np.nan)
+    fitted[is_near] = feature.fitted(fit, at)
+
+    heights = np.ma.masked_invalid(fit.encoding.transform.inverse(fitted))
+    ends = limits(np.nanquantile(heights.filled(np.nan)[rows_at > 0], [0.01, 0.99]), margin=0)
+    shades = ax.contourf(across, up, heights, np.linspace(*ends, 15), cmap="YlGnBu", extend="both")
+    key = ax.figure.colorbar(shades, ax=ax, format=tick_text, ticks=MaxNLocator(6))
+    key.ax.tick_params(labelsize=8.5)
+    chart.inscribe(key.ax.yaxis.label, scene.target)
+    step = 1 + len(x) // MAP_DOTS
+    ax.plot(x[::step], y[::step], "o", color="#222", ms=1.3, mew=0, alpha=0.5, rasterized=True)
+    chart.notes.append("Dots are rows.")
+    if (margins := feature.margins(fit, scene.rows, at)) is not None:
+        average = feature.fitted(fit, {feature.axis: x, feature.by: y}).mean()
+        sureness = np.full(is_near.shape, np.nan)
+        sureness[is_near] = np.abs(fitted[is_near] - average) - margins
+        unsure = ax.contourf(
+            across, up, np.ma.masked_invalid(sureness), [-1e300, 0], hatches=["///"], colors="none"
+        )
+        unsure.set(edgecolor=MUTED, linewidth=0, hatch_linewidth=0.4)
+        chart.notes.append("Where it is hatched, the 95% band holds the average.")
+    return chart.finish(scene.title(feature), feature.label, shortened(feature.by.name))
