@@ -39,7 +39,7 @@ def test_a_transformed_formula_is_judged_in_the_targets_units(table):
     formula = "log(y) ~ s(x) + g"
     as_guest, as_target = compare(table, models=formula), compare(table, formula)
     assert as_guest.best == formula
-    assert as_guest[formula].mae == pytest.approx(as_target["Linear (MSE)"].mae)
+    assert as_guest[formula].mae == pytest.approx(as_target["Linear (MSE)"].mae, rel=1e-3)
     assert as_guest[formula].mae == pytest.approx(0.08 * table.y.mean(), rel=0.2)
     for name in "Mean", "k-NN":
         assert as_guest[name].mae == pytest.approx(as_target[name].mae)

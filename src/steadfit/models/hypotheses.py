@@ -9,12 +9,13 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
-from steadfit.core.wording import general, printable, quote, shortened
+from steadfit.core.wording import general, number, printable, quote, shortened
 from steadfit.data.encoding import Encoding
 from steadfit.inference import Errors
 from steadfit.tables.names import Names
 from steadfit.terms import Category
 from steadfit.text.fit import INTERCEPT
+from steadfit.text.terms import p_value_text
 
 SIGNS = re.compile(r"\s*(=+)?\s*([-+])?\s*")
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\*?\s*")
@@ -36,9 +37,8 @@ class Test:
     interval: tuple[float, float] | None = None
 
     def __repr__(self) -> str:
-        figures = (
-            f"F({self.df:.3g}, {self.denominator_df:.4g}) = {self.statistic:.4g}, p = {self.p_value:.2g}"
-        )
+        dfs = "; ".join(map(number, (self.df, self.denominator_df)))
+        figures = f"F({dfs}) = {number(self.statistic)}, p-value {p_value_text(self.p_value)}"
         if self.estimate is not None and self.interval:
             low, high = map(general, self.interval)
             figures = f"estimate {general(self.estimate)} (95% interval {low} to {high}); {figures}"
@@ -137,8 +137,8 @@ def _parse(text: str, names: Collection[str]) -> tuple[list[tuple[str, float]], 
             return [(text, 1.0)], 0.0
         side = -1.0 if signs[1] else side
         weight, rest = -side if signs[2] == "-" else side, rest[signs.end() :]
-        if not leading_name() and (number := NUMBER.match(rest)):
-            weight, rest = weight * float(number[1]), rest[number.end() :]
+        if not leading_name() and (factor := NUMBER.match(rest)):
+            weight, rest = weight * float(factor[1]), rest[factor.end() :]
             if not leading_name():
                 value -= weight
                 continue

@@ -18,7 +18,7 @@ from steadfit.core.wording import (
     significant,
 )
 from steadfit.data.dataset import Encoding
-from steadfit.inference.uncertainty import Errors, Goodness
+from steadfit.inference import Errors, Goodness
 from steadfit.losses import AnyPenalty, Loss, settings_of
 from steadfit.solvers.tuning.path import Path
 from steadfit.terms import Category
@@ -95,10 +95,9 @@ class FitText:
         if self.goodness and self.least_squares:
             figures["adjusted R²"] = self.goodness.adjusted_r2
         quality = ", ".join(f"{name} {general(value) or 'undefined'}" for name, value in figures.items())
-        method = self.errors
+        (shown, cut), (ranked, key), method = self._listed(MOST_PRINTED), self._ranking, self.errors
         if not isinstance(method, str):
-            method = f"Standard errors: {method.method}; degrees of freedom: {method.df:,}."
-        (shown, cut), (ranked, key) = self._listed(MOST_PRINTED), self._ranking
+            method = f"Standard errors: {method.method}; degrees of freedom: {_degrees(method, shown)}."
         tables = [aligned(ranked, left=2)] if self.terms else []
         tables += [self._plain_table(shown, level)] if shown else []
         opening = [self.title, *self._model]
@@ -209,6 +208,13 @@ def shown_terms(encoding: Encoding) -> tuple[list[int], str]:
     levels = f", with up to {FIRST_LEVELS} levels of a category" if total > MOST_TERMS else ""
     note = f"These are {len(shown):,} of the {total:,} terms{levels}. See fit.coef, or steadfit fit --json."
     return [0, *(j + 1 for j in shown)], note if len(shown) < total else ""
+
+
+def _degrees(errors: Errors, shown: list[int]) -> str:
+    """Each coefficient may have its own."""
+    dfs = errors.dfs[shown][~np.isnan(errors.stderr[shown])]
+    low, high = (f"{df:,.0f}" for df in ((dfs.min(), dfs.max()) if len(dfs) else [errors.df] * 2))
+    return low if low == high else f"{low} to {high}"
 
 
 def penalty_words(penalty: AnyPenalty, path: Path | None) -> str:
