@@ -1,4 +1,5 @@
 from . import textbook as textbook
+from .analysis.auto import auto as auto
 from .analysis.comparison import compare as compare
 from .analysis.suspects import outliers as outliers
 from .analysis.tuning import sweep as sweep

@@ -1,0 +1,82 @@
+"""`sf.auto`: a formula chosen from the data, and then fitted like any other.
+
+wild.py        cells that are too far out to be true
+features.py    the variables on offer, with their values in a sample of the rows
+pieces.py      what a model is made of: lines, bends, levels and pairs
+screen.py      what a piece promises, from the residuals alone
+trial.py       some pieces fitted together, and the evidence for each
+pruning.py     which of them to keep
+target.py      the loss, the transform, and the limits of predictions
+search.py      rounds of adding and pruning
+giveaways.py   columns that give the target away
+notes.py       the choices in words
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steadfit.analysis.auto import notes
+from steadfit.analysis.auto.features import features_of
+from steadfit.analysis.auto.giveaways import giveaways
+from steadfit.analysis.auto.search import search
+from steadfit.analysis.auto.target import default_loss, limits, transforms
+from steadfit.core.errors import UsageError
+from steadfit.core.parallel import serial_blas
+from steadfit.data.dataset import Dataset, as_dataset
+from steadfit.losses import Loss, as_loss
+from steadfit.models.linear import Fit, fit_problem
+from steadfit.rows import Block, Rows
+from steadfit.solvers import Problem
+
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 4_000_000  # the most that choices are made on
+
+
+def auto(
+    data: Any,
+    target: Any = None,
+    *,
+    features: Any = None,
+    loss: str | Loss | None = None,
+    weights: Any = None,
+    **reading: Any,
+) -> Fit:
+    """Choose a model's transform, curves, levels and interactions from the data, and fit it.
+
+    The default loss is Huber's, or MSE for a target that is mostly one value or has only two.
+    `groups=` and `time=` make each term prove itself on other groups, or on later rows.
+    """
+    if reading.get("absorb") is not None:
+        raise UsageError("auto shrinks the effects of levels, and absorbs none. Leave `absorb` out.")
+    reading["blanks"] = reading.get("blanks") or "fill"
+    dataset = as_dataset(data, target, features=features, weights=weights, caller=auto, **reading)
+    return auto_fit(dataset, loss)
+
+
+def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
+    """`auto` for data that has been read. Only the rows of `dataset` have a say in any choice."""
+    encoding, sample = replace(dataset.encoding, fills=True), _sample(dataset.values)
+    chosen_loss = default_loss(sample) if loss is None else as_loss(loss)
+    lowest = dataset.values.reduce(lambda block: float(block.y.min()), min)
+    offered = [encoding.transform] if encoding.transform else transforms(sample, lowest)
+    with serial_blas():
+        features = features_of(encoding, sample)
+        choice = search(features, sample, chosen_loss, offered)
+        leaks = giveaways(features, sample.take(choice.ordinary), choice.ordinary, encoding.target)
+    chosen = encoding.with_formula(choice.formula(encoding.target))
+    bounds = {feature.label: feature.bounds for feature in features}
+    terms = [
+        term.with_variables(lambda each: replace(each, bounds=bounds[each.label])) for term in chosen.columns
+    ]
+    final = dataset.encoded(chosen.with_terms(terms))
+    fit = fit_problem(final, Problem(final.rows, True), chosen_loss)
+    return fit
+
+
+def _sample(values: Rows) -> Block:
+    """The same rows wherever they are kept, with weights whose mean is 1."""
+    size = min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(values.n_columns, 1), 2000))
+    sample = Rows.sample(values, size) if values.in_memory else values.sample(size)
+    w = np.ones(sample.n) if sample.w is None else sample.w / sample.w.mean()
+    return sample._replace(w=w)

@@ -1,0 +1,85 @@
+"""The variables that a model may use, with their values in the sample."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.analysis.auto.wild import sound_ranges
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.data.encoding import Encoding
+from steadfit.rows import ArrayRows, Block
+from steadfit.terms import Blank, Variable
+from steadfit.terms.syntax import ticked
+
+MOST_LEVELS = 400  # a category is judged by its commonest levels, and then fitted with all
+REACH = 0.5  # how far a line goes on beyond the data, in spans of the data
+YEARS = 550  # days of data from which a yearly cycle can be told from a trend
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    variable: Variable
+    x: NDArray[Any]  # numbers with blanks filled, or the ranks of levels by how common they are
+    blanks: Mask
+    n_distinct: int
+    bounds: tuple[float, ...]  # new values beyond these count as these
+    n_wild: int
+
+    @property
+    def label(self) -> str:
+        return self.variable.label
+
+    @property
+    def is_category(self) -> bool:
+        return self.variable.kind == "category"
+
+    @property
+    def has_years(self) -> bool:
+        return self.variable.kind == "time" and bool(np.ptp(self.x) > YEARS)
+
+
+def features_of(encoding: Encoding, sample: Block) -> list[Feature]:
+    """Those that vary, in an order that does not depend on the table's."""
+    values = dict(zip((field.name for field in encoding.inputs), sample.X.T.copy(), strict=True))
+    fields = sorted(encoding.inputs, key=lambda field: field.name)
+    numbers = [field.name for field in fields if field.kind == "number"]
+    ranges = dict(zip(numbers, sound_ranges([values[name] for name in numbers], sample.y), strict=True))
+    labels = ["1"]
+    for field in fields:
+        name, bounds = ticked(field.name), ranges.get(field.name)
+        labels.append(f"within({name}, {bounds[0]!r}, {bounds[1]!r})" if bounds else name)
+        if field.kind == "time":
+            labels += [f"{part}({name})" for part in _calendar(values[field.name])]
+    every = encoding.with_formula(f"{ticked(encoding.target)} ~ {' + '.join(labels)}")
+    terms = every.learn(ArrayRows.of(sample), list(values)).columns
+    found = (_feature(term.variables[0], values, sample) for term in terms if not isinstance(term, Blank))
+    return [feature for feature in found if feature.n_distinct > 1 or 0 < feature.blanks.sum() < sample.n]
+
+
+def _calendar(days: Floats) -> list[str]:
+    """The parts of a date that come round often enough, and differ."""
+    days = days[~np.isnan(days)]
+    span = np.ptp(days) if len(days) else 0.0
+    cycles = {"hour": (3, np.floor(days * 24) % 24), "weekday": (21, np.floor(days) % 7)}
+    parts = [part for part, (least, level) in cycles.items() if span >= least and np.ptp(level) > 0]
+    return parts + ["month"] * bool(span > YEARS)
+
+
+def _feature(variable: Variable, values: dict[str, Floats], sample: Block) -> Feature:
+    x, blanks = variable.evaluate(values), variable.blanks(values)
+    if variable.kind == "category":
+        x = _by_frequency(x)
+        return Feature(variable, x, np.zeros(sample.n, bool), int(x.max()) + 1, (), 0)
+    cells, reach = values[variable.fields[0].name], REACH * float(np.ptp(x))
+    is_clock = "time" in sample.extras and np.array_equal(cells, sample.extras["time"])
+    bounds = () if is_clock or not reach else (float(x.min()) - reach, float(x.max()) + reach)
+    return Feature(variable, x, blanks, len(np.unique(x)), bounds, int((blanks & ~np.isnan(cells)).sum()))
+
+
+def _by_frequency(codes: Ints) -> Ints:
+    """Ties go by first appearance, so that spelling does not matter. The rarest levels may get -1."""
+    _, first, index, counts = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
+    rank = np.lexsort([first, -counts]).argsort()
+    return np.where(rank < MOST_LEVELS, rank, -1)[index]

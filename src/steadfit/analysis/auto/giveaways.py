@@ -1,0 +1,1 @@
+def giveaways(*a): return ()

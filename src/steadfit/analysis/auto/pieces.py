@@ -1,0 +1,134 @@
+"""What a model is made of. Each piece has one strength, and is kept or dropped as a whole.
+
+A curve is two pieces, its line and its bends, so a curve that does not bend is left as a line.
+"""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import prod
+
+import numpy as np
+
+from steadfit.analysis.auto.features import Feature
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.rows.design import Dense, Design, Levels
+from steadfit.terms.curves import Curve
+from steadfit.terms.curves.margin import Margin, Shape
+
+SMOOTH_KNOTS, ROUGH_KNOTS, PAIR_KNOTS = 10, 24, 8
+MOST_KNOTS, MOST_CELLS = 100, 420  # of a curve, and of a pair
+
+
+class Kind(StrEnum):
+    LINE = "line"
+    BLANK = "blank"  # that a number is missing
+    LEVELS = "levels"
+    YEARLY = "yearly"
+    SMOOTH = "smooth"  # bends
+    ROUGH = "rough"  # bends with corners and steps
+    PAIR = "pair"
+
+
+SHAPES = {
+    Kind.YEARLY: Shape.YEARLY,
+    Kind.SMOOTH: Shape.SMOOTH,
+    Kind.ROUGH: Shape.ROUGH,
+    Kind.PAIR: Shape.STEPS,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    kind: Kind
+    features: tuple[Feature, ...]
+    w: Floats  # of the sample's rows
+    knots: int = 0
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same whatever the knots."""
+        return self.kind, *self.features
+
+    @property
+    def family(self) -> str:
+        """Pieces of a family are judged together: the more there are, the more will look good by chance."""
+        return "pair" if self.kind is Kind.PAIR else "bend" if self.is_bend else "main"
+
+    @property
+    def is_bend(self) -> bool:
+        return self.kind in (Kind.SMOOTH, Kind.ROUGH)
+
+    @property
+    def label(self) -> str:
+        """Its term in a formula. That of a blank or of bends holds the line too."""
+        if self.kind not in SHAPES:
+            return f"s({self.features[0].label})" if self.kind is Kind.LEVELS else self.features[0].label
+        variables, is_rough = tuple(f.variable for f in self.features), self.kind in (Kind.ROUGH, Kind.PAIR)
+        usual = {Kind.PAIR: PAIR_KNOTS, Kind.ROUGH: ROUGH_KNOTS}.get(self.kind)
+        k = 0 if self.knots == usual else self.knots
+        return Curve(variables, yearly=self.kind is Kind.YEARLY, rough=is_rough, k=k).label
+
+    @once
+    def _margins(self) -> list[Margin]:
+        return [
+            Margin.learn(Shape.LEVELS, each.x, self.w, each.n_distinct)
+            if each.is_category
+            else Margin.learn(SHAPES[self.kind], each.x, self.w, self.knots)
+            for each in self.features
+        ]
+
+    @once
+    def design(self) -> Design:
+        from steadfit.rows.design.local import Local
+
+        first = self.features[0]
+        if self.kind is Kind.LEVELS:
+            return Levels(first.x + 1, first.n_distinct + 1)
+        if self.kind in SHAPES:
+            return Local([[margin.at(f.x) for margin, f in zip(self._margins, self.features, strict=True)]])
+        x = first.x if self.kind is Kind.LINE else first.blanks
+        centred = (x - np.average(x, weights=self.w)) / np.ptp(x * 1.0)
+        return Dense(centred[:, None] / np.sqrt(np.average(centred**2, weights=self.w)))
+
+    @once
+    def axes(self) -> Floats:
+        """The design's coefficients are axes @ u, where the penalty is a multiple of u'u. The widest first."""
+        if self.kind not in SHAPES:
+            return np.eye(self.design.n_columns)
+        axes = np.ones((1, 1))
+        for vectors, _, _, bends in (margin.axes() for margin in self._margins):
+            kept = np.argsort(bends)[(bends == 0).sum() :]
+            axes = np.kron(axes, vectors[:, kept] / np.sqrt(bends[kept]))
+        return axes
+
+    @property
+    def width(self) -> int:
+        return int(self.axes.shape[1])
+
+    def finer(self) -> "Piece | None":
+        """With about twice the coefficients, if its numbers have enough values and there is room."""
+
+        def cells(knots: int) -> int:
+            return prod(f.n_distinct if f.is_category else min(f.n_distinct, knots) for f in self.features)
+
+        if self.kind not in SHAPES:
+            return None
+        most = MOST_CELLS if self.kind is Kind.PAIR else MOST_KNOTS
+        knots = max(k for k in range(3 * self.knots + 1) if cells(k) <= min(3 * cells(self.knots), most) or not k)
+        knots = min(knots, max((f.n_distinct for f in self.features if not f.is_category), default=0))
+        return replace(self, knots=knots) if knots and cells(knots) > 1.3 * cells(self.knots) else None
+
+
+def pieces_of(feature: Feature, w: Floats) -> list[Piece]:
+    """All that it can give alone."""
+    if feature.is_category:
+        return [Piece(Kind.LEVELS, (feature,), w)]
+    offers = [
+        (Kind.LINE, 0, feature.n_distinct > 1),
+        (Kind.BLANK, 0, feature.blanks.any()),
+        (Kind.YEARLY, ROUGH_KNOTS, feature.has_years),
+        (Kind.SMOOTH, SMOOTH_KNOTS, feature.n_distinct > SMOOTH_KNOTS),
+        (Kind.ROUGH, ROUGH_KNOTS, feature.n_distinct > 2),
+    ]
+    return [Piece(kind, (feature,), w, knots) for kind, knots, is_possible in offers if is_possible]

@@ -1,0 +1,142 @@
+"""Which pieces to keep. They are judged one at a time, the weakest first, so of two twins one stays."""
+
+from collections import Counter
+from collections.abc import Mapping
+from math import log
+
+import numpy as np
+
+from steadfit.analysis.auto.pieces import Kind, Piece
+from steadfit.analysis.auto.trial import Fitted, Trial
+from steadfit.core.arrays import Floats, Ints
+from steadfit.solvers.linalg import inverse_root
+from steadfit.solvers.tuning.folds import Folds
+
+DOUBT = 1.5  # the log odds against a piece, when half of its family are kept
+LEAST = 0.3  # evidence, however many of the family are kept
+SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
+SMOOTH_START = 2.0  # evidence by which rough bends must beat smooth ones, which are easier to read
+PROOF = 0.75  # standard errors, by which a piece must lower the held-out error
+
+
+class Shrinking:
+    """A penalised least-squares fit from which columns can be taken out."""
+
+    def __init__(self, coef: Floats, root: Floats) -> None:
+        self.coef, self.inverse = coef.copy(), root @ root.T
+        self.taken = np.empty((0, len(coef)))  # the inverse is less by taken' taken
+
+    def columns(self, span: slice) -> Floats:
+        """Those of the inverse, as rows."""
+        return np.asarray(self.inverse[span] - self.taken[:, span].T @ self.taken)
+
+    def change(self, span: slice) -> Floats:
+        """In all the coefficients, if these were held at 0."""
+        columns = self.columns(span)
+        return np.asarray(-np.linalg.solve(columns[:, span], self.coef[span]) @ columns)
+
+    def root(self, span: slice) -> Floats | None:
+        """Of the precision of these coefficients."""
+        root = inverse_root(self.inverse[span, span] - self.taken[:, span].T @ self.taken[:, span])
+        return None if root is None else np.asarray(root)
+
+    def drop(self, span: slice) -> None:
+        if (root := self.root(span)) is not None:
+            taken = root.T @ self.columns(span)
+            self.coef -= (self.coef[span] @ root) @ taken
+            self.taken = np.concatenate([self.taken, taken])
+
+
+def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[dict[Piece, float], Floats]:
+    """The pieces to keep, with their evidence, and the coefficients without the others.
+
+    Evidence is the log likelihood that a piece adds to all the rest. The bar rises with the share of its
+    family that were of no use, as under a prior that leaves that share open (Scott and Berger 2010).
+    `offered` counts each family.
+    """
+    model, spans = Shrinking(fit.coef, fit.root), dict(zip(trial.pieces, trial.spans, strict=True))
+
+    def evidence(piece: Piece) -> float:
+        if (root := model.root(spans[piece])) is None:
+            return 0.0
+        explained = trial.n * np.sum((model.coef[spans[piece]] @ root) ** 2) / fit.noise
+        price = 2 * np.log(root.diagonal()).sum() - piece.width * log(fit.state.strengths[piece.key])
+        return float(explained - price) / 2
+
+    def bar(piece: Piece) -> float:
+        count = kept_in[piece.family]
+        odds = max(offered[piece.family] - count + 1, 1) / count
+        return max(DOUBT + log(odds), LEAST, SLIGHT * len(trial.w))
+
+    def drop(piece: Piece) -> None:
+        if fit.freedom[spans[piece]].sum() > 0.01:
+            model.drop(spans[piece])
+        del kept[piece]
+        kept_in[piece.family] -= 1
+
+    kept, kept_in = {piece: evidence(piece) for piece in spans}, Counter(piece.family for piece in spans)
+    smooth = {piece.features: piece for piece in spans if piece.kind is Kind.SMOOTH}
+    for piece in spans:
+        if piece.kind is Kind.ROUGH and (rival := smooth.get(piece.features)):
+            drop(piece if evidence(piece) < evidence(rival) + SMOOTH_START else rival)
+    count = 0
+    while count != len(kept):
+        count = len(kept)
+        for piece in sorted(kept, key=kept.__getitem__):
+            kept[piece] = evidence(piece)
+            if kept[piece] < bar(piece):
+                drop(piece)
+    return kept, model.coef
+
+
+class HeldOut:
+    """The same fit without each fold in turn, for rows that come in groups or in order of time."""
+
+    def __init__(self, trial: Trial, fit: Fitted, folds: Folds) -> None:
+        self.trial, self.target, mass = trial, fit.target, trial.w / len(trial.w)
+        self.held: list[Ints] = []
+        self.models: list[Shrinking] = []
+        for train, held in folds.splits():
+            design = trial.design.take(train)
+            gram = trial.products(design, mass[train]) + np.diag(trial.penalty(fit.state))
+            if (root := inverse_root(gram)) is not None:
+                pull = trial.turned(design.pull((mass * fit.target)[train]))
+                self.models.append(Shrinking(root @ (pull @ root), np.asarray(root)))
+                self.held.append(held)
+        self.rows = np.concatenate(self.held)
+        self.units = folds.units(self.rows)
+
+    def values(self, coefs: list[Floats]) -> Floats:
+        return np.concatenate([self.trial.values(*each) for each in zip(coefs, self.held, strict=True)])
+
+    def fitted(self) -> Floats:
+        return self.values([model.coef for model in self.models])
+
+    def proven(self, kept: list[Piece]) -> list[Piece]:
+        """Those of some of the trial's pieces that predict other groups, or later rows."""
+        spans = dict(zip(self.trial.pieces, self.trial.spans, strict=True))
+
+        def proof(piece: Piece) -> float:
+            change = self.values([model.change(spans[piece]) for model in self.models])
+            rise = change * (change - 2 * errors)
+            return standard_score(rise * self.trial.w[self.rows], self.units)
+
+        def drop(pieces: list[Piece]) -> Floats:
+            for model in self.models:
+                for piece in pieces:
+                    model.drop(spans[piece])
+            return self.target[self.rows] - self.fitted()
+
+        errors = drop([piece for piece in spans if piece not in kept])
+        kept = sorted(kept, key=proof)
+        for piece in kept * 2:
+            if piece in kept and proof(piece) < PROOF:
+                errors = drop([piece])
+                kept.remove(piece)
+        return kept
+
+
+def standard_score(values: Floats, units: Ints) -> float:
+    """How many standard errors their sum is above 0, if only rows of different units are independent."""
+    sums = np.bincount(units, values)
+    return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() + 1e-300))

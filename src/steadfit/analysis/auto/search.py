@@ -1,0 +1,188 @@
+"""Rounds of adding the pieces that promise most, fitting them all together, and pruning."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.analysis.auto.features import Feature
+from steadfit.analysis.auto.pieces import Kind, Piece, pieces_of
+from steadfit.analysis.auto.pruning import HeldOut, by_evidence
+from steadfit.analysis.auto.screen import Pairs, can_pair, promise
+from steadfit.analysis.auto.target import best_transform
+from steadfit.analysis.auto.trial import Fitted, State, Trial, robust_deviation
+from steadfit.core.arrays import Floats, Ints, value_at
+from steadfit.core.progress import track
+from steadfit.losses import Loss
+from steadfit.rows import Block
+from steadfit.solvers.tuning.folds import Folds
+from steadfit.terms.syntax import ticked
+from steadfit.terms.transform import Transform
+
+ROUNDS = 4  # after the first
+ROOM = {"main": 120, "bend": 24, "pair": 8}  # new pieces in a round
+PAIRS_EACH = 3  # new pairs of one feature in a round; more would mostly say the same
+PAIRED = 30  # features, the weightiest, among which pairs are sought
+PROMISING = 1.0
+MOST_COLUMNS = 1600
+CROWDED = 0.35  # the share of its coefficients that a piece uses, from which it gets more knots
+GROSS = 15  # robust deviations, from which a residual is wild
+
+
+class Choice(NamedTuple):
+    transform: Transform
+    pieces: list[Piece]
+    ordinary: Ints  # the rows of the sample whose targets are not wild
+
+    def formula(self, target: str) -> str:
+        """Bends take the place of their line. A pair needs at least the lines of its numbers."""
+        alone = {f: f"s({f.label})" if f.is_category else f.label for p in self.pieces for f in p.features}
+        alone |= {piece.features[0]: piece.label for piece in self.pieces if piece.is_bend}
+        needed = {f for piece in self.pieces if piece.kind is not Kind.YEARLY for f in piece.features}
+        labels = [alone[f] for f in sorted(needed, key=lambda f: (f.variable.fields[0].position, f.label))]
+        labels += [piece.label for piece in self.pieces if piece.kind in (Kind.YEARLY, Kind.PAIR)]
+        return f"{self.transform.around(ticked(target))} ~ {' + '.join(labels) or '1'}"
+
+
+def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequence[Transform]) -> Choice:
+    found = _Search(features, sample, loss)
+    found.start(offered)
+    for _ in track(range(ROUNDS), "Choosing the model"):
+        if not found.grow():
+            break
+    return Choice(found.transform, list(found.kept), found.ordinary)
+
+
+class _Search:
+    def __init__(self, features: Sequence[Feature], sample: Block, loss: Loss) -> None:
+        assert sample.w is not None
+        self.features, self.y, self.w, self.loss = features, sample.y, sample.w, loss
+        self.n = float(sample.extras["count"].sum()) if "count" in sample.extras else sample.n
+        self.folds = _folds(sample)
+        self.singles = [piece for feature in features for piece in pieces_of(feature, self.w)]
+        self.offered = Counter(family for family, _ in {(p.family, p.features) for p in self.singles})
+        self.tries: Counter[object] = Counter()
+        self.kept: dict[Piece, float] = {}  # with their evidence
+        self.pairs: Pairs | None = None
+        self.ordinary = np.arange(sample.n)
+
+    def start(self, offered: Sequence[Transform]) -> None:
+        """Fit what each feature gives alone, under each transform."""
+        states = {transform: self._first_state(transform) for transform in offered}
+        tamed = states[offered[0]].fitted
+        promises = {piece: promise(piece, tamed, self.n) for piece in self.singles}
+        trial = Trial(self._admitted(promises, []), self.w, self.n, self.loss)
+        fits = {transform: trial.fit(state, (2, 2)) for transform, state in states.items()}
+        self.transform = offered[0]
+        if self.loss.exact_form != "squared":
+            errors = [fit.state.y - fit.state.fitted for fit in fits.values()]
+            is_near = [np.abs(each) <= GROSS * robust_deviation(each, self.w) for each in errors]
+            self.ordinary = np.flatnonzero(np.any(is_near, axis=0))
+        if len(offered) > 1:
+            self.transform = self._best_transform(trial, fits, states)
+        self._prune(trial, trial.fit(fits[self.transform].state, (3,)))
+
+    def _first_state(self, transform: Transform) -> State:
+        """The first working target is the target itself, without its wildest values."""
+        y = transform.forward(self.y)
+        y = y - np.median(y)
+        low, high = (value_at(y, None, share * len(y)) for share in (0.05, 0.95))
+        reach = high - low or np.inf
+        return State(y, y.clip(low - reach, high + reach), {})
+
+    def _best_transform(
+        self, trial: Trial, fits: dict[Transform, Fitted], states: dict[Transform, State]
+    ) -> Transform:
+        predicted, rows = {}, np.arange(len(self.y))
+        for transform, fit in fits.items():
+            if self.folds:
+                held_out = HeldOut(trial, fit, self.folds)
+                fitted, rows = held_out.fitted(), held_out.rows
+            else:  # as if each row had the mean leverage
+                leverage = min(fit.freedom.sum() / self.n, 0.9)
+                fitted = fit.state.fitted - (fit.target - fit.state.fitted) * leverage / (1 - leverage)
+            predicted[transform] = fitted + np.median(transform.forward(self.y))
+        is_used = np.isin(rows, self.ordinary)
+        rows, predicted = rows[is_used], {transform: each[is_used] for transform, each in predicted.items()}
+        units = self.folds.units(rows) if self.folds else np.arange(len(rows))
+        return best_transform(predicted, self.y[rows], self.w[rows], units, self.loss)
+
+    def grow(self) -> bool:
+        """One round, unless there is nothing to try."""
+        if self.pairs is None:
+            self.pairs = Pairs(self._weightiest(), self.w)
+            self.offered["pair"] = len(self.pairs)
+        present = {piece.key for piece in self.kept}
+        bent = {piece.features for piece in self.kept if piece.is_bend}
+        absent = [p for p in self.singles if not (p.key in present or (p.is_bend and p.features in bent))]
+        promises = {piece: promise(piece, self.residuals, self.n) for piece in absent}
+        promises |= self.pairs.promises(self.residuals, self.n)
+        promises = {
+            piece: value
+            for piece, value in promises.items()
+            if piece.key not in present and self._is_worth_a_try(piece, value)
+        }
+        pieces = self._admitted(promises, self._refined())
+        if pieces == list(self.kept):
+            return False
+        trial = Trial(pieces, self.w, self.n, self.loss)
+        self._prune(trial, trial.fit(self.state, (1, 2)))
+        return True
+
+    def _is_worth_a_try(self, piece: Piece, promised: float) -> bool:
+        """Among correlated columns a line can matter and promise nothing, so each gets one try."""
+        if self.tries[piece.key]:
+            return self.tries[piece.key] == 1 and promised > 5 * PROMISING
+        return piece.family == "main" or promised > PROMISING
+
+    def _weightiest(self) -> list[Feature]:
+        weight: Counter[Feature] = Counter()
+        for piece, evidence in self.kept.items():
+            weight.update({piece.features[0]: evidence})  # type: ignore[dict-item]
+        best = sorted(filter(can_pair, self.features), key=lambda feature: -weight[feature])[:PAIRED]
+        return [feature for feature in self.features if feature in best]
+
+    def _refined(self) -> list[Piece]:
+        """The pieces so far, with more knots for the strongest of those that use most of theirs."""
+        crowded = [p for p in self.kept if self.freedom[p] > CROWDED * p.width and self.kept[p] > 20]
+        finer = {p: p.finer() for p in sorted(crowded, key=lambda piece: -self.kept[piece])}
+        room, pieces = MOST_COLUMNS - sum(piece.width for piece in self.kept), {p: p for p in self.kept}
+        for piece, better in finer.items():
+            if better and better.width - piece.width <= room / 2:
+                pieces[piece], room = better, room - better.width + piece.width
+        return list(pieces.values())
+
+    def _admitted(self, promises: dict[Piece, float], pieces: list[Piece]) -> list[Piece]:
+        """Those pieces, and the most promising others that there is room for."""
+        room = {family: min(count, max(self.n // 3, 1)) for family, count in ROOM.items()}
+        columns, paired = MOST_COLUMNS - sum(piece.width for piece in pieces), Counter[Feature]()
+        for piece in sorted(promises, key=lambda piece: (piece.family != "main", -promises[piece])):
+            is_pair = piece.kind is Kind.PAIR
+            is_repeat = is_pair and any(paired[feature] >= PAIRS_EACH for feature in piece.features)
+            if room[piece.family] > 0 and not is_repeat and 0 < piece.width <= columns:
+                pieces.append(piece)
+                paired.update(piece.features * is_pair)
+                room[piece.family] -= 1
+                self.tries[piece.key] += 1
+                columns -= piece.width
+        return pieces
+
+    def _prune(self, trial: Trial, fit: Fitted) -> None:
+        self.kept, coef = by_evidence(trial, fit, self.offered)
+        if self.folds:
+            proven = HeldOut(trial, fit, self.folds).proven(list(self.kept))
+            self.kept = {piece: evidence for piece, evidence in self.kept.items() if piece in proven}
+        self.freedom = {p: fit.freedom[span].sum() for p, span in zip(trial.pieces, trial.spans, strict=True)}
+        self.state = fit.state._replace(fitted=trial.values(coef))
+        self.state = self.state._replace(strengths={p.key: fit.state.strengths[p.key] for p in self.kept})
+        self.residuals: Floats = trial._working(self.state.y - self.state.fitted)[0]
+
+
+def _folds(sample: Block) -> Folds | None:
+    for scheme in ("time", "group"):
+        if scheme in sample.extras:
+            folds = Folds.of(scheme, sample.extras[scheme], 5, seed=0).within(np.arange(sample.n))
+            if folds.count >= 2:
+                return folds
+    return None

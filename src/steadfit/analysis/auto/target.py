@@ -1,0 +1,62 @@
+"""What is chosen about the target: the loss, the transform, and the limits of predictions."""
+
+import numpy as np
+
+from steadfit.analysis.auto.pruning import standard_score
+from steadfit.core.arrays import Floats, Ints, weighted_median
+from steadfit.inference.units import Units
+from steadfit.losses import MAE, MSE, Huber, Loss
+from steadfit.rows import Block
+from steadfit.terms.transform import Transform
+
+PROOF = 2.0  # standard errors, by which a transform must lower the error
+REACH = 0.5  # how far predictions may go beyond the targets, in spans of the targets
+PILED = 0.02  # the share of rows at an end, from which it is taken for a floor or a ceiling
+
+
+def is_lumped(sample: Block) -> bool:
+    """Whether the target is mostly one value or has only two, so that its median says next to nothing."""
+    is_middle = sample.y == weighted_median(sample.y, sample.w)
+    return sample.total(1.0 * is_middle) >= sample.weight / 2 or len(np.unique(sample.y)) <= 2
+
+
+def default_loss(sample: Block) -> Loss:
+    return MSE() if is_lumped(sample) else Huber()
+
+
+def transforms(sample: Block, lowest: float) -> list[Transform]:
+    """Those on offer, the plainest first. `lowest` is of all the rows."""
+    if lowest < 0 or is_lumped(sample):
+        return [Transform.NONE]
+    return [Transform.NONE, Transform.SQRT, Transform.LOG if lowest > 0 else Transform.LOG1P]
+
+
+def best_transform(fitted: dict[Transform, Floats], y: Floats, w: Floats, units: Ints, loss: Loss) -> Transform:
+    """From what each would predict for these rows if they were new. The first stays unless clearly beaten."""
+    costs = {transform: w * _costs(transform, each, y, w, loss) for transform, each in fitted.items()}
+    first, best = next(iter(costs)), min(costs, key=lambda transform: costs[transform].sum())
+    return best if standard_score(costs[first] - costs[best], units) > PROOF else first
+
+
+def _costs(transform: Transform, fitted: Floats, y: Floats, w: Floats, loss: Loss) -> Floats:
+    if loss.exact_form == "squared" and transform:
+        offset = Units(transform).lacking(transform.forward(y) - fitted, w)
+        is_root = transform is Transform.SQRT
+        predicted = transform.inverse(fitted) + offset if is_root else transform.inverse(fitted + offset)
+    else:
+        predicted = transform.inverse(fitted)
+    judge = loss if loss.exact_form in ("squared", "quantile") else MAE()
+    return judge.value(y - predicted.clip(*limits(y)))
+
+
+def limits(y: Floats, reach: float = REACH) -> tuple[float, float]:
+    """No prediction passes these. Nor does it change sign if the target never does."""
+
+    def highest(y: Floats) -> float:
+        top = float(y.max())
+        if (y == top).sum() >= max(PILED * len(y), 5) or len(np.unique(y)) == 2:
+            return top
+        beyond = top + reach * float(np.ptp(y))
+        return min(beyond, 0.0) if top <= 0 else beyond
+
+    return -highest(-y), highest(y)

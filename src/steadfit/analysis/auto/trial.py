@@ -1,0 +1,120 @@
+"""Some pieces fitted together on the sample, roughly and quickly.
+
+Strengths come from the solvers' restricted likelihood. Any loss but MSE is followed by least squares on a
+working target, in which a residual counts only up to a width, so one Gram matrix serves throughout.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.analysis.auto.pieces import Piece
+from steadfit.core.arrays import Floats, Ints, typical_size, weighted_median
+from steadfit.losses import Loss
+from steadfit.losses.base import GAUSSIAN_MAD
+from steadfit.losses.huber import TUNING
+from steadfit.rows.design import Bordered, Design, is_worth_coding, side_by_side
+from steadfit.solvers.strengths.reml import Likelihood
+
+QUANTILE_WIDTH = 0.6  # in robust deviations; a quantile's corner is rounded over so much
+MOST_REFITS = 25
+
+
+class State(NamedTuple):
+    """Where a fit stands."""
+
+    y: Floats  # transformed and centred
+    fitted: Floats
+    strengths: Mapping[Any, float]  # by the pieces' keys
+
+
+class Fitted(NamedTuple):
+    state: State
+    coef: Floats  # on the pieces' axes, after the intercept
+    root: Floats  # root root' is the inverse of Gram + penalty
+    freedom: Floats  # of each column
+    target: Floats  # the working target
+    noise: float  # its variance about the fit
+
+
+class Trial:
+    def __init__(self, pieces: Sequence[Piece], w: Floats, n: float, loss: Loss) -> None:
+        self.pieces, self.w, self.n, self.loss = pieces, w, n, loss
+        designs = [piece.design for piece in pieces]
+        sizes = sum(d.n_columns for d in designs), sum(d.n_stored for d in designs)
+        self.design = side_by_side(designs, len(w), is_worth_coding(len(w), *sizes))
+        self.spans = _spans([piece.width for piece in pieces])
+        self._placed = list(zip(pieces, self.spans, _spans([d.n_columns for d in designs]), strict=True))
+        self.owner = np.repeat(np.arange(-1, len(pieces)), [1, *(piece.width for piece in pieces)])
+        self.gram = self.products(self.design, w / len(w))
+
+    def products(self, design: Design, mass: Floats) -> Floats:
+        """The Gram matrix of some of the rows, on the axes."""
+        return self.turned(self.turned(design.gram(mass)).T)
+
+    def turned(self, sums: Floats) -> Floats:
+        """From a row for the intercept and each column of the design, to one for each axis."""
+        return np.concatenate([sums[:1], *(piece.axes.T @ sums[own] for piece, _, own in self._placed)])
+
+    def values(self, coef: Floats, rows: Ints | None = None) -> Floats:
+        """Fitted values for a vector of coefficients, or for each column of a matrix."""
+        design = self.design if rows is None else self.design.take(rows)
+        return design.fitted(np.concatenate([coef[:1], *(p.axes @ coef[own] for p, own, _ in self._placed)]))
+
+    def penalty(self, state: State) -> Floats:
+        return np.array([*(state.strengths[piece.key] for piece in self.pieces), 0.0])[self.owner]
+
+    def fit(self, state: State, steps: Sequence[int]) -> Fitted:
+        """Between refits to the working target, the strengths take so many steps."""
+        sizes = np.array([self.gram.diagonal()[span].mean() for span in self.spans])
+        gram, mass = Bordered(np.zeros(0), None, None, self.gram), self.w / len(self.w)
+        likelihood = Likelihood(gram, self.n, self.owner, np.ones(len(self.gram)), sizes)
+        keys, (y, fitted, known) = [piece.key for piece in self.pieces], state
+        strengths = np.array([known.get(key, 10 / self.n) for key in keys])
+        target = fitted + self._working(y - fitted)[0]
+        for count in steps:
+            pull, square = self.turned(self.design.pull(mass * target)), float(mass @ target**2)
+            strengths, coef, freedom, _, root = likelihood.maximise(pull, square, strengths, max_steps=count)
+            fitted, target, coef = self._refit(y, self.values(coef), coef, root.corner)
+        left = float(mass @ (target - self.values(coef)) ** 2) / max(1 - freedom.sum() / self.n, 0.01)
+        noise = max(left, 1e-12 * float(mass @ target**2), 1e-280)  # the rest is rounding
+        state = State(y, fitted, dict(zip(keys, strengths.tolist(), strict=True)))
+        return Fitted(state, coef, root.corner, freedom, target, noise)
+
+    def _refit(self, y: Floats, fitted: Floats, coef: Floats, root: Floats) -> tuple[Floats, Floats, Floats]:
+        """Until the residuals stop shrinking. It gives the fit, the working target and the coefficients."""
+        if self.loss.exact_form == "squared":
+            return fitted, y, coef
+        before, progress = np.inf, 0.0
+        for _ in range(MOST_REFITS):
+            residuals, share, width = self._working(y - fitted)
+            target = fitted + residuals
+            coef = root @ (self.turned(self.design.pull(self.w * target)) @ root) / len(y)
+            step = min(1.6 * share, 1.0)  # more would overshoot where the noise is small
+            fitted, progress = fitted + step * (self.values(coef) - fitted), progress + step
+            if progress >= 2 and width > 0.9 * before:
+                break
+            before = width
+        return fitted, target, coef
+
+    def _working(self, residuals: Floats) -> tuple[Floats, float, float]:
+        """The loss's slope over its mean curvature; the share of rows where it curves, and up to what width."""
+        if self.loss.exact_form == "squared":
+            return residuals, 1.0, np.inf
+        tau = self.loss.quantile_level
+        width = robust_deviation(residuals, self.w) * (TUNING if tau is None else QUANTILE_WIDTH)
+        share = max(float(np.average(np.abs(residuals) <= width, weights=self.w)), 0.05)
+        lean = 0.0 if tau is None else (2 * tau - 1) * width
+        return (residuals.clip(-width, width) + lean) / share, share, width
+
+
+def robust_deviation(residuals: Floats, w: Floats) -> float:
+    weights = None if w.min() == w.max() else w  # which is quicker
+    sizes = np.abs(residuals - weighted_median(residuals, weights))
+    return (weighted_median(sizes, weights) or typical_size(sizes)) / GAUSSIAN_MAD
+
+
+def _spans(widths: Sequence[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(np.cumsum([1, *widths]).tolist())]
