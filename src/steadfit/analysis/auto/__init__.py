@@ -8,6 +8,7 @@ trial.py       some pieces fitted together, and the evidence for each
 pruning.py     which of them to keep
 target.py      the loss, the transform, and the limits of predictions
 search.py      rounds of adding and pruning
+choice.py      the outcome, as a formula and as terms
 giveaways.py   columns that give the target away
 notes.py       the choices in words
 """
@@ -17,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.auto import notes
 from steadfit.analysis.auto.features import features_of
 from steadfit.analysis.auto.giveaways import giveaways
+from steadfit.analysis.auto.notes import described
 from steadfit.analysis.auto.search import search
 from steadfit.analysis.auto.target import default_loss, limits, transforms
 from steadfit.core.errors import UsageError
@@ -63,15 +64,13 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
     with serial_blas():
         features = features_of(encoding, sample)
         choice = search(features, sample, chosen_loss, offered)
-        leaks = giveaways(features, sample.take(choice.ordinary), choice.ordinary, encoding.target)
-    chosen = encoding.with_formula(choice.formula(encoding.target))
-    bounds = {feature.label: feature.bounds for feature in features}
-    terms = [
-        term.with_variables(lambda each: replace(each, bounds=bounds[each.label])) for term in chosen.columns
-    ]
-    final = dataset.encoded(chosen.with_terms(terms))
+        leaks = giveaways(features, sample.y, choice.ordinary, encoding.target)
+    final = dataset.encoded(choice.encoding(encoding, dataset.values), learn=False)
     fit = fit_problem(final, Problem(final.rows, True), chosen_loss)
-    return fit
+    has_trend = any(feature.is_clock for feature in choice.features)
+    units = replace(fit.units, limits=limits(sample.y[choice.ordinary], has_trend))
+    notes = described(choice, features, sample, fit, loss is None)
+    return replace(fit, units=units, choices=notes, giveaways=leaks)
 
 
 def _sample(values: Rows) -> Block:

@@ -25,7 +25,8 @@ class Feature:
     blanks: Mask
     n_distinct: int
     bounds: tuple[float, ...]  # new values beyond these count as these
-    n_wild: int
+    n_wild: int = 0
+    is_clock: bool = False  # whether it is the column of `time=`, whose trend goes on
 
     @property
     def label(self) -> str:
@@ -49,7 +50,7 @@ def features_of(encoding: Encoding, sample: Block) -> list[Feature]:
     labels = ["1"]
     for field in fields:
         name, bounds = ticked(field.name), ranges.get(field.name)
-        labels.append(f"within({name}, {bounds[0]!r}, {bounds[1]!r})" if bounds else name)
+        labels.append(f"within({name}, {bounds[0]:.15g}, {bounds[1]:.15g})" if bounds else name)
         if field.kind == "time":
             labels += [f"{part}({name})" for part in _calendar(values[field.name])]
     every = encoding.with_formula(f"{ticked(encoding.target)} ~ {' + '.join(labels)}")
@@ -71,11 +72,12 @@ def _feature(variable: Variable, values: dict[str, Floats], sample: Block) -> Fe
     x, blanks = variable.evaluate(values), variable.blanks(values)
     if variable.kind == "category":
         x = _by_frequency(x)
-        return Feature(variable, x, np.zeros(sample.n, bool), int(x.max()) + 1, (), 0)
+        return Feature(variable, x, np.zeros(sample.n, bool), int(x.max()) + 1, ())
     cells, reach = values[variable.fields[0].name], REACH * float(np.ptp(x))
     is_clock = "time" in sample.extras and np.array_equal(cells, sample.extras["time"])
     bounds = () if is_clock or not reach else (float(x.min()) - reach, float(x.max()) + reach)
-    return Feature(variable, x, blanks, len(np.unique(x)), bounds, int((blanks & ~np.isnan(cells)).sum()))
+    n_wild = int((blanks & ~np.isnan(cells)).sum())
+    return Feature(variable, x, blanks, len(np.unique(x)), bounds, n_wild, is_clock)
 
 
 def _by_frequency(codes: Ints) -> Ints:

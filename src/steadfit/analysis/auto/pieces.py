@@ -115,7 +115,11 @@ class Piece:
         if self.kind not in SHAPES:
             return None
         most = MOST_CELLS if self.kind is Kind.PAIR else MOST_KNOTS
-        knots = max(k for k in range(3 * self.knots + 1) if cells(k) <= min(3 * cells(self.knots), most) or not k)
+        knots = max(
+            k
+            for k in range(3 * self.knots + 1)
+            if cells(k) <= min((2 + (self.kind is Kind.PAIR)) * cells(self.knots), most) or not k
+        )
         knots = min(knots, max((f.n_distinct for f in self.features if not f.is_category), default=0))
         return replace(self, knots=knots) if knots and cells(knots) > 1.3 * cells(self.knots) else None
 

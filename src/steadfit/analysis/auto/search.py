@@ -2,22 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from steadfit.analysis.auto.choice import Choice
 from steadfit.analysis.auto.features import Feature
 from steadfit.analysis.auto.pieces import Kind, Piece, pieces_of
 from steadfit.analysis.auto.pruning import HeldOut, by_evidence
 from steadfit.analysis.auto.screen import Pairs, can_pair, promise
 from steadfit.analysis.auto.target import best_transform
 from steadfit.analysis.auto.trial import Fitted, State, Trial, robust_deviation
-from steadfit.core.arrays import Floats, Ints, value_at
+from steadfit.core.arrays import Floats, value_at
 from steadfit.core.progress import track
 from steadfit.losses import Loss
 from steadfit.rows import Block
 from steadfit.solvers.tuning.folds import Folds
-from steadfit.terms.syntax import ticked
 from steadfit.terms.transform import Transform
 
 ROUNDS = 4  # after the first
@@ -26,23 +25,8 @@ PAIRS_EACH = 3  # new pairs of one feature in a round; more would mostly say the
 PAIRED = 30  # features, the weightiest, among which pairs are sought
 PROMISING = 1.0
 MOST_COLUMNS = 1600
-CROWDED = 0.35  # the share of its coefficients that a piece uses, from which it gets more knots
+CROWDED = 0.65, 0.35  # the share of its coefficients that a piece uses, from which it gets more knots
 GROSS = 15  # robust deviations, from which a residual is wild
-
-
-class Choice(NamedTuple):
-    transform: Transform
-    pieces: list[Piece]
-    ordinary: Ints  # the rows of the sample whose targets are not wild
-
-    def formula(self, target: str) -> str:
-        """Bends take the place of their line. A pair needs at least the lines of its numbers."""
-        alone = {f: f"s({f.label})" if f.is_category else f.label for p in self.pieces for f in p.features}
-        alone |= {piece.features[0]: piece.label for piece in self.pieces if piece.is_bend}
-        needed = {f for piece in self.pieces if piece.kind is not Kind.YEARLY for f in piece.features}
-        labels = [alone[f] for f in sorted(needed, key=lambda f: (f.variable.fields[0].position, f.label))]
-        labels += [piece.label for piece in self.pieces if piece.kind in (Kind.YEARLY, Kind.PAIR)]
-        return f"{self.transform.around(ticked(target))} ~ {' + '.join(labels) or '1'}"
 
 
 def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequence[Transform]) -> Choice:
@@ -51,7 +35,7 @@ def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequ
     for _ in track(range(ROUNDS), "Choosing the model"):
         if not found.grow():
             break
-    return Choice(found.transform, list(found.kept), found.ordinary)
+    return Choice(found.transform, list(found.kept), found.ordinary, found.folds and found.folds.scheme)
 
 
 class _Search:
@@ -145,7 +129,11 @@ class _Search:
 
     def _refined(self) -> list[Piece]:
         """The pieces so far, with more knots for the strongest of those that use most of theirs."""
-        crowded = [p for p in self.kept if self.freedom[p] > CROWDED * p.width and self.kept[p] > 20]
+        crowded = [
+            p
+            for p in self.kept
+            if self.freedom[p] > CROWDED[p.kind is Kind.PAIR] * p.width and self.kept[p] > 20
+        ]
         finer = {p: p.finer() for p in sorted(crowded, key=lambda piece: -self.kept[piece])}
         room, pieces = MOST_COLUMNS - sum(piece.width for piece in self.kept), {p: p for p in self.kept}
         for piece, better in finer.items():

@@ -11,6 +11,7 @@ from steadfit.terms.transform import Transform
 
 PROOF = 2.0  # standard errors, by which a transform must lower the error
 REACH = 0.5  # how far predictions may go beyond the targets, in spans of the targets
+TREND_REACH = 20.0  # the same for a forecast
 PILED = 0.02  # the share of rows at an end, from which it is taken for a floor or a ceiling
 
 
@@ -31,7 +32,9 @@ def transforms(sample: Block, lowest: float) -> list[Transform]:
     return [Transform.NONE, Transform.SQRT, Transform.LOG if lowest > 0 else Transform.LOG1P]
 
 
-def best_transform(fitted: dict[Transform, Floats], y: Floats, w: Floats, units: Ints, loss: Loss) -> Transform:
+def best_transform(
+    fitted: dict[Transform, Floats], y: Floats, w: Floats, units: Ints, loss: Loss
+) -> Transform:
     """From what each would predict for these rows if they were new. The first stays unless clearly beaten."""
     costs = {transform: w * _costs(transform, each, y, w, loss) for transform, each in fitted.items()}
     first, best = next(iter(costs)), min(costs, key=lambda transform: costs[transform].sum())
@@ -49,8 +52,9 @@ def _costs(transform: Transform, fitted: Floats, y: Floats, w: Floats, loss: Los
     return judge.value(y - predicted.clip(*limits(y)))
 
 
-def limits(y: Floats, reach: float = REACH) -> tuple[float, float]:
+def limits(y: Floats, has_trend: bool = False) -> tuple[float, float]:
     """No prediction passes these. Nor does it change sign if the target never does."""
+    reach = TREND_REACH if has_trend else REACH
 
     def highest(y: Floats) -> float:
         top = float(y.max())

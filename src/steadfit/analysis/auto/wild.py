@@ -65,9 +65,13 @@ def _highest_sound(x: Floats, guess: Floats) -> float:
     likeness = np.cumsum(neighbours * (neighbours / 2 - guess[: len(counts)])) / noise
     # In a tail that falls as a power, each gap between logarithms, times its rank, is exponential.
     logs = np.log(distance[: 2 * most][distance[: 2 * most] > 0])
-    gaps = -np.diff(logs) * np.arange(1, len(logs))
-    usual = max(float(gaps[len(counts) :].sum()) / max(len(gaps) - len(counts), 1), 0.25)
-    gaps = gaps[: len(counts)]
+    inner = (-np.diff(logs) * np.arange(1, len(logs)))[len(counts) :]
+    usual = max(float(inner.sum()) / max(len(inner), 1), 0.25)
+    # Between counts, a step of one is no gap.
+    step = np.diff(np.unique(np.append(distance[len(counts) :], 0.0))).min()
+    gaps = counts * np.log(distance[: len(counts)] / (distance[counts] + step))
+    if gaps.max() <= 0:
+        return np.inf
     best = int(np.argmax(np.where(gaps > 0, likeness + gaps / usual, -np.inf)))
     is_wild = likeness[best] + min(gaps[best] / usual, GAP_ALONE) > DOUBT
     return float(x[differs][order[best + 1]]) if is_wild else np.inf
@@ -78,7 +82,7 @@ def _round_bounds(sound: Floats, x: Floats) -> tuple[float, float]:
     low, high = float(sound.min()), float(sound.max())
     below = min(high - low, low - x[x < low].max(initial=-np.inf)) / 2
     above = min(high - low, x[x > high].min(initial=np.inf) - high) / 2
-    return -_round_within(-low, below), _round_within(high, above)
+    return 0 - _round_within(-low, below), _round_within(high, above)
 
 
 def _round_within(value: float, room: float) -> float:
