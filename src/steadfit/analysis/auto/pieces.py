@@ -93,7 +93,7 @@ class Piece:
 
     @once
     def axes(self) -> Floats:
-        """The design's coefficients are axes @ u, where the penalty is a multiple of u'u. The widest first."""
+        """The design's coefficients are axes @ u, where the penalty is a multiple of u'u. Slowest first."""
         if self.kind not in SHAPES:
             return np.eye(self.design.n_columns)
         axes = np.ones((1, 1))

@@ -100,7 +100,7 @@ class Trial:
         return fitted, target, coef
 
     def _working(self, residuals: Floats) -> tuple[Floats, float, float]:
-        """The loss's slope over its mean curvature; the share of rows where it curves, and up to what width."""
+        """The loss's slope over its mean curvature; the share of rows where it curves; and how far."""
         if self.loss.exact_form == "squared":
             return residuals, 1.0, np.inf
         tau = self.loss.quantile_level
