@@ -22,7 +22,7 @@ from steadfit.inference.scores import Rule
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
 
-WIDTH = 2.0  # standard errors
+WIDTH = 2.2  # standard errors
 ROUNDS = 4
 AMPLE = 0.002  # where no row has more leverage, the first windows are near enough for two rounds
 LEAN = 0.3  # of a tail quantile's window towards the sparse side, as the dense side flatters the density
@@ -34,14 +34,13 @@ STEADY = 0.01  # up to this leverage among the curved rows, a smooth loss's own 
 class Secants(Rule):
     geometry: Geometry
     spread: Any  # the covariance from which the windows come, on the projected design
-    width: float  # of a window, in standard errors
     limits: tuple[float, float]  # of a window
     is_clipped: bool = False  # at 0, where a loss that is not convex bends the wrong way
 
     def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
         rows = rows or self.geometry.axes.project(block.design)
         r, slope, tau = self.residual(block), self.loss.slope, self.tau or 0.5
-        window = (self.width * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
+        window = (WIDTH * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
         here, above = slope(r), 0.5 + LEAN * (tau - 0.5)
         secant = (above * (here - slope(r - window)) + (1 - above) * (slope(r + window) - here)) / window
         # One row's worth of each direction takes the chord through the loss's middle, which is never flat.
@@ -68,16 +67,16 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     tied = (n - n_off - len(identity)) / n if rule.rounding else 0.0
     least = 0.55 * min(nearest) if tied > 0 else 1e-6 * noise
     limits = least, inf if rule.loss.convex else WIDEST * noise
-    spread = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
-    width = WIDTH * fitted.df / n  # with many coefficients, most of a row's error is not that of any one
-    secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
+    spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
+    secants = Secants(**vars(rule), geometry=geometry, spread=spread, limits=limits)
     for attempt in range(2 if sandwich.largest_leverage < AMPLE else ROUNDS):
         sandwich = _with_bread(sandwich, secants)
         if sandwich.root is None:
             sandwich = _with_bread(sandwich, secants := replace(secants, is_clipped=True))
         if sandwich.root is None:
             raise Unavailable(NO_CURVATURE)
-        found = axes.unwhiten(sandwich.root, sandwich.middle)
+        # The fewer rows there are to a coefficient, the less each can show of its own noise.
+        found = even + fitted.df / n * (axes.unwhiten(sandwich.root, sandwich.middle) - even)
         spread = (spread + found) / 2 if attempt else found  # whole steps would swing to and fro
         secants = replace(secants, spread=spread)
     if tied <= 0:
