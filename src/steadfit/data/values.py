@@ -90,6 +90,7 @@ class BuiltRows(Rows):
         self.n_columns, self.in_memory = encoding.n_columns, values.in_memory
         empty = _design(encoding, self.coded, [np.empty(0)] * values.n_columns, 0)
         self.n_stored = max(encoding.n_stored, empty.n_stored)
+        self.n_held = self.n_stored - empty.n_stored + empty.n_held
         self.block_rows = block_rows(empty)
         self.build = partial(_block, encoding, self.coded)
 

@@ -28,6 +28,11 @@ class Design(ABC):
     def n_stored(self) -> int:
         """About how many numbers are stored for each row."""
 
+    @property
+    def n_held(self) -> float:
+        """The same between passes, which is less if entries are worked out as they are needed."""
+        return self.n_stored
+
     @abstractmethod
     def times(self, coef: Floats) -> Floats:
         """X coef, as a new array, for a vector or a matrix."""

@@ -61,26 +61,47 @@ def add_normal_pair(starts: Any, columns: Any, values: Floats, mass: Any, pair: 
             out[columns[cell]] += complex(values[cell] * first, values[cell] * second)
 
 
-@njit(nogil=True, cache=True)
-def fill_products(term: Any, entry: int, column: int, values: Floats, columns: Any) -> None:
-    """Write the entries of a product of `Pieces` from `entry` on, for columns from `column` on."""
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def add_half_products_by_fours(columns: Any, values: Floats, mass: Floats, out: Floats) -> None:
+    """`add_half_products` for rows of one length. Four entries at a time keep to a few lines of `out`."""
+    each = values.shape[1]
+    for start in range(0, each, 4):
+        second, third, fourth = min(start + 1, each - 1), min(start + 2, each - 1), min(start + 3, each - 1)
+        for row in range(len(mass)):
+            at, x = columns[row], values[row]
+            line1, line2, line3, line4 = out[at[start]], out[at[second]], out[at[third]], out[at[fourth]]
+            weighted1, weighted2 = mass[row] * x[start], mass[row] * x[second] * (second > start)
+            weighted3, weighted4 = (
+                mass[row] * x[third] * (third > second),
+                mass[row] * x[fourth] * (fourth > third),
+            )
+            for other in range(np.uint64(start), np.uint64(each)):
+                column, value = at[other], x[other] * (0.5 if other <= fourth else 1.0)
+                line1[column] += weighted1 * value
+                line2[column] += weighted2 * value
+                line3[column] += weighted3 * value
+                line4[column] += weighted4 * value
+
+
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def fill_entries(basis: Any, entry: int, column: int, values: Floats, columns: Any) -> None:
+    """Write the entries of some `Pieces` from `entry` on, for columns from `column` on."""
+    cells, places, cubics, own, _ = basis
     for row in range(len(values)):
-        values[row, entry], columns[row, entry] = 1.0, 0
-    filled = 1
-    for k in range(len(term)):
-        cells, places, cubics, own, width = term[k]
-        each, offset = own.shape[1], column * (k == len(term) - 1)
-        for row in range(len(values)):
-            cell, t = cells[row], places[row]
-            for old in range(filled - 1, -1, -1):  # backwards, as each entry makes way for several
-                value, at = (
-                    values[row, np.uint64(entry + old)],
-                    columns[row, np.uint64(entry + old)] * width + offset,
-                )
-                for j in range(each):
-                    new = np.uint64(entry + old * each + j)
-                    cubic = cubics[cell, j, 0] + t * (
-                        cubics[cell, j, 1] + t * (cubics[cell, j, 2] + t * cubics[cell, j, 3])
-                    )
-                    values[row, new], columns[row, new] = value * cubic, at + own[cell, j]
-        filled *= each
+        cell, t = cells[row], places[row]
+        for j in range(np.uint64(own.shape[1])):
+            upper = cubics[cell, j, 2] + t * cubics[cell, j, 3]
+            values[row, np.uint64(entry) + j] = cubics[cell, j, 0] + t * (cubics[cell, j, 1] + t * upper)
+            columns[row, np.uint64(entry) + j] = column + own[cell, j]
+
+
+@njit(nogil=True, cache=True)
+def fill_products(left: Any, right: Any, width: int, entry: int, values: Floats, columns: Any) -> None:
+    """Write the products of two bases' (values, columns) from `entry` on. `width` is the right one's."""
+    for row in range(len(values)):
+        at = np.uint64(entry)
+        for i in range(left[0].shape[1]):
+            for j in range(right[0].shape[1]):
+                values[row, at] = left[0][row, i] * right[0][row, j]
+                columns[row, at] = left[1][row, i] * width + right[1][row, j]
+                at += ONE

@@ -32,16 +32,21 @@ class Pieces(NamedTuple):
     def take(self, rows: Selection) -> "Pieces":
         return self._replace(cell=self.cell[rows], place=self.place[rows])
 
-    def entries(self) -> Floats:
+    def entries(self, first: int = 0, kernels: Any = None) -> tuple[Floats, NDArray[np.int32]]:
+        """Each row's values, and their columns counted from `first`."""
+        if kernels:
+            shape = len(self.cell), self.columns.shape[1]
+            values, columns = np.empty(shape), np.empty(shape, np.int32)
+            kernels.fill_entries(self, 0, first, values, columns)
+            return values, columns
         place = self.place[:, None]
-        constant, linear, square, cube = (
-            part.take(self.cell, axis=0) for part in np.moveaxis(self.cubics, 2, 0)
-        )
-        return np.asarray(constant + place * (linear + place * (square + place * cube)))
+        constant, linear, square, cube = (self.cubics[:, :, k].take(self.cell, axis=0) for k in range(4))
+        values = constant + place * (linear + place * (square + place * cube))
+        return values, (self.columns + np.int32(first)).take(self.cell, axis=0)
 
 
 class Local(Sparse):
-    """Terms side by side. Each has a column for every product of its bases, the last changing fastest."""
+    """Terms side by side. Each is a basis, or every product of two with the second changing fastest."""
 
     def __init__(self, terms: Sequence[Sequence[Pieces]]) -> None:
         self.terms = terms
@@ -57,15 +62,17 @@ class Local(Sparse):
     def n_stored(self) -> int:
         return sum(prod(basis.columns.shape[1] for basis in term) for term in self.terms)
 
+    @property
+    def n_held(self) -> float:
+        return 1.25 * sum(map(len, self.terms))
+
     @once
     def matrix(self) -> Any:
         n, each = len(self), self.n_stored
         values, columns = np.empty((n, each)), np.empty((n, each), np.int32)
         kernels, entry, column = compiled(n * each * (each + 1)), 0, 0
         for term in self.terms:
-            (kernels.fill_products if kernels else _fill_products)(
-                tuple(term), entry, column, values, columns
-            )
+            _fill(term, entry, column, values, columns, kernels)
             entry += prod(basis.columns.shape[1] for basis in term)
             column += prod(basis.width for basis in term)
         matrix = csr_array((n, column))  # its constructor would check every entry
@@ -80,6 +87,16 @@ class Local(Sparse):
         return np.concatenate(
             [self.take(slice(at, at + step)).times(coef) for at in range(0, len(self), step)]
         )
+
+    def products(self, mass: Floats | None) -> Floats:
+        if not (kernels := self._kernels()):
+            return super().products(mass)
+        half, shape = np.zeros((self.n_columns,) * 2), (len(self), self.n_stored)
+        _, columns, values = self._cells()
+        kernels.add_half_products_by_fours(
+            columns.reshape(shape), values.reshape(shape), self._mass(mass), half
+        )
+        return half + half.T
 
     def take(self, rows: Selection) -> "Local":
         taken = Local([[basis.take(rows) for basis in term] for term in self.terms])
@@ -108,12 +125,21 @@ class Local(Sparse):
         return Local, (self.terms,)
 
 
-def _fill_products(term: Sequence[Pieces], entry: int, column: int, values: Floats, columns: Any) -> None:
+def _fill(
+    term: Sequence[Pieces], entry: int, column: int, values: Floats, columns: Any, kernels: Any
+) -> None:
     """Write a term's entries from `entry` on, for columns from `column` on."""
-    products, at = term[0].entries(), term[0].columns.take(term[0].cell, axis=0)
-    for basis in term[1:]:
-        shape = len(values), at.shape[1] * basis.columns.shape[1]
-        products = (products[:, :, None] * basis.entries()[:, None]).reshape(shape)
-        at = (at[:, :, None] * basis.width + basis.columns[basis.cell, None]).reshape(shape)
-    own = slice(entry, entry + at.shape[1])
-    values[:, own], columns[:, own] = products, at + column
+    if kernels and len(term) == 1:
+        kernels.fill_entries(term[0], entry, column, values, columns)
+    elif kernels:
+        left, right = term[0].entries(0, kernels), term[1].entries(column, kernels)
+        kernels.fill_products(left, right, term[1].width, entry, values, columns)
+    else:
+        products, at = term[-1].entries(column)
+        if len(term) == 2:
+            left, left_at = term[0].entries()
+            shape = len(at), left.shape[1] * at.shape[1]
+            products = (left[:, :, None] * products[:, None]).reshape(shape)
+            at = (left_at[:, :, None] * term[1].width + at[:, None]).reshape(shape)
+        own = slice(entry, entry + at.shape[1])
+        values[:, own], columns[:, own] = products, at

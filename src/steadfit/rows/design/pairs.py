@@ -10,8 +10,13 @@ from steadfit.rows.design.levels import Levels
 
 def cross_products(left: Design, right: Design, mass: Floats | None) -> Floats:
     """left' diag(mass) right."""
+    if not (left.n_columns and right.n_columns):
+        return np.zeros((left.n_columns, right.n_columns))
     if isinstance(left, Dense):
         return right.transposed_times(left.values if mass is None else left.values * mass[:, None]).T
+    if not isinstance(left, Levels) and not isinstance(right, Dense | Levels):
+        weighted = right.sparse() if mass is None else right.sparse().multiply(mass[:, None]).tocsr()
+        return np.asarray((left.sparse().T @ weighted).toarray())
     if isinstance(right, Dense) or not isinstance(left, Levels):
         return cross_products(right, left, mass).T
     if isinstance(right, Levels):

@@ -35,6 +35,10 @@ class Stacked(Design):
     def n_stored(self) -> int:
         return sum(part.n_stored for part in self.parts)
 
+    @property
+    def n_held(self) -> float:
+        return sum(part.n_held for part in self.parts)
+
     def times(self, coef: Floats) -> Floats:
         product = np.zeros((len(self), *coef.shape[1:]))
         for part, columns in placed_parts(self):
@@ -50,16 +54,16 @@ class Stacked(Design):
     def products(self, mass: Floats | None) -> Floats:
         out = np.empty((self.n_columns,) * 2)
         for part, columns in placed_parts(self):
-            out[np.ix_(columns, columns)] = part.products(mass)
+            out[_crossing(columns, columns)] = part.products(mass)
         for (left, rows), (right, columns) in combinations(placed_parts(self), 2):
             block = cross_products(left, right, mass)
-            out[np.ix_(rows, columns)], out[np.ix_(columns, rows)] = block, block.T
+            out[_crossing(rows, columns)], out[_crossing(columns, rows)] = block, block.T
         return out
 
     def quadratic(self, matrix: Floats) -> Floats:
         total = np.zeros(len(self))
         for part, columns in placed_parts(self):
-            total += part.quadratic(matrix[np.ix_(columns, columns)])
+            total += part.quadratic(matrix[_crossing(columns, columns)])
         for (left, rows), (right, columns) in combinations(placed_parts(self), 2):
             total += 2 * paired(left, matrix[np.ix_(rows, columns)], right)
         return total
@@ -86,6 +90,13 @@ class Stacked(Design):
 
     def as_float(self) -> "Stacked":
         return Stacked([part.as_float() for part in self.parts], self.columns)
+
+
+def _crossing(rows: Ints, columns: Ints) -> Any:
+    """The index of a block of a matrix. Slices are many times as quick, and will do for rising runs."""
+    if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
+        return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return np.ix_(rows, columns)
 
 
 def placed_parts(design: Design) -> list[tuple[Design, Ints]]:
@@ -126,7 +137,7 @@ def side_by_side(parts: Sequence[Design], n_rows: int, coded: bool) -> Design:
     if not compact:
         return Dense(numbers)
     if sparse := [each for each in compact if not isinstance(each[0], Levels)]:
-        (first, *others), columns = zip(*sparse, strict=True)
+        (first, *others), places = zip(*sparse, strict=True)
         compact = [each for each in compact if isinstance(each[0], Levels)]
-        compact.append((first.beside(others), np.concatenate(columns)))
+        compact.append((first.beside(others), np.concatenate(places)))
     return Stacked([Dense(numbers), *(part for part, _ in compact)], [where, *(at for _, at in compact)])

@@ -13,6 +13,7 @@ a single row (Portnoy and Koenker, 1997). Each level hands a thinner band to the
 
 Rows with levels or sparse columns find their band by grouped.py and windows.py, and solve it as a
 grouped_program.py with the same interior point method. penalised.py adds a quadratic penalty.
+Both end in unwritten.py.
 """
 
 from dataclasses import dataclass

@@ -5,13 +5,14 @@ steps on the loss, smoothed over each group's window, move the others. The rows 
 solved exactly with the rest folded into one, and any folded row that changed sign joins them for another try.
 """
 
+from collections.abc import Callable
 from functools import partial
 from math import inf, sqrt
 from typing import cast
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, typical_size
+from steadfit.core.arrays import Floats, Mask, typical_size
 from steadfit.core.progress import track
 from steadfit.losses import Quantile
 from steadfit.rows import Block
@@ -20,13 +21,11 @@ from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.newton import Probe, advance
 from steadfit.solvers.problem import Whitened, total_loss
 from steadfit.solvers.quantile.grouped_program import GroupedProgram
-from steadfit.solvers.quantile.interior import interior_point
-from steadfit.solvers.quantile.program import check_slopes
-from steadfit.solvers.quantile.proof import QuantileSearch, Trial, fold
+from steadfit.solvers.quantile.proof import QuantileSearch, Trial
+from steadfit.solvers.quantile.unwritten import solve_all, solve_near
 from steadfit.solvers.quantile.windows import FEW, Widening, Windows, find_windows, group_of
 
 MAX_STEPS = 40
-MAX_TRIES = 12
 SETTLED = 0.3  # a Newton step of this many half-windows leaves the optimum inside the band
 MARGIN = 1.5  # the band over the window
 
@@ -39,18 +38,10 @@ def search_grouped(search: QuantileSearch) -> Trial:
             return trial
     if whitened.n > max(25 * whitened.rank, 5000) or not search.can_hold(1.0):
         theta, windows, widening = _approach(search)
-        trial = _solve_band(search, theta, windows, widening)
+        trial = solve_near(search, GroupedProgram.of, theta, partial(_is_near, windows, widening))
         if search.is_proved(trial) or not search.can_hold(1.0):
             return trial
-    block = whitened.rows.collect()
-    for _ in range(3):  # a further try starts where the last one ended, from smaller residuals
-        program = GroupedProgram.of(search, block, whitened.basis @ theta)
-        step, dual, _ = interior_point(program, 0 * theta)
-        theta = theta + step
-        trial = search.trial(program, theta, program.residual(step), dual)
-        if search.is_proved(trial):
-            break
-    return trial
+    return solve_all(search, GroupedProgram.of, theta)
 
 
 def _as_perfect(whitened: Whitened, tau: float) -> Trial:
@@ -97,16 +88,20 @@ def _approach(search: QuantileSearch) -> tuple[Floats, Windows, Widening]:
 
 def _probe(whitened: Whitened, tau: float, half_width: Floats, widening: Widening, theta: Floats) -> Probe:
     """Of the smoothed loss. Its `slope_squared` holds the gain of a step of one half-window."""
-    each = partial(_smoothed_sums, whitened.basis @ theta, tau, half_width, widening)
+    each = partial(smoothed_sums, whitened.basis @ theta, tau, partial(_widths, half_width, widening))
     pull, gram, by_level, unit_gain = whitened.rows.reduce(each)
     hessian = damped_hessian(whitened, theta, gram, by_level)
     return Probe(theta, 0.0, whitened.mean(pull), hessian, unit_gain / whitened.weight, 0.0)
 
 
-def _smoothed_sums(
-    beta: Floats, tau: float, half_width: Floats, widening: Widening, block: Block
+def _widths(half_width: Floats, widening: Widening, block: Block) -> Floats:
+    return half_width.take(group_of(block)) * widening(block)[0]
+
+
+def smoothed_sums(
+    beta: Floats, tau: float, widths: Callable[[Block], Floats | float], block: Block
 ) -> tuple[Floats, Bordered, Floats | float, float]:
-    r, width = block.residual(beta), half_width.take(group_of(block)) * widening(block)[0]
+    r, width = block.residual(beta), np.broadcast_to(widths(block), block.n)
     inside = (np.abs(r) <= width).nonzero()[0]
     slopes = (r / (2 * width)).clip(-0.5, 0.5) + (tau - 0.5)
     window, curvature = block.take(inside), np.zeros(block.n)
@@ -115,52 +110,7 @@ def _smoothed_sums(
     return block.pull(slopes), gram, by_level, window.total(width[inside] / 2)
 
 
-def _solve_band(search: QuantileSearch, theta: Floats, windows: Windows, widening: Widening) -> Trial:
-    whitened, tau = search.whitened, search.tau
-    beta, scale = whitened.basis @ theta, whitened.n / whitened.weight
-    pull, value, parts = whitened.rows.reduce(partial(_fold, beta, tau, windows, widening))
-    band = Block.join(parts)
-    for _ in range(MAX_TRIES):
-        program = GroupedProgram.of(search, band, beta)
-        if value > 0:
-            program = program.with_folded(scale * pull @ whitened.basis, scale * value)
-        step, dual, _ = interior_point(program, 0 * theta, closeness=0.5)
-        if program.folded:
-            dual[-1] = tau
-        gap = program.gap(program.residual(step), dual) / whitened.n
-
-        after = whitened.basis @ (theta + step)
-        check = partial(_check, beta, after, tau, np.sort(band.ids), band.n / whitened.n)
-        objective, missed, parts = whitened.rows.reduce(check)
-        objective /= whitened.weight
-        trial = Trial(theta + step, objective, min(gap + missed / whitened.weight, objective))
-        flipped = Block.join(parts)
-        if search.is_proved(trial) or flipped.n == 0 or not search.can_hold(band.n / whitened.n):
-            break
-        r = flipped.residual(beta)
-        slopes = check_slopes(r, tau)
-        pull, value = pull - flipped.pull(slopes), value - flipped.total(slopes * r)
-        band = Block.join([band, flipped])
-    return trial
-
-
-def _fold(
-    beta: Floats, tau: float, windows: Windows, widening: Widening, block: Block
-) -> tuple[Floats, float, list[Block]]:
-    r, group, (factor, peers) = block.residual(beta), group_of(block), widening(block)
+def _is_near(windows: Windows, widening: Widening, block: Block, r: Floats) -> Mask:
+    group, (factor, peers) = group_of(block), widening(block)
     reach = r / (MARGIN * factor)
-    is_near = (windows.low.take(group) <= reach) & (reach <= windows.high.take(group))
-    return fold(block, r, (is_near | (peers <= FEW)).nonzero()[0], tau)
-
-
-def _check(
-    plane: Floats, beta: Floats, tau: float, band_ids: Ints, share: float, block: Block
-) -> tuple[float, float, list[Block]]:
-    """The loss at `beta`, the gap from folded rows that changed sign, and those of them nearest the plane."""
-    before, after = block.residual(plane), block.residual(beta)
-    flipped = ((before < 0) != (after < 0)).nonzero()[0]
-    flipped = flipped[~np.isin(block.ids[flipped], band_ids, assume_unique=True)]
-    missed = block.take(flipped).total(np.abs(after[flipped]))
-    soonest = np.argsort(np.abs(before[flipped] / (after[flipped] - before[flipped])))
-    joining = block.take(np.sort(flipped[soonest[: int(share * block.n) + 1000]]))
-    return block.total(check_slopes(after, tau) * after), missed, [joining]
+    return (windows.low.take(group) <= reach) & (reach <= windows.high.take(group)) | (peers <= FEW)

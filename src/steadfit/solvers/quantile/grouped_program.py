@@ -22,9 +22,9 @@ class GroupedProgram(Program):
     last_row: Floats  # the folded row, which would spoil the shape of the Gram matrix if it were in `design`
 
     @classmethod
-    def of(cls, search: QuantileSearch, block: Block, beta: Floats) -> "GroupedProgram":
-        """For the step from `beta`. Weights are scaled to a mean of 1."""
-        whitened, r = search.whitened, block.residual(beta)
+    def of(cls, search: QuantileSearch, block: Block, theta: Floats) -> "GroupedProgram":
+        """For the step from `theta`. Weights are scaled to a mean of 1."""
+        whitened, r = search.whitened, block.residual(search.whitened.basis @ theta)
         r[np.abs(r) < EPS * search.spread] = 0.0  # rows on the plane must not pass for the typical residual
         w = 1.0 if block.w is None else block.w * (whitened.n / whitened.weight)
         assert whitened.grouped

@@ -2,19 +2,29 @@
 
 The dual d must now balance the penalty's gradient, Z d = P theta, and the gap is still the sum of
 rho(r) - d·r. The optimum is no vertex: a stiff curve passes through fewer rows than it has coefficients.
+On many rows, Newton steps on a smoothed loss first find the band of rows that lie near it.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
+from math import sqrt
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats
+from steadfit.core.arrays import EPS, Floats, typical_size
 from steadfit.rows import Block, Design
+from steadfit.solvers.damping import damped_hessian
 from steadfit.solvers.linalg import Solve, damped_solver, norm
+from steadfit.solvers.newton import Probe, minimise
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.interior import interior_point
+from steadfit.solvers.quantile.grouped import smoothed_sums
 from steadfit.solvers.quantile.program import Optimum, Program
 from steadfit.solvers.quantile.proof import QuantileSearch, Trial
+from steadfit.solvers.quantile.unwritten import solve_all, solve_near
+
+SAMPLE = 20_000  # rows, from which a window's width is taken
+MARGIN = 2.0  # the band over the window
+SLIGHT = 1e-4  # of a typical residual: how far the fit may move to balance a whole row's dual
 
 
 @dataclass(eq=False)
@@ -56,23 +66,46 @@ class PenalisedProgram(Program):
         return replace(self, pushed=self.pushed - pull)
 
     def finish(self, theta: Floats, dual: Floats) -> Optimum:
+        """Rounding in the last steps may unbalance the dual. The rows on the fit have room to mend that."""
+        if not self.is_feasible(dual, balance := self.penalty_gradient(theta)):
+            room = ((self.tau - dual) * (dual - self.tau + 1)).clip(0) / (
+                SLIGHT * typical_size(self.y) or 1.0
+            )
+            step = self.normal_solver(room)(self.pull(dual) - balance)
+            theta, dual = theta + step, (dual - room * self.fitted(step)).clip(self.tau - 1, self.tau)
         return Optimum(theta, dual, np.arange(0))
 
-    def gap_at(self, step: Floats, dual: Floats) -> float:
-        r, unbalanced = self.residual(step), self.pull(dual) - self.penalty_gradient(step)
-        is_feasible = norm(unbalanced) <= 1e-9 * self.size * min(self.tau, 1 - self.tau)
+    def gap_at(self, theta: Floats, dual: Floats) -> float:
+        r, is_feasible = self.residual(theta), self.is_feasible(dual, self.penalty_gradient(theta))
         return float(np.dot(self.slopes(r) - dual, r)) if is_feasible else np.inf
 
 
 def search_penalised(search: QuantileSearch) -> Trial:
-    whitened, theta = search.whitened, search.start
-    block = whitened.rows.collect()
-    for _ in range(3):  # a further try starts where the last one ended, from smaller residuals
-        program = PenalisedProgram.of(search, block, theta)
-        step, dual, _ = interior_point(program, 0 * theta)
-        theta = theta + step
-        objective = program.objective(program.residual(step)) / whitened.n + whitened.penalty_at(theta)[0]
-        trial = Trial(theta, objective, min(program.gap_at(step, dual) / whitened.n, objective))
-        if search.is_proved(trial):
-            break
-    return trial
+    whitened, theta, tau = search.whitened, search.start, search.tau
+    wanted = max(2 * sqrt(whitened.rank / whitened.n), 1000 / whitened.n)  # the share of rows in the window
+    if wanted < 0.2 or not search.can_hold(1.0):
+        sample, share = whitened.rows.sample(SAMPLE), max(min(tau, 1 - tau), wanted)
+        while True:
+            sizes = np.abs(sample.residual(whitened.basis @ theta))
+            width = max(float(np.quantile(sizes, min(share, 0.5))), 1e-6 * search.spread, 1e-100)
+            theta = minimise(whitened, partial(_probe, whitened, tau, width), theta)[0].theta
+            if share <= wanted:
+                break
+            share = max(share / 5, wanted)
+        trial = solve_near(search, PenalisedProgram.of, theta, lambda _, r: np.abs(r) <= MARGIN * width)
+        if search.is_proved(trial) or not search.can_hold(1.0):
+            return trial
+    return solve_all(search, PenalisedProgram.of, theta)
+
+
+def _probe(whitened: Whitened, tau: float, width: float, theta: Floats) -> Probe:
+    """Of the loss with its corner spread over ± width. A gradient that a few rows balance counts as 0."""
+    pull, gram, by_level, _ = whitened.rows.reduce(
+        partial(smoothed_sums, whitened.basis @ theta, tau, lambda _: width)
+    )
+    hessian, square = damped_hessian(whitened, theta, gram, by_level), tau * (1 - tau)
+    here = Probe(theta, 0.0, whitened.mean(pull), hessian, square, 10 * width * square**0.5).penalised(
+        whitened
+    )
+    is_near = norm(here.descent) <= 0.3 * sqrt(square) * (whitened.rank / whitened.n) ** 0.75
+    return here._replace(value=0.0, descent=here.descent * (not is_near))

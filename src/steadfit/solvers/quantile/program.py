@@ -97,8 +97,11 @@ class Program(ABC):
         slopes = self.slopes(r)
         return float(min(np.dot(slopes - dual, r) if self.is_feasible(dual) else np.inf, np.dot(slopes, r)))
 
-    def is_feasible(self, dual: Floats) -> bool:
-        return norm(self.pull(dual)) <= 1e-9 * self.size * min(self.tau, 1 - self.tau)
+    def gap_at(self, theta: Floats, dual: Floats) -> float:
+        return self.gap(self.residual(theta), dual)
+
+    def is_feasible(self, dual: Floats, balance: Floats | float = 0.0) -> bool:
+        return norm(self.pull(dual) - balance) <= 1e-9 * self.size * min(self.tau, 1 - self.tau)
 
     def has_escaped(self, r: Floats) -> bool:
         """Whether the fit has run so far from a band that the folded rows cannot have kept their signs."""

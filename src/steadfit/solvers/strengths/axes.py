@@ -47,7 +47,8 @@ class PenaltyAxes:
         squares = (np.append(problem.moments.deviation[:-1], 0.0) ** 2 + mean**2)[order]
         border, corner, pull = gram.border.copy(), gram.corner.copy(), pull.copy()
 
-        owner, weights, sizes = np.full(len(order), -1), np.zeros(len(order)), []
+        owner, weights = np.full(len(order), -1), np.zeros(len(order))
+        sizes: list[float] = []
         is_kept = np.ones(len(order), bool)
         self.turned: list[_Turned] = []
         for term, span in zip(terms, spans, strict=True):

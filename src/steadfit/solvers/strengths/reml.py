@@ -87,7 +87,7 @@ class Likelihood:
             diagonal = self.diagonal(strengths)
             root, freedom = self.root(diagonal + fixed)
             coef = root @ (pull @ root)
-            left = target_square - pull @ coef - (diagonal + fixed) @ coef**2
+            left = float(target_square - pull @ coef - (diagonal + fixed) @ coef**2)
             left = max(left, 1e-14 * target_square, 1e-280)  # what rounding leaves of a perfect fit
             noise = left * self.n / max(self.n - freedom.sum(), 1e-3)
             used = np.maximum(self._totals(freedom), 1e-3 * FADED)

@@ -25,6 +25,9 @@ from steadfit.solvers.strengths.axes import PenaltyAxes
 
 SAMPLE = 20_000  # rows, from which the size of the residuals is taken
 WIDTH = 0.25  # of the size that three quarters of the residuals stay within
+# A fit that passes through rows is noisier than that to the averaged loss, above all in a tail. In trials
+# on even and uneven noise, taking the noise as this much larger came closest to the true quantiles.
+CAUTION = 2.0
 MAX_ROUNDS = 25
 DESCENTS = 6  # in a round
 STEPS = 4  # of the strengths, in a round
@@ -67,6 +70,7 @@ class Rounds:
         likelihood = self.axes.likelihood
         root, freedom = likelihood.root(likelihood.diagonal(strengths) + self.fixed)
         scale, width = self._sizes(coef, 0.0)
+        caution = 1.0 if loss.smooth else CAUTION
         for _ in track(range(MAX_ROUNDS), "Choosing how flexible the curves are"):
             look = partial(self._slopes, loss.with_noise_scale(scale) if loss.has_open_scale else loss, width)
             coef, here = self._descend(look, coef, likelihood.diagonal(strengths), root)
@@ -74,7 +78,7 @@ class Rounds:
             if width < before / 2:  # much of what looked like noise was not
                 continue
             fitted, moved = likelihood.gram @ coef, here.pull / here.curvature
-            square = here.square / here.curvature**2 + coef @ (fitted + 2 * moved)
+            square = caution * here.square / here.curvature**2 + float(coef @ (fitted + 2 * moved))
             found = likelihood.maximise(fitted + moved, square, strengths, self.fixed / here.curvature, STEPS)
             change = np.abs(found.freedom - freedom).sum()
             strengths, root, freedom = found.strengths, found.root, found.freedom
@@ -113,7 +117,7 @@ class Rounds:
             gain = float(descent @ step)
             if gain * curvature * n <= SETTLED * here.square:
                 break
-            direction = step + max((gain - last_descent @ step) / last_gain, 0.0) * direction
+            direction = step + max(float(gain - last_descent @ step) / last_gain, 0.0) * direction
             direction = direction if descent @ direction > 0 else step
             seen = {0.0: here}
 

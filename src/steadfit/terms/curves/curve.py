@@ -120,7 +120,7 @@ class Curve(Term):
         elif self.is_pair and n_levels == 1:
             knots = min(2 * n_rows**0.25, 14)
         else:
-            knots = min(4 * (n_rows / n_levels) ** (1 / 3), 24 if self.rough or self.yearly else MOST_KNOTS)
+            knots = min(6 * (n_rows / n_levels) ** (1 / 3), 24 if self.rough or self.yearly else MOST_KNOTS)
         return int(max(min(max(knots, 6), USUAL_WIDTH / n_levels), 4))
 
     @property
@@ -148,8 +148,9 @@ class Curve(Term):
 
     @once
     def _prior(self) -> tuple[Floats, tuple[Floats, ...]]:
+        vectors: Any
         vectors, level, line, bends = self.margins[0].axes()
-        penalties = [level, line, bends]
+        penalties: list[Any] = [level, line, bends]
         if self.is_pair:
             other = self.margins[1].axes()
             vectors = np.kron(vectors, other.vectors)

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 YEAR = 365.2425  # days
 
-POWER = 2
-
 
 class Shape(StrEnum):
     SMOOTH = "smooth"  # cubic, and straight beyond the data. Changes of slope are penalised
@@ -49,9 +47,9 @@ class Margin:
         has_knots = shape in (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)
         knots = tuple(quantile_knots(x, weights, size).tolist()) if has_knots else ()
         margin = cls(shape, knots, (0.0,) * (len(knots) or size))
-        basis, mass = margin.at(x), np.ones(len(x)) if weights is None else weights
-        entries = basis.entries() * (mass / mass.sum())[:, None]
-        means = np.bincount(basis.columns[basis.cell].ravel(), entries.ravel(), margin.width)
+        (values, columns), mass = margin.at(x).entries(), np.ones(len(x)) if weights is None else weights
+        entries = values * (mass / mass.sum())[:, None]
+        means = np.bincount(columns.ravel(), entries.ravel(), margin.width)
         return replace(margin, means=tuple(means.tolist()))
 
     @property
@@ -148,8 +146,11 @@ class Margin:
         gaps, free = np.diff(line), np.column_stack([ones, line])
         if self.shape is Shape.ROUGH:
             return free, steps - np.outer(gaps, gaps @ steps) / (gaps @ gaps)
+        # The integral of f''² would divide each squared change of slope by the gap, which suits a curve
+        # that is equally smooth all along x. Multiplying by its square suits one that is so along the ranks,
+        # such as the logarithm of a skewed column. Halfway between, neither kind loses much.
         span = (gaps[:-1] + gaps[1:]) / 2
-        return free, np.diff(steps / gaps[:, None], axis=0) * span[:, None] ** ((POWER - 1) / 2)
+        return free, np.diff(steps / gaps[:, None], axis=0) * span[:, None] ** 0.25
 
     def check_loaded(self) -> None:
         has_knots = self.shape in (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)
