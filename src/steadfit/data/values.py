@@ -1,6 +1,5 @@
 """Values are rows before any term is built: one column of numbers or level codes for each input."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -75,9 +74,8 @@ def built(values: Rows, encoding: Encoding, n_rows: int) -> Rows:
     room = max(HELD_BYTES / n_rows, 16 * values.n_columns)  # for each row
     if not isinstance(values, ColumnRows):
         return rows
-    if 8 * rows.n_stored > room:  # curves take far less than their entries do, as a few rows show
-        few, one = (pickle.dumps(rows.sample(size).design) for size in (256, 1))
-        is_small = len(few) - len(one) <= 255 * room
+    if 8 * rows.n_stored > room:  # curves take far less than their entries do, between passes
+        is_small = 8 * rows.n_held <= room
         return ArrayRows.of(Block.join(rows.reduce(lambda block: [block]))) if is_small else rows
     y = encoding.transform.forward(np.asarray(values.y, np.float64))
     design = _design(encoding, rows.coded, values.columns, len(y))

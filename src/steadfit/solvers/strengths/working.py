@@ -28,6 +28,7 @@ WIDTH = 0.25  # of the size that three quarters of the residuals stay within
 # A fit that passes through rows is noisier than that to the averaged loss, above all in a tail. In trials
 # on even and uneven noise, taking the noise as this much larger came closest to the true quantiles.
 CAUTION = 2.0
+TIED = 0.25  # of the rows
 MAX_ROUNDS = 25
 DESCENTS = 6  # in a round
 STEPS = 4  # of the strengths, in a round
@@ -56,6 +57,10 @@ class Rounds:
         self.axes, self.fixed, self.weight = axes, fixed, problem.moments.weight
         self.sample = problem.rows.collect() if problem.moments.n <= SAMPLE else draw(problem.rows, SAMPLE)
         self.rows: Rows = problem.rows
+        # Where the target is mostly 0, say, the fit is exact. Those rows tell nothing of the noise elsewhere.
+        values, counts = np.unique(self.sample.y, return_counts=True)
+        if TIED * self.sample.n < counts.max() < self.sample.n - 10:
+            self.sample = self.sample.take(np.flatnonzero(self.sample.y != values[counts.argmax()]))
         self.centre = weighted_median(self.sample.y, self.sample.w) * problem.intercept
         self.spread = (
             typical_size(self.sample.y - self.centre) or float(problem.spread[-1]) or abs(self.centre) or 1.0
@@ -78,7 +83,8 @@ class Rounds:
             if width < before / 2:  # much of what looked like noise was not
                 continue
             fitted, moved = likelihood.gram @ coef, here.pull / here.curvature
-            square = caution * here.square / here.curvature**2 + float(coef @ (fitted + 2 * moved))
+            noise = max(here.square / here.curvature**2, width**2 / 4)  # a loss may be flat round 0
+            square = caution * noise + float(coef @ (fitted + 2 * moved))
             found = likelihood.maximise(fitted + moved, square, strengths, self.fixed / here.curvature, STEPS)
             change = np.abs(found.freedom - freedom).sum()
             strengths, root, freedom = found.strengths, found.root, found.freedom
