@@ -119,7 +119,9 @@ class Problem:
         if self.grouped:
             whitened = whiten_grouped(self.rows, self.grouped)
         else:
-            whitened = whiten_dense(self.rows, self.dense_moments, self.dense_factor, self.intercept)
+            whitened = whiten_dense(
+                self.rows, self.dense_moments, self.dense_factor, self.intercept, bool(self.penalty)
+            )
         if self._plain is None:
             return whitened
         start = None if self.start is None else whitened.theta_of(self.start)

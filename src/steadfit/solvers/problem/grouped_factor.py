@@ -48,7 +48,6 @@ class GroupedFactor:
     kept: Ints  # the user's columns that are not aliased
     restore: Any  # sparse: from grouped coefficients to the user's, but for the target's shift
     null_space: Any
-    magnitude: Floats  # the root mean square of each grouped column
     penalty: Bordered | None  # its part of `gram`
 
     @once
@@ -163,8 +162,8 @@ def factorise_grouped(
 
     projection = basis.T @ products.pull
     variance = max(products.target_square - float(projection @ projection), 0.0)
-    aliases, magnitude = find_aliases(grouping, null, size), np.sqrt(products.gram.diagonal())
-    return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases, magnitude, added)
+    aliases = find_aliases(grouping, null, size)
+    return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases, added)
 
 
 def mean_products(rows: Rows, grouping: Grouping, weight: float) -> Products:

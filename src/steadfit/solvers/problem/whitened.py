@@ -81,6 +81,8 @@ class Whitened:
         """The penalty's value and gradient, which do not need that matrix."""
         if self.quadratic is None:
             return 0.0, 0 * theta
+        if self.rotation is not None:  # the user's coefficients would lose digits
+            return float(theta @ self.penalty @ theta) / 2, self.penalty @ theta
         coef = self.to_user(theta)[1:]
         gradient = np.append(0.0, self.quadratic.times(coef))
         gradient = self.grouped.restore.T @ gradient if self.grouped else gradient
@@ -133,7 +135,9 @@ class Whitened:
         return beta + 0.0  # no negative zeros
 
 
-def whiten_dense(rows: Rows, moments: Moments, factor: Factor, intercept: bool) -> Whitened:
+def whiten_dense(
+    rows: Rows, moments: Moments, factor: Factor, intercept: bool, is_penalised: bool
+) -> Whitened:
     rotate = factor.condition > SKEWED
     far = np.abs(moments.mean) > FAR * moments.deviation
     far[:-1] |= rotate
@@ -149,6 +153,8 @@ def whiten_dense(rows: Rows, moments: Moments, factor: Factor, intercept: bool) 
 
     rotation = None
     magnitude = np.concatenate([[1.0], np.hypot(mean, moments.deviation)[:-1]])
+    if is_penalised:  # a stiff penalty's gradient rounds as a long column would
+        magnitude[1 + factor.kept] = np.hypot(mean[factor.kept], np.linalg.norm(factor.R, axis=0))
     if shift is not None:
         rows = rows.map(partial(shifted, shift))
     if rotate:
@@ -175,7 +181,7 @@ def whiten_grouped(rows: Rows, factor: GroupedFactor) -> Whitened:
         cast(Floats, factor.basis),
         factor.projection,
         factor.variance,
-        factor.magnitude,
+        np.sqrt(factor.gram.diagonal()),
         constant,
         shift=np.array([grouping.target_shift]) if grouping.target_shift else None,
         grouped=factor,
