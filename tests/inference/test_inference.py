@@ -114,7 +114,7 @@ def test_a_small_category_gets_an_error_of_the_right_size_or_a_reason(loss, size
 
 def test_what_was_not_estimated_has_no_error():
     X, y = uneven()
-    errors = sf.fit(np.c_[X, X.sum(axis=1)], y, intercept=False).errors()
+    errors = sf.fit(np.c_[X, 2 * X[:, 0]], y, intercept=False).errors()
     assert np.isnan(errors.stderr[[0, 3]]).all()
     assert_allclose(errors.stderr[1:3], sf.fit(X, y, intercept=False).stderr)
 

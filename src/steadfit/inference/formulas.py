@@ -92,5 +92,7 @@ def _products(clustered: Clustered, clusters: Partition, kind: str) -> Floats:
             raise Unavailable(f'There are too many clusters or coefficients for "{kind}". Use "CR1".')
         return clustered.jackknife(clusters, power / 2).products
     fitted, sums = clustered.fitted, clustered.sums(clusters)
-    factor = clusters.count / (clusters.count - 1) * (fitted.n - 1) / fitted.df if kind == "CR1" else 1.0
+    # Beside absorbed effects both ways take the smaller count, as in fixest.
+    count = min(way.count for way in clustered.ways) if fitted.problem.spent else clusters.count
+    factor = count / (count - 1) * (fitted.n - 1) / fitted.df if kind == "CR1" else 1.0
     return factor * (sums.T @ sums)

@@ -16,6 +16,7 @@ from steadfit.inference.uncertainty import Goodness
 from steadfit.inference.units import Units, units
 from steadfit.rows import Block, Dense
 from steadfit.solvers import Problem, Solution, solve
+from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.tuning.unfactored import Unfactored
 
 PERFECT = 1e-12  # shares of the target's variance left unexplained
@@ -44,6 +45,9 @@ def goodness(problem: Problem, solution: Solution, encoding: Encoding) -> Goodne
     adjusted = 1 - share * (n - problem.intercept) / df if df > 0 else np.nan
     caution = _caution(problem, total, df, encoding.names, encoding.response)
     found = Goodness(1 - share, adjusted, float(np.sqrt(left)), caution)
+    if isinstance(problem, Panel):
+        within, blur = problem.demeaned.problem.spread[-1], problem.demeaned.blur[-1]
+        found = replace(found, within_r2=float(1 - left / within**2) if within > blur else None)
     if not (solution.loss.quantile_level or encoding.transform):
         return found
     try:
@@ -85,6 +89,8 @@ def _caution(problem: Problem, total: float, df: int, names: Sequence[str], targ
     factor = problem.factor
     if df < 1:
         return "The fit is perfect only because it has as many coefficients as rows."
+    if isinstance(problem, Panel):  # it is no fault that effects explain nearly everything
+        total = float(problem.demeaned.problem.spread[-1] ** 2)
     if factor.variance > ALMOST_PERFECT * total or len(factor.kept) == 0:
         return ""
     cost_of_leaving_out = (factor.coef / factor.reach) ** 2  # added to the mean squared residual

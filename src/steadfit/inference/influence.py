@@ -5,6 +5,7 @@ loss the same algebra holds for one Newton step, with r replaced by the row's pu
 slope(r) / mean curvature. So a row that a robust loss ignores has no influence on it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +14,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import UsageError
 from steadfit.core.settings import whole_number
-from steadfit.inference.axes import AnyAxes, axes_of
+from steadfit.inference.absorbed import squared_lengths
 from steadfit.inference.geometry import ALONE, rounding
 from steadfit.inference.goodness import mean_squared_residual
 from steadfit.inference.scores import pull
@@ -48,7 +49,7 @@ def influence(problem: Problem, solution: Solution, sample: int | None = None) -
     wanted = n if sample is None else whole_number("sample", sample)
     if min(n, wanted) > MAX_STREAMED and not problem.rows.in_memory:
         raise UsageError(f"The limit is {MAX_STREAMED:,} rows, of {n:,} here. Pass sample=1_000_000.")
-    each = partial(_rows, solution.beta, axes_of(problem), wanted / n)
+    each = partial(_rows, solution.beta, squared_lengths(problem), wanted / n)
     ids, y, r, w, length = map(np.concatenate, zip(*problem.rows.reduce(each), strict=True))
     w = w * (n / problem.moments.weight)
     leverage = np.minimum(w * length / n, 1.0)
@@ -68,9 +69,9 @@ def influence(problem: Problem, solution: Solution, sample: int | None = None) -
 
 
 def _rows(
-    beta: Floats, axes: AnyAxes, share: float, block: Block
+    beta: Floats, lengths: Callable[[Block], Floats], share: float, block: Block
 ) -> list[tuple[Ints, Floats, Floats, Floats, Floats]]:
     if share < 1:
         block = block.take(np.flatnonzero(uniform(block.ids) < share))
     w = block.weigh(np.ones(block.n))
-    return [(block.ids, block.y, block.residual(beta), w, axes.project(block.design).squared_length)]
+    return [(block.ids, block.y, block.residual(beta), w, lengths(block))]

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask, typical_size
+from steadfit.inference.absorbed import squared_lengths
 from steadfit.inference.axes import Axes
 from steadfit.inference.geometry import ALONE, Geometry, geometry_of, rounding
-from steadfit.inference.sample import Sample, Source, draw
+from steadfit.inference.sample import Drawn, Sample, Source, draw
 from steadfit.inference.scores import pull
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers import Problem, Solution, solve
+from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.tuning.unfactored import Unfactored
 
 FOLDS = 5
@@ -32,6 +34,8 @@ class LeftOut(NamedTuple):
 def left_out(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
     if isinstance(problem, Unfactored):
         return _by_its_folds(problem, solution, sources)
+    if isinstance(problem, Panel):
+        return _beside_effects(problem, solution, sources)
     # Leverages fail for a fit that passes through most of its rows. Other losses lose them sooner.
     rows_needed = problem.rows.n_columns * (1 if solution.loss.exact_form == "squared" else 4)
     if problem.penalty and rows_needed >= problem.moments.n >= 2 * FOLDS:
@@ -47,20 +51,43 @@ def _by_leverage(problem: Problem, solution: Solution, sources: list[Source]) ->
     if axes and is_cut:  # what is left widens the intervals of rare levels
         axes = None if axes.levels is None else Axes(axes.centre, axes.basis[:, :0], axes.levels)
     measure = partial(_leverage, geometry, axes if is_cut else None)
-    sample, measured, has_negative = draw(problem, solution.beta, sources, measure)
+    return _left_out(
+        problem, solution, draw(problem, solution.beta, sources, measure), geometry.rounding, axes
+    )
+
+
+def _left_out(problem: Problem, solution: Solution, drawn: Drawn, floor: float, axes: Axes | None) -> LeftOut:
+    """What is measured of the rows is their leverage, and their |z|² on the `axes`."""
+    sample, measured, has_negative = drawn
     telling = measured[0] < ALONE
     sample, (leverage, length) = sample.where(telling), measured[:, telling]
     if len(leverage) < 2:
         raise Unavailable("Too few rows are left to show the noise.")
     residuals = sample.errors
-    shift = leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, geometry.rounding)
+    shift = leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, floor)
     errors = residuals + shift
     # Only a penalty ties a fitted value to its own residual. Without one, a shift would make up a bias.
     sample = with_errors(sample, errors) if problem.penalty else sample._replace(errors=errors)
     if axes:
         widening = np.sqrt(1 + length / (problem.moments.count * (1 - leverage)))
         sample = sample._replace(errors=sample.errors / widening)
-    return LeftOut(sample, residuals, has_negative, geometry.rounding, axes)
+    return LeftOut(sample, residuals, has_negative, floor, axes)
+
+
+def _beside_effects(panel: Panel, solution: Solution, sources: list[Source]) -> LeftOut:
+    """A level with few rows is known less well. The axes that are kept tell a new row's share in that."""
+    lengths, weight = squared_lengths(panel), panel.moments.weight
+    with np.errstate(divide="ignore"):
+        shares = panel.moments.mean[panel.n_listed : -1]
+        levels = np.append(np.zeros(1 + panel.n_listed), np.where(shares > 0, 1 / shares, 0.0))
+    axes = Axes(np.zeros(len(levels) - 1), np.zeros((len(levels), 0)), levels)
+
+    def measure(block: Block) -> list[Floats]:
+        own = block.weigh(np.ones(block.n)) / block.copies / weight
+        return [own * lengths(block), block.design.fitted(levels)]
+
+    drawn = draw(panel, solution.beta, sources, measure)
+    return _left_out(panel, solution, drawn, rounding(panel, solution), axes)
 
 
 def _by_refitting(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:

@@ -5,15 +5,18 @@ the clusters (CR3) or stretches of time. Its curvature comes from secants.py, an
 degrees of freedom of its own. The other kinds are in formulas.py.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.parallel import serial_blas
+from steadfit.inference.absorbed import as_least_squares
 from steadfit.inference.clustered import Clustered, clusters_of
 from steadfit.inference.covariance import Covariance
-from steadfit.inference.errors import Errors, Restatement
+from steadfit.inference.errors import Errors, Restatement, usable
+from steadfit.inference.estimability import unsettled
 from steadfit.inference.fitted import Fitted
 from steadfit.inference.formulas import by_formula
 from steadfit.inference.freedom import row_freedom
@@ -28,6 +31,7 @@ from steadfit.inference.training import check_finite, check_unchanged, degrees_o
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows.design import Matrix
 from steadfit.solvers import Problem, Solution, Status
+from steadfit.solvers.absorbed import Panel
 
 
 def standard_errors(
@@ -38,13 +42,23 @@ def standard_errors(
     check_finite(solution)
     check_unchanged(problem)
     with serial_blas():
-        df, geometry = degrees_of_freedom(problem, solution), geometry_of(problem, solution)
-        fitted, identity = Fitted(problem, solution, geometry, df, restatement), geometry.axes.identity()
-        if len(identity) == 0 or _is_perfect(problem, solution, geometry.rounding):
-            none = Covariance.of(geometry.axes.to_user(), 0 * identity)
-            return fitted.errors(none, "none, as the fit is perfect")
-        rule = own_rule(problem, solution, geometry.rounding)
-        return _robust(fitted, rule) if kind == "robust" else by_formula(fitted, rule, kind)
+        if isinstance(problem, Panel):
+            errors = _of_kind(*as_least_squares(problem, solution, kind), restatement, kind)
+            errors.beta[0] += solution.beta[0]
+        else:
+            errors = _of_kind(problem, solution, restatement, kind)
+    is_unsettled = unsettled(problem, solution, restatement)[: len(errors.beta)]
+    return replace(errors, stderr=usable(np.where(is_unsettled, np.nan, errors.stderr), None))
+
+
+def _of_kind(problem: Problem, solution: Solution, restatement: Restatement | None, kind: str) -> Errors:
+    df, geometry = degrees_of_freedom(problem, solution), geometry_of(problem, solution)
+    fitted, identity = Fitted(problem, solution, geometry, df, restatement), geometry.axes.identity()
+    if len(identity) == 0 or _is_perfect(problem, solution, geometry.rounding):
+        none = Covariance.of(geometry.axes.to_user(), 0 * identity)
+        return fitted.errors(none, "none, as the fit is perfect")
+    rule = own_rule(problem, solution, geometry.rounding)
+    return _robust(fitted, rule) if kind == "robust" else by_formula(fitted, rule, kind)
 
 
 def _is_perfect(problem: Problem, solution: Solution, floor: float) -> bool:

@@ -6,6 +6,7 @@ from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.solvers import Problem, Solution
+from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.tuning.unfactored import Unfactored
 
 
@@ -16,11 +17,14 @@ def aliased_columns(problem: Problem, solution: Solution) -> list[int]:
 
 def rank_of(problem: Problem, solution: Solution) -> int:
     """The coefficients estimated, the intercept included. Under a penalty, their effective number."""
+    if isinstance(problem, Panel):
+        return problem.rank
     if isinstance(problem, Unfactored):
         return problem.rank(solution)
     if problem.penalty:
-        return round(problem.whitened.freedom)
-    return problem.rows.n_columns - len(aliased_columns(problem, solution)) + bool(problem.intercept)
+        return round(problem.whitened.freedom) + problem.spent
+    estimated = problem.rows.n_columns - len(aliased_columns(problem, solution))
+    return estimated + bool(problem.intercept) + problem.spent
 
 
 def degrees_of_freedom(problem: Problem, solution: Solution) -> int:
@@ -47,6 +51,7 @@ def check_unchanged(problem: Problem) -> None:
     """A fit refers to the caller's arrays without copying them, so they may have changed since."""
     if not problem.rows.in_memory:
         return  # streamed files and clusters check themselves in every pass
+    problem = problem.listed if isinstance(problem, Panel) else problem
     try:
         same = problem.moments.agrees_with(problem.on(problem.rows).moments)
     except DataError:

@@ -23,6 +23,7 @@ class Goodness:
     pseudo_r2: float | None = None  # of a quantile fit: the share of a constant's loss that it saves
     share_below: float | None = None  # of the rows, under a quantile fit
     mae_in_units: float | None = None  # of a transformed target's predictions, in its own units
+    within_r2: float | None = None  # the share explained of what absorbed effects alone would leave
 
 
 def check_kind(kind: str) -> str:

@@ -8,9 +8,12 @@ from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset
 from steadfit.data.encoding import Encoding
+from steadfit.inference.estimability import precedence
 from steadfit.solvers import Problem, Solver
+from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.grid import GridSearch
+from steadfit.solvers.problem.conjugate import WIDE
 
 
 def problem_of(dataset: Dataset, intercept: bool = True) -> Problem:
@@ -20,6 +23,7 @@ def problem_of(dataset: Dataset, intercept: bool = True) -> Problem:
 
 def suited(dataset: Dataset, problem: Problem, solver: Solver | None = None) -> tuple[Dataset, Problem]:
     """The same rows, with their powers built for this model and solver. As a rule they already are."""
+    problem = _in_order(problem, dataset.encoding)
     if not dataset.encoding.centred:
         return dataset, problem
     dataset, problem = _rebuilt(dataset, problem, has_intercept=bool(problem.intercept))
@@ -53,6 +57,16 @@ def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept:
     return replace(solver, start=start[first:].tolist())
 
 
+def _in_order(problem: Problem, encoding: Encoding) -> Problem:
+    """With any effects absorbed, and an order that decides which of collinear columns is aliased."""
+    if encoding.absorbed and not isinstance(problem, Panel):
+        problem = Panel(problem.rows, [term.width for term in encoding.absorbed])
+    elif encoding.n_columns < WIDE and not (encoding.penalised_columns or problem.aliased):
+        return problem  # of wider rows, asking for aliases might cost passes that the solver does not need
+    order = precedence(problem, encoding)
+    return problem.ordered(order) if (np.diff(order) < 0).any() else problem
+
+
 def _needs_raw_powers(solver: Solver | None) -> bool:
     """Whether its settings speak of the coefficients' own axes, which no restatement would keep."""
     if isinstance(solver, GridSearch):
@@ -78,4 +92,4 @@ def _encoded(dataset: Dataset, problem: Problem, encoding: Encoding) -> tuple[Da
     if encoding is dataset.encoding:
         return dataset, problem
     dataset = replace(dataset, rows=problem.rows).encoded(encoding, learn=False)
-    return dataset, Problem(dataset.rows, problem.intercept)
+    return dataset, problem.on(dataset.rows)

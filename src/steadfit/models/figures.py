@@ -44,8 +44,9 @@ class KeptFigures:
         for kind in SAVED_KINDS if isinstance(self.errors, dict) else ():
             if isinstance(errors := or_raise(self.errors)[kind], Errors):
                 _check_errors(errors, width + 1)
+        width = encoding.n_columns  # with those of absorbed effects
         if isinstance(noise := self.noise, Noise):
-            noise.check(encoding.n_columns)
+            noise.check(width)
             if axes := noise.axes:
                 check_array(width, centre=axes.centre)
                 check_array(width + 1, levels=axes.levels)

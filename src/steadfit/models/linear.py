@@ -26,6 +26,7 @@ from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reaso
 from steadfit.models.parts import Parts
 from steadfit.rows import Dense, Design
 from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
+from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.tuning.path import Path
 from steadfit.text.fit import FitText, equation, fit_repr, loss_label, penalty_words
 from steadfit.text.terms import MOST_LINES, TermLine, is_folded
@@ -64,7 +65,7 @@ class Fit(Model):
     @once
     def beta(self) -> Floats:
         """The intercept, then the coefficients."""
-        beta = self.encoding.to_raw(self.solution.beta)
+        beta = self.encoding.to_raw(self.solution.beta[: 1 + len(self.encoding.names)])
         beta.setflags(write=False)
         return beta
 
@@ -218,10 +219,9 @@ class Fit(Model):
         if (estimability := self.figures.estimability) is None:
             return {}
         aliased = listing([quote(name) for name in self.aliased], limit=3)
-        reason = (
-            f"the training data cannot tell the effect of {aliased} from that of other columns, "
-            "and this row would need it"
-        )
+        causes = [f"tell the effect of {aliased} from that of other columns"] * bool(self.aliased)
+        causes += ["compare absorbed levels that no rows link"] * bool(self.encoding.absorbed)
+        reason = f"the training data cannot {', or '.join(causes)}, and this row would need it"
         return dict.fromkeys(np.flatnonzero(estimability.unknown(design)).tolist(), reason)
 
     def remarks(self, design: Design) -> dict[int, str]:
@@ -330,7 +330,7 @@ class Fit(Model):
         return codec.from_plain(cls, plain | {"solution": solution})
 
     def check_loaded(self) -> None:
-        width = len(self.encoding.names)
+        width = self.encoding.n_columns
         codec.check_array(width, coef=self.solution.beta[1:])
         if not (
             np.isfinite(self.solution.beta[0])
@@ -394,11 +394,17 @@ def fit_problem(
     """`fit` for callers that share one Problem, and so its first pass, among several fits."""
     dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     encoding, has_intercept = dataset.encoding, bool(problem.intercept)
+    if panel := problem if isinstance(problem, Panel) else None:
+        problem = panel.problem_for(loss, encoding.penalised_columns)
     freedom: tuple[float, ...] = ()
     if any(term.penalties for term in encoding.columns) and not penalty:
         from steadfit.solvers.strengths import choose_strengths
 
-        problem, _, freedom = choose_strengths(problem, loss, encoding.terms, encoding.spans)
+        listed = len(encoding.terms) - len(encoding.absorbed)
+        problem, _, freedom = choose_strengths(
+            problem, loss, encoding.terms[:listed], encoding.spans[:listed]
+        )
+        freedom += (0.0,) * len(encoding.absorbed)
     if penalty:
         from steadfit.solvers.penalised import fit_penalised
 
@@ -406,12 +412,16 @@ def fit_problem(
             problem, encoding, loss, penalty, solver
         )
     else:
-        solution, path = solve(problem, loss, with_centred_start(solver, encoding, has_intercept)), None
+        solution, path = solve(problem, loss, with_centred_start(solver, encoding, problem.intercept)), None
+    if panel:
+        problem, solution = panel.solved(problem, solution)
     solution.beta.setflags(write=False)
     aliased = tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution))
     rank = len(encoding.names) - len(aliased) + has_intercept
     if freedom:
         rank = min(round(sum(freedom)) + has_intercept, problem.moments.n)
+    if panel:
+        rank = inference.rank_of(problem, solution)
     if penalty:
         rank = spent
     n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding, SHRUNK if penalty else "")

@@ -62,6 +62,14 @@ def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimps
     return Solution(beta, objective, loss, status, message)
 
 
+def averaged_fit(whitened: Whitened, loss: Loss, width: float, beta: Floats) -> Floats:
+    """The coefficients that minimise the loss averaged over r ± `width`, from these."""
+    look = partial(_look, whitened, sharpened(loss), width, 1e3 * width)
+    return whitened.to_user(
+        minimise(whitened, lambda theta: look(theta)[0], whitened.theta_of(beta))[0].theta
+    )
+
+
 class _End(NamedTuple):
     theta: Floats
     width: float

@@ -57,7 +57,10 @@ class TermList:
         else:
             terms = [plain_term(f, powers.get(f.position, (1,))) for f in fields if f.name not in absorb]
         absorbed = [field for name in absorb for field in fields if field.name == name]
-        terms += [Category((Variable((f,), is_factor=not f.levels),), absorbed=True) for f in absorbed]
+        terms += [
+            Category((Variable((f,), is_factor=not f.levels),), all_levels=True, absorbed=True)
+            for f in absorbed
+        ]
         transform = formula.transform if formula else Transform.NONE
         made = cls((), target, (), width, transform=transform, fills=fills).with_terms(terms)
         return made if intercept and (not formula or formula.intercept) else made.without_intercept()
@@ -155,6 +158,16 @@ class TermList:
         return tuple(slice(start, stop) for start, stop in pairwise(edges))
 
     @once
+    def absorbed(self) -> tuple[Term, ...]:
+        return tuple(term for term in self.columns if term.absorbed)
+
+    @once
+    def penalised_columns(self) -> list[int]:
+        """Those of curves and shrunk levels."""
+        placed = zip(self.columns, self.spans if self.columns else (), strict=True)
+        return [j for term, span in placed if term.penalties for j in range(span.start, span.stop)]
+
+    @once
     def n_columns(self) -> int:
         return len(self.names) + sum(term.width for term in self.columns if term.absorbed)
 
@@ -200,7 +213,8 @@ class TermList:
         """X from one array for each of `inputs`. Unless `coded` says, it is stored as suits a large table."""
         by_name = self._by_name(values)
         parts = [term.design(by_name, unusable) for term in self.terms if term.width]
-        return side_by_side(parts, n_rows, self.is_coded(MANY_ROWS) if coded is None else coded)
+        coded = self.is_coded(MANY_ROWS) if coded is None else coded
+        return side_by_side(parts, n_rows, coded or bool(self.absorbed))
 
     def reasons(self, values: Sequence[NDArray[Any]]) -> dict[int, str]:
         """By position, why some of those rows can have no prediction."""

@@ -36,6 +36,8 @@ class Problem:
     penalty: Quadratic | None = None  # added to the mean loss
     curvature = 1.0  # of the loss, on average. The factor is that of Gram + penalty / curvature
     start: Floats | None = None  # coefficients near the answer
+    order: Ints | None = None  # of collinear columns, the last in this list is aliased
+    spent = 0  # the absorbed effects that have been taken out of the rows
     _plain: "Problem | None" = None  # the same rows without the penalty, which make the first passes
 
     def __init__(self, rows: Rows, intercept: bool = True) -> None:
@@ -56,9 +58,14 @@ class Problem:
         problem._plain = self._plain or self
         return problem
 
+    def ordered(self, order: Ints | None) -> "Problem":
+        problem = self.penalised(self.penalty, self.curvature, self.start)
+        problem.order = order
+        return problem
+
     def on(self, rows: Rows) -> "Problem":
         """The same intercept and penalty on other rows."""
-        return Problem(rows, self.intercept).penalised(self.penalty, self.curvature)
+        return Problem(rows, self.intercept).ordered(self.order).penalised(self.penalty, self.curvature)
 
     @property
     def gram_penalty(self) -> Quadratic | None:
@@ -88,7 +95,7 @@ class Problem:
 
     @once
     def dense_factor(self) -> Factor:
-        return factorise(self.rows, self.dense_moments, self.intercept, self.gram_penalty)
+        return factorise(self.rows, self.dense_moments, self.intercept, self.gram_penalty, self.order)
 
     @once
     def grouped(self) -> GroupedFactor | None:
@@ -101,7 +108,7 @@ class Problem:
         products = (
             self.products if self.penalty else mean_products(self.rows, moments.grouping, moments.weight)
         )
-        return factorise_grouped(self.rows, moments, products, self.gram_penalty, replaced)
+        return factorise_grouped(self.rows, moments, products, self.gram_penalty, replaced, self.order)
 
     @once
     def factor(self) -> Factor | GroupedFactor:

@@ -17,10 +17,11 @@ NOISE = 1e-11  # of a null vector's largest term; smaller ones are rounding
 SIGNIFICANT = 1e-8  # and one must be this large to end the vector
 
 
-def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> tuple[Ints, Any, Any]:
+def find_aliases(grouping: Grouping, null: Floats, size: Floats, order: Ints | None) -> tuple[Ints, Any, Any]:
     """The columns kept, the map from grouped coefficients to the user's, and the user's null vectors.
 
     `null` holds null vectors of the grouped columns, and `size` their root mean squares, or 0 if blank.
+    `order` lists the user's columns from earliest to latest, if that is not as they stand.
     """
     from scipy.sparse import csc_array, csr_array, eye_array, hstack
 
@@ -35,7 +36,10 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> tuple[Ints, 
     sizes = np.zeros(p + 2)
     sizes[place] = size
     sizes[0] = 0.0  # the intercept is never the one to go
-    ends = _echelon(vectors, sizes)
+    turns = np.arange(p + 2) if order is None else np.concatenate([[0], 1 + order, [p + 1]])
+    vectors = vectors.take(turns, axis=1)
+    ends = turns[_echelon(vectors, sizes[turns])]
+    vectors = vectors.take(turns.argsort(), axis=1)
 
     if grouping.derived is not None:
         placing = hstack([placing, csr_array(placing @ grouping.derived)], format="csr")
@@ -49,8 +53,8 @@ def find_aliases(grouping: Grouping, null: Floats, size: Floats) -> tuple[Ints, 
     identity = eye_array(p + 2, format="csc")
     blank = identity[:, empty] - identity[:, [0]] @ csc_array(level[:, empty])
     null_space = hstack([null_space, blank], format="csc")
-    order = np.argsort(aliased)[: np.count_nonzero(aliased <= p)]
-    return np.setdiff1d(np.arange(p), aliased - 1), restore, null_space[:-1, order]
+    rising = np.argsort(aliased)[: np.count_nonzero(aliased <= p)]
+    return np.setdiff1d(np.arange(p), aliased - 1), restore, null_space[:-1, rising]
 
 
 def embedding(grouping: Grouping) -> Any:

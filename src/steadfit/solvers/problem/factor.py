@@ -53,14 +53,22 @@ class Factor:
         return float(np.linalg.cond(self.R / length))
 
 
-def factorise(rows: Rows, moments: Moments, intercept: bool, penalty: Quadratic | None = None) -> Factor:
+def factorise(
+    rows: Rows,
+    moments: Moments,
+    intercept: bool,
+    penalty: Quadratic | None = None,
+    order: Ints | None = None,
+    blur: Floats | float = 0.0,
+) -> Factor:
+    """Of collinear columns, the last in `order` is aliased. `blur` is a known error in each column."""
     mean, centred = moments.mean, moments.scatter / moments.weight
     gram = centred if intercept else centred + mean[:, None] * mean
     if penalty:
         gram[:-1, :-1] += penalty.matrix(np.arange(len(gram) - 1))
     length = np.sqrt(np.maximum(gram.diagonal()[:-1], 0.0))
     # What storing a value rounds away. A column that adds no more than this adds nothing.
-    rounding = 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
+    rounding = blur + 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
     kept: Ints = (length > rounding).nonzero()[0]
     # Where a column repeats a few values, the errors of a long sum do not cancel but add up.
     summing = EPS * min(moments.n, LONGEST_SUM)
@@ -84,7 +92,12 @@ def factorise(rows: Rows, moments: Moments, intercept: bool, penalty: Quadratic 
     noise = rounding + (4 * EPS * np.sqrt(len(kept) + 16) + summing / 4) * length
     whole = np.zeros((len(triangle), len(length)))
     whole[:, kept] = triangle[:, :-1]
-    triangle, kept = _drop_aliased(triangle, kept, noise)
+    if order is None:
+        triangle, kept = _drop_aliased(triangle, kept, noise)
+    else:
+        target, ordered = triangle[:, -1:], order[np.isin(order, kept)]
+        kept = np.sort(_drop_aliased(_triangle(np.hstack([whole[:, ordered], target])), ordered, noise)[1])
+        triangle = _triangle(np.hstack([whole[:, kept], target]))
     rank = len(kept)
     R, left = triangle[:rank, :rank], triangle[rank:, -1]
     inverse, reach, condition = _invert(R, length[kept])

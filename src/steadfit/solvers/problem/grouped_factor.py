@@ -125,7 +125,12 @@ class GroupedFactor:
 
 
 def factorise_grouped(
-    rows: Rows, moments: GroupedMoments, products: Products, penalty: Quadratic | None, replaced: Ints | None
+    rows: Rows,
+    moments: GroupedMoments,
+    products: Products,
+    penalty: Quadratic | None,
+    replaced: Ints | None,
+    order: Ints | None,
 ) -> GroupedFactor:
     """The user's columns in `replaced` give way to their remainders in any case."""
     grouping, first = products.grouping, products.grouping.n_groups
@@ -162,7 +167,7 @@ def factorise_grouped(
 
     projection = basis.T @ products.pull
     variance = max(products.target_square - float(projection @ projection), 0.0)
-    aliases = find_aliases(grouping, null, size)
+    aliases = find_aliases(grouping, null, size, order)
     return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases, added)
 
 

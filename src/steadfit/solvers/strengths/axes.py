@@ -78,7 +78,7 @@ class PenaltyAxes:
         gram = Bordered.symmetric(gram.levels, border[:, rest], corner[np.ix_(rest, rest)])
         self.order, self.pull = order[is_kept], pull[is_kept]
         self.likelihood = Likelihood(
-            gram, problem.moments.count, owner[is_kept], weights[is_kept], np.array(sizes)
+            gram, problem.moments.count - problem.spent, owner[is_kept], weights[is_kept], np.array(sizes)
         )
 
     def by_column(self, values: Floats) -> Floats:
