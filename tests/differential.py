@@ -1,4 +1,4 @@
-"""Seeded problems across losses, solvers and kinds of Rows, judged by answers found without Steadfit.
+"""Seeded problems across losses, penalties, solvers and kinds of Rows, judged by answers found without Steadfit.
 
 The test suite runs a few. For many: `uv run python -m tests.differential 10000`.
 """
@@ -18,7 +18,8 @@ from scipy.sparse import csr_array
 import steadfit as sf
 from tests.neighbors.brute import brute
 from tests.oracles import exact_least_squares, huber_violation, quantile_objective, random_problem, with_ones
-from tests.own_losses import Lopsided
+from tests.own_losses import Lopsided, LopsidedWithSlope
+from tests.penalised import deviations, imbalance, objective, quantile_lasso_objective
 
 SOLVERS = {"exact": None, "descent": sf.GradientDescent(), "sgd": sf.SGD(), "grid": sf.GridSearch()}
 
@@ -62,6 +63,43 @@ def run(seed):
         return label, "not converged"
     exact = method == "exact" and not isinstance(loss, Lopsided)
     return label, _judge(fit, X, _pulled_in(fit, X, y, wild), w, intercept, exact)
+
+
+def run_penalised(seed):
+    """The same for a ridge, a lasso or an elastic net, also on more columns than rows."""
+    rng = np.random.default_rng([seed, 3])
+    name = rng.choice(["mse", "mse", "quantile", "quantile", "huber", "own"])
+    kind = rng.choice(["arrays", "streamed", "dask", "sparse"], p=[0.7, 0.1, 0.1, 0.1])
+    X, y, w, intercept, tau = random_problem(seed, (8, 20, 60, 200, 900, 4000))
+    if len(y) <= 60 and rng.random() < 0.5:
+        X = np.column_stack([X, rng.standard_normal((len(y), rng.choice([30, 400])))])
+        X *= rng.random(X.shape) < (0.1 if kind == "sparse" else 1)
+    loss = {"quantile": sf.Quantile(tau), "own": LopsidedWithSlope()}.get(name, str(name))
+    size = np.median(np.abs(y - np.median(y))) or 1.0
+    l1_share = rng.choice([0, 0.5, 1, 1])
+    strength = 10 ** rng.uniform(-4, 0.3) * size ** (int(name in ("mse", "huber")) - int(l1_share < 1))
+    strength = None if rng.random() < 0.15 else strength
+    label = f"seed {seed}: {name}, l1_share {l1_share}, strength {strength}, {kind}, {X.shape}"
+    with tempfile.TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
+        data = _present(X, y, w, None, kind, Path(folder), rng)
+        fit = sf.fit(**data, loss=loss, penalty=sf.ElasticNet(strength, l1_share), intercept=intercept)
+    if not fit.converged:
+        return label, "not converged"
+    if getattr(fit.loss, "delta", None) == 0:
+        return label, "no oracle"
+    scales = deviations(X, w)
+    reached = objective(fit, X, y, scales, w)
+    rounding = 1e-12 * (np.abs(y).max() + (np.abs(X) @ np.abs(fit.coef)).max())
+    rounding *= np.abs(fit.loss.slope(y - fit.intercept - X @ fit.coef)).max() + rounding + (name == "own")
+    is_right = abs(fit.objective - reached) <= 1e-8 * reached + rounding
+    if name == "quantile" and l1_share == 1:
+        least = quantile_lasso_objective(X, y, tau, fit.penalty.strength * scales, w, intercept)
+        if np.isnan(least):
+            return label, "no oracle"
+        is_right &= reached <= least * (1 + 1e-8) + rounding
+    else:
+        is_right &= imbalance(fit, X, y, scales, w, 1e-5 if name in ("own", "quantile") else 1e-9) < 1e-5
+    return label, "right" if is_right else "wrong"
 
 
 def _levels(n, rng):
@@ -128,9 +166,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", sf.PredictionWarning)  # rows of weight 0 may lie far from the others
     outcomes = Counter()
     for seed in range(*map(int, sys.argv[1:])):
-        label, outcome = run(seed)
-        outcomes[outcome] += 1
-        if outcome != "right":
-            print(outcome, label, flush=True)
+        for label, outcome in run(seed), run_penalised(seed):
+            outcomes[outcome] += 1
+            if outcome != "right":
+                print(outcome, label, flush=True)
     print(dict(outcomes))
     sys.exit(outcomes["wrong"] + outcomes["not converged"] > 0)

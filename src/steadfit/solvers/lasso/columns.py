@@ -17,6 +17,7 @@ from steadfit.solvers.problem.moments import DRIFT, LARGEST
 
 NARROW = 300  # columns, whose Gram matrix is always cheap
 MAX_GRAM = 2000  # columns
+FEW_CELLS = 2_000_000
 MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
 
@@ -65,7 +66,7 @@ class Columns:
     def suit_gram(self) -> bool:
         """Whether the products of all pairs of columns are a short summary of the rows."""
         p = self.example.design.n_columns
-        return p <= NARROW or (p <= MAX_GRAM and 4 * p * p <= self.cells)
+        return p <= NARROW or (p <= MAX_GRAM and p * p <= self.cells)
 
     @once
     def shift(self) -> Floats:
@@ -82,11 +83,11 @@ class Columns:
 
     @once
     def rows(self) -> Rows:
-        """Wide rows take many passes, so they are held in memory if they fit."""
+        """Passes are many, so few rows are held in memory; and wide ones too, if they fit."""
         rows = self.problem.rows
         moved = rows.map(partial(_moved, self.shift)) if self.shift.any() else rows
-        is_ready = self.suit_gram or (rows.in_memory and moved is rows)
-        return moved if is_ready or self.cells > MAX_CELLS else ArrayRows.of(moved.collect())
+        is_held = self.cells <= (FEW_CELLS if self.suit_gram else MAX_CELLS)
+        return ArrayRows.of(moved.collect()) if is_held and not isinstance(moved, ArrayRows) else moved
 
     def unmoved(self, block: Block) -> Block:
         return _moved(-self.shift, block)

@@ -61,8 +61,9 @@ def sharpen(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, fl
         is_lost = gap == 0 or width <= 1e3 * rounding(mean, here.beta)
         best, least_gap = here, 0.0 if is_lost else gap / mean.weight / typical
         if least_gap <= AIM:
-            end = mean.probe(corner)
-            if end.value + shrinkage.value(corner) <= here.value + shrinkage.value(here.beta):
+            corner[(shrinkage.l1 > 0) & (np.abs(corner) * mean.sizes < width)] = 0.0
+            end, slack = mean.probe(corner), AIM * typical
+            if end.value + shrinkage.value(corner) <= here.value + shrinkage.value(here.beta) + slack:
                 best = end
             break
         beta, width = corner + SHRINK * (here.beta - corner), SHRINK * width

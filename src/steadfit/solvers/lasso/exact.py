@@ -32,10 +32,11 @@ def solve_lasso(columns: Columns, loss: Loss, shrinkage: Shrinkage, start: Float
     mean = Passed(columns.rows, loss, columns.n, columns.weight, columns.sizes)
     if loss.exact_form == "squared":
         end, evidence = _squared(columns, mean, shrinkage, start)
-    elif loss.has_open_scale:
-        loss, end, evidence = _with_own_scale(mean, shrinkage, flat(columns) if start is None else start)
     else:
-        end, evidence = _convex(mean, shrinkage, flat(columns) if start is None else start)
+        beta = flat(columns) if start is None else start
+        if loss.exact_form != "quantile" and (few := mean.on_sample()):
+            beta = _any_loss(few, shrinkage, beta)[1].beta
+        loss, end, evidence = _any_loss(mean, shrinkage, beta)
     objective = end.value + float(shrinkage.value(end.beta))
     status = Status.CONVERGED if evidence else Status.STALLED
     return Solution(columns.to_user(end.beta), objective, loss, status, evidence or UNPROVED)
@@ -62,6 +63,12 @@ def _squared(columns: Columns, mean: Passed, shrinkage: Shrinkage, start: Floats
         beta = end.beta
     end, is_optimal = descend(mean, shrinkage, mean.probe(beta))
     return end, BALANCED * is_optimal
+
+
+def _any_loss(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:
+    if mean.loss.has_open_scale:
+        return _with_own_scale(mean, shrinkage, beta)
+    return mean.loss, *_convex(mean, shrinkage, beta)
 
 
 def _convex(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:

@@ -1,6 +1,6 @@
 """The mean loss near a point, from sums of products under MSE or else from passes over the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import sqrt
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints
 from steadfit.losses import Loss
-from steadfit.rows import Block, Dense, Design, Rows
+from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.lasso.active_set import Hessian, Implicit
 from steadfit.solvers.problem.moments import Moments
@@ -74,6 +74,14 @@ class Passed:
     def stride(self) -> int:
         """A probe keeps the residual of one row in so many."""
         return 1 + self.n // GLIMPSE
+
+    def on_sample(self) -> "Passed | None":
+        """The same on a sample that gives a good start, or None if the rows are few anyway."""
+        size = min(max(self.n // 64, 40 * len(self.sizes), 3000), 200_000)
+        if self.n < 4 * size:
+            return None
+        block = self.rows.sample(size)
+        return replace(self, rows=ArrayRows.of(block), n=block.n, weight=block.weight)
 
     def probe(self, beta: Floats) -> Probe:
         totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, self.stride))

@@ -51,9 +51,11 @@ def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Probe:
 
     def slope_at(share: float) -> float:
         there = seen[share] = mean.probe(target if share == 1 else here.beta + share * step)
-        signs = np.where(there.beta == 0, -np.sign(step), np.sign(there.beta))  # on the way there
-        slope = float((shrinkage.l1 * signs - _pull(mean, shrinkage, there)) @ step)
-        return np.inf if np.isnan(slope) else max(slope, 0.0) if share == 1 else slope
+        smooth = float((shrinkage.l1 * np.sign(there.beta) - _pull(mean, shrinkage, there)) @ step)
+        crease = float(
+            shrinkage.l1 @ np.abs(step * (there.beta == 0))
+        )  # the slope is any within this of that
+        return np.inf if np.isnan(smooth) else smooth - min(max(smooth, -crease), crease)
 
     gain = _pull(mean, shrinkage, here) @ step - shrinkage.l1 @ (np.abs(target) - np.abs(here.beta))
     return seen[line_search(slope_at, -float(gain))] if gain > 0 else here
@@ -87,7 +89,12 @@ def _pull(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Floats:
 
 def _allowance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float) -> Floats:
     """For each coefficient, a share of the most that the rows' slopes could add up to; and rounding."""
-    allowance = mean.sizes * (tolerance * here.slope + 4 * rounding(mean, here.beta) * here.curvature)
+    allowance = mean.sizes * here.slope * tolerance
+    # A weak L1 penalty must still be met to several digits.
+    allowance = np.minimum(
+        allowance, 1e-4 * allowance + 100 * tolerance * shrinkage.l1, where=shrinkage.l1 > 0, out=allowance
+    )
+    allowance += mean.sizes * (4 * rounding(mean, here.beta) * here.curvature)
     if shrinkage.curves is not None:
         allowance += 16 * EPS * (abs(shrinkage.curves) @ np.abs(here.beta))
     return allowance

@@ -14,7 +14,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, typical_size
 from steadfit.losses import Quantile
-from steadfit.rows import ArrayRows, Block, Design
+from steadfit.rows import Block, Design
 from steadfit.solvers.lasso.corners import Averaged
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, only, residuals
 from steadfit.solvers.lasso.newton import descend, is_optimal, rounding, working_set
@@ -81,12 +81,17 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
     watched = replace(shrinkage, l1=shrinkage.l1 - doubt * (mean.n > FEW_ROWS))
     chosen, spread = working_set(mean, watched, here), typical_size(here.residuals)
     share = 1.0 if mean.n <= FEW_ROWS else 4 * sqrt(min(loss.tau, 1 - loss.tau) * len(chosen) / mean.n)
+    solved = 0  # columns in the last round
     for _ in range(MAX_ROUNDS):
         too_large = not mean.rows.in_memory and share * mean.n * len(chosen) > MAX_CELLS
         if too_large or len(chosen) > MAX_WORKING:
             break
         limit = float(np.quantile(np.abs(here.residuals), max(share, 0.01))) if share < 0.6 else np.inf
-        there, gap, has_flipped = _solve_band(mean, shrinkage, here.beta, np.union1d(chosen, [0]), limit)
+        # An interior point is hard to find from a fit that passes through most rows.
+        is_wide = limit == np.inf and 3 * len(chosen) > mean.n
+        origin = here.beta * (shrinkage.l1 == 0) if is_wide and len(chosen) > solved else here.beta
+        solved = len(chosen)
+        there, gap, has_flipped = _solve_band(mean, shrinkage, origin, np.union1d(chosen, [0]), limit)
         objective = there.value + float(shrinkage.value(there.beta))
         # One wild target must not excuse a large gap.
         is_closed = gap <= TOLERANCE * min(objective, 1e3 * spread) + 4 * rounding(mean, there.beta)
@@ -95,7 +100,7 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
         wider = np.union1d(chosen, working_set(mean, shrinkage, there))
         if has_flipped:
             share *= 2
-        elif len(wider) == len(chosen) and there.value == here.value:
+        elif len(wider) == solved and there.value == here.value:
             break
         if objective <= here.value + shrinkage.value(here.beta) or not has_flipped:
             here, chosen = there, wider
@@ -104,10 +109,8 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
 
 def _approach(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> Probe:
     """Near the optimum, by a loss with its corner rounded off: on a sample first, if there are many rows."""
-    stages, size = [mean] * 3, max(FEW_ROWS, 40 * len(beta))
-    if mean.n > 4 * size:
-        block = mean.rows.sample(size)
-        stages[:2] = [replace(mean, rows=ArrayRows.of(block), n=block.n, weight=block.weight)] * 2
+    few = mean.on_sample() or mean
+    stages = [few, few, mean]
     here = stages[0].probe(beta)
     for stage in stages:
         stage = replace(stage, loss=Averaged(mean.loss, 0.6 * typical_size(here.residuals) or 1.0))

@@ -12,6 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.progress import track
+from steadfit.solvers.lasso.newton import is_optimal
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.tuning.path import Path
 from steadfit.solvers.tuning.trials import Trials
@@ -19,6 +20,7 @@ from steadfit.solvers.tuning.trials import Trials
 MAX_STRENGTHS = 200
 PATIENCE = 3  # strengths beyond the best
 FEW = 50  # coefficients, whose path is cheap enough to follow to its end
+SPENT = 1e-8  # a fit whose loss has so small a gradient is the unpenalised one
 FLATTENING = 300.0  # a ridge this many times the loss's own curvature leaves next to nothing
 
 
@@ -27,7 +29,8 @@ def search(
 ) -> tuple[Path, Floats]:
     """The path, and the coefficients at its best. `unit` is the penalty at a strength of 1."""
     top = _strongest(trials, unit)
-    floor = trials.least_loss(unit.times(0.0))
+    none = unit.times(0.0)
+    floor = trials.least_loss(none)
     grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / (10 if unit.l1.any() else 5))
     betas, scores, excess = [], [], []
     for strength in track(grid, "Tuning the penalty"):
@@ -35,10 +38,11 @@ def search(
         betas.append(trials.points[0].beta)
         excess.append(trials.training_loss(betas[-1]) - floor)
         best = _best(np.array(scores) @ trials.weights, trials.n)
-        is_overfitted = excess[-1] <= 0.7 * excess[best]
+        is_overfitted = excess[-1] <= max(0.7 * excess[best], 1e-9 * abs(floor) + 1e-13 * excess[0])
         is_shown = len(unit.l1) > FEW or excess[-1] <= 1e-4 * excess[0]
-        is_spent = excess[-1] <= 1e-9 * abs(floor) + 1e-13 * excess[0]
-        if len(scores) > best + PATIENCE and (is_spent or (is_overfitted and is_shown)):
+        if len(scores) > best + PATIENCE and is_overfitted and is_shown:
+            break
+        if len(scores) > PATIENCE and is_optimal(trials.means[0], none, trials.points[0], SPENT):
             break
 
     table, shares = trials.rescored(np.array(scores)), trials.weights / trials.weights.sum()
