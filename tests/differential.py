@@ -1,4 +1,4 @@
-"""Seeded problems across losses, penalties, solvers and kinds of Rows, judged by answers found without Steadfit.
+"""Seeded problems across losses, penalties, solvers and kinds of Rows, judged without Steadfit.
 
 The test suite runs a few. For many: `uv run python -m tests.differential 10000`.
 """

@@ -16,7 +16,7 @@ from steadfit.losses.check import check_loss
 from steadfit.rows.design.stacked import largest_category
 from steadfit.solvers import solve
 from steadfit.solvers.anchor import GLIMPSE
-from steadfit.solvers.base import Solution, Solver
+from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.lasso import kernel
@@ -130,6 +130,9 @@ def _ridge(
         return problem, solve(problem, loss, solver)
     guess = _curvature(loss, _first_residuals(problem))
     solution = solve(problem.penalised(squares, guess, start), loss, solver)
+    if solution.status is Status.STALLED and not solver:  # as when a weak ridge lets a fit through most rows
+        shrinkage = Shrinkage.of(0 * squares.diagonal, 0.0, squares)
+        solution = Unfactored(Columns.of(problem), shrinkage).exact(loss, solution.beta)
     with np.errstate(all="ignore"):
         curvature = _curvature(solution.loss, problem.rows.sample(GLIMPSE).residual(solution.beta))
     is_sound = not solver and 1e-3 * guess < curvature < 1e6 * guess  # not so if most rows lie on the fit

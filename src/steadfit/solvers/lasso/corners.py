@@ -14,6 +14,8 @@ from steadfit.solvers.lasso.mean_loss import Passed, Probe, residuals
 from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.nonsmooth import AIM, NOISE, SHRINK
+from steadfit.solvers.start import centred
+from steadfit.solvers.anchor import GLIMPSE
 
 MAX_STAGES = 40
 
@@ -48,7 +50,9 @@ class Averaged(Loss):
 def sharpen(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, float]:
     """The best point, and its duality gap as a share of a typical loss."""
     loss, best = mean.loss, mean.probe(beta)
-    width, least_gap = typical_size(best.residuals) or 1.0, np.inf
+    spread = typical_size(centred(mean.rows.sample(GLIMPSE).y, intercept=True)) or 1.0
+    # Within a width that rounding blurs, any point would pass.
+    width, least_gap = max(typical_size(best.residuals), 1e-3 * spread, 1e8 * rounding(mean, beta)), np.inf
     for _ in range(MAX_STAGES):
         averaged = replace(mean, loss=Averaged(loss, width))
         here, is_optimal = descend(averaged, shrinkage, averaged.probe(beta))
@@ -57,6 +61,7 @@ def sharpen(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, fl
         by_width, gap = mean.rows.reduce(partial(_narrowing, loss, width, here.beta))
         corner = newton_target(averaged, shrinkage, here, -by_width / mean.weight)
         typical = typical_loss(loss, here.residuals, None) + float(shrinkage.value(here.beta))
+        typical = min(typical, 1e3 * spread * here.slope or np.inf)  # wild targets must not excuse a gap
         # No narrower width could be told from rounding.
         is_lost = gap == 0 or width <= 1e3 * rounding(mean, here.beta)
         best, least_gap = here, 0.0 if is_lost else gap / mean.weight / typical

@@ -25,6 +25,7 @@ from steadfit.solvers.quantile.program import Optimum, Program, check_slopes
 from steadfit.solvers.quantile.proof import MAX_CELLS, TOLERANCE, fold
 
 MAX_ROUNDS = 30
+MAX_REPEATS = 4
 MAX_WORKING = 2500  # columns
 FEW_ROWS = 3000  # all of them are the band
 
@@ -81,7 +82,7 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
     watched = replace(shrinkage, l1=shrinkage.l1 - doubt * (mean.n > FEW_ROWS))
     chosen, spread = working_set(mean, watched, here), typical_size(here.residuals)
     share = 1.0 if mean.n <= FEW_ROWS else 4 * sqrt(min(loss.tau, 1 - loss.tau) * len(chosen) / mean.n)
-    solved = 0  # columns in the last round
+    solved = repeats = 0  # the columns of the last round, and the rounds that only polished it
     for _ in range(MAX_ROUNDS):
         too_large = not mean.rows.in_memory and share * mean.n * len(chosen) > MAX_CELLS
         if too_large or len(chosen) > MAX_WORKING:
@@ -100,7 +101,7 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
         wider = np.union1d(chosen, working_set(mean, shrinkage, there))
         if has_flipped:
             share *= 2
-        elif len(wider) == solved and there.value == here.value:
+        elif len(wider) == solved and (repeats := repeats + 1) > MAX_REPEATS:
             break
         if objective <= here.value + shrinkage.value(here.beta) or not has_flipped:
             here, chosen = there, wider
