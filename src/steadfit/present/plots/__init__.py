@@ -12,6 +12,7 @@ from steadfit.present.plots.effect import effect
 from steadfit.present.plots.folder import write
 from steadfit.present.plots.marked import suspects
 from steadfit.present.plots.models import comparison, loss_by_k
+from steadfit.present.plots.path import loss_by_strength, path
 from steadfit.present.plots.search import animate, contours, sweep_paths
 
 __all__ = [
@@ -25,8 +26,10 @@ __all__ = [
     "learning_curve",
     "lines",
     "loss_by_k",
+    "loss_by_strength",
     "new_axes",
     "new_figure",
+    "path",
     "qq",
     "quantile_band",
     "render",

@@ -16,6 +16,7 @@ from steadfit.present.plots import curves, data, diagnostics, marked, models, se
 from steadfit.present.plots.canvas import new_axes, new_figure, save
 from steadfit.present.plots.chart import check_result
 from steadfit.present.plots.effect import draw_effect
+from steadfit.present.plots.path import loss_by_strength, path
 from steadfit.present.plots.scene import Scene
 
 Result = Fit | Quantiles | Comparison | Outliers
@@ -71,6 +72,8 @@ def _plots(result: Result) -> list[Callable[..., Any]]:
         plots += [data.effects]
     if result.converged:
         plots += [diagnostics.residuals, diagnostics.qq, diagnostics.influence]
+    if result.path is not None:
+        plots += [path, loss_by_strength]
     if result.history is not None:
         plots += [search.contours]
     if result.history is not None and len(result.history) > 1:

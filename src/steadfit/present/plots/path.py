@@ -22,7 +22,9 @@ def path(fit: Fit, ax: Axes | None = None) -> Axes:
     sizes = tried.coef[:, penalised] * tried.scales[penalised]
     order = np.lexsort((-np.abs(sizes).max(axis=0), -np.abs(sizes[tried.best])))
     is_scaled = (tried.scales[penalised] != 1).any()
-    chart = Chart(ax, f"At the chosen strength, {counted(tried.n_nonzero[tried.best], 'coefficient')} not zero.")
+    chart = Chart(
+        ax, f"At the chosen strength, {counted(tried.n_nonzero[tried.best], 'coefficient')} not zero."
+    )
     if len(tried.columns) < len(fit.encoding.names):
         chart.notes.append(f"The largest {len(tried.columns):,} of {len(fit.encoding.names):,} are drawn.")
     chart.ax.plot(tried.strengths, sizes[:, order[len(COLOURS) :]], color=DOTS, linewidth=0.6, alpha=0.6)
@@ -49,12 +51,16 @@ def loss_by_strength(fit: Fit, ax: Axes | None = None) -> Axes:
 def _path_of(fit: Fit) -> tuple[Path, str]:
     check_result(fit, Fit)
     if fit.path is None or fit.penalty is None:
-        raise DataError("There is no path to draw. Fit with a penalty and no strength, such as penalty='lasso'.")
+        raise DataError(
+            "There is no path to draw. Fit with a penalty and no strength, such as penalty='lasso'."
+        )
     return fit.path, fit.penalty.name
 
 
 def _mark_strengths(chart: Chart, tried: Path) -> None:
     chosen = tried.strengths[tried.best]
-    chart.name(chart.ax.axvline(chosen, color=MUTED, linewidth=1, linestyle=":"), f"chosen: {number(chosen, 3)}")
+    chart.name(
+        chart.ax.axvline(chosen, color=MUTED, linewidth=1, linestyle=":"), f"chosen: {number(chosen, 3)}"
+    )
     chart.ax.set(xscale="log", xlim=tried.strengths[[0, -1]])
     logarithmic(chart.ax.xaxis)

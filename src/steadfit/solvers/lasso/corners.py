@@ -10,12 +10,12 @@ from steadfit.core.arrays import Floats, typical_size
 from steadfit.losses import Loss, Quantile
 from steadfit.losses.check import typical_loss
 from steadfit.rows import Block
+from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, residuals
 from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.nonsmooth import AIM, NOISE, SHRINK
 from steadfit.solvers.start import centred
-from steadfit.solvers.anchor import GLIMPSE
 
 MAX_STAGES = 40
 
@@ -56,6 +56,9 @@ def sharpen(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, fl
     for _ in range(MAX_STAGES):
         averaged = replace(mean, loss=Averaged(loss, width))
         here, is_optimal = descend(averaged, shrinkage, averaged.probe(beta))
+        if not is_optimal and least_gap == np.inf and width < 1e3 * np.abs(here.residuals).max():
+            width *= 1e3  # the minimum may lie as far off as a wild target
+            continue
         if not is_optimal:
             break
         by_width, gap = mean.rows.reduce(partial(_narrowing, loss, width, here.beta))
