@@ -11,8 +11,9 @@ FEW = 4.5  # rows in a bin that show nothing
 class Bins:
     def __init__(self, codes: Ints, w: Floats, values: Floats | None = None) -> None:
         """A bin's knot is the mean of its `values`, or else its code."""
-        self.codes, self.w, self.mass = codes, w, np.bincount(codes, w)
-        counts = ratio(self.mass**2, np.bincount(codes, w * w))  # Kish's effective number of rows
+        self.codes, self.w = codes, w
+        self.mass = self._totals(w)
+        counts = ratio(self.mass**2, self._totals(w * w))  # Kish's effective number of rows
         # A level's effect costs one of its rows, and leaves a few residuals mirroring each other.
         self.counts = np.where(counts > FEW, counts - 1, 0)
         self.knots = np.arange(len(self.mass), dtype=np.float64) if values is None else self.means(values)
@@ -30,7 +31,10 @@ class Bins:
         return cls(is_beyond.sum(axis=0, dtype=np.uint8).astype(np.int64), w, values)
 
     def means(self, values: Floats) -> Floats:
-        return ratio(np.bincount(self.codes, self.w * values), self.mass)
+        return ratio(self._totals(self.w * values), self.mass)
+
+    def _totals(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.codes, values), np.float64)
 
     def compare(self, values: Floats) -> tuple[float, Floats]:
         """The p-value of equal means, and the share of each bin's departure to trust (empirical Bayes)."""

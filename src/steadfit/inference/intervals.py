@@ -82,13 +82,13 @@ class Noise:
 
         probability = np.atleast_1d(probability)
         seen = probability.clip(self.probabilities[0], self.probabilities[-1])
-        middle, values = (np.interp(at, self.probabilities, self.quantiles) for at in (0.5, seen))
+        values = np.array(np.interp(seen, self.probabilities, self.quantiles))
         if (far := seen != probability).any():
-            df = min(self.df, TAIL_DF)
+            df, middle = min(self.df, TAIL_DF), np.interp(0.5, self.probabilities, self.quantiles)
             values[far] = middle + (values[far] - middle) * stdtrit(df, probability[far]) / stdtrit(
                 df, seen[far]
             )
-        return np.asarray(values)
+        return values
 
     def check(self, n_columns: int) -> None:
         """That a file's noise is in order, and belongs to a design of so many columns."""

@@ -104,4 +104,4 @@ def _sizes(errors: Floats, w: Floats) -> Floats:
     """With a mean of 1, and capped so that a few wild errors make no pattern."""
     sizes, large = np.abs(errors), len(errors) * 9 // 10
     sizes = np.minimum(sizes, 1.5 * np.partition(sizes, large)[large])
-    return sizes / (float(np.average(sizes, weights=w)) or 1.0)
+    return np.asarray(sizes / (np.average(sizes, weights=w) or 1.0))

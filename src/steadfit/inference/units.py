@@ -39,7 +39,7 @@ class Units:
             values = (
                 self.transform.inverse(fitted + self.correction(fitted, design)) if self.transform else fitted
             )
-        return values.clip(*self.limits) if self.limits else values
+        return values.clip(self.limits[0], self.limits[1]) if self.limits else values
 
     def bounds(self, lower: Floats, upper: Floats) -> list[Floats]:
         """An interval in the target's units. One that lies beyond a limit reaches back to it."""
