@@ -5,7 +5,6 @@ draws has k / (n + 1) of new ones below it, whatever their distribution, so thei
 If they differ from row to row, that pattern is first taken out of them, and then put back for each new row.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,27 +41,27 @@ class Noise:
 
     def bounds(self, fitted: Floats, design: Design, outside: float) -> list[Floats]:
         """The lower and the upper, each with the share `outside` of new targets beyond it."""
-        ends, pattern = [np.array(outside), np.array(1 - outside)], self.pattern
+        pattern = self.pattern
         # Where zeros fill the lower tail, no target is below the interval, so more may be above it.
         zeros = pattern.zeros(fitted) if pattern and pattern.zeros else np.array(0.0)
-        ends[1] = 1 - zeros.clip(outside, 2 * outside)
-        margins = (
-            pattern.margins(fitted, design, ends, self.quantile) if pattern else map(self.quantile, ends)
-        )
-        reach = np.sqrt(sum(each.reach(design, outside) ** 2 for each in self.unseen))
-        # How far a new level is from the training rows tells only how weak the penalty is.
-        widening = np.where(reach > 0, 1.0, self.widening(design))
-        lower, upper = (fitted + margin * widening for margin in margins)
+        ends = [np.array(outside), 1 - zeros.clip(outside, 2 * outside)]
+        if pattern:
+            low, high = pattern.margins(fitted, design, ends, self.quantile)
+        else:
+            low, high = map(self.quantile, ends)
+        widening = self.widening(design)
         if self.unseen:
-            half = (upper - lower) / 2
+            reach = np.linalg.norm([each.reach(design, outside) for each in self.unseen], axis=0)
+            widening[reach > 0] = 1  # how far off a new level lies tells only how weak the penalty is
+            half = (high - low) / 2
             more = np.hypot(half, reach) - half
-            lower, upper = lower - more, upper + more
-        lower, upper = self.possible([lower, upper])
-        return [np.where(zeros > outside, 0.0, lower), upper]
+            low, high = low - more, high + more
+        lower, upper = self.possible(fitted + low * widening, fitted + high * widening)
+        np.copyto(lower, 0.0, where=zeros > outside)
+        return [lower, upper]
 
-    def possible(self, bounds: Sequence[Floats]) -> list[Floats]:
+    def possible(self, lower: Floats, upper: Floats) -> list[Floats]:
         """For a target that is never negative, they start at 0 and keep at least half their width."""
-        lower, upper = bounds
         if not self.never_negative:
             return [lower, upper]
         return [np.maximum(lower, 0), np.maximum(upper, (upper - lower) / 2)]
@@ -85,9 +84,8 @@ class Noise:
         values = np.array(np.interp(seen, self.probabilities, self.quantiles))
         if (far := seen != probability).any():
             df, middle = min(self.df, TAIL_DF), np.interp(0.5, self.probabilities, self.quantiles)
-            values[far] = middle + (values[far] - middle) * stdtrit(df, probability[far]) / stdtrit(
-                df, seen[far]
-            )
+            stretch = stdtrit(df, probability[far]) / stdtrit(df, seen[far])
+            values[far] = middle + (values[far] - middle) * stretch
         return values
 
     def check(self, n_columns: int) -> None:

@@ -124,9 +124,9 @@ class KNN(Model):
         return self.known_units or Units(transform)
 
     def _sample(self) -> Sample | None:
-        """None for a loaded model."""
+        """None for a loaded model, and for a single row."""
         rows, training = self.errors.rows, self.errors.training
-        if rows is None or training is None:
+        if rows is None or training is None or rows.n < 2:
             return None
         sources = [Source(j, j + 1, bool(n)) for j, n in enumerate(self.search.metric.n_levels)]
         sample = Sample(
@@ -176,7 +176,7 @@ class KNN(Model):
             if noise and noise.pattern:
                 return noise.bounds(fitted, Dense(self._queries(design)), outside)
             even = [fitted + end for end in ends]
-            return noise.possible(even) if noise else even
+            return noise.possible(*even) if noise else even
 
         return bounds
 
