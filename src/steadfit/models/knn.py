@@ -129,9 +129,10 @@ class KNN(Model):
         if rows is None or training is None or rows.n < 2:
             return None
         sources = [Source(j, j + 1, bool(n)) for j, n in enumerate(self.search.metric.n_levels)]
-        sample = Sample(
-            training, rows.weigh(np.ones(rows.n)), rows.y - training, rows.y, rows.X.T.copy(), sources
-        )
+        # Rows that share a fitted value must not be parted by the rounding of y - (y - fitted).
+        grain = 1e-12 * typical_size(rows.y) + 1e-8 * typical_size(training) or 1.0
+        fitted = grain * np.round((rows.y - training) / grain)
+        sample = Sample(training, rows.weigh(np.ones(rows.n)), fitted, rows.y, rows.X.T.copy(), sources)
         return with_errors(sample, self.errors.residuals)
 
     @once
