@@ -71,6 +71,19 @@ def test_even_noise_has_no_pattern(n, n_levels):
         assert sf.fit(rows, "y").figures.noise.pattern is None
 
 
+def test_a_bias_far_larger_than_the_noise_is_taken_out():
+    rows = table(6000, "by group")
+    rows.loc[rows.index % 49 == 0, "y"] = 1e9
+    fit, new = sf.fit(rows[:3000], "y ~ x + z"), rows[3000:]
+    assert covered(fit, new).mean() > 0.85
+
+
+def test_knn_on_few_distinct_rows():
+    rows = table(4000, "by group")
+    model, new = sf.knn(rows[:2000], "y ~ g", k=5), rows[2000:]
+    assert_allclose(by_fifths(new.g, covered(model, new)), 0.9, atol=0.05)
+
+
 def test_zeros_are_inside_and_intervals_nest():
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 4, 8000)

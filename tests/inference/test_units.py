@@ -72,7 +72,7 @@ def test_means_and_intervals_are_saved(make, tmp_path):
     assert model.predict(rows).mean() == pytest.approx(rows.y.mean(), rel=0.03)
     model.save(tmp_path / "model.json")
     loaded = sf.load(tmp_path / "model.json")
-    found = loaded.predict_batch(next(loaded.encoding.batches(rows)), 0.9)
+    found = loaded.predict_batch(next(loaded.encoding.batches(rows)), loaded.intervals(0.9))
     assert_array_equal(
         [found.values, *found.bounds], [model.predict(rows), *model.predict_interval(rows, 0.9)]
     )

@@ -15,6 +15,7 @@ from steadfit.inference.axes import Axes
 from steadfit.inference.left_out import left_out
 from steadfit.inference.pattern import Pattern, pattern_of
 from steadfit.inference.sample import Sample, sources_of
+from steadfit.inference.scale import Curve
 from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom, rank_of
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.inference.unseen import Unseen, unseen_of
@@ -56,7 +57,8 @@ class Noise:
             half = (high - low) / 2
             more = np.hypot(half, reach) - half
             low, high = low - more, high + more
-        lower, upper = self.possible(fitted + low * widening, fitted + high * widening)
+        centre = fitted + pattern.bias(fitted) if pattern and pattern.bias else fitted
+        lower, upper = self.possible(centre + low * widening, centre + high * widening)
         np.copyto(lower, 0.0, where=zeros > outside)
         return [lower, upper]
 
@@ -109,7 +111,7 @@ def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
     else:
         df = degrees_of_freedom(problem, solution)
     held = left_out(problem, solution, sources)
-    found = noise_of(held.sample, held.rounding)
+    found = noise_of(held.sample, held.bias, held.rounding)
     unseen = unseen_of(held.sample, held.residuals, solution.beta, encoding)
     is_bounded = never_negative(encoding, held.has_negative)
     return replace(found, n=n, df=df, axes=held.axes, never_negative=is_bounded, unseen=unseen)
@@ -120,14 +122,15 @@ def never_negative(encoding: Encoding, has_negative: bool) -> bool:
     return not has_negative and bool(encoding.transform.inverse(np.zeros(1))[0] == 0)
 
 
-def noise_of(sample: Sample, rounding: float) -> Noise:
-    """From the held-out errors of any model."""
+def noise_of(sample: Sample, bias: Curve | None, rounding: float) -> Noise:
+    """From the held-out errors of any model, without their bias."""
     from scipy.special import ndtr, ndtri
 
     errors, w = sample.errors, sample.w / sample.w.sum()
     if not np.isfinite(errors).all():
         raise Unavailable("The residuals are too large to measure.")
-    pattern, left = pattern_of(sample._replace(errors=np.where(np.abs(errors) > rounding, errors, 0), w=w))
+    real = np.where(np.abs(errors) > rounding, errors, 0)
+    pattern, left = pattern_of(sample._replace(errors=real, w=w), bias)
     errors = left if pattern else errors
     order = errors.argsort()
     errors, w = errors[order], w[order]

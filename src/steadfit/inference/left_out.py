@@ -9,7 +9,9 @@ from steadfit.core.arrays import Floats, Ints, Mask, typical_size
 from steadfit.inference.absorbed import squared_lengths
 from steadfit.inference.axes import Axes
 from steadfit.inference.geometry import ALONE, Geometry, geometry_of, rounding
+from steadfit.inference.pattern import without_bias
 from steadfit.inference.sample import Drawn, Sample, Source, draw
+from steadfit.inference.scale import Curve
 from steadfit.inference.scores import pull
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
@@ -25,6 +27,7 @@ MAX_PENALISED = 20_000  # numbers in the axes that a penalised fit keeps, as cur
 
 class LeftOut(NamedTuple):
     sample: Sample
+    bias: Curve | None  # it has been taken out of the sample's errors
     residuals: Floats  # of the same rows, from the fit itself
     has_negative: bool
     rounding: float
@@ -63,15 +66,18 @@ def _left_out(problem: Problem, solution: Solution, drawn: Drawn, floor: float, 
     sample, (leverage, length) = sample.where(telling), measured[:, telling]
     if len(leverage) < 2:
         raise Unavailable("Too few rows are left to show the noise.")
+    # Only a penalty ties a fitted value to its own residual. Without one, the residuals show the bias.
+    sample, bias = (sample, None) if problem.penalty else without_bias(sample, floor)
     residuals = sample.errors
-    shift = leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, floor)
-    errors = residuals + shift
-    # Only a penalty ties a fitted value to its own residual. Without one, a shift would make up a bias.
-    sample = with_errors(sample, errors) if problem.penalty else sample._replace(errors=errors)
+    errors = residuals + leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, floor)
+    if problem.penalty:
+        sample, bias = with_errors(sample, errors, floor)
+    else:
+        sample = sample._replace(errors=errors)
     if axes:
         widening = np.sqrt(1 + length / (problem.moments.count * (1 - leverage)))
         sample = sample._replace(errors=sample.errors / widening)
-    return LeftOut(sample, residuals, has_negative, floor, axes)
+    return LeftOut(sample, bias, residuals, has_negative, floor, axes)
 
 
 def _beside_effects(panel: Panel, solution: Solution, sources: list[Source]) -> LeftOut:
@@ -94,7 +100,8 @@ def _by_refitting(problem: Problem, solution: Solution, sources: list[Source]) -
     parts = (problem.rows.where(partial(_outside_fold, fold)) for fold in range(FOLDS))
     betas = np.array([solve(problem.on(part), solution.loss).beta for part in parts]).T
     sample, (errors,), has_negative = draw(problem, solution.beta, sources, partial(_fold_errors, betas))
-    return LeftOut(with_errors(sample, errors), sample.errors, has_negative, rounding(problem, solution))
+    floor = rounding(problem, solution)
+    return LeftOut(*with_errors(sample, errors, floor), sample.errors, has_negative, floor)
 
 
 def _by_its_folds(problem: Unfactored, solution: Solution, sources: list[Source]) -> LeftOut:
@@ -106,17 +113,19 @@ def _by_its_folds(problem: Unfactored, solution: Solution, sources: list[Source]
     sample, (errors,), has_negative = draw(
         scored, solution.beta, sources, partial(_look_up, held.ids, held.y)
     )
-    return LeftOut(with_errors(sample, errors), sample.errors, has_negative, rounding(problem, solution))
+    floor = rounding(problem, solution)
+    return LeftOut(*with_errors(sample, errors, floor), sample.errors, has_negative, floor)
 
 
-def with_errors(sample: Sample, errors: Floats) -> Sample:
-    """With these in place of its residuals, and the fitted values that go with them.
+def with_errors(sample: Sample, errors: Floats, floor: float) -> tuple[Sample, Curve | None]:
+    """With these in place of its residuals, less their bias along the fitted values that go with them.
 
     A slight shift is not made, as it would sort rows that share a fitted value by their errors.
     """
     shift = errors - sample.errors
     is_slight = np.abs(shift) <= SLIGHT * (np.abs(errors) + typical_size(errors))
-    return sample._replace(errors=errors, fitted=np.where(is_slight, sample.fitted, sample.fitted - shift))
+    fitted = np.where(is_slight, sample.fitted, sample.fitted - shift)
+    return without_bias(sample._replace(errors=errors, fitted=fitted), floor)
 
 
 def _leverage(geometry: Geometry, fewer_axes: Axes | None, block: Block) -> list[Floats]:

@@ -16,6 +16,7 @@ from steadfit.inference.scale import MIN_ROWS, Curve, Scale, scale_of
 from steadfit.rows import Design
 
 RANKS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99, 1])
+NARROWEST = 0.25  # of the width over all rows, that a band may take
 COMMON = 0.02  # the share of zeros that makes them a tie to allow for
 
 
@@ -44,7 +45,8 @@ class Bands:
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    bias: Curve
+    bias: Curve | None
+    middle: float  # the median error that it leaves
     scale: Scale
     by_scale: Bands | None
     by_fitted: Bands | None
@@ -53,24 +55,48 @@ class Pattern:
     def margins(
         self, fitted: Floats, design: Design, ranks: list[Floats], quantile: Callable[[Floats], Floats]
     ) -> list[Floats]:
-        """Each row's error at each of `ranks`, given the quantiles of the noise in all rows."""
-        bias, scale = self.bias(fitted), self.scale(fitted, design)
+        """Each row's error beyond its bias at each of `ranks`, from the noise's quantiles in all rows."""
+        scale, ranks = self.scale(fitted, design), [np.array(0.5), *ranks]
+        overall_median, *overall = map(quantile, ranks)
         for bands, along in (self.by_fitted, fitted), (self.by_scale, scale):
             if bands:
                 ranks = [bands.convert(along, rank, to_band=False) for rank in ranks]
-        return [bias + scale * quantile(rank) for rank in ranks]
+        median, *ends = map(quantile, ranks)
+        # With next to no noise, what is left is the pattern's own roughness, which bands would fit too well.
+        nearest = [NARROWEST * (end - overall_median) for end in overall]
+        reaches = [
+            np.where(abs(end - median) > abs(near), end - median, near)
+            for end, near in zip(ends, nearest, strict=True)
+        ]
+        return [self.middle + scale * (median + reach) for reach in reaches]
 
 
-def pattern_of(sample: Sample) -> tuple[Pattern | None, Floats]:
-    """Also the noise that it leaves in each row."""
+def without_bias(sample: Sample, rounding: float) -> tuple[Sample, Curve | None]:
+    """The bias is the median error along the fitted value, if a sign test shows that it changes."""
+    errors, w, fitted = sample.errors, sample.w, sample.fitted
+    if len(errors) < MIN_ROWS:
+        return sample, None
+    bins, middle = Bins.along(fitted, w), weighted_median(errors, w)
+    centred = errors - middle
+    p, trust = bins.compare(np.sign(centred) * (np.abs(centred) > rounding))
+    if p > CHANCE:
+        return sample, None
+    members = [np.flatnonzero(bins.codes == code) for code in range(len(bins.knots))]
+    knots, medians = np.array([[weighted_median(x[at], w[at]) for at in members] for x in (fitted, centred)])
+    bias = Curve(knots, middle + trust * medians)
+    return sample._replace(errors=errors - bias(fitted)), bias
+
+
+def pattern_of(sample: Sample, bias: Curve | None) -> tuple[Pattern | None, Floats]:
+    """From errors without their bias. Also the noise that it leaves in each row."""
     errors, w, fitted = sample.errors, sample.w, sample.fitted
     if len(errors) < MIN_ROWS:
         return None, errors
-    bias = _bias(errors, w, fitted)
-    centred = errors - bias(fitted)
+    middle = weighted_median(errors, w)
+    centred = errors - middle
     scale, scales, held_out_scales = scale_of(sample._replace(errors=centred))
     zeros = _zeros(sample)
-    if len(bias.knots) == 1 and not (scale.factors or zeros):
+    if not (bias or scale.factors or zeros):
         return None, errors
 
     noise = centred / held_out_scales  # or each row would have made its own error look ordinary
@@ -79,7 +105,7 @@ def pattern_of(sample: Sample) -> tuple[Pattern | None, Floats]:
     by_scale = _bands(ranks, w, scales) if scale.factors else None
     if by_scale:
         ranks = by_scale.convert(scales, ranks, to_band=True)
-    return Pattern(bias, scale, by_scale, _bands(ranks, w, fitted), zeros), noise
+    return Pattern(bias, middle, scale, by_scale, _bands(ranks, w, fitted), zeros), noise
 
 
 def _zeros(sample: Sample) -> Curve | None:
@@ -87,19 +113,6 @@ def _zeros(sample: Sample) -> Curve | None:
         return None
     bins = Bins.along(sample.fitted, sample.w, fineness=0.5)
     return Curve(bins.knots, bins.means((sample.y == 0).astype(np.float64)))
-
-
-def _bias(errors: Floats, w: Floats, fitted: Floats) -> Curve:
-    """The median error, along the fitted value if a sign test shows that it changes."""
-    bins, middle = Bins.along(fitted, w), weighted_median(errors, w)
-    p, trust = bins.compare(np.sign(errors - middle))
-    if p > CHANCE:
-        return Curve(np.zeros(1), np.array([middle]))
-    members = [np.flatnonzero(bins.codes == code) for code in range(len(bins.knots))]
-    knots, medians = (
-        np.array([weighted_median(x[rows], w[rows]) for rows in members]) for x in (fitted, errors)
-    )
-    return Curve(knots, middle + trust * (medians - middle))
 
 
 def _bands(ranks: Floats, w: Floats, along: Floats) -> Bands | None:

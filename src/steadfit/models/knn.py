@@ -111,7 +111,8 @@ class KNN(Model):
         """How those differ from row to row."""
         if (sample := self._sample()) is None:
             return self.known_noise
-        noise = noise_of(sample, rounding=8 * EPS * typical_size(sample.y))
+        rounding = 8 * EPS * typical_size(sample.y)
+        noise = noise_of(*with_errors(sample, self.errors.residuals, rounding), rounding)
         has_negative = self.search.rows.reduce(_count_negative) > 0
         return replace(noise, never_negative=never_negative(self.encoding, has_negative))
 
@@ -120,11 +121,13 @@ class KNN(Model):
         """The neighbours' mean logarithm is smeared as a linear fit's is."""
         transform = self.encoding.transform
         if transform and (sample := self._sample()):
-            return smearing(transform, sample._replace(values=sample.values[:0], sources=()))
+            return smearing(
+                transform, sample._replace(errors=self.errors.residuals, values=sample.values[:0], sources=())
+            )
         return self.known_units or Units(transform)
 
     def _sample(self) -> Sample | None:
-        """None for a loaded model, and for a single row."""
+        """With the rows' own residuals. None for a loaded model, and for a single row."""
         rows, training = self.errors.rows, self.errors.training
         if rows is None or training is None or rows.n < 2:
             return None
@@ -132,8 +135,7 @@ class KNN(Model):
         # Rows that share a fitted value must not be parted by the rounding of y - (y - fitted).
         grain = 1e-12 * typical_size(rows.y) + 1e-8 * typical_size(training) or 1.0
         fitted = grain * np.round((rows.y - training) / grain)
-        sample = Sample(training, rows.weigh(np.ones(rows.n)), fitted, rows.y, rows.X.T.copy(), sources)
-        return with_errors(sample, self.errors.residuals)
+        return Sample(training, rows.weigh(np.ones(rows.n)), fitted, rows.y, rows.X.T.copy(), sources)
 
     @once
     def extent(self) -> Extent:
