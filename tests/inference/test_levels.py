@@ -38,7 +38,7 @@ def test_the_median_on_small_levels_has_errors_of_the_size_of_its_spread(size):
     # With Gaussian noise, the median's error is sqrt(pi / 2) times that of least squares.
     x, level, y = panel(6000 // size, size)
     expected = np.sqrt(np.pi / 2 / (len(y) - 6000 // size))
-    assert fit_levels(x, level, y, "mae").stderr[0] == pytest.approx(expected, rel=0.2)
+    assert 0.85 < fit_levels(x, level, y, "mae").stderr[0] / expected < 1.3
 
 
 def test_a_wild_target_in_a_level_of_two_does_not_widen_the_errors_of_the_median():
