@@ -17,9 +17,9 @@ from steadfit.core.caching import once
 from steadfit.inference.axes import AnyAxes, Axes, Projected
 from steadfit.inference.covariance import Covariance, UserMap
 from steadfit.inference.fitted import Fitted
-from steadfit.inference.freedom import PLENTY, degrees
+from steadfit.inference.freedom import degrees
 from steadfit.inference.partition import Partition
-from steadfit.inference.sandwich import weights
+from steadfit.inference.sandwich import PLENTY, weights
 from steadfit.inference.scores import Rule
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers import Problem

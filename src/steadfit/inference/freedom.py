@@ -12,22 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
-from steadfit.inference.axes import AnyAxes, GroupedAxes, squared_length
-from steadfit.inference.geometry import ALONE, Geometry
-from steadfit.inference.sandwich import Sandwich, weights
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.inference.axes import AnyAxes, Axes, GroupedAxes
+from steadfit.inference.geometry import ALONE, Geometry, heeded
+from steadfit.inference.sandwich import PLENTY, Sandwich, weights
 from steadfit.inference.scores import Rule
 from steadfit.inference.training import indicator_columns
-from steadfit.rows import Block, Design
+from steadfit.rows import Block
 from steadfit.solvers import Problem
 
-PLENTY = 500  # degrees of freedom; more change nothing, so they are not counted
 FEW = 6  # rows: a coefficient needs more, unless they can show their own noise
+SMALL_LEVEL = 0.1  # a row with less leverage has too many like it for MM to choose among them
 EXACT_CELLS = 5_000_000  # rows x coefficients; in a larger table of codes, a bound must do for the levels
 EXACT_NUMBERS = 100  # and beyond so many sparse columns, for those too
 CHUNK_CELLS = 1_000_000
-
-Rarity = Callable[[Design], Floats]
 
 
 def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
@@ -35,7 +33,7 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     fitted, rule, back = sandwich.fitted, sandwich.rule, sandwich.axes.to_user()
     problem, geometry, directions = fitted.problem, fitted.geometry, fitted.directions(back)
     width = len(directions.rest)
-    if sandwich.largest_leverage * PLENTY < 1 and type(rule) is Rule:  # no row has a larger share
+    if sandwich.is_ample and (rule.tau is None or sandwich.largest_leverage * PLENTY < 4 * _side(rule) ** 2):
         return np.full(width, float(fitted.df)), float(fitted.df)
 
     exact = np.arange(width)
@@ -43,7 +41,7 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
         exact = np.setdiff1d(exact, 1 + indicator_columns(problem))
         exact = exact if len(exact) <= EXACT_NUMBERS else exact[:1]
     bounding = sandwich.axes if len(exact) < width else None
-    each = partial(_shares, rule, geometry, _rarity(problem), back.times(directions.dense(exact).T))
+    each = partial(_shares, rule, geometry, _blindness(sandwich), back.times(directions.dense(exact).T))
     sums, totals, *grams = problem.rows.reduce(partial(each, bounding, fitted.unit))
 
     whole, squares, blind = shares = np.empty((3, width))
@@ -68,7 +66,7 @@ def degrees(count: Floats, df: int, fewest: int = 2) -> Floats:
 def _shares(
     rule: Rule,
     geometry: Geometry,
-    rarity: Rarity,
+    blindness: Callable[[Block, Floats], Mask] | None,
     directions: Floats,
     bounding: AnyAxes | None,
     unit: float,
@@ -85,14 +83,7 @@ def _shares(
         beyond = np.abs(rule.residual(block)) / geometry.cutoff
         doubt = np.where(beyond < 1, mass, w * w / beyond.clip(1, 1e30) ** 3)
 
-    # A row is blind to its noise if its level is expected to have at most one row on one side of the fit.
-    leverage, side = (
-        geometry.leverage(block, rows.squared_length),
-        min(rule.tau or 0.5, 1 - (rule.tau or 0.5)),
-    )
-    is_blind, high = leverage > ALONE, np.flatnonzero(leverage >= ALONE * side)
-    in_level = geometry.leverage(block.take(high), rarity(block.design.take(high)))
-    is_blind[high] |= in_level >= ALONE * side
+    is_blind = blindness(block, geometry.leverage(block, rows.squared_length)) if blindness else False
 
     sums, step = np.zeros((3, directions.shape[1])), 1 + CHUNK_CELLS // directions.shape[1]
     for start in range(0, block.n, step):
@@ -108,19 +99,47 @@ def _shares(
     return sums, totals, *(rows.gram(copies * mass * each) for each in (1.0, crowding, is_blind))
 
 
-def _rarity(problem: Problem) -> Rarity:
-    """A row's squared length among the 0/1 columns alone: for one category, all rows over its level's."""
-    moments, columns = problem.moments, indicator_columns(problem)
+def _side(rule: Rule) -> float:
+    """The share of the rows on the emptier side of the fit."""
+    return 0.5 if rule.tau is None else min(rule.tau, 1 - rule.tau)
+
+
+def _blindness(sandwich: Sandwich) -> Callable[[Block, Floats], Mask] | None:
+    """Finds the rows that cannot show their noise, given their leverages.
+
+    Such a row fixes a coefficient by itself, or its level should have at most one row on one side of the
+    fit: one of two rows, or of a hundred at the quantile 0.99. Or MM ignores half its level.
+    """
+    problem, geometry, side = sandwich.fitted.problem, sandwich.fitted.geometry, ALONE * _side(sandwich.rule)
+    least = SMALL_LEVEL if geometry.cutoff < inf else side
+    if sandwich.largest_leverage < least:
+        return None
+    columns = indicator_columns(problem)
+    among_all, among_kept = _level_leverage(problem, columns), None
+    if geometry.cutoff < inf and len(columns):
+        among_kept = _level_leverage(heeded(problem, geometry.beta, geometry.cutoff), columns)
+
+    def blindness(block: Block, leverage: Floats) -> Mask:
+        is_blind, high = leverage > ALONE, np.flatnonzero(leverage >= least)
+        block = block.take(high)
+        in_level = among_all(block)
+        is_halved = among_kept(block) > 1.99 * in_level if among_kept else False
+        is_blind[high] |= (in_level >= side) | is_halved
+        return is_blind
+
+    return blindness
+
+
+def _level_leverage(problem: Problem, columns: Ints) -> Callable[[Block], Floats]:
+    """A row's leverage among these 0/1 columns alone: for one category, 1 over the rows of its level."""
+    moments, weight = problem.moments, problem.moments.weight
+    axes: AnyAxes
     if grouped := problem.grouped:
         axes = GroupedAxes(grouped.grouping, grouped.basis_of(columns), None)
-        return lambda design: axes.project(design).squared_length
-    scatter = problem.dense_moments.scatter[np.ix_(columns, columns)]
-    values, vectors = np.linalg.eigh(scatter / moments.weight)
-    spanned = values > 1e-13 * values.max(initial=0.0)
-    return partial(
-        _dense_rarity, columns, moments.mean[columns], vectors[:, spanned] / np.sqrt(values[spanned])
-    )
-
-
-def _dense_rarity(columns: Ints, centre: Floats, whiten: Floats, design: Design) -> Floats:
-    return 1 + squared_length(np.dot(design.select(columns) - centre, whiten))
+    else:
+        values, vectors = np.linalg.eigh(problem.dense_moments.scatter[np.ix_(columns, columns)] / weight)
+        spanned = values > 1e-13 * values.max(initial=0.0)
+        basis = np.zeros((len(moments.mean), 1 + np.count_nonzero(spanned)))
+        basis[0, 0], basis[1 + columns, 1:] = 1.0, vectors[:, spanned] / np.sqrt(values[spanned])
+        axes = Axes(moments.mean[:-1], basis)
+    return lambda block: block.weigh(axes.project(block.design).squared_length) / block.copies / weight

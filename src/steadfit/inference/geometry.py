@@ -45,14 +45,18 @@ def geometry_of(problem: Problem, solution: Solution) -> Geometry:
     if solution.loss.exact_form == "bisquare" and (scale := cast(Bisquare, solution.loss).scale):
         cutoff = TUNING * scale
         if problem.rows.reduce(partial(count_within, beta, cutoff)):
-            near = problem.rows.where(partial(_within, beta, cutoff))
-            choices.insert(0, (problem.on(near), cutoff))
+            choices.insert(0, (heeded(problem, beta, cutoff), cutoff))
     for core, cutoff in choices:
         if core.aliased == aliased_columns(problem, solution):
             axes = axes_of(core)
             penalty = core.whitened.penalty if core.penalty else 0.0 * axes.identity()
             return Geometry(axes, core.moments.weight, rounding(core, solution), beta, cutoff, penalty)
     raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
+
+
+def heeded(problem: Problem, beta: Floats, cutoff: float) -> Problem:
+    """The rows that MM does not ignore."""
+    return problem.on(problem.rows.where(partial(_within, beta, cutoff)))
 
 
 def _within(beta: Floats, limit: float, block: Block) -> Mask:

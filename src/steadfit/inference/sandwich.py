@@ -22,6 +22,7 @@ from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
 from steadfit.solvers.linalg import inverse_root
 
+PLENTY = 500  # degrees of freedom; more change nothing, so they are not counted
 FLAT = 1e-9  # a direction with less than this share of the mean curvature has none
 NO_CURVATURE = "Too few rows lie close to the fit."
 
@@ -63,12 +64,23 @@ class Sandwich:
         return cls(fitted, rule, bread, meat, means, max(leverages))
 
     @once
+    def is_ample(self) -> bool:
+        """Whether every coefficient surely rests on plenty of rows, with much the same curvature."""
+        return self.largest_leverage * PLENTY < 1 and self.has_curvature(1 / 3)
+
+    def has_curvature(self, share: float) -> bool:
+        """Whether every direction has this share of the mean."""
+        n, geometry = self.fitted.n, self.fitted.geometry
+        least = share * n * self.means.curvature * geometry.axes.identity()
+        return (
+            self.means.curvature > 0 and inverse_root(self.bread + n * geometry.penalty - least) is not None
+        )
+
+    @once
     def root(self) -> Any:
         """K with K K' = B⁻¹, which keeps the shape of B; None if some direction has no curvature."""
-        n, geometry = self.fitted.n, self.fitted.geometry
-        bread, least = self.bread + n * geometry.penalty, FLAT * n * self.means.curvature
-        is_curved = least > 0 and inverse_root(bread - least * geometry.axes.identity()) is not None
-        return inverse_root(bread) if is_curved else None
+        bread = self.bread + self.fitted.n * self.fitted.geometry.penalty
+        return inverse_root(bread) if self.has_curvature(FLAT) else None
 
     @once
     def axes(self) -> AnyAxes:
@@ -111,5 +123,6 @@ def _sums(
     few = Projected(rows.design.take(alone), rows.squared_length[alone]).gram(mass[alone])
     mass[alone] = 0.0
     mass *= squares / (1 - leverage.clip(None, ALONE)) ** power
-    bread = 0.0 if rule.loss.exact_form == "squared" else rows.gram(w * curvature)
+    is_needed = rule.loss.exact_form != "squared" and curvature.any()
+    bread = rows.gram(w * curvature) if is_needed else 0.0 * few
     return totals, [float(leverage.max())], bread, rows.gram(mass), few

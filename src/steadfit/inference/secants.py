@@ -24,10 +24,9 @@ from steadfit.rows import Block
 
 WIDTH = 2.2  # standard errors
 ROUNDS = 4
-AMPLE = 0.002  # where no row has more leverage, the first windows are near enough for two rounds
 LEAN = 0.3  # of a tail quantile's window towards the sparse side, as the dense side flatters the density
 WIDEST = 3.0  # times the noise, for a loss that flattens: beyond that its secants vanish
-STEADY = 0.01  # up to this leverage among the curved rows, a smooth loss's own curvature will do
+STEADY = 0.05  # up to this leverage among the curved rows, a smooth loss's own curvature will do
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +56,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     problem, geometry = fitted.problem, fitted.geometry
     n, axes, identity = fitted.n, geometry.axes, geometry.axes.identity()
     is_steady = sandwich.largest_leverage < STEADY * sandwich.means.curved and not rule.rounding
-    if rule.loss.exact_form == "squared" or (is_steady and sandwich.root is not None):
+    if rule.loss.exact_form == "squared" or (is_steady and sandwich.has_curvature(1 / 3)):
         return sandwich, 0.0 * identity
 
     n_off, log_total, nearest = problem.rows.reduce(partial(_sizes, rule))
@@ -69,12 +68,14 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     limits = least, inf if rule.loss.convex else WIDEST * noise
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
     secants = Secants(**vars(rule), geometry=geometry, spread=spread, limits=limits)
-    for attempt in range(2 if sandwich.largest_leverage < AMPLE else ROUNDS):
+    for attempt in range(ROUNDS):
         sandwich = _with_bread(sandwich, secants)
         if sandwich.root is None:
             sandwich = _with_bread(sandwich, secants := replace(secants, is_clipped=True))
         if sandwich.root is None:
             raise Unavailable(NO_CURVATURE)
+        if sandwich.is_ample:
+            break
         # The fewer rows there are to a coefficient, the less each can show of its own noise.
         found = even + fitted.df / n * (axes.unwhiten(sandwich.root, sandwich.middle) - even)
         spread = (spread + found) / 2 if attempt else found  # whole steps would swing to and fro
