@@ -56,7 +56,12 @@ def _frame_the_lines(ax: Axes) -> None:
     bands = np.concatenate([heights, *(np.asarray(vertices)[:, 1] for vertices in edges)])
     heights, bands = heights[np.isfinite(heights)], bands[np.isfinite(bands)]
     low, high = limits(np.append(heights, np.quantile(bands, [0.03, 0.97]) if len(bands) else []))
+    ax.set_yticks(_round_numbers(low, high))
     ax.set_ylim(low - 1.2 * BARS_HEIGHT * (high - low), high)
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    return [tick for tick in MaxNLocator(7, steps=[1, 2, 2.5, 5]).tick_values(low, high) if low <= tick <= high]
 
 
 def _is_surface(scene: Scene, feature: Feature) -> bool:
@@ -86,7 +91,7 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
     heights = np.ma.masked_invalid(fit.encoding.transform.inverse(fitted))
     ends = limits(np.nanquantile(heights.filled(np.nan)[rows_at > 0], [0.01, 0.99]), margin=0)
     shades = ax.contourf(across, up, heights, np.linspace(*ends, 15), cmap="YlGnBu", extend="both")
-    key = ax.figure.colorbar(shades, ax=ax, format=tick_text, ticks=MaxNLocator(6))
+    key = ax.figure.colorbar(shades, ax=ax, format=tick_text, ticks=_round_numbers(*ends))
     key.ax.tick_params(labelsize=8.5)
     chart.inscribe(key.ax.yaxis.label, scene.target)
     step = 1 + len(x) // MAP_DOTS

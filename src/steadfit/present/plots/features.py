@@ -78,19 +78,21 @@ class Feature:
     def fitted(self, fit: Fit, at: Values) -> Floats:
         """Only the terms that move are built for every value, as there may be thousands of others."""
         beta, moved = fit.solution.beta, self._moved(fit.encoding)
-        others = np.delete(np.arange(len(beta) - 1), moved)
-        still = self.design(fit.encoding, self.held).dense()[0, others] @ beta[1:][others]
+        others = beta[1:].copy()
+        others[moved] = 0.0
+        still = self.design(fit.encoding, self.held).times(others)[0]
         return np.asarray(beta[0] + still + self._own_columns(fit.encoding, at).times(beta[1:][moved]))
 
     def margins(self, fit: Fit, rows: Block, at: Values) -> Floats | None:
-        """Half the 95% interval of the fit along these values, the other terms being at their average."""
+        """Half the 95% interval of the average prediction plus the change along these values."""
         errors, width = fit.errors_or_reason(), 1 + len(fit.encoding.names)
         moved = self._moved(fit.encoding)
         if isinstance(errors, str) or moved.max(initial=0) + 1 >= width:
             return None
-        own = self._own_columns(fit.encoding, at).dense()
+        own = self._own_columns(fit.encoding, at).sparse().toarray()
+        usual = self._own_columns(fit.encoding, {axis: axis.of_rows(rows) for axis in self.axes})
         weights = np.tile(rows.design.pull(np.ones(rows.n))[:width] / rows.n, (len(own), 1))
-        weights[:, 1 + moved] = np.nan_to_num(own, posinf=0, neginf=0)
+        weights[:, 1 + moved] += np.nan_to_num(own, posinf=0, neginf=0) - usual.pull(np.ones(rows.n))[1:] / rows.n
         try:
             lower, upper = errors.combine(weights).interval()
         except DataError:
