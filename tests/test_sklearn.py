@@ -123,3 +123,29 @@ def test_neighbours_weighted_by_distance_equal_scikit_learn():
     ours = KNNRegressor(4, scale=False, weighting="distance").fit(X, y)
     theirs = KNeighborsRegressor(4, weights="distance").fit(X, y)
     np.testing.assert_allclose(ours.predict(X + 0.1), theirs.predict(X + 0.1))
+
+
+def test_estimators_for_tables_take_text_and_blanks():
+    import pandas as pd
+    from sklearn.model_selection import cross_val_score
+
+    from steadfit.sklearn import AutoRegressor, FormulaRegressor
+
+    rng = np.random.default_rng(0)
+    x, kind = rng.uniform(0, 6, 200), rng.integers(0, 2, 200)
+    y = pd.Series(np.exp(np.sin(x) + kind + rng.normal(0, 0.05, 200)))
+    X = pd.DataFrame({"x": np.where(np.arange(200) == 7, np.nan, x), "kind": np.array(["a", "b"])[kind]})
+    formula = FormulaRegressor("log(y) ~ s(x) + kind")
+    for estimator in formula, AutoRegressor():
+        assert np.median(cross_val_score(estimator, X, y, cv=3, error_score="raise")) > 0.95
+    expected = sf.fit(X.assign(y=y), formula.formula, blanks="fill").predict(X)
+    np.testing.assert_allclose(formula.fit(X, y).predict(X), expected)
+
+
+def test_the_strength_of_a_penalty_can_be_searched():
+    from sklearn.linear_model import Lasso
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50, 4)), rng.normal(size=50)
+    ours = LinearRegressor(penalty="lasso").set_params(penalty__strength=0.05, penalty__scale=False)
+    np.testing.assert_allclose(ours.fit(X, y).coef_, Lasso(0.05, tol=1e-12).fit(X, y).coef_, atol=1e-8)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
@@ -7,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 import steadfit as sf
 from steadfit.solvers.tuning.folds import Folds
+
+compare = partial(sf.compare, auto=False)  # which test_guests.py adds
 
 
 def table(n, shape=lambda X: X @ [2.0, -1.0], seed=0):
@@ -18,7 +22,7 @@ def table(n, shape=lambda X: X @ [2.0, -1.0], seed=0):
 def test_figures_equal_scikit_learn_on_the_same_folds():
     X, y = table(300)
     X[:, 1] *= 1000
-    result, linear, nearest = sf.compare(X, y, max_k=1), np.empty(300), np.empty(300)
+    result, linear, nearest = compare(X, y, max_k=1), np.empty(300), np.empty(300)
     for train, test in Folds.of("shuffled", np.arange(300), 5, 0).splits():
         for out, model in (linear, LinearRegression()), (nearest, KNeighborsRegressor(1)):
             out[test] = y[test] - make_pipeline(StandardScaler(), model).fit(X[train], y[train]).predict(
@@ -34,13 +38,13 @@ def test_figures_equal_scikit_learn_on_the_same_folds():
 
 
 def test_k_nn_wins_on_a_curve_and_loses_on_a_line():
-    assert sf.compare(*table(600, lambda X: 3 * np.sin(2 * X[:, 0]))).winner == "k-NN"
-    result = sf.compare(*table(1000, lambda X: X @ [9.0, -5.0]))
+    assert compare(*table(600, lambda X: 3 * np.sin(2 * X[:, 0]))).winner == "k-NN"
+    result = compare(*table(1000, lambda X: X @ [9.0, -5.0]))
     assert result.best.startswith("Linear") and not {"k-NN", "Mean"} & set(result.tied)
 
 
 def test_pure_noise_has_no_winner():
-    results = [sf.compare(*table(100, lambda X: 0, seed), losses=["mse"]) for seed in range(20)]
+    results = [compare(*table(100, lambda X: 0, seed), losses=["mse"]) for seed in range(20)]
     assert sum(result.winner is not None for result in results) <= 1
     assert "is noise" in results[0].summary()
 
@@ -50,7 +54,7 @@ def test_pure_noise_has_no_winner():
 def test_wild_targets_do_not_crown_the_worse_model(seed, size):
     X, y = table(400, seed=seed)
     y[:8] += size
-    result = sf.compare(X, y)
+    result = compare(X, y)
     assert result.best in ("Linear (MAE)", "Linear (Huber)", "Linear (MM)")
     assert not {"Mean", "Linear (MSE)"} & set(result.tied)
 
@@ -59,14 +63,14 @@ def test_wild_targets_do_not_crown_the_worse_model(seed, size):
 def test_wild_targets_do_not_blunt_k_nn_on_a_curve(seed):
     X, y = table(600, lambda X: 6 * np.sin(2 * X[:, 0]), seed)
     y[:3] += 500
-    result = sf.compare(X[:, 0], y)
+    result = compare(X[:, 0], y)
     assert "k-NN" in (result.best, *result.tied)
 
 
 @pytest.mark.parametrize("slope", [0, 0.1])
 def test_exact_fits_tie(slope):
     X, _ = table(50)
-    result = sf.compare(X, 0.3 + slope * X[:, 0])
+    result = compare(X, 0.3 + slope * X[:, 0])
     assert result.winner is None and result.best == ("Linear (MSE)" if slope else "Mean")
 
 
@@ -74,8 +78,8 @@ def test_groups_stop_k_nn_from_copying():
     rng = np.random.default_rng(0)
     groups = np.arange(60).repeat(10)
     X, y = (values[groups] + 0.01 * rng.standard_normal(values[groups].shape) for values in table(60))
-    assert sf.compare(X, y).winner == "k-NN"
-    result = sf.compare(X, y, groups=[f"g{group}" for group in groups])
+    assert compare(X, y).winner == "k-NN"
+    result = compare(X, y, groups=[f"g{group}" for group in groups])
     assert result.best != "k-NN" and result["k-NN"].hyperparameters["k"] > 10
 
 
@@ -85,8 +89,8 @@ def test_folds_by_time_train_on_the_past_only():
     assert len(splits) == 5 and all(times[train].max() < times[test].min() for train, test in splits)
     X, y = table(200)
     drifting = y + times
-    by_time = sf.compare(X, drifting, time=times.astype("datetime64[D]"))
-    assert by_time["Mean"].mae > 1.2 * sf.compare(X, drifting)["Mean"].mae
+    by_time = compare(X, drifting, time=times.astype("datetime64[D]"))
+    assert by_time["Mean"].mae > 1.2 * compare(X, drifting)["Mean"].mae
 
 
 def test_a_users_loss_is_fitted_tuned_and_judged_by():
@@ -95,7 +99,7 @@ def test_a_users_loss_is_fitted_tuned_and_judged_by():
             return np.where(r > 0, 5, 1) * r * r
 
     X, y = table(400)
-    result = sf.compare(X, y, loss=Lopsided())
+    result = compare(X, y, loss=Lopsided())
     exact = result["Linear (Lopsided)"]
     assert result.winner == exact.name
     assert exact.training_loss == pytest.approx(Lopsided().value(y - exact.model.predict(X)).sum())
@@ -104,18 +108,18 @@ def test_a_users_loss_is_fitted_tuned_and_judged_by():
 
 def test_a_sample_is_stated_and_zero_weights_are_absent():
     X, y = table(600)
-    assert "a sample of 200 of the 600 rows" in sf.compare(X, y, max_rows=200).summary()
-    weighted, plain = sf.compare(X, y, weights=np.arange(600) % 2), sf.compare(X[1::2], y[1::2])
+    assert "a sample of 200 of the 600 rows" in compare(X, y, max_rows=200).summary()
+    weighted, plain = compare(X, y, weights=np.arange(600) % 2), compare(X[1::2], y[1::2])
     assert [entry.mae for entry in weighted.entries] == pytest.approx([entry.mae for entry in plain.entries])
 
 
 def test_copies_stay_in_one_fold_but_not_on_discrete_data():
     X, y = table(400)
-    once, twice = sf.compare(X, y), sf.compare(np.r_[X, X], np.r_[y, y])
+    once, twice = compare(X, y), compare(np.r_[X, X], np.r_[y, y])
     assert "400 rows copied" in twice.summary()
     assert twice["Linear (MSE)"].mae == pytest.approx(once["Linear (MSE)"].mae)
     assert twice["k-NN"].mae == pytest.approx(once["k-NN"].mae, rel=0.02)
-    assert not sf.compare(X.round(), y.round()).notes
+    assert not compare(X.round(), y.round()).notes
 
 
 @pytest.mark.parametrize(
@@ -124,7 +128,7 @@ def test_copies_stay_in_one_fold_but_not_on_discrete_data():
 def test_descent_converges_on_correlated_columns(loss, likeness, tuned):
     X, y = table(200)
     X[:, 1] = X[:, 0] + likeness * X[:, 1]
-    result = sf.compare(X, y, loss=loss, losses=[], folds=2)
+    result = compare(X, y, loss=loss, losses=[], folds=2)
     assert not result.notes
     assert result["descent"].training_loss == pytest.approx(result["linear"].training_loss, rel=1e-5)
     assert tuned in (None, "step" in result["descent"].hyperparameters)
@@ -137,7 +141,7 @@ def test_names_are_escaped_in_latex():
         def value(self, r):
             return r * r
 
-    latex = sf.compare(*table(40), losses=[Odd()]).latex()
+    latex = compare(*table(40), losses=[Odd()]).latex()
     assert r"Linear (50\% \_\&\textbackslash{}input\{x\}) &" in latex
 
 
@@ -154,7 +158,7 @@ def test_names_are_escaped_in_latex():
 )
 def test_mistakes(settings, error, words):
     with pytest.raises(error, match=words):
-        sf.compare(*table(20), **settings)
+        compare(*table(20), **settings)
 
 
 def shops(n=240, seed=0):
@@ -175,7 +179,7 @@ def spelt(columns, seed):
 @pytest.mark.parametrize("folds", [{}, {"time": np.arange(240)}, {"groups": "town"}])
 def test_no_result_depends_on_the_names_of_levels(folds):
     features = ["x", "town", "region", "month"]
-    results = [sf.compare(spelt(shops(), seed), "y", features=features, folds=3, **folds) for seed in (1, 2)]
+    results = [compare(spelt(shops(), seed), "y", features=features, folds=3, **folds) for seed in (1, 2)]
     first, second = (result.to_dict() for result in results)
     for one, other in zip(first.pop("models"), second.pop("models"), strict=True):
         assert one.pop("hyperparameters") == other.pop("hyperparameters")
@@ -186,7 +190,7 @@ def test_no_result_depends_on_the_names_of_levels(folds):
 
 def test_no_result_depends_on_the_order_of_columns():
     data, orders = spelt(shops(), 0), (["x", "town", "month"], ["month", "x", "town"])
-    results = [sf.compare(data, "y", features=order, folds=3, max_k=5) for order in orders]
+    results = [compare(data, "y", features=order, folds=3, max_k=5) for order in orders]
     first, second = ([(entry.mae, entry.training_loss) for entry in result.entries] for result in results)
     assert first == second
     for result, order in zip(results, orders, strict=True):
@@ -199,7 +203,7 @@ def test_no_result_depends_on_the_order_of_columns():
 def test_a_new_level_gets_the_average_effect():
     columns = shops()
     month, x, y = columns["month"], columns["x"], columns["y"]
-    result = sf.compare(spelt(columns, 0), "y", features=["x", "month"], time=month, losses=[])
+    result = compare(spelt(columns, 0), "y", features=["x", "month"], time=month, losses=[])
     errors = []
     for new in range(1, 6):
         past, now = month < new, month == new
@@ -213,7 +217,7 @@ def test_a_new_level_gets_the_average_effect():
 def test_a_new_town_keeps_the_effect_of_its_region_in_any_order_of_columns():
     data = spelt(shops(), 0)
     maes = [
-        sf.compare(data, "y", features=features, groups="town", losses=[], max_k=5)["linear"].mae
+        compare(data, "y", features=features, groups="town", losses=[], max_k=5)["linear"].mae
         for features in (["x", "town", "region"], ["region", "town", "x"], ["x", "region"], ["x"])
     ]
     assert maes[0] == pytest.approx(maes[1])
@@ -222,12 +226,12 @@ def test_a_new_town_keeps_the_effect_of_its_region_in_any_order_of_columns():
 
 def test_columns_that_are_aliased_in_every_row_need_no_note():
     X, y = table(100)
-    assert not sf.compare(np.c_[X, X.sum(axis=1) + 1e6, np.full(100, 0.1)], y, losses=[], folds=2).notes
+    assert not compare(np.c_[X, X.sum(axis=1) + 1e6, np.full(100, 0.1)], y, losses=[], folds=2).notes
 
 
 def test_the_models_of_a_comparison_have_the_tables_own_baselines():
     data = spelt(shops(), 3)
-    result = sf.compare(data, "y", features=["x", "region"], losses=[], folds=2)
+    result = compare(data, "y", features=["x", "region"], losses=[], folds=2)
     np.testing.assert_allclose(result["linear"].model.coef, sf.fit(data, "y", features=["x", "region"]).coef)
     alone = sf.knn(data, "y", features=["x", "region"], loss="mae")
     assert result["knn"].model.names == alone.names

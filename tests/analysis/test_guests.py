@@ -63,3 +63,10 @@ def test_rows_with_blanks_are_kept(table):
 def test_a_wrong_contender_is_refused(table, models, words):
     with pytest.raises(ValueError, match=words):
         compare(table, models=models)
+
+
+def test_auto_wins_on_a_curve_and_gains_nothing_from_the_rows_that_it_is_scored_on(table):
+    assert sf.compare(table, "y", losses=()).best == "Auto"
+    rng = np.random.default_rng(0)
+    noise = sf.compare(rng.normal(size=(80, 40)), rng.normal(size=80), losses=())
+    assert noise["auto"].mae > 0.95 * noise["mean"].mae

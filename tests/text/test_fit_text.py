@@ -40,13 +40,13 @@ def test_aliased_columns_are_named():
     assert "coefficient 0: x2." in sf.fit(np.c_[X[:, :2], X[:, 0] - X[:, 1]], X[:, 3]).summary()
 
 
-@pytest.mark.parametrize(("levels", "printed", "typeset"), [(150, 149, 149), (900, 899, 20), (1_500, 20, 20)])
-def test_a_large_category_hides_no_other_column(levels, printed, typeset):
+@pytest.mark.parametrize(("levels", "listed"), [(16, 15), (17, 0), (1_500, 0)])
+def test_a_large_category_hides_no_other_column(levels, listed):
     x, noise = np.random.default_rng(0).normal(size=(2, 4 * levels))
     shops = np.char.add("s", (np.arange(4 * levels) % levels).astype(str))
     fit = sf.fit({"shop": shops, "size": x, "y": 7 * x + noise / 1e3}, "y")
     summary, notebook = fit.summary(), fit._repr_html_()
-    assert (summary.count("\nshop="), notebook.count(">shop = ")) == (printed, typeset)
-    assert float(summary.split("\nsize")[1].split()[0]) == pytest.approx(7, abs=0.01)
+    assert (summary.count("\nshop="), notebook.count(">shop = ")) == (listed, listed)
+    assert float(summary.split("\nsize")[-1].split()[0]) == pytest.approx(7, abs=0.01)
     assert ">size<" in notebook
-    assert ("21 of the 1,500 terms" in summary) == (levels == 1_500)
+    assert (f"{levels:,} levels" in summary) == (not listed)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.analysis.contenders import Contender, as_given, contenders, told_apart
-from steadfit.analysis.guests import guests
+from steadfit.analysis.guests import automatic, guests
 from steadfit.analysis.leaderboard import Comparison, Entry
 from steadfit.analysis.standings import Scorer
 from steadfit.analysis.training import Training, read_with_blanks, targets, with_rows
@@ -81,7 +81,9 @@ def compare(
             split, copies = together, counted(rows.n - together.possible, "row")
             notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
 
-    entrants = [*contenders(linear, tuned, judge, max_k), *guests(models, sample, tuned)]
+    entrants = contenders(linear, tuned, judge, max_k)
+    entrants += [automatic(None if loss is None else tuned, judge)] if auto else []
+    entrants += guests(models, sample, tuned)
     models = _cross_validate(told_apart(entrants), sample, split, notes)
     held = np.concatenate([test for _, test in split.splits()])
     scorer = Scorer(np.ones(len(held)) if rows.w is None else rows.w[held], split.units(held))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.analysis.auto import auto_fit
 from steadfit.analysis.contenders import Contender, Trained
 from steadfit.analysis.training import Training, targets
 from steadfit.core.arrays import Floats
@@ -38,7 +39,17 @@ def guests(models: Any, sample: Dataset, loss: Loss) -> list[Contender]:
     return found
 
 
-def from_values(model: Fit, settings: dict[str, float]) -> Trained:
+def automatic(loss: Loss | None, judge: Loss) -> Contender:
+    """All its choices are made on the rows that it trains on."""
+    return Contender("Auto", "auto", judge, partial(_automatic, loss))
+
+
+def _automatic(loss: Loss | None, judge: Loss, training: Training) -> Trained:
+    model = auto_fit(training.given, loss)
+    return _from_values(model, {"terms": len(model.encoding.columns)})
+
+
+def _from_values(model: Fit, settings: dict[str, float]) -> Trained:
     """For a fit whose terms are not those of the held-out rows."""
 
     def predict(held_out: Dataset) -> Floats:
@@ -52,7 +63,7 @@ def _is_one(model: Any) -> bool:
 
 
 def _formula(formula: str, loss: Loss, training: Training) -> Trained:
-    return from_values(fit(training.given.encoded(formula), loss=loss), {})
+    return _from_values(fit(training.given.encoded(formula), loss=loss), {})
 
 
 class _Estimator:

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from steadfit.cli._console import remark, show_json
 from steadfit.cli._options import (
     AsJson,
     Plots,
     Save,
     Time,
-    draw,
     flag,
     option,
     parameter,
     with_dataset,
     with_options,
 )
-from steadfit.core.errors import DataError, UsageError
+from steadfit.cli._results import deliver, losses, numbers
+from steadfit.core.errors import UsageError
 from steadfit.core.files import check_output
 from steadfit.core.settings import one_of
 
@@ -73,11 +72,10 @@ def command(
     """Fit a linear model and print its coefficients, with standard errors."""
     import steadfit as sf
     from steadfit.inference.uncertainty import ERROR_KINDS, tail
-    from steadfit.present.fit_json import model_json
 
     one_of("errors", errors, ERROR_KINDS)
     tail(level)
-    losses = _losses(loss, sorted({t for text in tau or [] for t in _numbers("tau", text)}), delta)
+    aims = losses(loss, sorted({t for text in tau or [] for t in numbers("tau", text)}), delta)
     options: dict[str, Any] = {
         "solver": _solver(solver, settings),
         "penalty": _penalty(penalty, strength, l1_share),
@@ -87,45 +85,14 @@ def command(
 
     model: Any
     with redirect_stdout(sys.stderr):
-        if len(losses) == 1:
-            model = sf.fit(dataset, loss=losses[0], intercept=intercept, **options)
+        if len(aims) == 1:
+            model = sf.fit(dataset, loss=aims[0], intercept=intercept, **options)
         else:
-            model = sf.quantiles(dataset, taus=losses, intercept=intercept, **options)
-    if save is not None and model.converged:  # first, so that nothing after it can lose the model
-        model.save(save)
-        remark(f"Saved the model to {save}.")
-    draw(model, plots)
-    fits = getattr(model, "fits", [model])
-    if as_json:
-        show_json(model_json(fits, errors, level), dataset.notes)
-    else:
-        print(model.summary(errors, level))
-
-    for fit in fits:
-        if not fit.converged:
-            unsaved = "" if save is None else " Nothing was saved."
-            unchecked = fit.status is sf.Status.ON_GRID and "zoom" not in settings
-            advice = " A grid alone is never checked for optimality: add --zoom 40." if unchecked else ""
-            raise DataError(f"No converged fit: {fit.status}. {fit.message}{advice}{unsaved}")
-
-
-def _numbers(name: str, text: str, separator: str = ",") -> list[float]:
-    try:
-        return [float(part) for part in text.split(separator)]
-    except ValueError:
-        raise UsageError(f"--{name} takes numbers with {separator!r} between them, not {text!r}.") from None
-
-
-def _losses(name: str | None, taus: list[float], delta: float | None) -> "list[Any]":
-    """--tau and --delta choose their loss, and are never ignored."""
-    from steadfit.losses import Huber, Quantile, as_loss, settings_of
-
-    loss = as_loss(name or ("quantile" if taus else "mse" if delta is None else "huber"))
-    if taus and "tau" not in settings_of(loss):
-        raise UsageError(f"--tau is for --loss quantile, not for {loss.name}.")
-    if delta is not None and "delta" not in settings_of(loss):
-        raise UsageError(f"--delta is for --loss huber, not for {loss.name}.")
-    return [Quantile(tau) for tau in taus] or [loss if delta is None else Huber(delta)]
+            model = sf.quantiles(dataset, taus=aims, intercept=intercept, **options)
+    on_grid = any(fit.status is sf.Status.ON_GRID for fit in getattr(model, "fits", [model]))
+    is_unchecked = on_grid and "zoom" not in settings
+    advice = " A grid alone is never checked for optimality: add --zoom 40." if is_unchecked else ""
+    deliver(model, save, plots, as_json, errors, level, advice)
 
 
 def _penalty(name: str | None, strength: float | None, l1_share: float | None) -> Any:
@@ -149,7 +116,7 @@ def _solver(name: str | None, settings: dict[str, Any]) -> "Solver | None":
             users = [short for short, kind in NAMED.items() if hasattr(kind(), key)]
             raise UsageError(f"{flag(key)} is for --solver {' or '.join(users)}.")
     if "start" in settings:
-        settings["start"] = _numbers("start", settings["start"])
+        settings["start"] = numbers("start", settings["start"])
     if "ranges" in settings:
-        settings["ranges"] = [_numbers("ranges", pair, ":") for pair in settings["ranges"].split(",")]
+        settings["ranges"] = [numbers("ranges", pair, ":") for pair in settings["ranges"].split(",")]
     return None if solver is None else replace(solver, **settings)

@@ -297,7 +297,7 @@ class Fit(Model):
             if len(lines) < MOST_LINES and not isinstance(errors, str):
                 with suppress(DataError):
                     p_value = hypotheses.test_terms([k], errors, encoding, self.freedom).p_value
-            df = self.freedom[k] if self.freedom else term.width
+            df = np.nan if self.penalty else self.freedom[k] if self.freedom else term.width
             lines.append(TermLine(term, self.solution.beta[1:][encoding.spans[k]], sizes[k], df, p_value))
         return lines
 

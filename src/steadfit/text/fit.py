@@ -110,7 +110,11 @@ class FitText:
         quality = ", ".join(f"{name} {significant(value, 4)}" for name, value in self._quality.items())
         method = self.errors if isinstance(self.errors, str) else f"Standard errors: {self.errors.method}."
         notes = [quality and f"{quality}.", self._in_units, method, cut]
-        tables = [TextTable.of(ranked, "llrrr", key, *([] if shown else notes))] if self.terms else []
+        tables = (
+            [TextTable.of(ranked, "llrrr"[: len(ranked[0])], key, *([] if shown else notes))]
+            if self.terms
+            else []
+        )
         tables += [TextTable.of(self._notebook_rows(shown), "lrrrr", *notes)] if shown else []
         return html_fragment(Section(self.title, [*self._model, self._outcome], self.cautions, tables))
 

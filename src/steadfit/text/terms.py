@@ -12,6 +12,7 @@ from steadfit.terms import Blank, Category, Term
 
 LONG = 15  # columns; a term with more is folded into one line
 MOST_LINES = 40
+HEADING = ("term", "", "effect", "df", "p-value")
 
 
 class TermLine(NamedTuple):
@@ -52,7 +53,7 @@ def ranking(lines: Sequence[TermLine], encoding: Encoding) -> tuple[list[list[st
             shortened(line.term.name, 60),
             line.shape,
             "" if np.isnan(line.size) else f"{line.size:.1%}" if in_percent else number(line.size, 3),
-            general(line.df, 3) if line.df < 100 else f"{line.df:,.0f}",
+            f"{line.df:,.0f}" if line.df >= 100 else general(round(line.df, 1)),
             p_value_text(line.p_value),
         ]
         for line in lines[:MOST_LINES]
@@ -60,7 +61,8 @@ def ranking(lines: Sequence[TermLine], encoding: Encoding) -> tuple[list[list[st
     note = f"A term's effect is how far, on average, it moves the predicted {encoding.target} up or down."
     if len(lines) > MOST_LINES:
         note += f" These are the {MOST_LINES} largest of {len(lines):,} terms."
-    return [["term", "", "effect", "df", "p-value"], *rows], note
+    used = [j for j in range(len(HEADING)) if any(row[j] for row in rows)]
+    return [[row[j] for j in used] for row in (HEADING, *rows)], note
 
 
 def p_value_text(p: float) -> str:

@@ -61,7 +61,9 @@ def _frame_the_lines(ax: Axes) -> None:
 
 
 def _round_numbers(low: float, high: float) -> list[float]:
-    return [tick for tick in MaxNLocator(7, steps=[1, 2, 2.5, 5]).tick_values(low, high) if low <= tick <= high]
+    return [
+        tick for tick in MaxNLocator(7, steps=[1, 2, 2.5, 5]).tick_values(low, high) if low <= tick <= high
+    ]
 
 
 def _is_surface(scene: Scene, feature: Feature) -> bool:

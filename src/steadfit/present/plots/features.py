@@ -92,7 +92,9 @@ class Feature:
         own = self._own_columns(fit.encoding, at).sparse().toarray()
         usual = self._own_columns(fit.encoding, {axis: axis.of_rows(rows) for axis in self.axes})
         weights = np.tile(rows.design.pull(np.ones(rows.n))[:width] / rows.n, (len(own), 1))
-        weights[:, 1 + moved] += np.nan_to_num(own, posinf=0, neginf=0) - usual.pull(np.ones(rows.n))[1:] / rows.n
+        weights[:, 1 + moved] += (
+            np.nan_to_num(own, posinf=0, neginf=0) - usual.pull(np.ones(rows.n))[1:] / rows.n
+        )
         try:
             lower, upper = errors.combine(weights).interval()
         except DataError:
