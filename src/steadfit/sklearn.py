@@ -149,7 +149,7 @@ class _TableRegressor(_Regressor):
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         check_paired(X=X, y=y, sample_weight=sample_weight)
         X = self._checked_input(X, reset=True)
-        y = y if np.ndim(y) == 1 and is_frame(X) else column_or_1d(y, dtype=np.float64, warn=True)
+        y = column_or_1d(y, dtype=np.float64, warn=True)
         return X, y, np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
 
     def _keep(self, fit: sf.Fit) -> Self:

@@ -129,7 +129,8 @@ class Encoding(TermList):
         if not self.fills:
             check_design(design)
         if design.n_columns == self.array_width > 0:
-            return self.new_rows({field.name: design.select([field.position])[:, 0] for field in self.inputs})
+            columns = {field.name: design.select([field.position])[:, 0] for field in self.inputs}
+            return self.new_rows(columns) if columns else NewRows(self.design([], len(design)), {}, {})
         is_inputs = design.n_columns == n_inputs > 0
         needs_reading = is_inputs and (not self.is_plain or any(field.missing for field in self.inputs))
         if design.n_columns == self.n_columns and not needs_reading:

@@ -81,7 +81,7 @@ def _terms_named(what: Any, encoding: Encoding) -> list[int]:
         return sorted({k for terms in each for k in terms}) if all(each) else []
     if not isinstance(what, str):
         return []
-    listed = [(k, term) for k, term in enumerate(encoding.terms) if not getattr(term, "absorbed", False)]
+    listed = [(k, term) for k, term in enumerate(encoding.terms) if term not in encoding.absorbed]
     wanted = _bare(what)
     named = [k for k, term in listed if wanted in (_bare(term.label), _bare(term.name))]
     return named or [k for k, term in listed if any(wanted == _bare(field.name) for field in term.fields)]

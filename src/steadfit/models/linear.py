@@ -60,6 +60,7 @@ class Fit(Model):
     units: Units = field(default_factory=Units)  # from fitted values to predictions
     choices: tuple[str, ...] = ()  # what `sf.auto` decided, in words
     giveaways: tuple[str, ...] = ()  # and the columns that seem to give the target away
+    n_observations: int = 0  # the sum of the counts, if the rows have any
     kept_parts: Parts | None = None  # `parts`, for a model that has no rows
 
     @once
@@ -109,7 +110,7 @@ class Fit(Model):
     @property
     def df(self) -> int:
         """Residual degrees of freedom."""
-        return self.n_rows - self.rank
+        return (self.n_observations or self.n_rows) - self.rank
 
     @property
     def formula(self) -> str:
@@ -145,6 +146,10 @@ class Fit(Model):
         return lower, upper
 
     def mean_intervals(self, level: float, errors: str = "robust") -> Bounds:
+        if self.encoding.absorbed:
+            raise UsageError(
+                "Absorbed effects have no standard errors, so nor has a mean that includes them."
+            )
         found, transform = self.errors(errors), self.encoding.transform
         tail(level)
 
@@ -285,6 +290,7 @@ class Fit(Model):
             errors=self.errors_or_reason(errors),
             penalty=self.penalty and penalty_words(self.penalty, self.path),
             terms=self._term_lines(errors) if self.is_ranked and np.isfinite(self.beta).all() else (),
+            n_observations=self.n_observations,
             choices=self.choices,
             giveaways=self.giveaways,
         )
@@ -294,10 +300,16 @@ class Fit(Model):
         sizes = self.parts.sizes_in_units(self.solution.beta, encoding.transform)
         for k in np.argsort(-np.nan_to_num(sizes), kind="stable").tolist():
             term, p_value = encoding.terms[k], np.nan
-            if len(lines) < MOST_LINES and not isinstance(errors, str):
+            if len(lines) < MOST_LINES and not (isinstance(errors, str) or term in encoding.absorbed):
                 with suppress(DataError):
                     p_value = hypotheses.test_terms([k], errors, encoding, self.freedom).p_value
-            df = np.nan if self.penalty else self.freedom[k] if self.freedom else term.width
+            df = (
+                np.nan
+                if self.penalty or term in encoding.absorbed
+                else self.freedom[k]
+                if self.freedom
+                else term.width
+            )
             lines.append(TermLine(term, self.solution.beta[1:][encoding.spans[k]], sizes[k], df, p_value))
         return lines
 
@@ -440,4 +452,5 @@ def fit_problem(
         path,
         freedom,
         units=inference.units(problem, solution, encoding),
+        n_observations=round(problem.moments.count) if "count" in dataset.roles else 0,
     )

@@ -55,6 +55,7 @@ def _fit_json(fit: Fit, kind: str, level: float) -> dict[str, Any]:
         "choices": list(fit.choices),
         "objective": fit.objective,
         "r2": text.goodness and text.goodness.r2,
+        "within_r2": text.goodness and text.goodness.within_r2,
         "pseudo_r2": text.goodness and text.goodness.pseudo_r2,
         "share_below": text.goodness and text.goodness.share_below,
         "converged": fit.converged,

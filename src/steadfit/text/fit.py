@@ -52,6 +52,7 @@ class FitText:
     goodness: Goodness | None  # None for a fit that diverged
     least_squares: bool  # only then does adjusted R² mean anything
     errors: Errors | str  # or why there are none
+    n_observations: int = 0
     penalty: str | None = None
     terms: Sequence[TermLine] = ()  # from the largest, if they are to be ranked
     choices: Sequence[str] = ()
@@ -60,7 +61,9 @@ class FitText:
     @property
     def title(self) -> str:
         dropped = f" ({self.n_dropped:,} left out)" if self.n_dropped else ""
-        return f"{self.loss} fit of {self.encoding.response} on {counted(self.n_rows, 'row')}{dropped}"
+        rows = counted(self.n_rows, "row") + dropped
+        counts = f" that stand for {self.n_observations:,} observations" if self.n_observations else ""
+        return f"{self.loss} fit of {self.encoding.response} on {rows}{counts}"
 
     @property
     def cautions(self) -> list[str]:
@@ -82,6 +85,11 @@ class FitText:
         """For each coefficient, why it has no standard error. As a rule it has one."""
         reasons, aliased = {} if isinstance(self.errors, str) else self.errors.reasons, set(self.aliased)
         names = [INTERCEPT, *self.encoding.names]
+        if aliased and not isinstance(self.errors, str):
+            reasons = (
+                dict.fromkeys(np.flatnonzero(np.isnan(self.errors.stderr)).tolist(), "not estimable")
+                | reasons
+            )
         return ["aliased" if name in aliased else reasons.get(j, "") for j, name in enumerate(names)]
 
     def uncertainty(self, level: float) -> Floats:
@@ -152,9 +160,7 @@ class FitText:
             notes.insert(0, f"Not listed: {len(zeros):,} coefficients that are 0.")
         if len(columns) > most:
             notes = [f"These are {most:,} of the {len(encoding.names):,} terms. See fit.table(), or --json."]
-        has_intercept = (
-            self.has_intercept and not self.choices and not encoding.n_columns > len(encoding.names)
-        )
+        has_intercept = self.has_intercept and not self.choices and not encoding.absorbed
         return [0] * has_intercept + columns[:most], " ".join(notes)
 
     @property
@@ -167,7 +173,8 @@ class FitText:
             return {}
         if found.pseudo_r2 is not None and found.share_below is not None:
             return {"pseudo-R²": found.pseudo_r2, "share of rows below the fit": found.share_below}
-        return {"RMSE": found.rmse, "R²" if self.has_intercept else "R² about zero": found.r2}
+        within = {} if found.within_r2 is None else {"within R²": found.within_r2}
+        return {"RMSE": found.rmse, "R²" if self.has_intercept else "R² about zero": found.r2, **within}
 
     @property
     def _in_units(self) -> str:
