@@ -27,12 +27,12 @@ writeBin(c(min(times), as.numeric(answer)), "out")
 
 
 @cache
-def _installed(package):
-    check = ["Rscript", "-e", f"library({package})"]
-    return bool(shutil.which("Rscript")) and subprocess.run(check, capture_output=True).returncode == 0
+def _installed(package, rscript):
+    check = [rscript, "-e", f"library({package})"]
+    return bool(shutil.which(rscript)) and subprocess.run(check, capture_output=True).returncode == 0
 
 
-def r_peer(name, package, expression, X, y, setup=""):
+def r_peer(name, package, expression, X, y, setup="", rscript="Rscript"):
     """`{name: contender}`, or nothing without R. `expression` sees X, y, X1 (ones, then X) and `setup`."""
 
     def run():
@@ -44,8 +44,8 @@ def r_peer(name, package, expression, X, y, setup=""):
                 package=package, n=n, p=p, expression=expression, setup=setup, budget=BUDGET
             )
             Path(folder, "run.R").write_text(script)
-            subprocess.run(["Rscript", "run.R"], cwd=folder, check=True, capture_output=True, timeout=120)
+            subprocess.run([rscript, "run.R"], cwd=folder, check=True, capture_output=True, timeout=120)
             out = np.fromfile(Path(folder, "out"))
         return Timed(out[1:], out[0])
 
-    return {name: run} if _installed(package) else {}
+    return {name: run} if _installed(package, rscript) else {}

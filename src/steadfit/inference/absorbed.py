@@ -129,9 +129,10 @@ def _not_nested(cells: Cells, problem: Problem, roles: list[str], as_fixest: boo
 
 def _clusters(effect: int, size: int, role: str, block: Block) -> Floats | None:
     """The cluster of each level, or NaN if it has no rows here. None if a level has several."""
-    levels, clusters = levels_of(block, effect), np.full(size, np.nan)
-    clusters[levels] = block.extras[role]
-    return clusters if (clusters.take(levels) == block.extras[role]).all() else None
+    levels, own = levels_of(block, effect), block.extras[role]
+    clusters = np.full(size, -1, np.int32)
+    clusters[levels] = own
+    return np.where(clusters < 0, np.nan, clusters) if (clusters.take(levels) == own).all() else None
 
 
 def _agreed(left: Floats | None, right: Floats | None) -> Floats | None:
@@ -190,14 +191,15 @@ def _window(panel: Panel, solution: Solution) -> _Window:
         panel.inner,
     )
     assert inner
-    sizes = np.abs(panel.rows.sample(GLIMPSE).residual(solution.beta))
+    glimpse = panel.rows.sample(GLIMPSE)
+    sizes = np.abs(glimpse.residual(solution.beta))
     floor = max(16 * rounding(panel, solution), 1e-6 * float(np.quantile(sizes, 0.9)))
-    sizes, df = sizes[sizes > floor], panel.moments.count - panel.rank
-    if df < 1 or not len(sizes):
+    off_fit, df = (sizes > floor) * 1.0 * glimpse.copies, panel.moments.count - panel.rank
+    if df < 1 or not off_fit.any():
         raise Unavailable("Nearly every row lies exactly on the fit, so the noise has no scale.")
     tau = loss.quantile_level or 0.5
     share = min(WINDOW * df ** (-1 / 3), WIDEST) * (4 * tau * (1 - tau)) ** 0.5
-    width, averaged = value_at(sizes, None, share * len(sizes)), solution.beta
+    width, averaged = value_at(sizes, off_fit, share * off_fit.sum()), solution.beta
     if loss.convex:
         assert panel.start is not None
         found = replace(solution, beta=averaged_fit(inner.whitened, loss, width, panel.start))

@@ -40,7 +40,10 @@ def standard_errors(
     if solution.status is not Status.CONVERGED:
         raise Unavailable(f"The fit did not converge ({solution.status}).")
     check_finite(solution)
-    check_unchanged(problem)
+    if not (
+        isinstance(problem, Panel) and solution.loss.exact_form == "squared" and problem.demeaned.is_held
+    ):
+        check_unchanged(problem)
     with serial_blas():
         if isinstance(problem, Panel):
             errors = _of_kind(*as_least_squares(problem, solution, kind), restatement, kind)

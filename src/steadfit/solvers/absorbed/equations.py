@@ -99,18 +99,22 @@ class Equations:
         from scipy.sparse import csr_array
 
         pairs = ((j, k) for k in range(2, len(self.starts)) for j in range(1, k))
-        upper = sum((self._table(j, k).tocsr() for j, k in pairs), csr_array((self.starts[-1],) * 2))
+        upper = sum((self._table(j, k) for j, k in pairs), csr_array((self.starts[-1],) * 2))
         return upper + upper.T
 
     def _table(self, j: int, k: int, some: slice = slice(None)) -> Any:
-        """The weight where effects j and k meet. The levels after the first effect's are numbered as one."""
-        from scipy.sparse import coo_array
+        """The weight where effects j and k meet. The levels after the first effect's are numbered as one.
 
-        cells, width = self.cells, self.starts[-1]
-        rows, columns = (cells.levels[i][some] for i in (j, k))
-        rows, columns = (at + self.starts[i - 1] if i > 1 else at for i, at in ((j, rows), (k, columns)))
-        weight = np.ones(len(rows)) if cells.weight is None else cells.weight[some]
-        return coo_array((weight, (rows, columns)), shape=(width if j else cells.sizes[0], width))
+        Transposing a column for each cell sorts the cells by row, in a third of the time of `coo.tocsr`.
+        """
+        from scipy.sparse import csc_array, csr_array
+
+        cells, width, starts = self.cells, self.starts[-1], [0, *self.starts.tolist()]
+        rows, columns = (np.add(cells.levels[i][some], starts[i], dtype=np.int32) for i in (j, k))
+        n, height = len(rows), width if j else cells.sizes[0]
+        order = csc_array((columns, rows, np.arange(n + 1, dtype=np.int32)), (height, n)).tocsr()
+        weight = np.ones(n) if cells.weight is None else cells.weight[some].take(order.indices)
+        return csr_array((weight, order.data, order.indptr), (height, width))
 
     def _preconditioner(self) -> Callable[[Floats], Floats]:
         """Solves with each effect's own block of S, or with as much of it as is cheap to factorise."""
@@ -118,7 +122,7 @@ class Equations:
         from scipy.sparse.csgraph import connected_components
         from scipy.sparse.linalg import splu
 
-        links = sum(self._links(self._table(0, k).tocsr()) for k in range(1, len(self.starts)))
+        links = sum(self._links(self._table(0, k)) for k in range(1, len(self.starts)))
         # One level of each part is held in place, so that the matrix is not singular.
         weights = self.diagonal[:, 0] * (1 + 100 * EPS) + (self.diagonal[:, 0] == 0)
         weights[np.unique(connected_components(links, directed=False)[1], return_index=True)[1]] *= 2
@@ -132,6 +136,7 @@ class Equations:
         from scipy.sparse import diags_array, triu
         from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 
+        table.sum_duplicates()
         products = np.diff(table.indptr).astype(float) ** 2
         ordered = np.sort(products)
         is_cheap = products <= ordered[ordered.cumsum() <= MAX_LINKS].max(initial=0)
