@@ -91,7 +91,9 @@ class Feature:
             return None
         own = self._own_columns(fit.encoding, at).sparse().toarray()
         usual = self._own_columns(fit.encoding, {axis: axis.of_rows(rows) for axis in self.axes})
-        weights = np.tile(rows.design.pull(np.ones(rows.n))[:width] / rows.n, (len(own), 1))
+        # With absorbed effects the average prediction has no error, and the band is of the change alone.
+        average = np.zeros(width) if fit.encoding.absorbed else rows.design.pull(np.ones(rows.n)) / rows.n
+        weights = np.tile(average, (len(own), 1))
         weights[:, 1 + moved] += (
             np.nan_to_num(own, posinf=0, neginf=0) - usual.pull(np.ones(rows.n))[1:] / rows.n
         )
@@ -150,7 +152,8 @@ def features_of(fit: Fit, rows: Block) -> list[Feature]:
     alone = {frozenset([axis]): np.zeros(1) for axis in held}  # those that only interact come last
     features = []
     effects = alone | effects
-    for key in sorted(effects, key=lambda key: -_strength(effects[key])):
+    absorbed = {frozenset(axes_of(term)) for term in encoding.absorbed}
+    for key in sorted(effects, key=lambda key: (key in absorbed, -_strength(effects[key]))):
         axis, *by = sorted((each for each in held if each in key), key=lambda each: -_detail(each, rows))
         features.append(Feature(axis, by[0] if by else None, axis.shown_levels(rows), held))
     return features

@@ -52,7 +52,8 @@ def write(result: Result, folder: StrPath) -> list[Path]:
 def _write_effects(fit: Fit, folder: Path, sources: Sequence[str]) -> list[Path]:
     """A picture for each effect and interaction, numbered from the strongest."""
     scene, written = Scene.of([fit]), []
-    for rank, feature in enumerate(track(scene.features[:MOST_EFFECTS], "Drawing"), 1):
+    listed = scene.features[: len(scene.features) - len(fit.encoding.absorbed)]
+    for rank, feature in enumerate(track(listed[:MOST_EFFECTS], "Drawing"), 1):
         words = re.sub(r"\W+", "_", feature.name, flags=re.ASCII).strip("_")[:40]
         picture = draw_effect(scene, feature, new_axes())
         written.append(save(picture, folder / f"effect_{rank:02}_{words}.png", sources))
