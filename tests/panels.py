@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-import steadfit as sf
 from steadfit.rows.base import uniform
 
 
@@ -18,19 +17,3 @@ def panel(n=700, people=260, firms=40, parts=1):
     extra = {"w": 0.2 + draws[6], "n": 1 + (2.5 * draws[7] ** 2).astype(int)}
     kind = np.array(list("pqr"))[(3 * draws[8]).astype(int)]
     return pd.DataFrame({"y": y, "x": x, "u": u, "z": np.cos(2.0 * person), "kind": kind, **ids, **extra})
-
-
-def covers(seed, loss, people, rows, years=False, uneven=False, clustered=False):
-    """Whether the default 95% interval holds the true slope. The noise is t(5)."""
-    rng = np.random.default_rng(seed)
-    x, u, noise = *rng.standard_normal((2, people, rows)), rng.standard_t(5, (people, rows))
-    if clustered:
-        x, noise = x.cumsum(axis=1), noise.cumsum(axis=1)
-    noise *= 0.3 + np.abs(x) if uneven else 1
-    effect, (person, year) = rng.standard_normal((people, 1)), np.indices((people, rows))
-    y = x + u + 3 * effect + years * np.sin(year) + noise
-    columns = {"y": y, "x": x + effect, "u": u, "person": person, "year": year}
-    data = {name: values.ravel() for name, values in columns.items()}
-    absorb, cluster = ["person", "year"][: 1 + years], "person" if clustered else None
-    lower, upper = sf.fit(data, "y ~ x + u", loss=loss, absorb=absorb, cluster=cluster).errors().interval()
-    return lower[1] <= 1 <= upper[1]

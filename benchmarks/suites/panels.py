@@ -9,7 +9,6 @@ import pandas as pd
 import steadfit as sf
 from benchmarks.harness import Job, close
 from benchmarks.rlang import r_peer
-from tests.panels import covers
 
 ROWS, PEOPLE, FIRMS = 2_000_000, 100_000, 1000
 NUMBERS = [f"x{j}" for j in range(5)]
@@ -73,6 +72,22 @@ DESIGNS = {
         "clustered": True,
     },
 }
+
+
+def covers(seed, loss, people, rows, years=False, uneven=False, clustered=False):
+    """Whether the default 95% interval holds the true slope. The noise is t(5)."""
+    rng = np.random.default_rng(seed)
+    x, u, noise = *rng.standard_normal((2, people, rows)), rng.standard_t(5, (people, rows))
+    if clustered:
+        x, noise = x.cumsum(axis=1), noise.cumsum(axis=1)
+    noise *= 0.3 + np.abs(x) if uneven else 1
+    effect, (person, year) = rng.standard_normal((people, 1)), np.indices((people, rows))
+    y = x + u + 3 * effect + years * np.sin(year) + noise
+    columns = {"y": y, "x": x + effect, "u": u, "person": person, "year": year}
+    data = {name: values.ravel() for name, values in columns.items()}
+    absorb, cluster = ["person", "year"][: 1 + years], "person" if clustered else None
+    lower, upper = sf.fit(data, "y ~ x + u", loss=loss, absorb=absorb, cluster=cluster).errors().interval()
+    return lower[1] <= 1 <= upper[1]
 
 
 def coverage(trials=400):

@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadfit as sf
+from benchmarks.suites.panels import covers
 from steadfit.solvers.absorbed import equations
-from tests.panels import covers, panel
+from tests.panels import panel
 
 # fixest 0.14.2, feols(y ~ x + u | absorb): for x the coefficient and its iid, hetero and default errors, then
 # u's p-value and the within R². Where the effects overlap, iid and hetero are with ssc(K.exact = TRUE).

@@ -101,11 +101,15 @@ def _for_kind(panel: Panel, problem: Problem, beta: Floats, kind: str) -> Proble
         return problem
     is_clustered = bool(roles) and not kind.startswith("HC")
     counted = _not_nested(cells, problem, roles * is_clustered, as_fixest=kind == "CR1")
-    counts = [cells.counts[k][(cells.counts[k] > 0) & ~cells.singletons[k]] for k in counted]
-    spent = 1 + sum(len(each) - 1 for each in counts) if is_clustered else problem.spent  # as fixest counts
-    if kind not in ("CR0", "CR1") and any(each.min() < LONG for each in counts):
-        leverage = EffectsLeverage({k: cells.weights[k] for k in counted})
-        problem = problem.on(problem.rows.map(partial(_restored, leverage, beta)))
+    counts = [n[(n > 0) & ~alone] for n, alone in zip(cells.counts, cells.singletons, strict=True)]
+    spent = 1 + sum(len(counts[k]) - 1 for k in counted) if is_clustered else problem.spent  # as fixest does
+    if kind not in ("CR0", "CR1") and any(counts[k].min() < LONG for k in counted):
+        leverage, n = EffectsLeverage({k: cells.weights[k] for k in counted}), problem.moments.count
+        # Those leverages are too small for unbalanced effects, so they are scaled to their known total.
+        nested = max((len(each) for k, each in enumerate(counts) if k not in counted), default=0)
+        left = problem.rows.reduce(lambda block: float(np.sum(block.copies * (1 - leverage(block))))) / n
+        scale = max(n - problem.spent, 1) / (n - nested) / left
+        problem = problem.on(problem.rows.map(partial(_restored, leverage, scale, beta)))
         spent = 1 if is_clustered else spent
     problem = copy(problem)
     problem.spent = spent
@@ -141,10 +145,10 @@ def _agreed(left: Floats | None, right: Floats | None) -> Floats | None:
     return np.fmax(left, right)
 
 
-def _restored(leverage: EffectsLeverage, beta: Floats, block: Block) -> Block:
+def _restored(leverage: EffectsLeverage, scale: float, beta: Floats, block: Block) -> Block:
     """With residuals as large as the noise. Dividing by all of 1 - leverage would double short panels'."""
     residuals = block.residual(beta)
-    return block._replace(y=block.y + residuals * ((1 - leverage(block)).clip(1e-12) ** -0.5 - 1))
+    return block._replace(y=block.y + residuals * ((scale * (1 - leverage(block))).clip(1e-12) ** -0.5 - 1))
 
 
 def _has_company(singletons: list[Mask], block: Block) -> Mask:
@@ -197,9 +201,12 @@ def _window(panel: Panel, solution: Solution) -> _Window:
     off_fit, df = (sizes > floor) * 1.0 * glimpse.copies, panel.moments.count - panel.rank
     if df < 1 or not off_fit.any():
         raise Unavailable("Nearly every row lies exactly on the fit, so the noise has no scale.")
-    tau = loss.quantile_level or 0.5
-    share = min(WINDOW * df ** (-1 / 3), WIDEST) * (4 * tau * (1 - tau)) ** 0.5
-    width, averaged = value_at(sizes, off_fit, share * off_fit.sum()), solution.beta
+    # A short level has no row far out in a tail. Its effect sits on its last row, at the window's edge.
+    tail, rows_each = 0.5 - abs((loss.quantile_level or 0.5) - 0.5), panel.moments.count / panel.rank
+    reached = min(max(tail, 1 / rows_each), 0.5)
+    share = min(WINDOW * df ** (-1 / 3), WIDEST) * (4 * reached * (1 - reached)) ** 0.5
+    width = value_at(sizes, off_fit, share * off_fit.sum()) / min(2 * tail * rows_each, 1)
+    averaged = solution.beta
     if loss.convex:
         assert panel.start is not None
         found = replace(solution, beta=averaged_fit(inner.whitened, loss, width, panel.start))
