@@ -70,6 +70,18 @@ def test_long_codes_stay_apart():
         )
 
 
+@pytest.mark.parametrize("spelt", ["{}", "Id-{}", "firm {}"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_many_groups(spelt, stream, tmp_path, monkeypatch):
+    monkeypatch.setattr("steadfit.tables.text.decoding.BLOCK_BYTES", 100_000)
+    numbers = rng.integers(0, 20_000, 40_000)
+    firms = np.array([spelt.format(k) for k in numbers])
+    pl.DataFrame({"firm": firms, "x": 1.5, "y": numbers}).write_csv(tmp_path / "t.csv")
+    block = as_dataset(tmp_path / "t.csv", "y", cluster="firm", stream=stream).rows.collect()
+    order = numbers if spelt == "{}" else firms
+    assert_array_equal(block.extras["group"], np.unique(order, return_inverse=True)[1])
+
+
 @pytest.mark.parametrize(
     "options, words",
     [

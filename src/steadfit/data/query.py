@@ -44,7 +44,8 @@ class Query:
         roles, columns = self.roles, (*names, *self.roles.added)
         formula = self._formula(columns)
         if formula is None:
-            return Request.of(columns, roles, self.features, self.options), None
+            request = Request.of(columns, roles, self.features, self.options)
+            return request if self.intercept else replace(request, has_baselines=False), None
         if self.features is not None or self.options.powers is not None:
             option = "powers" if self.features is None else "features"
             raise UsageError(

@@ -18,6 +18,7 @@ MAX_LEVELS = 100_000  # in one column
 MAX_ABSORBED = 1_000_000  # levels in one column whose effects are not listed
 MAX_GROUPS = 20_000_000  # in a column of clusters
 MAX_POWER = 20
+MANY_LEVELS = 5_000  # from so many, Polars sorts and matches levels more quickly than Python does
 
 BLANK = -1  # in place of a level's code
 UNSEEN = -2
@@ -76,6 +77,15 @@ class Field:
                     whole = repr(float(whole))  # version 1 saved a long code as 1.2e+18
                 codes[k] = self._alike.get(self._key(label), self._exact.get(whole, UNSEEN))
         return codes
+
+    @cached_property
+    def index(self) -> tuple[Any, NDArray[np.uint64], NDArray[np.intp]]:
+        """The levels as a Polars series, their hashes in order, and the level that has each."""
+        import polars as pl
+
+        levels = pl.Series(self.levels)
+        hashes = levels.hash().to_numpy()
+        return levels, np.sort(hashes), hashes.argsort()
 
     def _key(self, label: str) -> str:
         return (key_by_value if self.by_value else key)(label, self.cased)

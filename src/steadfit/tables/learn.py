@@ -17,7 +17,7 @@ from steadfit.tables.options import Options, Request, check_levels
 from steadfit.tables.places import FILE_STRIDE
 from steadfit.tables.plan import Plan, is_filled, make_plan
 from steadfit.tables.table import Chunk, Table
-from steadfit.tables.tally import RAGGED, Cases, Tally
+from steadfit.tables.tally import RAGGED, Cases, Tally, summed
 from steadfit.tables.totals import find_totals
 
 
@@ -62,7 +62,7 @@ def learn(
     def completed(column: Field) -> Field:
         name = column.name
         if column.kind == "category":
-            column, merged[name] = with_levels(column, tally.spellings[name], surveys[name])
+            column, merged[name] = with_levels(column, summed(tally.spellings[name]), surveys[name])
             check_levels(request, column.position, len(column.levels))
         elif (ends := tally.extremes.get(name)) and max(map(abs, ends)) <= 1:
             return replace(column, share=True)
@@ -88,7 +88,7 @@ def learn(
         *table.notes,
         *notes.on_readings([*plan.outcomes, *features]),
         *notes.on_spellings(listed, request, surveys, merged),
-        *notes.on_categories(listed),
+        *notes.on_categories(listed, request.has_baselines),
     ]
     return Learnt(plan, features, tally.n_kept, tally.n_dropped, tuple(said))
 

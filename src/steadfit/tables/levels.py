@@ -8,15 +8,18 @@ from itertools import filterfalse
 import polars as pl
 
 from steadfit.tables.cells.survey import Survey
-from steadfit.tables.field import Field
+from steadfit.tables.field import MANY_LEVELS, Field
 from steadfit.tables.names import key, tidy
 
 
-def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Field, list[list[str]]]:
+def with_levels(column: Field, counted: pl.DataFrame, survey: Survey) -> tuple[Field, list[list[str]]]:
     """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order.
 
     Also gives the groups of spellings that look different and were taken for one level.
     """
+    if not isinstance(survey.declared, pl.Enum) and (codes := _sorted_codes(counted, column.cased)):
+        return replace(column, levels=codes), []
+    counts: Counter[str] = Counter(dict(counted.rows()))
     commonest, variants = _merged(counts, column.cased)
     cased = column.cased or not all(map(_is_one_word, variants))
     if cased != column.cased:
@@ -32,6 +35,18 @@ def with_levels(column: Field, counts: Counter[str], survey: Survey) -> tuple[Fi
     visible = ([*dict.fromkeys(map(tidy, group))] for group in variants)
     merged = [group for group in visible if len(group) > 1]
     return replace(column, levels=tuple(map(tidy, levels)), cased=cased), merged
+
+
+def _sorted_codes(counted: pl.DataFrame, cased: bool) -> tuple[str, ...]:
+    """The levels, if they are many short codes, such as identifiers, that leave nothing to merge or tidy."""
+    spellings = counted["spelling"]
+    if len(spellings) < MANY_LEVELS or not spellings.str.contains("^[-_0-9A-Za-z]+$").all():
+        return ()
+    keys = spellings if cased else spellings.str.to_lowercase()
+    if not (keys.equals(spellings) or keys.n_unique() == len(keys)):
+        return ()
+    width = pl.when(keys.str.contains("^[0-9]+$")).then(keys.str.len_bytes())
+    return tuple(counted.sort(width, keys, nulls_last=True)["spelling"].to_list())
 
 
 def _merged(counts: Counter[str], cased: bool) -> tuple[dict[str, str], list[list[str]]]:

@@ -127,7 +127,7 @@ def on_spellings(
         yield f"In {listing(cased)}, letter case tells categories apart."
 
 
-def on_categories(fields: Sequence[Field]) -> Iterator[str]:
+def on_categories(fields: Sequence[Field], have_baselines: bool) -> Iterator[str]:
     categories = [field for field in fields if field.kind == "category"]
     if len(categories) > FEW:
         largest = sorted(categories, key=lambda field: -len(field.levels))
@@ -136,4 +136,4 @@ def on_categories(fields: Sequence[Field]) -> Iterator[str]:
         return
     for field in categories:
         levels, baseline = counted(len(field.levels), "category"), quote(field.levels[0])
-        yield f"Read column {quote(field.name)} as {levels}; the baseline is {baseline}."
+        yield f"Read column {quote(field.name)} as {levels}{f'; the baseline is {baseline}' * have_baselines}."

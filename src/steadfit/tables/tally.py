@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import compress, islice
+from itertools import islice
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from steadfit.core.arrays import Mask
 from steadfit.core.wording import listing, plural, quote
 from steadfit.tables.cells.cells import Numbers
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.cells.times import is_value
-from steadfit.tables.field import Field
+from steadfit.tables.field import MANY_LEVELS, Field
 from steadfit.tables.names import key
 from steadfit.tables.parsing import MISSING, Flaw, parse
 from steadfit.tables.places import FILE_STRIDE, Places
@@ -60,7 +61,7 @@ class Tally:
     dropped: dict[str, Cases] = field(default_factory=dict)  # by reason
     blanks: dict[str, Cases] = field(default_factory=dict)  # in the features, by column
     skipped: dict[str, Cases] = field(default_factory=dict)  # rows that are not data
-    spellings: dict[str, Counter[Any]] = field(default_factory=dict)  # of categories, in the kept rows
+    spellings: dict[str, list[pl.DataFrame]] = field(default_factory=dict)  # counts in the kept rows
     extremes: dict[str, Counter[float]] = field(default_factory=dict)  # of numbers, likewise
     extents: dict[int, tuple[int, int]] = field(default_factory=dict)  # each file's first and last kept row
     refused: dict[str, Cases] = field(default_factory=dict)  # weights and counts that cannot be, by reason
@@ -93,11 +94,16 @@ class Tally:
         return sum(len(runs.ids) for runs in self.runs) > MAX_LABELLED
 
 
-def _add_spellings(counts: Counter[str], more: Counter[str]) -> Counter[str]:
-    """Copying is many times quicker than `+`, which matters with a million groups."""
-    total = counts.copy()
-    total.update(more)
-    return total
+def _add_spellings(counts: list[pl.DataFrame], more: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Summing costs as much as all the levels, so it waits until as many more have come."""
+    parts = counts + more
+    return [summed(parts)] if sum(map(len, parts)) > 3 * len(parts[0]) + MANY_LEVELS else parts
+
+
+def summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
+    return (
+        counts[0] if len(counts) == 1 else pl.concat(counts).group_by("spelling", maintain_order=True).sum()
+    )
 
 
 def usable(plan: Plan, chunk: Chunk) -> TypedChunk:
@@ -136,10 +142,11 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     for j, (column, values) in enumerate(zip(plan.columns, kept.values, strict=True)):
         if column.kind == "category":
             text = sound.text(column.name, missing)
-            counts = (text.counts if kept is whole else np.bincount(values)).tolist()
-            counted_spellings = zip(whole.labels[j].to_list(), counts, strict=False)
-            tally.spellings[column.name] = Counter(dict(compress(counted_spellings, counts)))
-            del tally.spellings[column.name][None]
+            labels = whole.labels[j]
+            counts = text.counts if kept is whole else np.bincount(values, minlength=len(labels))
+            found = pl.DataFrame({"spelling": labels, "count": counts})
+            is_whole = counts.all() and not labels.has_nulls()
+            tally.spellings[column.name] = [found if is_whole else found.filter(counts > 0).drop_nulls()]
         elif column.kind == "number" and j < len(fitted):
             cells = sound.cells(column.name, missing)
             filled = values[~np.isnan(values)] if column.name in tally.blanks and plan.fills else values

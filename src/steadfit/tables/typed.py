@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Ints
-from steadfit.tables.field import Field
+from steadfit.tables.field import MANY_LEVELS, Field
 from steadfit.tables.places import Places
 
 if TYPE_CHECKING:
@@ -32,10 +32,27 @@ class TypedChunk(NamedTuple):
         """One array for each field: floats, or int32 places among its levels."""
         values = list(self.values)
         for j, labels in self.labels.items():
-            codes = fields[j].codes(labels.to_list())
+            codes = _codes(fields[j], labels)
             in_order = np.array_equal(codes, np.arange(len(codes)))  # as in a frame's categorical column
             values[j] = values[j].astype(np.int32) if in_order else codes.take(values[j])
         return values
+
+
+def _codes(field: Field, labels: "pl.Series") -> NDArray[np.int32]:
+    """`Field.codes`, by hashes for the many labels that are spelt just as their levels are."""
+    if min(len(labels), len(field.levels)) < MANY_LEVELS:
+        return field.codes(labels.to_list())
+    levels, hashes, places = field.index
+    wanted = labels.hash().to_numpy()
+    order, codes = (
+        wanted.argsort(),
+        np.empty(len(labels), np.int32),
+    )  # in order, the search stays in the cache
+    codes[order] = places.take(hashes.searchsorted(wanted[order]), mode="clip")
+    is_found = levels.gather(codes).eq_missing(labels).to_numpy()
+    if len(others := np.flatnonzero(~is_found)):
+        codes[others] = field.codes(labels.gather(others).to_list())
+    return codes
 
 
 class NewChunk(NamedTuple):

@@ -118,6 +118,8 @@ def factorise(cells: pl.Series) -> tuple[pl.Series, NDArray[Any], Ints]:
     """The distinct values as text, with "" for null; each cell's place among them; and their counts."""
     if isinstance(dtype := cells.dtype, pl.Categorical | pl.Enum):
         labels = dtype.categories if isinstance(dtype, pl.Enum) else dtype.categories.to_series()
+    elif dtype.is_integer():  # so that only the distinct ones are spelt
+        labels, cells = cells.unique().drop_nulls().sort().cast(pl.String), cells.rank("dense") - 1
     else:
         cells = cells.cast(pl.String)
         labels = cells.unique(maintain_order=True).drop_nulls()
