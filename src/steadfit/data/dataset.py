@@ -20,7 +20,7 @@ from steadfit.data.pairing import check_paired
 from steadfit.data.plain import from_plain_table, plain_extras
 from steadfit.data.query import DEFAULTS, Query
 from steadfit.rows import ArrayRows, Dense, Design
-from steadfit.rows.block import Extras, check_design, check_finite, weights_of
+from steadfit.rows.block import Extras, check_finite, weights_of
 from steadfit.rows.streamed import check_size
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.kinds import is_file
@@ -165,11 +165,12 @@ def _from_arrays(data: Any, query: Query) -> Dataset:
 
     if not is_dense:
         check_size(n_rows, design.n_columns)  # to choose among sparse columns, they are written out
-    if not blanks:
-        check_design(design)
-        check_finite(np.zeros(0) if holds_target else y, "y")
+    X = design.dense()
+    for values, name in [(X, "X")] if holds_target else [(X, "X"), (y, "y")]:
+        if not np.isfinite(values).all():
+            check_finite(np.where(np.isnan(values), 0, values) if blanks else values, name)
     query = replace(query, roles=query.roles.map(lambda role, each: {"y": y, "weights": w}.get(role, each)))
-    columns = dict(zip(names, design.dense().T, strict=True))
+    columns = dict(zip(names, X.T, strict=True))
     return _of_array(_from_local_table(columns, query), len(names))
 
 

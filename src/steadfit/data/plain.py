@@ -23,6 +23,8 @@ from steadfit.tables.options import Request, check_levels
 from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import are_plain
 
+COPIED_CELLS = 4_000_000  # up to so many are copied, so that the user may go on to change the table
+
 
 def from_plain_table(table: Any, query: Query) -> Dataset | None:
     """`table` is a pandas or Polars frame, or a dict of columns. Absorbed columns must be integers."""
@@ -43,7 +45,7 @@ def from_plain_table(table: Any, query: Query) -> Dataset | None:
             return query.roles.added[request.names[j]]
         return own[j] if is_dict else getattr(table, "iloc", table)[:, j]  # of pandas, or of Polars
 
-    n_rows = len(table) if not is_dict else np.size(own[0])
+    n_rows = getattr(own[0], "size", 0) if is_dict else len(table)
     if not n_rows or any(np.shape(each)[:1] != (n_rows,) for each in own if hasattr(each, "shape")):
         return None
     outcomes = _numbers(request, request.outcomes, column, n_rows)
@@ -78,7 +80,10 @@ def from_plain_table(table: Any, query: Query) -> Dataset | None:
     encoding = query.encoding(request, formula, fields, query.options.blanks == "fill")
     if X is not None and not encoding.needs_learning:
         return Dataset(ArrayRows(X, y, weights, extras=extras), encoding, roles=request.roles)
-    values = ColumnRows([columns[field.position] for field in encoding.inputs], y, weights, None, extras)
+    inputs = [columns[field.position] for field in encoding.inputs]
+    if n_rows * len(inputs) <= COPIED_CELLS:
+        y, *inputs = map(np.array, (y, *inputs))
+    values = ColumnRows(inputs, y, weights, None, extras)
     return Dataset(values, encoding, roles=request.roles).learnt(n_rows)
 
 

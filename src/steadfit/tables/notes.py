@@ -135,5 +135,5 @@ def on_categories(fields: Sequence[Field], have_baselines: bool) -> Iterator[str
         yield f"Read {len(categories):,} columns as categories, with this many levels: {sizes}."
         return
     for field in categories:
-        levels, baseline = counted(len(field.levels), "category"), quote(field.levels[0])
-        yield f"Read column {quote(field.name)} as {levels}{f'; the baseline is {baseline}' * have_baselines}."
+        baseline = f"; the baseline is {quote(field.levels[0])}" if have_baselines else ""
+        yield f"Read column {quote(field.name)} as {counted(len(field.levels), 'category')}{baseline}."
