@@ -154,6 +154,22 @@ def test_absorbed_columns_are_categories_whatever_they_hold(read, ids):
     assert_array_equal(np.flatnonzero(np.diff(block.extras["group"])), np.arange(1, N - 1, 2))
 
 
+def test_absorbed_values_follow_the_columns_of_an_array(tmp_path):
+    X, ids = FRAME[["a", "b"]].to_numpy(), np.arange(N) % 7
+    sf.fit(X, FRAME.y, absorb=ids, cluster=ids // 2).save(tmp_path / "model.json")
+    model, written = sf.load(tmp_path / "model.json"), np.c_[X, np.eye(7)[ids, 1:]]
+    assert_allclose(model.predict(np.c_[X, ids]), sf.fit(written, FRAME.y).predict(written))
+    with pytest.raises(sf.DataError, match="3 columns"):
+        model.predict(X)
+
+
+def test_a_dataset_takes_a_formula_but_no_roles():
+    dataset = as_dataset(FRAME, "y")
+    assert as_dataset(dataset, "y ~ a").encoding.names == ("a",)
+    with pytest.raises(sf.UsageError, match="read without a group"):
+        as_dataset(dataset, cluster="g")
+
+
 @pytest.mark.parametrize("n_distinct", [3, 40, 10**9])
 def test_a_sample_by_content(n_distinct):
     table = np.random.default_rng(0).integers(0, n_distinct, (20_000, 3)).astype(float)

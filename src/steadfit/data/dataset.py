@@ -53,7 +53,7 @@ def as_dataset(
         return Dataset(ArrayRows(data, target), Encoding(_array_names(data.shape[1])))
     check_keywords(caller or as_dataset, reading, also=["scheduler", "formula"])
     if isinstance(data, Dataset):
-        return data
+        return _again(data, formula or target, reading)
     reading = {name: value for name, value in reading.items() if value is not None}
     roles, scheduler = Roles.take(target, weights, reading), reading.pop("scheduler", None)
     query = Query(roles, features, formula, intercept, Options.of(reading) if reading else DEFAULTS)
@@ -63,6 +63,14 @@ def as_dataset(
         query = replace(query, roles=roles.map(lambda _, each: each.compute() if _is_dask(each) else each))
     check_paired(X=data, **query.roles.by_word)
     return _from_local_table(data, query) if is_table(data) else _from_arrays(data, query)
+
+
+def _again(dataset: Dataset, target: Any, reading: dict[str, Any]) -> Dataset:
+    """A table that has been read takes another formula, but no more columns."""
+    for option, role in {"cluster": "group", "groups": "group", "time": "time", "counts": "count"}.items():
+        if reading.get(option) is not None and role not in dataset.roles:
+            raise UsageError(f"The data was read without a {role}: give the table itself.")
+    return dataset.encoded(target) if is_formula(target, [dataset.encoding.target]) else dataset
 
 
 def _are_ready(X: Any, y: Any) -> bool:
@@ -114,6 +122,7 @@ def _takes_all(query: Query) -> bool:
 
 
 def _of_array(dataset: Dataset, width: int) -> Dataset:
+    width = max([width, *(field.position + 1 for field in dataset.encoding.inputs)])  # with absorbed columns
     return replace(dataset, encoding=replace(dataset.encoding, array_width=width))
 
 

@@ -75,7 +75,7 @@ class Query:
         target, called = self.roles.one("y"), None
         if self.formula and is_formula(self.formula) and target is not None and not is_column(target):
             called = next(iter(self.hints[1:]), name_of(target, "y"))
-        return replace(self, roles=self.roles.joined(names, is_own, called))
+        return replace(self, roles=self.roles.joined(names, is_own, None if called in names else called))
 
     def _formula(self, columns: Sequence[str]) -> Formula | None:
         target = self.roles.one("y")

@@ -110,7 +110,7 @@ def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
             raise DataError(f"The files do not match: {why} at {Cases.of(unread).where(table.places)}.")
     if not tally.n_kept:
         reasons = [*notes.on_rows(plan, tally, table.places), *notes.on_skipped(tally, table.places)] or [
-            "All weights are zero."
+            f"All {'counts' if 'count' in plan.extras else 'weights'} are zero."
         ]
         raise DataError(" ".join(["No rows are left to fit.", *reasons]))
 

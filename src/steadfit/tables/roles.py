@@ -27,9 +27,10 @@ class Roles:
         if cluster is not None and groups is not None and cluster is not groups:
             raise UsageError("cluster and groups mean the same. Give one of them.")
         single = {"y": target, "weights": weights, "time": time, "counts": counts}
-        several = {"cluster": groups if cluster is None else cluster, "absorb": absorb}
-        choices = {role: [choice] for role, choice in single.items() if choice is not None}
-        return cls(choices | {role: _columns(each) for role, each in several.items() if each is not None})
+        # Absorbed values join first, so that a model of an array expects them right after its columns.
+        several = {"absorb": absorb, "cluster": groups if cluster is None else cluster}
+        choices = {role: _columns(each) for role, each in several.items() if each is not None}
+        return cls(choices | {role: [choice] for role, choice in single.items() if choice is not None})
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         return ((role, choice) for role, choices in self.choices.items() for choice in choices)
