@@ -30,7 +30,7 @@ def test_levels_stay_codes(way, intercept, tmp_path):
     table.to_csv(file := tmp_path / "shops.csv", index=False)
     data, options = (dd.from_pandas(table, 3), {}) if way == "Dask" else (file, {"stream": way == "streamed"})
     fit = sf.fit(data, "y", powers="x:2", intercept=intercept, **options)
-    X = np.c_[pd.get_dummies(table.shop, drop_first=True), table.x, table.x**2]
+    X = np.c_[pd.get_dummies(table.shop, drop_first=intercept), table.x, table.x**2]
     expected = sf.fit(X, table.y, intercept=intercept)
     assert fit.dataset.rows.sample(10).design.n_stored == 3
     assert_allclose(fit.encoding.encode(table)[0], X)

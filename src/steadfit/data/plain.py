@@ -17,7 +17,7 @@ from steadfit.data.query import Query
 from steadfit.data.values import ColumnRows
 from steadfit.rows import ArrayRows
 from steadfit.rows.block import Extras, weights_of
-from steadfit.tables.field import MAX_COLUMNS, Field
+from steadfit.tables.field import MAX_TABLE_COLUMNS, Field
 from steadfit.tables.names import column_names
 from steadfit.tables.options import Request, check_levels
 from steadfit.tables.roles import GROUPS
@@ -32,7 +32,7 @@ def from_plain_table(table: Any, query: Query) -> Dataset | None:
     names = column_names(table if is_dict else table.columns)
     query = query.joined(names, is_own=lambda name, values: False)
     renamed = any(name.endswith("_") for name in query.roles.added)  # it may be the frame's own column
-    if renamed or not 0 < len(names) <= MAX_COLUMNS:
+    if renamed or not 0 < len(names) <= MAX_TABLE_COLUMNS:
         return None
     request, formula = query.request(names)
     if not request.features or not request.categories <= set(request.absorbed):

@@ -13,7 +13,8 @@ from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
 from steadfit.tables.names import Names, key, key_by_value, unnamed
 
-MAX_COLUMNS = 5_000  # in a table, and in X beside the levels of its largest category
+MAX_TABLE_COLUMNS = 20_000
+MAX_COLUMNS = 5_000  # that terms make, beside the levels of the largest category
 MAX_LEVELS = 100_000  # in one column
 MAX_ABSORBED = 1_000_000  # levels in one column whose effects are not listed
 MAX_GROUPS = 20_000_000  # in a column of clusters

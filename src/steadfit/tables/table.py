@@ -15,7 +15,7 @@ from steadfit.core.parallel import CORES
 from steadfit.tables.cells.cells import Cells, Text, cells_of
 from steadfit.tables.cells.survey import Survey, sketch
 from steadfit.tables.cells.times import MICROSECONDS_A_DAY
-from steadfit.tables.field import MAX_COLUMNS
+from steadfit.tables.field import MAX_TABLE_COLUMNS
 from steadfit.tables.places import Places
 
 CHUNK_CELLS = 16_000_000 // min(max(CORES, 2), 16)  # Parquet likes long reads, but each core holds a few
@@ -131,8 +131,8 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
 
 
 def check_width(width: int, name: str) -> None:
-    if width > MAX_COLUMNS:
-        raise DataError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if width > MAX_TABLE_COLUMNS:
+        raise DataError(f"{name} has {width:,} columns; the limit is {MAX_TABLE_COLUMNS:,}.")
 
 
 def spans(n_rows: int, width: int, share: int = 1) -> list[tuple[int, int]]:

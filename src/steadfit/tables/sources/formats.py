@@ -17,7 +17,7 @@ import polars as pl
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.forked import isolated
 from steadfit.core.wording import install_hint, listing, quote
-from steadfit.tables.field import MAX_COLUMNS
+from steadfit.tables.field import MAX_TABLE_COLUMNS
 from steadfit.tables.names import Names, column_names, key
 from steadfit.tables.options import Options
 from steadfit.tables.places import Places
@@ -90,7 +90,7 @@ def open_matlab(source: Source, hints: frozenset[str], options: Options) -> Tabl
 
     def names_of(name: str, n_rows: int) -> list[str]:
         width = arrays[name].size // n_rows
-        return [name] if width == 1 else [f"{name}{j + 1}" for j in range(min(width, MAX_COLUMNS + 1))]
+        return [name] if width == 1 else [f"{name}{j + 1}" for j in range(min(width, MAX_TABLE_COLUMNS + 1))]
 
     def merit(n_rows: int) -> tuple[int, int, int]:
         """A matrix may lie either way up. The right length gives the wanted names, then the most cells."""
