@@ -8,11 +8,12 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints, Mask, typical_size
 from steadfit.inference.absorbed import squared_lengths
 from steadfit.inference.axes import Axes
-from steadfit.inference.geometry import ALONE, Geometry, geometry_of, rounding
+from steadfit.inference.geometry import ALONE, Geometry, count_within, geometry_of, rounding
 from steadfit.inference.pattern import without_bias
 from steadfit.inference.sample import Drawn, Sample, Source, draw
 from steadfit.inference.scale import Curve
 from steadfit.inference.scores import pull
+from steadfit.inference.training import rank_of
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
@@ -39,11 +40,18 @@ def left_out(problem: Problem, solution: Solution, sources: list[Source]) -> Lef
         return _by_its_folds(problem, solution, sources)
     if isinstance(problem, Panel):
         return _beside_effects(problem, solution, sources)
-    # Leverages fail for a fit that passes through most of its rows. Other losses lose them sooner.
-    rows_needed = problem.rows.n_columns * (1 if solution.loss.exact_form == "squared" else 4)
-    if problem.penalty and rows_needed >= problem.moments.n >= 2 * FOLDS:
+    if problem.penalty and _interpolates(problem, solution):
         return _by_refitting(problem, solution, sources)
     return _by_leverage(problem, solution, sources)
+
+
+def _interpolates(problem: Problem, solution: Solution) -> bool:
+    """Whether the fit passes through half its rows or so. Leverages then fail."""
+    n = problem.moments.n
+    if not 2 * FOLDS <= n <= 2 * problem.rows.n_columns:
+        return False
+    on_fit = problem.rows.reduce(partial(count_within, solution.beta, 1e-6 * problem.spread[-1]))
+    return 2 * max(rank_of(problem, solution), on_fit) >= n
 
 
 def _by_leverage(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
