@@ -15,10 +15,9 @@ from benchmarks.suites.outliers import (
     search,
 )
 from steadfit.analysis.suspects.columns import Columns
+from steadfit.analysis.suspects.layout import Layout, as_table
 from steadfit.analysis.suspects.relations import Regressors, Relations
-from steadfit.analysis.suspects.selection import as_table
 from steadfit.data.dataset import as_dataset
-from steadfit.neighbors import Compact
 from steadfit.simulate import people
 from tests.reference import read_xyw, shared
 
@@ -243,8 +242,9 @@ def test_centring_within_levels_is_the_regression_on_their_columns(rng):
     shop, kind, size, price, _ = priced(600, 20, rng)
     data = as_dataset({"shop": [f"s{k}" for k in shop], "kind": [f"k{k}" for k in kind], "size": size}, price)
     block = data.rows.collect()
-    table = as_table(Compact.of(data.encoding).block(block))
-    columns, trusted = Columns.of(table, data.encoding), np.arange(600) < 500
+    layout = Layout.of(data)
+    table = as_table(layout.rows.collect())
+    columns, trusted = Columns.of(table, layout), np.arange(600) < 500
     regressors = Regressors.of(columns, table, logarithms=False)
     reading = Relations.of(columns, regressors, trusted, logarithms=False).read(regressors)
     X = np.c_[np.ones(600), block.X]
@@ -258,3 +258,13 @@ def test_a_power_without_its_base_helps_to_predict(rng):
     y[x.argmin()] = 90
     found = sf.outliers({"x": x, "y": y}, "y", features=["x^2"])
     assert [each.id for each in found] == [x.argmin()]
+
+
+@pytest.mark.parametrize("model", ["price", "log(price) ~ s(size) + C(kind) * age"])
+def test_rows_with_blanks_are_checked_in_the_tables_own_units(model, rng):
+    size, age, kind = rng.normal(50, 5, 400), rng.normal(30, 3, 400), rng.integers(0, 3, 400)
+    price = 100 + size + age + 2 * kind + rng.normal(size=400)
+    age[:40], size[3] = np.nan, 10 * size[3]
+    found = sf.outliers({"size": size, "age": age, "kind": kind, "price": price}, model)
+    assert found.n_rows == 400
+    assert [(s.id, s.column, s.value, s.factor) for s in found] == [(3, "size", size[3], 10)]

@@ -6,7 +6,7 @@ import typer
 
 import steadfit as sf
 from steadfit.cli._console import show_json
-from steadfit.cli._options import AsJson, Plots, draw, option, with_dataset
+from steadfit.cli._options import AsJson, KeptBlanks, Plots, draw, option, with_dataset
 
 if TYPE_CHECKING:
     from steadfit.data.dataset import Dataset
@@ -17,6 +17,7 @@ def command(
     dataset: "Dataset",
     loss: Annotated[str, option("NAME", "For the fits with and without suspects. Default: mse.")] = "mse",
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many suspects to list.")] = 20,
+    blanks: KeptBlanks = "fill",
     plots: Plots = None,
     as_json: AsJson = False,
 ) -> None:

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.recoding import Recoding
 from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, diagnose
+from steadfit.analysis.suspects.layout import Layout, as_table
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
-from steadfit.analysis.suspects.selection import as_table, sample, sample_size, without
+from steadfit.analysis.suspects.selection import sample, sample_size, without
+from steadfit.analysis.training import read_with_blanks
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap, serial_blas
-from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
+from steadfit.models.centring import problem_of
 from steadfit.models.linear import fit_problem
 from steadfit.rows import Block
 from steadfit.rows.memory import BLOCK_CELLS
-from steadfit.solvers import Problem
 
 __all__ = ["Group", "Outliers", "Suspect", "outliers"]
 
@@ -41,25 +42,24 @@ def outliers(
     in the search, every row whose weight is not 0 counts once.
     """
     loss = as_loss(loss)
-    dataset = as_dataset(data, target, features=features, weights=weights, caller=outliers, **reading)
-    rows, recoding = dataset.rows, Recoding(dataset)
-    compact, encoding = recoding.compact, recoding.encoding
+    dataset = read_with_blanks(data, target, features=features, weights=weights, caller=outliers, **reading)
+    layout = Layout.of(dataset)
+    compact = layout.compact
     # The columns that are written out: all but those of the category with most levels.
     width = compact.n_columns - max(int(compact.n_levels.max(initial=0)) - 1, 0)
     most = min(MAX_COLUMNS, MAX_CELLS // sample_size(compact))
     if width > most:
         besides = " besides those of its largest category" if width < compact.n_columns else ""
         raise DataError(f"X has {width:,} columns{besides}; outliers are sought in up to {most:,}.")
-    whole = fit_problem(dataset, Problem(rows), loss)
+    whole = fit_problem(dataset, problem_of(dataset), loss)
     with serial_blas():
-        searched = rows.map(recoding.compact_block, len(compact))
-        screen = Screen.learn(as_table(sample(searched, compact, whole.n_rows)), encoding, whole.n_rows)
-        flagged = Block.join(searched.reduce(partial(_flagged, screen, width)))
-        suspects = _suspects(dataset, encoding, screen, flagged, width, whole.n_rows) if flagged.n else ()
+        screen = Screen.learn(as_table(sample(layout.rows, compact, whole.n_rows)), layout, whole.n_rows)
+        flagged = Block.join(layout.rows.reduce(partial(_flagged, screen, width)))
+        suspects = _suspects(dataset, layout, screen, flagged, width, whole.n_rows) if flagged.n else ()
     if not 0 < len(suspects) < whole.n_rows:
         return Outliers((), whole, whole, dataset)
-    rest = without(rows, np.sort([suspect.id for suspect in suspects]))
-    return Outliers(suspects, whole, fit_problem(replace(dataset, rows=rest), Problem(rest), loss), dataset)
+    rest = replace(dataset, rows=without(dataset.rows, np.sort([suspect.id for suspect in suspects])))
+    return Outliers(suspects, whole, fit_problem(rest, problem_of(rest), loss), dataset)
 
 
 def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:
@@ -68,10 +68,10 @@ def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:
 
 
 def _suspects(
-    dataset: Dataset, encoding: Encoding, screen: Screen, flagged: Block, width: int, n_rows: int
+    dataset: Dataset, layout: Layout, screen: Screen, flagged: Block, width: int, n_rows: int
 ) -> tuple[Suspect, ...]:
     table, columns = as_table(flagged), screen.columns
-    names = [*(encoding.names[j] for j in columns.compact.starts[columns.indices[:-1]]), encoding.target]
+    names = [layout.fields[j].name for j in columns.indices]
     pieces = np.array_split(table, 1 + flagged.n * (width + 1) // 100_000)
     diagnoses = imap(partial(diagnose, screen, Census.of(screen, table, names, n_rows)), pieces)
     found = Diagnosis(*map(np.concatenate, zip(*diagnoses, strict=True)))

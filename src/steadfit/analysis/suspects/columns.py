@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.analysis.suspects.causes import is_placeholder
+from steadfit.analysis.suspects.layout import Layout
 from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.data.dataset import Encoding
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors import Compact
-from steadfit.terms import Category
 
 ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half
 
@@ -61,6 +60,7 @@ class Column:
 
     @classmethod
     def of(cls, values: Floats, index: int, degree: int, is_time: bool) -> "Column":
+        values = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
         distinct, counts = np.unique(values, return_counts=True)
         spike = _spike(distinct, counts)
         forms, others = [Form.of(values, spike)], values[values != spike]
@@ -112,13 +112,12 @@ class Columns:
     level_effects: dict[int, Floats]  # for each level of each category
 
     @classmethod
-    def of(cls, table: Floats, encoding: Encoding) -> "Columns":
-        compact, checked, j = Compact.of(encoding), [], 0
-        for term in encoding.terms:
-            if not isinstance(term, Category):  # of powers, the lowest is checked
-                checked.append(Column.of(table[:, j], j, term.width, term.kinds[0] == "time"))
-            j += min(term.n_stored, term.width)
-        checked.append(Column.of(table[:, -1], j, 1, is_time=False))
+    def of(cls, table: Floats, layout: Layout) -> "Columns":
+        compact = layout.compact
+        checked = [
+            Column.of(table[:, j], j, layout.degrees[j], layout.fields[j].kind == "time")
+            for j in np.flatnonzero(np.append(compact.n_levels, 0) == 0).tolist()
+        ]
         X = table[:, :-1]
         low, high = X.min(axis=0), X.max(axis=0)
         two_valued = ((low == X) | (high == X)).all(axis=0) & (low < high)
@@ -142,9 +141,9 @@ class Columns:
             order = table[:, j].argsort(kind="stable")
             starts = table[order, j].searchsorted(np.arange(1, len(effects)))
             groups += zip(np.split(order, starts), effects, strict=True)
-        scores = np.where(self.on_spike(table), np.nan, self.scores(table))
+        scores = np.where(self.exempt(table), np.nan, self.scores(table))
         for members, effect in 2 * groups:
-            shift = _medians(scores[members])
+            shift = medians(scores[members])
             scores[members] -= shift
             effect += shift
 
@@ -152,15 +151,17 @@ class Columns:
     def indices(self) -> list[int]:
         return [column.index for column in self.checked]
 
-    def on_spike(self, table: Floats) -> Mask:
-        spiked: Mask = table[:, self.indices] == [column.spike for column in self.checked]
-        return spiked
+    def exempt(self, table: Floats) -> Mask:
+        """The cells that are never suspect: blanks and spikes."""
+        cells = table[:, self.indices]
+        exempt: Mask = np.isnan(cells) | (cells == [column.spike for column in self.checked])
+        return exempt
 
     def scores(self, table: Floats) -> Floats:
         """Each cell's distance from the usual value, in spreads."""
         scores = np.stack([column.forms[-1](table[:, column.index]) for column in self.checked]).T
         scores -= self._effects(table)
-        scores[self.on_spike(table)] = 0
+        scores[self.exempt(table)] = 0
         return scores
 
     def usual(self, table: Floats) -> Floats:
@@ -176,9 +177,9 @@ class Columns:
         return np.column_stack([is_on, ~is_on.any(axis=1)]).astype(np.float64)
 
 
-def _medians(scores: Floats) -> Floats:
-    """Of each column, passing over NaN. Fewer than three values cannot check one another, and give 0."""
-    if len(scores) < 3:
+def medians(scores: Floats, least: int = 3) -> Floats:
+    """Of each column, passing over NaN. Fewer than `least` values cannot check one another, and give 0."""
+    if len(scores) < least:
         return np.zeros(scores.shape[1])
     counts, ordered, at = np.isfinite(scores).sum(axis=0), np.sort(scores, axis=0), np.arange(scores.shape[1])
-    return np.where(counts >= 3, (ordered[(counts - 1) // 2, at] + ordered[counts // 2, at]) / 2, 0.0)
+    return np.where(counts >= least, (ordered[(counts - 1) // 2, at] + ordered[counts // 2, at]) / 2, 0.0)

@@ -69,7 +69,8 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     strength = np.maximum(np.abs(look.alone), np.abs(look.reading.z))
     clustered = screen.clustered(table, look)
     urgency = np.log1p(strength) + 1000 * (clustered + favoured[:, None] / 2)
-    tried = np.argsort(-np.where(unpredictable, alone, urgency), axis=0, kind="stable")[:count]
+    urgency = np.where(np.isnan(table[:, indices].T), -1, np.where(unpredictable, alone, urgency))
+    tried = np.argsort(-urgency, axis=0, kind="stable")[:count]
     likelihood = np.empty((len(table), len(tried), len(CAUSES)))
     for slot, columns in enumerate(tried):
         left = _misfit(screen.look(_with(table, indices[columns], expected[columns, rows])))
@@ -88,6 +89,7 @@ def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
     likelihood[of_tried(impossible)[..., None] & (FACTORS < 0)] = -np.inf
     blameless = ordinary & ~unpredictable
     likelihood[of_tried(blameless)] -= LAST_RESORT
+    likelihood[of_tried(np.isnan(table[:, indices].T))] = -np.inf
     likelihood[unpredictable.all(axis=0), 1:] = -np.inf
     beyond = np.asarray((np.maximum(alone, related) > 1).any(axis=0))
     odds = softmax(likelihood, axis=(1, 2))

@@ -6,45 +6,53 @@ One inverse covariance matrix P holds all these regressions. A column enters as 
 The category with most levels needs no terms: centring the others within its levels is the same regression.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from steadfit.analysis.suspects.columns import Columns, Form
+from steadfit.analysis.suspects.blanks import completed, residuals_without
+from steadfit.analysis.suspects.columns import Columns, Form, medians
 from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.rows.design import Levels
 
 FARTHEST = 1e4  # spreads; a wilder cell is clipped where it helps to predict another
 FAR_ROW = 2.0  # times the mean squared distance of a row from the centre
 BAND_EDGES = np.array([0.01, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 0.99])
 BAND_ROWS = 50
+LEVEL_ROWS = 10  # with fewer, a level cannot show that it is noisier than the rest
 
 
 class Regressors(NamedTuple):
     """The table as regressors: the families in order, then indicators of levels and of spikes."""
 
-    values: Floats  # terms x rows
-    starts: Ints  # where each family starts, and where the last one ends
-    on_spike: Mask  # columns x rows
+    values: Floats  # terms x rows; NaN for those of a blank
+    families: list[slice]
+    exempt: Mask  # columns x rows
+    categories: dict[int, Levels]  # by column of the table
     widest: Levels  # the category that has no terms; a single level if there is none
 
     @classmethod
     def of(cls, columns: Columns, table: Floats, logarithms: bool) -> "Regressors":
-        terms, starts, on_spike = [], [0], columns.on_spike(table).T
+        terms, spikes, starts = [], [], [0]
         for column in columns.checked:
-            family = [form(table[:, column.index]) for form in column.forms[: 1 + logarithms]]
+            cells = table[:, column.index]
+            family = [form(cells) for form in column.forms[: 1 + logarithms]]
             terms += family + [family[0].clip(-100, 100) ** k for k in range(2, column.degree + 1)]
             starts.append(len(terms))
-        spiked = [not np.isnan(column.spike) for column in columns.checked]
+            if not np.isnan(column.spike):
+                spikes.append(np.where(np.isnan(cells), np.nan, cells == column.spike))
         n_levels = columns.compact.n_levels
-        categories = [Levels(table[:, j].astype(np.intp), n_levels[j]) for j in columns.compact.categories]
-        categories.sort(key=lambda each: each.n_levels)
-        widest = categories.pop() if categories else Levels(np.zeros(len(table), np.intp), 1)
-        values = np.vstack([*terms, *(each.dense().T for each in categories), on_spike[spiked]])
-        return cls(values, np.array(starts), on_spike, widest)
+        categories = {j: Levels(table[:, j].astype(np.intp), n_levels[j]) for j in columns.level_effects}
+        narrower = sorted(categories.values(), key=lambda each: each.n_levels)
+        widest = narrower.pop() if narrower else Levels(np.zeros(len(table), np.intp), 1)
+        values = np.vstack([*terms, *(each.dense().T for each in narrower), *spikes])
+        families = [slice(*ends) for ends in pairwise(starts)]
+        return cls(values, families, columns.exempt(table).T, categories, widest)
 
 
 @dataclass(frozen=True)
@@ -98,12 +106,27 @@ class Relations:
     precision: Floats
     residual_map: Floats  # from centred terms to the residuals of the families
     n: int
-    noises: tuple[Noise, ...]
+    noises: tuple[Noise, ...] = ()
+    level_noise: tuple[tuple[int, Floats], ...] = ()  # a category, and a multiplier by column and level
 
     @classmethod
-    def of(cls, columns: Columns, terms: Regressors, trusted: Mask, logarithms: bool) -> "Relations":
-        V = terms.values[:, trusted].clip(-FARTHEST, FARTHEST)
-        widest, n = terms.widest.take(np.flatnonzero(trusted)), V.shape[1]
+    def of(
+        cls,
+        columns: Columns,
+        terms: Regressors,
+        trusted: Mask,
+        logarithms: bool,
+        earlier: "Relations | None" = None,
+    ) -> "Relations":
+        """With blanks, this is one step of expectation-maximisation from the `earlier` relations."""
+        values = terms.values[:, trusted].clip(-FARTHEST, FARTHEST)
+        widest, n = terms.widest.take(np.flatnonzero(trusted)), values.shape[1]
+        if earlier and np.isnan(values).any():
+            centres = _for_rows(earlier.means, widest)
+            V, doubt = completed(earlier.precision, values - centres)
+            V += centres
+        else:
+            V, doubt = np.where(np.isnan(values), 0.0, values), np.zeros(1)
         counts, means = widest.totals(None), V.mean(axis=1, keepdims=True)
         between = np.zeros(len(V))  # the variance of each term among the levels
         if widest.n_columns:
@@ -111,53 +134,86 @@ class Relations:
             means, between = means + shifts, shifts**2 @ counts / n
         centres = _for_rows(means, widest)
         V -= centres
-        covariance = np.dot(V, V.T) / n
+        covariance = (np.dot(V, V.T) + doubt) / n
         ridge = 1e-10 * (covariance.diagonal() + between) + 1e-12  # for exact relations
         covariance[np.diag_indices(len(V))] += ridge
         precision = cho_solve(cho_factor(covariance), np.eye(len(V)))
-        families = [slice(*ends) for ends in pairwise(terms.starts)]
-        residual_map = np.vstack([np.linalg.solve(precision[F, F], precision[F]) for F in families])
-        residuals = np.dot(residual_map, V)
+        residual_map = np.vstack([np.linalg.solve(precision[F, F], precision[F]) for F in terms.families])
+        rarity = n / np.maximum(counts, 1e-12 * n) - 1
+        relations = cls(means, rarity, precision, residual_map, n)
+        V, residuals, widening = relations._residuals(values - centres, terms.families)
 
         noises = []
-        for column, family, spiked in zip(columns.checked, families, terms.on_spike[:, trusted], strict=True):
-            n_coefficients = len(V) - (family.stop - family.start) + widest.n_levels
-            dof = min(n - n_coefficients, n - int(spiked.sum()) - 1)
-            fitted = (V[family] + centres[family] - residuals[family])[:, ~spiked]
+        for column, F, judged in zip(columns.checked, terms.families, ~terms.exempt[:, trusted], strict=True):
+            n_coefficients = len(V) - (F.stop - F.start) + widest.n_levels
+            n_present = np.count_nonzero(~np.isnan(values[F.start]))
+            dof = min(n_present - n_coefficients, int(judged.sum()) - 1)
+            fitted = (V[F] + centres[F] - residuals[F])[:, judged]
+            misses = (residuals[F] / widening[F])[:, judged]
             options = [
-                Noise.of(form, family.start + k, fitted[k], residuals[family.start + k, ~spiked], dof)
+                Noise.of(form, F.start + k, fitted[k], misses[k], dof)
                 for k, form in enumerate(column.forms[: 1 + logarithms])
             ]
-            values = column.forms[0].undo(terms.values[family.start, trusted][~spiked])
-            by_logarithm = len(options) > 1 and _logarithm_is_likelier(options, fitted, values)
+            cells = column.forms[0].undo(values[F.start, judged])
+            by_logarithm = len(options) > 1 and _logarithm_is_likelier(options, fitted, cells)
             noises.append(options[1] if by_logarithm else options[0])
-        rarity = n / np.maximum(counts, 1e-12 * n) - 1
-        return cls(means, rarity, precision, residual_map, n, tuple(noises))
+        return replace(relations, noises=tuple(noises))
+
+    def with_level_noise(self, terms: Regressors, z: Floats, blank_codes: dict[int, int]) -> "Relations":
+        """Let a level be noisier than the rest, if its rows show that. The level of blanks is a mixture."""
+        sizes, found = np.where(terms.exempt, np.nan, np.abs(z) / GAUSSIAN_MAD).T, []
+        for j, category in terms.categories.items():
+            counts = category.totals(None)
+            least = np.where(np.arange(len(counts)) == blank_codes.get(j), 1, LEVEL_ROWS)
+            noise = np.ones((len(z), len(counts)))
+            for level in np.flatnonzero(counts >= least):
+                own = sizes[category.level == level]
+                chance_excess = 1 + 3 / np.sqrt(np.maximum(np.isfinite(own).sum(axis=0), 1))
+                noise[:, level] = np.maximum(medians(own, least[level]) / chance_excess, 1)
+            found.append((j, noise))
+        return replace(self, level_noise=tuple(found))
 
     @property
     def dof(self) -> Ints:
         return np.array([noise.dof for noise in self.noises])
 
     def read(self, terms: Regressors) -> Reading:
-        V = terms.values.clip(-FARTHEST, FARTHEST)
-        centres, n_terms = _for_rows(self.means, terms.widest), len(V) + terms.widest.n_columns
-        V -= centres
-        pulls, residuals = np.dot(self.precision, V), np.dot(self.residual_map, V)
+        centres, n_terms = _for_rows(self.means, terms.widest), len(terms.values) + terms.widest.n_columns
+        V, residuals, widening = self._residuals(
+            terms.values.clip(-FARTHEST, FARTHEST) - centres, terms.families
+        )
+        pulls = np.dot(self.precision, V)
         distance = np.einsum("ij,ij->j", pulls, V) + _for_rows(self.rarity, terms.widest)
         own = pulls[: len(residuals)] * residuals
         reading = Reading(*np.empty((4, len(self.noises), V.shape[1])))
-        for k, noise in enumerate(self.noises):
-            others = distance - own[terms.starts[k] : terms.starts[k + 1]].sum(axis=0)
+        for k, (noise, family) in enumerate(zip(self.noises, terms.families, strict=True)):
+            others = distance - own[family].sum(axis=0)
             reading.leverage[k] = (1 + np.maximum(others, 0)) / self.n
             reading.expected[k], size = noise.at(V[noise.term] - residuals[noise.term] + centres[noise.term])
             doubt = reading.leverage[k]
             if noise.form.zero is not None:
                 # A relation of logarithms is only approximate, and worse far from the bulk.
                 doubt = doubt + np.maximum(others / (FAR_ROW * n_terms) - 1, 0)
-            reading.error[k] = size * np.sqrt(1 + doubt)
-            reading.z[k] = (terms.values[noise.term] - reading.expected[k]) / reading.error[k]
-        reading.z[terms.on_spike | (self.dof < 2)[:, None]] = 0
+            reading.error[k] = size * widening[noise.term] * np.sqrt(1 + doubt)
+            reading.z[k] = terms.values[noise.term] - reading.expected[k]
+        if self.level_noise:
+            by_category = (noise[:, terms.categories[j].level] for j, noise in self.level_noise)
+            reading.error[:] *= reduce(np.maximum, by_category)
+        reading.z[:] /= reading.error
+        reading.z[terms.exempt | (self.dof < 2)[:, None]] = 0
         return reading
+
+    def _residuals(self, V: Floats, families: list[slice]) -> tuple[Floats, Floats, Floats]:
+        """Centred terms with their blanks guessed; their residuals; and how much blanks widen those."""
+        residuals = np.dot(self.residual_map, V)
+        rows = np.flatnonzero(np.isnan(V.sum(axis=0)))
+        if not len(rows):
+            return V, residuals, np.ones((len(residuals), 1))
+        missing, widening = np.isnan(V[:, rows]), np.ones_like(residuals)
+        V[:, rows] = completed(self.precision, V[:, rows])[0]
+        pulls = np.dot(self.precision, V[:, rows])
+        residuals[:, rows], widening[:, rows] = residuals_without(self.precision, families, pulls, missing)
+        return V, residuals, widening
 
 
 def _for_rows(by_level: Floats, category: Levels) -> Floats:

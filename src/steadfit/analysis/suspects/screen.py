@@ -11,10 +11,10 @@ from scipy.special import stdtrit
 
 from steadfit.analysis.suspects.clusters import Cells, Clusters
 from steadfit.analysis.suspects.columns import Columns
+from steadfit.analysis.suspects.layout import Layout
 from steadfit.analysis.suspects.relations import Reading, Regressors, Relations
 from steadfit.analysis.suspects.tails import Tail, Tails
 from steadfit.core.arrays import Floats, Mask
-from steadfit.data.dataset import Encoding
 from steadfit.losses import Bisquare
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors import Compact
@@ -49,15 +49,15 @@ class Screen:
     rough: Mask  # the columns that are known not to be Gaussian
 
     @classmethod
-    def learn(cls, table: Floats, encoding: Encoding, n_rows: int) -> "Screen":
+    def learn(cls, table: Floats, layout: Layout, n_rows: int) -> "Screen":
         """From `table`, which is the compact [X y] of a sample of the `n_rows`."""
-        columns = Columns.of(table, encoding)
+        columns = Columns.of(table, layout)
         logarithms = len(table) >= 6 * (columns.compact.n_columns + 1)
         terms, alone = Regressors.of(columns, table, logarithms), columns.scores(table).T
         checks = 2 * len(alone)
         chance = TABLE_CHANCE / (checks * n_rows)
         heavy_chance = max(chance, ROW_CHANCE / max(checks, 10))
-        alone_least = -stdtrit(np.maximum(MAD_EFFICIENCY * (~terms.on_spike).sum(axis=1), 1), chance / 3)
+        alone_least = -stdtrit(np.maximum(MAD_EFFICIENCY * (~terms.exempt).sum(axis=1), 1), chance / 3)
 
         trusted = _first_trusted(table, alone, columns.compact)
         # A row far out in two columns has such leverage that it would pass any test against the others.
@@ -66,12 +66,17 @@ class Screen:
         # A cluster may have bent the relations that revealed it, so learn again without it.
         for _ in range(2):
             relations, reading = _settle(columns, terms, trusted, barred, logarithms, trim_chance)
+            if terms.categories:
+                relations = relations.with_level_noise(terms, reading.z, layout.blank_codes)
+                reading = relations.read(terms)
             all_cells = _cells(columns, relations, table, reading)
-            clusters, clustered = _clusters(columns, all_cells, terms.on_spike)
+            clusters, clustered = _clusters(columns, all_cells, terms.exempt)
             if not (clustered & ~barred).any() or 2 * np.sum(trusted & ~clustered) < len(table):
                 break
             trusted, barred = trusted & ~clustered, barred | clustered
-        rough = np.array([len(noise.knots) > 1 for noise in relations.noises]) | terms.on_spike.any(axis=1)
+        rough = np.array([len(noise.knots) > 1 for noise in relations.noises]) | [
+            not np.isnan(each.spike) for each in columns.checked
+        ]
         least = -stdtrit(np.maximum(relations.dof, 1), chance) * np.where(rough, ROUGH, 1)
 
         # A faulty cell also throws out the rest of its row, which must not pass for heavy tails.
@@ -113,6 +118,7 @@ class Screen:
 def _first_trusted(table: Floats, alone: Floats, compact: Compact) -> Mask:
     """The rows with no odd cell that lie near the MM fit. Neither test alone sees every fault."""
     oddness = np.abs(alone).max(axis=0)
+    table = np.where(np.isnan(table), np.nanmedian(table, axis=0), table) if np.isnan(table).any() else table
     trusted: Mask = oddness <= max(3.5, np.quantile(oddness, 0.5))
     n_coefficients = compact.n_columns + 1
     at = np.flatnonzero(trusted)[:: 1 + len(table) // max(2000, 10 * n_coefficients)]
@@ -129,8 +135,9 @@ def _settle(
     columns: Columns, terms: Regressors, trusted: Mask, barred: Mask, logarithms: bool, chance: float
 ) -> tuple[Relations, Reading]:
     """Refit until the trusted rows are those whose cells all pass a t test against the other ones."""
+    relations = None
     for step in range(12):
-        relations = Relations.of(columns, terms, trusted, logarithms)
+        relations = Relations.of(columns, terms, trusted, logarithms, relations)
         reading = relations.read(terms)
         dof = np.maximum(relations.dof, 2)[:, None]
         # A trusted row pulled the fit towards itself. Take that out: the deletion t.
@@ -151,6 +158,7 @@ def _settle(
         if step >= 2 and (passed != trusted).sum() <= len(passed) // 2000:
             break
         trusted = passed
+    assert relations
     return relations, reading
 
 
@@ -161,11 +169,11 @@ def _cells(columns: Columns, relations: Relations, table: Floats, reading: Readi
     ]
 
 
-def _clusters(columns: Columns, all_cells: list[Cells], on_spike: Mask) -> tuple[tuple[Clusters, ...], Mask]:
+def _clusters(columns: Columns, all_cells: list[Cells], exempt: Mask) -> tuple[tuple[Clusters, ...], Mask]:
     """Those of each column, and the rows that belong to any."""
     clusters = tuple(
         Clusters() if column.is_time else Clusters.of(cells.take(~spiked))
-        for column, cells, spiked in zip(columns.checked, all_cells, on_spike, strict=True)
+        for column, cells, spiked in zip(columns.checked, all_cells, exempt, strict=True)
     )
     members = [each.members(cells, MILD) for each, cells in zip(clusters, all_cells, strict=True)]
     return clusters, np.asarray(np.any(members, axis=0))

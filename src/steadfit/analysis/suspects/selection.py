@@ -11,13 +11,6 @@ SAMPLE = 10_000  # rows, or 20 a column of X if that is more
 RARE = 30  # rows that the sample should have of each level
 
 
-def as_table(block: Block) -> Floats:
-    """[X y] of compact rows, stored column by column."""
-    table = np.empty((block.n, block.X.shape[1] + 1), order="F")
-    table[:, :-1], table[:, -1] = block.X, block.y
-    return table
-
-
 def sample_size(compact: Compact) -> int:
     return max(SAMPLE, 20 * compact.n_columns)
 
@@ -45,7 +38,7 @@ class _Kinds:
 
     def __init__(self, X: Floats, compact: Compact) -> None:
         self.is_number = compact.n_levels == 0
-        self.usual = np.median(X[:: len(X) // 100], axis=0)
+        self.usual = np.median(np.nan_to_num(X[:: len(X) // 100]), axis=0)
         self.switches = self.is_number & ((X == 0) | (X == 1)).all(axis=0)
         sizes = np.append(np.maximum(compact.n_levels, 2), 2)
         self.starts = sizes.cumsum() - sizes
@@ -54,7 +47,7 @@ class _Kinds:
 
     def _of(self, X: Floats) -> Ints:
         """Each row's kind in each column, and then by its switches."""
-        codes = np.where(self.is_number, self.usual != X, X)
+        codes = np.where(self.is_number, self.usual != np.nan_to_num(X), X)
         none_on = ~X[:, self.switches].any(axis=1)
         return np.asarray(np.column_stack([codes, none_on]) + self.starts, np.int64)
 
