@@ -34,6 +34,8 @@ from steadfit.solvers.problem import Quadratic
 GLIMPSE = 50_000  # rows from which the window is set
 WINDOW, WIDEST = 2.5, 0.6  # the share of rows in the window, times the cube root of their number; its limit
 FLAT = 1e-6  # the weight of a row with no curvature, over the most that a window gives
+SHORT, MANY = 20, 20  # rows in the average level; times the rows of the largest, in all
+DOUBT = 5  # over the rows in the window: about what Student's t would add for the noise in their number
 LONG = 100  # rows in each level, with which the effects' leverage no longer shows
 
 
@@ -84,11 +86,27 @@ def as_least_squares(panel: Panel, solution: Solution, kind: str) -> tuple[Probl
             raise Unavailable("The effects fit every row exactly, so none is left to show the noise.")
         problem = Problem(problem.rows.where(partial(_has_company, panel.cells.singletons)), intercept=False)
         curvature, details = curvature * problem.moments.weight / panel.moments.weight, {}
+    if kind == "robust" and _is_short(panel):
+        problem = Problem(problem.rows.map(_clustered_by_level), intercept=False)
     problem = _with_penalty(panel, problem, curvature)
     problem.spent = panel.equations.rank - (panel.moments.count - problem.moments.count)
     if panel.demeaned.problem.spread[-1] <= panel.demeaned.blur[-1]:
         details = {"mean_squared_residual": 0.0}  # all that is left of the target is rounding
     return _for_kind(panel, problem, beta, kind), replace(solution, beta=beta, loss=MSE(), details=details)
+
+
+def _is_short(panel: Panel) -> bool:
+    """Whether to cluster on the largest effect unasked.
+
+    In a short level each residual holds much of the other rows' noise, so uneven noise shows only in the sum.
+    """
+    counts = panel.cells.counts[0][~panel.cells.singletons[0]]
+    is_short = counts.sum() < SHORT * np.count_nonzero(counts) and counts.sum() >= MANY * counts.max()
+    return bool(is_short) and not panel.moments.roles & {"group", "time"}
+
+
+def _clustered_by_level(block: Block) -> Block:
+    return block._replace(extras={**block.extras, "group": levels_of(block, 0)})
 
 
 def _for_kind(panel: Panel, problem: Problem, beta: Floats, kind: str) -> Problem:
@@ -176,6 +194,7 @@ class _Window:
     averaged: Floats  # the coefficients under the averaged loss
     width: float
     floor: float
+    allowance: float  # for the error in the curvature
 
     def curvature(self, block: Block) -> Floats:
         r = block.residual(self.averaged)
@@ -186,7 +205,7 @@ class _Window:
         r, near = block.residual(self.beta), block.residual(self.averaged)
         average = (self.loss.value(near + self.width) - self.loss.value(near - self.width)) / (2 * self.width)
         below, above = self.loss.slope(r - self.floor), self.loss.slope(r + self.floor)
-        return average.clip(np.minimum(below, above), np.maximum(below, above))
+        return self.allowance * average.clip(np.minimum(below, above), np.maximum(below, above))
 
 
 def _window(panel: Panel, solution: Solution) -> _Window:
@@ -211,7 +230,9 @@ def _window(panel: Panel, solution: Solution) -> _Window:
         assert panel.start is not None
         found = replace(solution, beta=averaged_fit(inner.whitened, loss, width, panel.start))
         averaged = panel.solved(inner, found)[1].beta
-    return _Window(loss, solution.beta, averaged, width, floor)
+    return _Window(
+        loss, solution.beta, averaged, width, floor, 1 if loss.smooth else 1 + DOUBT / (share * df)
+    )
 
 
 def _linearised(panel: Panel, solution: Solution, within: Problem) -> tuple[Problem, float]:
