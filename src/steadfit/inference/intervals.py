@@ -111,7 +111,10 @@ def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
     else:
         df = degrees_of_freedom(problem, solution)
     held = left_out(problem, solution, sources)
-    found = noise_of(held.sample, held.bias, held.rounding)
+    # A curve's strengths were chosen with every row in view, so each costs about a coefficient more.
+    n_strengths = min(sum(len(term.penalties) for term in encoding.columns), n // 4)
+    sample = held.sample._replace(errors=held.sample.errors * (n / (n - n_strengths)))
+    found = noise_of(sample, held.bias, held.rounding)
     unseen = unseen_of(held.sample, held.residuals, solution.beta, encoding)
     is_bounded = never_negative(encoding, held.has_negative)
     return replace(found, n=n, df=df, axes=held.axes, never_negative=is_bounded, unseen=unseen)

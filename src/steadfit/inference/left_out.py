@@ -15,6 +15,7 @@ from steadfit.inference.scale import Curve
 from steadfit.inference.scores import pull
 from steadfit.inference.training import rank_of
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.losses import Loss
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers import Problem, Solution, solve
@@ -77,15 +78,28 @@ def _left_out(problem: Problem, solution: Solution, drawn: Drawn, floor: float, 
     # Only a penalty ties a fitted value to its own residual. Without one, the residuals show the bias.
     sample, bias = (sample, None) if problem.penalty else without_bias(sample, floor)
     residuals = sample.errors
-    errors = residuals + leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, floor)
+    shift = leverage / (1 - leverage) * pull(solution.loss, residuals, sample.w, floor)
     if problem.penalty:
-        sample, bias = with_errors(sample, errors, floor)
+        shift *= _crowding(solution.loss, sample, leverage)
+        sample, bias = with_errors(sample, residuals + shift, floor)
     else:
-        sample = sample._replace(errors=errors)
+        sample = sample._replace(errors=residuals + shift)
     if axes:
         widening = np.sqrt(1 + length / (problem.moments.count * (1 - leverage)))
         sample = sample._replace(errors=sample.errors / widening)
     return LeftOut(sample, bias, residuals, has_negative, floor, axes)
+
+
+def _crowding(loss: Loss, sample: Sample, leverage: Floats) -> float:
+    """Only the rows where a robust loss bends hold the fit, so they bear more than their leverages say."""
+    if loss.exact_form == "squared" or not loss.smooth:
+        return 1.0
+    bend = loss.curvature(sample.errors).clip(0)
+    mean_bend, mean_square, mean_leverage = np.average([bend, bend**2, leverage], axis=1, weights=sample.w)
+    if not mean_bend > 0:
+        return 1.0
+    free = 1 - mean_leverage * mean_square / mean_bend**2
+    return float((1 - mean_leverage) / max(free, (1 - mean_leverage) / 2))
 
 
 def _beside_effects(panel: Panel, solution: Solution, sources: list[Source]) -> LeftOut:
