@@ -158,6 +158,16 @@ def test_groups_and_times_travel_with_their_rows(way, client, tmp_path):
         assert ((np.diff(block.extras["group"]) == 0) == (np.diff(block.y // 7) == 0)).all()
 
 
+def test_a_formula_with_blanks_on_the_workers(client, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.uniform(1, 2, 600), "g": rng.choice(["a", "b", None], 600), "y": rng.uniform(1, 2, 600)}
+    )
+    frame.to_csv(file := tmp_path / "holed.csv", index=False)
+    formula = "log(y) ~ g * log(x)"
+    np.testing.assert_allclose(sf.fit(file, formula, scheduler=client).coef, sf.fit(frame, formula).coef)
+
+
 def test_a_file_that_the_workers_cannot_see(client, tmp_path):
     with pytest.raises(sf.DataError, match=r"cannot see .*elsewhere\.csv"):
         check_workers(client, [tmp_path / "elsewhere.csv"])

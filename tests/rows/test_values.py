@@ -81,6 +81,12 @@ def test_rows_with_no_target_take_no_part_in_the_choice(read):
     assert not dataset.encoding.fills and dataset.n_dropped == 50
 
 
+def test_a_row_of_rounded_sums_is_not_filled():
+    sums = FRAME[["a", "y"]].sum().round(1)
+    dataset = as_dataset(pd.concat([HOLED, sums.to_frame().T]), "y")
+    assert dataset.encoding.fills and dataset.rows.collect().n == N
+
+
 def test_counts_take_part_as_repeats():
     counted = HOLED.assign(n=np.where(HOLED.isna().any(axis=1), 1, 2))
     assert not as_dataset(counted, "y", counts="n").encoding.fills

@@ -25,7 +25,7 @@ from steadfit.rows.streamed import check_size
 from steadfit.tables.field import MAX_COLUMNS
 from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names, column_names
-from steadfit.tables.options import Options, Request
+from steadfit.tables.options import Options
 from steadfit.tables.roles import Roles, is_column
 from steadfit.terms.formula import is_formula
 
@@ -192,14 +192,14 @@ def _extras(roles: Roles, n_rows: int) -> tuple[Extras, dict[str, str]]:
     given = {role: choices for role, choices in roles.choices.items() if role not in ("y", "weights")}
     if not given:
         return {}, {}
-    beside = Roles({"y": ["y"], **given}).joined(["y"], lambda name, values: False)
-    request = Request.of(("y", *beside.added), beside, (), Options())
-    extras = plain_extras({role: beside.added[name] for role, name in request.roles.items()}, n_rows)
-    if extras is None:
-        table = with_polars(_from_table, {"y": np.zeros(n_rows)}, Query(Roles({"y": ["y"], **given}), ()))
-        block = table.rows.collect()
-        if table.n_dropped:
-            raise DataError(f"Beside an array, no value may be missing or unreadable. {table.notes[0]}")
+    table, query = {"y": np.broadcast_to(0.0, n_rows)}, Query(Roles({"y": ["y"], **given}), features=())
+    joined = query.joined(["y"], lambda name, values: False)
+    request = joined.request(["y"])[0]
+    if (extras := plain_extras(table, joined, request)) is None:
+        read = with_polars(_from_table, table, query)
+        block = read.rows.collect()
+        if read.n_dropped:
+            raise DataError(f"Beside an array, no value may be missing or unreadable. {read.notes[0]}")
         extras = {role: np.zeros(n_rows, values.dtype) for role, values in block.extras.items()}
         for role, values in block.extras.items():
             extras[role][block.ids] = values  # rows with a count of 0 are absent

@@ -54,9 +54,8 @@ def _below(share: float, factors: Mapping[int, np.uint64], block: Block) -> list
     X, hashes = block.X, _bits(block.y)
     for j, factor in factors.items():
         hashes += factor * _bits(X[:, j])
-    hashes = hashes.view(np.int64)
     block = block._replace(extras={"hash": hashes})
-    return [_distinct(block.take(np.flatnonzero(uniform(hashes) < share)))]
+    return [_distinct(block.take(np.flatnonzero(uniform(hashes.view(np.int64)) < share)))]
 
 
 def _bits(values: Floats) -> NDArray[np.uint64]:

@@ -25,7 +25,7 @@ ROUNDING = 0.01  # how far a labelled total may be from the sum of rounded numbe
 class Runs(NamedTuple):
     ids: Ints  # of each run's first row
     labels: np.ndarray  # in lower case; "" if there is none
-    usable: Mask  # whether that row could be fitted
+    usable: Mask  # whether that row has no blank or other flaw
     sums: Floats  # for each run and column
     counts: Floats  # of the numbers in those sums
     n_terms: Ints  # in the first sum, leaving out zeros
@@ -131,12 +131,13 @@ def _summaries(runs: Runs, subtotals: Mask, signed: Mask) -> tuple[Mask, Mask]:
 
     for edge in edges:  # Max is a statistic only beside a total, or among several
         found[edge] |= len(edge) > 2 or any(subtotals[k] or borne_out(k) for k in edge)
-    # Without a label only exact sums of many terms count, and not in a series that doubles.
+    # Without a label only sums of many terms count: exact or beside blanks, and not in a series that doubles.
     for edge, (k, beside) in zip(edges, ((-1, -2), (0, 1)), strict=True):
         if not edge and runs.n_terms[data].sum() > 6 and abs(total[0] / runs.sums[k, 0] - 2) < 1e-3:
             error = np.abs(total / runs.sums[k] - 2)
             near, exact = error < 1e-3, error < 1e-9
             series = abs(runs.sums[k, 0] / runs.sums[beside, 0] - 2) < ROUNDING
             suspects[k] = not series and 2 * near.sum() > (runs.counts[k] > 0).sum()
-            found[k] = suspects[k] and exact[near].all() and (exact.sum() > 1 or not signed[0])
+            is_exact = exact[near].all() and (exact.sum() > 1 or not signed[0])
+            found[k] = suspects[k] and (is_exact or not runs.usable[k])
     return found, suspects & runs.usable

@@ -94,18 +94,19 @@ def plain(column: pl.Series) -> pl.Series:
             return _periods(column.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
         return column.ext.storage()
     if isinstance(dtype, pl.Datetime) and (zone := dtype.time_zone or "").startswith(("+", "-")):
-        offset = datetime.datetime.strptime(zone, "%z").utcoffset()
+        offset = datetime.datetime.strptime(zone, "%z").utcoffset() or datetime.timedelta()
         return _at_offset(column.to_physical().cast(pl.Datetime(dtype.time_unit)), offset)
     return column
 
 
-def _at_offset(utc: pl.Series, offset: Any) -> pl.Series:
+def _at_offset(utc: pl.Series, offset: datetime.timedelta) -> pl.Series:
     """Polars has zones only for whole hours. Times at other offsets become text, which keeps both clocks."""
     hours, rest = divmod(offset, datetime.timedelta(hours=1))
     if not rest and -12 <= hours <= 14:
         return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(f"Etc/GMT{-hours:+d}")
+    local: pl.Series = utc + offset
     zone = datetime.timezone(offset).tzname(None).removeprefix("UTC")[:6]
-    return (utc + offset).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    return local.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
 
 
 def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
