@@ -20,6 +20,7 @@ from steadfit.losses.huber import TUNING
 from steadfit.rows import Block, Dense
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.damping import damped_hessian, level_sums
+from steadfit.solvers.huber_wide import without_hessian
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, minimise, on_sample, verdict
 from steadfit.solvers.problem import Problem, Whitened
@@ -240,6 +241,8 @@ class HuberNewton(Solver):
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         loss = cast(Huber, loss)
         whitened = problem.whitened
+        if solution := without_hessian(whitened, loss):
+            return solution
         sample = on_sample(whitened)
         if loss.delta:
             return _fixed(whitened, sample, loss, loss.delta)

@@ -64,8 +64,8 @@ def inverse_root(matrix: Matrix) -> Matrix | None:
         return Bordered(matrix.levels**-0.5, -(matrix.border / matrix.levels[:, None]) @ corner, None, corner)
     if len(matrix) == 0:
         return matrix
-    factor, failed = lapack.dpotrf(matrix, clean=True)
-    return None if failed else np.asarray(lapack.dtrtri(factor)[0])
+    factor, failed = lapack.dpotrf(matrix.T, clean=True)  # LAPACK's order needs no transposing copy
+    return None if failed else np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0])
 
 
 def line_search(slope_at: Callable[[float], float], initial: float, enough: float = 0.3) -> float:

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
-from steadfit.rows.design.base import Selection
+from steadfit.rows.design.base import Design, Selection
 from steadfit.rows.design.sparse import Sparse, compiled
 
 KEPT = 8_000_000  # entries; up to so many are worked out once, for all blocks
@@ -30,7 +30,7 @@ class Pieces(NamedTuple):
     width: int
 
     def take(self, rows: Selection) -> "Pieces":
-        return self._replace(cell=self.cell[rows], place=self.place[rows])
+        return Pieces(self.cell[rows], self.place[rows], *self[2:])
 
     def entries(self, first: int = 0, kernels: Any = None) -> tuple[Floats, NDArray[np.int32]]:
         """Each row's values, and their columns counted from `first`."""
@@ -50,17 +50,19 @@ class Local(Sparse):
 
     def __init__(self, terms: Sequence[Sequence[Pieces]]) -> None:
         self.terms = terms
+        self.widths = [prod(basis.width for basis in term) for term in terms]
+        self.sizes = [prod(basis.columns.shape[1] for basis in term) for term in terms]  # entries in a row
 
     def __len__(self) -> int:
         return len(self.terms[0][0].cell)
 
     @property
     def n_columns(self) -> int:
-        return sum(prod(basis.width for basis in term) for term in self.terms)
+        return sum(self.widths)
 
     @property
     def n_stored(self) -> int:
-        return sum(prod(basis.columns.shape[1] for basis in term) for term in self.terms)
+        return sum(self.sizes)
 
     @property
     def n_held(self) -> float:
@@ -71,10 +73,9 @@ class Local(Sparse):
         n, each = len(self), self.n_stored
         values, columns = np.empty((n, each)), np.empty((n, each), np.int32)
         kernels, entry, column = compiled(n * each * (each + 1)), 0, 0
-        for term in self.terms:
+        for term, size, width in zip(self.terms, self.sizes, self.widths, strict=True):
             _fill(term, entry, column, values, columns, kernels)
-            entry += prod(basis.columns.shape[1] for basis in term)
-            column += prod(basis.width for basis in term)
+            entry, column = entry + size, column + width
         matrix = csr_array((n, column))  # its constructor would check every entry
         matrix.data, matrix.indices = values.ravel(), columns.ravel()
         matrix.indptr = np.arange(0, (n + 1) * each, each, dtype=np.int32)
@@ -113,7 +114,7 @@ class Local(Sparse):
         terms = zip(*(design.terms for design in designs), strict=True)
         return cls([[joined(alike) for alike in zip(*term, strict=True)] for term in terms])
 
-    def beside(self, others: Sequence[Sparse]) -> Sparse:
+    def beside(self, others: Sequence[Design]) -> Sparse:
         if all(isinstance(other, Local) for other in others):
             return Local([term for part in (self, *others) for term in part.terms])  # type: ignore[attr-defined]
         return super().beside(others)

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, vstack
+from scipy.sparse import csc_array, csr_array, hstack, vstack
 
 from steadfit.core.arrays import Floats
 from steadfit.rows.design.base import Design, Selection
@@ -42,7 +42,9 @@ class Sparse(Design):
         return product
 
     def transposed_times(self, values: Floats) -> Floats:
-        product: Floats = self.matrix.T @ values
+        X, transposed = self.matrix, csc_array(self.matrix.shape[::-1])  # X.T would copy a slice's cells
+        transposed.data, transposed.indices, transposed.indptr = X.data, X.indices, X.indptr
+        product: Floats = transposed @ values
         return product
 
     def products(self, mass: Floats | None) -> Floats:
@@ -106,9 +108,9 @@ class Sparse(Design):
     def join(cls, designs: Sequence["Sparse"]) -> "Sparse":
         return cls(vstack([design.matrix for design in designs], format="csr"))
 
-    def beside(self, others: Sequence["Sparse"]) -> "Sparse":
+    def beside(self, others: Sequence[Design]) -> "Sparse":
         """These columns and then those of `others`."""
-        return Sparse(hstack([part.matrix for part in (self, *others)], format="csr")) if others else self
+        return Sparse(hstack([part.sparse() for part in (self, *others)], format="csr")) if others else self
 
     def dense(self) -> Floats:
         values: Floats = self.matrix.toarray()

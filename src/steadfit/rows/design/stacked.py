@@ -13,6 +13,7 @@ from steadfit.rows.design.levels import Levels
 from steadfit.rows.design.pairs import cross_products, paired
 
 NARROW = 24  # columns; BLAS is quicker on so few than any sum by level
+MANY_PARTS = 3
 SMALL = 20_000_000  # multiplications in the Gram matrix
 
 
@@ -52,10 +53,10 @@ class Stacked(Design):
         return product
 
     def products(self, mass: Floats | None) -> Floats:
-        out = np.empty((self.n_columns,) * 2)
-        for part, columns in placed_parts(self):
+        out, parts = np.empty((self.n_columns,) * 2), _fewer_parts(placed_parts(self))
+        for part, columns in parts:
             out[_crossing(columns, columns)] = part.products(mass)
-        for (left, rows), (right, columns) in combinations(placed_parts(self), 2):
+        for (left, rows), (right, columns) in combinations(parts, 2):
             block = cross_products(left, right, mass)
             out[_crossing(rows, columns)], out[_crossing(columns, rows)] = block, block.T
         return out
@@ -92,9 +93,25 @@ class Stacked(Design):
         return Stacked([part.as_float() for part in self.parts], self.columns)
 
 
+def _fewer_parts(parts: list[tuple[Design, Ints]]) -> list[tuple[Design, Ints]]:
+    """Beside a sparse part, many categories are quicker as more of its columns than pair by pair."""
+    compact = [each for each in parts if not isinstance(each[0], Dense)]
+    sparse = [part for part, _ in compact if not isinstance(part, Levels)]
+    if not sparse or len(compact) <= MANY_PARTS:
+        return parts
+    compact.sort(key=lambda each: each[0] is not sparse[0])
+    return [each for each in parts if isinstance(each[0], Dense)] + [_as_one(compact)]
+
+
+def _as_one(parts: list[tuple[Design, Ints]]) -> tuple[Design, Ints]:
+    """The first must be sparse."""
+    (first, *others), columns = zip(*parts, strict=True)
+    return first.beside(others), np.concatenate(columns)
+
+
 def _crossing(rows: Ints, columns: Ints) -> Any:
     """The index of a block of a matrix. Slices are many times as quick, and will do for rising runs."""
-    if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
+    if len(rows) * len(columns) > 5000 and (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
         return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     return np.ix_(rows, columns)
 
@@ -137,7 +154,5 @@ def side_by_side(parts: Sequence[Design], n_rows: int, coded: bool) -> Design:
     if not compact:
         return Dense(numbers)
     if sparse := [each for each in compact if not isinstance(each[0], Levels)]:
-        (first, *others), places = zip(*sparse, strict=True)
-        compact = [each for each in compact if isinstance(each[0], Levels)]
-        compact.append((first.beside(others), np.concatenate(places)))
+        compact = [*(each for each in compact if isinstance(each[0], Levels)), _as_one(sparse)]
     return Stacked([Dense(numbers), *(part for part, _ in compact)], [where, *(at for _, at in compact)])

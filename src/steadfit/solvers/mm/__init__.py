@@ -53,7 +53,7 @@ class MM(Solver):
 def _s_estimate(problem: Problem) -> tuple[Whitened, Reweighting, Candidate]:
     whitened, bulk, is_restrained = tame(problem)
     # The residual degrees of freedom, as in lmrob. Only the ratios of weights matter.
-    level = 0.5 * max(whitened.n - whitened.rank, 0.5) / whitened.n + 1e-13
+    level = 0.5 * max(problem.moments.count - whitened.rank, 0.5) / problem.moments.count + 1e-13
     if whitened.grouped:
         floor, _ = rounding_of(whitened, bulk, np.zeros(whitened.rank))
         beta, scale = grouped_start(problem, bulk, level, floor, _s_coefficients)
@@ -73,7 +73,7 @@ def _penalised_start(problem: Problem) -> tuple[Whitened, Reweighting, Candidate
     beta = median_start(problem, bulk) if problem.start is None else problem.start
     theta = whitened.theta_of(beta)
     floor, rounding = rounding_of(whitened, bulk, theta)
-    level = 0.5 * max(whitened.n - whitened.freedom, 0.5) / whitened.n
+    level = 0.5 * max(problem.moments.count - whitened.freedom, 0.5) / problem.moments.count
     descent = Reweighting(whitened.rows, whitened.basis, whitened.weight, floor, rounding, whitened)
     return (
         whitened,

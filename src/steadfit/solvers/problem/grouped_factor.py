@@ -74,7 +74,9 @@ class GroupedFactor:
     @once
     def R(self) -> Bordered:
         """From coefficients on the grouped columns to orthonormal ones: it undoes `basis`."""
-        root, corner = np.sqrt(self.gram.levels), self.basis.corner.T @ self.gram.schur_complement()
+        root, inverse = np.sqrt(self.gram.levels), self.basis.corner
+        is_triangle = 0 < len(inverse) == inverse.shape[1]  # no column was left out
+        corner = lapack.dtrtri(inverse)[0] if is_triangle else inverse.T @ self.gram.schur_complement()
         return Bordered(root, self.gram.border / root[:, None], None, corner)
 
     def theta_of(self, beta: Floats) -> Floats:
@@ -82,10 +84,10 @@ class GroupedFactor:
         level = np.append(beta[0] - self.grouping.target_shift, beta[1:])
         return np.asarray(self.R @ (self.embedding @ level))
 
-    def whitened_solver(self, gram: Bordered) -> Solve:
+    def whitened_solver(self, gram: Bordered, bearable: float = WELL_CONDITIONED) -> Solve:
         """Solves with basis' gram basis. That product is slow, and needed only if columns are correlated."""
         basis = self.basis
-        if self.condition > WELL_CONDITIONED:
+        if self.condition > bearable:
             return damped_solver(basis.T @ gram @ basis)
         is_used = np.append(basis.levels > 0, basis.corner.any(axis=1))
         scale = is_used / np.sqrt(np.where(is_used, self.gram.diagonal(), 1.0))

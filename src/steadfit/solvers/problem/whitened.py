@@ -70,12 +70,16 @@ class Whitened:
         root = self.quadratic.root_times(self._user_basis[1:])
         return root.T @ root
 
-    @property
+    @once
     def freedom(self) -> float:
         """The effective degrees of freedom of the fit, the intercept's too: the trace of the hat matrix."""
         if self.quadratic is None:
             return self.rank
-        return self.rank - float(self.penalty.diagonal().sum()) / self.curvature
+        if not self.grouped:
+            return self.rank - float(self.quadratic.squares(self._user_basis[1:]).sum()) / self.curvature
+        levels, rest = self.grouped.basis.after(self.grouped.restore[1:])
+        held = self.quadratic.squares(rest).sum() + self.quadratic.diagonal @ (levels * levels).sum(axis=1)
+        return self.rank - float(held) / self.curvature
 
     def penalty_at(self, theta: Floats) -> tuple[float, Floats]:
         """The penalty's value and gradient, which do not need that matrix."""

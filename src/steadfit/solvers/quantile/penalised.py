@@ -24,6 +24,7 @@ from steadfit.solvers.quantile.unwritten import solve_all, solve_near
 
 SAMPLE = 20_000  # rows, from which a window's width is taken
 MARGIN = 2.0  # the band over the window
+WIDE = 200  # columns beside the largest category
 SLIGHT = 1e-4  # of a typical residual: how far the fit may move to balance a whole row's dual
 
 
@@ -32,16 +33,21 @@ class PenalisedProgram(Program):
     design: Design
     whitened: Whitened
     w: Floats
+    is_quick: bool  # whether steps skip the whitening of their matrix, which costs much and keeps digits
 
     @classmethod
-    def of(cls, search: QuantileSearch, block: Block, theta: Floats) -> "PenalisedProgram":
+    def of(
+        cls, search: QuantileSearch, block: Block, theta: Floats, is_quick: bool = False
+    ) -> "PenalisedProgram":
         """For the step from `theta`. Weights are scaled to a mean of 1."""
         whitened = search.whitened
         r, n = block.residual(whitened.basis @ theta), whitened.n
         r[np.abs(r) < EPS * search.spread] = 0.0
         w = block.weigh(np.full(block.n, n / whitened.weight))
         penalty, pushed = whitened.penalty * n, whitened.penalty_at(theta)[1] * n
-        return cls(r * w, search.tau, False, block.design, whitened, w, penalty=penalty, pushed=pushed)
+        return cls(
+            r * w, search.tau, False, block.design, whitened, w, is_quick, penalty=penalty, pushed=pushed
+        )
 
     @property
     def rank(self) -> int:
@@ -58,8 +64,16 @@ class PenalisedProgram(Program):
         return self.design.pull(values * self.w) @ self.whitened.basis
 
     def normal_solver(self, weights: Floats) -> Solve:
-        basis = self.whitened.basis
-        return damped_solver(basis.T @ self.design.gram(weights * self.w**2) @ basis + self.penalty)
+        whitened, gram = self.whitened, self.design.gram(weights * self.w**2)
+        if self.is_quick and (factor := whitened.grouped) and factor.penalty:
+            rough = factor.whitened_solver(gram + factor.penalty * (whitened.n * whitened.curvature), np.inf)
+
+            def refined(right: Floats) -> Floats:
+                step = rough(right)
+                return step + rough(right - self.pull(weights * self.fitted(step)) - self.penalty @ step)
+
+            return refined
+        return damped_solver(whitened.basis.T @ gram @ whitened.basis + self.penalty)
 
     def with_folded(self, pull: Floats, value: float) -> "PenalisedProgram":
         """Rows that keep their signs only tilt the penalty."""
@@ -82,6 +96,8 @@ class PenalisedProgram(Program):
 
 def search_penalised(search: QuantileSearch) -> Trial:
     whitened, theta, tau = search.whitened, search.start, search.tau
+    is_wide = whitened.grouped is not None and len(whitened.grouped.gram.corner) > WIDE
+    program_of = partial(PenalisedProgram.of, is_quick=is_wide)
     wanted = max(2 * sqrt(whitened.rank / whitened.n), 1000 / whitened.n)  # the share of rows in the window
     if wanted < 0.2 or not search.can_hold(1.0):
         sample, share = whitened.rows.sample(SAMPLE), max(min(tau, 1 - tau), wanted)
@@ -92,10 +108,15 @@ def search_penalised(search: QuantileSearch) -> Trial:
             if share <= wanted:
                 break
             share = max(share / 5, wanted)
-        trial = solve_near(search, PenalisedProgram.of, theta, lambda _, r: np.abs(r) <= MARGIN * width)
+        trial = solve_near(search, program_of, theta, lambda _, r: np.abs(r) <= MARGIN * width)
         if search.is_proved(trial) or not search.can_hold(1.0):
             return trial
-    return solve_all(search, PenalisedProgram.of, theta)
+    trial = solve_all(search, program_of, theta)
+    return (
+        solve_all(search, PenalisedProgram.of, trial.theta)
+        if is_wide and not search.is_proved(trial)
+        else trial
+    )
 
 
 def _probe(whitened: Whitened, tau: float, width: float, theta: Floats) -> Probe:

@@ -19,6 +19,7 @@ from steadfit.solvers.linalg import inverse_root
 MAX_STEPS = 60
 LONGEST = 2.5  # step in the logarithm of a strength
 TOLERANCE = 2e-3  # on what a step would add to twice the log likelihood
+CHEAP = 100  # columns. With more, a step costs more and must gain more
 FADED = 1e-5  # degrees of freedom, at which a strength stops rising
 WEAKEST = 1e-9  # a penalty's share of its columns' mean square, at which it stops falling
 JITTER = 1e-11  # the same share for every column, as those without a penalty may be collinear
@@ -68,9 +69,8 @@ class Likelihood:
             if root := cast(Bordered | None, inverse_root(self.gram + Bordered.from_diagonal(held, first))):
                 break
             jitter *= 100
-        variances = np.append(
-            root.levels**2 + np.vecdot(root.border, root.border), np.vecdot(root.corner, root.corner)
-        )
+        in_corner = np.einsum("ij,ij->i", root.corner, root.corner)
+        variances = np.append(root.levels**2 + np.vecdot(root.border, root.border), in_corner)
         return root, np.maximum(1 - held * variances, 0.0)
 
     def maximise(
@@ -80,12 +80,17 @@ class Likelihood:
         strengths: Floats,
         fixed: Floats | float = 0.0,
         max_steps: int = MAX_STEPS,
+        known: tuple[Bordered, Floats] | None = None,
     ) -> Estimate:
-        """For these mean products with the target. `fixed` is a further diagonal penalty."""
+        """For these mean products with the target. `fixed` is a further diagonal penalty.
+
+        `known` is what `root` gives at the start.
+        """
+        tolerance = TOLERANCE * np.clip((len(self.gram.corner) / CHEAP) ** 2, 1, 200)
         wanted_before, step, stretch = np.zeros((3, len(strengths)))
         for done in range(max_steps + 1):
             diagonal = self.diagonal(strengths)
-            root, freedom = self.root(diagonal + fixed)
+            root, freedom = known if known and not done else self.root(diagonal + fixed)
             coef = root @ (pull @ root)
             left = float(target_square - pull @ coef - (diagonal + fixed) @ coef**2)
             left = max(left, 1e-14 * target_square, 1e-280)  # what rounding leaves of a perfect fit
@@ -95,8 +100,8 @@ class Likelihood:
 
             wanted = np.log((strengths * used / paid).clip(*self._limits) / strengths)
             # A term that has faded gains little at first, however much it would in the end.
-            is_reviving = (wanted < -0.2) & (used > 0.1 * FADED)
-            if done == max_steps or not (((used - paid) * wanted > TOLERANCE) | is_reviving).any():
+            revival = (np.expm1(-wanted) + wanted) * (wanted < 0) * (used < 1) * (used > 0.1 * FADED)
+            if done == max_steps or np.maximum((used - paid) * wanted, revival).max(initial=0.0) <= tolerance:
                 break
             with np.errstate(divide="ignore", invalid="ignore"):
                 secant = step / (wanted_before - wanted)

@@ -85,10 +85,11 @@ class Rounds:
             fitted, moved = likelihood.gram @ coef, here.pull / here.curvature
             noise = max(here.square / here.curvature**2, width**2 / 4)  # a loss may be flat round 0
             square = caution * noise + float(coef @ (fitted + 2 * moved))
-            found = likelihood.maximise(fitted + moved, square, strengths, self.fixed / here.curvature, STEPS)
+            fixed, known = self.fixed / here.curvature, None if self.fixed.any() else (root, freedom)
+            found = likelihood.maximise(fitted + moved, square, strengths, fixed, STEPS, known)
             change = np.abs(found.freedom - freedom).sum()
             strengths, root, freedom = found.strengths, found.root, found.freedom
-            if change <= 0.01 * freedom.sum() and abs(log(width / before)) < 0.05:
+            if change <= 0.02 * freedom.sum() and abs(log(width / before)) < 0.05:
                 break
         return Working(strengths, coef, freedom, here.curvature)
 

@@ -1,0 +1,54 @@
+"""A penalised Huber fit with so many columns that one Hessian costs more than dozens of passes.
+
+In whitened coordinates the Hessian is near the identity, so the gradient is itself a good step. Anderson's
+method mixes the last few such steps to cancel what is left. A tuned delta is taken afresh at each point.
+"""
+
+from math import sqrt
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, weighted_median
+from steadfit.losses import Huber
+from steadfit.losses.base import GAUSSIAN_MAD
+from steadfit.losses.huber import TUNING
+from steadfit.solvers.base import Solution
+from steadfit.solvers.linalg import norm
+from steadfit.solvers.newton import TOLERANCE, Probe, verdict
+from steadfit.solvers.problem import Whitened
+
+WIDE = 300  # columns beside the largest category
+MAX_ENTRIES = 10_000_000  # of X, which is taken as one block
+MAX_PASSES = 120
+MEMORY = 12
+
+
+def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
+    """None if Newton's method is quicker, or is needed after all."""
+    width = whitened.rank - (whitened.grouped.grouping.n_groups if whitened.grouped else 0)
+    if whitened.start is None or width < WIDE or not whitened.rows.in_memory:
+        return None
+    if whitened.n * whitened.rows.sample(1).design.n_stored > min(width**3 / 100, MAX_ENTRIES):
+        return None
+    block, theta = whitened.rows.collect(), whitened.start
+    targets: list[Floats] = []  # where each plain step led
+    steps: list[Floats] = []
+    for _ in range(MAX_PASSES):
+        r = block.residual(whitened.basis @ theta)
+        delta = loss.delta or TUNING * weighted_median(np.abs(r), block.w) / GAUSSIAN_MAD
+        slopes, (penalty, gradient) = r.clip(-delta, delta), whitened.penalty_at(theta)
+        descent, square = (
+            whitened.mean(block.pull(slopes)) - gradient,
+            block.total(slopes**2) / whitened.weight,
+        )
+        if delta <= 1e6 * whitened.rounding(theta):
+            break
+        if norm(descent) <= TOLERANCE * sqrt(square):
+            value = block.total(slopes * r) / whitened.weight - square / 2 + penalty
+            return verdict(
+                whitened, Probe(theta, value, descent, np.eye(0), square, 0.0), loss.with_delta(delta), True
+            )
+        steps, targets = [*steps[-MEMORY:], descent], [*targets[-MEMORY:], theta + descent]
+        mixture = np.linalg.lstsq(np.diff(steps, axis=0).T, descent)[0]
+        theta = targets[-1] - mixture @ np.diff(targets, axis=0)
+    return None
