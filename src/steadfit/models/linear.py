@@ -402,8 +402,12 @@ def fit_problem(
     loss: Loss,
     solver: Solver | None = None,
     penalty: AnyPenalty | None = None,
+    strengths: Floats | None = None,
 ) -> Fit:
-    """`fit` for callers that share one Problem, and so its first pass, among several fits."""
+    """`fit` for callers that share one Problem, and so its first pass, among several fits.
+
+    `strengths` are where `choose_strengths` starts.
+    """
     dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     encoding, has_intercept = dataset.encoding, bool(problem.intercept)
     if panel := problem if isinstance(problem, Panel) else None:
@@ -414,7 +418,7 @@ def fit_problem(
 
         listed = len(encoding.terms) - len(encoding.absorbed)
         problem, _, freedom = choose_strengths(
-            problem, loss, encoding.terms[:listed], encoding.spans[:listed]
+            problem, loss, encoding.terms[:listed], encoding.spans[:listed], start=strengths
         )
         freedom += (0.0,) * len(encoding.absorbed)
     if penalty:

@@ -84,16 +84,21 @@ class GroupedFactor:
         level = np.append(beta[0] - self.grouping.target_shift, beta[1:])
         return np.asarray(self.R @ (self.embedding @ level))
 
-    def whitened_solver(self, gram: Bordered, bearable: float = WELL_CONDITIONED) -> Solve:
+    def whitened_solver(self, gram: Bordered) -> Solve:
         """Solves with basis' gram basis. That product is slow, and needed only if columns are correlated."""
         basis = self.basis
-        if self.condition > bearable:
+        if self.condition > WELL_CONDITIONED:
             return damped_solver(basis.T @ gram @ basis)
+        return self.quick_solver(gram, 4 * EPS)
+
+    def quick_solver(self, gram: Bordered, damping: float = 0.0) -> Solve:
+        """The same without that product. `damping` is a share of the largest entry."""
+        basis = self.basis
         is_used = np.append(basis.levels > 0, basis.corner.any(axis=1))
         scale = is_used / np.sqrt(np.where(is_used, self.gram.diagonal(), 1.0))
         scaled, first = gram.scaled(scale), len(gram.levels)
         # R mixes the rest, and its rounding must not set off a long step where the loss is flat.
-        ridge = np.where(is_used, 4 * EPS * scaled.corner.diagonal().max(initial=0.0), 1.0)
+        ridge = np.where(is_used, damping * scaled.corner.diagonal().max(initial=0.0), 1.0)
         ridge[:first] = 0.0
         solve = damped_solver(scaled + Bordered.from_diagonal(ridge, first))
         return lambda right: self.R @ (scale * solve(scale * (right @ self.R)))

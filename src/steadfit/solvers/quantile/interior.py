@@ -40,7 +40,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
             if vertex := program.optimal_vertex(basis):
                 return vertex
         if infeasible < 1e-12:
-            enough = 1e-13 * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
+            enough = program.aim * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
             if gap <= enough or gap > 1e3 * best:
                 break
             best = min(best, gap)

@@ -35,6 +35,8 @@ class PenalisedProgram(Program):
     w: Floats
     is_quick: bool  # whether steps skip the whitening of their matrix, which costs much and keeps digits
 
+    aim = 2e-11  # beyond this, the weights of the rows on the fit swamp the penalty
+
     @classmethod
     def of(
         cls, search: QuantileSearch, block: Block, theta: Floats, is_quick: bool = False
@@ -66,13 +68,7 @@ class PenalisedProgram(Program):
     def normal_solver(self, weights: Floats) -> Solve:
         whitened, gram = self.whitened, self.design.gram(weights * self.w**2)
         if self.is_quick and (factor := whitened.grouped) and factor.penalty:
-            rough = factor.whitened_solver(gram + factor.penalty * (whitened.n * whitened.curvature), np.inf)
-
-            def refined(right: Floats) -> Floats:
-                step = rough(right)
-                return step + rough(right - self.pull(weights * self.fitted(step)) - self.penalty @ step)
-
-            return refined
+            return factor.quick_solver(gram + factor.penalty * (whitened.n * whitened.curvature))
         return damped_solver(whitened.basis.T @ gram @ whitened.basis + self.penalty)
 
     def with_folded(self, pull: Floats, value: float) -> "PenalisedProgram":

@@ -46,6 +46,8 @@ class Program(ABC):
     penalty: Any = field(default=None, kw_only=True)
     pushed: Floats | float = field(default=0.0, kw_only=True)
 
+    aim = 1e-13  # for the gap, relative to the objective
+
     @property
     @abstractmethod
     def rank(self) -> int: ...

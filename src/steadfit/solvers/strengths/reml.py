@@ -19,6 +19,7 @@ from steadfit.solvers.linalg import inverse_root
 MAX_STEPS = 60
 LONGEST = 2.5  # step in the logarithm of a strength
 TOLERANCE = 2e-3  # on what a step would add to twice the log likelihood
+ONE_CURVE = 3  # strengths
 CHEAP = 100  # columns. With more, a step costs more and must gain more
 FADED = 1e-5  # degrees of freedom, at which a strength stops rising
 WEAKEST = 1e-9  # a penalty's share of its columns' mean square, at which it stops falling
@@ -87,6 +88,8 @@ class Likelihood:
         `known` is what `root` gives at the start.
         """
         tolerance = TOLERANCE * np.clip((len(self.gram.corner) / CHEAP) ** 2, 1, 200)
+        # Strengths are fitted too. With about as many as rows, the likeliest ones would fit the noise.
+        caution = 1 + 2 * max(len(strengths) - ONE_CURVE, 0) / self.n
         wanted_before, step, stretch = np.zeros((3, len(strengths)))
         for done in range(max_steps + 1):
             diagonal = self.diagonal(strengths)
@@ -96,7 +99,7 @@ class Likelihood:
             left = max(left, 1e-14 * target_square, 1e-280)  # what rounding leaves of a perfect fit
             noise = left * self.n / max(self.n - freedom.sum(), 1e-3)
             used = np.maximum(self._totals(freedom), 1e-3 * FADED)
-            paid = np.maximum(self._totals(diagonal * coef**2) * (self.n / noise), 1e-6 * FADED)
+            paid = np.maximum(self._totals(diagonal * coef**2) * (self.n / noise / caution), 1e-6 * FADED)
 
             wanted = np.log((strengths * used / paid).clip(*self._limits) / strengths)
             # A term that has faded gains little at first, however much it would in the end.
