@@ -33,6 +33,8 @@ def test_the_parts_of_a_total_have_no_errors():
     fit = sf.fit(data, "y ~ x + u + total + z")
     assert fit.aliased == ("total",)
     assert_allclose(fit.stderr, [np.nan] * 3 + [sf.fit(data, "y ~ x + u + z").stderr[2]])
+    with pytest.raises(ValueError, match="not estimable"):
+        fit.test("x")
 
 
 def test_copies_and_a_full_set_of_indicators_change_no_other_error():

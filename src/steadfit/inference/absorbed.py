@@ -19,6 +19,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Mask, value_at
 from steadfit.inference.axes import axes_of
 from steadfit.inference.geometry import rounding
+from steadfit.inference.training import degrees_of_freedom
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import MAE, MSE, Loss
 from steadfit.losses.numerical import sharpened
@@ -74,16 +75,12 @@ def as_least_squares(panel: Panel, solution: Solution, kind: str) -> tuple[Probl
     """Without singletons, which say nothing about the listed columns or the noise."""
     if kind in ("nid", "lmrob"):
         raise Unavailable(f'The kind "{kind}" is not defined beside absorbed effects.')
+    degrees_of_freedom(panel, solution)  # without one, every row may be a singleton
     beta, problem = np.append(0.0, solution.beta[1 : 1 + panel.n_listed]), _within(panel)
     curvature, details = 1.0, solution.details
     if solution.loss.exact_form != "squared":
         (problem, curvature), details = _linearised(panel, solution, problem), {}
     if any(each.any() for each in panel.cells.singletons):
-        if all(
-            (each | (n == 0)).all()
-            for each, n in zip(panel.cells.singletons, panel.cells.counts, strict=True)
-        ):
-            raise Unavailable("The effects fit every row exactly, so none is left to show the noise.")
         problem = Problem(problem.rows.where(partial(_has_company, panel.cells.singletons)), intercept=False)
         curvature, details = curvature * problem.moments.weight / panel.moments.weight, {}
     if kind == "robust" and _is_short(panel):
@@ -205,7 +202,7 @@ class _Window:
         r, near = block.residual(self.beta), block.residual(self.averaged)
         average = (self.loss.value(near + self.width) - self.loss.value(near - self.width)) / (2 * self.width)
         below, above = self.loss.slope(r - self.floor), self.loss.slope(r + self.floor)
-        return self.allowance * average.clip(np.minimum(below, above), np.maximum(below, above))
+        return np.asarray(self.allowance * average.clip(np.minimum(below, above), np.maximum(below, above)))
 
 
 def _window(panel: Panel, solution: Solution) -> _Window:
@@ -218,7 +215,7 @@ def _window(panel: Panel, solution: Solution) -> _Window:
     sizes = np.abs(glimpse.residual(solution.beta))
     floor = max(16 * rounding(panel, solution), 1e-6 * float(np.quantile(sizes, 0.9)))
     off_fit, df = (sizes > floor) * 1.0 * glimpse.copies, panel.moments.count - panel.rank
-    if df < 1 or not off_fit.any():
+    if not off_fit.any():
         raise Unavailable("Nearly every row lies exactly on the fit, so the noise has no scale.")
     # A short level has no row far out in a tail. Its effect sits on its last row, at the window's edge.
     tail, rows_each = 0.5 - abs((loss.quantile_level or 0.5) - 0.5), panel.moments.count / panel.rank

@@ -153,6 +153,8 @@ class Errors:
             combinations = np.arange(len(self.beta)) == 1 + columns[:, None]
             measure = None if joint.scatter is None else joint.scatter[np.ix_(columns, columns)]
         matrix = self._on_design(combinations, reported)
+        if len(matrix) == 1 and matrix[0, np.isnan(self.stderr) & ~np.isnan(self.dfs)].any():
+            raise Unavailable("No test: other columns explain this one, so its coefficient is not estimable.")
         each = self.combine(matrix)
         # Independent rows that cannot show their noise are given the average. Clusters have no such remedy.
         if each.reasons and (joint.is_clustered or len(matrix) == 1):
