@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from scipy.optimize import lsq_linear
+from scipy.optimize import LinearConstraint, lsq_linear, minimize
 
 from steadfit.losses import MAE, MSE, Bisquare, Huber, Loss, Quantile
 from steadfit.rows import ArrayRows
 from steadfit.rows.design import Dense, Levels, side_by_side
-from steadfit.solvers import Problem, Status, solve
+from steadfit.solvers import Problem, Status, huber, huber_wide, solve
 from steadfit.solvers.problem import Quadratic
+from steadfit.solvers.quantile import penalised
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ class OwnCheck(Loss):
         return np.maximum(0.3 * r, -0.7 * r)
 
 
-def case(kind, coded, intercept=True, weighted=False, strength=0.05):
+def case(kind, coded, intercept=True, weighted=False, strength=0.05, n=300):
     """Simulated: 8 numbers with a penalty on their second differences, a free one, and 30 levels."""
     rng = np.random.default_rng(3)
-    n = 25 if kind == "wide" else 300
+    n = 25 if kind == "wide" else n
     numbers = rng.normal(size=(n, 9))
     numbers[:, 8] += 500 * intercept
     codes = rng.integers(kind == "shrunk", 29, n)  # the last two levels have no rows
@@ -106,3 +107,41 @@ def test_a_very_stiff_penalty_leaves_its_null_space_free(coded):
     X = X @ lines
     expected = lines @ np.linalg.solve(X.T @ X / len(y) + ridge, X.T @ y / len(y))
     assert solve(problem, MSE()).beta == pytest.approx(expected, rel=1e-5, abs=1e-7)
+
+
+def test_a_median_fit_is_the_quadratic_program_of_an_independent_solver():
+    problem, X, y, w, S = case("wide", coded=False, intercept=False)
+    X, S, n = X[:, 1:], S[1:, 1:], len(y)
+    # The coefficients, then a bound on the size of each residual.
+    bounds = LinearConstraint(np.block([[X, np.eye(n)], [-X, np.eye(n)]]), np.append(y, -y))
+    found = minimize(
+        lambda v: (w @ v[-n:] + v[:-n] @ S @ v[:-n] / 2, np.append(S @ v[:-n], w)),
+        np.append(np.zeros(len(S)), np.abs(y)),
+        jac=True,
+        method="SLSQP",
+        constraints=bounds,
+        options={"ftol": 1e-14, "maxiter": 1000},
+    )
+    assert solve(problem, MAE()).objective == pytest.approx(found.fun, rel=1e-8)
+
+
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize("loss", [MAE(), Quantile(0.05)], ids=repr)
+def test_many_rows_are_proved_from_a_band(monkeypatch, loss, coded):
+    monkeypatch.delattr(penalised, "solve_all")
+    problem, X, y, w, S = case("shrunk", coded, weighted=True, n=20_000)
+    solution = solve(problem, loss)
+    assert solution.status is Status.CONVERGED
+    assert imbalance(loss, X, y, w, S, solution.beta) < 2e-7
+
+
+@pytest.mark.parametrize("loss", [Huber(), Huber(0.8), MAE()], ids=repr)
+def test_the_short_cuts_for_wide_problems_reach_the_optimum(monkeypatch, loss):
+    problem = case("shrunk", coded=True, n=40)[0]
+    expected = solve(problem, loss)
+    monkeypatch.setattr(penalised, "WIDE", 0)
+    monkeypatch.setattr(huber_wide, "is_wide", lambda whitened: True)
+    monkeypatch.delattr(huber, "_Passes")
+    found = solve(problem.penalised(problem.penalty, start=1.1 * expected.beta), loss)
+    assert found.objective == pytest.approx(expected.objective, rel=1e-8)
+    assert found.beta == pytest.approx(expected.beta, abs=1e-3)

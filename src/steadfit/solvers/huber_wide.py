@@ -23,12 +23,16 @@ MAX_PASSES = 120
 MEMORY = 12
 
 
+def is_wide(whitened: Whitened) -> bool:
+    width = whitened.rank - (whitened.grouped.grouping.n_groups if whitened.grouped else 0)
+    if width < WIDE or not whitened.rows.in_memory:
+        return False
+    return whitened.n * whitened.rows.sample(1).design.n_stored <= min(width**3 / 100, MAX_ENTRIES)
+
+
 def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
     """None if Newton's method is quicker, or is needed after all."""
-    width = whitened.rank - (whitened.grouped.grouping.n_groups if whitened.grouped else 0)
-    if whitened.start is None or width < WIDE or not whitened.rows.in_memory:
-        return None
-    if whitened.n * whitened.rows.sample(1).design.n_stored > min(width**3 / 100, MAX_ENTRIES):
+    if whitened.start is None or not is_wide(whitened):
         return None
     block, theta = whitened.rows.collect(), whitened.start
     targets: list[Floats] = []  # where each plain step led
