@@ -271,7 +271,7 @@ def _names(terms: Sequence[Term]) -> tuple[str, ...]:
 
 def _check_width(terms: Sequence[Term]) -> None:
     """Solvers give the levels of one category intercepts of their own, at little cost."""
-    shown = [term for term in terms if not term.absorbed]
+    shown = [term for term in terms if not (term.absorbed or isinstance(term, Number))]
     total = sum([term.width for term in shown])
     coded = (t.width for t in shown if t.n_stored == 1 and all(v.kind == "category" for v in t.variables))
     if total > MAX_COLUMNS and total - max(coded, default=0) > MAX_COLUMNS:
