@@ -73,7 +73,10 @@ def _totals(solution: Solution, to_units: Units, floor: float, block: Block) -> 
     residuals = block.y - fitted
     errors = to_units.transform.inverse(block.y) - to_units(fitted, block.design)
     return np.array(
-        [block.total(x) for x in (solution.loss.value(residuals), 1.0 * (residuals < -floor), np.abs(errors))]
+        [
+            block.total(x)
+            for x in (solution.loss.value(residuals), (residuals < -floor).astype(np.float64), np.abs(errors))
+        ]
     )
 
 
