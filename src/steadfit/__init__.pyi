@@ -16,10 +16,10 @@ from .losses import Loss as Loss
 from .losses import Quantile as Quantile
 from .losses import Ridge as Ridge
 from .models.base import PredictionWarning as PredictionWarning
+from .models.fitting import fit as fit
 from .models.knn import KNN as KNN
 from .models.knn import knn as knn
 from .models.linear import Fit as Fit
-from .models.linear import fit as fit
 from .models.load import load as load
 from .models.quantiles import Quantiles as Quantiles
 from .models.quantiles import quantiles as quantiles

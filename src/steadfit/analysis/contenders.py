@@ -17,8 +17,9 @@ from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, settings_of
 from steadfit.models.centring import problem_of
+from steadfit.models.fitting import fit, fit_problem
 from steadfit.models.knn import KNN, knn
-from steadfit.models.linear import Fit, fit, fit_problem
+from steadfit.models.linear import Fit
 from steadfit.neighbors.leave_one_out import mean_losses
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE

@@ -15,7 +15,8 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import quote, shortened
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss
-from steadfit.models.linear import Fit, fit
+from steadfit.models.fitting import fit
+from steadfit.models.linear import Fit
 
 
 def guests(models: Any, sample: Dataset, loss: Loss) -> list[Contender]:

@@ -21,7 +21,8 @@ from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.centring import problem_of
-from steadfit.models.linear import Fit, fit, fit_problem
+from steadfit.models.fitting import fit, fit_problem
+from steadfit.models.linear import Fit
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent

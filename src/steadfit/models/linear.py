@@ -1,4 +1,4 @@
-"""`sf.fit` and its result. Whatever is beyond the coefficients is worked out when first asked for."""
+"""The result of `sf.fit`. Whatever is beyond the coefficients is worked out when first asked for."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,21 +15,20 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.parallel import imap
 from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
-from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference import SAVED_KINDS, SHRUNK, Errors, Goodness, Units, t_quantile, tail
-from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
+from steadfit.data.dataset import Dataset, Encoding
+from steadfit.inference import SAVED_KINDS, Errors, Goodness, Units, t_quantile, tail
+from steadfit.losses import AnyPenalty, Loss
 from steadfit.models import codec, frames, hypotheses
 from steadfit.models.base import Bounds, Model, warn_of_rows
-from steadfit.models.centring import for_penalty, problem_of, suited, with_centred_start
 from steadfit.models.extent import extremes, widest
 from steadfit.models.figures import KeptFigures, LiveFigures, or_raise, or_reason
 from steadfit.models.parts import Parts
+from steadfit.models.ranking import ranked_terms
 from steadfit.rows import Dense, Design
-from steadfit.solvers import History, Problem, Solution, Solver, Status, as_solver, solve
-from steadfit.solvers.absorbed import Panel
+from steadfit.solvers import History, Problem, Solution, Solver, Status
 from steadfit.solvers.tuning.path import Path
 from steadfit.text.fit import FitText, equation, fit_repr, loss_label, penalty_words
-from steadfit.text.terms import MOST_LINES, TermLine, is_folded
+from steadfit.text.terms import is_folded
 
 if TYPE_CHECKING:
     import polars as pl
@@ -274,6 +273,12 @@ class Fit(Model):
         return or_raise(self.problem or NO_ROWS)
 
     def text(self, errors: str = "robust") -> FitText:
+        found, is_finite = self.errors_or_reason(errors), np.isfinite(self.solution.beta).all()
+        terms = []
+        if self.is_ranked and is_finite:
+            terms = ranked_terms(
+                self.encoding, self.solution.beta, self.parts, found, self.freedom, bool(self.penalty)
+            )
         return FitText(
             loss=loss_label(self.loss),
             encoding=self.encoding,
@@ -285,33 +290,15 @@ class Fit(Model):
             objective=self.objective,
             status=self.status,
             message=self.message,
-            goodness=self.goodness if np.isfinite(self.solution.beta).all() else None,
+            goodness=self.goodness if is_finite else None,
             least_squares=self.loss.exact_form == "squared",
-            errors=self.errors_or_reason(errors),
+            errors=found,
             penalty=self.penalty and penalty_words(self.penalty, self.path),
-            terms=self._term_lines(errors) if self.is_ranked and np.isfinite(self.beta).all() else (),
+            terms=terms,
             n_observations=self.n_observations,
             choices=self.choices,
             giveaways=self.giveaways,
         )
-
-    def _term_lines(self, kind: str) -> list[TermLine]:
-        encoding, errors, lines = self.encoding, self.errors_or_reason(kind), []
-        sizes = self.parts.sizes_in_units(self.solution.beta, encoding.transform)
-        for k in np.argsort(-np.nan_to_num(sizes), kind="stable").tolist():
-            term, p_value = encoding.terms[k], np.nan
-            if len(lines) < MOST_LINES and not (isinstance(errors, str) or term in encoding.absorbed):
-                with suppress(DataError):
-                    p_value = hypotheses.test_terms([k], errors, encoding, self.freedom).p_value
-            df = (
-                np.nan
-                if self.penalty or term in encoding.absorbed
-                else self.freedom[k]
-                if self.freedom
-                else term.width
-            )
-            lines.append(TermLine(term, self.solution.beta[1:][encoding.spans[k]], sizes[k], df, p_value))
-        return lines
 
     def summary(self, errors: str = "robust", level: float = 0.95) -> str:
         tail(level)
@@ -368,93 +355,3 @@ class Fit(Model):
 
     def __deepcopy__(self, memo: object) -> "Fit":
         return self
-
-
-def fit(
-    data: Any,
-    target: Any = None,
-    *,
-    features: Any = None,
-    loss: str | Loss = "mse",
-    penalty: str | AnyPenalty | None = None,
-    solver: Solver | str | None = None,
-    weights: Any = None,
-    intercept: bool = True,
-    **reading: Any,
-) -> Fit:
-    """Fit a linear model to arrays `(X, y)`, or to a file or frame and the name of its target column.
-
-    X may be a SciPy sparse matrix. `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver`
-    the fit is exact; "gd", "sgd" and "grid" stand for those solvers with no settings.
-    `penalty` is "ridge", "lasso" or "elasticnet", whose strength is tuned, or such as `sf.Lasso(0.1)`.
-    Weights are relative: only their ratios matter.
-    """
-    loss, penalty, solver = as_loss(loss), as_penalty(penalty), as_solver(solver)
-    dataset = as_dataset(
-        data, target, features=features, weights=weights, intercept=intercept, caller=fit, **reading
-    )
-    return fit_problem(dataset, problem_of(dataset, intercept), loss, solver, penalty)
-
-
-def fit_problem(
-    dataset: Dataset,
-    problem: Problem,
-    loss: Loss,
-    solver: Solver | None = None,
-    penalty: AnyPenalty | None = None,
-    strengths: Floats | None = None,
-) -> Fit:
-    """`fit` for callers that share one Problem, and so its first pass, among several fits.
-
-    `strengths` are where `choose_strengths` starts.
-    """
-    dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
-    encoding, has_intercept = dataset.encoding, bool(problem.intercept)
-    if panel := problem if isinstance(problem, Panel) else None:
-        problem = panel.problem_for(loss, encoding.penalised_columns)
-    freedom: tuple[float, ...] = ()
-    if any(term.penalties for term in encoding.columns) and not penalty:
-        from steadfit.solvers.strengths import choose_strengths
-
-        listed = len(encoding.terms) - len(encoding.absorbed)
-        problem, _, freedom = choose_strengths(
-            problem, loss, encoding.terms[:listed], encoding.spans[:listed], start=strengths
-        )
-        freedom += (0.0,) * len(encoding.absorbed)
-    if penalty:
-        from steadfit.solvers.penalised import fit_penalised
-
-        problem, solution, penalty, path, spent, freedom = fit_penalised(
-            problem, encoding, loss, penalty, solver
-        )
-    else:
-        solution, path = solve(problem, loss, with_centred_start(solver, encoding, problem.intercept)), None
-    if panel:
-        problem, solution = panel.solved(problem, solution)
-    solution.beta.setflags(write=False)
-    aliased = tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution))
-    rank = len(encoding.names) - len(aliased) + has_intercept
-    if freedom:
-        rank = min(round(sum(freedom)) + has_intercept, problem.moments.n)
-    if panel:
-        rank = inference.rank_of(problem, solution)
-    if penalty:
-        rank = spent
-    n_rows, figures = problem.moments.n, LiveFigures(problem, solution, encoding, SHRUNK if penalty else "")
-    return Fit(
-        solution,
-        encoding,
-        n_rows,
-        rank,
-        has_intercept,
-        aliased,
-        dataset.n_dropped,
-        figures,
-        solver,
-        dataset,
-        penalty,
-        path,
-        freedom,
-        units=inference.units(problem, solution, encoding),
-        n_observations=round(problem.moments.count) if "count" in dataset.roles else 0,
-    )

@@ -27,7 +27,8 @@ from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.models.linear import Fit, fit_problem
+from steadfit.models.fitting import fit_problem
+from steadfit.models.linear import Fit
 from steadfit.rows import Block, Rows
 from steadfit.solvers import Problem
 

@@ -17,7 +17,7 @@ from steadfit.core.parallel import imap, serial_blas
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.centring import problem_of
-from steadfit.models.linear import fit_problem
+from steadfit.models.fitting import fit_problem
 from steadfit.rows import Block
 from steadfit.rows.memory import BLOCK_CELLS
 

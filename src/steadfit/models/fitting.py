@@ -1,0 +1,106 @@
+"""`sf.fit`: from a table and settings to a Fit."""
+
+from typing import Any
+
+from steadfit import inference
+from steadfit.core.arrays import Floats
+from steadfit.data.dataset import Dataset, Encoding, as_dataset
+from steadfit.inference import SHRUNK
+from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
+from steadfit.models.centring import for_penalty, problem_of, suited, with_centred_start
+from steadfit.models.figures import LiveFigures
+from steadfit.models.linear import Fit
+from steadfit.solvers import Problem, Solver, as_solver, solve
+from steadfit.solvers.absorbed import Panel
+
+
+def fit(
+    data: Any,
+    target: Any = None,
+    *,
+    features: Any = None,
+    loss: str | Loss = "mse",
+    penalty: str | AnyPenalty | None = None,
+    solver: Solver | str | None = None,
+    weights: Any = None,
+    intercept: bool = True,
+    **reading: Any,
+) -> Fit:
+    """Fit a linear model to arrays `(X, y)`, or to a file or frame and the name of its target column.
+
+    X may be a SciPy sparse matrix. `loss` is "mse", "mae", "huber", "mm" or a `Loss`. Without a `solver`
+    the fit is exact; "gd", "sgd" and "grid" stand for those solvers with no settings.
+    `penalty` is "ridge", "lasso" or "elasticnet", whose strength is tuned, or such as `sf.Lasso(0.1)`.
+    Weights are relative: only their ratios matter.
+    """
+    loss, penalty, solver = as_loss(loss), as_penalty(penalty), as_solver(solver)
+    dataset = as_dataset(
+        data, target, features=features, weights=weights, intercept=intercept, caller=fit, **reading
+    )
+    return fit_problem(dataset, problem_of(dataset, intercept), loss, solver, penalty)
+
+
+def fit_problem(
+    dataset: Dataset,
+    problem: Problem,
+    loss: Loss,
+    solver: Solver | None = None,
+    penalty: AnyPenalty | None = None,
+    strengths: Floats | None = None,
+) -> Fit:
+    """`fit` for callers that share one Problem, and so its first pass, among several fits.
+
+    `strengths` are where `choose_strengths` starts.
+    """
+    dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
+    encoding, path = dataset.encoding, None
+    if panel := problem if isinstance(problem, Panel) else None:
+        problem = panel.problem_for(loss, encoding.penalised_columns)
+    if penalty:
+        from steadfit.solvers.penalised import fit_penalised
+
+        problem, solution, penalty, path, rank, freedom = fit_penalised(
+            problem, encoding, loss, penalty, solver
+        )
+    else:
+        problem, freedom = _smoothed(problem, encoding, loss, strengths)
+        solution = solve(problem, loss, with_centred_start(solver, encoding, problem.intercept))
+    has_intercept = bool((panel or problem).intercept)
+    if panel:
+        problem, solution = panel.solved(problem, solution)
+    if not penalty:
+        is_smooth = freedom and not panel
+        rank = round(sum(freedom)) + has_intercept if is_smooth else inference.rank_of(problem, solution)
+    solution.beta.setflags(write=False)
+    return Fit(
+        solution=solution,
+        encoding=encoding,
+        n_rows=problem.moments.n,
+        rank=min(rank, problem.moments.n),
+        has_intercept=has_intercept,
+        aliased=tuple(encoding.names[j] for j in inference.aliased_columns(problem, solution)),
+        n_dropped=dataset.n_dropped,
+        figures=LiveFigures(problem, solution, encoding, SHRUNK if penalty else ""),
+        solver=solver,
+        dataset=dataset,
+        penalty=penalty,
+        path=path,
+        freedom=freedom,
+        units=inference.units(problem, solution, encoding),
+        n_observations=round(problem.moments.count) if "count" in dataset.roles else 0,
+    )
+
+
+def _smoothed(
+    problem: Problem, encoding: Encoding, loss: Loss, start: Floats | None
+) -> tuple[Problem, tuple[float, ...]]:
+    """With the penalties of its curves and shrunk levels, and then each term's effective degrees."""
+    if not any(term.penalties for term in encoding.columns):
+        return problem, ()
+    from steadfit.solvers.strengths import choose_strengths
+
+    listed = slice(len(encoding.terms) - len(encoding.absorbed))
+    problem, _, freedom = choose_strengths(
+        problem, loss, encoding.terms[listed], encoding.spans[listed], start=start
+    )
+    return problem, freedom + (0.0,) * len(encoding.absorbed)
