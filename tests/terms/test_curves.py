@@ -53,6 +53,7 @@ def test_fits_are_as_good_as_mgcv(table, name):
 
 def test_strengths_maximise_the_restricted_likelihood():
     data, _ = wave(150)
+    data["y"] += 9 * data["x"]  # a weaker line would be tied to the bends
     fit = sf.fit(data, "y ~ s(x, k=12)")
     (term,), y = fit.encoding.terms, data["y"]
     Z = term.build(data["x"]).dense() @ term.axes
@@ -108,6 +109,15 @@ def test_a_target_that_is_mostly_zero_keeps_a_smooth_median():
         {"x": x, "y": np.maximum(8 * (x - 0.6) + 0.3 * rng.normal(size=800), 0)}, "y ~ s(x)", loss="mae"
     )
     assert fit.freedom[0] < 25
+
+
+def test_a_tail_quantile_that_falls_does_not_rise_again_where_rows_are_few():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = np.exp(1.4 * rng.normal(size=200))
+        y = rng.lognormal(size=200, sigma=0.6) / x**0.6
+        fit = sf.fit({"x": x, "y": y}, "y ~ s(x)", loss=sf.Quantile(0.97))
+        assert fit.predict({"x": [x.max()]})[0] < fit.predict({"x": [x.min()]})[0]
 
 
 def test_many_curves_on_few_rows_of_noise_stay_flat():

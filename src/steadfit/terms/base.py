@@ -65,6 +65,11 @@ class Term(ABC):
         return ()
 
     @property
+    def has_line(self) -> bool:
+        """Whether its second penalty is on a straight line, and the later ones are on bends away from it."""
+        return False
+
+    @property
     def axes(self) -> Floats | None:
         """Its coefficients are axes @ u, where entries of u without a penalty are 0. With None they are u."""
         return None

@@ -24,6 +24,9 @@ class Shrinkable(Protocol):
     def penalties(self) -> tuple[Floats, ...]: ...
 
     @property
+    def has_line(self) -> bool: ...
+
+    @property
     def axes(self) -> Floats | None: ...
 
 
@@ -49,6 +52,7 @@ class PenaltyAxes:
 
         owner, weights = np.full(len(order), -1), np.zeros(len(order))
         sizes: list[float] = []
+        bends: dict[int, range] = {}
         is_kept = np.ones(len(order), bool)
         self.turned: list[_Turned] = []
         for term, span in zip(terms, spans, strict=True):
@@ -67,6 +71,8 @@ class PenaltyAxes:
                 squares[at] = corner[own, own].diagonal() + shift * (2 * mean[span] @ axes - shift)
                 is_kept[at] = sum(penalties) > 0
             size = float(squares[at] @ is_kept[at] / max(is_kept[at].sum(), 1)) or 1.0
+            if term.has_line:
+                bends[len(sizes) + 1] = range(len(sizes) + 2, len(sizes) + len(penalties))
             for diagonal in filter(np.any, penalties):
                 owner[at[diagonal > 0]] = len(sizes)
                 weights[at] += diagonal
@@ -78,7 +84,12 @@ class PenaltyAxes:
         gram = Bordered.symmetric(gram.levels, border[:, rest], corner[np.ix_(rest, rest)])
         self.order, self.pull = order[is_kept], pull[is_kept]
         self.likelihood = Likelihood(
-            gram, problem.moments.count - problem.spent, owner[is_kept], weights[is_kept], np.array(sizes)
+            gram,
+            problem.moments.count - problem.spent,
+            owner[is_kept],
+            weights[is_kept],
+            np.array(sizes),
+            bends,
         )
 
     def by_column(self, values: Floats) -> Floats:

@@ -6,7 +6,7 @@ units of the noise. Multiplying it by the ratio of the two is the step of Fellne
 Fasiolo 2017). It crawls as a term fades out, so steps that keep their direction are lengthened by secants.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -45,6 +45,7 @@ class Likelihood:
     owner: Ints  # each column's penalty, or -1
     weights: Floats  # a column's penalty is its weight times its owner's strength
     size: Floats  # for each penalty, the mean square of a typical column of its term
+    bends: dict[int, range] = field(default_factory=dict)  # for a line's penalty, those of its curve's bends
 
     @once
     def _owned(self) -> list[Floats]:
@@ -54,6 +55,17 @@ class Likelihood:
     def _limits(self) -> tuple[Floats, Floats]:
         weakest = WEAKEST * self.size / [np.median(weights) for weights in self._owned]
         return weakest, self.size * [(1 / weights).sum() for weights in self._owned] / FADED
+
+    def _allowed(self, strengths: Floats, others: Floats) -> Floats:
+        """A line is no stiffer than its gentlest bend, or a curve that falls would have to rise again."""
+        strengths = strengths.clip(*self._limits)
+        for line, bends in self.bends.items():
+            strengths[line] = min(strengths[line], *(others[j] * self._gentlest[j] for j in bends))
+        return strengths
+
+    @once
+    def _gentlest(self) -> list[float]:
+        return [float(weights.min()) for weights in self._owned]
 
     def flexible(self) -> Floats:
         """Strengths to start from. From stiff ones, a quick wave may never be noticed."""
@@ -101,7 +113,7 @@ class Likelihood:
             used = np.maximum(self._totals(freedom), 1e-3 * FADED)
             paid = np.maximum(self._totals(diagonal * coef**2) * (self.n / noise / caution), 1e-6 * FADED)
 
-            wanted = np.log((strengths * used / paid).clip(*self._limits) / strengths)
+            wanted = np.log(self._allowed(strengths * used / paid, strengths) / strengths)
             # A term that has faded gains little at first, however much it would in the end.
             revival = (np.expm1(-wanted) + wanted) * (wanted < 0) * (used < 1) * (used > 0.1 * FADED)
             if done == max_steps or np.maximum((used - paid) * wanted, revival).max(initial=0.0) <= tolerance:
@@ -113,7 +125,7 @@ class Likelihood:
                 is_onward, np.where(secant > 0, secant, np.inf).clip(1, np.maximum(3 * stretch, 1)), 1.0
             )
             step, wanted_before = (stretch * wanted).clip(-LONGEST, LONGEST), wanted
-            strengths = (strengths * np.exp(step)).clip(*self._limits)
+            strengths = self._allowed(moved := strengths * np.exp(step), moved)
         return Estimate(strengths, coef, freedom, float(noise), root)
 
     def _totals(self, values: Floats) -> Floats:

@@ -139,6 +139,10 @@ class Curve(Term):
         return Local([[margin.at(x) for margin, x in zip(self.margins, xs, strict=True)]])
 
     @property
+    def has_line(self) -> bool:
+        return not (self.is_pair or self.yearly) and len(self.penalties) > 2
+
+    @property
     def axes(self) -> Floats:
         return self._prior[0]
 
