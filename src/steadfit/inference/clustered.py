@@ -35,6 +35,7 @@ GLIMPSE = 20_000  # rows
 class Moves(NamedTuple):
     by_cluster: Floats  # of the coefficients, on the axes
     dfs: Floats
+    joint_df: float
 
     @property
     def products(self) -> Floats:
@@ -104,7 +105,10 @@ class Clustered:
         n, count = self.fitted.n, clusters.count
         nested = self._n_levels if self._n_levels >= count else 0  # such levels cost the clusters nothing
         factor = count / max(count - 1, 1) * (n - 1) / min(self.fitted.df + nested, n - 1)
-        return Moves(self.sums(clusters) * factor**0.5, self._freedom(clusters))
+        dfs = self._freedom(clusters)
+        return Moves(
+            self.sums(clusters) * factor**0.5, dfs, float(np.median(dfs[dfs > 0])) if (dfs > 0).any() else 1.0
+        )
 
     def jackknife(self, clusters: Partition, power: float = 1.0) -> Moves:
         """Each sum times (I - H) ** -`power`."""
@@ -121,7 +125,11 @@ class Clustered:
         shares = np.einsum("gcj,gj->gc", squares, leverages.clip(0))
         unseen = np.einsum("gcj,gj->c", squares, is_unseen)
         dfs = degrees(_effective_count(shares), clusters.count - 1)
-        return Moves(moves, np.where(unseen > UNSEEN, np.nan, dfs))
+        # Those of the Wishart matrix that is as noisy as this covariance (Tipton and Pustejovsky 2015).
+        seen = leverages.clip(0) * ~is_unseen
+        noise = np.sum(seen.sum(axis=1) ** 2) + np.sum(seen * seen)
+        joint_df = float(seen.sum() * (seen.sum() + 1) / noise) if noise else 1.0
+        return Moves(moves, np.where(unseen > UNSEEN, np.nan, dfs), joint_df)
 
     def _freedom(self, clusters: Partition) -> Floats:
         """Without the clusters' leverages. Where a sample of the rows shows plenty, no pass is made."""

@@ -27,11 +27,12 @@ class Joint:
 
     beta: Floats
     dfs: Floats | None = None  # of each; NaN where the rows cannot support one. None under a named formula
-    most_df: float = np.nan  # those of the best informed combination
+    joint_df: float = np.nan  # those of the covariance as a whole
     is_clustered: bool = False
     scatter: Floats | None = None  # of the columns of a penalised fit, by which a curve's size is measured
     root: Floats | None = None  # of the covariance, as a file keeps it
     source: Covariance | None = field(default=None, repr=False, metadata={"saved": False})
+    for_tests: "Joint | None" = None  # with a more cautious covariance
 
     @once
     def covariance(self) -> Covariance:
@@ -42,12 +43,15 @@ class Joint:
         return Covariance.of(UserMap(None, self.root), np.eye(self.root.shape[1]))
 
     def kept(self) -> "Joint":
-        if self.source is None or len(self.source.middle) > MAX_SAVED // 100:
-            return self if self.source is None else replace(self, scatter=None)
-        root = self.source.root()
-        return replace(self, root=root) if root.size <= MAX_SAVED else replace(self, scatter=None)
+        """As a file holds it: without the covariance, if that is large."""
+        if self.source is None:
+            return self
+        root = self.source.root() if len(self.source.middle) ** 2 <= 10 * MAX_SAVED else None
+        if root is None or root.size > MAX_SAVED:
+            return replace(self, scatter=None)
+        return replace(self, root=root, for_tests=self.for_tests and self.for_tests.kept())
 
-    def dfs_of(self, combinations: Any, stderr: Floats) -> Floats | None:
+    def dfs_of(self, combinations: Any, stderr: Floats, most: int) -> Floats | None:
         """The harmonic mean over the coefficients, each by its share of the combination's variance.
 
         A coefficient whose error mostly cancels counts for as many more rows. So two large levels are
@@ -64,7 +68,7 @@ class Joint:
             shares = shares / shares.clip(1) ** 2
             total, inverse, lacking = (
                 np.bincount(rows, shares * each, len(stderr))
-                for each in (1.0, 1 / dfs.clip(None, self.most_df), is_lacking & (dfs < 2.5))
+                for each in (1.0, 1 / dfs.clip(None, most), is_lacking & (dfs < 2.5))
             )
             return np.where(lacking > total / 2, np.nan, total / inverse)
 
@@ -135,7 +139,7 @@ class Errors:
         """
         joint, matrix = self._joint(), self._on_design(combinations, reported)
         stderr = joint.covariance.combined(matrix).standard_errors()
-        dfs = joint.dfs_of(matrix, stderr)
+        dfs = joint.dfs_of(matrix, stderr, self.df)
         if dfs is not None:
             dfs[~(stderr > 0)] = self.df
         return Errors(matrix @ joint.beta, usable(stderr, dfs), self.df, self.method, dfs, self.shortage)
@@ -159,11 +163,15 @@ class Errors:
         # Independent rows that cannot show their noise are given the average. Clusters have no such remedy.
         if each.reasons and (joint.is_clustered or len(matrix) == 1):
             raise Unavailable(f"No test: {self.shortage}.")
-        covariance = joint.covariance.combined(matrix)
+        is_single = len(matrix) == 1
+        covariance = (joint if is_single else joint.for_tests or joint).covariance.combined(matrix)
         statistic, df = wald_statistic(each.beta, covariance, rank, measure)
-        if joint.dfs is None:
-            return f_test(statistic, df, self.df)
-        return hotelling_test(statistic, df, float(each.dfs[0]) if len(matrix) == 1 else joint.most_df)
+        if joint.dfs is None or is_single:
+            return f_test(statistic, df, float(each.dfs[0]))
+        covariance_df = max(joint.joint_df, df + 3.0)  # below that, the sandwich's own caution is enough
+        return hotelling_test(
+            statistic, df, min(covariance_df, self.df) if joint.is_clustered else covariance_df
+        )
 
     def kept(self) -> "Errors":
         return replace(self, joint=self.joint and self.joint.kept())

@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, Mask
-from steadfit.inference.axes import AnyAxes, Axes, GroupedAxes
-from steadfit.inference.geometry import ALONE, Geometry, heeded
+from steadfit.core.arrays import Floats, Mask
+from steadfit.inference.axes import AnyAxes
+from steadfit.inference.geometry import ALONE, Geometry, heeded, level_leverage
 from steadfit.inference.sandwich import PLENTY, Sandwich, weights
 from steadfit.inference.scores import Rule
 from steadfit.inference.training import indicator_columns
 from steadfit.rows import Block
-from steadfit.solvers import Problem
 
 FEW = 6  # rows: a coefficient needs more, unless they can show their own noise
 SMALL_LEVEL = 0.1  # a row with less leverage has too many like it for MM to choose among them
@@ -29,7 +28,7 @@ CHUNK_CELLS = 1_000_000
 
 
 def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
-    """Those of each of the fit's `directions`, and the most of any combination. NaN where there are none."""
+    """Those of each of the fit's `directions`, NaN where there are none; and those of a joint test."""
     fitted, rule, back = sandwich.fitted, sandwich.rule, sandwich.axes.to_user()
     problem, geometry, directions = fitted.problem, fitted.geometry, fitted.directions(back)
     width = len(directions.rest)
@@ -53,8 +52,8 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     with np.errstate(divide="ignore", invalid="ignore"):
         count = whole.clip(0) ** 2 / squares
     dfs = degrees(count, fitted.df, fewest=1 if geometry.cutoff < inf else 2)
-    most = degrees(totals[:1] ** 2 / totals[1], fitted.df)
-    return np.where((blind > whole / 2) & (count < FEW), np.nan, dfs), float(most[0])
+    joint = degrees(totals[:1] ** 2 / totals[1] / (1 if rule.tau is None else 1.5), fitted.df)
+    return np.where((blind > whole / 2) & (count < max(FEW, 1 / _side(rule))), np.nan, dfs), float(joint[0])
 
 
 def degrees(count: Floats, df: int, fewest: int = 2) -> Floats:
@@ -72,7 +71,7 @@ def _shares(
     unit: float,
     block: Block,
 ) -> tuple[Floats, Floats, Any, Any, Any]:
-    """The sums of a, of a², and of a over the blind rows, for each direction and for none.
+    """The sums of a, of a², and of a over the blind rows, for each direction; the first two for all together.
 
     No share exceeds its row's leverage, so with `bounding` three Gram matrices bound those of all others.
     """
@@ -91,7 +90,8 @@ def _shares(
         squares = block.design.take(some).fitted(directions).clip(-1e60, 1e60) ** 2
         sums[::2] += np.dot(np.array([mass[some], (mass * is_blind)[some]]) * copies[some], squares)
         sums[1] += np.dot(copies[some], (squares * doubt[some, None]) ** 2)
-    totals = np.array([np.dot(copies, mass), np.dot(copies, doubt**2)])
+    length = rows.squared_length.clip(None, 1e60)
+    totals = np.array([np.dot(copies, mass * length), np.dot(copies, (doubt * length) ** 2)])
     if bounding is None:
         return sums, totals, 0, 0, 0
     rows, mass = bounding.project(block.design), (mass / w).clip(0)
@@ -107,39 +107,25 @@ def _side(rule: Rule) -> float:
 def _blindness(sandwich: Sandwich) -> Callable[[Block, Floats], Mask] | None:
     """Finds the rows that cannot show their noise, given their leverages.
 
-    Such a row fixes a coefficient by itself, or its level should have at most one row on one side of the
-    fit: one of two rows, or of a hundred at the quantile 0.99. Or MM ignores half its level.
+    Such a row fixes a coefficient by itself, or its level has next to no rows on one side of the fit: it
+    has two in all, or up to 198 at the quantile 0.99. Or MM ignores half its level.
     """
-    problem, geometry, side = sandwich.fitted.problem, sandwich.fitted.geometry, ALONE * _side(sandwich.rule)
-    least = SMALL_LEVEL if geometry.cutoff < inf else side
+    problem, geometry, side = sandwich.fitted.problem, sandwich.fitted.geometry, _side(sandwich.rule)
+    limit = ALONE * side / (2 * (1 - side))
+    least = SMALL_LEVEL if geometry.cutoff < inf else limit
     if sandwich.largest_leverage < least:
         return None
     columns = indicator_columns(problem)
-    among_all, among_kept = _level_leverage(problem, columns), None
+    among_all, among_kept = level_leverage(problem, columns), None
     if geometry.cutoff < inf and len(columns):
-        among_kept = _level_leverage(heeded(problem, geometry.beta, geometry.cutoff), columns)
+        among_kept = level_leverage(heeded(problem, geometry.beta, geometry.cutoff), columns)
 
     def blindness(block: Block, leverage: Floats) -> Mask:
         is_blind, high = leverage > ALONE, np.flatnonzero(leverage >= least)
         block = block.take(high)
         in_level = among_all(block)
         is_halved = among_kept(block) > 1.99 * in_level if among_kept else False
-        is_blind[high] |= (in_level >= side) | is_halved
+        is_blind[high] |= (in_level >= limit) | is_halved
         return is_blind
 
     return blindness
-
-
-def _level_leverage(problem: Problem, columns: Ints) -> Callable[[Block], Floats]:
-    """A row's leverage among these 0/1 columns alone: for one category, 1 over the rows of its level."""
-    moments, weight = problem.moments, problem.moments.weight
-    axes: AnyAxes
-    if grouped := problem.grouped:
-        axes = GroupedAxes(grouped.grouping, grouped.basis_of(columns), None)
-    else:
-        values, vectors = np.linalg.eigh(problem.dense_moments.scatter[np.ix_(columns, columns)] / weight)
-        spanned = values > 1e-13 * values.max(initial=0.0)
-        basis = np.zeros((len(moments.mean), 1 + np.count_nonzero(spanned)))
-        basis[0, 0], basis[1 + columns, 1:] = 1.0, vectors[:, spanned] / np.sqrt(values[spanned])
-        axes = Axes(moments.mean[:-1], basis)
-    return lambda block: block.weigh(axes.project(block.design).squared_length) / block.copies / weight

@@ -1,5 +1,6 @@
 """The rows that a fit rests on: their axes, and each row's leverage among them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import inf
@@ -7,8 +8,8 @@ from typing import cast
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats, Mask
-from steadfit.inference.axes import AnyAxes, axes_of
+from steadfit.core.arrays import EPS, Floats, Ints, Mask
+from steadfit.inference.axes import AnyAxes, Axes, GroupedAxes, axes_of
 from steadfit.inference.training import aliased_columns
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import Bisquare
@@ -52,6 +53,21 @@ def geometry_of(problem: Problem, solution: Solution) -> Geometry:
             penalty = core.whitened.penalty if core.penalty else 0.0 * axes.identity()
             return Geometry(axes, core.moments.weight, rounding(core, solution), beta, cutoff, penalty)
     raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
+
+
+def level_leverage(problem: Problem, columns: Ints) -> Callable[[Block], Floats]:
+    """A row's leverage among these 0/1 columns alone: for one category, 1 over the rows of its level."""
+    moments, weight = problem.moments, problem.moments.weight
+    axes: AnyAxes
+    if grouped := problem.grouped:
+        axes = GroupedAxes(grouped.grouping, grouped.basis_of(columns), None)
+    else:
+        values, vectors = np.linalg.eigh(problem.dense_moments.scatter[np.ix_(columns, columns)] / weight)
+        spanned = values > 1e-13 * values.max(initial=0.0)
+        basis = np.zeros((len(moments.mean), 1 + np.count_nonzero(spanned)))
+        basis[0, 0], basis[1 + columns, 1:] = 1.0, vectors[:, spanned] / np.sqrt(values[spanned])
+        axes = Axes(moments.mean[:-1], basis)
+    return lambda block: block.weigh(axes.project(block.design).squared_length) / block.copies / weight
 
 
 def heeded(problem: Problem, beta: Floats, cutoff: float) -> Problem:

@@ -22,6 +22,7 @@ from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
 from steadfit.solvers.linalg import inverse_root
 
+HIGH = 0.1  # leverage
 PLENTY = 500  # degrees of freedom; more change nothing, so they are not counted
 FLAT = 1e-9  # a direction with less than this share of the mean curvature has none
 NO_CURVATURE = "Too few rows lie close to the fit."
@@ -45,6 +46,7 @@ class Sandwich:
     rule: Rule
     bread: Any
     meat: Any
+    cushion: Any  # a few rows' worth of average noise for each direction that rests on very few
     means: Means
     largest_leverage: float
 
@@ -53,15 +55,16 @@ class Sandwich:
         """Each s² is divided by (1 - leverage) ** `power`."""
         n, geometry, axes = fitted.n, fitted.geometry, fitted.geometry.axes
         each = partial(_sums, rule, geometry, fitted.unit, power)
-        totals, leverages, bread, meat, alone = fitted.problem.rows.reduce(each)
+        totals, leverages, bread, meat, alone, cushion = fitted.problem.rows.reduce(each)
         means = Means(*(totals / n).tolist())
+        average = means.squares * n / fitted.df
         # A row that fixes a coefficient by itself cannot show its noise, so it is given the average.
-        meat = axes.whiten(meat + means.squares * n / fitted.df * alone)
+        meat = axes.whiten(meat + average * alone)
         if rule.loss.exact_form == "squared":  # the axes were made so
             bread = n * (axes.identity() - geometry.penalty)
         else:
             bread = axes.whiten(bread)
-        return cls(fitted, rule, bread, meat, means, max(leverages))
+        return cls(fitted, rule, bread, meat, axes.whiten(average * cushion), means, max(leverages))
 
     @once
     def is_ample(self) -> bool:
@@ -109,8 +112,8 @@ def weights(unit: float, block: Block) -> Floats:
 
 def _sums(
     rule: Rule, geometry: Geometry, unit: float, power: float, block: Block
-) -> tuple[Floats, list[float], Any, Any, Any]:
-    """Totals for `Means`, the largest leverage, B, M, and M of the rows that are alone, with s = 1."""
+) -> tuple[Floats, list[float], Any, Any, Any, Any]:
+    """Totals for `Means`, the largest leverage, B and M; and with s = 1, M of the rows that are alone and the cushion."""
     rows, w = geometry.axes.project(block.design), weights(unit, block)
     leverage = geometry.leverage(block, rows.squared_length)
     squares, curvature = rule.squares(block), rule.curvature(block, rows)
@@ -119,10 +122,14 @@ def _sums(
     totals = np.array([np.dot(w, values) for values in columns])
 
     mass = w * each_weight
-    alone = np.flatnonzero(leverage > ALONE) if power else np.arange(0)
-    few = Projected(rows.design.take(alone), rows.squared_length[alone]).gram(mass[alone])
-    mass[alone] = 0.0
+    high = np.flatnonzero(leverage > HIGH) if power else np.arange(0)
+    few, is_alone = Projected(rows.design.take(high), rows.squared_length[high]), leverage[high] > ALONE
+    alone, cushion = (
+        few.gram(mass[high] * is_alone),
+        few.gram(2 * mass[high] * leverage[high] ** 2 * ~is_alone),
+    )
+    mass[high[is_alone]] = 0.0
     mass *= squares / (1 - leverage.clip(None, ALONE)) ** power
     is_needed = rule.loss.exact_form != "squared" and curvature.any()
-    bread = rows.gram(w * curvature) if is_needed else 0.0 * few
-    return totals, [float(leverage.max())], bread, rows.gram(mass), few
+    bread = rows.gram(w * curvature) if is_needed else 0.0 * alone
+    return totals, [float(leverage.max())], bread, rows.gram(mass), alone, cushion

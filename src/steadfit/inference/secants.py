@@ -7,6 +7,7 @@ come from the curvature in turn, and a few rounds settle both (after Brown and W
 2005). A small or noisy group widens its own windows, and no model of the noise is needed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import exp, inf
@@ -15,16 +16,17 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.axes import Projected
-from steadfit.inference.geometry import Geometry
+from steadfit.inference.axes import AnyAxes, Projected
+from steadfit.inference.geometry import Geometry, level_leverage
 from steadfit.inference.sandwich import NO_CURVATURE, Sandwich, weights
 from steadfit.inference.scores import Rule
+from steadfit.inference.training import indicator_columns
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
 
 WIDTH = 2.2  # standard errors
 ROUNDS = 4
-LEAN = 0.3  # of a tail quantile's window towards the sparse side, as the dense side flatters the density
+LEAN = 0.3  # of a far quantile's window towards the sparse side, as the dense side flatters the density
 WIDEST = 3.0  # times the noise, for a loss that flattens: beyond that its secants vanish
 STEADY = 0.05  # up to this leverage among the curved rows, a smooth loss's own curvature will do
 
@@ -40,7 +42,7 @@ class Secants(Rule):
         rows = rows or self.geometry.axes.project(block.design)
         r, slope, tau = self.residual(block), self.loss.slope, self.tau or 0.5
         window = (WIDTH * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
-        here, above = slope(r), 0.5 + LEAN * (tau - 0.5)
+        here, above = slope(r), 0.5 + LEAN * (2 * tau - 1) ** 5
         secant = (above * (here - slope(r - window)) + (1 - above) * (slope(r + window) - here)) / window
         # One row's worth of each direction takes the chord through the loss's middle, which is never flat.
         far = np.maximum(np.abs(r), window)
@@ -64,7 +66,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
         raise Unavailable("Every row lies on the fit, so the noise has no scale.")
     noise = 1.9 * exp(log_total / n_off)  # for Gaussian residuals, their standard deviation
     tied = (n - n_off - len(identity)) / n if rule.rounding else 0.0
-    least = 0.55 * min(nearest) if tied > 0 else 1e-6 * noise
+    least = 0.8 * min(nearest) if tied > 0 else 1e-6 * noise
     limits = least, inf if rule.loss.convex else WIDEST * noise
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
     secants = Secants(**vars(rule), geometry=geometry, spread=spread, limits=limits)
@@ -82,7 +84,8 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
         secants = replace(secants, spread=spread)
     if tied <= 0:
         return sandwich, 0.0 * identity
-    return sandwich, tied * axes.whiten(problem.rows.reduce(partial(_ties, rule, geometry, fitted.unit)))
+    each = partial(_ties, rule, axes, level_leverage(problem, indicator_columns(problem)), fitted.unit)
+    return sandwich, tied * axes.whiten(problem.rows.reduce(each))
 
 
 def _with_bread(sandwich: Sandwich, secants: Secants) -> Sandwich:
@@ -105,13 +108,13 @@ def _sizes(rule: Rule, block: Block) -> tuple[float, float, list[float]]:
     return float(copies.sum()), float(np.dot(copies, np.log(sizes))), [float(sizes.min(initial=inf))]
 
 
-def _ties(rule: Rule, geometry: Geometry, unit: float, block: Block) -> Any:
+def _ties(rule: Rule, axes: AnyAxes, in_level: Callable[[Block], Floats], unit: float, block: Block) -> Any:
     """Rows that tie on a corner cross it together, so a fit to a discrete target errs by whole steps.
 
-    Each counts as many times as there are tied rows like it: their share of all rows, over its leverage.
+    Each counts as many times as there are tied rows in its level, if that has the average share of them.
     """
     block = block.take(np.flatnonzero(rule.residual(block) == 0))
-    rows, w = geometry.axes.project(block.design), weights(unit, block)
+    rows, w = axes.project(block.design), weights(unit, block)
     half_jump = np.ptp(rule.loss.slope(np.array([-1e3, 1e3]) * rule.rounding)) / 2
-    leverage = geometry.leverage(block, rows.squared_length)
+    leverage = in_level(block)
     return rows.gram(w * w / block.copies * half_jump**2 / np.where(leverage > 0, leverage, inf))

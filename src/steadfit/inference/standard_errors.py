@@ -15,7 +15,7 @@ from steadfit.core.parallel import serial_blas
 from steadfit.inference.absorbed import as_least_squares
 from steadfit.inference.clustered import Clustered, clusters_of
 from steadfit.inference.covariance import Covariance
-from steadfit.inference.errors import Errors, Restatement, usable
+from steadfit.inference.errors import Errors, Joint, Restatement, usable
 from steadfit.inference.estimability import unsettled
 from steadfit.inference.fitted import Fitted
 from steadfit.inference.formulas import by_formula
@@ -23,7 +23,7 @@ from steadfit.inference.freedom import row_freedom
 from steadfit.inference.geometry import count_within, geometry_of
 from steadfit.inference.goodness import mean_squared_residual
 from steadfit.inference.partition import Partition
-from steadfit.inference.sandwich import Sandwich
+from steadfit.inference.sandwich import HIGH, Sandwich
 from steadfit.inference.scores import Rule, own_rule
 from steadfit.inference.secants import with_secants
 from steadfit.inference.serial import stretches_of_time
@@ -82,13 +82,19 @@ def _robust(fitted: Fitted, rule: Rule) -> Errors:
     if rule.tau is None and rule.loss.exact_form != "squared":  # HC3 overshoots by the mean leverage
         sandwich = sandwich.with_meat(sandwich.meat * (fitted.df / fitted.n))
     sandwich, ties = with_secants(sandwich)
-    dfs, most = row_freedom(sandwich)
+    dfs, joint_df = row_freedom(sandwich)
     if is_dependent:
         clustered = Clustered(fitted, sandwich.rule, sandwich.axes, _ways(fitted, rule))
         return _dependent(clustered, sandwich.with_meat(ties).middle, dfs)
     name = "HC3" if rule.loss.exact_form == "squared" else "sandwich"
     covariance = sandwich.with_meat(sandwich.meat + ties).covariance()
-    return fitted.errors(covariance, f"robust to uneven noise ({name})", dfs, most_df=most)
+    # One small level whose residuals happen to agree would decide a joint test.
+    cautious = None
+    if rule.tau is None and sandwich.largest_leverage > HIGH:
+        cushioned = sandwich.with_meat(sandwich.meat + ties + sandwich.cushion).covariance()
+        cautious = Joint(fitted.solution.beta, source=cushioned)
+    method = f"robust to uneven noise ({name})"
+    return fitted.errors(covariance, method, dfs, joint_df=joint_df, for_tests=cautious)
 
 
 def _ways(fitted: Fitted, rule: Rule) -> list[Partition]:
@@ -118,7 +124,12 @@ def _dependent(clustered: Clustered, added: Matrix | None = None, row_dfs: Float
         shortage = "too few clusters"
     else:
         method, shortage = f"robust to serial correlation, by {counts} stretches of time", "too short a time"
-    more = {"df": max(df, 1), "most_df": float(df), "is_clustered": True, "shortage": shortage}
+    more = {
+        "df": max(df, 1),
+        "joint_df": min(each.joint_df for each in moves),
+        "is_clustered": True,
+        "shortage": shortage,
+    }
     return clustered.fitted.errors(clustered.covariance(middle), method, dfs, **more)
 
 

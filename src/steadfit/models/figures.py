@@ -128,7 +128,7 @@ def _check_errors(errors: Errors, size: int) -> None:
             or not ((positions >= 0) & (positions < size)).all()
         ):
             raise ValueError("'restated' names the wrong coefficients")
-    if joint := errors.joint:
+    for joint in filter(None, [errors.joint, errors.joint and errors.joint.for_tests]):
         check_array(size, gaps=True, beta=joint.beta, dfs=joint.dfs)
         check_array(size - 1, size - 1, scatter=joint.scatter)
         check_array(size, 0 if joint.root is None else joint.root.shape[-1], root=joint.root)
