@@ -79,7 +79,7 @@ def test_counts_are_repeats(loss, roles):
     for kind in ("robust", "classical", "HC1"):
         ours, expected = counted.errors(kind), repeated.errors(kind)
         assert ours.df == expected.df
-        assert_allclose(ours.interval(), expected.interval(), atol=0.1 if loss == "mm" else 1e-5)
+        assert_allclose(ours.interval(), expected.interval(), atol=1e-4)
 
 
 def test_counts_from_a_file():

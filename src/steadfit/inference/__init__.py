@@ -1,10 +1,11 @@
 """How far a fit can be trusted: functions of a Problem and its Solution.
 
     axes.py, geometry.py      orthonormal axes for the rows, and each row's leverage
-    standard_errors.py        each kind of errors, from the files below
+    standard_errors.py        the default errors, and formulas.py R's; both start from fitted.py
     scores.py, secants.py     each loss's score and curvature for a row
     sandwich.py, freedom.py   their sandwich, and its degrees of freedom
-    clustered.py              the same for clusters and times, from partition.py's sums
+    clustered.py, serial.py   the same for clusters and times, from partition.py's sums
+    skew.py                   what an estimated scale adds to it
     errors.py, wald.py        the result, its combinations and its tests, from covariance.py
     intervals.py              the noise, for prediction intervals, from left_out.py's errors
     pattern.py, scale.py      how it differs from row to row, from sample.py's rows in bins.py's bins

@@ -157,7 +157,7 @@ def _scores(rule: Rule, unit: float, block: Block) -> Floats:
 
 def _shares(rule: Rule, unit: float, directions: Floats, block: Block) -> Floats:
     mass = weights(unit, block) * rule.curvature(block).clip(0)
-    return (block.design.fitted(directions) * np.sqrt(mass)[:, None]) ** 2
+    return np.asarray((block.design.fitted(directions) * np.sqrt(mass)[:, None]) ** 2)
 
 
 def _parts(rule: Rule, unit: float, axes: AnyAxes, code: Any, block: Block) -> dict[int, Floats]:

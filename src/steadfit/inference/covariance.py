@@ -66,7 +66,7 @@ class UserMap(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """`back` (`middle` + a b' + b a') `back`', for a `pair` (a, b).
+    """`back` (`middle` + a b' + b a') `back`', for a `pair` (a, b), plus `added` `added`'.
 
     Each coefficient is in units of its `size`, since in extreme units a squared error would overflow.
     """
@@ -75,6 +75,7 @@ class Covariance:
     back: UserMap
     middle: Matrix
     pair: tuple[Floats, Floats] | None = None
+    added: Floats | None = None
 
     @classmethod
     def of(cls, back: UserMap, middle: Matrix) -> "Covariance":
@@ -83,12 +84,14 @@ class Covariance:
 
     def combined(self, combinations: Any) -> "Covariance":
         """That of these combinations of the coefficients, in which what was not estimated is 0."""
-        back = self.back.combined(combinations * np.nan_to_num(self.size))
-        return replace(Covariance.of(back, self.middle), pair=self.pair)
+        sized = combinations * np.nan_to_num(self.size)
+        result = Covariance.of(self.back.combined(sized), self.middle)
+        added = None if self.added is None else np.nan_to_num(sized @ self.added / result.size)
+        return replace(result, pair=self.pair, added=added)
 
     def standard_errors(self) -> Floats:
         """NaN for what was not estimated, and negative if the variance is."""
-        variance = self.back.variances(self.middle)
+        variance = self.back.variances(self.middle) + (0 if self.added is None else self.added**2)
         if self.pair:
             variance += 2 * self.back.times(self.pair[0]) * self.back.times(self.pair[1])
         return np.asarray(self.size * np.sign(variance) * np.sqrt(np.abs(variance)))
@@ -99,7 +102,7 @@ class Covariance:
         if self.pair:
             outer = np.outer(self.back.times(self.pair[0]), self.back.times(self.pair[1]))
             scaled += outer + outer.T
-        return scaled
+        return scaled if self.added is None else scaled + np.outer(self.added, self.added)
 
     def matrix(self) -> Floats:
         with np.errstate(over="ignore"):
@@ -109,4 +112,6 @@ class Covariance:
         """R with R R' the matrix, but for a `pair`. It keeps the digits that collinear columns would cost."""
         values, vectors = np.linalg.eigh(self.middle @ np.eye(len(self.middle)))
         used = values > 1e-15 * values.max(initial=0.0)
-        return np.nan_to_num(self.size)[:, None] * self.back.times(vectors[:, used] * np.sqrt(values[used]))
+        root = self.back.times(vectors[:, used] * np.sqrt(values[used]))
+        root = root if self.added is None else np.column_stack([root, self.added])
+        return np.nan_to_num(self.size)[:, None] * root

@@ -191,7 +191,7 @@ class Errors:
         matrix = np.array(combinations, dtype=np.float64, ndmin=2)
         if matrix.shape[1:] != self.beta.shape or not np.isfinite(matrix).all():
             raise UsageError(f"A combination takes {len(self.beta):,} finite numbers, the intercept's first.")
-        if reported and self.restated is not None:
+        if reported and self.restating is not None:
             matrix[:, self.restated] = matrix[:, self.restated] @ self.restating
         return matrix
 

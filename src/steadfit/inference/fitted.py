@@ -66,7 +66,7 @@ class Fitted:
         """The restated coefficients as combinations of all."""
         assert self.restatement
         positions, matrix = self.restatement
-        return matrix @ (positions[:, None] == np.arange(len(self.solution.beta)))
+        return np.asarray(matrix @ (positions[:, None] == np.arange(len(self.solution.beta))))
 
     def _scatter(self) -> Floats | None:
         problem = self.problem

@@ -70,7 +70,7 @@ def _shares(
     bounding: AnyAxes | None,
     unit: float,
     block: Block,
-) -> tuple[Floats, Floats, Any, Any, Any]:
+) -> tuple[Any, ...]:
     """The sums of a, of a², and of a over the blind rows, for each direction; the first two for all together.
 
     No share exceeds its row's leverage, so with `bounding` three Gram matrices bound those of all others.

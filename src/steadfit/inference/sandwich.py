@@ -113,7 +113,7 @@ def weights(unit: float, block: Block) -> Floats:
 def _sums(
     rule: Rule, geometry: Geometry, unit: float, power: float, block: Block
 ) -> tuple[Floats, list[float], Any, Any, Any, Any]:
-    """Totals for `Means`, the largest leverage, B and M; and with s = 1, M of the rows that are alone and the cushion."""
+    """Totals for `Means`, the largest leverage, B, M; and for s = 1, M of lone rows, and the cushion."""
     rows, w = geometry.axes.project(block.design), weights(unit, block)
     leverage = geometry.leverage(block, rows.squared_length)
     squares, curvature = rule.squares(block), rule.curvature(block, rows)

@@ -27,6 +27,7 @@ from steadfit.inference.sandwich import HIGH, Sandwich
 from steadfit.inference.scores import Rule, own_rule
 from steadfit.inference.secants import with_secants
 from steadfit.inference.serial import stretches_of_time
+from steadfit.inference.skew import with_scale_error
 from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows.design import Matrix
@@ -94,7 +95,9 @@ def _robust(fitted: Fitted, rule: Rule) -> Errors:
         cushioned = sandwich.with_meat(sandwich.meat + ties + sandwich.cushion).covariance()
         cautious = Joint(fitted.solution.beta, source=cushioned)
     method = f"robust to uneven noise ({name})"
-    return fitted.errors(covariance, method, dfs, joint_df=joint_df, for_tests=cautious)
+    return fitted.errors(
+        with_scale_error(fitted, covariance), method, dfs, joint_df=joint_df, for_tests=cautious
+    )
 
 
 def _ways(fitted: Fitted, rule: Rule) -> list[Partition]:
@@ -130,7 +133,8 @@ def _dependent(clustered: Clustered, added: Matrix | None = None, row_dfs: Float
         "is_clustered": True,
         "shortage": shortage,
     }
-    return clustered.fitted.errors(clustered.covariance(middle), method, dfs, **more)
+    covariance = with_scale_error(clustered.fitted, clustered.covariance(middle))
+    return clustered.fitted.errors(covariance, method, dfs, **more)
 
 
 def _positive_part(matrix: Floats) -> Floats:

@@ -217,7 +217,8 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
             message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
             message = message if median_fit.status is Status.CONVERGED else median_fit.message
             return Solution(median_fit.beta, 0.0, loss.with_delta(0.0), median_fit.status, message)
-    return verdict(whitened, last, loss.with_delta(delta), optimal)
+    solution = verdict(whitened, last, loss.with_delta(delta), optimal)
+    return replace(solution, details={**solution.details, "open_delta": True})
 
 
 def _fixed(whitened: Whitened, sample: Whitened | None, loss: Huber, delta: float) -> Solution:
