@@ -144,7 +144,7 @@ def jobs():
     return ()
 
 
-def report(tables=1000):
+def report(tables=400):
     print(f"\n| Design | {' | '.join(LOSSES)} |\n|---|{'--:|' * len(LOSSES)}")
     for name, design in DESIGNS.items():
         cells = [cell(*coverage(design, loss, range(tables))) for loss in LOSSES.values()]

@@ -123,7 +123,8 @@ def _dependent(clustered: Clustered, added: Matrix | None = None, row_dfs: Float
     dfs[clustered.is_skipped | (df < 2)] = np.nan
     counts = " and ".join(f"{way.count:,}" for way in ways)
     if "group" in clustered.fitted.problem.moments.roles:
-        method = f"clustered, in {counts} clusters ({'CR3' if clustered.can_jackknife(ways[0]) else 'CR1'})"
+        name = "CR1" if not clustered.can_jackknife(ways[0]) else "CR2" if clustered.rule.tau else "CR3"
+        method = f"clustered, in {counts} clusters ({name})"
         shortage = "too few clusters"
     else:
         method, shortage = f"robust to serial correlation, by {counts} stretches of time", "too short a time"
