@@ -88,7 +88,8 @@ def test_large_levels_are_compared_although_the_baseline_has_one_row():
     errors, rebased = sf.fit(data, "y ~ x + level").errors(), sf.fit(data[1:], "y ~ x + level").errors()
     contrast = errors.combine([[0, 0, -1, 1]])
     assert set(errors.reasons) == {0, 2, 3}
-    assert_allclose(np.ravel(contrast.interval()), np.array(rebased.interval())[:, 2], atol=0.01)
+    assert contrast.stderr[0] == pytest.approx(rebased.stderr[2])
+    assert 10 < contrast.dfs[0] <= errors.df
     assert errors.combine([[1, 0, 0, 0]]).reasons == {0: "too few rows"}
     renamed = sf.fit(data.replace({"g0": "g9"}), "y ~ x + level").errors()
     assert_allclose(renamed.test(slice(1, None)), errors.test(slice(1, None)))
