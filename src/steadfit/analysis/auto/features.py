@@ -1,7 +1,7 @@
 """The variables that a model may use, with their values in the sample."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,9 @@ from steadfit.analysis.auto.wild import sound_ranges
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.data.encoding import Encoding
 from steadfit.rows import ArrayRows, Block
+from steadfit.rows.design.local import Pieces
 from steadfit.terms import Blank, Variable
+from steadfit.terms.curves.margin import Margin, Shape
 from steadfit.terms.syntax import ticked
 
 MOST_LEVELS = 400  # a category is judged by its commonest levels, and then fitted with all
@@ -18,15 +20,25 @@ REACH = 0.5  # how far a line goes on beyond the data, in spans of the data
 YEARS = 550  # days of data from which a yearly cycle can be told from a trend
 
 
+class Basis(NamedTuple):
+    """A feature's side of a curve or a pair."""
+
+    at_rows: Pieces
+    axes: Floats  # of its bends, the slowest first, each with a penalty of 1
+    squares: Floats  # their mean squares
+
+
 @dataclass(frozen=True, eq=False)
 class Feature:
     variable: Variable
     x: NDArray[Any]  # numbers with blanks filled, or the ranks of levels by how common they are
+    w: Floats
     blanks: Mask
     n_distinct: int
     bounds: tuple[float, ...]  # new values beyond these count as these
     n_wild: int = 0
     is_clock: bool = False  # whether it is the column of `time=`, whose trend goes on
+    _bases: dict[tuple[Shape, int], Basis] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -40,19 +52,29 @@ class Feature:
     def has_years(self) -> bool:
         return self.variable.kind == "time" and bool(np.ptp(self.x) > YEARS)
 
+    def basis(self, shape: Shape, knots: int) -> Basis:
+        key = (Shape.LEVELS, self.n_distinct) if self.is_category else (shape, knots)
+        if key not in self._bases:
+            margin = Margin.learn(key[0], self.x, self.w, key[1])
+            vectors, _, _, bends = margin.axes()
+            kept = np.argsort(bends)[np.count_nonzero(bends == 0) :]
+            axes = vectors[:, kept] / np.sqrt(bends[kept])
+            self._bases[key] = Basis(margin.at(self.x), axes, 1 / bends[kept])
+        return self._bases[key]
+
 
 def features_of(encoding: Encoding, sample: Block) -> list[Feature]:
     """Those that vary, in an order that does not depend on the table's."""
-    values = dict(zip((field.name for field in encoding.inputs), sample.X.T.copy(), strict=True))
-    fields = sorted(encoding.inputs, key=lambda field: field.name)
-    numbers = [field.name for field in fields if field.kind == "number"]
+    values = dict(zip((column.name for column in encoding.inputs), sample.X.T.copy(), strict=True))
+    columns = sorted(encoding.inputs, key=lambda column: column.name)
+    numbers = [column.name for column in columns if column.kind == "number"]
     ranges = dict(zip(numbers, sound_ranges([values[name] for name in numbers], sample.y), strict=True))
     labels = ["1"]
-    for field in fields:
-        name, bounds = ticked(field.name), ranges.get(field.name)
+    for column in columns:
+        name, bounds = ticked(column.name), ranges.get(column.name)
         labels.append(f"within({name}, {bounds[0]:.15g}, {bounds[1]:.15g})" if bounds else name)
-        if field.kind == "time":
-            labels += [f"{part}({name})" for part in _calendar(values[field.name])]
+        if column.kind == "time":
+            labels += [f"{part}({name})" for part in _calendar(values[column.name])]
     every = encoding.with_formula(f"{ticked(encoding.target)} ~ {' + '.join(labels)}")
     terms = every.learn(ArrayRows.of(sample), list(values)).columns
     found = (_feature(term.variables[0], values, sample) for term in terms if not isinstance(term, Blank))
@@ -70,14 +92,15 @@ def _calendar(days: Floats) -> list[str]:
 
 def _feature(variable: Variable, values: dict[str, Floats], sample: Block) -> Feature:
     x, blanks = variable.evaluate(values), variable.blanks(values)
+    w = sample.weigh(np.ones(sample.n))
     if variable.kind == "category":
         x = _by_frequency(x)
-        return Feature(variable, x, np.zeros(sample.n, bool), int(x.max()) + 1, ())
+        return Feature(variable, x, w, np.zeros(sample.n, bool), int(x.max()) + 1, ())
     cells, reach = values[variable.fields[0].name], REACH * float(np.ptp(x))
     is_clock = "time" in sample.extras and np.array_equal(cells, sample.extras["time"])
     bounds = () if is_clock or not reach else (float(x.min()) - reach, float(x.max()) + reach)
     n_wild = int((blanks & ~np.isnan(cells)).sum())
-    return Feature(variable, x, blanks, len(np.unique(x)), bounds, n_wild, is_clock)
+    return Feature(variable, x, w, blanks, len(np.unique(x)), bounds, n_wild, is_clock)
 
 
 def _by_frequency(codes: Ints) -> Ints:

@@ -5,16 +5,18 @@ A curve is two pieces, its line and its bends, so a curve that does not bend is 
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import reduce
 from math import prod
 
 import numpy as np
 
-from steadfit.analysis.auto.features import Feature
+from steadfit.analysis.auto.features import Basis, Feature
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.rows.design import Dense, Design, Levels
+from steadfit.rows.design.local import Local
 from steadfit.terms.curves import Curve
-from steadfit.terms.curves.margin import Margin, Shape
+from steadfit.terms.curves.margin import Shape
 
 SMOOTH_KNOTS, ROUGH_KNOTS, PAIR_KNOTS = 10, 24, 8
 MOST_KNOTS, MOST_CELLS = 100, 420  # of a curve, and of a pair
@@ -42,7 +44,6 @@ SHAPES = {
 class Piece:
     kind: Kind
     features: tuple[Feature, ...]
-    w: Floats  # of the sample's rows
     knots: int = 0
 
     @property
@@ -65,69 +66,67 @@ class Piece:
         if self.kind not in SHAPES:
             return f"s({self.features[0].label})" if self.kind is Kind.LEVELS else self.features[0].label
         variables, is_rough = tuple(f.variable for f in self.features), self.kind in (Kind.ROUGH, Kind.PAIR)
-        usual = {Kind.PAIR: PAIR_KNOTS, Kind.ROUGH: ROUGH_KNOTS}.get(self.kind)
-        k = 0 if self.knots == usual else self.knots
+        usual = {Kind.PAIR: PAIR_KNOTS, Kind.ROUGH: ROUGH_KNOTS}.get(self.kind, 0)
+        is_usual = self.knots == usual or self._most_values <= min(self.knots, usual)
+        k = 0 if is_usual else self.knots
         return Curve(variables, yearly=self.kind is Kind.YEARLY, rough=is_rough, k=k).label
 
+    @property
+    def _most_values(self) -> int:
+        """Of its numbers. More knots than that would change nothing."""
+        return max((each.n_distinct for each in self.features if not each.is_category), default=0)
+
     @once
-    def _margins(self) -> list[Margin]:
-        return [
-            Margin.learn(Shape.LEVELS, each.x, self.w, each.n_distinct)
-            if each.is_category
-            else Margin.learn(SHAPES[self.kind], each.x, self.w, self.knots)
-            for each in self.features
-        ]
+    def _bases(self) -> list[Basis]:
+        return [feature.basis(SHAPES[self.kind], self.knots) for feature in self.features]
 
     @once
     def design(self) -> Design:
-        from steadfit.rows.design.local import Local
-
         first = self.features[0]
         if self.kind is Kind.LEVELS:
             return Levels(first.x + 1, first.n_distinct + 1)
         if self.kind in SHAPES:
-            return Local([[margin.at(f.x) for margin, f in zip(self._margins, self.features, strict=True)]])
-        x = first.x if self.kind is Kind.LINE else first.blanks
-        centred = (x - np.average(x, weights=self.w)) / np.ptp(x * 1.0)
-        return Dense(centred[:, None] / np.sqrt(np.average(centred**2, weights=self.w)))
+            return Local([[basis.at_rows for basis in self._bases]])
+        x = first.x if self.kind is Kind.LINE else 1.0 * first.blanks
+        centred = (x - np.average(x, weights=first.w)) / np.ptp(x)
+        return Dense(centred[:, None] / np.sqrt(np.average(centred**2, weights=first.w)))
 
     @once
     def axes(self) -> Floats:
-        """The design's coefficients are axes @ u, where the penalty is a multiple of u'u. Slowest first."""
+        """The design's coefficients are axes @ u, where the penalty is a multiple of u'u."""
         if self.kind not in SHAPES:
             return np.eye(self.design.n_columns)
-        axes = np.ones((1, 1))
-        for vectors, _, _, bends in (margin.axes() for margin in self._margins):
-            kept = np.argsort(bends)[(bends == 0).sum() :]
-            axes = np.kron(axes, vectors[:, kept] / np.sqrt(bends[kept]))
-        return axes
+        return reduce(np.kron, (basis.axes for basis in self._bases))
+
+    @once
+    def squares(self) -> Floats:
+        """The mean square of each axis, nearly."""
+        if self.kind not in SHAPES:
+            w = self.features[0].w
+            return np.asarray(self.design.products(w / len(w)).diagonal())
+        return reduce(np.kron, (basis.squares for basis in self._bases))
 
     @property
     def width(self) -> int:
-        return int(self.axes.shape[1])
+        return len(self.squares)
 
     def finer(self) -> "Piece | None":
-        """With about twice the coefficients, if its numbers have enough values and there is room."""
+        """With more knots, if its numbers have enough values and there is room."""
 
         def cells(knots: int) -> int:
             return prod(f.n_distinct if f.is_category else min(f.n_distinct, knots) for f in self.features)
 
         if self.kind not in SHAPES:
             return None
-        most = MOST_CELLS if self.kind is Kind.PAIR else MOST_KNOTS
-        knots = max(
-            k
-            for k in range(3 * self.knots + 1)
-            if cells(k) <= min((2 + (self.kind is Kind.PAIR)) * cells(self.knots), most) or not k
-        )
-        knots = min(knots, max((f.n_distinct for f in self.features if not f.is_category), default=0))
-        return replace(self, knots=knots) if knots and cells(knots) > 1.3 * cells(self.knots) else None
+        most = min(3 * cells(self.knots), MOST_CELLS) if self.kind is Kind.PAIR else 2 * self.knots
+        knots = max((k for k in range(min(self._most_values, MOST_KNOTS) + 1) if cells(k) <= most), default=0)
+        return replace(self, knots=knots) if knots > 1.15 * self.knots else None
 
 
-def pieces_of(feature: Feature, w: Floats) -> list[Piece]:
+def pieces_of(feature: Feature) -> list[Piece]:
     """All that it can give alone."""
     if feature.is_category:
-        return [Piece(Kind.LEVELS, (feature,), w)]
+        return [Piece(Kind.LEVELS, (feature,))]
     offers = [
         (Kind.LINE, 0, feature.n_distinct > 1),
         (Kind.BLANK, 0, feature.blanks.any()),
@@ -135,4 +134,4 @@ def pieces_of(feature: Feature, w: Floats) -> list[Piece]:
         (Kind.SMOOTH, SMOOTH_KNOTS, feature.n_distinct > SMOOTH_KNOTS),
         (Kind.ROUGH, ROUGH_KNOTS, feature.n_distinct > 2),
     ]
-    return [Piece(kind, (feature,), w, knots) for kind, knots, is_possible in offers if is_possible]
+    return [Piece(kind, (feature,), knots) for kind, knots, is_possible in offers if is_possible]

@@ -15,6 +15,7 @@ from steadfit.solvers.tuning.folds import Folds
 DOUBT = 1.5  # the log odds against a piece, when half of its family are kept
 LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
+PAIR_PRICE = 8  # times as much for a pair, which is harder to read
 SMOOTH_START = 2.0  # evidence by which rough bends must beat smooth ones, which are easier to read
 PROOF = 0.75  # standard errors, by which a piece must lower the held-out error
 
@@ -66,7 +67,8 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     def bar(piece: Piece) -> float:
         count = kept_in[piece.family]
         odds = max(offered[piece.family] - count + 1, 1) / count
-        return max(DOUBT + log(odds), LEAST, SLIGHT * len(trial.w))
+        least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
+        return max(DOUBT + log(odds), least)
 
     def drop(piece: Piece) -> None:
         if fit.freedom[spans[piece]].sum() > 0.01:

@@ -15,22 +15,22 @@ from steadfit.analysis.auto.features import Feature
 from steadfit.analysis.auto.pieces import PAIR_KNOTS, Kind, Piece
 from steadfit.core.arrays import Floats
 
-STRENGTHS = 10.0 ** np.arange(-3.5, 3, 0.5)
+STRENGTHS = 10.0 ** np.arange(-8, 2, 0.5)  # against mean squares
 SLOW_AXES = 5  # of a number, on which its pairs are screened
 PAIRED_LEVELS = 52  # the most in a category that joins a pair
 PAIRED_CELLS = 500
+FAINT, FEW_KNOTS = 15.0, 5  # a pair that promises less than the one starts with the other
 
 
-def promise(piece: Piece, residuals: Floats, n: float) -> float:
-    """`n` is how many rows the sample stands for."""
-    w, axes = piece.w / len(residuals), piece.axes
-    scores = piece.design.transposed_times(w * residuals) @ axes
-    squares = np.vecdot(axes, piece.design.products(w) @ axes, axis=0) + 1e-30
-    z2 = n * scores**2 / squares / (w @ residuals**2 + 1e-300)
-    return float(max(_gains(z2, squares, strength).sum() for strength in STRENGTHS))
+def promise(piece: Piece, residuals: Floats, n: float, known: int = 0) -> float:
+    """`n` is how many rows the sample stands for. The `known` slowest axes are in the model already."""
+    mass, new = piece.features[0].w / len(residuals), np.argsort(-piece.squares, kind="stable")[known:]
+    scores, squares = (piece.design.transposed_times(mass * residuals) @ piece.axes)[new], piece.squares[new]
+    z2 = n * scores**2 / squares / (mass @ residuals**2 + 1e-300)
+    return float(_gains(z2, squares, STRENGTHS[:, None]).sum(axis=1).max())
 
 
-def _gains(z2: Floats, squares: Floats, strength: float) -> Any:
+def _gains(z2: Floats, squares: Floats, strength: Floats | float) -> Any:
     """For axes with these mean squares, whose estimates are so many standard errors from 0, squared."""
     return (z2 * squares / (squares + strength) - np.log1p(squares / strength)) / 2
 
@@ -40,7 +40,7 @@ class Pairs:
 
     def __init__(self, features: Sequence[Feature], w: Floats) -> None:
         self.features, self.w = features, w
-        sides = [Piece(Kind.PAIR, (feature,), w, PAIR_KNOTS) for feature in features]
+        sides = [Piece(Kind.PAIR, (feature,), PAIR_KNOTS) for feature in features]
         waves = [s.design.times(s.axes[:, : None if s.features[0].is_category else SLOW_AXES]) for s in sides]
         self.starts = np.cumsum([0, *(wave.shape[1] for wave in waves)])[:-1]
         self.waves = np.column_stack([np.empty((len(w), 0)), *waves]).astype(np.float32)
@@ -59,7 +59,7 @@ class Pairs:
         by_pair = [self._by_pair(_gains(z2, self.squares, strength)) for strength in STRENGTHS]
         best = np.max(by_pair, axis=0)
         return {
-            Piece(Kind.PAIR, (one, other), self.w, PAIR_KNOTS): float(best[i, j])
+            Piece(Kind.PAIR, (one, other), PAIR_KNOTS if best[i, j] > FAINT else FEW_KNOTS): float(best[i, j])
             for (i, one), (j, other) in combinations(enumerate(self.features), 2)
             if _side(one) * _side(other) <= PAIRED_CELLS
         }

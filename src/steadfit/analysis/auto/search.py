@@ -19,13 +19,14 @@ from steadfit.rows import Block
 from steadfit.solvers.tuning.folds import Folds
 from steadfit.terms.transform import Transform
 
-ROUNDS = 4  # after the first
+ROUNDS = 3  # after the first
 ROOM = {"main": 120, "bend": 24, "pair": 8}  # new pieces in a round
 PAIRS_EACH = 3  # new pairs of one feature in a round; more would mostly say the same
 PAIRED = 30  # features, the weightiest, among which pairs are sought
 PROMISING = 1.0
-MOST_COLUMNS = 1600
-CROWDED = 0.65, 0.35  # the share of its coefficients that a piece uses, from which it gets more knots
+MOST_COLUMNS = 1200
+CROWDED = 0.25  # the share of its coefficients that a piece uses, from which more knots are considered
+WORTH = 0.03  # what they must promise, for each coefficient
 GROSS = 15  # robust deviations, from which a residual is wild
 
 
@@ -44,7 +45,7 @@ class _Search:
         self.features, self.y, self.w, self.loss = features, sample.y, sample.w, loss
         self.n = float(sample.extras["count"].sum()) if "count" in sample.extras else sample.n
         self.folds = _folds(sample)
-        self.singles = [piece for feature in features for piece in pieces_of(feature, self.w)]
+        self.singles = [piece for feature in features for piece in pieces_of(feature)]
         self.offered = Counter(family for family, _ in {(p.family, p.features) for p in self.singles})
         self.tries: Counter[object] = Counter()
         self.kept: dict[Piece, float] = {}  # with their evidence
@@ -128,17 +129,19 @@ class _Search:
         return [feature for feature in self.features if feature in best]
 
     def _refined(self) -> list[Piece]:
-        """The pieces so far, with more knots for the strongest of those that use most of theirs."""
-        crowded = [
-            p
-            for p in self.kept
-            if self.freedom[p] > CROWDED[p.kind is Kind.PAIR] * p.width and self.kept[p] > 20
-        ]
-        finer = {p: p.finer() for p in sorted(crowded, key=lambda piece: -self.kept[piece])}
+        """The pieces so far, with more knots where those promise enough and there is room."""
+        crowded = (piece for piece in self.kept if self.freedom[piece] > CROWDED * piece.width)
+        finer = {piece: better for piece in crowded if (better := piece.finer())}
+        worth = {
+            piece: (promise(better, self.residuals, self.n, piece.width) - PROMISING) / better.width
+            for piece, better in finer.items()
+            if better.width > piece.width
+        }
         room, pieces = MOST_COLUMNS - sum(piece.width for piece in self.kept), {p: p for p in self.kept}
-        for piece, better in finer.items():
-            if better and better.width - piece.width <= room / 2:
-                pieces[piece], room = better, room - better.width + piece.width
+        for piece in sorted(worth, key=lambda piece: -worth[piece]):
+            added = finer[piece].width - piece.width
+            if worth[piece] > WORTH and added <= 0.6 * room:
+                pieces[piece], room = finer[piece], room - added
         return list(pieces.values())
 
     def _admitted(self, promises: dict[Piece, float], pieces: list[Piece]) -> list[Piece]:
