@@ -71,9 +71,7 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
     has_trend = any(feature.is_clock for feature in choice.features)
     units = replace(fit.units, limits=limits(sample.y[choice.ordinary], has_trend))
     notes = described(choice, features, sample, fit, loss is None)
-    fit = replace(fit, units=units)
-    vars(fit).update(choices=notes, giveaways=leaks)
-    return fit
+    return replace(fit, units=units, choices=notes, giveaways=leaks)
 
 
 def _sample(values: Rows) -> Block:

@@ -12,7 +12,8 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.solvers.linalg import inverse_root
 from steadfit.solvers.tuning.folds import Folds
 
-DOUBT = 1.5  # the log odds against a piece, when half of its family are kept
+DOUBT = {"main": 2.2, "bend": 3.3, "pair": 3.0}  # log odds against the only piece of a model
+RICHNESS = 0.7  # how fast that falls with the logarithm of the number of pieces
 LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
 PAIR_PRICE = 8  # times as much for a pair, which is harder to read
@@ -26,6 +27,7 @@ class Shrinking:
     def __init__(self, coef: Floats, root: Floats) -> None:
         self.coef, self.inverse = coef.copy(), root @ root.T
         self.taken = np.empty((0, len(coef)))  # the inverse is less by taken' taken
+        self.lost = 0.0  # how much the mean squared residual and the penalty have risen
 
     def columns(self, span: slice) -> Floats:
         """Those of the inverse, as rows."""
@@ -43,8 +45,9 @@ class Shrinking:
 
     def drop(self, span: slice) -> None:
         if (root := self.root(span)) is not None:
-            taken = root.T @ self.columns(span)
-            self.coef -= (self.coef[span] @ root) @ taken
+            taken, whitened = root.T @ self.columns(span), self.coef[span] @ root
+            self.coef -= whitened @ taken
+            self.lost += float(whitened @ whitened)
             self.taken = np.concatenate([self.taken, taken])
 
 
@@ -56,22 +59,30 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     `offered` counts each family.
     """
     model, spans = Shrinking(fit.coef, fit.root), dict(zip(trial.pieces, trial.spans, strict=True))
+    freedom = {piece: float(fit.freedom[span].sum()) for piece, span in spans.items()}
+    squares = (fit.target - fit.state.fitted) ** 2
+    unevenness = {
+        piece: _noise_where(piece, fit.coef[span], squares, trial.w) for piece, span in spans.items()
+    }
 
     def evidence(piece: Piece) -> float:
         if (root := model.root(spans[piece])) is None:
             return 0.0
-        explained = trial.n * np.sum((model.coef[spans[piece]] @ root) ** 2) / fit.noise
+        explained = np.sum((model.coef[spans[piece]] @ root) ** 2) / (fit.noise * unevenness[piece] + model.lost)
         price = 2 * np.log(root.diagonal()).sum() - piece.width * log(fit.state.strengths[piece.key])
-        return float(explained - price) / 2
+        return float((trial.n - 1) * np.log1p(explained) - price) / 2
 
     def bar(piece: Piece) -> float:
         count = kept_in[piece.family]
         odds = max(offered[piece.family] - count + 1, 1) / count
+        doubt = DOUBT[piece.family] - RICHNESS * log(len(kept)) + log(odds)
         least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
-        return max(DOUBT + log(odds), least)
+        # Pieces that were picked for fitting a few rows make the noise look smaller than it is.
+        used = sum(freedom[each] for each in kept) / trial.n
+        return max(doubt, least) / max(1 - 2 * used, 0.1)
 
     def drop(piece: Piece) -> None:
-        if fit.freedom[spans[piece]].sum() > 0.01:
+        if freedom[piece] > 0.01:
             model.drop(spans[piece])
         del kept[piece]
         kept_in[piece.family] -= 1
@@ -89,6 +100,12 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
             if kept[piece] < bar(piece):
                 drop(piece)
     return kept, model.coef
+
+
+def _noise_where(piece: Piece, coef: Floats, squares: Floats, w: Floats) -> float:
+    """How many times the usual variance the residuals have where the piece acts; at least 1."""
+    mass = w * piece.design.times(piece.axes @ coef) ** 2
+    return max(float(mass @ squares / (mass.sum() * np.average(squares, weights=w) + 1e-300)), 1.0)
 
 
 class HeldOut:

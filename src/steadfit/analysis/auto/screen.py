@@ -19,7 +19,7 @@ STRENGTHS = 10.0 ** np.arange(-8, 2, 0.5)  # against mean squares
 SLOW_AXES = 5  # of a number, on which its pairs are screened
 PAIRED_LEVELS = 52  # the most in a category that joins a pair
 PAIRED_CELLS = 500
-FAINT, FEW_KNOTS = 15.0, 5  # a pair that promises less than the one starts with the other
+FAINT, FEW_KNOTS = 5.0, 5  # a pair that promises less than the one starts with the other
 
 
 def promise(piece: Piece, residuals: Floats, n: float, known: int = 0) -> float:

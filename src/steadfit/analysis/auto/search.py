@@ -21,12 +21,14 @@ from steadfit.terms.transform import Transform
 
 ROUNDS = 3  # after the first
 ROOM = {"main": 120, "bend": 24, "pair": 8}  # new pieces in a round
+ROWS_EACH = {"main": 3, "bend": 10, "pair": 20}  # that those need
 PAIRS_EACH = 3  # new pairs of one feature in a round; more would mostly say the same
 PAIRED = 30  # features, the weightiest, among which pairs are sought
-PROMISING = 1.0
+PROMISING, CONVINCING = 0.3, 5.0  # for a first try, and a second
 MOST_COLUMNS = 1200
 CROWDED = 0.25  # the share of its coefficients that a piece uses, from which more knots are considered
 WORTH = 0.03  # what they must promise, for each coefficient
+FULL = {Kind.PAIR: 0.4, Kind.ROUGH: 0.65, Kind.SMOOTH: 0.95, Kind.YEARLY: 0.9}  # likewise, without a promise
 GROSS = 15  # robust deviations, from which a residual is wild
 
 
@@ -36,7 +38,8 @@ def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequ
     for _ in track(range(ROUNDS), "Choosing the model"):
         if not found.grow():
             break
-    return Choice(found.transform, list(found.kept), found.ordinary, found.folds and found.folds.scheme)
+    transform = found.transform if found.kept else offered[0]
+    return Choice(transform, list(found.kept), found.ordinary, found.folds and found.folds.scheme)
 
 
 class _Search:
@@ -118,7 +121,7 @@ class _Search:
     def _is_worth_a_try(self, piece: Piece, promised: float) -> bool:
         """Among correlated columns a line can matter and promise nothing, so each gets one try."""
         if self.tries[piece.key]:
-            return self.tries[piece.key] == 1 and promised > 5 * PROMISING
+            return self.tries[piece.key] == 1 and promised > CONVINCING
         return piece.family == "main" or promised > PROMISING
 
     def _weightiest(self) -> list[Feature]:
@@ -140,13 +143,14 @@ class _Search:
         room, pieces = MOST_COLUMNS - sum(piece.width for piece in self.kept), {p: p for p in self.kept}
         for piece in sorted(worth, key=lambda piece: -worth[piece]):
             added = finer[piece].width - piece.width
-            if worth[piece] > WORTH and added <= 0.6 * room:
+            is_full = self.freedom[piece] > FULL[piece.kind] * piece.width and self.kept[piece] > piece.width / 2
+            if (worth[piece] > WORTH or is_full) and added <= 0.6 * room:
                 pieces[piece], room = finer[piece], room - added
         return list(pieces.values())
 
     def _admitted(self, promises: dict[Piece, float], pieces: list[Piece]) -> list[Piece]:
         """Those pieces, and the most promising others that there is room for."""
-        room = {family: min(count, max(self.n // 3, 1)) for family, count in ROOM.items()}
+        room = {family: min(count, max(self.n // ROWS_EACH[family], 2)) for family, count in ROOM.items()}
         columns, paired = MOST_COLUMNS - sum(piece.width for piece in pieces), Counter[Feature]()
         for piece in sorted(promises, key=lambda piece: (piece.family != "main", -promises[piece])):
             is_pair = piece.kind is Kind.PAIR
@@ -167,7 +171,7 @@ class _Search:
         self.freedom = {p: fit.freedom[span].sum() for p, span in zip(trial.pieces, trial.spans, strict=True)}
         self.state = fit.state._replace(fitted=trial.values(coef))
         self.state = self.state._replace(strengths={p.key: fit.state.strengths[p.key] for p in self.kept})
-        self.residuals: Floats = trial._working(self.state.y - self.state.fitted)[0]
+        self.residuals: Floats = trial.working(self.state.y - self.state.fitted)[0]
 
 
 def _folds(sample: Block) -> Folds | None:

@@ -20,6 +20,7 @@ from steadfit.solvers.strengths.reml import Likelihood
 
 QUANTILE_WIDTH = 0.6  # in robust deviations; a quantile's corner is rounded over so much
 MOST_REFITS = 25
+MORE_ROUNDS = 5  # while the noise keeps falling
 
 
 class State(NamedTuple):
@@ -72,24 +73,27 @@ class Trial:
         gram, mass = Bordered(np.zeros(0), None, None, self.gram), self.w / len(self.w)
         likelihood = Likelihood(gram, self.n, self.owner, np.ones(len(self.gram)), sizes)
         keys, (y, fitted, known) = [piece.key for piece in self.pieces], state
-        strengths = np.array([known.get(key, 10 / self.n) for key in keys])
-        target = fitted + self._working(y - fitted)[0]
-        for count in steps:
+        strengths = np.array([known.get(p.key, (0.1 if p.width == 1 else 10) / self.n) for p in self.pieces])
+        target, noise = fitted + self.working(y - fitted)[0], np.inf
+        for done, count in enumerate([*steps, *[3] * MORE_ROUNDS], 1):
             pull, square = self.turned(self.design.pull(mass * target)), float(mass @ target**2)
             strengths, coef, freedom, _, root = likelihood.maximise(pull, square, strengths, max_steps=count)
-            fitted, target, coef = self._refit(y, self.values(coef), coef, root.corner)
-        left = float(mass @ (target - self.values(coef)) ** 2) / max(1 - freedom.sum() / self.n, 0.01)
-        noise = max(left, 1e-12 * float(mass @ target**2), 1e-280)  # the rest is rounding
+            spare = max(1 - freedom.sum() / self.n, 0.01)
+            fitted, target, coef = self._refit(y, self.values(coef), coef, root.corner, spare)
+            left = float(mass @ (target - self.values(coef)) ** 2) / spare
+            before, noise = noise, max(left, 1e-12 * square, 1e-280)  # the rest is rounding
+            if done >= len(steps) and not noise < before / 2 < np.inf:
+                break
         state = State(y, fitted, dict(zip(keys, strengths.tolist(), strict=True)))
         return Fitted(state, coef, root.corner, freedom, target, noise)
 
-    def _refit(self, y: Floats, fitted: Floats, coef: Floats, root: Floats) -> tuple[Floats, Floats, Floats]:
+    def _refit(self, y: Floats, fitted: Floats, coef: Floats, root: Floats, spare: float) -> tuple[Floats, Floats, Floats]:
         """Until the residuals stop shrinking. It gives the fit, the working target and the coefficients."""
         if self.loss.exact_form == "squared":
             return fitted, y, coef
         before, progress = np.inf, 0.0
         for _ in range(MOST_REFITS):
-            residuals, share, width = self._working(y - fitted)
+            residuals, share, width = self.working(y - fitted, spare)
             target = fitted + residuals
             coef = root @ (self.turned(self.design.pull(self.w * target)) @ root) / len(y)
             step = min(1.6 * share, 1.0)  # more would overshoot where the noise is small
@@ -99,12 +103,15 @@ class Trial:
             before = width
         return fitted, target, coef
 
-    def _working(self, residuals: Floats) -> tuple[Floats, float, float]:
-        """The loss's slope over its mean curvature; the share of rows where it curves; and how far."""
+    def working(self, residuals: Floats, spare: float = 1.0) -> tuple[Floats, float, float]:
+        """The loss's slope over its mean curvature; the share of rows where it curves; and how far.
+
+        `spare` is the share of degrees of freedom that the fit has left. Residuals are smaller by as much.
+        """
         if self.loss.exact_form == "squared":
             return residuals, 1.0, np.inf
         tau = self.loss.quantile_level
-        width = robust_deviation(residuals, self.w) * (TUNING if tau is None else QUANTILE_WIDTH)
+        width = robust_deviation(residuals, self.w) * (TUNING if tau is None else QUANTILE_WIDTH) / spare
         share = max(float(np.average(np.abs(residuals) <= width, weights=self.w)), 0.05)
         lean = 0.0 if tau is None else (2 * tau - 1) * width
         return (residuals.clip(-width, width) + lean) / share, share, width

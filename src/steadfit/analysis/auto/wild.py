@@ -13,7 +13,7 @@ from steadfit.core.arrays import Floats
 
 FEWEST = 30  # values, below which none is called wild
 TAIL = 0.06  # the largest share of a column that can be wild, at each end
-FENCE = 0.5  # how far a wild cell is at least beyond the bulk, in widths of the bulk
+FENCE = 0.75  # how far a wild cell is at least beyond the bulk, in widths of the bulk
 DOUBT = 4.0  # the log odds against a column having wild cells
 GAP_ALONE = 7.0  # the most log odds that a gap can give, so that the other columns can overrule it
 
