@@ -74,7 +74,7 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
 
     def bar(piece: Piece) -> float:
         count = kept_in[piece.family]
-        odds = max(offered[piece.family] - count + 1, 1) / count
+        odds = max(offered[piece.family] - count + 1, min(count, 4)) / count
         doubt = DOUBT[piece.family] - RICHNESS * log(len(kept)) + log(odds)
         least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
         # Pieces that were picked for fitting a few rows make the noise look smaller than it is.
