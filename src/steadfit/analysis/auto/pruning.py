@@ -68,7 +68,9 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     def evidence(piece: Piece) -> float:
         if (root := model.root(spans[piece])) is None:
             return 0.0
-        explained = np.sum((model.coef[spans[piece]] @ root) ** 2) / (fit.noise * unevenness[piece] + model.lost)
+        explained = np.sum((model.coef[spans[piece]] @ root) ** 2) / (
+            fit.noise * unevenness[piece] + model.lost
+        )
         price = 2 * np.log(root.diagonal()).sum() - piece.width * log(fit.state.strengths[piece.key])
         return float((trial.n - 1) * np.log1p(explained) - price) / 2
 

@@ -143,7 +143,9 @@ class _Search:
         room, pieces = MOST_COLUMNS - sum(piece.width for piece in self.kept), {p: p for p in self.kept}
         for piece in sorted(worth, key=lambda piece: -worth[piece]):
             added = finer[piece].width - piece.width
-            is_full = self.freedom[piece] > FULL[piece.kind] * piece.width and self.kept[piece] > piece.width / 2
+            is_full = (
+                self.freedom[piece] > FULL[piece.kind] * piece.width and self.kept[piece] > piece.width / 2
+            )
             if (worth[piece] > WORTH or is_full) and added <= 0.6 * room:
                 pieces[piece], room = finer[piece], room - added
         return list(pieces.values())

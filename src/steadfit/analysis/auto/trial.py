@@ -87,7 +87,9 @@ class Trial:
         state = State(y, fitted, dict(zip(keys, strengths.tolist(), strict=True)))
         return Fitted(state, coef, root.corner, freedom, target, noise)
 
-    def _refit(self, y: Floats, fitted: Floats, coef: Floats, root: Floats, spare: float) -> tuple[Floats, Floats, Floats]:
+    def _refit(
+        self, y: Floats, fitted: Floats, coef: Floats, root: Floats, spare: float
+    ) -> tuple[Floats, Floats, Floats]:
         """Until the residuals stop shrinking. It gives the fit, the working target and the coefficients."""
         if self.loss.exact_form == "squared":
             return fitted, y, coef
