@@ -246,5 +246,7 @@ def test_local_columns_act_as_their_products_written_out(monkeypatch, compiled):
     design = pickle.loads(
         pickle.dumps(design.join([design.take(slice(70)), design.take(np.arange(70, 200))]))
     )
+    sums = [mass @ B, mass @ B**2, (mass * x) @ B]
+    assert np.abs(local.Local([[hats]]).column_sums(mass, x) - sums).max() < 1e-10
     assert np.abs(design.dense() - X).max() < 1e-12
     assert np.abs(design.products(mass) - (X.T * mass) @ X).max() < 1e-10

@@ -72,11 +72,8 @@ def built(values: Rows, encoding: Encoding, n_rows: int) -> Rows:
     """The rows of a model. A large design is not held, but built anew in each pass."""
     rows = BuiltRows(values, encoding, n_rows)
     room = max(HELD_BYTES / n_rows, 16 * values.n_columns)  # for each row
-    if not isinstance(values, ColumnRows):
+    if not isinstance(values, ColumnRows) or 8 * rows.n_held > room:
         return rows
-    if 8 * rows.n_stored > room:  # curves take far less than their entries do, between passes
-        is_small = 8 * rows.n_held <= room
-        return ArrayRows.of(Block.join(rows.reduce(lambda block: [block]))) if is_small else rows
     y = encoding.transform.forward(np.asarray(values.y, np.float64))
     design = _design(encoding, rows.coded, values.columns, len(y))
     return ArrayRows(design, y, values.w, values.ids, values.extras)

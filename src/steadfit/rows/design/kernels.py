@@ -95,6 +95,20 @@ def fill_entries(basis: Any, entry: int, column: int, values: Floats, columns: A
             columns[row, np.uint64(entry) + j] = column + own[cell, j]
 
 
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def add_basis_sums(basis: Any, mass: Floats, y: Floats, out: Floats) -> None:
+    """`add_column_sums` for some `Pieces`, whose entries are not written down."""
+    cells, places, cubics, own, _ = basis
+    for row in range(len(mass)):
+        cell, t = cells[row], places[row]
+        for j in range(np.uint64(own.shape[1])):
+            upper = cubics[cell, j, 2] + t * cubics[cell, j, 3]
+            value, column = cubics[cell, j, 0] + t * (cubics[cell, j, 1] + t * upper), np.uint64(own[cell, j])
+            out[column, 0] += mass[row] * value
+            out[column, 1] += mass[row] * value * value
+            out[column, 2] += mass[row] * value * y[row]
+
+
 @njit(nogil=True, cache=True)
 def fill_products(left: Any, right: Any, width: int, entry: int, values: Floats, columns: Any) -> None:
     """Write the products of two bases' (values, columns) from `entry` on. `width` is the right one's."""

@@ -72,7 +72,7 @@ class Local(Sparse):
     def matrix(self) -> Any:
         n, each = len(self), self.n_stored
         values, columns = np.empty((n, each)), np.empty((n, each), np.int32)
-        kernels, entry, column = compiled(n * each * (each + 1)), 0, 0
+        kernels, entry, column = self._kernels(), 0, 0
         for term, size, width in zip(self.terms, self.sizes, self.widths, strict=True):
             _fill(term, entry, column, values, columns, kernels)
             entry, column = entry + size, column + width
@@ -98,6 +98,17 @@ class Local(Sparse):
             columns.reshape(shape), values.reshape(shape), self._mass(mass), half
         )
         return half + half.T
+
+    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
+        if not (kernels := self._kernels()) or any(len(term) > 1 for term in self.terms):
+            return super().column_sums(mass, y)
+        sums = [np.zeros((width, 3)) for width in self.widths]
+        for (basis,), out in zip(self.terms, sums, strict=True):
+            kernels.add_basis_sums(basis, self._mass(mass), y, out)
+        return np.vstack(sums).T
+
+    def _kernels(self) -> Any:
+        return compiled(len(self) * self.n_stored * (self.n_stored + 1))
 
     def take(self, rows: Selection) -> "Local":
         taken = Local([[basis.take(rows) for basis in term] for term in self.terms])
@@ -138,9 +149,9 @@ def _fill(
     else:
         products, at = term[-1].entries(column)
         if len(term) == 2:
-            left, left_at = term[0].entries()
-            shape = len(at), left.shape[1] * at.shape[1]
-            products = (left[:, :, None] * products[:, None]).reshape(shape)
-            at = (left_at[:, :, None] * term[1].width + at[:, None]).reshape(shape)
+            first, first_at = term[0].entries()
+            shape = len(at), first.shape[1] * at.shape[1]
+            products = (first[:, :, None] * products[:, None]).reshape(shape)
+            at = (first_at[:, :, None] * term[1].width + at[:, None]).reshape(shape)
         own = slice(entry, entry + at.shape[1])
         values[:, own], columns[:, own] = products, at
