@@ -67,6 +67,9 @@ def test(what: Any, errors: Errors, encoding: Encoding, freedom: Sequence[float]
 
 
 def test_terms(terms: list[int], errors: Errors, encoding: Encoding, freedom: Sequence[float]) -> Test:
+    for term in (encoding.terms[k] for k in terms):
+        if term in encoding.absorbed:
+            raise UsageError(f"{quote(term.name)} is absorbed, so it has no test. Write it as a category.")
     columns = np.concatenate([np.arange(encoding.spans[k].start, encoding.spans[k].stop) for k in terms])
     is_penalised = bool(freedom) and any(encoding.terms[k].penalties for k in terms)
     joint = errors.test(columns, rank=sum(freedom[k] for k in terms) if is_penalised else None)
@@ -81,8 +84,7 @@ def _terms_named(what: Any, encoding: Encoding) -> list[int]:
         return sorted({k for terms in each for k in terms}) if all(each) else []
     if not isinstance(what, str):
         return []
-    listed = [(k, term) for k, term in enumerate(encoding.terms) if term not in encoding.absorbed]
-    wanted = _bare(what)
+    listed, wanted = list(enumerate(encoding.terms)), _bare(what)
     named = [k for k, term in listed if wanted in (_bare(term.label), _bare(term.name))]
     return named or [k for k, term in listed if any(wanted == _bare(field.name) for field in term.fields)]
 
