@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.parallel import CORES, map_reduce
 from steadfit.rows import ArrayRows, Block, Dense, Rows
+from steadfit.rows.base import add
 from steadfit.rows.design import Levels
 
 MANY = 20_000  # parts; adding up each block's sums for more takes longer than the sums themselves
@@ -54,8 +56,11 @@ class Partition:
         return np.asarray(sums @ columns[1:] + ones[:, None] * columns[0])
 
     def _reduce(self, function: Callable[[Block], Any]) -> Any:
-        at_once = isinstance(self.rows, ArrayRows) and self.n_codes > MANY
-        return function(self.rows.collect()) if at_once else self.rows.reduce(function)
+        if not (isinstance(self.rows, ArrayRows) and self.n_codes > MANY):
+            return self.rows.reduce(function)
+        whole = self.rows.collect()  # one block for each core
+        step = -(-whole.n // CORES)
+        return map_reduce(lambda at: function(whole.take(slice(at, at + step))), range(0, whole.n, step), add)
 
 
 def _used(role: str, block: Block) -> Any:
