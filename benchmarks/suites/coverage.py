@@ -144,7 +144,7 @@ def jobs():
     return ()
 
 
-def report(tables=400):
+def report(tables=200):
     print(f"\n| Design | {' | '.join(LOSSES)} |\n|---|{'--:|' * len(LOSSES)}")
     for name, design in DESIGNS.items():
         cells = [cell(*coverage(design, loss, range(tables))) for loss in LOSSES.values()]

@@ -49,7 +49,7 @@ def median_errors(n, p):
     nid = 'summary(rq(y ~ X, method = "pfn"), se = "nid")$coefficients[, 2]'
     return Job(
         f"MAE fit and errors, {size(n, p)}",
-        lambda: sf.fit(X, y, loss="mae").errors().stderr,
+        lambda: sf.fit(X, y, loss="mae").errors("nid").stderr,
         r_peer("quantreg", "quantreg", nid, X, y),
         close(1e-3),
         2,

@@ -132,3 +132,12 @@ def test_groups_with_times_are_clusters_and_a_kind_names_what_it_needs():
     for kind, need in {"CR1": "cluster=", "HAC": "time=", "nid": "quantile", "lmrob": "MM"}.items():
         with pytest.raises(sf.DataError, match=need):
             plain.errors(kind)
+
+
+@pytest.mark.parametrize("role", ["cluster", "time", "counts"])
+def test_dask_gives_the_same_errors(role):
+    import dask.dataframe as dd
+
+    data, options = table().assign(year=lambda data: data.year + 1), {"loss": "huber", role: "year"}
+    spread_out = sf.fit(dd.from_pandas(data, npartitions=2), MODEL, **options)
+    assert_allclose(spread_out.errors().interval(), sf.fit(data, MODEL, **options).errors().interval(), 1e-6)

@@ -99,9 +99,9 @@ class Clustered:
         return clusters.count <= MAX_JACKKNIFE and clusters.count * self.back.shape[1] ** 3 <= JACKKNIFE_WORK
 
     def moves(self, clusters: Partition) -> Moves:
-        """By the jackknife if that is cheap, and else as CR1. A quantile's bounded scores need only CR2."""
+        """By the jackknife if that is cheap, and else as CR1. A quantile's bounded scores need less."""
         if self.can_jackknife(clusters):
-            return self.jackknife(clusters, 1.0 if self.rule.tau is None else 0.5)
+            return self.jackknife(clusters, 1.0 if self.rule.tau is None else 0.75)
         n, count = self.fitted.n, clusters.count
         nested = self._n_levels if self._n_levels >= count else 0  # such levels cost the clusters nothing
         factor = count / max(count - 1, 1) * (n - 1) / min(self.fitted.df + nested, n - 1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.parallel import serial_blas
+from steadfit.core.wording import plural
 from steadfit.inference.absorbed import as_least_squares
 from steadfit.inference.clustered import Clustered, clusters_of
 from steadfit.inference.covariance import Covariance
@@ -123,11 +124,14 @@ def _dependent(clustered: Clustered, added: Matrix | None = None, row_dfs: Float
     dfs[clustered.is_skipped | (df < 2)] = np.nan
     counts = " and ".join(f"{way.count:,}" for way in ways)
     if "group" in clustered.fitted.problem.moments.roles:
-        name = "CR1" if not clustered.can_jackknife(ways[0]) else "CR2" if clustered.rule.tau else "CR3"
-        method = f"clustered, in {counts} clusters ({name})"
+        name = "jackknife" if clustered.can_jackknife(ways[0]) else "CR1"
+        method = f"clustered, in {counts} {plural(df + 1, 'cluster')} ({name})"
         shortage = "too few clusters"
     else:
-        method, shortage = f"robust to serial correlation, by {counts} stretches of time", "too short a time"
+        method, shortage = (
+            f"robust to serial correlation, by {counts} {'stretches' if df else 'stretch'} of time",
+            "too short a time",
+        )
     more = {
         "df": max(df, 1),
         "joint_df": min(each.joint_df for each in moves),
