@@ -32,7 +32,7 @@ from steadfit.models.linear import Fit
 from steadfit.rows import Block, Rows
 from steadfit.solvers import Problem
 
-SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 4_000_000  # the most that choices are made on
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000  # the most that choices are made on
 
 
 def auto(
@@ -67,7 +67,7 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
         choice = search(features, sample, chosen_loss, offered)
         leaks = giveaways(features, sample.y, choice.ordinary, encoding.target)
     final = dataset.encoded(choice.encoding(encoding, dataset.values), learn=False)
-    fit = fit_problem(final, Problem(final.rows, True), chosen_loss)
+    fit = fit_problem(final, Problem(final.rows, True), choice.loss)
     has_trend = any(feature.is_clock for feature in choice.features)
     units = replace(fit.units, limits=limits(sample.y[choice.ordinary], has_trend))
     notes = described(choice, features, sample, fit, loss is None)

@@ -8,6 +8,7 @@ from steadfit.analysis.auto.features import Feature
 from steadfit.analysis.auto.pieces import Kind, Piece
 from steadfit.core.arrays import Floats, Ints
 from steadfit.data.encoding import Encoding
+from steadfit.losses import Loss
 from steadfit.rows import Rows
 from steadfit.terms import Blank, Number, Term
 from steadfit.terms.syntax import ticked
@@ -17,6 +18,7 @@ from steadfit.terms.transform import Transform
 @dataclass(frozen=True, eq=False)
 class Choice:
     transform: Transform
+    loss: Loss
     pieces: list[Piece]
     ordinary: Ints  # the rows of the sample whose targets are not wild
     scheme: str | None  # "group" or "time", if pieces had to prove themselves on held-out rows

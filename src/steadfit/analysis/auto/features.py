@@ -11,12 +11,14 @@ from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.data.encoding import Encoding
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.design.local import Pieces
+from steadfit.tables.field import Field
 from steadfit.terms import Blank, Variable
 from steadfit.terms.curves.margin import Margin, Shape
 from steadfit.terms.syntax import ticked
 
 MOST_LEVELS = 400  # a category is judged by its commonest levels, and then fitted with all
 REACH = 0.5  # how far a line goes on beyond the data, in spans of the data
+WITHIN = 0.1  # the share of its variance within groups, below which a number describes the groups
 YEARS = 550  # days of data from which a yearly cycle can be told from a trend
 
 
@@ -38,6 +40,7 @@ class Feature:
     bounds: tuple[float, ...]  # new values beyond these count as these
     n_wild: int = 0
     is_clock: bool = False  # whether it is the column of `time=`, whose trend goes on
+    is_of_groups: bool = False  # whether it is a number that hardly varies within a group
     _bases: dict[tuple[Shape, int], Basis] = field(default_factory=dict)
 
     @property
@@ -100,7 +103,26 @@ def _feature(variable: Variable, values: dict[str, Floats], sample: Block) -> Fe
     is_clock = "time" in sample.extras and np.array_equal(cells, sample.extras["time"])
     bounds = () if is_clock or not reach else (float(x.min()) - reach, float(x.max()) + reach)
     n_wild = int((blanks & ~np.isnan(cells)).sum())
-    return Feature(variable, x, w, blanks, len(np.unique(x)), bounds, n_wild, is_clock)
+    n_distinct = len(np.unique(x))
+    is_of_groups = n_distinct > 4 and not is_clock and _share_within_groups(x, sample) < WITHIN
+    return Feature(variable, x, w, blanks, n_distinct, bounds, n_wild, is_clock, is_of_groups)
+
+
+def _share_within_groups(x: Floats, sample: Block) -> float:
+    """Of its variance."""
+    groups = np.unique(sample.extras.get("group", np.zeros(0)), return_inverse=True)[1]
+    if not 0 < (n_groups := groups.max(initial=0) + 1) - 1 < sample.n / 2:
+        return 1.0
+    means = np.bincount(groups, x) / np.bincount(groups)
+    return float(np.sum((x - means[groups]) ** 2) / (sample.n - n_groups) / x.var())
+
+
+def groups_of(sample: Block) -> list[Feature]:
+    """The groups as a category, if there are any."""
+    if "group" not in sample.extras:
+        return []
+    x, variable = _by_frequency(sample.extras["group"]), Variable((Field("group"),), is_factor=True)
+    return [Feature(variable, x, sample.weigh(np.ones(sample.n)), np.zeros(sample.n, bool), x.max() + 1, ())]
 
 
 def _by_frequency(codes: Ints) -> Ints:

@@ -18,7 +18,8 @@ from steadfit.rows.design.local import Local
 from steadfit.terms.curves import Curve
 from steadfit.terms.curves.margin import Shape
 
-SMOOTH_KNOTS, ROUGH_KNOTS, PAIR_KNOTS = 10, 24, 8
+SMOOTH_KNOTS, ROUGH_KNOTS, PAIR_KNOTS = 12, 24, 8
+GROUP_KNOTS = 4
 MOST_KNOTS, MOST_CELLS = 100, 420  # of a curve, and of a pair
 
 
@@ -26,6 +27,7 @@ class Kind(StrEnum):
     LINE = "line"
     BLANK = "blank"  # that a number is missing
     LEVELS = "levels"
+    GROUPS = "groups"  # levels that take up what the rows of a group share, and are in no formula
     YEARLY = "yearly"
     SMOOTH = "smooth"  # bends
     ROUGH = "rough"  # bends with corners and steps
@@ -83,7 +85,7 @@ class Piece:
     @once
     def design(self) -> Design:
         first = self.features[0]
-        if self.kind is Kind.LEVELS:
+        if self.kind in (Kind.LEVELS, Kind.GROUPS):
             return Levels(first.x + 1, first.n_distinct + 1)
         if self.kind in SHAPES:
             return Local([[basis.at_rows for basis in self._bases]])
@@ -116,7 +118,7 @@ class Piece:
         def cells(knots: int) -> int:
             return prod(f.n_distinct if f.is_category else min(f.n_distinct, knots) for f in self.features)
 
-        if self.kind not in SHAPES:
+        if self.kind not in SHAPES or any(each.is_of_groups for each in self.features):
             return None
         most = min(3 * cells(self.knots), MOST_CELLS) if self.kind is Kind.PAIR else 2 * self.knots
         knots = max((k for k in range(min(self._most_values, MOST_KNOTS) + 1) if cells(k) <= most), default=0)
@@ -127,11 +129,13 @@ def pieces_of(feature: Feature) -> list[Piece]:
     """All that it can give alone."""
     if feature.is_category:
         return [Piece(Kind.LEVELS, (feature,))]
+    if feature.is_of_groups:  # more knots would let a curve tell the groups apart
+        return [Piece(Kind.LINE, (feature,)), Piece(Kind.SMOOTH, (feature,), GROUP_KNOTS)]
     offers = [
         (Kind.LINE, 0, feature.n_distinct > 1),
         (Kind.BLANK, 0, feature.blanks.any()),
         (Kind.YEARLY, ROUGH_KNOTS, feature.has_years),
-        (Kind.SMOOTH, SMOOTH_KNOTS, feature.n_distinct > SMOOTH_KNOTS),
+        (Kind.SMOOTH, SMOOTH_KNOTS, feature.n_distinct > SMOOTH_KNOTS and not feature.is_clock),
         (Kind.ROUGH, ROUGH_KNOTS, feature.n_distinct > 2),
     ]
     return [Piece(kind, (feature,), knots) for kind, knots, is_possible in offers if is_possible]

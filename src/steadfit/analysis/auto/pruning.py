@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import product
 from math import log
 
 import numpy as np
@@ -18,7 +19,7 @@ LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
 PAIR_PRICE = 8  # times as much for a pair, which is harder to read
 SMOOTH_START = 2.0  # evidence by which rough bends must beat smooth ones, which are easier to read
-PROOF = 0.75  # standard errors, by which a piece must lower the held-out error
+PROOF = 0.5  # standard errors, by which a piece must lower the held-out error
 
 
 class Shrinking:
@@ -80,7 +81,7 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
         doubt = DOUBT[piece.family] - RICHNESS * log(len(kept)) + log(odds)
         least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
         # Pieces that were picked for fitting a few rows make the noise look smaller than it is.
-        used = sum(freedom[each] for each in kept) / trial.n
+        used = max(sum(freedom[each] for each in kept) - 3, 0) / trial.n
         return max(doubt, least) / max(1 - 2 * used, 0.1)
 
     def drop(piece: Piece) -> None:
@@ -89,7 +90,8 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
         del kept[piece]
         kept_in[piece.family] -= 1
 
-    kept, kept_in = {piece: evidence(piece) for piece in spans}, Counter(piece.family for piece in spans)
+    kept = {piece: evidence(piece) for piece in spans if piece.kind is not Kind.GROUPS}
+    kept_in = Counter(piece.family for piece in kept)
     smooth = {piece.features: piece for piece in spans if piece.kind is Kind.SMOOTH}
     for piece in spans:
         if piece.kind is Kind.ROUGH and (rival := smooth.get(piece.features)):
@@ -133,27 +135,30 @@ class HeldOut:
     def fitted(self) -> Floats:
         return self.values([model.coef for model in self.models])
 
-    def proven(self, kept: list[Piece]) -> list[Piece]:
-        """Those of some of the trial's pieces that predict other groups, or later rows."""
-        spans = dict(zip(self.trial.pieces, self.trial.spans, strict=True))
+    def proven(self, evidence: dict[Piece, float]) -> dict[Piece, float]:
+        """Those of these pieces that predict other groups, or later rows.
+
+        Held-out errors are noisy, so a piece with much evidence need only do no clear harm. The trend is
+        exempt: without it, any column that drifts would seem to help.
+        """
+        spans, kept = dict(zip(self.trial.pieces, self.trial.spans, strict=True)), dict(evidence)
 
         def proof(piece: Piece) -> float:
             change = self.values([model.change(spans[piece]) for model in self.models])
-            rise = change * (change - 2 * errors)
-            return standard_score(rise * self.trial.w[self.rows], self.units)
+            rise = change * (change - 2 * errors) * self.trial.w[self.rows]
+            return standard_score(rise, self.units) + min(log(1 + evidence[piece] / 10), 2.0)
 
         def drop(pieces: list[Piece]) -> Floats:
-            for model in self.models:
-                for piece in pieces:
-                    model.drop(spans[piece])
+            for model, piece in product(self.models, pieces):
+                model.drop(spans[piece])
             return self.target[self.rows] - self.fitted()
 
-        errors = drop([piece for piece in spans if piece not in kept])
-        kept = sorted(kept, key=proof)
-        for piece in kept * 2:
+        errors = drop([piece for piece in spans if piece not in kept and piece.kind is not Kind.GROUPS])
+        doubtful = [p for p in kept if p.kind is Kind.PAIR or not p.features[0].is_clock]
+        for piece in sorted(doubtful, key=proof) * 2:
             if piece in kept and proof(piece) < PROOF:
                 errors = drop([piece])
-                kept.remove(piece)
+                del kept[piece]
         return kept
 
 

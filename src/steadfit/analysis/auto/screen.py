@@ -61,7 +61,7 @@ class Pairs:
         return {
             Piece(Kind.PAIR, (one, other), PAIR_KNOTS if best[i, j] > FAINT else FEW_KNOTS): float(best[i, j])
             for (i, one), (j, other) in combinations(enumerate(self.features), 2)
-            if _side(one) * _side(other) <= PAIRED_CELLS
+            if _side(one) * _side(other) <= PAIRED_CELLS and not (one.is_of_groups and other.is_of_groups)
         }
 
     def _products(self, columns: Any, mass: Floats) -> Floats:

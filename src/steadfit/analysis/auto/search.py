@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit.analysis.auto.choice import Choice
-from steadfit.analysis.auto.features import Feature
+from steadfit.analysis.auto.features import Feature, groups_of
 from steadfit.analysis.auto.pieces import Kind, Piece, pieces_of
 from steadfit.analysis.auto.pruning import HeldOut, by_evidence
 from steadfit.analysis.auto.screen import Pairs, can_pair, promise
 from steadfit.analysis.auto.target import best_transform
-from steadfit.analysis.auto.trial import Fitted, State, Trial, robust_deviation
+from steadfit.analysis.auto.trial import Fitted, State, Trial, deviations
 from steadfit.core.arrays import Floats, value_at
 from steadfit.core.progress import track
 from steadfit.losses import Loss
@@ -39,7 +39,10 @@ def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequ
         if not found.grow():
             break
     transform = found.transform if found.kept else offered[0]
-    return Choice(transform, list(found.kept), found.ordinary, found.folds and found.folds.scheme)
+    deviation, least = deviations(found.state.y - found.state.fitted, found.state.y)
+    if loss.has_open_scale and deviation < least and found.kept:
+        loss = loss.with_noise_scale(least)
+    return Choice(transform, loss, list(found.kept), found.ordinary, found.folds and found.folds.scheme)
 
 
 class _Search:
@@ -48,6 +51,7 @@ class _Search:
         self.features, self.y, self.w, self.loss = features, sample.y, sample.w, loss
         self.n = float(sample.extras["count"].sum()) if "count" in sample.extras else sample.n
         self.folds = _folds(sample)
+        self.groups = [Piece(Kind.GROUPS, (feature,)) for feature in groups_of(sample)]
         self.singles = [piece for feature in features for piece in pieces_of(feature)]
         self.offered = Counter(family for family, _ in {(p.family, p.features) for p in self.singles})
         self.tries: Counter[object] = Counter()
@@ -60,12 +64,12 @@ class _Search:
         states = {transform: self._first_state(transform) for transform in offered}
         tamed = states[offered[0]].fitted
         promises = {piece: promise(piece, tamed, self.n) for piece in self.singles}
-        trial = Trial(self._admitted(promises, []), self.w, self.n, self.loss)
+        trial = Trial(self._admitted(promises, []) + self.groups, self.w, self.n, self.loss)
         fits = {transform: trial.fit(state, (2, 2)) for transform, state in states.items()}
         self.transform = offered[0]
         if self.loss.exact_form != "squared":
-            errors = [fit.state.y - fit.state.fitted for fit in fits.values()]
-            is_near = [np.abs(each) <= GROSS * robust_deviation(each, self.w) for each in errors]
+            errors = [(fit.state.y - fit.state.fitted, fit.state.y) for fit in fits.values()]
+            is_near = [np.abs(each) <= GROSS * max(deviations(each, y)) for each, y in errors]
             self.ordinary = np.flatnonzero(np.any(is_near, axis=0))
         if len(offered) > 1:
             self.transform = self._best_transform(trial, fits, states)
@@ -114,7 +118,7 @@ class _Search:
         pieces = self._admitted(promises, self._refined())
         if pieces == list(self.kept):
             return False
-        trial = Trial(pieces, self.w, self.n, self.loss)
+        trial = Trial(pieces + self.groups, self.w, self.n, self.loss)
         self._prune(trial, trial.fit(self.state, (1, 2)))
         return True
 
@@ -152,7 +156,7 @@ class _Search:
 
     def _admitted(self, promises: dict[Piece, float], pieces: list[Piece]) -> list[Piece]:
         """Those pieces, and the most promising others that there is room for."""
-        room = {family: min(count, max(self.n // ROWS_EACH[family], 2)) for family, count in ROOM.items()}
+        room = {family: min(count, self.n // ROWS_EACH[family]) for family, count in ROOM.items()}
         columns, paired = MOST_COLUMNS - sum(piece.width for piece in pieces), Counter[Feature]()
         for piece in sorted(promises, key=lambda piece: (piece.family != "main", -promises[piece])):
             is_pair = piece.kind is Kind.PAIR
@@ -168,12 +172,11 @@ class _Search:
     def _prune(self, trial: Trial, fit: Fitted) -> None:
         self.kept, coef = by_evidence(trial, fit, self.offered)
         if self.folds:
-            proven = HeldOut(trial, fit, self.folds).proven(list(self.kept))
-            self.kept = {piece: evidence for piece, evidence in self.kept.items() if piece in proven}
+            self.kept = HeldOut(trial, fit, self.folds).proven(self.kept)
         self.freedom = {p: fit.freedom[span].sum() for p, span in zip(trial.pieces, trial.spans, strict=True)}
         self.state = fit.state._replace(fitted=trial.values(coef))
-        self.state = self.state._replace(strengths={p.key: fit.state.strengths[p.key] for p in self.kept})
-        self.residuals: Floats = trial.working(self.state.y - self.state.fitted)[0]
+        self.state = self.state._replace(strengths={p.key: fit.state.strengths[p.key] for p in [*self.kept, *self.groups]})
+        self.residuals: Floats = trial.working(self.state.y, self.state.fitted)[0]
 
 
 def _folds(sample: Block) -> Folds | None:

@@ -10,6 +10,7 @@ from steadfit.rows import Block
 from steadfit.terms.transform import Transform
 
 PROOF = 2.0  # standard errors, by which a transform must lower the error
+FEWEST = 25  # rows, below which no test can tell transforms apart
 REACH = 0.5  # how far predictions may go beyond the targets, in spans of the targets
 TREND_REACH = 20.0  # the same for a forecast
 PILED = 0.02  # the share of rows at an end, from which it is taken for a floor or a ceiling
@@ -27,7 +28,7 @@ def default_loss(sample: Block) -> Loss:
 
 def transforms(sample: Block, lowest: float) -> list[Transform]:
     """Those on offer, the plainest first. `lowest` is of all the rows."""
-    if lowest < 0 or is_lumped(sample):
+    if lowest < 0 or sample.n < FEWEST or is_lumped(sample):
         return [Transform.NONE]
     return [Transform.NONE, Transform.SQRT, Transform.LOG if lowest > 0 else Transform.LOG1P]
 

@@ -19,6 +19,7 @@ from steadfit.rows.design import Bordered, Design, is_worth_coding, side_by_side
 from steadfit.solvers.strengths.reml import Likelihood
 
 QUANTILE_WIDTH = 0.6  # in robust deviations; a quantile's corner is rounded over so much
+GLIMPSE = 4000  # rows, from which the size of the noise is taken
 MOST_REFITS = 25
 MORE_ROUNDS = 5  # while the noise keeps falling
 
@@ -74,7 +75,7 @@ class Trial:
         likelihood = Likelihood(gram, self.n, self.owner, np.ones(len(self.gram)), sizes)
         keys, (y, fitted, known) = [piece.key for piece in self.pieces], state
         strengths = np.array([known.get(p.key, (0.1 if p.width == 1 else 10) / self.n) for p in self.pieces])
-        target, noise = fitted + self.working(y - fitted)[0], np.inf
+        target, noise = fitted + self.working(y, fitted)[0], np.inf
         for done, count in enumerate([*steps, *[3] * MORE_ROUNDS], 1):
             pull, square = self.turned(self.design.pull(mass * target)), float(mass @ target**2)
             strengths, coef, freedom, _, root = likelihood.maximise(pull, square, strengths, max_steps=count)
@@ -95,7 +96,7 @@ class Trial:
             return fitted, y, coef
         before, progress = np.inf, 0.0
         for _ in range(MOST_REFITS):
-            residuals, share, width = self.working(y - fitted, spare)
+            residuals, share, width = self.working(y, fitted, spare)
             target = fitted + residuals
             coef = root @ (self.turned(self.design.pull(self.w * target)) @ root) / len(y)
             step = min(1.6 * share, 1.0)  # more would overshoot where the noise is small
@@ -105,24 +106,31 @@ class Trial:
             before = width
         return fitted, target, coef
 
-    def working(self, residuals: Floats, spare: float = 1.0) -> tuple[Floats, float, float]:
+    def working(self, y: Floats, fitted: Floats, spare: float = 1.0) -> tuple[Floats, float, float]:
         """The loss's slope over its mean curvature; the share of rows where it curves; and how far.
 
         `spare` is the share of degrees of freedom that the fit has left. Residuals are smaller by as much.
         """
+        residuals = y - fitted
         if self.loss.exact_form == "squared":
             return residuals, 1.0, np.inf
         tau = self.loss.quantile_level
-        width = robust_deviation(residuals, self.w) * (TUNING if tau is None else QUANTILE_WIDTH) / spare
+        width = max(deviations(residuals, y)) * (TUNING if tau is None else QUANTILE_WIDTH) / spare
         share = max(float(np.average(np.abs(residuals) <= width, weights=self.w)), 0.05)
         lean = 0.0 if tau is None else (2 * tau - 1) * width
         return (residuals.clip(-width, width) + lean) / share, share, width
 
 
-def robust_deviation(residuals: Floats, w: Floats) -> float:
-    weights = None if w.min() == w.max() else w  # which is quicker
-    sizes = np.abs(residuals - weighted_median(residuals, weights))
-    return (weighted_median(sizes, weights) or typical_size(sizes)) / GAUSSIAN_MAD
+def deviations(residuals: Floats, y: Floats) -> tuple[float, float]:
+    """The robust deviation of the noise, and the least that it is taken to be.
+
+    Without that floor, a fit that passes through half of the rows would call all the others wild.
+    """
+    step = 1 + len(y) // GLIMPSE
+    residuals, y = residuals[::step], y[::step]
+    sizes = np.sort(np.abs(residuals - weighted_median(residuals)))
+    median, most = sizes[len(y) // 2], sizes[len(y) * 9 // 10]
+    return float(median / GAUSSIAN_MAD), max(0.15 * float(most), 1e-3 * typical_size(y), 1e-150)
 
 
 def _spans(widths: Sequence[int]) -> list[slice]:
