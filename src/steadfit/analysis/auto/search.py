@@ -175,7 +175,9 @@ class _Search:
             self.kept = HeldOut(trial, fit, self.folds).proven(self.kept)
         self.freedom = {p: fit.freedom[span].sum() for p, span in zip(trial.pieces, trial.spans, strict=True)}
         self.state = fit.state._replace(fitted=trial.values(coef))
-        self.state = self.state._replace(strengths={p.key: fit.state.strengths[p.key] for p in [*self.kept, *self.groups]})
+        self.state = self.state._replace(
+            strengths={p.key: fit.state.strengths[p.key] for p in [*self.kept, *self.groups]}
+        )
         self.residuals: Floats = trial.working(self.state.y, self.state.fitted)[0]
 
 

@@ -129,8 +129,8 @@ def deviations(residuals: Floats, y: Floats) -> tuple[float, float]:
     step = 1 + len(y) // GLIMPSE
     residuals, y = residuals[::step], y[::step]
     sizes = np.sort(np.abs(residuals - weighted_median(residuals)))
-    median, most = sizes[len(y) // 2], sizes[len(y) * 9 // 10]
-    return float(median / GAUSSIAN_MAD), max(0.15 * float(most), 1e-3 * typical_size(y), 1e-150)
+    median, most = sizes[len(y) // 2], sizes[len(y) * 19 // 20]
+    return float(median / GAUSSIAN_MAD), max(0.25 * float(most), 2e-3 * typical_size(y), 1e-150)
 
 
 def _spans(widths: Sequence[int]) -> list[slice]:
