@@ -4,6 +4,7 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from steadfit.core.arrays import Floats
 from steadfit.inference.covariance import Covariance
@@ -35,18 +36,18 @@ def wald_statistic(
     if not matrix.any():
         raise Unavailable("No test: there is no estimate, or no noise to test it against.")
     if rank is None:
-        scale = np.diag(np.maximum(matrix.diagonal(), 1e-300) ** -0.5)
-    elif measure is None:
-        scale = np.diag(size)
-    else:
-        squares, directions = np.linalg.eigh(measure[np.ix_(known, known)] * size * size[:, None])
-        scale = (directions * np.sqrt(squares.clip(0))).T
+        deviation = np.sqrt(matrix.diagonal().clip(1e-300))
+        triangle, order, count, _ = lapack.dpstrf(matrix / deviation / deviation[:, None], tol=REDUNDANT)
+        if count < len(values) and count < np.linalg.matrix_rank(covariance.back.dense(known)):
+            raise Unavailable(TOO_MANY)
+        along = solve_triangular(triangle[:count, :count], (values / deviation)[order[:count] - 1], "T")
+        return float(along @ along), int(count)
+
+    lengths = np.eye(len(size)) if measure is None else measure[np.ix_(known, known)]
+    squares, directions = np.linalg.eigh(lengths * size * size[:, None])
+    scale = (directions * np.sqrt(squares.clip(0))).T
     variances, directions = np.linalg.eigh(scale @ matrix @ scale.T)
-    count = int(np.count_nonzero(variances > REDUNDANT * variances[-1]))
-    if rank is not None:
-        count = min(count, max(ceil(rank - 0.05), 1))
-    elif count < len(values) and count < np.linalg.matrix_rank(covariance.back.dense(known)):
-        raise Unavailable(TOO_MANY)
+    count = min(int(np.count_nonzero(variances > REDUNDANT * variances[-1])), max(ceil(rank - 0.05), 1))
     along = (scale @ values) @ directions[:, -count:]
     return float(np.sum(along * along / variances[-count:])), count
 
