@@ -17,6 +17,7 @@ from steadfit.solvers.problem.moments import DRIFT, LARGEST
 
 NARROW = 300  # columns, whose Gram matrix is always cheap
 MAX_GRAM = 2000  # columns
+FULL = 6  # with no more columns than this for each stored number, BLAS is quicker on X written out
 FEW_CELLS = 2_000_000
 MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
@@ -87,7 +88,11 @@ class Columns:
         rows = self.problem.rows
         moved = rows.map(partial(_moved, self.shift)) if self.shift.any() else rows
         is_held = self.cells <= (FEW_CELLS if self.suit_gram else MAX_CELLS)
-        return ArrayRows.of(moved.collect()) if is_held and not isinstance(moved, ArrayRows) else moved
+        if not is_held or (isinstance(moved, ArrayRows) and isinstance(moved.design, Dense)):
+            return moved
+        block, p = moved.collect(), moved.n_columns
+        is_full = p <= FULL * block.design.n_stored and self.n * p <= 5 * FEW_CELLS
+        return ArrayRows.of(block._replace(design=Dense(block.X)) if is_full else block)
 
     def unmoved(self, block: Block) -> Block:
         return _moved(-self.shift, block)

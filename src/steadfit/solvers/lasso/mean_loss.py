@@ -10,10 +10,13 @@ import numpy as np
 from steadfit.core.arrays import EPS, Floats, Ints
 from steadfit.losses import Loss
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
+from steadfit.rows.design import Levels, Stacked
+from steadfit.rows.design.stacked import placed_parts
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.lasso.active_set import Hessian, Implicit
 from steadfit.solvers.problem.moments import Moments
 
+FEW_SPARSE = 24  # columns, which are quicker written out
 MAX_WRITTEN = 1000  # columns of a Hessian that is written out
 
 
@@ -138,14 +141,22 @@ def _curved(loss: Loss, beta: Floats, columns: Ints, block: Block) -> Block:
 
 
 def only(design: Design, columns: Ints) -> Design:
-    """Some of the columns, in rising order. Dense ones stay dense, and the others become sparse."""
-    if len(columns) == design.n_columns:
-        return design
+    """Some of the columns, in rising order, stored much as they were."""
     if isinstance(design, Dense):
-        return Dense(design.select(columns))
+        return design if len(columns) == design.n_columns else Dense(design.select(columns))
+    if isinstance(design, Levels):
+        codes = np.zeros(design.n_levels, np.intp)
+        codes[1 + columns] = 1 + np.arange(len(columns))
+        return Levels(codes[design.level], 1 + len(columns))
+    if isinstance(design, Stacked):
+        kept = [(part, np.flatnonzero(np.isin(at, columns)), at) for part, at in placed_parts(design)]
+        parts = [only(part, own) if len(own) < len(at) else part for part, own, at in kept]
+        places = [columns.searchsorted(at[own]) for _, own, at in kept]
+        return Stacked([Dense(np.empty((len(design), 0))), *parts], [np.arange(0), *places])
     from steadfit.rows.design.sparse import Sparse
 
-    return Sparse(design.sparse()[:, columns])
+    cells = design.sparse()[:, columns]
+    return Dense(cells.toarray()) if len(columns) <= FEW_SPARSE else Sparse(cells)
 
 
 def _completed(gram: Floats, diagonal: Floats, curves: Any) -> Floats:

@@ -31,7 +31,8 @@ def search(
     top = _strongest(trials, unit)
     none = unit.times(0.0)
     floor = trials.least_loss(none)
-    grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / (10 if unit.l1.any() else 5))
+    in_a_decade = (10 if trials.is_quadratic else 6) / (1 if unit.l1.any() else 2)  # a ridge acts more slowly
+    grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / in_a_decade)
     betas, scores, excess = [], [], []
     for strength in track(grid, "Tuning the penalty"):
         scores.append(trials.move(unit.times(strength)))

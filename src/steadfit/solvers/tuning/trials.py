@@ -39,7 +39,7 @@ from steadfit.solvers.tuning.folds import Folds, deal
 
 SAMPLE = 20_000  # rows; or ROWS_PER_COLUMN for each column, if that is more
 ROWS_PER_COLUMN = 200
-LOOSE = 1e-4  # on the gradient of a fit that only has to be scored
+LOOSE = 0.03  # on the gradient of a fit that only has to be scored, as a share of its sampling error
 MOST_STEPS = 30
 ROUNDING_OFF = 0.2  # of a typical residual: the width over which a corner is averaged
 THREADED = 500_000  # cells, from which the fits run side by side
@@ -52,6 +52,7 @@ class Trials(ABC):
     means: list[Any]  # the mean loss of all rows, and then of each fold's training rows
     points: list[Probe]  # where each of those stands
     weights: Floats  # of each fold's held-out rows
+    is_quadratic = True  # so that a fit takes one step
 
     @abstractmethod
     def move(self, shrinkage: Shrinkage) -> Floats:
@@ -116,6 +117,8 @@ class FromRows(Trials):
         if isinstance(block.design, Dense) and not columns.suit_gram:  # where few columns are read at a time
             block = block._replace(design=Dense(np.asfortranarray(block.X)))
         self.columns, self.loss, self.block, self.n = columns, loss, block, block.n
+        self.is_quadratic = loss.exact_form == "squared"
+        self.tolerance = LOOSE / max(block.n, 1000) ** 0.5
         self.folds, part_of = deal(ArrayRows.of(block), block)
         self.parts = np.concatenate(ArrayRows.of(block).reduce(lambda each: [part_of(each)]))
         w = block.weigh(np.ones(block.n))
@@ -144,7 +147,7 @@ class FromRows(Trials):
         def fit(i: int) -> tuple[MeanLoss, Probe]:
             mean, at = replace(self.means[i], loss=loss), self.points[i]
             at = at if loss is self.means[i].loss else mean.probe(at.beta)
-            return mean, descend(mean, shrinkage, advance(mean, shrinkage, at), LOOSE, MOST_STEPS)[0]
+            return mean, descend(mean, shrinkage, advance(mean, shrinkage, at), self.tolerance, MOST_STEPS)[0]
 
         each = imap if self.n * self.block.design.n_stored > THREADED else map
         self.means, self.points = map(list, zip(*each(fit, range(len(self.means))), strict=True))
@@ -167,7 +170,7 @@ class FromRows(Trials):
         beta = self.points[0].beta
         for _ in range(1 if self.followed is self.means[0].loss else 3):  # each narrows the scale
             mean = replace(self.means[0], loss=self._loss_at(beta, residuals(self.block, beta)))
-            beta = descend(mean, none, mean.probe(beta), LOOSE, MOST_STEPS)[0].beta
+            beta = descend(mean, none, mean.probe(beta), self.tolerance, MOST_STEPS)[0].beta
         return self.training_loss(beta)
 
     def rescored(self, scores: Floats) -> Floats:
