@@ -63,7 +63,9 @@ def fit_penalised(
             else np.asarray
         )
         if (strength := penalty.strength) is None:
-            path, start = search(trials or trials_for(problem, loss), unit, scales, tidy)
+            path, start = search(
+                trials or trials_for(problem, loss), unit, columns.deviation[:-1] * (scales > 0), tidy
+            )
             strength = float(path.strengths[path.best])
         shrinkage = unit.times(strength)
 
@@ -143,11 +145,14 @@ def _wide_ridge(columns: Columns, scales: Floats, loss: Loss, penalty: AnyPenalt
     narrow, path = Kernel.of(columns, scales), None
     ones = np.ones(narrow.problem.rows.n_columns)
     if (strength := penalty.strength) is None:
-        path, _ = search(trials_for(narrow.problem, loss), Shrinkage.of(ones, 0.0), scales, narrow.to_user)
+        path, _ = search(
+            trials_for(narrow.problem, loss), Shrinkage.of(ones, 0.0), columns.deviation[:-1], narrow.to_user
+        )
         strength = float(path.strengths[path.best])
     ridged, solution = _ridge(narrow.problem, loss, Quadratic(strength * ones))
-    solution = replace(solution, beta=narrow.to_user(solution.beta))
     problem = Unfactored(columns, Shrinkage.of(scales, 0.0).times(strength))
+    problem.narrow = Unfactored(Columns.of(narrow.problem), Shrinkage.of(ones, 0.0).times(strength)), solution
+    solution = replace(solution, beta=narrow.to_user(solution.beta))
     path, penalty = path and path.through(solution.beta), replace(penalty, strength=strength)
     return Penalised(problem, solution, penalty, path, min(round(ridged.whitened.freedom), columns.n))
 

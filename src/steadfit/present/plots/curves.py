@@ -75,7 +75,7 @@ def sweep(result: Sweep, ax: Axes | None = None) -> Axes:
     for k, (fit, label) in enumerate(zip(result.fits, sweep_labels(result), strict=True)):
         _curve(chart, runs[k], **run_style(k, len(runs), f"{label}: {fit.status}"))
     what = "step" if len(set(result.starts)) == 1 else "start" if len(set(result.steps)) == 1 else "run"
-    return chart.finish(f"The loss for each {what}", "iteration", mean_loss(fit.loss), legend="beside")
+    return chart.finish(f"The loss for each {what}", "iteration", objective(fit), legend="beside")
 
 
 def step_trials(tuning: DescentTuning, ax: Axes | None = None) -> Axes:
@@ -193,3 +193,7 @@ def outcome(fit: Fit) -> str:
 
 def mean_loss(loss: Loss) -> str:
     return "mean loss (MSE/2)" if loss.exact_form == "squared" else f"mean loss ({loss.name})"
+
+
+def objective(fit: Fit) -> str:
+    return mean_loss(fit.loss) + (f" + {fit.penalty.name} penalty" if fit.penalty else "")

@@ -7,9 +7,9 @@ from steadfit.core.errors import DataError
 from steadfit.core.wording import counted, number, shortened
 from steadfit.models.linear import Fit
 from steadfit.present.palette import BLUE, COLOURS, DOTS, MUTED
-from steadfit.present.plots.chart import Chart, check_result, logarithmic, sample_note, stroke
+from steadfit.present.plots.chart import Chart, check_result, sample_note, stroke
 from steadfit.present.plots.curves import mean_loss
-from steadfit.solvers.tuning.path import Path
+from steadfit.solvers.tuning.path import MAX_KEPT, Path
 
 STRENGTH = "strength of the penalty (weaker to the right)"
 SCHEMES = {"group": ", each with whole groups", "time": ", each trained on the past"}
@@ -18,21 +18,18 @@ SCHEMES = {"group": ", each with whole groups", "time": ", each trained on the p
 def path(fit: Fit, ax: Axes | None = None) -> Axes:
     """Each penalised coefficient at each strength that was tried. The largest are named."""
     tried, name = _path_of(fit)
-    penalised = np.flatnonzero(tried.scales)
-    sizes = tried.coef[:, penalised] * tried.scales[penalised]
+    penalised = np.flatnonzero(tried.deviations)
+    sizes = tried.coef[:, penalised] * tried.deviations[penalised]
     order = np.lexsort((-np.abs(sizes).max(axis=0), -np.abs(sizes[tried.best])))
-    is_scaled = (tried.scales[penalised] != 1).any()
-    chart = Chart(
-        ax, f"At the chosen strength, {counted(tried.n_nonzero[tried.best], 'coefficient')} not zero."
-    )
-    if len(tried.columns) < len(fit.encoding.names):
-        chart.notes.append(f"The largest {len(tried.columns):,} of {len(fit.encoding.names):,} are drawn.")
+    chart = Chart(ax, f"The chosen strength keeps {counted(tried.n_nonzero[tried.best], 'coefficient')}.")
+    if len(tried.columns) == MAX_KEPT < len(fit.encoding.names):
+        chart.notes.append(f"The largest {MAX_KEPT} are drawn.")
     chart.ax.plot(tried.strengths, sizes[:, order[len(COLOURS) :]], color=DOTS, linewidth=0.6, alpha=0.6)
     for k, j in enumerate(order[: len(COLOURS)]):
         label = shortened(fit.encoding.names[tried.columns[penalised[j]]], 24)
         chart.plot(tried.strengths, sizes[:, j], label=label, **stroke(k))
     _mark_strengths(chart, tried)
-    ylabel = "coefficient (numbers per deviation)" if is_scaled else "coefficient"
+    ylabel = "coefficient × the deviation of its column"
     return chart.finish(f"The path of the {name}", STRENGTH, ylabel, legend="beside")
 
 
@@ -63,4 +60,3 @@ def _mark_strengths(chart: Chart, tried: Path) -> None:
         chart.ax.axvline(chosen, color=MUTED, linewidth=1, linestyle=":"), f"chosen: {number(chosen, 3)}"
     )
     chart.ax.set(xscale="log", xlim=tried.strengths[[0, -1]])
-    logarithmic(chart.ax.xaxis)

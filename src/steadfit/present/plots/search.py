@@ -166,4 +166,4 @@ def _visible(ax: Axes, path: Floats) -> Floats:
 
 def _finish(chart: Chart, fit: Fit, plane: Plane, legend: Place = "above") -> Axes:
     chart.notes += plane.notes
-    return chart.finish(f"Contours of the {curves.mean_loss(fit.loss)}", *plane.labels, legend)
+    return chart.finish(f"Contours of the {curves.objective(fit)}", *plane.labels, legend)

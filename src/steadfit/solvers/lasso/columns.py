@@ -17,7 +17,6 @@ from steadfit.solvers.problem.moments import DRIFT, LARGEST
 
 NARROW = 300  # columns, whose Gram matrix is always cheap
 MAX_GRAM = 2000  # columns
-FULL = 6  # with no more columns than this for each stored number, BLAS is quicker on X written out
 FEW_CELLS = 2_000_000
 MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
@@ -90,9 +89,7 @@ class Columns:
         is_held = self.cells <= (FEW_CELLS if self.suit_gram else MAX_CELLS)
         if not is_held or (isinstance(moved, ArrayRows) and isinstance(moved.design, Dense)):
             return moved
-        block, p = moved.collect(), moved.n_columns
-        is_full = p <= FULL * block.design.n_stored and self.n * p <= 5 * FEW_CELLS
-        return ArrayRows.of(block._replace(design=Dense(block.X)) if is_full else block)
+        return ArrayRows.of(for_many_passes(moved.collect()))
 
     def unmoved(self, block: Block) -> Block:
         return _moved(-self.shift, block)
@@ -103,6 +100,16 @@ class Columns:
 
     def from_user(self, beta: Floats) -> Floats:
         return np.append(beta[0] - self.shift[-1] + self.shift[:-1] @ beta[1:], beta[1:])
+
+
+def for_many_passes(block: Block) -> Block:
+    """The same rows, stored for speed."""
+    design, p = block.design, block.design.n_columns
+    if isinstance(design, Dense) and p > block.n:  # few columns are read at a time
+        return block._replace(design=Dense(np.asfortranarray(block.X)))
+    if isinstance(design, Dense) or (p <= 6 * design.n_stored and block.n * p <= 5 * FEW_CELLS):
+        return block._replace(design=Dense(np.ascontiguousarray(block.X)))
+    return block
 
 
 def _moved(shift: Floats, block: Block) -> Block:

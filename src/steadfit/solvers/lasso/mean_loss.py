@@ -72,6 +72,7 @@ class Passed:
     n: int
     weight: float
     sizes: Floats
+    n_stored: int  # numbers in a row
 
     @property
     def stride(self) -> int:
@@ -96,7 +97,7 @@ class Passed:
         """Of the `chosen` coefficients, which hold all that are not zero; with the penalty's part added."""
         columns, first = chosen[chosen > 0] - 1, int(chosen[0] > 0)
         curved = partial(_curved, self.loss, beta, columns)
-        if len(chosen) <= MAX_WRITTEN:
+        if len(chosen) <= min(MAX_WRITTEN, 200 + 10 * self.n_stored):  # else products with rows are quicker
             gram = self.rows.reduce(lambda block: curved(block).gram())
             return _completed(gram[first:, first:] / self.weight, diagonal, curves)
         from scipy.sparse import diags_array, hstack

@@ -21,7 +21,7 @@ class Path:
     intercept: Floats
     coef: Floats  # in the user's units: a row for each strength, and a column for each of `columns`
     columns: Ints  # positions in X: all of them, or of a wide X those with the largest coefficients
-    scales: Floats  # the penalty is on `coef` times these
+    deviations: Floats  # of `columns`; 0 for one that the strength does not act on
     n_nonzero: Ints  # of all the penalised coefficients, kept or not
     best: int  # the position of the chosen strength
     folds: int
@@ -29,15 +29,15 @@ class Path:
     n_rows: int  # that took part: all, or a sample
 
     @classmethod
-    def of(cls, betas: Floats, scales: Floats, **rest: Any) -> "Path":
-        """From a row of coefficients for each strength, intercept first. A scale of 0 means no penalty."""
-        coef, columns = betas[:, 1:], np.arange(len(scales))
-        if len(scales) > MAX_KEPT:
-            sizes = np.abs(coef) * scales
+    def of(cls, betas: Floats, deviations: Floats, **rest: Any) -> "Path":
+        """From a row of coefficients for each strength, intercept first."""
+        coef, columns = betas[:, 1:], np.arange(len(deviations))
+        if len(deviations) > MAX_KEPT:
+            sizes = np.abs(coef) * deviations
             order = np.lexsort((-sizes.max(axis=0), -sizes[rest["best"]]))[:MAX_KEPT]
             columns = np.sort(order[sizes[:, order].any(axis=0)])
-        counts = np.count_nonzero(coef[:, scales > 0], axis=1)
-        kept = {"coef": coef[:, columns], "columns": columns, "scales": scales[columns]}
+        counts = np.count_nonzero(coef[:, deviations > 0], axis=1)
+        kept = {"coef": coef[:, columns], "columns": columns, "deviations": deviations[columns]}
         return cls(intercept=betas[:, 0].copy(), n_nonzero=counts, **kept, **rest)
 
     def through(self, beta: Floats) -> "Path":
@@ -52,7 +52,7 @@ class Path:
         if not (
             all(values.shape == shape[:1] for values in by_strength)
             and self.coef.shape == shape
-            and self.columns.shape == self.scales.shape == shape[1:]
+            and self.columns.shape == self.deviations.shape == shape[1:]
             and 0 <= self.best < shape[0]
             and (self.strengths > 0).all()
             and (self.columns >= 0).all()

@@ -25,7 +25,7 @@ FLATTENING = 300.0  # a ridge this many times the loss's own curvature leaves ne
 
 
 def search(
-    trials: Trials, unit: Shrinkage, scales: Floats, to_user: Callable[[Floats], Floats]
+    trials: Trials, unit: Shrinkage, deviations: Floats, to_user: Callable[[Floats], Floats]
 ) -> tuple[Path, Floats]:
     """The path, and the coefficients at its best. `unit` is the penalty at a strength of 1."""
     top = _strongest(trials, unit)
@@ -52,7 +52,7 @@ def search(
     restated = np.array([to_user(trials.columns.to_user(beta)) for beta in betas])
     path = Path.of(
         restated,
-        scales,
+        deviations,
         strengths=grid[: len(betas)],
         held_out=held_out,
         stderr=np.sqrt(variance),

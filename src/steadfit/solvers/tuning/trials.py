@@ -19,7 +19,7 @@ from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.draw import draw
-from steadfit.solvers.lasso.columns import MAX_CELLS, NARROW, Columns
+from steadfit.solvers.lasso.columns import MAX_CELLS, NARROW, Columns, for_many_passes
 from steadfit.solvers.lasso.corners import Averaged
 from steadfit.solvers.lasso.exact import flat
 from steadfit.solvers.lasso.mean_loss import (
@@ -114,8 +114,7 @@ class FromRows(Trials):
     def __init__(self, columns: Columns, loss: Loss, start: Floats | None = None) -> None:
         size = min(max(SAMPLE, ROWS_PER_COLUMN * len(columns.sizes)), MAX_CELLS * columns.n // columns.cells)
         block = columns.rows.collect() if columns.n <= size else draw(columns.rows, size)
-        if isinstance(block.design, Dense) and not columns.suit_gram:  # where few columns are read at a time
-            block = block._replace(design=Dense(np.asfortranarray(block.X)))
+        block = for_many_passes(block)
         self.columns, self.loss, self.block, self.n = columns, loss, block, block.n
         self.is_quadratic = loss.exact_form == "squared"
         self.tolerance = LOOSE / max(block.n, 1000) ** 0.5
@@ -124,7 +123,7 @@ class FromRows(Trials):
         w = block.weigh(np.ones(block.n))
         self.weights = np.bincount(self.parts, w)[self.folds.held]
         rows = ArrayRows.of(block._replace(extras={"part": self.parts}))
-        self.means = [Passed(rows, loss, block.n, block.weight, columns.sizes)]
+        self.means = [Passed(rows, loss, block.n, block.weight, columns.sizes, block.design.n_stored)]
         for held in self.folds.held:
             weight = float(w @ self.folds.trains(self.parts, held))
             self.means.append(

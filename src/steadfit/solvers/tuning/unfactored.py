@@ -29,6 +29,8 @@ TRACE = 1e-12
 class Unfactored(Problem):
     """Whatever needs the factor raises a DataError that says why there is none."""
 
+    narrow: "tuple[Unfactored, Solution] | None" = None  # the same fit on fewer columns: see kernel.py
+
     def __init__(self, columns: "Columns", shrinkage: "Shrinkage", curves: Quadratic | None = None) -> None:
         super().__init__(columns.problem.rows, columns.problem.intercept)
         self.columns, self.shrinkage, self.curves = columns, shrinkage, curves
@@ -76,6 +78,9 @@ class Unfactored(Problem):
         """The rows, or a sample, with y the residual of a fit to the other folds at the same strength."""
         from steadfit.solvers.tuning.trials import FromRows
 
+        if self.narrow:
+            rows, whole = self.narrow[0].held_out(self.narrow[1]), self.rows.collect()
+            return whole.take(whole.ids.searchsorted(rows.ids))._replace(y=rows.y)
         with serial_blas():
             trials = FromRows(self.columns, solution.loss, self.columns.from_user(solution.beta))
             for _ in range(1 + trials.has_corner):  # the second has the width that held-out rows call for
