@@ -11,7 +11,7 @@ from steadfit.present.plots.chart import Chart, check_result, sample_note, strok
 from steadfit.present.plots.curves import mean_loss
 from steadfit.solvers.tuning.path import MAX_KEPT, Path
 
-STRENGTH = "strength of the penalty (weaker to the right)"
+STRENGTH = "strength (weaker to the right)"
 SCHEMES = {"group": ", each with whole groups", "time": ", each trained on the past"}
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.solvers.lasso.shrinkage import unbalanced
 from steadfit.solvers.linalg import cholesky_solver
 
@@ -26,15 +27,19 @@ class Implicit:
     root: Any
     extra: Any
 
+    @once
+    def transposed(self) -> Any:
+        return self.root.T
+
     def __matmul__(self, vectors: Floats) -> Floats:
-        product: Floats = self.root.T @ (self.root @ vectors) + self.extra @ vectors
+        product: Floats = self.transposed @ (self.root @ vectors) + self.extra @ vectors
         return product
 
     def solve(self, right: Floats, tolerance: Floats) -> Floats:
-        """By conjugate gradients."""
+        """By conjugate gradients, to two digits: the next round goes on from there."""
         diagonal = (self.root * self.root).sum(axis=0) + self.extra.diagonal()
         diagonal[diagonal == 0] = 1.0
-        tolerance = np.maximum(tolerance, 1e-3 * np.sqrt(diagonal * (right * right / diagonal).max()))
+        tolerance = np.maximum(tolerance, 1e-2 * np.sqrt(diagonal * (right * right / diagonal).max()))
         answer, left, direction, last = np.zeros(len(right)), right.copy(), np.zeros(len(right)), 1.0
         for _ in range(MAX_CONJUGATE):
             if (np.abs(left) <= tolerance).all():

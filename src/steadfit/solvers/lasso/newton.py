@@ -24,7 +24,7 @@ def descend(
     for _ in range(most):
         if is_optimal(mean, shrinkage, here, tolerance):
             return here, True
-        there = advance(mean, shrinkage, here)
+        there = advance(mean, shrinkage, here, tolerance)
         if np.array_equal(there.beta, here.beta):
             break
         here = there
@@ -42,9 +42,9 @@ def rounding(mean: MeanLoss, beta: Floats) -> float:
     return 4 * EPS * float(mean.sizes @ np.abs(beta))
 
 
-def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Probe:
+def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float) -> Probe:
     """One step, with a line search unless the loss is a quadratic."""
-    target = newton_target(mean, shrinkage, here)
+    target = newton_target(mean, shrinkage, here, tolerance=tolerance)
     if here.residuals is None:
         return mean.probe(target)
     step, seen = target - here.beta, {0.0: here}
@@ -61,7 +61,13 @@ def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Probe:
     return seen[line_search(slope_at, -float(gain))] if gain > 0 else here
 
 
-def newton_target(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, push: Floats | float = 0.0) -> Floats:
+def newton_target(
+    mean: MeanLoss,
+    shrinkage: Shrinkage,
+    here: Probe,
+    push: Floats | float = 0.0,
+    tolerance: float = TOLERANCE,
+) -> Floats:
     """The minimum of the loss's quadratic at `here` plus the penalty. `push` is added to its descent."""
     beta, sizes, l1 = here.beta, mean.sizes, shrinkage.l1
     pull = _pull(mean, shrinkage, here)
@@ -77,9 +83,10 @@ def newton_target(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, push: Float
         diagonal = diagonal + (0.05 * left.max() + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
     curves = None if shrinkage.curves is None else shrinkage.curves[chosen][:, chosen]
     hessian = mean.hessian(beta, chosen, diagonal, curves)
-    tolerance = _allowance(mean, shrinkage, here, TOLERANCE)[chosen] / 4
+    tolerance = TOLERANCE if isinstance(hessian, np.ndarray) else tolerance  # where digits cost nothing
+    allowed = _allowance(mean, shrinkage, here, tolerance)[chosen] / 4
     target = beta.copy()
-    target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], tolerance)
+    target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], allowed)
     return target
 
 

@@ -37,7 +37,11 @@ class Path:
             order = np.lexsort((-sizes.max(axis=0), -sizes[rest["best"]]))[:MAX_KEPT]
             columns = np.sort(order[sizes[:, order].any(axis=0)])
         counts = np.count_nonzero(coef[:, deviations > 0], axis=1)
-        kept = {"coef": coef[:, columns], "columns": columns, "deviations": deviations[columns]}
+        kept: dict[str, Any] = {
+            "coef": coef[:, columns],
+            "columns": columns,
+            "deviations": deviations[columns],
+        }
         return cls(intercept=betas[:, 0].copy(), n_nonzero=counts, **kept, **rest)
 
     def through(self, beta: Floats) -> "Path":

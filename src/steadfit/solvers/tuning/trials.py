@@ -146,7 +146,9 @@ class FromRows(Trials):
         def fit(i: int) -> tuple[MeanLoss, Probe]:
             mean, at = replace(self.means[i], loss=loss), self.points[i]
             at = at if loss is self.means[i].loss else mean.probe(at.beta)
-            return mean, descend(mean, shrinkage, advance(mean, shrinkage, at), self.tolerance, MOST_STEPS)[0]
+            return mean, descend(
+                mean, shrinkage, advance(mean, shrinkage, at, self.tolerance), self.tolerance, MOST_STEPS
+            )[0]
 
         each = imap if self.n * self.block.design.n_stored > THREADED else map
         self.means, self.points = map(list, zip(*each(fit, range(len(self.means))), strict=True))
