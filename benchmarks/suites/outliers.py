@@ -71,10 +71,14 @@ def planted(table, column, factor, rng, encoding=None):
     table[list(rows), column] = -999 if factor is None else factor * table[list(rows), column]
     found = search(table, encoding)
     name = [*found.dataset.encoding.names, found.dataset.encoding.target][column]
-    hits = [suspect for suspect in found if suspect.id in rows]
-    named = [suspect for suspect in hits if suspect.column == name]
+    hit = _rows(found) & rows
+    named = [suspect for suspect in found if suspect.id in rows and suspect.column == name]
     caused = sum(bool(s.cause) and bool(np.isclose(s.factor or 0, factor or 0, rtol=1e-4)) for s in named)
-    return np.array([len(rows), len(hits), len(named), caused, len(found) - len(hits)])
+    return np.array([len(rows), len(hit), len(named), caused, len(_rows(found) - hit)])
+
+
+def _rows(found):
+    return {suspect.id for suspect in found}
 
 
 def real_table(name):
@@ -123,7 +127,7 @@ def report_clean():
     for n, count in (100, 20), (1000, 5), (20_000, 1):
         for _ in range(count):
             for name, table in awkward_tables(n, rng).items():
-                rates.setdefault(name, {}).setdefault(n, []).append(len(search(table)) / n)
+                rates.setdefault(name, {}).setdefault(n, []).append(len(_rows(search(table))) / n)
     for name, by_size in rates.items():
         _row(name, *(f"{np.mean(each):.2%}" for each in by_size.values()))
 
@@ -141,7 +145,7 @@ def report_real():
     slips = {name: SLIPS[name] for name in ("x 2.2", "x 10", "/ 10", "x 1000", "-999")}
     for name in TARGETS:
         table, encoding = real_table(name)
-        flagged = len(search(table, encoding))
+        flagged = len(_rows(search(table, encoding)))
         print(f"\n{name} as it is: {flagged} suspects in {len(table):,} rows ({flagged / len(table):.2%}).")
         _head("Column: found / column / cause", *slips)
         total = 0

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 from functools import cache, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, diagnose
+from steadfit.analysis.suspects.causes import undone
+from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, cases, diagnose, lone
 from steadfit.analysis.suspects.layout import Layout, as_table
 from steadfit.analysis.suspects.result import Group, Outliers, Suspect
 from steadfit.analysis.suspects.screen import Screen
 from steadfit.analysis.suspects.selection import sample, sample_size, without
 from steadfit.analysis.training import read_with_blanks
+from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap, serial_blas
 from steadfit.data.dataset import Dataset
@@ -56,9 +59,10 @@ def outliers(
         screen = Screen.learn(as_table(sample(layout.rows, compact, whole.n_rows)), layout, whole.n_rows)
         flagged = Block.join(layout.rows.reduce(partial(_flagged, screen, width)))
         suspects = _suspects(dataset, layout, screen, flagged, width, whole.n_rows) if flagged.n else ()
-    if not 0 < len(suspects) < whole.n_rows:
+    ids = np.unique([suspect.id for suspect in suspects])
+    if not 0 < len(ids) < whole.n_rows:
         return Outliers((), whole, whole, dataset)
-    rest = replace(dataset, rows=without(dataset.rows, np.sort([suspect.id for suspect in suspects])))
+    rest = replace(dataset, rows=without(dataset.rows, ids))
     return Outliers(suspects, whole, fit_problem(rest, problem_of(rest), loss), dataset)
 
 
@@ -70,22 +74,45 @@ def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:
 def _suspects(
     dataset: Dataset, layout: Layout, screen: Screen, flagged: Block, width: int, n_rows: int
 ) -> tuple[Suspect, ...]:
+    def in_pieces(table: Floats) -> list[Floats]:
+        return np.array_split(table, 1 + len(table) * (width + 1) // 100_000)
+
     table, columns = as_table(flagged), screen.columns
     names = [layout.fields[j].name for j in columns.indices]
-    pieces = np.array_split(table, 1 + flagged.n * (width + 1) // 100_000)
-    diagnoses = imap(partial(diagnose, screen, Census.of(screen, table, names, n_rows)), pieces)
+    pieces = in_pieces(table)
+    origins, copies = zip(*imap(partial(cases, screen), pieces), strict=True)
+    starts = accumulate(map(len, pieces), initial=0)
+    rows, all_cases = np.concatenate(list(map(np.add, origins, starts))), np.vstack(copies)
+    census = Census.of(screen, all_cases, names, n_rows)
+    diagnoses = imap(partial(diagnose, screen, census), in_pieces(all_cases))
     found = Diagnosis(*map(np.concatenate, zip(*diagnoses, strict=True)))
-    values = table[np.arange(flagged.n), np.take(columns.indices, found.column)]
+    indices = np.take(columns.indices, found.column)
+    values = table[rows, indices]
+    kept = np.flatnonzero(lone(found, values, screen.rough, n_rows))
+
+    # No suspect may help to predict another.
+    table[rows[kept], indices[kept]] = np.nan
+    several = kept[np.bincount(rows[kept], minlength=len(table))[rows[kept]] > 1]
+    for at in np.array_split(several, 1 + len(several) * width // 100_000) if len(several) else ():
+        rest = table[rows[at]]
+        found.expected[at] = screen.expected(rest, screen.look(rest))[found.column[at], np.arange(len(at))]
 
     @cache
     def cause_and_factor(k: int, why: int) -> tuple[str | None, float | None]:
         cause, typical = CAUSES[why], columns.checked[k].forms[0].centre
-        return (cause.describe(names[k], typical), cause.factor) if cause else (None, None)
+        return (
+            (cause.describe(layout.fields[columns.indices[k]], typical), cause.factor)
+            if cause
+            else (None, None)
+        )
 
-    def suspect(label: int, k: int, why: int, value: float, expected: float, score: float) -> Suspect:
-        line, place = dataset.line(label), dataset.place(label)
-        return Suspect(label, line, place, names[k], value, expected, score, *cause_and_factor(k, why))
+    def suspect(
+        label: int, k: int, why: int, sure: bool, value: float, expected: float, score: float
+    ) -> Suspect:
+        line, place, (cause, factor) = dataset.line(label), dataset.place(label), cause_and_factor(k, why)
+        repair = undone(value, factor) if sure and factor else None
+        return Suspect(label, line, place, names[k], value, expected, score, cause, factor, repair)
 
-    worst_first = np.flatnonzero(found.suspect)[np.argsort(-found.score[found.suspect], kind="stable")]
-    fields = flagged.ids, found.column, found.cause, values, found.expected, found.score
+    worst_first = kept[np.lexsort([rows[kept], -found.score[kept]])]
+    fields = flagged.ids[rows], found.column, found.cause, found.sure, values, found.expected, found.score
     return tuple(map(suspect, *(each[worst_first].tolist() for each in fields)))

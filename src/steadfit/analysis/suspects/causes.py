@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
+from steadfit.tables.field import Field
 
 _UNITS = {
     "kilograms": r"kgs?|kilos?|kilograms?",
@@ -15,6 +16,7 @@ _UNITS = {
     "metres": r"m(?!.*[a-z])|met(re|er)s",
 }
 _MASS, _LENGTH = "weight|mass|wt", "height|length|width|depth|diameter|waist|ht"
+_MONEY = "price|cost|fare|tip|fee|amount|total|income|wages?|salary|pay|rent|sales|revenue|value|tax|usd|eur"
 _PEOPLE = dict(zip(_UNITS, [(45, 110), (100, 240), (140, 200), (55, 80), (1.4, 2)], strict=True))
 _QUANTITIES = dict(zip(_UNITS, 2 * [_MASS] + 3 * [_LENGTH], strict=True))
 
@@ -33,13 +35,20 @@ class Cause:
                 return float(self.unit in units)
         return self.prior
 
-    def describe(self, column: str, typical: float) -> str:
+    def describe(self, column: Field, typical: float) -> str:
         """Units are named only if the column's name suggests them, or its values are those of people."""
-        if not (self.unit and self.factor) or self.prior_for(column) == 1:
+        if not (self.unit and self.factor) or self.prior_for(column.name) == 1:
             return self.text
         bare = f"{max(self.factor, 1 / self.factor):.3g} times too {'large' if self.factor > 1 else 'small'}"
         low, high = _PEOPLE[self.unit]
-        return f"{bare}, like {self.text}" if low < typical < high else bare
+        may_be_people = low < typical < high and not (column.unit or _has_word(column.name, _MONEY))
+        return f"{bare}, like {self.text}" if may_be_people else bare
+
+
+def undone(value: float, factor: float) -> float:
+    """What was meant, with no more digits than were written: 150.5 pounds are 68.27 kilograms."""
+    digits = len(f"{abs(value):.15g}".partition("e")[0].replace(".", "").strip("0"))
+    return float(f"{value / factor:.{max(digits, 3)}g}")
 
 
 def _has_word(name: str, word: str) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
-from steadfit.analysis.suspects.columns import Form
+from steadfit.analysis.suspects.columns import Column, Form
 from steadfit.analysis.suspects.ratios import Bunch, bunches
 from steadfit.analysis.suspects.tails import Tails
 from steadfit.core.arrays import Floats, Ints, Mask
@@ -22,6 +22,7 @@ SCALINGS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]
 class Cells:
     """One column of some rows, with what the rest of each row leads one to expect."""
 
+    column: Column
     values: Floats
     form: Form
     expected: Floats  # in that form
@@ -29,16 +30,16 @@ class Cells:
     z: Floats
 
     def take(self, at: Ints | Mask) -> "Cells":
-        return Cells(self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
+        return Cells(self.column, self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
 
     @property
     def expected_values(self) -> Floats:
         return self.form.undo(self.expected)
 
     def undone(self, factor: float | Floats) -> Floats:
-        """z, had the values been divided by `factor`. No factor explains a 0."""
+        """z, had the values been divided by `factor`. No factor explains a 0, or a common value."""
         z = (self.form(self.values / factor) - self.expected) / self.error
-        return np.where(self.values == 0, 1e50, z)
+        return np.where((self.values == 0) | self.column.is_own(self.values, factor), 1e50, z)
 
     def log_squeeze(self, factor: float | Floats) -> float | Floats:
         """How much denser the scores become when values are multiplied by `factor`."""
@@ -69,17 +70,28 @@ class Clusters:
         outer = clear.take(np.abs(clear.z) > 1.5)
         humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
         shares = tuple((factor, share) for factor, share in humps if 0 < share < MOST)
-        bunched = bunches(cells.values, cells.expected_values, SCALINGS)
+        bunched = tuple(
+            bunch
+            for bunch in bunches(cells.values, cells.expected_values, SCALINGS)
+            if _are_slips(bunch, cells)
+        )
         return cls(shares, tuple(far), bool(unsigned), bunched)
+
+    def placeholder(self, column: Column, values: Floats) -> Mask:
+        """The cells that stand for a missing value: codes that many rows share, or that cannot be true."""
+        coded = is_placeholder(values) & (values != column.spike)
+        codes = values[coded]
+        coded[coded] = (
+            np.isin(codes, self.placeholders) | (self.unsigned & (codes <= -9)) | column.is_outside(codes)
+        )
+        return coded
 
     def members(self, cells: Cells, tails: Tails) -> Mask:
         """The cells that more likely belong to a cluster than to the tails of the column."""
-        members = np.isin(cells.values, self.placeholders)
-        if self.unsigned and (negative := cells.values <= -9).any():
-            members[negative] |= is_placeholder(cells.values[negative])
+        members = self.placeholder(cells.column, cells.values)
         for bunch in self.bunches:
-            judged = cells.z != 0  # a spike is not
-            members |= judged & bunch.members(cells.values, cells.expected_values)
+            at = np.flatnonzero((cells.z != 0) & bunch.members(cells.values, cells.expected_values))
+            members[at] |= ~cells.column.is_own(cells.values[at], bunch.factor)
         for factor, share in self.shares:
             at = np.flatnonzero(np.abs(cells.z) > 1.5)
             undone, z = cells.take(at).undone(factor), cells.z[at]
@@ -93,11 +105,7 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     undone = outer.undone(factor)
     peak = np.abs(undone) < 1
     height = int(peak.sum())
-    if (
-        height < 5
-        or np.median(np.abs(outer.z[peak])) < 2
-        or _are_replicates(outer.values[peak], factor, cells)
-    ):
+    if height < 5 or np.median(np.abs(outer.z[peak])) < 2:
         return 0
     if factor < 0:
         valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.expected_values) / 4)
@@ -110,9 +118,6 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     return len(around) if stands_out and abs(np.median(around)) < 0.5 + 2 / np.sqrt(height) else 0
 
 
-def _are_replicates(values: Floats, factor: float, column: Cells) -> bool:
-    """A few values repeated, as in a designed experiment, unless they are multiples of the column's own."""
-    distinct = np.unique(values)
-    return (
-        len(distinct) < 5 and not np.isclose(distinct[:, None] / factor, column.values, 1e-9, 0).any(1).all()
-    )
+def _are_slips(bunch: Bunch, cells: Cells) -> bool:
+    members = cells.values[bunch.members(cells.values, cells.expected_values)]
+    return 2 * int(cells.column.is_own(members, bunch.factor).sum()) < len(members)

@@ -11,6 +11,7 @@ from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors import Compact
 
 ZERO_SPIKE = 0.2  # 0 in this share of the rows is a state and not a measurement; so is any value in half
+REPEATED = 5  # copies of a value that make it one of the column's own
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,12 @@ class Form:
             step = min(step or np.inf, float(np.median(np.abs(values - spike))))
         centre = float(np.median(values))
         distances = np.abs(values - centre)
-        spread = float(np.median(distances[distances > 0])) / GAUSSIAN_MAD if distances.any() else 0.0
-        # Where most values are equal, the median distance of the others may be that of the faulty ones.
-        spread = (step if 2 * np.count_nonzero(distances) < len(values) else max(spread, step)) or 1.0
+        apart = distances[distances > 0]
+        if 2 * len(apart) < len(values):  # most are equal, and many of the others may be faulty
+            spread = float(np.quantile(apart, 0.25)) if len(apart) else step
+        else:
+            spread = max(float(np.median(apart)) / GAUSSIAN_MAD, step)
+        spread = spread or 1.0
         return cls(centre, spread, max(step / spread / 2, 1e-7), zero)
 
     def __call__(self, values: Floats) -> Floats:
@@ -57,16 +61,56 @@ class Column:
     spike: float  # a value that is never suspect, such as the 0 of an ingredient often left out; or NaN
     degree: int  # the highest of its powers in X
     is_time: bool
+    low: float  # with `high`, the range that the column can hold
+    high: float
+    ordered: Floats  # its values in the sample
 
     @classmethod
     def of(cls, values: Floats, index: int, degree: int, is_time: bool) -> "Column":
-        values = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
+        values = np.zeros(1) if np.isnan(values).all() else np.sort(values[~np.isnan(values)])
         distinct, counts = np.unique(values, return_counts=True)
         spike = _spike(distinct, counts)
         forms, others = [Form.of(values, spike)], values[values != spike]
         if not is_time and len(distinct) >= 8 and _is_skewed(others):
             forms.append(Form.of(values, spike, float(np.median(others)) / 20))
-        return cls(index, tuple(forms), spike, degree, is_time)
+        low, high = _range(others, forms[-1])
+        return cls(
+            index, tuple(forms), spike, degree, is_time, np.fmin(low, spike), np.fmax(high, spike), values
+        )
+
+    def is_outside(self, values: Floats) -> Mask:
+        """Whether a gap parts each value from the column's range. One just beyond a sample's is not outside."""
+        form = self.forms[-1]
+        low, high = form(np.array([self.low, self.high]))
+        scores = form(values)
+        outside: Mask = (low - scores > _gap(low)) | (scores - high > _gap(high))
+        return outside
+
+    def is_own(self, values: Floats, factor: float | Floats) -> Mask:
+        """Whether each value is too common to be a slip: a tip of 1 is no 10, as more rows have 1 than 10."""
+        copies = self._count_near(values)
+        repeated = (copies >= REPEATED) & (self.low <= values) & (values <= self.high)
+        if not repeated.any():
+            return repeated
+        half_step = self.forms[0].grain * self.forms[0].spread
+        return repeated & (copies > self._count_near(values / factor, half_step / np.minimum(abs(factor), 1)))
+
+    def _count_near(self, values: Floats, reach: float | Floats = 0.0) -> Ints:
+        return self.ordered.searchsorted(values + reach, "right") - self.ordered.searchsorted(values - reach)
+
+
+def _range(ordered: Floats, form: Form) -> tuple[float, float]:
+    """From the middle outwards, as far as the first gap. However thin a tail is, it has none."""
+    scores = form(ordered)
+    steps, quarter = np.diff(scores), len(scores) // 4
+    below = np.flatnonzero((steps > _gap(scores[1:]))[:quarter])
+    above = np.flatnonzero((steps > _gap(scores[:-1]))[::-1][:quarter])
+    return ordered[below.max(initial=-1) + 1], ordered[-2 - above.max(initial=-1)]
+
+
+def _gap(scores: Floats | float) -> Floats:
+    """The least step outwards that is a gap: as far again from the centre, and two spreads."""
+    return np.maximum(np.abs(scores), 2.0)
 
 
 def _spike(distinct: Floats, counts: Ints) -> float:
@@ -156,6 +200,9 @@ class Columns:
         cells = table[:, self.indices]
         exempt: Mask = np.isnan(cells) | (cells == [column.spike for column in self.checked])
         return exempt
+
+    def outside(self, table: Floats) -> Mask:
+        return np.stack([column.is_outside(table[:, column.index]) for column in self.checked]).T
 
     def scores(self, table: Floats) -> Floats:
         """Each cell's distance from the usual value, in spreads."""

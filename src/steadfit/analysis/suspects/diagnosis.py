@@ -1,5 +1,8 @@
 """Which cell of a flagged row is at fault, and why.
 
+A cell that its own column rules out is judged with the row's other such cells left blank, and so is the
+rest of the row. That leaves cases with one fault each.
+
 Each guess is a column and a cause. Its likelihood is that of the row once mended. How common each
 guess is, is learnt from all the flagged rows together, so that clear cases settle doubtful ones.
 """
@@ -23,20 +26,24 @@ BETWEEN_UNITS = np.array([bool(cause and cause.unit) for cause in CAUSES])
 TRIED, TRIED_IN_BULK = 12, 3  # columns for each row; fewer once many rows have shown where faults lie
 BULK = 10_000
 PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in general
-COMMON = 0.0007  # of the rows
+COMMON, FEW = 0.01, 4  # a share of the rows, and a number: a cause is common in a column beyond both
 ORDINARY = 1.5  # a score that gives no reason to blame a cell
 LAST_RESORT = 200  # taken from the log likelihood of blaming such a cell
+CROWD = 0.003  # of the rows
+SURE = 0.7  # the chance of a slip that may be undone
 VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
 
 class Diagnosis(NamedTuple):
-    """One entry for each row."""
+    """One entry for each case."""
 
     suspect: Mask
     column: Ints  # among the checked columns
     expected: Floats
     score: Floats
     cause: Ints  # in CAUSES
+    sure: Mask  # of that cause
+    evident: Mask  # the value is outside its column's range, or in a cluster
 
 
 class Guesses(NamedTuple):
@@ -50,50 +57,45 @@ class Guesses(NamedTuple):
     clustered: Mask
 
 
+def cases(screen: Screen, table: Floats) -> tuple[Ints, Floats]:
+    """Copies of the rows with at most one odd cell each, the others being blank; and the row of each."""
+    odd, indices = screen.odd(screen.look(table)).T, np.array(screen.columns.indices)
+    rest = table.copy()
+    rest[:, indices] = np.where(odd, np.nan, table[:, indices])
+    rows, columns = np.nonzero(odd)
+    singles = _with(rest[rows], indices[columns], table[rows, indices[columns]])
+    flagged = np.flatnonzero(screen.flags(rest))
+    return np.append(rows, flagged), np.vstack([singles, rest[flagged]])
+
+
 def guess(screen: Screen, table: Floats, count: int, favoured: Mask) -> Guesses:
-    """Try `count` columns of each row: the `favoured` ones, then those that are furthest out."""
+    """Try the odd cell of each case; or else `count` columns: the `favoured`, then those furthest out."""
     look, rows = screen.look(table), np.arange(len(table))
     cells, indices = screen.cells(table, look), np.array(screen.columns.indices)
-    alone, related = screen.excess(look)
-    # One cell cannot be predicted from another that is itself far out.
-    several = ((alone > 0.75).sum(axis=0) > 1) & (alone.max(axis=0) > np.maximum(related.max(axis=0), 1))
-    ordinary = np.abs(look.reading.z) < ORDINARY
-    unpredictable = several | (screen.relations.dof < 2)[:, None] | ((alone > 1) & ordinary)
-    expected = np.where(
-        unpredictable, screen.columns.usual(table).T, [each.expected_values for each in cells]
-    )
-    # A cell cannot be mended to a value that its column never takes: the fault is more likely elsewhere.
-    impossible = (expected < 0) & np.array([clusters.unsigned for clusters in screen.clusters])[:, None]
-    expected[impossible] = 0
-
+    expected, odd, clustered = screen.expected(table, look), screen.odd(look), screen.clustered(table, look)
+    eligible = np.where(odd.any(axis=0), odd, ~screen.columns.exempt(table).T)
     strength = np.maximum(np.abs(look.alone), np.abs(look.reading.z))
-    clustered = screen.clustered(table, look)
     urgency = np.log1p(strength) + 1000 * (clustered + favoured[:, None] / 2)
-    urgency = np.where(np.isnan(table[:, indices].T), -1, np.where(unpredictable, alone, urgency))
-    tried = np.argsort(-urgency, axis=0, kind="stable")[:count]
-    likelihood = np.empty((len(table), len(tried), len(CAUSES)))
+    tried = np.argsort(-np.where(eligible, urgency, -1), axis=0, kind="stable")[:count]
+
+    likelihood = np.full((len(table), len(tried), len(CAUSES)), -np.inf)
     for slot, columns in enumerate(tried):
-        left = _misfit(screen.look(_with(table, indices[columns], expected[columns, rows])))
+        at = np.flatnonzero(eligible[columns, rows])
+        columns = columns[at]
+        left = _misfit(screen.look(_with(table[at], indices[columns], expected[columns, at])))
+        left += LAST_RESORT * (np.abs(look.reading.z[columns, at]) < ORDINARY)
         for k in np.unique(columns):
-            at = columns == k
-            own = _likelihoods(cells[k].take(at), look.alone[k, at], screen.tails[k])
-            own[unpredictable[k, at] | screen.columns.checked[k].is_time, :CODED] = -np.inf
-            likelihood[at, slot] = own - left[at, None]
-    likelihood[..., NO_FAULT] -= np.log(len(tried))  # one guess, reckoned once for each column
+            own = at[columns == k]
+            by_cause = _likelihoods(cells[k].take(own), look.alone[k, own], screen.tails[k])
+            if screen.relations.dof[k] < 2 or cells[k].column.is_time:
+                by_cause[:, :CODED] = -np.inf
+            likelihood[own, slot] = by_cause - left[columns == k, None]
+    n_tried = np.minimum(eligible.sum(axis=0), count)
+    likelihood[..., NO_FAULT] -= np.log(n_tried)[:, None]  # one guess, reckoned once for each column
 
-    def of_tried(marks: Mask) -> Mask:
-        """From columns x rows to rows x the columns tried."""
-        return marks[tried, rows].T
-
-    likelihood[of_tried(impossible), NAMELESS] -= 10
-    likelihood[of_tried(impossible)[..., None] & (FACTORS < 0)] = -np.inf
-    blameless = ordinary & ~unpredictable
-    likelihood[of_tried(blameless)] -= LAST_RESORT
-    likelihood[of_tried(np.isnan(table[:, indices].T))] = -np.inf
-    likelihood[unpredictable.all(axis=0), 1:] = -np.inf
-    beyond = np.asarray((np.maximum(alone, related) > 1).any(axis=0))
-    odds = softmax(likelihood, axis=(1, 2))
-    return Guesses(tried.T, expected[tried, rows].T, strength.max(axis=0), odds, beyond, of_tried(clustered))
+    beyond = np.asarray((odd | (np.maximum(*screen.excess(look)) > 1)).any(axis=0))
+    odds, score = softmax(likelihood, axis=(1, 2)), np.where(eligible, strength, 0).max(axis=0)
+    return Guesses(tried.T, expected[tried, rows].T, score, odds, beyond, clustered[tried, rows].T)
 
 
 @dataclass(frozen=True)
@@ -135,11 +137,12 @@ class Census:
         joint /= joint.sum(axis=(1, 2), keepdims=True)
         return joint
 
-    def supports(self, column: Ints, cause: Ints) -> Mask:
-        """Whether the column's name suggests a slip between units, or another cause is common in it."""
-        at = column, np.minimum(cause, NAMELESS)
-        hinted = self.general[at] >= self.general[column, NAMELESS]
-        return np.where(BETWEEN_UNITS[cause], hinted, self.counts[at] >= COMMON * self.n_rows)
+    def is_hinted(self, column: Ints, cause: Ints) -> Mask:
+        """Whether the column's name suggests this slip between units."""
+        return BETWEEN_UNITS[cause] & (self.general[column, cause] >= self.general[column, NAMELESS])
+
+    def is_common(self, column: Ints, cause: Ints) -> Mask:
+        return self.counts[column, cause] > max(COMMON * self.n_rows, FEW)
 
 
 def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
@@ -154,21 +157,44 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     column, expected = guesses.column[rows, slot], guesses.expected[rows, slot]
     chances, doubt = posterior[rows, slot], posterior[..., NO_FAULT].sum(axis=1)
     chances[:, NO_FAULT] = doubt
-    cause = chances.argmax(axis=1)
+    cause = np.minimum(chances.argmax(axis=1), NAMELESS)
 
     index, factor = np.array(screen.columns.indices)[column], FACTORS[cause]
     mended = np.where(cause < CODED, table[rows, index] / factor, expected)
     after = screen.look(_with(table, index, mended))
-    # Where the expectation is vague, some factor fits by chance. Then other evidence must point to this one.
+    clustered, outside = guesses.clustered[rows, slot], screen.columns.outside(table)[rows, column]
+    # Where the expectation is vague, some factor fits any rare value by chance. Only a sharp one can
+    # stand alone; otherwise a gap, the column's name or other rows must speak for the slip.
     sharpness = np.abs(screen.look(_with(table, index, 1.25 * expected)).reading.z[column, rows])
-    needed = np.where(census.supports(column, cause), 0.4, np.where(BETWEEN_UNITS[cause], 1.5, 1.0))
-    in_line = (guesses.clustered[rows, slot] | (sharpness > needed)) & _in_line(screen, after, column)
+    hinted = census.is_hinted(column, cause)
+    backed = outside | hinted | census.is_common(column, cause)
+    unexpected_units = BETWEEN_UNITS[cause] & ~hinted
+    needed = np.where(unexpected_units, np.where(backed, 1.5, np.inf), np.where(backed, 0.4, 1.5))
+    in_line = (clustered | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
-    supported = (best > 1.5 * runner_up) & (in_line | (cause == CODED))
+    supported = (cause < NAMELESS) & (best > 1.5 * runner_up) & (in_line | (cause == CODED))
     # A heavy tail is easily taken for a small factor, and a tail towards 0 for any divisor.
     gross = supported & (factor >= 10)
     suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered.any(axis=1) | gross))
-    return Diagnosis(suspect, column, expected, guesses.score, np.where(supported, cause, NAMELESS))
+    cause, sure = np.where(supported, cause, NAMELESS), supported & (best > SURE)
+    return Diagnosis(suspect, column, expected, guesses.score, cause, sure, outside | clustered)
+
+
+def lone(found: Diagnosis, values: Floats, rough: Mask, n_rows: int) -> Mask:
+    """Which suspects are left without those that have company, and are therefore rare but true.
+
+    Real relations have exceptions: a flat fare, a second kind of parcel. They show as many cells with
+    no cause, whose values the column can hold. Faults of that sort are few, and seldom alike.
+    """
+    kept, most = found.suspect.copy(), max(FEW, int(CROWD * n_rows))
+    unexplained = found.suspect & ~found.evident & (found.cause == NAMELESS)
+    for k in np.unique(found.column[unexplained]):
+        at = np.flatnonzero(unexplained & (found.column == k))
+        _, same, copies = np.unique(values[at], return_inverse=True, return_counts=True)
+        kept[at] = copies[same] < 3
+        if rough[k] and len(at) > most:
+            kept[at] &= found.score[at] > 3 * np.sort(found.score[at])[-most]
+    return kept
 
 
 def _likelihoods(cells: Cells, alone: Floats, tails: Tails) -> Floats:

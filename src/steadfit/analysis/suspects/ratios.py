@@ -20,6 +20,7 @@ STEEPEST = 2.0  # no tail is trusted to fall faster than this power of the ratio
 class Bunch:
     """The range of ratios in which a slip is likelier than a true value."""
 
+    factor: float
     floor: float  # a smaller expectation is too vague to divide by
     low: float
     high: float
@@ -38,10 +39,10 @@ def bunches(values: Floats, expected: Floats, factors: list[float]) -> tuple[Bun
     order = np.argsort(ratios)
     # Each side is mirrored, so that its slips lie above the bulk.
     sides = {sign: (sign * ratios[order[::sign]], sign * logs[order[::sign]]) for sign in (1, -1)}
-    for shift in np.log(factors):
+    for factor, shift in zip(factors, np.log(factors), strict=True):
         sign = 1 if shift > 0 else -1
         if ends := _ends(*sides[sign], abs(shift)):
-            found.append(Bunch(floor, *np.sort(np.exp(sign * np.array(ends)))))
+            found.append(Bunch(factor, floor, *np.sort(np.exp(sign * np.array(ends)))))
     return tuple(found)
 
 

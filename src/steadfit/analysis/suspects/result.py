@@ -41,6 +41,7 @@ class Suspect(NamedTuple):
     score: float  # how far the row is out, in standard errors
     cause: str | None  # only if undoing it brings the row back in line
     factor: float | None  # the value over what was meant, for a cause that has one
+    repair: float | None  # what was meant, if the cause is sure
 
 
 class Group(NamedTuple):

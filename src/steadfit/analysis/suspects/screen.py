@@ -27,6 +27,7 @@ ROW_CHANCE = 0.002  # that a row of a heavy-tailed table is a suspect
 TRIM_CHANCE = 0.003  # that a clean Gaussian row is left out of the relations
 ROUGH = 1.25  # widens the limit of a column that is known not to be Gaussian
 WELL_OUT = 4.0
+EXPLAINED = 2.5  # a cell so near to what its row predicts is rare but true, if its column can hold it
 MAD_EFFICIENCY = 0.37
 MILD = Tails(*[Tail(np.inf, 6.0, 0.85)] * 2)  # until a column's own are known
 
@@ -34,6 +35,7 @@ MILD = Tails(*[Tail(np.inf, 6.0, 0.85)] * 2)  # until a column's own are known
 class Look(NamedTuple):
     """Both checks of some rows, as columns x rows."""
 
+    cells: Floats
     alone: Floats
     reading: Reading
 
@@ -92,7 +94,9 @@ class Screen:
 
     def look(self, table: Floats) -> Look:
         terms = Regressors.of(self.columns, table, self.logarithms)
-        return Look(self.columns.scores(table).T, self.relations.read(terms))
+        return Look(
+            table[:, self.columns.indices].T, self.columns.scores(table).T, self.relations.read(terms)
+        )
 
     def cells(self, table: Floats, look: Look) -> list[Cells]:
         return _cells(self.columns, self.relations, table, look.reading)
@@ -101,7 +105,26 @@ class Screen:
         """Each score over its limit: against the column, and against the row."""
         alone = [tails.excess(z) for tails, z in zip(self.alone_tails, look.alone, strict=True)]
         related = [tails.excess(z) for tails, z in zip(self.tails, look.reading.z, strict=True)]
+        for column, excess, cells, z in zip(
+            self.columns.checked, alone, look.cells, look.reading.z, strict=True
+        ):
+            at = np.flatnonzero((excess > 1) & (np.abs(z) < EXPLAINED) & (z != 0))
+            excess[at] *= column.is_outside(cells[at])
         return np.array(alone), np.array(related)
+
+    def odd(self, look: Look) -> Mask:
+        """The cells that their own column rules out."""
+        parts = zip(self.clusters, self.columns.checked, look.cells, strict=True)
+        placeholders = [clusters.placeholder(column, cells) for clusters, column, cells in parts]
+        return np.asarray((self.excess(look)[0] > 1) | placeholders)
+
+    def expected(self, table: Floats, look: Look) -> Floats:
+        """What each cell's row predicts, within what its column can hold."""
+        expected = np.array([cells.expected_values for cells in self.cells(table, look)])
+        if (unrelated := self.relations.dof < 2).any():
+            expected[unrelated] = self.columns.usual(table).T[unrelated]
+        low, high = np.transpose([(column.low, column.high) for column in self.columns.checked])
+        return expected.clip(low[:, None], high[:, None])
 
     def clustered(self, table: Floats, look: Look) -> Mask:
         parts = zip(self.clusters, self.cells(table, look), self.tails, strict=True)
@@ -164,7 +187,7 @@ def _settle(
 
 def _cells(columns: Columns, relations: Relations, table: Floats, reading: Reading) -> list[Cells]:
     return [
-        Cells(table[:, column.index], noise.form, reading.expected[k], reading.error[k], reading.z[k])
+        Cells(column, table[:, column.index], noise.form, reading.expected[k], reading.error[k], reading.z[k])
         for k, (column, noise) in enumerate(zip(columns.checked, relations.noises, strict=True))
     ]
 
