@@ -5,6 +5,7 @@ With P the inverse covariance of all terms and M the missing ones, the best gues
 P_OO - P_OM inv(P_MM) P_MO, which is all that their regressions on one another need.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,10 +19,12 @@ def completed(precision: Floats, V: Floats) -> tuple[Floats, Floats]:
     """Centred terms x rows with each NaN guessed, and the sum over the rows of the guesses' covariances."""
     missing, doubt = np.isnan(V), np.zeros_like(precision)
     V = np.where(missing, 0.0, V)
-    for rows, M, P_MM in _batches(precision, missing):
-        pulls = np.take_along_axis(V[:, rows].T @ precision, M, axis=1)
-        V[M, rows[:, None]] = -np.linalg.solve(P_MM, pulls[..., None])[..., 0]
-        np.add.at(doubt, (M[:, :, None], M[:, None, :]), np.linalg.inv(P_MM))
+    for rows, pattern, M, P_MM in _batches(precision, missing):
+        pulls = np.einsum("rmt,tr->rm", precision[M[pattern]], V[:, rows])
+        V[M[pattern], rows[:, None]] = -np.linalg.solve(P_MM[pattern], pulls[..., None])[..., 0]
+        np.add.at(
+            doubt, (M[:, :, None], M[:, None]), np.linalg.inv(P_MM) * np.bincount(pattern)[:, None, None]
+        )
     return V, doubt
 
 
@@ -34,23 +37,30 @@ def residuals_without(
     """
     residuals = np.zeros((families[-1].stop, pulls.shape[1]))
     widening = np.ones_like(residuals)
-    for rows, M, P_MM in _batches(precision, missing):
-        lost = np.linalg.solve(np.linalg.cholesky(P_MM), precision[M, : len(residuals)])
-        for F in families:
-            present = ~missing[F.start, rows]
-            at, part = rows[present], lost[present, :, F]
-            covariance = np.linalg.inv(precision[F, F] - part.mT @ part)
-            residuals[F, at] = np.einsum("rij,jr->ir", covariance, pulls[F, at])
-            variances = covariance.diagonal(axis1=1, axis2=2) / np.linalg.inv(precision[F, F]).diagonal()
-            widening[F, at] = np.sqrt(np.maximum(variances.T, 1))
+    by_size = defaultdict(list)
+    for family in families:
+        by_size[family.stop - family.start].append(np.arange(family.start, family.stop))
+    for rows, pattern, M, P_MM in _batches(precision, missing):
+        root = np.linalg.solve(np.linalg.cholesky(P_MM), precision[M, : len(residuals)])
+        for F in map(np.array, by_size.values()):  # families x their terms
+            P_FF = precision[F[:, :, None], F[:, None]]
+            lost = np.einsum("pmfi,pmfj->pfij", root[..., F], root[..., F])
+            lost[(M[..., None] == F[:, 0]).any(axis=1)] = 0  # of the missing families, whose pulls are 0
+            covariance = np.linalg.inv(P_FF - lost)[pattern]
+            at = F[..., None], rows
+            residuals[at] = np.einsum("rfij,fjr->fir", covariance, pulls[at])
+            ratios = np.einsum("rfii->fir", covariance) / np.einsum("fii->fi", np.linalg.inv(P_FF))[..., None]
+            widening[at] = np.sqrt(np.maximum(ratios, 1))
     return residuals, widening
 
 
-def _batches(precision: Floats, missing: Mask) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Rows that lack equally many terms, which terms each lacks, and its P_MM."""
+def _batches(precision: Floats, missing: Mask) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
+    """Rows that lack equally many terms; the pattern of each; and each pattern's M and P_MM."""
     counts = missing.sum(axis=0)
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, 1 + len(alike) * count * len(precision) // BATCH_CELLS):
-            M = np.nonzero(missing[:, rows].T)[1].reshape(len(rows), count)
-            yield rows, M, precision[M[:, :, None], M[:, None, :]]
+        n_batches = min(1 + len(alike) * count * len(precision) // BATCH_CELLS, len(alike))
+        for rows in np.array_split(alike, n_batches):
+            lacked = np.nonzero(missing[:, rows].T)[1].reshape(len(rows), count)
+            M, pattern = np.unique(lacked, axis=0, return_inverse=True)
+            yield rows, pattern, M, precision[M[:, :, None], M[:, None]]

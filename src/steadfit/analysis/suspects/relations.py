@@ -211,7 +211,7 @@ class Relations:
             return V, residuals, np.ones((len(residuals), 1))
         missing, widening = np.isnan(V[:, rows]), np.ones_like(residuals)
         V[:, rows] = completed(self.precision, V[:, rows])[0]
-        pulls = np.dot(self.precision, V[:, rows])
+        pulls = np.dot(self.precision[: len(residuals)], V[:, rows])
         residuals[:, rows], widening[:, rows] = residuals_without(self.precision, families, pulls, missing)
         return V, residuals, widening
 

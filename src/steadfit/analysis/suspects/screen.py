@@ -29,6 +29,7 @@ ROUGH = 1.25  # widens the limit of a column that is known not to be Gaussian
 WELL_OUT = 4.0
 EXPLAINED = 2.5  # a cell so near to what its row predicts is rare but true, if its column can hold it
 MAD_EFFICIENCY = 0.37
+MM_COEFFICIENTS = 100  # with more, the MM fit would take most of the time
 MILD = Tails(*[Tail(np.inf, 6.0, 0.85)] * 2)  # until a column's own are known
 
 
@@ -141,11 +142,12 @@ class Screen:
 def _first_trusted(table: Floats, alone: Floats, compact: Compact) -> Mask:
     """The rows with no odd cell that lie near the MM fit. Neither test alone sees every fault."""
     oddness = np.abs(alone).max(axis=0)
-    table = np.where(np.isnan(table), np.nanmedian(table, axis=0), table) if np.isnan(table).any() else table
     trusted: Mask = oddness <= max(3.5, np.quantile(oddness, 0.5))
     n_coefficients = compact.n_columns + 1
-    at = np.flatnonzero(trusted)[:: 1 + len(table) // max(2000, 10 * n_coefficients)]
-    if len(at) >= 3 * n_coefficients:
+    at = np.flatnonzero(trusted)[:: 1 + len(table) // 2000]
+    if n_coefficients <= min(len(at) / 3, MM_COEFFICIENTS):
+        if np.isnan(table).any():
+            table = np.where(np.isnan(table), np.nanmedian(table, axis=0), table)
         design = compact.design(table[:, :-1], is_worth_coding(len(at), compact.n_columns, len(compact)))
         solution = solve(Problem(ArrayRows(design.take(at), table[at, -1])), Bisquare())
         distance = np.abs(table[:, -1] - design.fitted(solution.beta))
@@ -159,7 +161,7 @@ def _settle(
 ) -> tuple[Relations, Reading]:
     """Refit until the trusted rows are those whose cells all pass a t test against the other ones."""
     relations = None
-    for step in range(12):
+    for step in range(12 if len(trusted) < 1000 else 5):  # among many rows, the last few hardly matter
         relations = Relations.of(columns, terms, trusted, logarithms, relations)
         reading = relations.read(terms)
         dof = np.maximum(relations.dof, 2)[:, None]
