@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from steadfit.data.encoding import Encoding
 from steadfit.data.values import ColumnRows, built, chosen, recovered
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.tables.places import Places
+
+if TYPE_CHECKING:
+    from steadfit.tables.sources.opening import Opener
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Dataset:
     places: Places = field(default_factory=Places)
     roles: Mapping[str, str] = field(default_factory=dict)  # the column behind each of `Block.extras`
     origin: tuple[Rows, Rows] | None = None  # values and the rows built from them, unless the terms are plain
+    opener: "Opener | None" = None  # of the files, if any were read
 
     @property
     def sources(self) -> tuple[str, ...]:

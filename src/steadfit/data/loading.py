@@ -12,7 +12,7 @@ from steadfit.tables.kinds import is_file
 from steadfit.tables.learn import learn
 from steadfit.tables.roles import is_column
 from steadfit.tables.sources.frames import as_frame, as_series
-from steadfit.tables.sources.opening import open_files
+from steadfit.tables.sources.opening import Opener
 from steadfit.tables.table import Table, frame_table
 
 
@@ -21,12 +21,14 @@ def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
         from steadfit.data.cluster.frames import open_dask_frame
         from steadfit.data.cluster.store import ClusterStore
 
+    opener = None
     if is_file(data):
         if not all(is_column(choice) for _, choice in query.roles):
             raise UsageError(
                 "With a file, the target, weights, groups, times and counts must be names of its columns."
             )
-        table = open_files(data, query.hints, query.options)
+        opener = Opener.of(data, query.hints, query.options)
+        table = opener.table()
     else:
         table, query = (open_dask_frame if on_cluster else _open_frame)(data, query)
 
@@ -39,7 +41,9 @@ def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
     is_direct = not (encoding.needs_learning or request.absorbed)
     rows = store.rows(Layout(learnt.plan, encoding, learnt.n_rows, is_direct))
     del store  # and with it the chunks, before terms are built
-    dataset = Dataset(rows, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles)
+    dataset = Dataset(
+        rows, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles, opener=opener
+    )
     return dataset if is_direct else dataset.learnt(learnt.n_rows)
 
 

@@ -1,13 +1,10 @@
 """A table with predictions added, written as CSV batch by batch so that its size does not matter."""
 
-import io
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -15,17 +12,14 @@ import polars as pl
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.files import atomic_write
 from steadfit.core.progress import track
-from steadfit.core.wording import counted, listing, printable
+from steadfit.core.wording import counted, listing
 from steadfit.data.encoding import Batch
 from steadfit.models.base import Model, Predictions
 from steadfit.models.linear import Fit
 from steadfit.models.quantiles import Quantiles
+from steadfit.present.sheets import as_typed, csv_bytes, separator_for
 
-NOT_CSV = re.compile(r"\.(arrow|bz2|feather|gz|json|jsonl|mat|npy|ods|parq|parquet|pq|xls[bmx]?|xz|zip|zst)")
 SHOWN_REASONS, SHOWN_PLACES = 10, 5
-
-FORMULA = r"^(?:[\t\r]|[\s\p{C}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"  # with the full-width signs
-NUMBER = r"^ *[+-] ?\p{Sc}? ?[.,]?[0-9][0-9.,' \xA0]*(?:[eE][+-]?[0-9]+)? ?[%\p{Sc}]? *$"
 
 
 def write_predictions(
@@ -38,9 +32,7 @@ def write_predictions(
     of_mean: bool = False,
 ) -> list[str]:
     """Write one row for each row of `table` to `output` ("-" is standard output). Returns notes."""
-    suffix = Path(output).suffix.lower()
-    if NOT_CSV.fullmatch(suffix):
-        raise UsageError(f"Predictions are written as CSV, not {suffix}. Name the output .csv or .tsv.")
+    separator = separator_for(output, "Predictions are")
     if of_mean and not isinstance(model, Fit):
         raise UsageError("--mean is for a single linear fit.")
     way = model.mean_intervals if of_mean and isinstance(model, Fit) else model.intervals
@@ -56,10 +48,10 @@ def write_predictions(
             doubts.add(batch, found.remarks)
             added = _new_columns(model, found)
             frame = pl.DataFrame(
-                [_as_typed(batch.cells[name]) for name in own]
+                [as_typed(batch.cells[name]) for name in own]
                 + [values.alias(_unused(name, own)) for name, values in added.items()]
             )
-            text = _csv(frame, "\t" if suffix == ".tsv" else ",", batch is first, out.isatty())
+            text = csv_bytes(frame, separator, batch is first, out.isatty())
             while text:  # unbuffered output takes what fits on the disk, and only fails at the next write
                 text = text[out.write(text) :]
 
@@ -129,37 +121,5 @@ def _opened(output: str, inputs: Iterable[str]) -> Iterator[BinaryIO]:
         raise DataError(f"Cannot write the predictions: {error.strerror or error}.") from error
 
 
-def _as_typed(column: pl.Series) -> pl.Series:
-    """A workbook holds every number as a float, and customer 1001 must not come back as 1001.0."""
-    whole = column.dtype.is_float() and ((column == column.round()) & (column.abs() < 2**53)).all()
-    return column.cast(pl.Int64) if whole else column
-
-
 def _unused(name: str, taken: Sequence[str]) -> str:
     return next(new for new in chain([name], (f"{name}_{i}" for i in count(2))) if new not in taken)
-
-
-def _csv(frame: pl.DataFrame, separator: str, header: bool, terminal: bool) -> bytes:
-    text = io.BytesIO()
-    names = [pl.DataFrame([frame.columns], orient="row")] if header else []
-    for rows in (*names, frame):
-        columns = [_writable(column).alias(str(j)) for j, column in enumerate(rows)]
-        harmless = pl.DataFrame(columns).with_columns(_defused(pl.col(pl.String)))
-        if terminal:  # which would obey a cell's escape sequences
-            harmless = harmless.with_columns(pl.col(pl.String).map_elements(printable, pl.String))
-        harmless.write_csv(text, include_header=False, separator=separator)
-    return text.getvalue()
-
-
-def _writable(column: pl.Series) -> pl.Series:
-    """Whatever is not a number, a truth value or a date becomes text."""
-    kind = column.dtype
-    if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
-        return pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
-    return column if kind.is_numeric() or kind.is_temporal() else column.cast(pl.String)
-
-
-def _defused(text: pl.Expr) -> pl.Expr:
-    """An apostrophe makes a spreadsheet show text that it would otherwise run. Numbers need none."""
-    runs = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
-    return pl.when(runs).then(pl.lit("'") + text).otherwise(text).name.keep()

@@ -10,9 +10,10 @@ import numpy as np
 from steadfit.analysis.suspects.causes import undone
 from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, cases, diagnose, lone
 from steadfit.analysis.suspects.layout import Layout, as_table
-from steadfit.analysis.suspects.result import Group, Outliers, Suspect
+from steadfit.analysis.suspects.result import Outliers
 from steadfit.analysis.suspects.screen import Screen
 from steadfit.analysis.suspects.selection import sample, sample_size, without
+from steadfit.analysis.suspects.suspect import Group, Suspect
 from steadfit.analysis.training import read_with_blanks
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError
@@ -61,9 +62,9 @@ def outliers(
         suspects = _suspects(dataset, layout, screen, flagged, width, whole.n_rows) if flagged.n else ()
     ids = np.unique([suspect.id for suspect in suspects])
     if not 0 < len(ids) < whole.n_rows:
-        return Outliers((), whole, whole, dataset)
+        return Outliers((), whole, whole, dataset, (data, target))
     rest = replace(dataset, rows=without(dataset.rows, ids))
-    return Outliers(suspects, whole, fit_problem(rest, problem_of(rest), loss), dataset)
+    return Outliers(suspects, whole, fit_problem(rest, problem_of(rest), loss), dataset, (data, target))
 
 
 def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:

@@ -14,7 +14,7 @@ from steadfit.analysis.suspects.ratios import Bunch, bunches
 from steadfit.analysis.suspects.tails import Tails
 from steadfit.core.arrays import Floats, Ints, Mask
 
-MOST = 0.35  # a larger share of the rows is a second kind of row, not a slip
+LEAST, MOST = 0.004, 0.35  # of the rows: a smaller cluster is a lump in the tail, a larger a kind of row
 SCALINGS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]
 
 
@@ -60,7 +60,7 @@ class Clusters:
     bunches: tuple[Bunch, ...] = ()
 
     @classmethod
-    def of(cls, cells: Cells) -> "Clusters":
+    def of(cls, cells: Cells, n_columns: int) -> "Clusters":
         coded = is_placeholder(cells.values)
         codes, counts = np.unique(cells.values[coded], return_counts=True)
         ample = len(cells.values) >= 200 or len(np.unique(cells.values)) >= 15
@@ -69,11 +69,11 @@ class Clusters:
         n, clear = len(cells.z), cells.take(cells.clear_of_zero)
         outer = clear.take(np.abs(clear.z) > 1.5)
         humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
-        shares = tuple((factor, share) for factor, share in humps if 0 < share < MOST)
+        shares = tuple((factor, share) for factor, share in humps if LEAST < share < MOST)
         bunched = tuple(
             bunch
-            for bunch in bunches(cells.values, cells.expected_values, SCALINGS)
-            if _are_slips(bunch, cells)
+            for bunch in bunches(cells.values, cells.expected_values, SCALINGS, n_columns)
+            if _is_of_slips(bunch, cells)
         )
         return cls(shares, tuple(far), bool(unsigned), bunched)
 
@@ -90,8 +90,7 @@ class Clusters:
         """The cells that more likely belong to a cluster than to the tails of the column."""
         members = self.placeholder(cells.column, cells.values)
         for bunch in self.bunches:
-            at = np.flatnonzero((cells.z != 0) & bunch.members(cells.values, cells.expected_values))
-            members[at] |= ~cells.column.is_own(cells.values[at], bunch.factor)
+            members[_slips(bunch, cells)] = True
         for factor, share in self.shares:
             at = np.flatnonzero(np.abs(cells.z) > 1.5)
             undone, z = cells.take(at).undone(factor), cells.z[at]
@@ -118,6 +117,12 @@ def _hump(cells: Cells, outer: Cells, factor: float) -> int:
     return len(around) if stands_out and abs(np.median(around)) < 0.5 + 2 / np.sqrt(height) else 0
 
 
-def _are_slips(bunch: Bunch, cells: Cells) -> bool:
-    members = cells.values[bunch.members(cells.values, cells.expected_values)]
-    return 2 * int(cells.column.is_own(members, bunch.factor).sum()) < len(members)
+def _slips(bunch: Bunch, cells: Cells) -> Ints:
+    """The cells in a bunch, but for those that their rows explain, and common values."""
+    at = np.flatnonzero(bunch.members(cells.values, cells.expected_values) & (np.abs(cells.z) > 1))
+    return at[~cells.column.is_own(cells.values[at], bunch.factor)]
+
+
+def _is_of_slips(bunch: Bunch, cells: Cells) -> bool:
+    n_members = int(bunch.members(cells.values, cells.expected_values).sum())
+    return len(_slips(bunch, cells)) > max(n_members / 2, LEAST * len(cells.values))

@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 
 from steadfit.core.arrays import Floats, Mask
 
-CHANCE = 0.003  # that a tail with no slip in it puts so many cells in the window
+CHANCE = 0.015  # that a table with no slip in it has a column with so many cells in the window
 MOST = 0.25  # a larger share of the rows is a second kind of row
 STEEPEST = 2.0  # no tail is trusted to fall faster than this power of the ratio
 
@@ -30,7 +30,7 @@ class Bunch:
         return (self.low * expected <= values) & (values <= self.high * expected)
 
 
-def bunches(values: Floats, expected: Floats, factors: list[float]) -> tuple[Bunch, ...]:
+def bunches(values: Floats, expected: Floats, factors: list[float], n_columns: int) -> tuple[Bunch, ...]:
     positive = values > 0
     if positive.sum() < 20 or np.mean(values < 0) > 0.01:
         return ()
@@ -41,12 +41,12 @@ def bunches(values: Floats, expected: Floats, factors: list[float]) -> tuple[Bun
     sides = {sign: (sign * ratios[order[::sign]], sign * logs[order[::sign]]) for sign in (1, -1)}
     for factor, shift in zip(factors, np.log(factors), strict=True):
         sign = 1 if shift > 0 else -1
-        if ends := _ends(*sides[sign], abs(shift)):
+        if ends := _ends(*sides[sign], abs(shift), CHANCE / max(n_columns, 5)):
             found.append(Bunch(factor, floor, *np.sort(np.exp(sign * np.array(ends)))))
     return tuple(found)
 
 
-def _ends(ratios: Floats, logs: Floats, shift: float) -> tuple[float, float] | None:
+def _ends(ratios: Floats, logs: Floats, shift: float, chance: float) -> tuple[float, float] | None:
     """Where a copy of the bulk lies, `shift` further up the sorted log ratios; or None."""
     if ratios[-3] < 0.7 * shift:
         return None
@@ -56,7 +56,7 @@ def _ends(ratios: Floats, logs: Floats, shift: float) -> tuple[float, float] | N
     # The tail is taken to fall a little slower than the column's own values do on this side.
     power = 1 / max(1 / STEEPEST, float(np.ptp(_at(np.sort(logs), 0.5, 0.85))))
     windows = _at(bulk, 0.1, 0.9), _at(bulk, 0.025, 0.975)
-    if min(_chance(ratios, logs, window, shift, power) for window in windows) > CHANCE:
+    if min(_chance(ratios, logs, window, shift, power) for window in windows) > chance:
         return None
     low, high = shift + windows[1]
     count = np.count_nonzero((low <= ratios) & (ratios <= high)) / 0.95

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import log10
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from steadfit.analysis.suspects.suspect import Group, Suspect
 from steadfit.core.arrays import Ints
 from steadfit.core.wording import (
     counted,
     date_text,
     general,
-    listing,
-    printable,
     shortened,
     significant,
     trimmed,
@@ -26,38 +25,12 @@ from steadfit.text.fit import term_labels
 from steadfit.text.html import html_fragment
 from steadfit.text.plain import aligned
 
-MOST_PLACES, MOST_SUSPECTS = 6, 20
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_SUSPECTS = 20
 MOST_MOVED, MOST_PRINTED = 12, 200  # coefficients, in a typeset table and in plain text
 UNCHANGED = "The data has not been changed."
-
-
-class Suspect(NamedTuple):
-    id: int  # the row's label in `Block.ids`
-    line: int  # the line of a file, from 1; the position in an array or frame, from 0
-    place: str  # the same in words
-    column: str  # the one most likely at fault
-    value: float
-    expected: float  # from the rest of the row
-    score: float  # how far the row is out, in standard errors
-    cause: str | None  # only if undoing it brings the row back in line
-    factor: float | None  # the value over what was meant, for a cause that has one
-    repair: float | None  # what was meant, if the cause is sure
-
-
-class Group(NamedTuple):
-    """The suspects that share a column and a cause."""
-
-    column: str
-    cause: str
-    factor: float | None
-    suspects: tuple[Suspect, ...]
-
-    @property
-    def sentence(self) -> str:
-        """Such as "In 2 rows, weight looks like pounds in a column of kilograms: line 7, line 9."."""
-        places = listing([suspect.place for suspect in sorted(self.suspects)], limit=MOST_PLACES)
-        rows, looks = counted(len(self.suspects), "row"), "looks" if self.cause[0].isdigit() else "looks like"
-        return printable(f"In {rows}, {self.column} {looks} {self.cause}: {places}.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +38,8 @@ class Outliers:
     suspects: tuple[Suspect, ...]  # worst first
     with_suspects: Fit
     without_suspects: Fit
-    dataset: Dataset = field(repr=False)
+    dataset: Dataset
+    given: tuple[Any, Any] = (None, None)  # the data and the target, as the user passed them
 
     def __len__(self) -> int:
         return len(self.suspects)
@@ -145,6 +119,23 @@ class Outliers:
             "n_rows": self.n_rows,
             "n_dropped": self.dataset.n_dropped,
         }
+
+    def to_frame(self) -> "pl.DataFrame":
+        """One row for each suspect cell, worst first. Times are in days since 1970."""
+        import polars as pl
+
+        types = int, str, str, float, float, float, str, float, float
+        schema = dict(zip(Suspect._fields[1:], types, strict=True))
+        return pl.DataFrame([each[1:] for each in self.suspects], schema, orient="row")
+
+    def repaired(self) -> Any:
+        """A copy of the whole table, in which sure slips are undone and the other suspect cells are blank.
+
+        It is a Polars frame; or for arrays (X, y), with NaN for a blank.
+        """
+        from steadfit.analysis.suspects.repair import repaired  # and with it Polars
+
+        return repaired(self.dataset, self.suspects, *self.given)
 
     @property
     def _title(self) -> str:

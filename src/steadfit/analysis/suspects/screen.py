@@ -73,7 +73,7 @@ class Screen:
                 relations = relations.with_level_noise(terms, reading.z, layout.blank_codes)
                 reading = relations.read(terms)
             all_cells = _cells(columns, relations, table, reading)
-            clusters, clustered = _clusters(columns, all_cells, terms.exempt)
+            clusters, clustered = _clusters(all_cells, ~terms.exempt & (reading.leverage < 1))
             if not (clustered & ~barred).any() or 2 * np.sum(trusted & ~clustered) < len(table):
                 break
             trusted, barred = trusted & ~clustered, barred | clustered
@@ -194,11 +194,11 @@ def _cells(columns: Columns, relations: Relations, table: Floats, reading: Readi
     ]
 
 
-def _clusters(columns: Columns, all_cells: list[Cells], exempt: Mask) -> tuple[tuple[Clusters, ...], Mask]:
-    """Those of each column, and the rows that belong to any."""
+def _clusters(all_cells: list[Cells], telling: Mask) -> tuple[tuple[Clusters, ...], Mask]:
+    """Those of each column, from the cells whose expected values tell something; and the rows in any."""
     clusters = tuple(
-        Clusters() if column.is_time else Clusters.of(cells.take(~spiked))
-        for column, cells, spiked in zip(columns.checked, all_cells, exempt, strict=True)
+        Clusters() if cells.column.is_time or not at.any() else Clusters.of(cells.take(at), len(all_cells))
+        for cells, at in zip(all_cells, telling, strict=True)
     )
     members = [each.members(cells, MILD) for each, cells in zip(clusters, all_cells, strict=True)]
     return clusters, np.asarray(np.any(members, axis=0))

@@ -1,7 +1,7 @@
 """One Table from a file, or from several that have the same columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -22,18 +22,33 @@ from steadfit.tables.table import Chunk, LazyChunk, Table
 _OPENERS = {"text": open_text, "parquet": open_parquet, "workbook": open_workbook, "matlab": open_matlab}
 
 
-def open_files(data: Any, wanted: Iterable[Any], options: Options) -> Table:
-    """`wanted` are columns that the user named, which help to find the header."""
-    hints = frozenset(key(name) for name in wanted if isinstance(name, str) and _is_name(name))
-    sources = find_sources(data)
-    tables = [_open(source, hints, options) for source in sources]
+@dataclass(frozen=True)
+class Opener:
+    """What it takes to read the same files again. A stream is held as a copy."""
 
-    def check() -> None:
-        for source in sources:
+    sources: list[Source]
+    hints: frozenset[str]
+    options: Options
+
+    @classmethod
+    def of(cls, data: Any, wanted: Iterable[Any], options: Options) -> "Opener":
+        """`wanted` are columns that the user named, which help to find the header."""
+        hints = frozenset(key(name) for name in wanted if isinstance(name, str) and _is_name(name))
+        return cls(find_sources(data), hints, options)
+
+    def table(self) -> Table:
+        sources = self.sources
+        tables = [_open(source, self.hints, self.options) for source in sources]
+        table = tables[0] if len(tables) == 1 and not sources[0].folders else _joined(sources, tables)
+        return replace(table, check=self.check)
+
+    def check(self) -> None:
+        for source in self.sources:
             source.check()
 
-    table = tables[0] if len(tables) == 1 and not sources[0].folders else _joined(sources, tables)
-    return replace(table, check=check)
+
+def open_files(data: Any, wanted: Iterable[Any], options: Options) -> Table:
+    return Opener.of(data, wanted, options).table()
 
 
 def _is_name(text: str) -> bool:
