@@ -268,3 +268,65 @@ def test_rows_with_blanks_are_checked_in_the_tables_own_units(model, rng):
     found = sf.outliers({"size": size, "age": age, "kind": kind, "price": price}, model)
     assert found.n_rows == 400
     assert [(s.id, s.column, s.value, s.factor) for s in found] == [(3, "size", size[3], 10)]
+
+
+def test_a_row_with_a_blank_is_judged_by_the_regression_without_that_column(rng):
+    table = measurements(300, 3, rng)
+    layout = Layout.of(as_dataset(table[:, :-1], table[:, -1]))
+    columns, gapped = Columns.of(table, layout), table.copy()
+    gapped[:, 1] = np.nan
+    relations = Relations.of(columns, Regressors.of(columns, table, False), np.ones(300, bool), False)
+    reading = relations.read(Regressors.of(columns, gapped, False))
+    X = np.c_[np.ones(300), table[:, [0, 2]]]
+    for k in 1, 3:  # the blank column itself, and the target
+        fitted = X @ np.linalg.lstsq(X, table[:, k])[0]
+        np.testing.assert_allclose(relations.noises[k].form.undo(reading.expected[k]), fitted, rtol=1e-8)
+    assert reading.z[3].std() == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("n_blank", [2, 4, 12, 100])
+def test_a_blank_category_makes_no_suspect(n_blank, rng):
+    shop, _, size, price, wrong = priced(600, 8, rng)
+    names = [None if k >= 600 - n_blank else f"s{code}" for k, code in enumerate(shop)]
+    found = sf.outliers({"shop": names, "size": size, "price": price}, "price")
+    assert {each.id for each in found} == set(wrong)
+
+
+def test_several_impossible_cells_in_a_row_are_each_named(rng):
+    sides = rng.uniform(4, 8, (2000, 1)) + rng.normal(0, 0.03, (2000, 3))
+    mass = sides.prod(axis=1) * rng.normal(1, 0.01, 2000)
+    true = sides.copy()
+    sides[0], sides[1, 1] = 0, 47.7
+    found = sf.outliers(dict(zip("xyz", sides.T, strict=True)) | {"mass": mass}, "mass")
+    assert sorted((s.id, s.column) for s in found) == [(0, "x"), (0, "y"), (0, "z"), (1, "y")]
+    assert all(abs(s.expected - true[s.id, "xyz".index(s.column)]) < 0.2 for s in found)
+    assert found.without_suspects.n_rows == 1998
+
+
+def test_round_amounts_and_flat_rates_are_true(rng):
+    miles = rng.lognormal(1, 0.5, 3000)
+    fare = np.where(rng.random(3000) < 0.03, 20, 3 + 2.5 * miles + rng.normal(0, 0.3 * miles)).round(1)
+    tip = np.where(rng.random(3000) < 0.1, 1, 0.2 * fare * rng.normal(1, 0.08, 3000)).round(2)
+    found = sf.outliers({"miles": miles, "fare": fare, "tip": tip}, "tip")
+    assert len(found) < 15 and not any(each.factor for each in found)
+
+
+def test_the_tail_of_a_skewed_column_gets_no_factor(rng):
+    for _ in range(3):
+        table = measurements(1500, 3, rng)
+        table[:, 0] = np.where(rng.random(1500) < 0.05, rng.uniform(30, 220, 1500), rng.gamma(4, 5, 1500))
+        assert not any(each.factor for each in search(table))
+
+
+def test_no_pounds_in_money():
+    height, weight = people().values()
+    assert {s.cause for s in sf.outliers({"x": height, "fare": weight}, "fare")} == {"2.2 times too large"}
+
+
+def test_the_impossible_cells_of_real_tables():
+    found = sf.outliers(shared("tables/diamonds.csv.gz"), "price")
+    first = {(each.line, each.column) for each in found.suspects[:60]}
+    assert first >= {(49191, "y"), (11965, "x"), (11965, "y"), (11965, "z")}
+    assert all(0 <= each.expected < 11 for each in found if each.column in ("x", "y", "z", "carat"))
+    taxis = sf.outliers(shared("tables/taxis.csv.gz"), "tip", exclude="total,pickup_zone,dropoff_zone")
+    assert len(taxis) < 0.01 * taxis.n_rows and not any("2.2" in group.cause for group in taxis.groups)

@@ -15,17 +15,17 @@ from steadfit.core.arrays import Floats, Ints, Mask
 BATCH_CELLS = 4_000_000
 
 
-def completed(precision: Floats, V: Floats) -> tuple[Floats, Floats]:
-    """Centred terms x rows with each NaN guessed, and the sum over the rows of the guesses' covariances."""
+def complete(precision: Floats, V: Floats) -> Floats:
+    """Guess each NaN of the centred terms x rows, in place. Returns the sum of the guesses' covariances."""
     missing, doubt = np.isnan(V), np.zeros_like(precision)
-    V = np.where(missing, 0.0, V)
+    V[missing] = 0
     for rows, pattern, M, P_MM in _batches(precision, missing):
         pulls = np.einsum("rmt,tr->rm", precision[M[pattern]], V[:, rows])
         V[M[pattern], rows[:, None]] = -np.linalg.solve(P_MM[pattern], pulls[..., None])[..., 0]
         np.add.at(
             doubt, (M[:, :, None], M[:, None]), np.linalg.inv(P_MM) * np.bincount(pattern)[:, None, None]
         )
-    return V, doubt
+    return doubt
 
 
 def residuals_without(

@@ -77,7 +77,8 @@ PLACEHOLDER = Cause("a placeholder for a missing value", None, 0.3)
 
 _NINES = 10.0 ** np.arange(2, 13) - 1
 _CODES = np.concatenate([_NINES, [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 999.25, 32767, 32768, 65535]])
+_PLACEHOLDERS = np.sort(np.concatenate([[0, -1, -9], _CODES, -_CODES]))
 
 
 def is_placeholder(values: Floats | float) -> Mask:
-    return np.isin(values, np.concatenate([[0, -1, -9], _CODES, -_CODES]))
+    return np.equal(values, _PLACEHOLDERS.take(_PLACEHOLDERS.searchsorted(values), mode="clip"))

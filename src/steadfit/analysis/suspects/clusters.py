@@ -79,12 +79,11 @@ class Clusters:
 
     def placeholder(self, column: Column, values: Floats) -> Mask:
         """The cells that stand for a missing value: codes that many rows share, or that cannot be true."""
-        coded = is_placeholder(values) & (values != column.spike)
-        codes = values[coded]
-        coded[coded] = (
-            np.isin(codes, self.placeholders) | (self.unsigned & (codes <= -9)) | column.is_outside(codes)
-        )
-        return coded
+        coded = np.isin(values, self.placeholders)
+        at = np.flatnonzero((values < column.low) | (values > column.high) | (self.unsigned & (values <= -9)))
+        if len(at := at[is_placeholder(values[at])]):
+            coded[at] |= (self.unsigned & (values[at] <= -9)) | column.is_outside(values[at])
+        return coded & (values != column.spike)
 
     def members(self, cells: Cells, tails: Tails) -> Mask:
         """The cells that more likely belong to a cluster than to the tails of the column."""

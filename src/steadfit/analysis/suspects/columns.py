@@ -63,7 +63,7 @@ class Column:
     is_time: bool
     low: float  # with `high`, the range that the column can hold
     high: float
-    ordered: Floats  # its values in the sample
+    ordered: Floats  # its values in the sample; none, unless some are repeated
 
     @classmethod
     def of(cls, values: Floats, index: int, degree: int, is_time: bool) -> "Column":
@@ -74,12 +74,12 @@ class Column:
         if not is_time and len(distinct) >= 8 and _is_skewed(others):
             forms.append(Form.of(values, spike, float(np.median(others)) / 20))
         low, high = _range(others, forms[-1])
-        return cls(
-            index, tuple(forms), spike, degree, is_time, np.fmin(low, spike), np.fmax(high, spike), values
-        )
+        low, high = float(np.fmin(low, spike)), float(np.fmax(high, spike))
+        ordered = values if counts.max() >= REPEATED else values[:0]
+        return cls(index, tuple(forms), spike, degree, is_time, low, high, ordered)
 
     def is_outside(self, values: Floats) -> Mask:
-        """Whether a gap parts each value from the column's range. One just beyond a sample's is not outside."""
+        """Whether a gap parts each value from the range. A sample's range may fall a little short."""
         form = self.forms[-1]
         low, high = form(np.array([self.low, self.high]))
         scores = form(values)
@@ -88,10 +88,10 @@ class Column:
 
     def is_own(self, values: Floats, factor: float | Floats) -> Mask:
         """Whether each value is too common to be a slip: a tip of 1 is no 10, as more rows have 1 than 10."""
+        if not len(self.ordered):
+            return np.zeros(len(values), bool)
         copies = self._count_near(values)
         repeated = (copies >= REPEATED) & (self.low <= values) & (values <= self.high)
-        if not repeated.any():
-            return repeated
         half_step = self.forms[0].grain * self.forms[0].spread
         return repeated & (copies > self._count_near(values / factor, half_step / np.minimum(abs(factor), 1)))
 
@@ -224,9 +224,9 @@ class Columns:
         return np.column_stack([is_on, ~is_on.any(axis=1)]).astype(np.float64)
 
 
-def medians(scores: Floats, least: int = 3) -> Floats:
-    """Of each column, passing over NaN. Fewer than `least` values cannot check one another, and give 0."""
-    if len(scores) < least:
+def medians(scores: Floats) -> Floats:
+    """Of each column, passing over NaN. Fewer than three values cannot check one another, and give 0."""
+    if len(scores) < 3:
         return np.zeros(scores.shape[1])
     counts, ordered, at = np.isfinite(scores).sum(axis=0), np.sort(scores, axis=0), np.arange(scores.shape[1])
-    return np.where(counts >= least, (ordered[(counts - 1) // 2, at] + ordered[counts // 2, at]) / 2, 0.0)
+    return np.where(counts >= 3, (ordered[(counts - 1) // 2, at] + ordered[counts // 2, at]) / 2, 0.0)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from steadfit.analysis.suspects.blanks import completed, residuals_without
+from steadfit.analysis.suspects.blanks import complete, residuals_without
 from steadfit.analysis.suspects.columns import Columns, Form, medians
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.losses.base import GAUSSIAN_MAD
@@ -119,14 +119,15 @@ class Relations:
         earlier: "Relations | None" = None,
     ) -> "Relations":
         """With blanks, this is one step of expectation-maximisation from the `earlier` relations."""
-        values = terms.values[:, trusted].clip(-FARTHEST, FARTHEST)
-        widest, n = terms.widest.take(np.flatnonzero(trusted)), values.shape[1]
-        if earlier and np.isnan(values).any():
-            centres = _for_rows(earlier.means, widest)
-            V, doubt = completed(earlier.precision, values - centres)
-            V += centres
+        V = terms.values[:, trusted].clip(-FARTHEST, FARTHEST)
+        widest, n, missing = terms.widest.take(np.flatnonzero(trusted)), V.shape[1], np.isnan(V)
+        doubt = np.zeros(1)
+        if earlier and missing.any():
+            V -= _for_rows(earlier.means, widest)
+            doubt = complete(earlier.precision, V)
+            V += _for_rows(earlier.means, widest)
         else:
-            V, doubt = np.where(np.isnan(values), 0.0, values), np.zeros(1)
+            V[missing] = 0  # the median
         counts, means = widest.totals(None), V.mean(axis=1, keepdims=True)
         between = np.zeros(len(V))  # the variance of each term among the levels
         if widest.n_columns:
@@ -141,12 +142,13 @@ class Relations:
         residual_map = np.vstack([np.linalg.solve(precision[F, F], precision[F]) for F in terms.families])
         rarity = n / np.maximum(counts, 1e-12 * n) - 1
         relations = cls(means, rarity, precision, residual_map, n)
-        V, residuals, widening = relations._residuals(values - centres, terms.families)
+        V[missing] = np.nan
+        residuals, widening = relations._residuals(V, terms.families)
 
         noises = []
         for column, F, judged in zip(columns.checked, terms.families, ~terms.exempt[:, trusted], strict=True):
             n_coefficients = len(V) - (F.stop - F.start) + widest.n_levels
-            n_present = np.count_nonzero(~np.isnan(values[F.start]))
+            n_present = n - np.count_nonzero(missing[F.start])
             dof = min(n_present - n_coefficients, int(judged.sum()) - 1)
             fitted = (V[F] + centres[F] - residuals[F])[:, judged]
             misses = (residuals[F] / widening[F])[:, judged]
@@ -154,22 +156,24 @@ class Relations:
                 Noise.of(form, F.start + k, fitted[k], misses[k], dof)
                 for k, form in enumerate(column.forms[: 1 + logarithms])
             ]
-            cells = column.forms[0].undo(values[F.start, judged])
-            by_logarithm = len(options) > 1 and _logarithm_is_likelier(options, fitted, cells)
+            scores = V[F.start] + centres[F.start]
+            by_logarithm = len(options) > 1 and _logarithm_is_likelier(options, fitted, scores[judged])
             noises.append(options[1] if by_logarithm else options[0])
         return replace(relations, noises=tuple(noises))
 
     def with_level_noise(self, terms: Regressors, z: Floats, blank_codes: dict[int, int]) -> "Relations":
-        """Let a level be noisier than the rest, if its rows show that. The level of blanks is a mixture."""
+        """Let a level be noisier than the rest, if its rows show that."""
         sizes, found = np.where(terms.exempt, np.nan, np.abs(z) / GAUSSIAN_MAD).T, []
         for j, category in terms.categories.items():
             counts = category.totals(None)
-            least = np.where(np.arange(len(counts)) == blank_codes.get(j), 1, LEVEL_ROWS)
             noise = np.ones((len(z), len(counts)))
-            for level in np.flatnonzero(counts >= least):
+            for level in np.flatnonzero(counts >= LEVEL_ROWS):
                 own = sizes[category.level == level]
                 chance_excess = 1 + 3 / np.sqrt(np.maximum(np.isfinite(own).sum(axis=0), 1))
-                noise[:, level] = np.maximum(medians(own, least[level]) / chance_excess, 1)
+                noise[:, level] = np.maximum(medians(own) / chance_excess, 1)
+            if j in blank_codes and counts[blank_codes[j]] < 3 * LEVEL_ROWS:
+                # A blank may hide any level. Until its rows show less, it is as noisy as the whole column.
+                noise[:, blank_codes[j]] = [max(1 / each.size.mean(), 1) for each in self.noises]
             found.append((j, noise))
         return replace(self, level_noise=tuple(found))
 
@@ -179,9 +183,9 @@ class Relations:
 
     def read(self, terms: Regressors) -> Reading:
         centres, n_terms = _for_rows(self.means, terms.widest), len(terms.values) + terms.widest.n_columns
-        V, residuals, widening = self._residuals(
-            terms.values.clip(-FARTHEST, FARTHEST) - centres, terms.families
-        )
+        V = terms.values.clip(-FARTHEST, FARTHEST)
+        V -= centres
+        residuals, widening = self._residuals(V, terms.families)
         pulls = np.dot(self.precision, V)
         distance = np.einsum("ij,ij->j", pulls, V) + _for_rows(self.rarity, terms.widest)
         own = pulls[: len(residuals)] * residuals
@@ -203,17 +207,18 @@ class Relations:
         reading.z[terms.exempt | (self.dof < 2)[:, None]] = 0
         return reading
 
-    def _residuals(self, V: Floats, families: list[slice]) -> tuple[Floats, Floats, Floats]:
-        """Centred terms with their blanks guessed; their residuals; and how much blanks widen those."""
+    def _residuals(self, V: Floats, families: list[slice]) -> tuple[Floats, Floats]:
+        """Those of centred terms, and how much blanks widen them. The blanks of V are filled in."""
         residuals = np.dot(self.residual_map, V)
-        rows = np.flatnonzero(np.isnan(V.sum(axis=0)))
+        rows = np.flatnonzero(np.isnan(V).any(axis=0))
         if not len(rows):
-            return V, residuals, np.ones((len(residuals), 1))
-        missing, widening = np.isnan(V[:, rows]), np.ones_like(residuals)
-        V[:, rows] = completed(self.precision, V[:, rows])[0]
-        pulls = np.dot(self.precision[: len(residuals)], V[:, rows])
+            return residuals, np.ones((len(residuals), 1))
+        some, widening = V[:, rows], np.ones_like(residuals)
+        missing = np.isnan(some)
+        complete(self.precision, some)
+        V[:, rows], pulls = some, np.dot(self.precision[: len(residuals)], some)
         residuals[:, rows], widening[:, rows] = residuals_without(self.precision, families, pulls, missing)
-        return V, residuals, widening
+        return residuals, widening
 
 
 def _for_rows(by_level: Floats, category: Levels) -> Floats:
@@ -221,7 +226,8 @@ def _for_rows(by_level: Floats, category: Levels) -> Floats:
     return by_level.take(category.level, axis=-1) if category.n_columns else by_level
 
 
-def _logarithm_is_likelier(options: list[Noise], fitted: Floats, values: Floats) -> bool:
+def _logarithm_is_likelier(options: list[Noise], fitted: Floats, scores: Floats) -> bool:
+    values = options[0].form.undo(scores)
     plain, logarithm = (
         noise.form.spread * noise.at(at)[1] for noise, at in zip(options, fitted, strict=False)
     )

@@ -174,7 +174,7 @@ class Outliers:
         """Positions in `beta`: the intercept, and the terms whose part the suspects change most."""
         whole, rest = self.with_suspects, self.without_suspects
         assert rest.problem is not None
-        moves = np.abs(whole.coef - rest.coef) * rest.problem.moments.deviation[:-1]
+        moves = np.abs(whole.coef - rest.coef) * rest.problem.moments.deviation[: len(whole.coef)]
         return np.append(0, 1 + np.sort(np.argsort(-moves, kind="stable")[:count]))
 
 

@@ -109,8 +109,9 @@ class Screen:
         for column, excess, cells, z in zip(
             self.columns.checked, alone, look.cells, look.reading.z, strict=True
         ):
-            at = np.flatnonzero((excess > 1) & (np.abs(z) < EXPLAINED) & (z != 0))
-            excess[at] *= column.is_outside(cells[at])
+            if len(at := np.flatnonzero(excess > 1)):
+                is_explained = (np.abs(z[at]) < EXPLAINED) & (z[at] != 0)  # 0 is for no verdict
+                excess[at] *= ~is_explained | column.is_outside(cells[at])
         return np.array(alone), np.array(related)
 
     def odd(self, look: Look) -> Mask:
