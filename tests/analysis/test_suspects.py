@@ -277,8 +277,8 @@ def test_a_row_with_a_blank_is_judged_by_the_regression_without_that_column(rng)
     gapped[:, 1] = np.nan
     relations = Relations.of(columns, Regressors.of(columns, table, False), np.ones(300, bool), False)
     reading = relations.read(Regressors.of(columns, gapped, False))
-    X = np.c_[np.ones(300), table[:, [0, 2]]]
-    for k in 1, 3:  # the blank column itself, and the target
+    for k, others in (1, [0, 2, 3]), (3, [0, 2]):  # the blank column itself, and the target
+        X = np.c_[np.ones(300), table[:, others]]
         fitted = X @ np.linalg.lstsq(X, table[:, k])[0]
         np.testing.assert_allclose(relations.noises[k].form.undo(reading.expected[k]), fitted, rtol=1e-8)
     assert reading.z[3].std() == pytest.approx(1, abs=0.03)
@@ -311,11 +311,13 @@ def test_round_amounts_and_flat_rates_are_true(rng):
     assert len(found) < 15 and not any(each.factor for each in found)
 
 
-def test_the_tail_of_a_skewed_column_gets_no_factor(rng):
-    for _ in range(3):
-        table = measurements(1500, 3, rng)
-        table[:, 0] = np.where(rng.random(1500) < 0.05, rng.uniform(30, 220, 1500), rng.gamma(4, 5, 1500))
-        assert not any(each.factor for each in search(table))
+def test_a_second_kind_of_row_gets_no_factor(rng):
+    table, chance = measurements(1500, 3, rng), rng.random(1500)
+    old_houses = np.where(chance < 0.05, rng.uniform(30, 200, 1500), rng.gamma(4, 5, 1500))
+    short_orbits = np.where(chance < 0.2, rng.lognormal(1.5, 1, 1500), rng.lognormal(6, 0.8, 1500))
+    for table[:, 0] in old_houses, short_orbits:
+        found = search(table)
+        assert len(found) < 15 and not any(each.factor for each in found)
 
 
 def test_no_pounds_in_money():

@@ -7,6 +7,7 @@ hump, which a plain tail never does. Once the hump is seen, its rows are known b
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtr
 
 from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
 from steadfit.analysis.suspects.columns import Column, Form
@@ -14,7 +15,10 @@ from steadfit.analysis.suspects.ratios import Bunch, bunches
 from steadfit.analysis.suspects.tails import Tails
 from steadfit.core.arrays import Floats, Ints, Mask
 
-LEAST, MOST = 0.004, 0.35  # of the rows: a smaller cluster is a lump in the tail, a larger a kind of row
+LEAST = 0.004  # of the rows: a smaller cluster is a lump in the tail
+MOST, MOST_IF_VAGUE = 0.35, 0.12  # a larger one is a second kind of row
+VAGUE = 0.5  # noise beside the value. With so much, some power of ten fits any second kind of row
+NEVER = 1e50  # the score of what cannot be
 SCALINGS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]
 
 
@@ -39,7 +43,7 @@ class Cells:
     def undone(self, factor: float | Floats) -> Floats:
         """z, had the values been divided by `factor`. No factor explains a 0, or a common value."""
         z = (self.form(self.values / factor) - self.expected) / self.error
-        return np.where((self.values == 0) | self.column.is_own(self.values, factor), 1e50, z)
+        return np.where((self.values == 0) | self.column.is_own(self.values, factor), NEVER, z)
 
     def log_squeeze(self, factor: float | Floats) -> float | Floats:
         """How much denser the scores become when values are multiplied by `factor`."""
@@ -66,15 +70,12 @@ class Clusters:
         ample = len(cells.values) >= 200 or len(np.unique(cells.values)) >= 15
         unsigned = ample and cells.values[~coded].min(initial=0) >= 0
         far = [code for code in codes[counts >= 3] if np.median(np.abs(cells.z[cells.values == code])) > 4]
-        n, clear = len(cells.z), cells.take(cells.clear_of_zero)
+        clear = cells.take(cells.clear_of_zero)
         outer = clear.take(np.abs(clear.z) > 1.5)
-        humps = ((slip.factor, _hump(clear, outer, slip.factor) / n) for slip in SLIPS if slip.factor)
-        shares = tuple((factor, share) for factor, share in humps if LEAST < share < MOST)
-        bunched = tuple(
-            bunch
-            for bunch in bunches(cells.values, cells.expected_values, SCALINGS, n_columns)
-            if _is_of_slips(bunch, cells)
-        )
+        humps = ((slip.factor, _hump(clear, outer, slip.factor)) for slip in SLIPS if slip.factor)
+        shares = tuple((by, count / len(cells.z)) for by, count in humps if _are_slips(cells, by, count))
+        found = bunches(cells.values, cells.expected_values, SCALINGS, n_columns)
+        bunched = tuple(each for each in found if _are_slips(cells, each.factor, len(_slips(each, cells))))
         return cls(shares, tuple(far), bool(unsigned), bunched)
 
     def placeholder(self, column: Column, values: Floats) -> Mask:
@@ -122,6 +123,21 @@ def _slips(bunch: Bunch, cells: Cells) -> Ints:
     return at[~cells.column.is_own(cells.values[at], bunch.factor)]
 
 
-def _is_of_slips(bunch: Bunch, cells: Cells) -> bool:
-    n_members = int(bunch.members(cells.values, cells.expected_values).sum())
-    return len(_slips(bunch, cells)) > max(n_members / 2, LEAST * len(cells.values))
+def _are_slips(cells: Cells, factor: float, count: int) -> bool:
+    """Whether a cluster of `count` cells is a copy of the column, and not a second kind of true row."""
+    if count <= LEAST * len(cells.z):
+        return False
+    expected = cells.expected_values
+    is_vague = (
+        np.median(np.abs(cells.form.undo(cells.expected + cells.error) - expected) - VAGUE * expected) > 0
+    )
+    if count > (MOST_IF_VAGUE if is_vague and expected.min() > 0 else MOST) * len(cells.z):
+        return False
+    if 1 / 3 < abs(factor) < 3:  # so near the bulk that the two shapes blend
+        return True
+    # A copy has the column's shape. A quarter lies beyond its far quartile, where a true tail has ended.
+    outwards = np.sign(np.log(factor) * np.median(cells.values))
+    (near, far), undone = np.quantile(outwards * cells.z, [0.25, 0.75]), cells.undone(factor)
+    undone = outwards * undone[undone < NEVER]
+    n_far, n_all = np.count_nonzero(undone > far), np.count_nonzero(undone >= near)
+    return bool(bdtr(n_far, n_all, 0.2) > 0.01)

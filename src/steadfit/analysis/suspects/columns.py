@@ -93,7 +93,9 @@ class Column:
         copies = self._count_near(values)
         repeated = (copies >= REPEATED) & (self.low <= values) & (values <= self.high)
         half_step = self.forms[0].grain * self.forms[0].spread
-        return repeated & (copies > self._count_near(values / factor, half_step / np.minimum(abs(factor), 1)))
+        meant = self._count_near(values / factor, half_step / np.minimum(abs(factor), 1))
+        # Slips are a small part of the rows that mean a value. But rounding may gather several values' slips.
+        return repeated & (copies > np.where(copies > len(self.ordered) / 100, meant / 4, meant))
 
     def _count_near(self, values: Floats, reach: float | Floats = 0.0) -> Ints:
         return self.ordered.searchsorted(values + reach, "right") - self.ordered.searchsorted(values - reach)

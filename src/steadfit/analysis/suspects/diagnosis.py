@@ -26,10 +26,9 @@ BETWEEN_UNITS = np.array([bool(cause and cause.unit) for cause in CAUSES])
 TRIED, TRIED_IN_BULK = 12, 3  # columns for each row; fewer once many rows have shown where faults lie
 BULK = 10_000
 PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in general
-COMMON, FEW = 0.01, 4  # a share of the rows, and a number: a cause is common in a column beyond both
 ORDINARY = 1.5  # a score that gives no reason to blame a cell
 LAST_RESORT = 200  # taken from the log likelihood of blaming such a cell
-CROWD = 0.003  # of the rows
+CROWD, FEW = 0.003, 4  # a share of the rows, and a number: more suspects than both are a crowd
 SURE = 0.7  # the chance of a slip that may be undone
 VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
@@ -141,9 +140,6 @@ class Census:
         """Whether the column's name suggests this slip between units."""
         return BETWEEN_UNITS[cause] & (self.general[column, cause] >= self.general[column, NAMELESS])
 
-    def is_common(self, column: Ints, cause: Ints) -> Mask:
-        return self.counts[column, cause] > max(COMMON * self.n_rows, FEW)
-
 
 def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     faults = census.counts.sum(axis=1)
@@ -164,10 +160,10 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     after = screen.look(_with(table, index, mended))
     clustered, outside = guesses.clustered[rows, slot], screen.columns.outside(table)[rows, column]
     # Where the expectation is vague, some factor fits any rare value by chance. Only a sharp one can
-    # stand alone; otherwise a gap, the column's name or other rows must speak for the slip.
+    # stand alone; otherwise a gap, the column's name or a cluster must speak for the slip.
     sharpness = np.abs(screen.look(_with(table, index, 1.25 * expected)).reading.z[column, rows])
     hinted = census.is_hinted(column, cause)
-    backed = outside | hinted | census.is_common(column, cause)
+    backed = outside | hinted
     unexpected_units = BETWEEN_UNITS[cause] & ~hinted
     needed = np.where(unexpected_units, np.where(backed, 1.5, np.inf), np.where(backed, 0.4, 1.5))
     in_line = (clustered | (sharpness > needed)) & _in_line(screen, after, column)

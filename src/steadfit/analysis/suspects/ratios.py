@@ -12,7 +12,6 @@ from scipy.special import bdtrc
 from steadfit.core.arrays import Floats, Mask
 
 CHANCE = 0.015  # that a table with no slip in it has a column with so many cells in the window
-MOST = 0.25  # a larger share of the rows is a second kind of row
 STEEPEST = 2.0  # no tail is trusted to fall faster than this power of the ratio
 
 
@@ -60,8 +59,6 @@ def _ends(ratios: Floats, logs: Floats, shift: float, chance: float) -> tuple[fl
         return None
     low, high = shift + windows[1]
     count = np.count_nonzero((low <= ratios) & (ratios <= high)) / 0.95
-    if count > MOST * len(ratios):
-        return None
     # Start where the most slips, less true values, are taken in.
     starts = ratios[ratios >= _at(bulk, 0.9)]
     slips = count * (1 - bulk.searchsorted(starts - shift) / len(bulk))

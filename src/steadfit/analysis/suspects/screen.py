@@ -28,6 +28,7 @@ TRIM_CHANCE = 0.003  # that a clean Gaussian row is left out of the relations
 ROUGH = 1.25  # widens the limit of a column that is known not to be Gaussian
 WELL_OUT = 4.0
 EXPLAINED = 2.5  # a cell so near to what its row predicts is rare but true, if its column can hold it
+WILD = 20.0  # spreads: beyond these and a gap, no heavy tail excuses a cell
 MAD_EFFICIENCY = 0.37
 MM_COEFFICIENTS = 100  # with more, the MM fit would take most of the time
 MILD = Tails(*[Tail(np.inf, 6.0, 0.85)] * 2)  # until a column's own are known
@@ -104,15 +105,15 @@ class Screen:
 
     def excess(self, look: Look) -> tuple[Floats, Floats]:
         """Each score over its limit: against the column, and against the row."""
-        alone = [tails.excess(z) for tails, z in zip(self.alone_tails, look.alone, strict=True)]
-        related = [tails.excess(z) for tails, z in zip(self.tails, look.reading.z, strict=True)]
-        for column, excess, cells, z in zip(
-            self.columns.checked, alone, look.cells, look.reading.z, strict=True
-        ):
-            if len(at := np.flatnonzero(excess > 1)):
-                is_explained = (np.abs(z[at]) < EXPLAINED) & (z[at] != 0)  # 0 is for no verdict
-                excess[at] *= ~is_explained | column.is_outside(cells[at])
-        return np.array(alone), np.array(related)
+        alone = np.array([tails.excess(z) for tails, z in zip(self.alone_tails, look.alone, strict=True)])
+        related = np.array([tails.excess(z) for tails, z in zip(self.tails, look.reading.z, strict=True)])
+        far = (alone > 1) | (np.abs(look.alone) > WILD)
+        for k in np.flatnonzero(far.any(axis=1)):
+            at = np.flatnonzero(far[k])
+            outside, z = self.columns.checked[k].is_outside(look.cells[k, at]), look.reading.z[k, at]
+            is_explained = (np.abs(z) < EXPLAINED) & (z != 0)  # 0 is for no verdict
+            alone[k, at] = np.where(outside, 2, alone[k, at] * ~is_explained)
+        return alone, related
 
     def odd(self, look: Look) -> Mask:
         """The cells that their own column rules out."""
