@@ -293,7 +293,7 @@ class Fit(Model):
             goodness=self.goodness if is_finite else None,
             least_squares=self.loss.exact_form == "squared",
             errors=found,
-            penalty=self.penalty and penalty_words(self.penalty, self.path),
+            penalty=penalty_words(self.penalty, self.path) if self.penalty else None,
             terms=terms,
             n_observations=self.n_observations,
             choices=self.choices,

@@ -67,7 +67,7 @@ class Feature:
         if self.by is None:
             x, values = self.axis.grid(low, high, self.levels)
             return [("", x, {self.axis: values})]
-        found = []
+        found: list[tuple[str, Floats, Values]] = []
         for value in np.sort(self.by.typical(rows, MOST_LINES)):
             own = self.position(rows)[self.by.of_rows(rows) == value] if self.by.is_category else [low, high]
             ends = np.clip([np.nanmin([high, *own]), np.nanmax([low, *own])], low, high)
