@@ -1,73 +1,57 @@
-"""Which of the compared models to recommend."""
+"""Which of the compared models to recommend, and that model fitted to all the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
-from steadfit.analysis.leaderboard import Comparison, Entry
-from steadfit.core.arrays import weighted_median
-from steadfit.losses import registered_name
-from steadfit.rows import Block
+from steadfit.analysis.auto import auto_fit
+from steadfit.analysis.leaderboard import CONSTANTS, Entry
+from steadfit.analysis.standings import Judge
+from steadfit.data.dataset import Dataset
+from steadfit.losses import MSE, Loss
+from steadfit.models.fitting import fit
+from steadfit.models.knn import KNN, knn
+from steadfit.models.linear import Fit
+from steadfit.terms.syntax import ticked
 
-MUCH = 0.1  # of a typical error
-LEAST_GAIN = 0.01
-EXACT = 1e-9  # of the error of the mean
+# Descent is another way to a linear fit, and a scikit-learn estimator is not ours to save.
+SIMPLEST_FIRST = ("linear", "formula", "auto", "knn")
+FOR_SIMPLICITY, FOR_LEAST_SQUARES = 0.05, 0.01  # the most error that may be given up
 
 
-def best_linear(result: Comparison, misses: Mapping[str, float], pulled: bool, swayed: bool) -> Entry | None:
-    """Least squares, the familiar fit, unless it predicts worse or the suspects sway it.
+def recommend(entries: Sequence[Entry], judge: Judge) -> Entry:
+    """The simplest model that is as good as the best, or else the best constant.
 
-    `misses` holds the mean error of each loss's fit on the rows that are not suspect.
+    To be within noise of the best is not enough: one wild miss makes any difference look like noise.
     """
-    linear = [entry for entry in result.entries if entry.kind == "linear" and entry.loss.name in misses]
-    if pulled and _by_mae(result):  # a wild feature spoils MAE and Huber too
-        least = min((misses[entry.loss.name] for entry in linear), default=0.0)
-        linear = [entry for entry in linear if misses[entry.loss.name] <= (1 + MUCH) * least]
-    linear.sort(key=lambda entry: entry.mae if _by_mae(result) else entry.held_out_loss)
-    level = [entry for entry in linear if entry.name in leaders(result)]
-    if not level and _by_mae(result):
-        level = [entry for entry in linear if entry.mae <= linear[0].mae + linear[0].mae_error]
-    # Least squares is wanted unless it is swayed; then any other fit is.
-    wanted = [entry for entry in level if (entry.loss.exact_form == "squared") != swayed]
-    return next(iter(wanted or level or linear), None)
+    scores = {entry: judge.score(entry.residuals) for entry in entries}
+    ranked = sorted(entries, key=lambda entry: np.nan_to_num(scores[entry], nan=np.inf))
+    constant = next(entry for entry in ranked if entry.kind in CONSTANTS)
+    models = [entry for entry in ranked if entry.kind in SIMPLEST_FIRST]
+    useful = [model for model in models if judge.leads(model.residuals, constant.residuals)]
+    if not useful:
+        return constant
+
+    def is_level(entry: Entry, best: Entry, share: float) -> bool:
+        is_near = scores[entry] <= (1 + share) * scores[best] + judge.rounding
+        return is_near and not judge.beats(best.residuals, entry.residuals)
+
+    level = [entry for entry in useful if is_level(entry, useful[0], FOR_SIMPLICITY)]
+    simplest = min(level, key=lambda entry: SIMPLEST_FIRST.index(entry.kind))
+    familiar = (entry for entry in level if entry.kind == "linear" and entry.loss.exact_form == "squared")
+    return next((entry for entry in familiar if is_level(entry, simplest, FOR_LEAST_SQUARES)), simplest)
 
 
-def choose(result: Comparison, linear: Entry | None) -> Entry:
-    """Among the models that are level, the mean comes first and k-NN last."""
-    entries = result["mean"], linear, result[result.best]
-    return next(entry for entry in entries if entry and entry.name in leaders(result))
-
-
-def leaders(result: Comparison) -> tuple[str, ...]:
-    return result.best, *result.tied
-
-
-def closest(result: Comparison) -> Entry:
-    """The model with the least mean error, of those that use the features."""
-    return min(_models(result), key=lambda entry: entry.mae)
-
-
-def steadier(result: Comparison, choice: Entry) -> Entry | None:
-    """A model whose RMSE is clearly lower than that of a `choice` made by MAE."""
-    steadiest = min(_models(result), key=lambda entry: entry.rmse)
-    noise = choice.rmse_error + EXACT * result["mean"].rmse
-    return steadiest if _by_mae(result) and steadiest.rmse < choice.rmse - noise else None
-
-
-def beats_constant(result: Comparison, choice: Entry, rows: Block, has_clear_effect: bool) -> bool:
-    """On skewed noise, a robust fit beats the mean with no help from the features, as the median does."""
-    mean = result["mean"]
-    if choice is mean or not _by_mae(result):
-        return choice is not mean
-    median = weighted_median(rows.y, rows.weigh(np.ones(rows.n)))
-    guess = min(mean.mae, rows.total(np.abs(rows.y - median)) / rows.weight)
-    gains = choice.mae < (1 - LEAST_GAIN) * guess or choice.rmse < (1 - LEAST_GAIN) * mean.rmse
-    return gains or (choice.mae < mean.mae and has_clear_effect)
-
-
-def _by_mae(result: Comparison) -> bool:
-    return registered_name(result.judge) == "mae"
-
-
-def _models(result: Comparison) -> list[Entry]:
-    return [entry for entry in result.entries if entry.kind in ("linear", "knn")]
+def on_all_rows(dataset: Dataset, loss: Loss | None, is_sampled: bool, entry: Entry) -> Fit | KNN:
+    """`loss` is the user's, if there is one."""
+    if entry.kind in CONSTANTS:
+        constant = dataset.encoded(f"{ticked(dataset.encoding.target)} ~ 1")
+        return fit(constant, loss=MSE() if entry.kind == "mean" else entry.loss)
+    model = entry.model
+    assert model is not None
+    if not is_sampled:
+        return model
+    if entry.kind == "auto":
+        return auto_fit(dataset, loss)
+    table = dataset if model.encoding is dataset.encoding else dataset.encoded(model.encoding)
+    return knn(table, k=model.k) if isinstance(model, KNN) else fit(table, loss=entry.loss)

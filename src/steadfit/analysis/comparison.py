@@ -3,29 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from steadfit.analysis.auto.target import is_lumped
+from steadfit.analysis.choice import on_all_rows, recommend
 from steadfit.analysis.contenders import Contender, as_given, contenders, told_apart
 from steadfit.analysis.guests import automatic, guests
-from steadfit.analysis.leaderboard import Comparison, Entry
-from steadfit.analysis.standings import Scorer
+from steadfit.analysis.leaderboard import CONSTANTS, Comparison, Entry, error_under
+from steadfit.analysis.series import forecast_split
+from steadfit.analysis.standings import Judge, Scorer
 from steadfit.analysis.training import Training, read_with_blanks, targets, with_rows
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
+from steadfit.core.parallel import imap
 from steadfit.core.progress import track
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.neighbors import Compact
 from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
-from steadfit.rows import Block
-from steadfit.solvers.tuning.folds import Folds, labels_of, scheme_of
+from steadfit.rows import Block, Dense
+from steadfit.solvers.tuning.folds import Folds, Scheme, labels_of, scheme_of
+from steadfit.terms import Category
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
-MAX_FOLDS = 1_000
+FOLDS, MAX_FOLDS = 5, 1_000
+LARGE, FEW_FOLDS = 40_000, 2  # from so many cells Auto takes seconds, so by default only these are held out
+WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
+NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."
+
+Split = tuple[Ints, Ints]  # positions to train on, and to predict
 
 
 def compare(
@@ -35,10 +45,10 @@ def compare(
     features: Any = None,
     weights: Any = None,
     loss: str | Loss | None = None,
-    losses: Sequence[str | Loss] = ("mse", "mae", "huber", "mm"),
+    losses: Sequence[str | Loss] | None = None,
     models: Any = (),
     auto: bool = True,
-    folds: int = 5,
+    folds: int | None = None,
     groups: Any = None,
     time: Any = None,
     max_k: int = 200,
@@ -46,54 +56,74 @@ def compare(
     seed: int = 0,
     **reading: Any,
 ) -> Comparison:
-    """Cross-validate the mean, a linear fit under each of `losses`, descent, k-NN and `sf.auto`.
+    """Cross-validate constants, a linear fit under each of `losses`, descent, k-NN and `sf.auto`.
 
     `models` adds formulas, fitted under `loss`, and scikit-learn estimators: a list, or a mapping from names.
     Descent minimises `loss`, which also picks k and the winner. Without one, descent minimises MSE, and
-    k and the winner are picked by MAE, which a few wild targets cannot sway. Folds are shuffled, or keep
-    `groups` whole, or predict later `time`s from earlier ones; either is a column or one value a row.
+    k and the winner are picked by MAE, which a few wild targets cannot sway; or by MSE, if the target is
+    mostly one value or has only two. Folds are shuffled, or keep `groups` whole, or predict later `time`s
+    from earlier ones; either is a column or one value a row. The result's `model` is the one to use.
     """
-    tuned, judge = as_loss(loss or "mse"), as_loss(loss or "mae")
-    linear = [as_loss(each) for each in ([losses] if isinstance(losses, str | Loss) else losses)]
-    if tuned not in linear:
-        linear.append(tuned)
-    folds, seed = whole_number("folds", folds, 2, MAX_FOLDS), whole_number("seed", seed, 0)
-    max_k = whole_number("max_k", max_k)
+    aim, tuned = None if loss is None else as_loss(loss), as_loss(loss or "mse")
+    count = FOLDS if folds is None else whole_number("folds", folds, 2, MAX_FOLDS)
+    seed, max_k = whole_number("seed", seed, 0), whole_number("max_k", max_k)
     reading |= {"features": features, "weights": weights, "groups": groups, "time": time}
     dataset = read_with_blanks(data, target, caller=compare, **reading)
     scheme = scheme_of(dataset.roles.get("group", groups), dataset.roles.get("time", time))
 
-    encoding = dataset.encoding
-    p = sum(1 if term.penalties else term.width for term in encoding.columns) or encoding.n_columns
-    default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
-    n_total = dataset.rows.reduce(_checked_count)
-    rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
+    n_total, sample = dataset.rows.reduce(_checked_count), _sample(dataset, max_rows)
+    rows, name = sample.rows.collect(), dataset.encoding.target
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
-    sample = with_rows(dataset, rows)
-    if sample.origin:  # so that no fold goes back to the whole table for its values
-        sample = replace(sample, origin=(sample.values, sample.rows))
-    split = Folds.of(scheme, labels_of(rows, scheme), folds, seed)
-    split.check()
-    if scheme == "shuffled":
-        first = originals(Compact.of(dataset.encoding).block(rows), np.ones(rows.n))
-        together = Folds.of(scheme, np.where(first == NO_COPY, split.keys, first), folds, seed)
-        if folds <= together.possible < rows.n:
-            split, copies = together, counted(rows.n - together.possible, "row")
-            notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
+    split = _folds(sample, scheme, count, seed, notes)
+    splits = split.splits()
+    is_large = rows.n * len(dataset.encoding.inputs) >= LARGE
+    if auto and is_large and folds is None:
+        splits = splits[-FEW_FOLDS:]
+        notes.append(f"To save time, {FEW_FOLDS} of the {count} folds were held out, for every model alike.")
+    judge = aim or as_loss("mse" if is_lumped(rows) else "mae")
+    if aim is None and judge == tuned:
+        notes.append(
+            f"{name} is mostly one value, or has only two, so models of its mean are sought, by MSE."
+        )
+    if losses is None:
+        losses = usual_losses(dataset)
+        notes += [NO_MM] if "mm" not in (*losses, loss) else []
+    linear = [as_loss(each) for each in ([losses] if isinstance(losses, str | Loss) else losses)]
 
-    entrants = contenders(linear, tuned, judge, max_k)
-    entrants += [automatic(None if loss is None else tuned, judge)] if auto else []
+    entrants = contenders(linear if tuned in linear else [*linear, tuned], tuned, judge, max_k)
+    entrants += [automatic(aim, judge)] if auto else []
     entrants += guests(models, sample, tuned)
-    models = _cross_validate(told_apart(entrants), sample, split, notes)
-    held = np.concatenate([test for _, test in split.splits()])
-    scorer = Scorer(np.ones(len(held)) if rows.w is None else rows.w[held], split.units(held))
-    tuned = with_fixed_scale(tuned, np.column_stack([model.held_out for model in models]), scorer.weights)
-    judge = judge if loss is None else tuned
-    best, tied = _rank(models, judge, scorer, targets(sample))
-    entries = tuple(_entry(model, tuned, scorer, sample) for model in models)
-    name = dataset.encoding.target
-    setting = name, scheme, folds, rows.n, n_total, tuple(notes), dataset.sources
-    return Comparison(entries, best, tied, tuned, judge, *setting)
+    series = forecast_split(sample) if scheme == "shuffled" else None
+    forecasts = [series[1:]] if series else []
+    residuals = _cross_validate(told_apart(entrants), sample, split, [*splits, *forecasts], is_large, notes)
+    if series:
+        notes.append(
+            f"The rows are a series in {series[0]}. The folds predict gaps between known rows; the forecast "
+            f"predicts the last {counted(len(series[2]), 'row')} from those before them."
+        )
+
+    positions = np.concatenate([test for _, test in splits])
+    held = rows.take(positions)
+    scorer = Scorer(held.weigh(np.ones(held.n)), split.units(positions))
+    held_out = {model: np.concatenate(each[1 : 1 + len(splits)]) for model, each in residuals.items()}
+    tuned = with_fixed_scale(tuned, np.column_stack(list(held_out.values())), scorer.weights)
+    judge = judge if aim is None else tuned
+    entries = []
+    for model, (training, *_, last) in residuals.items():
+        forecast = error_under(judge, last, rows.take(series[2])) if series else None
+        entries.append(_entry(model, tuned, scorer, rows, training, held_out[model], forecast))
+    tiny = 1e-12 * np.median(np.abs(targets(sample)))
+    judging = Judge(judge, scorer, float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny])))))
+    standings = *_rank(entries, judging), recommend(entries, judging).name
+    setting = name, scheme, count, rows.n, n_total, tuple(notes), series[0] if series else None, held
+    refit = partial(on_all_rows, dataset, aim, rows.n < n_total)
+    return Comparison(tuple(entries), *standings, tuned, judge, *setting, refit, dataset.sources)
+
+
+def usual_losses(dataset: Dataset) -> tuple[str, ...]:
+    widths = [term.width for term in dataset.encoding.terms if isinstance(term, Category)]
+    is_wide = dataset.rows.n_columns - max(widths, default=0) > WIDE
+    return ("mse", "mae", "huber") if is_wide else ("mse", "mae", "huber", "mm")
 
 
 def _checked_count(block: Block) -> int:
@@ -101,59 +131,107 @@ def _checked_count(block: Block) -> int:
     return block.n
 
 
-def _cross_validate(
-    models: list[Contender], sample: Dataset, split: Folds, notes: list[str]
-) -> list[Contender]:
-    """A model that cannot be fitted to these rows is left out, with a note; the others still count."""
-    rows, n_unseen = sample.rows.collect(), 0
-    everything = np.arange(rows.n)
-    for train, test in track([(everything, everything), *split.splits()], "Comparing"):
-        training = Training(with_rows(sample, rows.take(train)), split.within(train), final=train is test)
-        scored = with_rows(sample, rows.take(test))
-        for model in models:
-            model.score(training, scored)
-        failures = [model.failure for model in models if model.failure]
-        if len(models) - len(failures) < 2:
-            raise failures[0]
-        if not training.final:
-            n_unseen += training.unseen(scored)
+def _sample(dataset: Dataset, max_rows: int | None) -> Dataset:
+    encoding = dataset.encoding
+    p = sum(1 if term.penalties else term.width for term in encoding.columns) or encoding.n_columns
+    default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
+    rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
+    sample = with_rows(dataset, rows)
+    # No fold is to go back to the whole table for its values.
+    return replace(sample, origin=(sample.values, sample.rows)) if sample.origin else sample
 
-    if n_unseen:
+
+def _folds(sample: Dataset, scheme: Scheme, count: int, seed: int, notes: list[str]) -> Folds:
+    """A row that was entered twice is not held out while its copy is trained on."""
+    values = sample.values.collect()
+    split = Folds.of(scheme, labels_of(sample.rows.collect(), scheme), count, seed)
+    split.check()
+    if scheme != "shuffled":
+        return split
+    # A column in which no value comes twice, such as a running id, would hide the copies.
+    table = np.nan_to_num(values.X)
+    repeating = table[:, (np.diff(np.sort(table, axis=0), axis=0) == 0).any(axis=0)]
+    first = originals(values._replace(design=Dense(repeating)), np.ones(values.n))
+    together = Folds.of(scheme, np.where(first == NO_COPY, split.keys, first), count, seed)
+    if not count <= together.possible < values.n:
+        return split
+    copies = counted(values.n - together.possible, "row")
+    notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
+    return together
+
+
+def _cross_validate(
+    models: list[Contender],
+    sample: Dataset,
+    folds: Folds,
+    splits: list[Split],
+    side_by_side: bool,
+    notes: list[str],
+) -> dict[Contender, list[Floats]]:
+    """Each model's residuals: of its fit to all the rows, and then in each split.
+
+    A model that cannot be fitted to these rows is left out, with a note; the others still count.
+    """
+    rows = sample.rows.collect()
+
+    def run(split: Split) -> tuple[list[Floats], int]:
+        train, test = split
+        training = Training(with_rows(sample, rows.take(train)), folds.within(train), final=train is test)
+        scored = with_rows(sample, rows.take(test))
+        residuals = [model.residuals(training, scored) for model in models]
+        if all(model.failure or model.kind in CONSTANTS for model in models):
+            raise next(model.failure for model in models if model.failure)
+        return residuals, 0 if training.final else training.unseen(scored)
+
+    everything = np.arange(rows.n)  # this fit is timed, so it runs alone
+    runs = chain(map(run, [(everything, everything)]), (imap if side_by_side else map)(run, splits))
+    residuals, unseen = zip(*track(runs, "Comparing", 1 + len(splits)), strict=True)
+    if n_unseen := sum(unseen):
         notes.append(
             f"{counted(n_unseen, 'held-out row')} had a level, or a combination of values, that the rows "
-            "trained on lack. Every model took its effect to be the average; predict would refuse such a row."
+            "trained on lack. Every model took its effect to be the average; a linear fit's predict would "
+            "refuse such a row."
         )
     for model in models:
         if model.failure:
             notes.append(f"{model.name} was left out: {model.failure}")
         elif model.troubles:
-            fits = f"{len(model.troubles)} of {len(model.residuals)} fits"
-            notes.append(f"{model.name} did not converge in {fits}: {model.troubles[0]}.")
-    return [model for model in models if model.failure is None]
+            fits = f"{len(model.troubles)} of {len(residuals)} fits"
+            notes.append(f"{model.name} did not converge in {fits}: {min(model.troubles)}.")
+    return {model: [each[k] for each in residuals] for k, model in enumerate(models) if not model.failure}
 
 
-def _rank(models: list[Contender], judge: Loss, scorer: Scorer, y: Floats) -> tuple[str, tuple[str, ...]]:
+def _rank(entries: list[Entry], judge: Judge) -> tuple[str, tuple[str, ...]]:
     """Descent does not compete: it is another way to reach a linear fit that does."""
-    losses = {model.name: judge.value(model.held_out) for model in models if model.kind != "descent"}
-    tiny = 1e-12 * np.median(np.abs(y))
-    rounding = float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny]))))
-    scores = {name: np.nan_to_num(scorer.mean(values)[0], nan=np.inf) for name, values in losses.items()}
-    best = next(name for name in scores if scores[name] <= min(scores.values()) + rounding)
-    rivals = sorted(losses.keys() - {best}, key=lambda name: (scores[name], name))
-    return best, tuple(name for name in rivals if not scorer.beats(losses[best], losses[name], rounding))
+    rivals = [entry for entry in entries if entry.kind != "descent"]
+    scores = {entry: np.nan_to_num(judge.score(entry.residuals), nan=np.inf) for entry in rivals}
+    best = next(entry for entry in rivals if scores[entry] <= min(scores.values()) + judge.rounding)
+    others = sorted(scores.keys() - {best}, key=lambda entry: (scores[entry], entry.name))
+    return best.name, tuple(
+        entry.name for entry in others if not judge.beats(best.residuals, entry.residuals)
+    )
 
 
-def _entry(model: Contender, loss: Loss, scorer: Scorer, sample: Dataset) -> Entry:
-    rows = sample.rows.collect()
+def _entry(
+    model: Contender,
+    loss: Loss,
+    scorer: Scorer,
+    rows: Block,
+    training: Floats,
+    held_out: Floats,
+    forecast_error: float | None,
+) -> Entry:
     return Entry(
         model.name,
         model.kind,
         model.final.hyperparameters,
-        rows.total(loss.value(model.residuals[0])),
-        rows.weight * scorer.mean(loss.value(model.held_out))[0],
-        *scorer.root_mean_square(model.held_out),
-        *scorer.mean(np.abs(model.held_out)),
+        rows.total(loss.value(training)),
+        rows.weight * scorer.mean(loss.value(held_out))[0],
+        *scorer.root_mean_square(held_out),
+        *scorer.mean(np.abs(held_out)),
         model.seconds,
+        forecast_error,
+        held_out,
         model.loss,
         partial(as_given, model.final, model.loss),
     )

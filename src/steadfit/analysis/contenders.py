@@ -15,7 +15,7 @@ from steadfit.analysis.tuning import tune_descent
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
-from steadfit.losses import Loss, settings_of
+from steadfit.losses import Loss, registered_name, settings_of
 from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit, fit_problem
 from steadfit.models.knn import KNN, knn
@@ -36,42 +36,42 @@ class Trained(NamedTuple):
     given: Dataset | None = None  # the rows before they were recoded, if they were
 
 
-@dataclass
+@dataclass(eq=False)
 class Contender:
-    """A model to try, and what came of its fit to all the rows and then of its folds."""
+    """A model to try, and what came of its fit to all the rows."""
 
     name: str
-    kind: str  # "mean", "linear", "descent", "knn", "auto", "formula" or "estimator"
+    kind: str  # as `Entry` lists them
     loss: Loss
     train: Callable[[Loss, Training], Trained]
     final: Trained = field(init=False)
     seconds: float = 0.0
-    residuals: list[Floats] = field(default_factory=list)  # of each fit
     troubles: list[str] = field(default_factory=list)
     failure: DataError | None = None
 
-    def score(self, training: Training, scored: Dataset) -> None:
+    def residuals(self, training: Training, scored: Dataset) -> Floats:
+        """Of the `scored` rows. There are none once the model has failed."""
         if self.failure:
-            return
+            return np.empty(0)
         start = perf_counter()
         try:
             trained = self.train(self.loss, training)
             if training.final:
                 self.final, self.seconds = trained, perf_counter() - start
-            self.residuals.append(targets(scored) - trained.predict(scored))
             if isinstance(trained.model, Fit) and not trained.model.converged:
                 self.troubles.append(str(trained.model.status))
+            return targets(scored) - trained.predict(scored)
         except DataError as error:
             self.failure = error
-
-    @property
-    def held_out(self) -> Floats:
-        return np.concatenate(self.residuals[1:])
+            return np.empty(0)
 
 
 def contenders(losses: Sequence[Loss], loss: Loss, judge: Loss, max_k: int) -> list[Contender]:
     """Descent minimises `loss`, and k is chosen by `judge`."""
     found = [Contender("Mean", "mean", loss, _mean)]
+    if judge.exact_form != "squared":
+        name = "Median" if registered_name(judge) == "mae" else f"Constant ({judge.name})"
+        found.append(Contender(name, "constant", judge, _constant))
     found += [Contender(f"Linear ({each.name})", "linear", each, _linear) for each in losses]
     if loss.convex:
         found.append(Contender(f"Gradient descent ({loss.name})", "descent", loss, _descent))
@@ -103,6 +103,12 @@ def _mean(loss: Loss, training: Training) -> Trained:
     rows, y = training.rows, targets(training.given)
     mean = y[0] + rows.total(y - y[0]) / rows.weight
     return Trained(lambda held_out: np.full(held_out.rows.collect().n, mean), {})
+
+
+def _constant(loss: Loss, training: Training) -> Trained:
+    rows = training.rows
+    best = fit(np.empty((rows.n, 0)), targets(training.given), weights=rows.w, loss=loss).intercept
+    return Trained(lambda held_out: np.full(held_out.rows.collect().n, best), {})
 
 
 def _linear(loss: Loss, training: Training) -> Trained:
@@ -146,7 +152,8 @@ def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
     training, tuning_rows = training.plain, None if training.final else FOLD_TUNING_ROWS
     model = knn(training.dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
     weighted = training.rows.w is not None and bool((training.rows.w != 1).any())
-    if (training.folds.scheme != "shuffled" or weighted) and training.folds.count >= 2:
+    folds = training.folds
+    if (folds.scheme != "shuffled" or weighted or folds.possible < training.rows.n) and folds.count >= 2:
         model = _retuned(model, training)
 
     def predict(held_out: Dataset) -> Floats:
@@ -156,7 +163,7 @@ def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
 
 
 def _retuned(model: KNN, training: Training) -> KNN:
-    """Choose k by inner folds: leaving out one row would leave its group, future or repeats to copy from."""
+    """Choose k by inner folds: leaving out one row would leave its group, future or twin to copy from."""
     assert model.tuning is not None
     rows, folds, ks = training.rows, training.folds, model.tuning.ks
     residuals, scored = [], []

@@ -14,7 +14,7 @@ from steadfit.data.dataset import Dataset, Encoding
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.tables.field import BLANK
-from steadfit.terms import Blank, Category, Number, Powers, Term
+from steadfit.terms import Blank, Category, Number, Powers, Term, Variable
 
 Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
 
@@ -72,6 +72,36 @@ class Recoding:
         return block._replace(
             design=Dense(np.array([columns[f.name] for f in self.encoding.inputs], float).T)
         )
+
+
+def level_counts(dataset: Dataset) -> dict[str, dict[str, int]]:
+    """For each category among the terms, by its name, the rows in each level."""
+    encoding = dataset.encoding
+    variables = {v.name: v for term in encoding.terms for v in term.variables if v.kind == "category"}
+    if not variables:
+        return {}
+
+    def count(block: Block) -> Ints:
+        values = dict(zip((field.name for field in encoding.inputs), block.X.T, strict=True))
+        codes = ((each.evaluate(values), len(each.levels)) for each in variables.values())
+        return np.concatenate([np.bincount(x[x >= 0], minlength=size) for x, size in codes])
+
+    totals = iter(dataset.values.reduce(count).tolist())
+    return {name: {level: next(totals) for level in each.levels} for name, each in variables.items()}
+
+
+def with_common_baselines(dataset: Dataset, counts: dict[str, dict[str, int]]) -> Dataset:
+    """For reading, and with any formula. Of two levels the baseline only picks the sign, so it stays."""
+
+    def rebased(variable: Variable) -> Variable:
+        rows = counts.get(variable.name, {})
+        if variable.base or len(rows) <= 2 or rows[variable.levels[0]] == max(rows.values()):
+            return variable
+        return replace(variable, base=max(rows, key=rows.__getitem__))
+
+    given = dataset.encoding.columns
+    terms = tuple(term if term.absorbed or term.penalties else term.with_variables(rebased) for term in given)
+    return dataset if terms == given else dataset.encoded(dataset.encoding.with_terms(terms), learn=False)
 
 
 def _are_as_read(encoding: Encoding) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.inference.uncertainty import t_quantile
+from steadfit.losses import Loss
 
 OVERLAP = 2**0.5  # folds share training rows, which up to doubles the variance of a difference
 NEGLIGIBLE = 1e-3  # a gain below this share of a typical row's loss is no gain
@@ -31,8 +32,25 @@ class Scorer:
         square, error = self.mean(residuals * residuals)
         return square**0.5, error / (2 * square**0.5) if square else 0.0
 
-    def beats(self, winner: Floats, loser: Floats, rounding: float) -> bool:
-        """A paired test on the losses of the same rows, so that a hard row counts against neither."""
-        gain, error = self.mean(loser - winner)
-        noise = OVERLAP * t_quantile(max(int(self.units.max()), 1), 0.975) * error
-        return bool(gain > noise and gain > max(NEGLIGIBLE * float(np.median(np.abs(winner))), rounding))
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Paired tests on the residuals of the same rows, so that a hard row counts against neither model."""
+
+    loss: Loss
+    scorer: Scorer
+    rounding: float  # a loss that is as good as 0
+
+    def score(self, residuals: Floats) -> float:
+        return self.scorer.mean(self.loss.value(residuals))[0]
+
+    def beats(self, winner: Floats, loser: Floats) -> bool:
+        """By more than noise."""
+        return self.leads(winner, loser, OVERLAP * t_quantile(max(int(self.scorer.units.max()), 1), 0.975))
+
+    def leads(self, winner: Floats, loser: Floats, errors: float = 1.25) -> bool:
+        """By so many standard errors. A lead that is all in one row comes to just one."""
+        losses = self.loss.value(winner)
+        gain, error = self.scorer.mean(self.loss.value(loser) - losses)
+        least = max(NEGLIGIBLE * float(np.median(np.abs(losses))), self.rounding)
+        return bool(gain > errors * error and gain > least)

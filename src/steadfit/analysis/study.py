@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.analysis.choice import MUCH, best_linear
-from steadfit.analysis.comparison import compare
-from steadfit.analysis.effects import Effect, effects
+from steadfit.analysis.collinear import collinear_sets
+from steadfit.analysis.comparison import compare, usual_losses
 from steadfit.analysis.leaderboard import Comparison, Entry
-from steadfit.analysis.recoding import Recoding
+from steadfit.analysis.recoding import level_counts, with_common_baselines
 from steadfit.analysis.suspects import Outliers, outliers
-from steadfit.core.arrays import Floats
+from steadfit.analysis.suspects.selection import without
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
@@ -22,48 +21,39 @@ from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit, fit_problem
+from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent
-from steadfit.terms import Category
 
-LOSSES = ("mse", "mae", "huber", "mm")
-SAMPLE_CELLS = 500_000  # of the rows on which features are ranked and the suspects' pull is measured
-WIDE = 300  # terms beside the largest category, beyond which there is no MM and no search for suspects
-SECOND_SAMPLE = 5_000  # rows of the comparison without the suspects
+SAMPLE_CELLS = 500_000  # of the rows on which columns are compared and the suspects' pull is measured
 COMPARISON, SUSPECTS = "comparison", "suspects"
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    dataset: Dataset
+    dataset: Dataset  # with the commonest levels as baselines
     fits: dict[str, Fit]  # by the name of the loss, on all the rows; least squares comes first
     comparison: Comparison | None
     outliers: Outliers | None
     failures: dict[str, str]  # why COMPARISON, SUSPECTS or the fit under some loss is missing
     losses: dict[str, Loss]  # of `fits`, as they were asked for
-    compare: Callable[..., Comparison]  # with the user's loss and folds
+    counts: dict[str, dict[str, int]]  # the rows in each level of each category
 
     @classmethod
-    def of(cls, dataset: Dataset, loss: str | Loss | None = None) -> "Study":
+    def of(cls, given: Dataset, loss: str | Loss | None = None) -> "Study":
         """Only least squares must succeed: if it cannot, the table itself is at fault."""
-        widths = [term.width for term in dataset.encoding.terms if isinstance(term, Category)]
-        p = dataset.rows.n_columns - max(widths, default=0)
-        usual = LOSSES if p <= WIDE else LOSSES[:-1]
-        losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
+        counts = level_counts(given)
+        dataset = with_common_baselines(given, counts)
+        losses = {each.name: each for each in map(as_loss, (*usual_losses(given), loss or "mse"))}
         fit_under = partial(_fit, dataset, problem_of(dataset))
-        compared = partial(compare, auto=False, loss=loss, losses=list(losses.values()))
         steps: dict[str, Callable[[], Any]] = {
             name: partial(fit_under, each) for name, each in losses.items()
         }
-        if p <= WIDE:
-            steps[SUSPECTS] = partial(outliers, dataset)
-        steps[COMPARISON] = partial(compared, dataset)
-        limit = f"That takes minutes beyond {WIDE} terms, and there are {p:,}. It can be run by itself:"
-        apart = {"MM": "steadfit fit --loss mm", SUSPECTS: "steadfit outliers"}
-        failures = {name: f"{limit} {command}." for name, command in apart.items() if name not in steps}
+        steps |= {SUSPECTS: partial(outliers, dataset), COMPARISON: partial(compare, given, loss=loss)}
         done: dict[str, Any] = {}
+        failures = {}
         for name in track(steps, "Fitting"):
             try:
                 done[name] = steps[name]()
@@ -72,7 +62,7 @@ class Study:
                     raise
                 failures[name] = str(reason)
         fits = {name: done[name] for name in losses if name in done}
-        return cls(dataset, fits, done.get(COMPARISON), done.get(SUSPECTS), failures, losses, compared)
+        return cls(dataset, fits, done.get(COMPARISON), done.get(SUSPECTS), failures, losses, counts)
 
     @property
     def target(self) -> str:
@@ -91,99 +81,82 @@ class Study:
         """Whether the target has one value only."""
         return bool(np.isnan(self.least_squares.r2))
 
+    def model(self) -> Fit | KNN:
+        """The recommended one, fitted to all the rows."""
+        if self.comparison is None:
+            raise DataError(f"No model can be recommended. {self.failures[COMPARISON]}")
+        return self.comparison.model
+
     @once
-    def sample(self) -> Block:
-        return self.dataset.rows.sample(max(SAMPLE_CELLS // max(self.dataset.encoding.n_stored, 10), 2_000))
+    def suspect_ids(self) -> list[int]:
+        """One for each row that has a suspect cell."""
+        return sorted({suspect.id for suspect in self.outliers or ()})
 
     @once
     def sound(self) -> Block:
-        """The sample without the suspects, whose wild cells would set every scale."""
-        kept = np.flatnonzero(~np.isin(self.sample.ids, [suspect.id for suspect in self.outliers or ()]))
-        return self.sample.take(kept) if len(kept) else self.sample
+        """A sample of the table's values without the suspects, whose wild cells would set every scale."""
+        values = self.dataset.values
+        sample = values.sample(max(SAMPLE_CELLS // max(values.n_columns, 10), 2_000))
+        kept = np.flatnonzero(~np.isin(sample.ids, self.suspect_ids))
+        return sample.take(kept) if len(kept) else sample
 
     @once
+    def collinear(self) -> list[list[str]]:
+        columns = zip(self.dataset.encoding.inputs, self.sound.X.T, strict=True)
+        return collinear_sets({field.name: x for field, x in columns if not field.levels})
+
+    @property
     def pull(self) -> float:
         """How far the suspects move the least-squares prediction of another row, on average."""
-        if not self.outliers:
-            return 0.0
-        gap = self.outliers.with_suspects.solution.beta - self.outliers.without_suspects.solution.beta
-        return self._mean_size(self.sound.design.fitted(gap))
-
-    @property
-    def pulled(self) -> bool:
-        """Whether the suspects change what least squares predicts."""
-        return self.pull > MUCH * self._miss(self.outliers.without_suspects) if self.outliers else False
+        assert self.outliers is not None
+        whole, rest = self.outliers.with_suspects, self.outliers.without_suspects
+        rows = self.dataset.with_values(self.sound, whole.encoding).rows.collect()
+        gaps = whole.predict_design(rows.design) - rest.predict_design(rows.design)
+        return rows.total(np.abs(gaps)) / rows.weight
 
     @once
-    def swayed(self) -> bool:
-        """Whether they change that, or one of its coefficients by more than its margin of error."""
-        if not self.outliers or self.pulled:
-            return self.pulled
-        rest = self._recoded(self.outliers.without_suspects).errors_or_reason()
-        if isinstance(rest, str):
-            return False
-        return bool((np.abs(self._recoded(self.least_squares).beta - rest.beta) > 2 * rest.stderr).any())
-
-    @once
-    def without_suspects(self) -> Comparison | None:
-        """The comparison again, where the suspects may have decided the first."""
-        if self.outliers and self.pulled and self.comparison:
-            with suppress(DataError):  # too few rows are left
-                return self.compare(
-                    self.outliers.without_suspects.dataset, losses="mse", max_rows=SECOND_SAMPLE
-                )
-        return None
-
-    @once
-    def best_linear(self) -> Entry | None:
-        if self.comparison is None:
+    def readable(self) -> Entry | None:
+        """The recommended model if it has effects to read, and otherwise the best that has."""
+        if (result := self.comparison) is None:
             return None
-        misses = {name: self._miss(fit) for name, fit in self.fits.items()}
-        return best_linear(self.comparison, misses, self.pulled, self.swayed)
+        entries = [entry for entry in result.entries if self._has_terms(entry)]
+        chosen = result[result.recommended]
+        return chosen if chosen in entries else min(entries, key=result.error, default=None)
+
+    @once
+    def whole(self) -> Fit:
+        """That model, on all the rows."""
+        entry, result = self.readable, self.comparison
+        if entry is None or result is None:
+            return self.least_squares
+        if entry.kind == "linear":
+            return self.fits[entry.loss.name]
+        model = result.model if entry.name == result.recommended else entry.model
+        assert isinstance(model, Fit)
+        return model
+
+    @once
+    def lead(self) -> Fit:
+        """The same without the suspects: the fit whose effects are told."""
+        whole = self.whole
+        if self.suspect_ids and whole.dataset:
+            rest = replace(whole.dataset, rows=without(whole.dataset.rows, np.array(self.suspect_ids)))
+            with suppress(DataError):  # too few rows are left
+                return fit(rest, loss=self.losses.get(whole.loss.name, whole.loss))
+        return whole
 
     @property
-    def lead(self) -> Fit:
-        """The linear fit whose effects and residuals are shown."""
-        return self._lead_and_effects[0]
+    def giveaways(self) -> list[str]:
+        entries = self.comparison.entries if self.comparison else ()
+        automatic = (entry.model for entry in entries if entry.kind == "auto")
+        return [sentence for model in automatic if isinstance(model, Fit) for sentence in model.giveaways]
 
-    @once
-    def effects(self) -> list[Effect]:
-        """Levels are set against the commonest. Of two, against the baseline, which only picks the sign."""
-        columns = {column.name: column for column in self.dataset.encoding.inputs}
-        found = []
-        for effect in self._lead_and_effects[1]:
-            column = columns[effect.column.name]
-            if len(column.levels) == 2 and column.levels != effect.column.levels:
-                effect = effect._replace(column=column, step=column.levels[1], change=-effect.change)
-            found.append(effect)
-        return found
-
-    @once
-    def _lead_and_effects(self) -> tuple[Fit, list[Effect]]:
-        best = self.fits[self.best_linear.loss.name] if self.best_linear else self.least_squares
-        rows = self._recoding.block(self.sound)
-        found = effects(self._recoded(best), rows)
-        if best is self.least_squares or self.swayed or any(effect.clear for effect in found):
-            return best, found
-        # Where most targets are equal, a robust fit is flat and only least squares has anything to show.
-        return self.least_squares, effects(self._recoded(self.least_squares), rows)
-
-    @once
-    def _recoding(self) -> Recoding:
-        """A table of numbers alone is not worth fitting again."""
-        return Recoding(self.dataset, sort_columns="category" in self.dataset.encoding.kinds)
-
-    def _recoded(self, original: Fit) -> Fit:
-        """The fit again, on levels that are numbered by how common they are and not by their names."""
-        assert original.dataset is not None
-        dataset = self._recoding.dataset(original.dataset)
-        return original if dataset is original.dataset else fit(dataset, loss=self.losses[original.loss.name])
-
-    def _miss(self, fit: Fit) -> float:
-        return self._mean_size(self.sound.residual(fit.solution.beta))
-
-    def _mean_size(self, values: Floats) -> float:
-        return self.sound.total(np.abs(values)) / self.sound.weight
+    def _has_terms(self, entry: Entry) -> bool:
+        return (
+            entry.loss.name in self.fits
+            if entry.kind == "linear"
+            else bool(entry.hyperparameters.get("terms"))
+        )
 
 
 def slowed(result: Comparison) -> Comparison:

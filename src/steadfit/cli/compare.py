@@ -6,7 +6,7 @@ import typer
 
 import steadfit as sf
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, Groups, KeptBlanks, Plots, Time, draw, option, with_dataset
+from steadfit.cli._options import AsJson, Groups, KeptBlanks, Plots, Save, Time, draw, option, with_dataset
 from steadfit.core.files import check_output, write_file
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def command(
     loss: Annotated[
         str | None, option("NAME", "Descend, choose k and judge by this loss. Default: judge by mae.")
     ] = None,
-    folds: Annotated[int, option("N", "The number of folds. Default: 5.")] = 5,
+    folds: Annotated[int | None, option("N", "The number of folds. Default: 5.")] = None,
     groups: Groups = None,
     time: Time = None,
     blanks: KeptBlanks = "fill",
@@ -29,12 +29,13 @@ def command(
     max_rows: Annotated[int | None, option("N", "Sample this many rows. Default: up to 50,000.")] = None,
     seed: Annotated[int, option("N", "Shuffles the folds. Default: 0.")] = 0,
     latex: Annotated[str | None, option("TABLE.tex", "Also write the table as LaTeX.")] = None,
+    save: Save = None,
     plots: Plots = None,
     as_json: AsJson = False,
 ) -> None:
-    """Cross-validate the mean, linear fits, gradient descent and k-NN, and name the winner."""
-    if latex is not None:
-        check_output(latex, dataset.sources)
+    """Cross-validate linear fits, gradient descent, k-NN and the automatic model, and recommend one."""
+    for path in filter(None, (latex, save)):
+        check_output(path, dataset.sources)
     result = sf.compare(
         dataset,
         loss=loss,
@@ -45,6 +46,9 @@ def command(
         max_rows=max_rows,
         seed=seed,
     )
+    if save is not None:
+        result.model.save(save)
+        remark(f"Saved the recommended model, {result.recommended}, to {save}.")
     if latex is not None:
         write_file(latex, f"{result.latex()}\n".encode(), dataset.sources)
         remark(f"Wrote the table to {latex}.")

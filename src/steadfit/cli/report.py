@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steadfit.cli._console import remark
-from steadfit.cli._options import Groups, Time, option, with_dataset
+from steadfit.cli._options import Groups, KeptBlanks, Save, Time, option, with_dataset
 from steadfit.core.files import check_output
 
 if TYPE_CHECKING:
@@ -36,13 +36,19 @@ def command(
     loss: Annotated[str | None, option("NAME", "Judge the models by this loss. Default: mae.")] = None,
     groups: Groups = None,
     time: Time = None,
+    blanks: KeptBlanks = "fill",
+    save: Save = None,
 ) -> None:
     """Write a report: findings in plain words, then the fits, suspects, models and pictures."""
     from steadfit.analysis.study import Study
     from steadfit.present.reporting import compose
 
-    check_output(output, dataset.sources)
+    for path in filter(None, (output, save)):
+        check_output(path, dataset.sources)
     report = compose(Study.of(dataset, loss), shlex.join(["steadfit", *sys.argv[1:]]), title)
     report.save(output)
     print(report.summary(), end="\n\n")
     remark(f"Wrote {output}.")
+    if save is not None:
+        report.model.save(save)
+        remark(f"Saved the recommended model to {save}.")

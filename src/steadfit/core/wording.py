@@ -31,8 +31,9 @@ def significant(value: float, digits: int = 3) -> str:
 
 
 def trimmed(value: float, digits: int = 6) -> str:
-    """`significant` without trailing zeros, for values that are not estimates."""
+    """`significant` without trailing zeros, for values that are not estimates. A year gets no comma."""
     mantissa, e, exponent = significant(value, digits).partition("e")
+    mantissa = mantissa.replace(",", "") if abs(value) < 1e4 else mantissa
     return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + exponent
 
 

@@ -27,6 +27,7 @@ class Dataset:
     roles: Mapping[str, str] = field(default_factory=dict)  # the column behind each of `Block.extras`
     origin: tuple[Rows, Rows] | None = None  # values and the rows built from them, unless the terms are plain
     opener: "Opener | None" = None  # of the files, if any were read
+    header: Mapping[str, str] = field(default_factory=dict)  # each of a table's columns, and any role of it
 
     @property
     def sources(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """From a file or frame to Rows, by the same steps in memory, streamed and on a cluster."""
 
+from dataclasses import replace
 from typing import Any
 
 from steadfit.core.errors import UsageError
@@ -41,9 +42,8 @@ def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
     is_direct = not (encoding.needs_learning or request.absorbed)
     rows = store.rows(Layout(learnt.plan, encoding, learnt.n_rows, is_direct))
     del store  # and with it the chunks, before terms are built
-    dataset = Dataset(
-        rows, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles, opener=opener
-    )
+    dataset = Dataset(rows, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles)
+    dataset = replace(dataset, opener=opener, header=request.header)
     return dataset if is_direct else dataset.learnt(learnt.n_rows)
 
 

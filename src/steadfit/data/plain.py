@@ -72,12 +72,13 @@ def _dataset(table: "_Columns", query: Query, formula: Formula | None) -> Datase
 
     encoding = query.encoding(request, formula, fields, query.options.blanks == "fill")
     if X is not None and not encoding.needs_learning:
-        return Dataset(ArrayRows(X, y, weights, extras=extras), encoding, roles=request.roles)
+        rows = ArrayRows(X, y, weights, extras=extras)
+        return Dataset(rows, encoding, roles=request.roles, header=request.header)
     inputs = [columns[field.position] for field in encoding.inputs]
     if table.n_rows * len(inputs) <= COPIED_CELLS:
         y, *inputs = map(np.array, (y, *inputs))
     values = ColumnRows(inputs, y, weights, None, extras)
-    return Dataset(values, encoding, roles=request.roles).learnt(table.n_rows)
+    return Dataset(values, encoding, roles=request.roles, header=request.header).learnt(table.n_rows)
 
 
 class _Columns:

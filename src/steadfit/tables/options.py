@@ -150,6 +150,15 @@ class Request:
         return {role: self.names[j] for role, j in self.extras.items()}
 
     @property
+    def header(self) -> dict[str, str]:
+        """Every column's name, with "target", "weights", its key in `Block.extras`, or nothing."""
+        roles = {j: role for role, j in self.extras.items()} | {
+            self.weights: "weights",
+            self.target: "target",
+        }
+        return {name: roles.get(j, "") for j, name in enumerate(self.names)}
+
+    @property
     def outcomes(self) -> tuple[int, ...]:
         """The target, then the weights if there are any."""
         return (self.target,) if self.weights is None else (self.target, self.weights)

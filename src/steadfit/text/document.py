@@ -9,6 +9,11 @@ class Cell(NamedTuple):
     text: str
     detail: str = ""  # in small print below it
 
+    @property
+    def has_long_word(self) -> bool:
+        """Whether it may have to be broken inside a word. No number is so long."""
+        return any(len(word) > 24 for word in f"{self.text} {self.detail}".split())
+
 
 @dataclass(frozen=True)
 class TextTable:

@@ -7,8 +7,9 @@ import pytest
 
 import steadfit as sf
 from steadfit.analysis.study import Study
+from steadfit.analysis.training import read_with_blanks
 from steadfit.core import wording
-from steadfit.data.dataset import as_dataset
+from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.findings import findings
 from steadfit.simulate import people
 from tests.reference import shared
@@ -18,7 +19,8 @@ KINDS = np.resize(["a", "b", "c"], 300)
 
 
 def found(table, target="y", **reading):
-    return findings(Study.of(as_dataset(table, target, **reading)))
+    study = Study.of(read_with_blanks(table, target, **reading))
+    return findings(study, Effects(study))
 
 
 def numbers(text):

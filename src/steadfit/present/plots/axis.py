@@ -8,7 +8,7 @@ from matplotlib import dates
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
-from steadfit.core.wording import date_text, number, shortened
+from steadfit.core.wording import date_text, shortened, trimmed
 from steadfit.present.plots.chart import Chart
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
@@ -98,7 +98,7 @@ class Axis:
         if self.is_category:
             text = self.variable.levels[value]
         else:
-            text = date_text(round(value)) if self.variable.kind == "time" else number(value, 5)
+            text = date_text(round(value)) if self.variable.kind == "time" else trimmed(value, 4)
         return f"{shortened(self.name, 24)} = {shortened(text, 24)}"
 
     def mark(self, chart: Chart, levels: Ints, vertical: bool = False) -> None:

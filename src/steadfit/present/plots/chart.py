@@ -13,7 +13,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 
 from steadfit.core.errors import UsageError
 from steadfit.core.wording import number, printable, shortened
@@ -131,6 +131,9 @@ class Chart:
                 formatter = _InFull(useOffset=False)
                 formatter.set_scientific(False)
                 axis.set_major_formatter(formatter)
+                locator = axis.get_major_locator()
+                if isinstance(locator, MaxNLocator) and min(axis.get_view_interval()) > 1000:
+                    locator.set_params(integer=True)  # there is no year 2007.5
                 if axis is ax.xaxis and ax.get_xscale() == "linear":
                     fitting = self.inches / (0.075 * _longest_tick(axis) + 0.15)
                     ax.locator_params("x", nbins=int(np.clip(fitting, 3, 8)))

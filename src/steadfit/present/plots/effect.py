@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from steadfit.core.arrays import Floats
-from steadfit.core.wording import shortened
+from steadfit.core.wording import joined, shortened
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits
 from steadfit.present.palette import DOTS, MUTED
@@ -29,6 +29,10 @@ def effect(fit: Fit, feature: str | int | None = None, ax: Axes | None = None) -
 def draw_effect(scene: Scene, feature: Feature, ax: Axes | None) -> Axes:
     scene = scene.showing(feature)
     chart = Chart(ax, "Other features are held at typical values." if scene.adjustment else "")
+    if feature.followers:
+        chart.notes.append(
+            f"Moving with it: {joined([shortened(a.name) for a in feature.followers], most=4)}."
+        )
     x = feature.position(scene.rows)
     chart.ax.set_xlim(limits(x, tight=True))
     feature.axis.mark(chart, feature.levels)
@@ -46,7 +50,7 @@ def draw_effect(scene: Scene, feature: Feature, ax: Axes | None) -> Axes:
     middles, width = (edges[1:] + edges[:-1]) / 2, (edges[1] - edges[0]) * (0.76 if is_levels else 1)
     chart.ax.bar(middles, heights, width, transform=along_the_bottom, color=DOTS, alpha=0.45, linewidth=0)
     chart.notes.append("Bars show where the rows lie.")
-    return chart.finish(scene.title(feature), feature.label, scene.target)
+    return chart.finish(scene.title(feature), feature.label, scene.height)
 
 
 def _frame_the_lines(ax: Axes) -> None:
@@ -95,7 +99,7 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
     shades = ax.contourf(across, up, heights, np.linspace(*ends, 15), cmap="YlGnBu", extend="both")
     key = ax.figure.colorbar(shades, ax=ax, format=tick_text, ticks=_round_numbers(*ends))
     key.ax.tick_params(labelsize=8.5)
-    chart.inscribe(key.ax.yaxis.label, scene.target)
+    chart.inscribe(key.ax.yaxis.label, scene.height)
     step = 1 + len(x) // MAP_DOTS
     ax.plot(x[::step], y[::step], "o", color="#222", ms=1.3, mew=0, alpha=0.5, rasterized=True)
     chart.notes.append("Dots are rows.")

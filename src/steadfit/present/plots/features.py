@@ -1,7 +1,7 @@
 """A fit against one of its axes, or a pair that interact, with the others held at typical values."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -30,6 +30,7 @@ class Feature:
     by: Axis | None  # a line is drawn at each of a few values of this one
     levels: Ints  # those shown, of a category
     held: Values  # the typical value of every axis
+    followers: Mapping[Axis, Callable[[Floats], Floats]] = field(default_factory=dict)  # move with `axis`
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -114,10 +115,11 @@ class Feature:
         return np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for span in spans)])
 
     def _moves(self, term: Term) -> bool:
-        return not set(self.axes).isdisjoint(axes_of(term))
+        return not {*self.axes, *self.followers}.isdisjoint(axes_of(term))
 
     def _side_by_side(self, terms: Any, at: Values) -> Design:
         n = len(next(iter(at.values()), [0]))
+        at = {axis: follow(at[self.axis]) for axis, follow in self.followers.items()} | dict(at)
 
         def built(term: Term) -> Design:
             if isinstance(term, Blank):
@@ -153,7 +155,7 @@ def features_of(fit: Fit, rows: Block) -> list[Feature]:
     features = []
     effects = alone | effects
     absorbed = {frozenset(axes_of(term)) for term in encoding.absorbed}
-    for key in sorted(effects, key=lambda key: (key in absorbed, -_strength(effects[key]))):
+    for key in sorted(effects, key=lambda key: (key in absorbed, -strength(effects[key]))):
         axis, *by = sorted((each for each in held if each in key), key=lambda each: -_detail(each, rows))
         features.append(Feature(axis, by[0] if by else None, axis.shown_levels(rows), held))
     return features
@@ -165,7 +167,7 @@ def _detail(axis: Axis, rows: Block) -> int:
     return min(distinct, 24 if axis.is_category else 25)
 
 
-def _strength(effect: Floats) -> float:
+def strength(effect: Floats) -> float:
     """The mean distance from the median, which wild values do not decide."""
     tamed = np.clip(effect, *np.quantile(effect, [0.01, 0.99]))
     return float(np.abs(tamed - np.median(effect)).mean())

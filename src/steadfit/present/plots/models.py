@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from steadfit.analysis.choice import leaders
 from steadfit.analysis.leaderboard import Comparison
 from steadfit.core.errors import DataError
 from steadfit.core.settings import one_of
@@ -45,7 +44,7 @@ def comparison(result: Comparison, measure: str | None = None, ax: Axes | None =
     chart = Chart(ax, key, sample_note(result.n_rows, result.n_total))
     for row, entry in enumerate(result.entries):
         value, error = getattr(entry, measure), np.nan_to_num(getattr(entry, f"{measure}_error"))
-        colour = BLUE if entry.name in leaders(result) else DOTS
+        colour = BLUE if entry.name in (result.best, *result.tied) else DOTS
         chart.ax.errorbar(value, row, xerr=error, fmt="o", color=colour, markersize=6, capsize=3)
         figure = chart.ax.annotate(number(value), (value, row), (0, 6), textcoords="offset points")
         figure.set(size=8, color=MUTED, ha="center")

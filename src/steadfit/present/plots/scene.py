@@ -92,6 +92,11 @@ class Scene:
         return shortened(self.fit.encoding.target)
 
     @property
+    def height(self) -> str:
+        """What the vertical axis shows."""
+        return f"{self.target}, adjusted" if self.adjustment else self.target
+
+    @property
     def adjustment(self) -> str:
         held = f"Other features are held at typical values, by the {self.fit.loss.name} fit."
         return held if len(self.features) > 1 else ""

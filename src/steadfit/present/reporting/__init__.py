@@ -1,16 +1,20 @@
 """`sf.report`: numbers (study), then words, tables and pictures (one Report), then a file (formats)."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from steadfit.analysis.study import Study
+from steadfit.analysis.training import read_with_blanks
 from steadfit.core.files import StrPath
 from steadfit.core.wording import counted, joined, printable, shortened
-from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss
+from steadfit.models.knn import KNN
+from steadfit.models.linear import Fit
+from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.findings import findings
 from steadfit.present.reporting.formats import check_path, write
 from steadfit.present.reporting.sections import sections
@@ -20,7 +24,15 @@ from steadfit.text.html import html_fragment
 ONE_A_ROW = ("data", "target", "weights", "counts", "groups", "cluster", "time")
 
 
+@dataclass(frozen=True, repr=False)
 class Report(Document):
+    get_model: Callable[[], Fit | KNN] = field(kw_only=True, compare=False)
+
+    @property
+    def model(self) -> Fit | KNN:
+        """The recommended model, fitted to all the rows."""
+        return self.get_model()
+
     def save(self, path: StrPath) -> None:
         """Write the report as .html, .tex or .pdf, without working it out again."""
         write(self, path)
@@ -52,14 +64,14 @@ def report(
     """Fit, check and compare models of a table, and write the findings to `path`: .html, .tex or .pdf.
 
     `loss`, `groups` and `time` are those of `sf.compare`. With `path=None` nothing is written.
-    The result prints its findings, and its `save` writes it again in any format.
+    The result prints its findings, its `save` writes it again in any format, and its `model` predicts.
     """
     if path is not None:
         check_path(path)
     options = {"features": features, "weights": weights, "loss": loss, "groups": groups, "time": time}
     command = _call({"data": data, "target": target, "path": path}, options | {"title": title} | reading)
     reading |= {"features": features, "weights": weights, "groups": groups, "time": time}
-    dataset = as_dataset(data, target, caller=report, **reading)
+    dataset = read_with_blanks(data, target, caller=report, **reading)
     if path is not None:
         check_path(path, dataset.sources)
     result = compose(Study.of(dataset, loss), command, title)
@@ -75,12 +87,14 @@ def compose(study: Study, command: str, title: str | None = None, origin: str = 
         origin = joined([Path(source).name for source in sources], most=3)
     facts = [origin, counted(study.n_rows, "row"), counted(len(inputs), "feature")]
     words = f"Made with Steadfit {version('steadfit')}. The same table gives the same figures."
+    effects = Effects(study)
     return Report(
         title or f"Predicting {shortened(study.target)}",
         " · ".join(filter(None, facts)),
-        findings(study),
-        [*sections(study), Section("Reproduce this report", [words], code=command)],
+        findings(study, effects),
+        [*sections(study, effects), Section("Reproduce this report", [words], code=command)],
         sources,
+        get_model=study.model,
     )
 
 

@@ -1,73 +1,59 @@
 """The opening of the report: what the numbers say, in plain words."""
 
-import numpy as np
-
-from steadfit.analysis.effects import Effect
 from steadfit.analysis.study import SUSPECTS, Study
-from steadfit.analysis.suspects import Outliers
-from steadfit.core.wording import counted, interval, joined, named, significant, trimmed, within
-from steadfit.present.reporting.recommendation import recommendation
-from steadfit.terms import Powers
+from steadfit.core.wording import counted, joined, named, significant, trimmed
+from steadfit.present.reporting.effects import MOST_NAMES, Effects, names_in_words
+from steadfit.present.reporting.recommendation import in_words, recommendation
 from steadfit.text.document import Section
 
-MOST_EFFECTS, MOST_GROUPS, MOST_NAMES = 5, 3, 6
+MOST_EFFECTS, MOST_GROUPS = 5, 3
 FEW_ROWS = 20
-HIGH_VIF = 10
 MUCH = 0.05  # of the rows
 
 
-def findings(study: Study) -> list[Section]:
+def findings(study: Study, effects: Effects) -> list[Section]:
     if study.constant:
-        value = trimmed(study.sample.y[0], 10)
+        value = trimmed(study.sound.y[0], 10)
         words = f"{named(study.target)} is {value} in every row, so no feature can explain it."
         return [Section("There is nothing to predict", [words])]
-    found, care = [recommendation(study), _features(study), _suspects(study)], _cautions(study)
+    found, care = [recommendation(study), _features(study, effects), _suspects(study)], _cautions(study)
     return [*found, Section("Read with care", points=care)] if care else found
 
 
-def effect_words(effect: Effect) -> str:
-    name, step = named(effect.column.name), effect.step
-    if effect.kind == "curve":
-        reach = significant(effect.change)
-        return f"{name}: a curve that moves the prediction by up to {reach} among nine rows in ten."
-    if effect.kind == "switch":
-        condition = "where it is 1 and not 0"
-    elif isinstance(step, float):
-        condition = f"for each increase of {trimmed(step)}"
-    elif effect.kind == "period":
-        condition = f"for each {step} later"
-    else:
-        condition = f"for {named(step)} against {named(effect.column.levels[0])}"
-    words = f"{name}: {'+' if effect.change > 0 else ''}{within(effect.change, effect.margin)} {condition}"
-    if bounds := interval(effect.change, effect.margin):
-        words += f" (95% interval {bounds})"
-    if (others := len(effect.column.levels) - 2) > 0:
-        words += f"; see the coefficients for {counted(others, 'more level')}"
-    return f"{words}."
+def described(study: Study) -> str:
+    """The fit whose effects are told."""
+    model = in_words(study.readable) if study.readable else "least squares"
+    return model if study.lead is study.whole else f"{model}, fitted without the suspect rows"
 
 
-def _features(study: Study) -> Section:
-    fit, effects = study.lead, study.effects
-    if not effects:
+def _features(study: Study, effects: Effects) -> Section:
+    if not effects.all:
         return Section("No feature varies", ["Every feature is constant, so none can explain anything."])
-    if isinstance(reason := fit.errors_or_reason(), str):
+    if not effects.clear and isinstance(reason := study.lead.errors_or_reason(), str):
         return Section("The effects of the features cannot be told from chance", [reason])
-    clear = [effect for effect in effects if effect.clear]
-    unclear = [effect.column.name for effect in effects if not effect.clear]
-    allowing = ", allowing for the number of terms tried" if fit.rank > 2 else ""
-    doubts = [f"Chance could explain the linear effect of {_names(unclear)}{allowing}."] if unclear else []
+    doubts, clear = [], effects.clear
+    if unclear := [effect.name for effect in effects.all if effect not in clear]:
+        allowing = ", allowing for the number of effects tried" if len(effects.all) > 1 else ""
+        doubts.append(f"Chance could explain the effect of {joined(unclear, most=MOST_NAMES)}{allowing}.")
+    used = {field.name for field in study.lead.encoding.inputs}.union(*(e.names for e in effects.all))
+    if unused := [field.name for field in study.dataset.encoding.inputs if field.name not in used]:
+        doubts.append(f"Left out, for adding nothing to the others: {names_in_words(unused)}.")
     if not clear:
-        return Section("No feature has a clear linear effect", doubts)
-    points = [effect_words(effect) for effect in clear[:MOST_EFFECTS]]
-    if smaller := [effect.column.name for effect in clear[MOST_EFFECTS:]]:
-        points.append(f"Smaller, but clear: {_names(smaller)}.")
-    held = ", with the other features held fixed, largest first" if len(effects) > 1 else ""
-    words = (
-        f"How {named(study.target)} differs under the {fit.loss.name} fit{held}. "
+        return Section("No feature has a clear effect", doubts)
+
+    points = [effects.words(effect) for effect in clear[:MOST_EFFECTS]]
+    if smaller := [effect.name for effect in clear[MOST_EFFECTS:] if not effect.feature.by]:
+        points.append(f"Smaller effects: {joined(smaller, most=MOST_NAMES)}.")
+    held = " The other features are held at typical values, and the largest effect is first."
+    words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.all) > 1)}"
+    if study.comparison and study.readable and study.readable.name != study.comparison.recommended:
+        words += " That is the best of the models that have effects to read."
+    words += (
+        " A 95% interval is the range that the data leaves plausible. "
         "These are associations in this table, and need not be causes."
     )
-    title = f"{named(clear[0].column.name)} matters{' most' if len(clear) > 1 else ''}"
-    return Section(title, [words], points + doubts)
+    verb = "matter" if len(clear[0].names) > 1 and not clear[0].feature.by else "matters"
+    return Section(f"{clear[0].name} {verb}{' most' if len(clear) > 1 else ''}", [words], points + doubts)
 
 
 def _suspects(study: Study) -> Section:
@@ -87,49 +73,27 @@ def _suspects(study: Study) -> Section:
     points = [*(group.sentence for group in groups), f"{subject} is in {worst.place}: {cell}."]
     if worst.cause and not any(worst in group.suspects for group in groups):
         points[-1] += f" Likely cause: {worst.cause}."
-    title = f"{counted(len(found), 'cell')} {verb} wrong"
-    return Section(title, [f"{_pull(study, found)} Nothing was changed or removed."], points)
-
-
-def _pull(study: Study, found: Outliers) -> str:
-    whole, rest = found.with_suspects, found.without_suspects
-    rows = "that row" if len(found) == 1 else "those rows"
     words = (
-        f"Leaving out {rows} moves the least-squares predictions by "
-        f"{'' if study.pulled else 'only '}{significant(study.pull, 2)} on average"
+        f"Leaving out the {counted(len(study.suspect_ids), 'suspect row')} moves the least-squares "
+        f"predictions by {significant(study.pull, 2)} on average. Nothing was changed or removed."
     )
-    gaps = np.abs(whole.solution.beta - rest.solution.beta)[1:]
-    # A level's coefficient would depend on which level is the baseline.
-    numbers = np.flatnonzero([kind != "category" for kind in whole.encoding.kinds])
-    moves = gaps[numbers] * study.sound.design.select(numbers).std(axis=0)
-    if moves.any():
-        j = numbers[moves.argmax()]
-        gap = abs(whole.coef[j] - rest.coef[j])
-        before, after = (within(fit.coef[j], min(gap, abs(fit.coef[j]))) for fit in (whole, rest))
-        words += f", and the coefficient of {named(whole.names[j])} from {before} to {after}"
-    return f"{words}."
+    return Section(f"{counted(len(found), 'cell')} {verb} wrong", [words], points)
 
 
 def _cautions(study: Study) -> list[str]:
-    fit, dropped = study.least_squares, study.dataset.n_dropped
-    found = fit.text().cautions
+    """Those that concern only the linear fits stand with their coefficients."""
+    caution, dropped = study.least_squares.goodness.caution, study.dataset.n_dropped
+    found = [caution] if caution else []
     if study.n_rows < FEW_ROWS:
         found.append(f"With only {counted(study.n_rows, 'row')}, every figure here is rough.")
     if dropped > MUCH * (total := dropped + study.n_rows):
         found.append(
             f"{dropped:,} of {total:,} rows were left out. The findings may not hold for rows like them."
         )
-    terms = zip(fit.names, fit.encoding.kinds, fit.collinearity().vif, strict=True)
-    curved = {term.field.name for term in fit.encoding.terms if isinstance(term, Powers)}
-    tangled = [name for name, kind, vif in terms if kind in ("number", "time") and HIGH_VIF < vif < np.inf]
-    if fit.df > 0 and (tangled := [name for name in tangled if name not in curved]):
-        found.append(
-            f"The other features almost determine {_names(tangled)} (variance inflation above "
-            f"{HIGH_VIF}). Predictions are unharmed, but do not read such a coefficient on its own."
-        )
+    found += [
+        f"{names_in_words(names)} nearly determine each other, so they are judged together. "
+        "Predictions are unharmed, but do not read the coefficient of one on its own."
+        for names in study.collinear[:MOST_GROUPS]
+    ]
     unfinished = {name: each for name, each in study.fits.items() if not each.converged}
     return found + [f"The {name} fit did not converge. {each.message}" for name, each in unfinished.items()]
-
-
-def _names(columns: list[str]) -> str:
-    return joined([named(name) for name in columns], most=MOST_NAMES)

@@ -1,64 +1,112 @@
 """The first finding: which model to use, and how well it predicts new rows."""
 
-from steadfit.analysis.choice import EXACT, beats_constant, choose, closest, leaders, steadier
-from steadfit.analysis.leaderboard import Comparison, Entry
+from steadfit.analysis.choice import SIMPLEST_FIRST
+from steadfit.analysis.leaderboard import CONSTANTS, Comparison, Entry
 from steadfit.analysis.study import COMPARISON, Study
 from steadfit.core.wording import joined, named, significant
 from steadfit.text.document import Section
 
 ROBUST = {f"Linear ({name})" for name in ("MAE", "Huber", "MM")}
+EXACT = 1e-9  # of the baseline's error
+NOTABLE = 0.1  # of an error
+UNSEEN = {
+    "shuffled": "rows that it had not seen",
+    "group": "groups that it had not seen",
+    "time": "later rows",
+}
+MEASURES = {
+    "MAE": "That is the mean absolute error (MAE): the average size of a miss.",
+    "RMSE": "That is the root mean squared error (RMSE), which counts large misses most.",
+}
+KINDS = {
+    "auto": "The automatic model adds up lines, curves and the effects of levels, chosen from the data.",
+    "knn": "k-NN predicts a row by averaging the k rows that are most like it.",
+}
 
 
 def recommendation(study: Study) -> Section:
     if (result := study.comparison) is None:
         return Section("The models could not be tested on new rows", [study.failures[COMPARISON]])
-    choice, target, clean = choose(result, study.best_linear), named(study.target), study.without_suspects
-    sampled, cleaned = _sampled(result), [] if clean is None else [_cleaned(clean)]
-    unseen = "On rows that it had not seen"
-    against = f"against {significant(result['mean'].mae)} for always guessing the mean.{sampled}"
-    if not beats_constant(result, choice, study.sample, any(effect.clear for effect in study.effects)):
-        best, title = closest(result), "No model clearly beats a constant guess"
-        if clean is not None and clean["mean"].name not in leaders(clean):
-            title = "Check the suspect cells first: they hide a useful model"
-        miss = f"misses {target} by {significant(best.mae)} on average"
-        return Section(title, [f"{unseen}, the best, {_in_words(best)}, {miss}, {against}", *cleaned])
-    miss = f"misses {target} by {significant(choice.mae)} on average (RMSE {significant(choice.rmse)})"
-    accuracy = f"{unseen}, it {miss}, {against}"
-    if choice.mae <= EXACT * result["mean"].mae:
-        accuracy = f"It predicts {target} exactly, on rows that it had not seen.{sampled}"
+    choice = result[result.recommended]
+    models = sorted((entry for entry in result.entries if entry.kind in SIMPLEST_FIRST), key=result.error)
+    if choice.kind in CONSTANTS:
+        words = _accuracy(study, result, models[0], f"the best, {in_words(models[0])},")
+        return Section(
+            "No model clearly beats a constant guess", [words, *_forecast(result, models[0], models)]
+        )
     why = ", a linear model that resists wild values" if choice.name in ROBUST else ""
+    if study.giveaways:
+        why = f", but first check the columns that give {named(study.target)} away"
+    paragraphs = [_accuracy(study, result, choice, "it"), *_forecast(result, choice, models)]
     return Section(
-        f"Use {_in_words(choice)}{why}", [" ".join([accuracy, *cleaned]), _rivals(study, result, choice)]
+        f"Use {in_words(choice)}{why}", [*paragraphs, _rivals(result, choice, models)], study.giveaways
     )
 
 
-def _cleaned(clean: Comparison) -> str:
-    return (
-        f"Without the suspect rows, the best model misses by {significant(closest(clean).mae)} and the mean "
-        f"by {significant(clean['mean'].mae)}.{_sampled(clean)}"
+def in_words(entry: Entry) -> str:
+    if entry.kind in CONSTANTS:
+        return f"the {entry.name.lower()}" if entry.name in ("Mean", "Median") else "the best constant"
+    if entry.kind == "linear":
+        return "least squares" if entry.loss.exact_form == "squared" else f"the {entry.loss.name} fit"
+    return f"k-NN (k = {entry.hyperparameters['k']})" if entry.kind == "knn" else "the automatic model"
+
+
+def _accuracy(study: Study, result: Comparison, entry: Entry, subject: str) -> str:
+    target, baseline, unseen = named(study.target), result.baseline, UNSEEN[result.scheme]
+    error, guess, ids = result.error(entry), result.error(baseline), study.suspect_ids
+    sampled = f" The models were tested on a sample of {result.n_rows:,} rows." * (
+        result.n_rows < result.n_total
     )
+    if error <= EXACT * guess:
+        return f"It predicts {target} exactly, on {unseen}.{sampled}"
+    measure = MEASURES.get(result.measure, f"That is the mean {result.measure} loss of a row.")
+    words = (
+        f"On {unseen}, {subject} misses {target} by {significant(error)}, against {significant(guess)} for "
+        f"always guessing {in_words(baseline)}. {measure}"
+    )
+    # The same predictions of the same rows, but for the suspects.
+    if ids and (sound := result.error(entry, ids)) < (1 - NOTABLE) * error:
+        rest = significant(result.error(baseline, ids))
+        words += f" Without the suspect rows, that is {significant(sound)} against {rest}."
+    return words + sampled
 
 
-def _rivals(study: Study, result: Comparison, choice: Entry) -> str:
-    level = [_in_words(result[name]) for name in leaders(result) if name != choice.name]
-    words = f"It beats every other model on held-out {result.judge.name}, by more than noise."
-    if level:
-        words = f"On held-out {result.judge.name} it is level, within noise, with {joined(level, most=6)}."
-    if study.swayed and choice.kind == "linear" and "least squares" in level:
-        words += " But the suspect cells pull least squares aside."
-    if choice.kind == "knn" and study.best_linear:
-        linear = f"{_in_words(study.best_linear)} misses by {significant(study.best_linear.mae)}"
-        words += f" So some of the pattern is not linear: {linear}."
-    if other := steadier(result, choice):
-        words += f" If large misses cost most, prefer {_in_words(other)}: RMSE {significant(other.rmse)}."
-    return words
+def _forecast(result: Comparison, entry: Entry, models: list[Entry]) -> list[str]:
+    if result.series is None:
+        return []
+    baseline = result.baseline
+    errors = {each: each.forecast_error or 0.0 for each in (baseline, *models)}
+    words = (
+        f"The rows are a series in {named(result.series)}, so that figure is for filling gaps between known "
+        f"rows. Forecasting the last sixth of the series from the rest, it misses by "
+        f"{significant(errors[entry])}, and {in_words(baseline)} by {significant(errors[baseline])}."
+    )
+    if errors[best := min(models, key=errors.__getitem__)] < (1 - NOTABLE) * errors[entry]:
+        words += (
+            f" The best forecasts come from {in_words(best)}, which misses by {significant(errors[best])}."
+        )
+    return [f"{words} To choose a model for forecasts, name {named(result.series)} as the time column."]
 
 
-def _sampled(result: Comparison) -> str:
-    return f" That is on a sample of {result.n_rows:,} rows." if result.n_rows < result.n_total else ""
-
-
-def _in_words(entry: Entry) -> str:
-    if entry.kind == "knn":
-        return f"k-NN (k = {entry.hyperparameters['k']})"
-    return "least squares" if entry.loss.exact_form == "squared" else f"the {entry.loss.name} fit"
+def _rivals(result: Comparison, choice: Entry, models: list[Entry]) -> str:
+    leaders = [result[name] for name in (result.best, *result.tied)]
+    level = [in_words(entry) for entry in models if entry in leaders and entry is not choice]
+    words = [KINDS.get(choice.kind, "")]
+    words.append(
+        f"It is level, within noise, with {joined(level)}." if level else "It beats every other model."
+    )
+    if result.baseline in leaders:
+        words.append("Its lead over a constant guess is slight, and may be chance.")
+    linear = next((entry for entry in models if entry.kind == "linear"), choice)
+    if linear not in leaders and choice.kind != "linear":
+        words.append(
+            f"The best linear model, {in_words(linear)}, misses by {significant(result.error(linear))}."
+        )
+    steadiest = min(models, key=lambda entry: entry.rmse)
+    noise = choice.rmse_error + EXACT * result.baseline.rmse
+    if result.measure == "MAE" and steadiest.rmse < choice.rmse - noise:
+        words.append(
+            f"If large misses cost most, prefer {in_words(steadiest)}: its root mean squared error (RMSE) "
+            f"is {significant(steadiest.rmse)}, against {significant(choice.rmse)}."
+        )
+    return " ".join(filter(None, words))

@@ -2,19 +2,22 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from PIL import Image
 
-from steadfit.analysis.choice import choose
+from steadfit.analysis.comparison import NO_MM
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
 from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
 from steadfit.present import plots
 from steadfit.present.plots.canvas import in_256_colours
+from steadfit.present.plots.effect import draw_effect
 from steadfit.present.reporting import tables
-from steadfit.present.reporting.findings import effect_words
+from steadfit.present.reporting.effects import Effects
+from steadfit.present.reporting.findings import described
 from steadfit.text.document import Picture, Section
 
 PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
@@ -22,63 +25,29 @@ HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML
 MOST_PANELS, MOST_NOTES = 6, 40
 
 
-def sections(study: Study) -> list[Section]:
-    parts = _data, _coefficients, _lines, _suspects, _residuals, _models, _tuning
+def sections(study: Study, effects: Effects) -> list[Section]:
+    """From what a manager needs to what an analyst does."""
+    parts = partial(_effects, effects), _suspects, _models, _tuning, _coefficients, _residuals, _data
     return [part(study) for part in track(parts, "Drawing")]
 
 
-def _data(study: Study) -> Section:
-    dataset, notes = study.dataset, study.dataset.notes
-    dropped = f"{dataset.n_dropped:,}" if dataset.n_dropped else "none"
-    words = f"{counted(study.n_rows, 'row')} used, and {dropped} left out."
-    if not dataset.sources:
-        words += " Rows are numbered from 0."
-    if study.sample.w is not None:
-        words += " The rows are weighted."
-    if study.sample.n < study.n_rows:
-        words += (
-            " The coefficients and the search for suspects use every row. The order of the features and "
-            f"the suspects' effect on predictions come from a sample of {study.sample.n:,}."
+def _effects(effects: Effects, study: Study) -> Section:
+    if not effects.all:
+        return Section("Effects", ["No feature varies, so there is no line to draw."])
+    words = f"The predicted {named(study.target)} under {described(study)}."
+    if len(effects.scene.features) > 1:
+        words += " It is adjusted: one feature moves, and the others are held at typical values."
+    if len(effects.all) > MOST_PANELS:
+        words += f" These are the {MOST_PANELS} largest effects of {len(effects.all):,}."
+    section = Section("Effects", [words])
+    for i, effect in enumerate(effects.all[:MOST_PANELS], 1):
+        caption = effects.words(effect) + ("" if effect in effects.clear else " Chance could explain it.")
+        _draw(section, f"effect_{i}", effect.name, caption, draw_effect, effects.scene, effect.feature)
+    if len(study.least_squares.encoding.inputs) == 1:
+        caption = "The rows, with the linear fit under each loss."
+        _draw(
+            section, "fitted_lines", "the fitted lines", caption, plots.lines, study.fits, 0, study.outliers
         )
-    points = list(notes[:MOST_NOTES])
-    if len(notes) > MOST_NOTES:
-        points.append(f"There are {len(notes) - MOST_NOTES:,} more notes.")
-    return Section("What was read", [words], points, [tables.columns(study.least_squares)])
-
-
-def _coefficients(study: Study) -> Section:
-    words = (
-        f"The difference in {named(study.target)} for one unit of each term, with a 95% confidence "
-        "interval that allows for uneven noise. MSE (least squares) fits the mean and MAE the median. "
-        "Huber limits the pull of large errors, and MM ignores rows that are far out. Where the fits "
-        "disagree, the errors are skewed or some rows do not follow the rest."
-    )
-    if "time" in study.dataset.encoding.kinds:
-        words += " Dates count in days since 1970."
-    failed = [name for name in study.failures if name not in (COMPARISON, SUSPECTS)]
-    missing = [f"There is no {name} fit. {study.failures[name]}" for name in failed]
-    return Section("Coefficients", [words], missing, [tables.coefficients(study.fits)])
-
-
-def _lines(study: Study) -> Section:
-    several = len(study.dataset.encoding.inputs) > 1
-    title = "Partial effects" if several else "Fitted lines"
-    if not study.effects:
-        return Section(title, ["No feature varies, so there is no line to draw."])
-    words = "The rows, with the fit under each loss."
-    if several:
-        words = (
-            f"Each picture shows {named(study.target)} against one feature, once the part that the others "
-            "explain is taken out. Points that bend away from a line show what a linear model misses."
-        )
-        if len(study.effects) > MOST_PANELS:
-            words += f" These are the {MOST_PANELS} largest effects of {len(study.effects):,}."
-        words += f" The captions give the {study.lead.loss.name} fit."
-    section = Section(title, [words])
-    fits = {study.lead.loss.name: study.lead} | study.fits  # the first gets the solid line
-    for i, effect in enumerate(study.effects[:MOST_PANELS], 1):
-        name, column = f"effect_{i}" if several else "fitted_lines", effect.column.name
-        _draw(section, name, named(column), effect_words(effect), plots.lines, fits, column, study.outliers)
     return section
 
 
@@ -89,24 +58,12 @@ def _suspects(study: Study) -> Section:
     words = "Each cell was checked against what the rest of its row suggests."
     if not found:
         return Section(title, [f"{words} None stands out."])
+    count = len(study.suspect_ids)
     words += (
-        f" {len(found):,} of the {study.n_rows:,} rows {'has' if len(found) == 1 else 'have'} one that is "
+        f" {count:,} of the {study.n_rows:,} rows {'has' if count == 1 else 'have'} one that is "
         "far out. A suspect may be rare and still right, so check it at its source."
     )
-    return Section(title, [words], tables=found.text_tables())
-
-
-def _residuals(study: Study) -> Section:
-    lead = study.lead
-    words = f"A residual is the actual value less the prediction. These are of the {lead.loss.name} fit"
-    if not study.constant:
-        words += f", whose R² is {significant(lead.r2)}{', counting the suspects' if study.outliers else ''}"
-    section = Section("Residuals", [f"{words}."])
-    caption = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
-    _draw(section, "residuals", "the residuals", caption, plots.residuals, lead)
-    caption = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
-    _draw(section, "qq", "their quantiles", caption, plots.qq, lead)
-    return section
+    return Section(title, [words], tables=found.text_tables()[:1])
 
 
 def _models(study: Study) -> Section:
@@ -114,12 +71,62 @@ def _models(study: Study) -> Section:
     if result is None:
         return Section(title, [f"The models could not be compared. {study.failures[COMPARISON]}"])
     words = (
-        f"{result.n_rows:,} rows were split into {result.split}, and each model was "
-        "tuned and fitted without the rows that it then predicted. Training loss flatters a flexible model "
-        "such as k-NN, so go by the held-out figures. Lower is better."
+        f"{result.n_rows:,} rows were split into {result.split}. Each model was tuned and fitted without a "
+        "fold, and then predicted those held-out rows. Training loss flatters a flexible model such as k-NN, "
+        "so go by the held-out figures: MAE is the average miss, and RMSE the root of the average squared "
+        "miss. Lower is better. The highlighted row is the model to use: the simplest that is as good as any."
     )
-    table = result.text_table(marked=choose(result, study.best_linear).name)
-    return Section(title, [words, result.verdict], tables=[table])
+    kinds = (
+        "The linear fits differ in the loss that they make least. MSE (mean squared error, or least squares) "
+        "fits the mean, and MAE the median. Huber limits the pull of large misses, and MM ignores rows that "
+        "are far out. Auto is the automatic model. Hyperparameters are the settings that were tuned."
+    )
+    return Section(title, [words, kinds, result.verdict], tables=[result.text_table()])
+
+
+def _coefficients(study: Study) -> Section:
+    fit, errors = study.least_squares, study.least_squares.errors_or_reason()
+    words = (
+        f"The linear fits, on all the rows: the difference in {named(fit.encoding.response)} for one unit of "
+        "each term, with its 95% interval. Where the fits disagree, the misses are skewed or some rows do "
+        "not follow the rest."
+    )
+    if not isinstance(errors, str):
+        words += f" The standard errors under MSE are {errors.method}."
+    if "time" in fit.encoding.kinds:
+        words += " Dates count in days since 1970."
+    failed = [name for name in study.failures if name not in (COMPARISON, SUSPECTS)]
+    points = [f"There is no {name} fit. {study.failures[name]}" for name in failed]
+    points += [NO_MM] if "MM" not in study.losses else []
+    points += ["An aliased term is constant or follows from the others, so it gets 0."] * bool(fit.aliased)
+    return Section("Coefficients", [words], points, [tables.coefficients(study)])
+
+
+def _residuals(study: Study) -> Section:
+    lead, response = study.lead, named(study.lead.encoding.response)
+    words = f"A residual is the actual {response} less the fitted one. These are of {described(study)}."
+    if lead.r2 > 0:
+        words += f" It accounts for {significant(100 * lead.r2)}% of the variance in those rows (R²)."
+    section = Section("Residuals", [words])
+    caption = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
+    _draw(section, "residuals", "the residuals", caption, plots.residuals, lead)
+    caption = "Gaussian noise would follow the line. Ends that peel away favour a robust loss."
+    _draw(section, "qq", "their quantiles", caption, plots.qq, lead)
+    return section
+
+
+def _data(study: Study) -> Section:
+    dataset, notes = study.dataset, study.dataset.notes
+    dropped = f"{dataset.n_dropped:,}" if dataset.n_dropped else "none"
+    words = f"{counted(study.n_rows, 'row')} used, and {dropped} left out."
+    if not dataset.sources:
+        words += " Rows are numbered from 0."
+    if study.sound.w is not None:
+        words += " The rows are weighted."
+    points = list(notes[:MOST_NOTES])
+    if len(notes) > MOST_NOTES:
+        points.append(f"There are {len(notes) - MOST_NOTES:,} more notes.")
+    return Section("What was read", [words], points, [tables.columns(study)])
 
 
 def _tuning(study: Study) -> Section:

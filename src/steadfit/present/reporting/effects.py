@@ -1,0 +1,214 @@
+"""What each column does to a fit's prediction. The words and the pictures hold the same values still."""
+
+from calendar import month_name
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import floor, log10
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from steadfit.analysis.recoding import level_counts
+from steadfit.analysis.study import Study
+from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
+from steadfit.core.errors import DataError
+from steadfit.core.wording import counted, date_text, joined, named, trimmed, within
+from steadfit.models.hypotheses import test_terms
+from steadfit.models.parts import by_term
+from steadfit.present.plots.axis import Axis
+from steadfit.present.plots.features import Feature, axes_of, strength
+from steadfit.present.plots.scene import Scene
+from steadfit.terms import Number
+from steadfit.terms.transform import Transform
+
+CHANCE = 0.05  # of calling any effect clear when none is real
+ROUNDING = 1e-9  # of the target's spread; in a perfect fit, nothing else can rule an effect out
+PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
+STRETCHES = [0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995]  # quantiles of a column that others follow
+PROPORTIONAL = (Transform.LOG, Transform.LOG2, Transform.LOG10)
+MOST_NAMES = 6
+
+
+class Effect(NamedTuple):
+    feature: Feature
+    names: list[str]  # more than one for an interaction, or for columns that are judged together
+    terms: list[int]
+    size: float  # how far it moves a typical prediction
+
+    @property
+    def name(self) -> str:
+        return names_in_words(self.names) if self.feature.by is None else " by ".join(map(named, self.names))
+
+
+def names_in_words(columns: list[str]) -> str:
+    return joined([named(name) for name in columns], most=MOST_NAMES)
+
+
+def fewest_rows(n_rows: int) -> int:
+    """A level with fewer is too rare to speak of."""
+    return int(np.clip(n_rows // 20, 2, 20))
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    study: Study
+
+    @once
+    def scene(self) -> Scene:
+        return Scene.of([self.study.lead])
+
+    @once
+    def all(self) -> list[Effect]:
+        """Largest first, without the columns that do not vary."""
+        scene, fit, found = self.scene, self.study.lead, dict[tuple[str, ...], Effect]()
+        parts = by_term(scene.rows.design, fit.encoding, fit.solution.beta)
+        term_axes = [set(axes_of(term)) for term in fit.encoding.terms]
+        together = {name: names for names in self.study.collinear for name in names}
+        for feature in scene.features if any(term_axes) else ():
+            names = together.get(feature.axis.name, [axis.name for axis in feature.axes])
+            is_entangled = feature.by and any(axis.name in together for axis in feature.axes)
+            if is_entangled or tuple(names) in found or len(self._values(feature.axis)) < 2:
+                continue
+            axes = {axis for axis in feature.held if axis.name in names}
+            followers = {axis: self._follower(feature.axis, axis) for axis in axes - set(feature.axes)}
+            own = [
+                k
+                for k, each in enumerate(term_axes)
+                if each and each <= axes and (len(each) > 1 or not feature.by)
+            ]
+            terms = own if feature.by else [k for k, each in enumerate(term_axes) if each & axes]
+            size = strength(parts[:, own].sum(axis=1))
+            found[tuple(names)] = Effect(replace(feature, followers=followers), names, terms, size)
+        return sorted(found.values(), key=lambda effect: -effect.size)
+
+    @once
+    def clear(self) -> list[Effect]:
+        """Those that are not chance. The automatic model has kept no others."""
+        is_chosen = bool(self.study.whole.choices)
+        return [effect for effect in self.all if is_chosen or self._is_clear(effect)]
+
+    def words(self, effect: Effect) -> str:
+        feature, axis = effect.feature, effect.feature.axis
+        if feature.by:
+            return f"The effect of {named(axis.name)} depends on {named(feature.by.name)}."
+        values, condition = self._levels(feature) if axis.is_category else self._numbers(effect)
+        if not len(values):
+            return f"{effect.name}: {condition}."
+        change, bounds = self._change(feature, values)
+        subject = f"{effect.name}, which move together" if len(effect.names) > 1 else effect.name
+        return f"{subject}: {change} {condition}{bounds}."
+
+    def _is_clear(self, effect: Effect) -> bool:
+        """By Bonferroni's rule: among many effects, some would pass a 5% test by luck."""
+        fit, rows = self.study.lead, self.scene.rows
+        errors, rounding = fit.errors_or_reason(), ROUNDING * float(np.ptp(rows.y))
+        if (
+            isinstance(errors, str)
+            or not np.ptp(effect.feature.fitted(fit, self._some_rows(effect))) > rounding
+        ):
+            return False
+        try:
+            p_value = test_terms(effect.terms, errors, fit.encoding, fit.freedom).p_value
+        except DataError:
+            return False
+        return bool(p_value < CHANCE / len(self.all) or fit.goodness.rmse <= rounding)
+
+    def _some_rows(self, effect: Effect) -> dict[Axis, Floats]:
+        return {
+            axis: axis.of_rows(self.scene.rows)[:: 1 + self.scene.rows.n // 500]
+            for axis in effect.feature.axes
+        }
+
+    def _values(self, axis: Axis) -> Floats:
+        x = axis.of_rows(self.scene.rows)
+        return np.unique(x[~np.isnan(x)])
+
+    def _follower(self, leader: Axis, axis: Axis) -> Callable[[Floats], Floats]:
+        """Its mean along the leader. Means keep any sum that ties the columns, as medians would not."""
+        x, z = leader.of_rows(self.scene.rows), axis.of_rows(self.scene.rows)
+        x, z = x[~np.isnan(x)], np.nan_to_num(z, nan=np.nanmean(z))[~np.isnan(x)]
+        stretch = np.unique(np.quantile(x, STRETCHES).searchsorted(x), return_inverse=True)[1]
+        xs, zs = (np.bincount(stretch, each) / np.bincount(stretch) for each in (x, z))
+        follow: Callable[[Floats], Floats] = make_interp_spline(xs, zs, k=min(len(xs) - 1, 1))
+        return follow
+
+    @once
+    def _counts(self) -> dict[str, dict[str, int]]:
+        whole = self.study.whole
+        assert whole.dataset is not None
+        return level_counts(whole.dataset) if whole.choices else self.study.counts
+
+    def _levels(self, feature: Feature) -> tuple[Floats, str]:
+        """The commonest level, and the one that accounts for most of the differences from it."""
+        axis, fit = feature.axis, self.study.lead
+        levels = axis.variable.levels
+        counts = np.array([self._counts[axis.name][level] for level in levels])
+        base = int(counts.argmax()) if len(levels) > 2 and not axis.variable.base else 0
+        others = np.setdiff1d(np.flatnonzero(counts >= fewest_rows(fit.n_rows)), base)
+        if not len(others):
+            return np.empty(0), "its levels have too few rows to be told one by one"
+        gaps = np.subtract(*np.split(feature.fitted(fit, {axis: np.append(base, others)}), [1]))
+        pair = np.array([base, others[np.argmax(np.abs(gaps) * np.sqrt(counts[others]))]])
+        first, second = (f"{named(levels[k])} ({counted(counts[k], 'row')})" for k in pair)
+        return pair, f"for {second} against {first}"
+
+    def _numbers(self, effect: Effect) -> tuple[Floats, str]:
+        """A round step along a line. Along a curve, its lowest and highest points among nine rows in ten."""
+        axis, fit = effect.feature.axis, self.study.lead
+        x, distinct = axis.of_rows(self.scene.rows), self._values(axis)
+        terms = [fit.encoding.terms[k] for k in effect.terms]
+        is_line = all(type(term) is Number and not term.variables[0].expression for term in terms)
+        if distinct.tolist() == [0, 1]:
+            return distinct, f"where {named(axis.name) if len(effect.names) > 1 else 'it'} is 1 and not 0"
+        if is_line and len(effect.names) == 1:
+            step, words = _round_step(axis, x[~np.isnan(x)])
+            return np.nanmean(x) + np.array([-step, step]) / 2, words
+        usual = np.unique(np.nanquantile(x, np.arange(1, 20) / 20, method="nearest"))
+        usual = usual if len(usual) > 1 else distinct
+        heights = effect.feature.fitted(fit, {axis: usual})
+        ends = usual[np.sort(np.argsort(heights, kind="stable")[[0, -1]])]
+        subject = named(axis.name) if len(effect.names) > 1 else "it"
+        return ends, f"as {subject} goes from {_value(axis, ends[0])} to {_value(axis, ends[1])}"
+
+    def _change(self, feature: Feature, values: Floats) -> tuple[str, str]:
+        """From the first value to the second, with its interval. Under a logarithm it is in percent."""
+        fit = self.study.lead
+        design, transform = feature.design(fit.encoding, {feature.axis: values}), fit.encoding.transform
+        (start, end), errors, margin = design.fitted(fit.solution.beta), fit.errors_or_reason(), np.nan
+        weights = np.append(0, np.diff(design.sparse().toarray(), axis=0))
+        if not isinstance(errors, str) and not weights[len(errors.beta) :].any():
+            with suppress(DataError):
+                margin = float(np.ptp(errors.combine(weights[None, : len(errors.beta)]).interval())) / 2
+        before, *after = transform.inverse(np.array([start, end - margin, end, end + margin]))
+        unit = "%" if transform in PROPORTIONAL else ""
+        low, change, high = (np.array(after) - before) * (100 / before if unit else 1)
+        place = (high - low) / 2 if high - low > ROUNDING * abs(change) else abs(change) / 100
+        low_text, text, high_text = (
+            f"{'+' if each > 0 else ''}{within(each, place)}{unit}" for each in (low, change, high)
+        )
+        return (
+            text,
+            f" (95% interval {low_text} to {high_text})" if margin > 0 and low_text != high_text else "",
+        )
+
+
+def _value(axis: Axis, x: float) -> str:
+    if axis.period:
+        return month_name[int(date_text(x)[5:7])]
+    if axis.variable.kind == "time":
+        return date_text(x)[:16].replace("T", " ")
+    return trimmed(x, 10 if x == round(x) else 4)
+
+
+def _round_step(axis: Axis, x: Floats) -> tuple[float, str]:
+    """A step that is common in the data: a metre of height is not."""
+    spread = float(x.std())
+    if axis.variable.kind == "time":
+        period = next((name for name, days in PERIODS.items() if days <= 2 * spread), "second")
+        return PERIODS[period], f"for each {period} later"
+    step = 10.0 ** floor(log10(2 * spread))
+    step = max(step, 1.0) if (x == x.round()).all() else step
+    return step, f"for each increase of {trimmed(step)}"
