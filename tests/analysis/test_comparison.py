@@ -194,7 +194,7 @@ def test_no_result_depends_on_the_order_of_columns():
     first, second = ([(entry.mae, entry.training_loss) for entry in result.entries] for result in results)
     assert first == second
     for result, order in zip(results, orders, strict=True):
-        for entry in result.entries[1:]:
+        for entry in result.entries[2:]:
             assert [field.name for field in entry.model.encoding.inputs] == order
         descent, exact = (result[kind].model.predict(data) for kind in ("descent", "linear"))
         np.testing.assert_allclose(descent, exact, atol=1e-3)

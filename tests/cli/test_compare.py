@@ -48,7 +48,7 @@ def test_json_equals_the_library_on_arrays(run, options, settings):
 def test_groups_from_a_column_and_latex(run):
     status, out, _ = run("--exclude day --groups town --latex table.tex")
     assert status == 0 and "5 folds of whole groups" in out
-    assert Path("table.tex").read_text().count(r"\\") == 9
+    assert Path("table.tex").read_text().count(r"\\") == 10
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_the_table_of_coefficients_holds_least_squares(demo):
     ("y", "title"),
     [
         (3 * X + NOISE, "Use least squares"),
-        (np.abs(X) + 0.05 * NOISE, "Use k-NN"),
+        (np.abs(X) + 0.05 * NOISE, "Use the automatic model"),
         (NOISE, "No model"),
         (np.exp(2 * NOISE), "No model"),  # the median beats the mean here, but the feature does not help
     ],

@@ -15,13 +15,13 @@ from steadfit.analysis.study import Study
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
-from steadfit.core.wording import counted, date_text, joined, named, trimmed, within
+from steadfit.core.wording import date_text, joined, named, trimmed, within
 from steadfit.models.hypotheses import test_terms
 from steadfit.models.parts import by_term
 from steadfit.present.plots.axis import Axis
 from steadfit.present.plots.features import Feature, axes_of, strength
 from steadfit.present.plots.scene import Scene
-from steadfit.terms import Number
+from steadfit.terms import Number, Term
 from steadfit.terms.transform import Transform
 
 CHANCE = 0.05  # of calling any effect clear when none is real
@@ -94,33 +94,26 @@ class Effects:
         feature, axis = effect.feature, effect.feature.axis
         if feature.by:
             return f"The effect of {named(axis.name)} depends on {named(feature.by.name)}."
-        values, condition = self._levels(feature) if axis.is_category else self._numbers(effect)
+        values, condition, rows = self._levels(feature) if axis.is_category else (*self._numbers(effect), "")
         if not len(values):
-            return f"{effect.name}: {condition}."
+            return f"{effect.name}: its levels have too few rows to be told one by one."
         change, bounds = self._change(feature, values)
         subject = f"{effect.name}, which move together" if len(effect.names) > 1 else effect.name
-        return f"{subject}: {change} {condition}{bounds}."
+        support = "; ".join(filter(None, [bounds, rows]))
+        return f"{subject}: {change} {condition}{support and f' ({support})'}."
 
     def _is_clear(self, effect: Effect) -> bool:
         """By Bonferroni's rule: among many effects, some would pass a 5% test by luck."""
-        fit, rows = self.study.lead, self.scene.rows
-        errors, rounding = fit.errors_or_reason(), ROUNDING * float(np.ptp(rows.y))
-        if (
-            isinstance(errors, str)
-            or not np.ptp(effect.feature.fitted(fit, self._some_rows(effect))) > rounding
-        ):
+        fit, rounding = self.study.lead, ROUNDING * float(np.ptp(self.scene.rows.y))
+        if isinstance(errors := fit.errors_or_reason(), str):
             return False
-        try:
-            p_value = test_terms(effect.terms, errors, fit.encoding, fit.freedom).p_value
-        except DataError:
-            return False
-        return bool(p_value < CHANCE / len(self.all) or fit.goodness.rmse <= rounding)
-
-    def _some_rows(self, effect: Effect) -> dict[Axis, Floats]:
-        return {
-            axis: axis.of_rows(self.scene.rows)[:: 1 + self.scene.rows.n // 500]
-            for axis in effect.feature.axes
-        }
+        if fit.goodness.rmse <= rounding:
+            return effect.size > rounding
+        with suppress(DataError):
+            return test_terms(effect.terms, errors, fit.encoding, fit.freedom).p_value < CHANCE / len(
+                self.all
+            )
+        return False
 
     def _values(self, axis: Axis) -> Floats:
         x = axis.of_rows(self.scene.rows)
@@ -141,26 +134,26 @@ class Effects:
         assert whole.dataset is not None
         return level_counts(whole.dataset) if whole.choices else self.study.counts
 
-    def _levels(self, feature: Feature) -> tuple[Floats, str]:
-        """The commonest level, and the one that accounts for most of the differences from it."""
+    def _levels(self, feature: Feature) -> tuple[Floats, str, str]:
+        """The commonest level, and the one that accounts for most of the differences, with their rows."""
         axis, fit = feature.axis, self.study.lead
         levels = axis.variable.levels
         counts = np.array([self._counts[axis.name][level] for level in levels])
         base = int(counts.argmax()) if len(levels) > 2 and not axis.variable.base else 0
         others = np.setdiff1d(np.flatnonzero(counts >= fewest_rows(fit.n_rows)), base)
         if not len(others):
-            return np.empty(0), "its levels have too few rows to be told one by one"
+            return np.empty(0), "", ""
         gaps = np.subtract(*np.split(feature.fitted(fit, {axis: np.append(base, others)}), [1]))
         pair = np.array([base, others[np.argmax(np.abs(gaps) * np.sqrt(counts[others]))]])
-        first, second = (f"{named(levels[k])} ({counted(counts[k], 'row')})" for k in pair)
-        return pair, f"for {second} against {first}"
+        first, second = (named(levels[k]) for k in pair)
+        return pair, f"for {second} against {first}", f"{counts[pair[1]]:,} and {counts[base]:,} rows"
 
     def _numbers(self, effect: Effect) -> tuple[Floats, str]:
         """A round step along a line. Along a curve, its lowest and highest points among nine rows in ten."""
         axis, fit = effect.feature.axis, self.study.lead
         x, distinct = axis.of_rows(self.scene.rows), self._values(axis)
         terms = [fit.encoding.terms[k] for k in effect.terms]
-        is_line = all(type(term) is Number and not term.variables[0].expression for term in terms)
+        is_line = all(map(_is_line, terms))
         if distinct.tolist() == [0, 1]:
             return distinct, f"where {named(axis.name) if len(effect.names) > 1 else 'it'} is 1 and not 0"
         if is_line and len(effect.names) == 1:
@@ -191,8 +184,14 @@ class Effects:
         )
         return (
             text,
-            f" (95% interval {low_text} to {high_text})" if margin > 0 and low_text != high_text else "",
+            f"95% interval {low_text} to {high_text}" if margin > 0 and low_text != high_text else "",
         )
+
+
+def _is_line(term: Term) -> bool:
+    """Whether it is a column as it stands, but for any wild cells."""
+    expression = term.variables[0].expression
+    return type(term) is Number and (expression is None or expression.text == "within")
 
 
 def _value(axis: Axis, x: float) -> str:
