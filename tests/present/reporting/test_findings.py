@@ -86,7 +86,7 @@ def test_one_wild_cell_does_not_hide_the_effect(column):
     table[column][0] = 1e9
     model, feature, cells = found(table)[:3]
     assert numbers(feature.points[0])[0] == pytest.approx(3, abs=0.2)
-    assert "Without the suspect rows" in " ".join(model.paragraphs)
+    assert min(numbers(model.paragraphs[0])) == pytest.approx(np.abs(NOISE).mean(), rel=0.05)
     assert f"row 0: {column} is 1,000,000,000" in cells.points[0]
 
 

@@ -90,15 +90,16 @@ def _forecast(result: Comparison, entry: Entry, models: list[Entry]) -> list[str
 
 def _rivals(result: Comparison, choice: Entry, models: list[Entry]) -> str:
     leaders = [result[name] for name in (result.best, *result.tied)]
-    level = [in_words(entry) for entry in models if entry in leaders and entry is not choice]
-    words = [KINDS.get(choice.kind, "")]
-    words.append(
-        f"It is level, within noise, with {joined(level)}." if level else "It beats every other model."
+    near = [entry for entry in models if result.error(entry) <= (1 + NOTABLE) * result.error(choice)]
+    level = [in_words(entry) for entry in near if entry in leaders and entry is not choice]
+    standing = (
+        f"It is level, within noise, with {joined(level)}." if level else "No other model does as well."
     )
+    words = [KINDS.get(choice.kind, ""), standing]
     if result.baseline in leaders:
         words.append("Its lead over a constant guess is slight, and may be chance.")
     linear = next((entry for entry in models if entry.kind == "linear"), choice)
-    if linear not in leaders and choice.kind != "linear":
+    if linear not in near:
         words.append(
             f"The best linear model, {in_words(linear)}, misses by {significant(result.error(linear))}."
         )
