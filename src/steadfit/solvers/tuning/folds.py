@@ -102,7 +102,8 @@ def deal(rows: Rows, example: Block, count: int = 5) -> tuple[Folds, Callable[[B
     """Folds for rows that need not be in memory, and the parts of any block's rows.
 
     They are by time if rows like `example` have one, else by group if they have that. They are the same
-    however the rows are stored. There are fewer than `count` if there must be, down to two.
+    however the rows are stored; and in whatever order, as groups and up to LISTED rows are first sorted
+    by their targets. There are fewer than `count` if there must be, down to two.
     """
     scheme: Scheme = (
         "time" if "time" in example.extras else "group" if "group" in example.extras else "shuffled"
@@ -111,14 +112,17 @@ def deal(rows: Rows, example: Block, count: int = 5) -> tuple[Folds, Callable[[B
     if scheme == "time":
         labels = label(draw(rows, LISTED, _inverse_weight))
     elif scheme == "group":
-        labels = np.concatenate(rows.reduce(lambda block: [_in_order_of_appearance(block.extras["group"])]))
+        groups, sums, weights = np.hstack(rows.reduce(lambda block: [_group_sums(block)]))
+        present, at = np.unique(groups, return_inverse=True)
+        labels = present[(np.bincount(at, sums) / np.bincount(at, weights)).argsort(kind="stable")]
     else:
         firsts, sizes = np.array(rows.reduce(lambda block: [(block.ids[0], block.n)])).T
         label = partial(_positions, firsts, sizes.cumsum() - sizes)
         if sizes.sum() > LISTED:
             return Folds(scheme, np.arange(count), count, 0), partial(_by_chance, label, count)
-        labels = np.arange(sizes.sum())
-    folds = Folds.of(scheme, labels, count, seed=0)
+        labels = np.lexsort(np.hstack(rows.reduce(lambda block: [_sort_keys(block)])))
+    keys = labels if scheme == "time" else np.arange(len(labels))
+    folds = Folds.of(scheme, keys, count, seed=0)
     folds = replace(folds, count=min(count, max(folds.possible, 2)))
     folds.check()
     known, first = np.unique(labels, return_index=True)
@@ -129,8 +133,16 @@ def _inverse_weight(block: Block) -> NDArray[Any]:
     return 1 / block.weigh(np.ones(block.n))
 
 
-def _in_order_of_appearance(labels: Ints) -> Ints:
-    return labels[np.sort(np.unique(labels, return_index=True)[1])]
+def _group_sums(block: Block) -> NDArray[Any]:
+    """Three rows: the groups, the weighted sums of their targets, and their weights."""
+    groups, at = np.unique(block.extras["group"], return_inverse=True)
+    return np.array([groups, np.bincount(at, block.weigh(block.y)), np.bincount(at, block.w)])
+
+
+def _sort_keys(block: Block) -> NDArray[Any]:
+    """The target, and for its ties the sum of the row, with few enough digits that rounding does not show."""
+    with np.errstate(all="ignore"):
+        return np.array([block.design.times(np.ones(block.design.n_columns)).astype(np.float32), block.y])
 
 
 def _positions(first_ids: Ints, starts: Ints, block: Block) -> Ints:
