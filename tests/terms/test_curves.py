@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 
 import steadfit as sf
 from steadfit.rows.design import kernels, local, sparse
+from steadfit.solvers import huber_wide
 from steadfit.terms.curves.margin import Margin, Shape
 from steadfit.terms.curves.splines import count_up_to
 
@@ -118,6 +119,13 @@ def test_a_tail_quantile_that_falls_does_not_rise_again_where_rows_are_few():
         y = rng.lognormal(size=200, sigma=0.6) / x**0.6
         fit = sf.fit({"x": x, "y": y}, "y ~ s(x)", loss=sf.Quantile(0.97))
         assert fit.predict({"x": [x.max()]})[0] < fit.predict({"x": [x.min()]})[0]
+
+
+def test_weak_levels_are_kept_under_the_median():
+    levels = np.arange(3000) % 400
+    y = np.sin(levels) + 1.6 * np.random.default_rng(0).normal(size=3000)
+    fit = sf.fit({"g": levels, "y": y}, "y ~ s(C(g))", loss="mae")
+    assert rms(fit.predict({"g": levels}) - np.sin(levels)) < 0.55
 
 
 def test_many_curves_on_few_rows_of_noise_stay_flat():
@@ -250,3 +258,13 @@ def test_local_columns_act_as_their_products_written_out(monkeypatch, compiled):
     assert np.abs(local.Local([[hats]]).column_sums(mass, x) - sums).max() < 1e-10
     assert np.abs(design.dense() - X).max() < 1e-12
     assert np.abs(design.products(mass) - (X.T * mass) @ X).max() < 1e-10
+
+
+def test_a_vanishing_huber_scale_gives_the_median_fit(monkeypatch):
+    monkeypatch.setattr(huber_wide, "is_wide", lambda whitened: True)
+    monkeypatch.setattr(huber_wide, "MAX_PASSES", 2)
+    data, truth = wave()
+    fit = sf.fit(data | {"y": truth + 5 * (np.arange(500) < 50)}, "y ~ s(x) + z", loss="huber")
+    assert fit.converged
+    assert fit.loss.delta == 0
+    assert np.abs(fit.predict(data) - truth).max() < 1e-3

@@ -70,10 +70,8 @@ def find_anchor(whitened: Whitened, loss: Loss) -> Anchor:
     beta = whitened.basis @ theta
     reach = WILD * max(spread, float(np.quantile(np.abs(glimpse.residual(beta)), 0.1)))
     here, base, there = whitened.rows.reduce(partial(_totals, loss, beta, reach, plain.beta))
-    here, there = (
-        total + whitened.weight * whitened.penalty_at(at)[0]
-        for total, at in [(here, theta), (there, plain.theta)]
-    )
+    here += whitened.weight * whitened.penalty_at(theta)[0]
+    there += whitened.weight * whitened.penalty_at(plain.theta)[0]
     follows_wild_rows = there < here - 1e-9 * abs(here)
     return plain if follows_wild_rows else Anchor(theta, beta, reach, base / whitened.weight)
 

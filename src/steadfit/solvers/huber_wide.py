@@ -9,18 +9,22 @@ from math import sqrt
 import numpy as np
 
 from steadfit.core.arrays import Floats, weighted_median
-from steadfit.losses import Huber
+from steadfit.losses import MAE, Huber
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
-from steadfit.solvers.base import Solution
+from steadfit.rows import Block
+from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import TOLERANCE, Probe, verdict
 from steadfit.solvers.problem import Whitened
+from steadfit.solvers.quantile import minimise_quantile
+from steadfit.solvers.start import in_quantile_units, robust_start
 
 WIDE = 300  # columns beside the largest category
 MAX_ENTRIES = 10_000_000  # of X, which is taken as one block
 MAX_PASSES = 120
 MEMORY = 12
+VANISHING = 1e-3  # of the target's spread
 
 
 def is_wide(whitened: Whitened) -> bool:
@@ -55,4 +59,16 @@ def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
         steps, targets = [*steps[-MEMORY:], descent], [*targets[-MEMORY:], theta + descent]
         mixture = np.linalg.lstsq(np.diff(steps, axis=0).T, descent)[0]
         theta = targets[-1] - mixture @ np.diff(targets, axis=0)
-    return None
+    return None if loss.delta else _as_median(whitened, block, loss, delta)
+
+
+def _as_median(whitened: Whitened, block: Block, loss: Huber, delta: float) -> Solution | None:
+    """Flexible curves can fit most rows all but exactly. Newton's steps would then chase delta down to 0."""
+    assert whitened.start is not None
+    noise = weighted_median(np.abs(block.residual(whitened.basis @ whitened.start)), block.w)
+    if max(delta, noise) > VANISHING * robust_start(whitened, block)[1]:
+        return None
+    median_fit = minimise_quantile(in_quantile_units(whitened, noise), MAE())[1]
+    message = "Most rows are fitted almost exactly, so the robust scale counts as 0 and this is the MAE fit."
+    message = message if median_fit.status is Status.CONVERGED else median_fit.message
+    return Solution(median_fit.beta, 0.0, loss.with_delta(0.0), median_fit.status, message)

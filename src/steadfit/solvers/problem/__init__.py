@@ -1,7 +1,7 @@
 """A regression problem, and what the first passes learn about it.
 
                  dense X       X with levels or sparse columns
-first passes     moments.py    grouping.py
+first passes     moments.py    grouping.py and products.py
 factor           factor.py     grouped_factor.py and aliases.py, or conjugate.py
 coordinates             whitened.py
 
@@ -21,9 +21,10 @@ from steadfit.losses import Loss
 from steadfit.rows import Block, Dense, Rows
 from steadfit.solvers.problem.conjugate import Iterated, constant_null_space, solve_iteratively
 from steadfit.solvers.problem.factor import Factor, factorise, null_space
-from steadfit.solvers.problem.grouped_factor import GroupedFactor, Products, factorise_grouped, mean_products
+from steadfit.solvers.problem.grouped_factor import GroupedFactor, factorise_grouped
 from steadfit.solvers.problem.grouping import Census, GroupedMoments, take_census
 from steadfit.solvers.problem.moments import Moments, measure
+from steadfit.solvers.problem.products import Products, mean_products
 from steadfit.solvers.problem.quadratic import Quadratic
 from steadfit.solvers.problem.whitened import Whitened, whiten_dense, whiten_grouped
 

@@ -8,7 +8,7 @@ rounding, the column is aliased. If not, the remainder takes its place as a new,
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -20,21 +20,19 @@ from steadfit.rows.design import Bordered
 from steadfit.solvers.linalg import Solve, damped_solver
 from steadfit.solvers.problem.aliases import embedding, find_aliases
 from steadfit.solvers.problem.grouping import GroupedMoments, Grouping
+from steadfit.solvers.problem.products import (
+    Products,
+    grouped_penalty,
+    grouped_pull,
+    mean_products,
+    user_coef,
+)
 from steadfit.solvers.problem.quadratic import Quadratic
 
 DOUBTFUL = 1e-8  # of a column's mean square; with less left, the Gram matrix does not say how much
 WELL_CONDITIONED = 100.0  # up to this `condition`, the Gram matrix keeps enough digits as it is
 PANEL = 64  # columns factorised one by one between matrix products
 MEASURED_CELLS = 2_000_000
-
-
-class Products(NamedTuple):
-    """The mean products of the grouped columns and y."""
-
-    grouping: Grouping
-    gram: Bordered
-    pull: Floats
-    target_square: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,43 +176,6 @@ def factorise_grouped(
     return GroupedFactor(moments, grouping, gram, basis, projection, variance, *aliases, added)
 
 
-def mean_products(rows: Rows, grouping: Grouping, weight: float) -> Products:
-    return Products(grouping, *rows.reduce(partial(_mean_products, grouping, weight)))
-
-
-def grouped_penalty(products: Products, penalty: Quadratic) -> Bordered:
-    """The penalty on the grouped columns. A level with neither rows nor a penalty is held at 0 by one."""
-    grouping = products.grouping
-    levels = penalty.diagonal[grouping.level_columns]
-    levels[levels + products.gram.levels == 0] = 1.0
-    corner = np.pad(penalty.matrix(grouping.rest_columns), (0, int(grouping.has_ones)))
-    if grouping.derived is None:
-        return Bordered(levels, None, None, corner)
-    coef = _user_coef(grouping, grouping.derived)
-    mixed, roots = _grouped_pull(grouping, penalty.times(coef)), penalty.root_times(coef)
-    border = np.hstack([np.zeros((len(levels), len(corner))), mixed[: len(levels)]])
-    corner = np.block([[corner, mixed[len(levels) :]], [mixed[len(levels) :].T, roots.T @ roots]])
-    return Bordered.symmetric(levels, border, corner)
-
-
-def _user_coef(grouping: Grouping, mixtures: Floats) -> Floats:
-    """From mixtures of the columns of a grouping `for_penalty`, to the same on X."""
-    columns = np.append(grouping.level_columns, grouping.rest_columns)
-    return mixtures[columns.argsort()]
-
-
-def _grouped_pull(grouping: Grouping, pull: Floats) -> Floats:
-    """The transpose of `_user_coef`."""
-    columns = np.append(grouping.level_columns, grouping.rest_columns)
-    return np.pad(pull[columns], ((0, int(grouping.has_ones)), (0, 0)))
-
-
-def _mean_products(grouping: Grouping, weight: float, block: Block) -> tuple[Bordered, Floats, float]:
-    """The block's share in the mean products of the grouped columns and y."""
-    block = grouping.on_block(block)
-    return block.gram() / weight, block.pull(block.y) / weight, block.total(block.y**2) / weight
-
-
 def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints]:
     """For the groups and those candidates that clearly add to earlier ones; and which those are."""
     within, squares = gram.schur_complement(), gram.corner.diagonal()
@@ -274,8 +235,8 @@ def _remainders(
     squares, pull = (total / weight for total in sums)
     if penalty:
         derived = np.zeros((len(gram), 0)) if grouping.derived is None else grouping.derived
-        coef = _user_coef(grouping, mixtures[: len(derived)] + derived @ mixtures[len(derived) :])
-        pushed = _grouped_pull(grouping, penalty.times(coef))
+        coef = user_coef(grouping, mixtures[: len(derived)] + derived @ mixtures[len(derived) :])
+        pushed = grouped_pull(grouping, penalty.times(coef))
         squares, pull = squares + penalty.squares(coef), pull + np.vstack([pushed, derived.T @ pushed])
     missed = basis.T @ pull
     left = (1 - 1e-14) * squares - np.vecdot(missed.T, missed.T)

@@ -173,9 +173,8 @@ def whiten_grouped(rows: Rows, factor: GroupedFactor) -> Whitened:
     moments, grouping = factor.moments, factor.grouping
     constant = np.zeros(len(factor.projection))
     if grouping.has_ones:
-        constant[:] = factor.basis.T @ (
-            factor.gram @ np.eye(1, len(factor.gram), grouping.n_groups + grouping.n_rest - 1)[0]
-        )
+        ones = np.arange(len(factor.gram)) == grouping.n_groups + grouping.n_rest - 1
+        constant[:] = factor.basis.T @ (factor.gram @ ones.astype(np.float64))
     elif grouping.intercept:
         constant[: grouping.n_groups] = 1 / factor.basis.levels
     return Whitened(

@@ -40,23 +40,14 @@ def choose_strengths(
     for term, span in zip(terms, spans, strict=True):
         ridge[span] *= not term.penalties
     with serial_blas():
-        followed = (
-            problem
-            if loss.convex
-            else Problem(with_little_say(problem.rows, _penalised(terms, spans)), problem.intercept)
-        )
+        followed = problem if loss.convex else _steadied(problem, terms, spans)
         axes = PenaltyAxes(followed, terms, spans)
         likelihood, fixed = axes.likelihood, np.append(ridge, 0.0)[axes.order]
-        strengths = (
-            likelihood.flexible()
-            if start is None
-            else np.where(np.isnan(start), likelihood.flexible(), start)
-        )
+        strengths, beta = likelihood.flexible(), None
+        if start is not None:
+            strengths = np.where(np.isnan(start), strengths, start)
         if loss.exact_form == "squared":
-            found, beta = (
-                Working(*likelihood.maximise(axes.pull, axes.target_square, strengths, fixed)[:3]),
-                None,
-            )
+            found = Working(*likelihood.maximise(axes.pull, axes.target_square, strengths, fixed)[:3])
         else:
             rounds, coef = Rounds(followed, axes, fixed), np.zeros(len(fixed))
             if not loss.convex:  # it finds the nearest minimum, so it starts from the median
@@ -69,10 +60,8 @@ def choose_strengths(
     return Strengths(problem.penalised(penalty, found.curvature, beta), found.strengths, each)
 
 
-def _penalised(terms: Sequence[Shrinkable], spans: Sequence[slice]) -> list[int]:
-    return [
-        j
-        for term, span in zip(terms, spans, strict=True)
-        if term.axes is not None
-        for j in range(span.start, span.stop)
-    ]
+def _steadied(problem: Problem, terms: Sequence[Shrinkable], spans: Sequence[slice]) -> Problem:
+    """For a loss that ignores far rows, whose cells must not rule the Gram matrix either."""
+    curves = [span for term, span in zip(terms, spans, strict=True) if term.axes is not None]
+    curved = [j for span in curves for j in range(span.start, span.stop)]
+    return Problem(with_little_say(problem.rows, curved), problem.intercept)

@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.core.caching import once
 from steadfit.rows.design import Bordered
 from steadfit.solvers.linalg import inverse_root
@@ -20,10 +20,12 @@ MAX_STEPS = 60
 LONGEST = 2.5  # step in the logarithm of a strength
 TOLERANCE = 2e-3  # on what a step would add to twice the log likelihood
 ONE_CURVE = 3  # strengths
+GRADED = 10
 CHEAP = 100  # columns. With more, a step costs more and must gain more
 FADED = 1e-5  # degrees of freedom, at which a strength stops rising
-WEAKEST = 1e-9  # a penalty's share of its columns' mean square, at which it stops falling
-JITTER = 1e-11  # the same share for every column, as those without a penalty may be collinear
+WEAKEST = 1e-6  # a penalty's share of its columns' mean square. With less they would pass for collinear
+WEAKEST_LINE = 1e-9  # for a penalty on one column, so that an exact line keeps its digits
+JITTER = 1e-11  # such a share for every column, as those without a penalty may be collinear
 
 
 class Estimate(NamedTuple):
@@ -52,8 +54,18 @@ class Likelihood:
         return [self.weights[self.owner == j] for j in range(len(self.size))]
 
     @once
+    def _even(self) -> Floats:
+        """The strengths at which a middling column is shrunk by half."""
+        return self.size / [np.median(weights) for weights in self._owned]
+
+    @once
+    def is_graded(self) -> Mask:
+        """The penalties that are much stiffer on most columns than on a few, as those on bends are."""
+        return np.asarray(self.size / self._even > GRADED * np.array(self._gentlest))
+
+    @once
     def _limits(self) -> tuple[Floats, Floats]:
-        weakest = WEAKEST * self.size / [np.median(weights) for weights in self._owned]
+        weakest = self._even * [WEAKEST if len(weights) > 1 else WEAKEST_LINE for weights in self._owned]
         return weakest, self.size * [(1 / weights).sum() for weights in self._owned] / FADED
 
     def _allowed(self, strengths: Floats, others: Floats) -> Floats:
@@ -69,7 +81,7 @@ class Likelihood:
 
     def flexible(self) -> Floats:
         """Strengths to start from. From stiff ones, a quick wave may never be noticed."""
-        return self._limits[0] * (max(0.05, 3 * len(self.gram) / self.n) / WEAKEST)
+        return self._even * max(0.05, 3 * len(self.gram) / self.n)
 
     def diagonal(self, strengths: Floats) -> Floats:
         return np.asarray(np.append(strengths, 0.0)[self.owner] * self.weights)
@@ -94,14 +106,15 @@ class Likelihood:
         fixed: Floats | float = 0.0,
         max_steps: int = MAX_STEPS,
         known: tuple[Bordered, Floats] | None = None,
+        caution: Floats | float = 1.0,
     ) -> Estimate:
         """For these mean products with the target. `fixed` is a further diagonal penalty.
 
-        `known` is what `root` gives at the start.
+        `known` is what `root` gives at the start. Each penalty takes the noise as `caution` times as large.
         """
         tolerance = TOLERANCE * np.clip((len(self.gram.corner) / CHEAP) ** 2, 1, 200)
         # Strengths are fitted too. With about as many as rows, the likeliest ones would fit the noise.
-        caution = 1 + 2 * max(len(strengths) - ONE_CURVE, 0) / self.n
+        caution = caution * (1 + 2 * max(len(strengths) - ONE_CURVE, 0) / self.n)
         wanted_before, step, stretch = np.zeros((3, len(strengths)))
         for done in range(max_steps + 1):
             diagonal = self.diagonal(strengths)

@@ -27,6 +27,7 @@ SAMPLE = 20_000  # rows, from which the size of the residuals is taken
 WIDTH = 0.25  # of the size that three quarters of the residuals stay within
 # A fit that passes through rows is noisier than that to the averaged loss, above all in a tail. In trials
 # on even and uneven noise, taking the noise as this much larger came closest to the true quantiles.
+# It is for bends only: levels are all alike, and would all fade at once.
 CAUTION = 2.0
 TIED = 0.25  # of the rows
 MAX_ROUNDS = 25
@@ -75,7 +76,7 @@ class Rounds:
         likelihood = self.axes.likelihood
         root, freedom = likelihood.root(likelihood.diagonal(strengths) + self.fixed)
         scale, width = self._sizes(coef, 0.0)
-        caution = 1.0 if loss.smooth else CAUTION
+        caution = 1.0 if loss.smooth else np.where(likelihood.is_graded, CAUTION, 1.0)
         for _ in track(range(MAX_ROUNDS), "Choosing how flexible the curves are"):
             look = partial(self._slopes, loss.with_noise_scale(scale) if loss.has_open_scale else loss, width)
             coef, here = self._descend(look, coef, likelihood.diagonal(strengths), root)
@@ -84,9 +85,9 @@ class Rounds:
                 continue
             fitted, moved = likelihood.gram @ coef, here.pull / here.curvature
             noise = max(here.square / here.curvature**2, width**2 / 4)  # a loss may be flat round 0
-            square = caution * noise + float(coef @ (fitted + 2 * moved))
+            square = noise + float(coef @ (fitted + 2 * moved))
             fixed, known = self.fixed / here.curvature, None if self.fixed.any() else (root, freedom)
-            found = likelihood.maximise(fitted + moved, square, strengths, fixed, STEPS, known)
+            found = likelihood.maximise(fitted + moved, square, strengths, fixed, STEPS, known, caution)
             change = np.abs(found.freedom - freedom).sum()
             strengths, root, freedom = found.strengths, found.root, found.freedom
             if change <= 0.02 * freedom.sum() and abs(log(width / before)) < 0.05:
