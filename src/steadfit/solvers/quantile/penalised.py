@@ -78,9 +78,8 @@ class PenalisedProgram(Program):
     def finish(self, theta: Floats, dual: Floats) -> Optimum:
         """Rounding in the last steps may unbalance the dual. The rows on the fit have room to mend that."""
         if not self.is_feasible(dual, balance := self.penalty_gradient(theta)):
-            room = ((self.tau - dual) * (dual - self.tau + 1)).clip(0) / (
-                SLIGHT * typical_size(self.y) or 1.0
-            )
+            move = SLIGHT * typical_size(self.y) or 1.0
+            room = ((self.tau - dual) * (dual - self.tau + 1)).clip(0) / move
             step = self.normal_solver(room)(self.pull(dual) - balance)
             theta, dual = theta + step, (dual - room * self.fitted(step)).clip(self.tau - 1, self.tau)
         return Optimum(theta, dual, np.arange(0))

@@ -157,3 +157,5 @@ class Margin:
         is_rising = (np.diff([-np.inf, *self.knots, np.inf]) > 0).all()
         if not (self.means and len(self.knots) == self.width * has_knots and is_rising):
             raise ValueError("the knots of a curve are not valid")
+        if self.shape is not Shape.FACTOR and not all(-1e-9 <= mean <= 1 + 1e-9 for mean in self.means):
+            raise ValueError("the means of a curve are not valid")
