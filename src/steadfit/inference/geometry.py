@@ -29,6 +29,7 @@ class Geometry:
     beta: Floats
     cutoff: float  # the fit ignores a row with a larger residual
     penalty: Matrix  # its Hessian on the axes; 0 if there is none
+    centre: Floats  # the means of the columns
 
     def leverage(self, block: Block, squared_length: Floats) -> Floats:
         """Of one copy, if the rows have counts."""
@@ -51,7 +52,8 @@ def geometry_of(problem: Problem, solution: Solution) -> Geometry:
         if core.aliased == aliased_columns(problem, solution):
             axes = axes_of(core)
             penalty = core.whitened.penalty if core.penalty else 0.0 * axes.identity()
-            return Geometry(axes, core.moments.weight, rounding(core, solution), beta, cutoff, penalty)
+            weight, centre = core.moments.weight, core.moments.mean[:-1]
+            return Geometry(axes, weight, rounding(core, solution), beta, cutoff, penalty, centre)
     raise Unavailable("The rows that the fit rests on do not settle every coefficient.")
 
 

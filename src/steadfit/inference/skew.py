@@ -37,7 +37,7 @@ def with_scale_error(fitted: Fitted, covariance: Covariance) -> Covariance:
         return covariance
     growth = (1 + lever * (2 * shared + lever * share_squares) / squares) * (curvature / steadied) ** 2
     # The fit at the means of the columns has all of that error, and the slopes have none.
-    centre = np.append(1.0, problem.moments.mean[:-1])
+    centre = np.append(1.0, fitted.geometry.centre)
     added = np.zeros(len(centre))
     added[0] = covariance.combined(centre[None]).standard_errors()[0] * (np.clip(growth, 1, MOST) - 1) ** 0.5
     return replace(covariance, added=np.nan_to_num(added / covariance.size))
