@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import steadfit as sf
 from steadfit.models import codec
+from steadfit.terms.reasons import unusable_rows
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +92,8 @@ def test_damaged_terms_are_refused_or_still_encode(table):
             except (ValueError, LookupError, TypeError):
                 n_refused += 1
             else:
-                X = loaded.design(values, 2, unusable=list(loaded.reasons(values))).dense()
+                unusable = unusable_rows(loaded.terms, loaded.by_name(values))
+                X = loaded.design(values, 2, unusable=list(unusable)).dense()
                 assert X.shape == (2, len(encoding.names)) and np.isfinite(X).all()
         holder[key] = sound
     assert n_refused > 300

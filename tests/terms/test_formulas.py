@@ -226,3 +226,30 @@ def test_a_saved_model_predicts_from_a_raw_file(tmp_path):
     loaded = sf.load(tmp_path / "model.json")
     assert loaded.encoding == fit.encoding
     assert_array_equal(loaded.predict(DATA / "table.csv"), fit.predict(TABLE))
+
+
+def test_a_constant_model_predicts_from_anything():
+    fit = sf.fit({"x": [1.0, 2, 4], "y": [1.0, 2, 6]}, "y ~ 1")
+    for new in (np.ones((2, 3)), [5, 6], {"other": [1, 2]}):
+        np.testing.assert_allclose(fit.predict(new), [3, 3])
+
+
+def test_a_summary_names_baselines_and_constant_categories():
+    days = np.datetime64("2020-01-01") + np.arange(12)
+    data = {"t": days, "g": ["a", "b", "c"] * 4, "y": np.sin(np.arange(12))}
+    summary = sf.fit(data, "y ~ hour(t) + C(g, base='b')").summary()
+    assert "measured from g=b." in summary and "so left out: hour(t)." in summary
+    assert "measured from" not in sf.fit(data, "y ~ g", penalty=sf.Ridge(1)).summary()
+
+
+@pytest.mark.parametrize(("formula", "absorb"), [("y ~ C(on) + C(t)", None), ("y ~ on", ["t", "t"])])
+def test_stored_truth_values_and_times_are_the_levels_that_a_file_spells(formula, absorb, tmp_path):
+    times = np.datetime64("2020-01-01T00:00", "us") + np.timedelta64(12, "h") * (np.arange(12) % 3)
+    data = {"t": times, "on": np.arange(12) % 2 == 0, "y": np.sin(np.arange(12))}
+    spelt = [str(time).removesuffix("T00:00:00.000000") for time in times]
+    rows = map("{},{},{}".format, spelt, data["on"], data["y"])
+    (path := tmp_path / "new.csv").write_text("\n".join(["t,on,y", *rows]))
+    expected = sf.fit(data, formula, absorb=absorb).predict(data)
+    assert np.isfinite(expected).all()
+    for train, new in ((data, path), (path, data)):
+        np.testing.assert_allclose(sf.fit(train, formula, absorb=absorb).predict(new), expected)

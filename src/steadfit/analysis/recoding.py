@@ -112,10 +112,7 @@ def _are_as_read(encoding: Encoding) -> bool:
 
 def _is_as_read(term: Term) -> bool:
     variable, has_baseline = term.variables[0], isinstance(term, Category) and not term.all_levels
-    is_changed = (
-        variable.expression or variable.is_factor or variable.base or getattr(term, "absorbed", False)
-    )
-    return (has_baseline or type(term) in (Number, Powers)) and not is_changed
+    return (has_baseline or type(term) in (Number, Powers)) and variable.is_as_read
 
 
 def _by_frequency(term: Term, weights: Floats, first: Ints) -> tuple[Category, Ints]:

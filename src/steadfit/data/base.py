@@ -67,19 +67,14 @@ class Dataset:
         """
         encoding = self.encoding.with_formula(model) if isinstance(model, str) else model
         names = [each.name for each in self.encoding.inputs]
-        if learn and encoding.needs_learning:
+        if learn:
             training = self.values if learn_from is None else ArrayRows.of(learn_from)
             encoding = encoding.learn(training, names, self.places)
         return self.with_values(self.values, encoding)
 
     def learnt(self, n_rows: int) -> "Dataset":
         """From a Dataset as it is first read, whose rows are still values."""
-        encoding = (
-            self.encoding.learn(self.rows, place=self.places)
-            if self.encoding.needs_learning
-            else self.encoding
-        )
-        return self.with_values(self.rows, encoding, n_rows)
+        return self.with_values(self.rows, self.encoding.learn(self.rows, place=self.places), n_rows)
 
     def with_values(self, values: Rows | Block, encoding: Encoding, n_rows: int = 0) -> "Dataset":
         """Rows built by a learnt Encoding from values that have this table's inputs."""

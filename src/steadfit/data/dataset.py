@@ -27,7 +27,7 @@ from steadfit.tables.kinds import is_file
 from steadfit.tables.names import Names, column_names
 from steadfit.tables.options import Options
 from steadfit.tables.roles import Roles, is_column
-from steadfit.terms.formula import is_formula
+from steadfit.terms.syntax import is_formula
 
 __all__ = ["Dataset", "Encoding", "as_dataset"]
 

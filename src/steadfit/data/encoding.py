@@ -18,6 +18,8 @@ from steadfit.tables.field import Field, positions
 from steadfit.tables.names import column_names
 from steadfit.tables.places import Places
 from steadfit.terms import Number
+from steadfit.terms.ranges import far_rows
+from steadfit.terms.reasons import unusable_rows
 from steadfit.terms.term_list import TermList
 
 if TYPE_CHECKING:
@@ -83,10 +85,11 @@ class Encoding(TermList):
         from steadfit.tables.new_rows import read_new
 
         for chunk in read_new(new, *self._expected, cells, reading, self.fills, self.unseen_ok):
-            values, n_rows = chunk.values, len(chunk.ids)
-            reasons = chunk.reasons if self.is_plain else self.reasons(values) | chunk.reasons
-            design = self.design(values, n_rows, unusable=list(reasons))
-            yield Batch(design, reasons, chunk.ids, chunk.places, chunk.cells, self.remarks(values))
+            values = self.by_name(chunk.values)
+            unusable = chunk.reasons if self.is_plain else unusable_rows(self.terms, values) | chunk.reasons
+            design = self.design(chunk.values, len(chunk.ids), unusable=list(unusable))
+            remarks = far_rows(self.terms, self.ranges, values) if self.ranges else {}
+            yield Batch(design, unusable, chunk.ids, chunk.places, chunk.cells, remarks)
 
     @property
     def _expected(self) -> tuple[tuple[Field, ...], int, bool]:
@@ -122,6 +125,8 @@ class Encoding(TermList):
     def _read_array(self, new: Any) -> NewRows:
         """An array has the columns of the array that was fitted, of X, or of `inputs`."""
         design = as_design(np.atleast_1d(new) if np.isscalar(new) else new).as_float()
+        if not (self.terms or self.array_width):  # a constant model takes any columns
+            return NewRows(self.design([], len(design)), {}, {})
         n_inputs = len(self.inputs) if self.columns else 0
         expected = self.array_width or n_inputs or self.n_columns
         if expected != 1 and len(design) in (expected, self.n_columns) and np.ndim(new) == 1:

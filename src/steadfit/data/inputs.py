@@ -44,19 +44,22 @@ def is_record(data: Any, names: Sequence[str]) -> bool:
 
 def number_columns(frame: Any, positions: Sequence[int]) -> NDArray[Any] | None:
     """Those columns of a pandas or Polars frame as a matrix, if they hold only numbers."""
-    dtypes, polars = list(frame.dtypes), library(frame) == "polars"
-    if not all(_is_number(dtypes[j]) for j in positions):
+    dtypes = list(frame.dtypes)
+    if not positions or not all(_is_number(dtypes[j]) for j in positions):
         return None
-    if list(positions) != list(range(len(dtypes))):
-        frame = frame[:, list(positions)] if polars else frame.take(positions, axis=1)
-    return number_values(frame.to_numpy()) if positions else None
+    if list(positions) == list(range(len(dtypes))):
+        return number_values(frame.to_numpy())
+    if library(frame) == "pandas":
+        return number_values(frame.take(positions, axis=1).to_numpy())
+    return number_values(type(frame)([frame.to_series(j) for j in positions]).to_numpy())
 
 
 def number_values(values: Any) -> NDArray[Any] | None:
     """Anything whose dtype says that it holds numbers, as an array."""
     if np.ma.isMaskedArray(values) or not _is_number(getattr(values, "dtype", None)):
         return None
-    return np.asarray(values) if np.ndim(values) else None
+    array = np.asarray(values)
+    return array if array.ndim else None
 
 
 def _is_number(dtype: Any) -> bool:

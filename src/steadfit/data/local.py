@@ -1,6 +1,6 @@
 """A table read by this process: held in memory if it is small, and otherwise streamed."""
 
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterable, Sized
 from functools import partial
 from itertools import accumulate, chain
 
@@ -40,7 +40,9 @@ class LocalStore(Store):
         self.n_chunks = len(chunks) if isinstance(chunks, Sized) else None
         rest = iter(chunks)
         first = self.first = first_chunk(rest, names)
-        self.unread: Iterator[LazyChunk] | None = chain([lambda: first], rest)
+        self.unread: Iterable[LazyChunk] | None = chain([lambda: first], rest)
+        if self.n_chunks == 1:  # so that no thread is woken for it
+            self.unread = [lambda: first]
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
         if self.stream is False:

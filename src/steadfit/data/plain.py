@@ -4,7 +4,7 @@ Groups and absorbed columns may be integers. Anything else sends the table the l
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,14 @@ from steadfit.data.values import ColumnRows
 from steadfit.rows import ArrayRows
 from steadfit.rows.block import Extras, weights_of
 from steadfit.tables.field import MAX_TABLE_COLUMNS, Field
+from steadfit.tables.kinds import library
 from steadfit.tables.names import column_names
 from steadfit.tables.options import Request, check_levels
 from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import are_plain
-from steadfit.terms.formula import Formula
+
+if TYPE_CHECKING:
+    from steadfit.terms.formula import Formula
 
 COPIED_CELLS = 4_000_000  # up to so many are copied, so that the user may go on to change the table
 
@@ -54,7 +57,7 @@ def plain_extras(table: dict[str, Any], query: Query, request: Request) -> Extra
         return None
 
 
-def _dataset(table: "_Columns", query: Query, formula: Formula | None) -> Dataset:
+def _dataset(table: "_Columns", query: Query, formula: "Formula | None") -> Dataset:
     request = table.request
     listed = [j for j in request.features if j not in request.absorbed]
     X = None if formula or request.absorbed else table.matrix(listed)
@@ -91,15 +94,16 @@ class _Columns:
         self.factors: dict[int, tuple[NDArray[Any], Ints]] = {}  # an absorbed column is often the cluster too
 
     def vector(self, j: int) -> NDArray[Any]:
-        if (name := self.request.names[j]) in self.added:
-            column = self.added[name]
-        else:
-            by_position = getattr(self.table, "iloc", self.table)  # of pandas, or of Polars
-            column = self.arrays[j] if self.arrays else by_position[:, j]
-        values = number_values(column)
+        name = self.request.names[j]
+        values = number_values(self.added[name] if name in self.added else self._own(j))
         if values is None or not values.size == len(values) == self.n_rows > 0:
             raise _NotPlain
         return values.reshape(-1)
+
+    def _own(self, j: int) -> Any:
+        if self.arrays:
+            return self.arrays[j]
+        return self.table.iloc[:, j] if library(self.table) == "pandas" else self.table.to_series(j)
 
     def numbers(self, j: int) -> NDArray[Any]:
         if not are_plain([self.request.names[j]], values := self.vector(j)):
@@ -126,12 +130,9 @@ class _Columns:
         extras: dict[str, Floats | Ints] = {}
         for role, j in self.request.extras.items():
             extras[role] = values = self.factor(j)[1] if role in GROUPS else self.vector(j).astype(np.float64)
-            if role == "time" and not np.isfinite(values).all():
+            if role not in GROUPS and not np.isfinite(values).all():
                 raise _NotPlain
-            if (
-                role == "count"
-                and not (np.isfinite(values) & (values >= 1) & (values == values.round())).all()
-            ):
+            if role == "count" and (values.min() < 1 or (values % 1).any()):
                 raise _NotPlain
         return extras
 
@@ -143,9 +144,7 @@ def _factorise(integers: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         return np.unique(integers, return_inverse=True)
     offsets = integers.astype(np.intp, copy=False)
     offsets = offsets - low if low else offsets
-    present = np.zeros(
-        high - low + 1, bool
-    )  # a table of all possible values is many times quicker than a sort
+    present = np.zeros(high - low + 1, bool)  # many times quicker than a sort
     present[offsets] = True
     if present.all() and offsets is not integers:
         return np.arange(low, high + 1), offsets

@@ -1,8 +1,9 @@
 """All that the user asked of a table, and what that means once its columns are known."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from steadfit.core.errors import UsageError
 from steadfit.core.wording import quote
@@ -11,8 +12,10 @@ from steadfit.tables.field import Field
 from steadfit.tables.names import Names
 from steadfit.tables.options import Options, Request
 from steadfit.tables.roles import Roles, is_column, name_of
-from steadfit.terms.formula import Formula, is_formula
-from steadfit.terms.syntax import ticked
+from steadfit.terms.syntax import is_formula, ticked
+
+if TYPE_CHECKING:
+    from steadfit.terms.formula import Formula
 
 DEFAULTS = Options()
 
@@ -34,18 +37,17 @@ class Query:
     def hints(self) -> list[Any]:
         """What the target may be called, which helps to find a file's header."""
         target = self.roles.one("y")
-        try:
-            return [target, Formula.parse(self.formula or target).target]
-        except (UsageError, TypeError):  # no formula, or one whose mistake is reported later
-            return [target]
+        with suppress(UsageError):  # its mistake is reported later
+            if is_formula(text := self.formula or target):
+                return [target, _parse(text).target]
+        return [target]
 
-    def request(self, names: Sequence[str]) -> tuple[Request, Formula | None]:
+    def request(self, names: Sequence[str]) -> tuple[Request, "Formula | None"]:
         """`names` are the table's own. The roles must have joined it."""
         roles, columns = self.roles, (*names, *self.roles.added)
         formula = self._formula(columns)
         if formula is None:
-            request = Request.of(columns, roles, self.features, self.options)
-            return request if self.intercept else replace(request, has_baselines=False), None
+            return Request.of(columns, roles, self.features, self.options), None
         if self.features is not None or self.options.powers is not None:
             option = "powers" if self.features is None else "features"
             raise UsageError(
@@ -56,12 +58,11 @@ class Query:
         excluded = Names(columns).find_all(self.options.exclude)
         for name in (columns[j] for j in excluded if columns[j] in formula.columns):
             raise UsageError(f"{quote(name)} is in the formula, so it cannot be excluded.")
-        return request.narrowed(
-            formula.columns, formula.others, formula.categories, formula.calendar
-        ), formula
+        request = request.narrowed(formula.columns, formula.others, formula.categories, formula.calendar)
+        return request, formula
 
     def encoding(
-        self, request: Request, formula: Formula | None, fields: Sequence[Field], fills: bool
+        self, request: Request, formula: "Formula | None", fields: Sequence[Field], fills: bool
     ) -> Encoding:
         """Its terms have yet to learn."""
         names, powers = request.names, request.powers
@@ -77,20 +78,24 @@ class Query:
             called = next(iter(self.hints[1:]), name_of(target, "y"))
         return replace(self, roles=self.roles.joined(names, is_own, None if called in names else called))
 
-    def _formula(self, columns: Sequence[str]) -> Formula | None:
+    def _formula(self, columns: Sequence[str]) -> "Formula | None":
         target = self.roles.one("y")
         if self.formula is None:
-            return Formula.parse(target, columns) if is_formula(target, columns) else None
+            return _parse(target, columns) if is_formula(target, columns) else None
         if not isinstance(self.formula, str):
             raise UsageError(f"formula must be text such as 'y ~ a + log(b)', not {self.formula!r}.")
         if target is None:
-            return Formula.parse(self.formula, columns)
+            return _parse(self.formula, columns)
         name, right = columns[Names(columns).find(target)], self.formula.strip().removeprefix("~")
-        formula = Formula.parse(
-            self.formula if "~" in right else f"{ticked(name)} ~ {right.strip()}", columns
-        )
+        formula = _parse(self.formula if "~" in right else f"{ticked(name)} ~ {right.strip()}", columns)
         if formula.target != name:
             raise UsageError(
                 f"The target is {quote(name)}, but that of the formula is {quote(formula.target)}."
             )
         return formula
+
+
+def _parse(text: str, columns: Sequence[str] | None = None) -> "Formula":
+    from steadfit.terms.formula import Formula  # a plain fit starts sooner without it
+
+    return Formula.parse(text, columns)

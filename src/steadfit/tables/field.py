@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
-from steadfit.tables.names import Names, key, key_by_value, unnamed
+from steadfit.tables.names import Names, key, key_by_value, stored_alike, unnamed
 
 MAX_TABLE_COLUMNS = 20_000
 MAX_COLUMNS = 5_000  # that terms make, beside the levels of the largest category
@@ -89,7 +89,7 @@ class Field:
         return levels, np.sort(hashes), hashes.argsort()
 
     def _key(self, label: str) -> str:
-        return (key_by_value if self.by_value else key)(label, self.cased)
+        return (key_by_value if self.by_value else key)(stored_alike(label), self.cased)
 
     @cached_property
     def _exact(self) -> dict[str | None, int]:

@@ -88,7 +88,7 @@ def learn(
         *table.notes,
         *notes.on_readings([*plan.outcomes, *features]),
         *notes.on_spellings(listed, request, surveys, merged),
-        *notes.on_categories(listed, request.has_baselines),
+        *notes.on_categories(listed),
     ]
     return Learnt(plan, features, tally.n_kept, tally.n_dropped, tuple(said))
 

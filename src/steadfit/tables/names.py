@@ -12,6 +12,7 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import listing, quote
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\ufeff]")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[ Tt](\d\d:\d\d:\d\d)(\.\d+)?")
 _NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
@@ -33,6 +34,14 @@ def key_by_value(text: str, cased: bool) -> str:
     """The same, for matching a stored number, which has no spelling of its own."""
     text = key(text, cased)
     return repr(float(text)).removesuffix(".0") if _NUMERAL.fullmatch(text) else text
+
+
+def stored_alike(text: str) -> str:
+    """One spelling for a truth value or a time, which each library writes in its own way."""
+    if moment := _MOMENT.fullmatch(text):
+        day, clock, fraction = moment.groups("")
+        return f"{day} {clock}{fraction.rstrip('0').rstrip('.')}".removesuffix(" 00:00:00")
+    return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
 def column_names(header: Iterable[Any]) -> tuple[str, ...]:

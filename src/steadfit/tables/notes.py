@@ -127,7 +127,7 @@ def on_spellings(
         yield f"In {listing(cased)}, letter case tells categories apart."
 
 
-def on_categories(fields: Sequence[Field], have_baselines: bool) -> Iterator[str]:
+def on_categories(fields: Sequence[Field]) -> Iterator[str]:
     categories = [field for field in fields if field.kind == "category"]
     if len(categories) > FEW:
         largest = sorted(categories, key=lambda field: -len(field.levels))
@@ -135,5 +135,4 @@ def on_categories(fields: Sequence[Field], have_baselines: bool) -> Iterator[str
         yield f"Read {len(categories):,} columns as categories, with this many levels: {sizes}."
         return
     for field in categories:
-        baseline = f"; the baseline is {quote(field.levels[0])}" if have_baselines else ""
-        yield f"Read column {quote(field.name)} as {counted(len(field.levels), 'category')}{baseline}."
+        yield f"Read column {quote(field.name)} as {counted(len(field.levels), 'category')}."

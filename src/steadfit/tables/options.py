@@ -90,7 +90,6 @@ class Request:
     extras: Mapping[str, int] = field(default_factory=dict)  # by their keys in `Block.extras`
     absorbed: tuple[int, ...] = ()  # the last of the features
     local: frozenset[int] = frozenset()  # times that are wanted by their own zone's clock
-    has_baselines: bool = True  # whether the first level of a category is sure to be its baseline
 
     @classmethod
     def of(cls, columns: tuple[str, ...], roles: Roles, features: Any, options: Options) -> "Request":
@@ -141,7 +140,6 @@ class Request:
             named=self.named | find(named),
             categories=self.categories | find(categories),
             local=find(local),
-            has_baselines=False,
         )
 
     @property

@@ -1,8 +1,11 @@
 """Row labels, and the words that lead a user to a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 FILE_STRIDE = 1 << 36  # a row's label is its line plus this much for each earlier file
+
+Place = Callable[[int], str]  # words for a row's id
 
 
 @dataclass(frozen=True)

@@ -151,9 +151,7 @@ class _Judge:
     def _category(self, position: int, survey: Survey) -> Field:
         """Its levels come later. Until then they only say whether NA is one."""
         name, missing = self.table.names[position], self.conventions.options.missing
-        surely = (
-            survey.distinct if len(survey.hashes) <= MAX_LEVELS else survey.distinct * 0.98
-        )  # an estimate
+        surely = survey.distinct * (1 if len(survey.hashes) <= MAX_LEVELS else 0.98)  # or an estimate
         check_levels(self.request, position, surely)
         cased = position in self.request.categories
         return Field(name, "category", position, missing, (NA,) if survey.keeps_na else (), cased)

@@ -90,7 +90,7 @@ def _columns(given: Any) -> list[Any]:
         are_few = len(given) <= MOST_NAMES
         are_columns = are_few and all(isinstance(each, str) or hasattr(each, "__len__") for each in given)
         names = [each for each in given if isinstance(each, str)] if are_columns else []
-        return list(given) if are_columns and len(set(names)) == len(names) else [given]
+        return list(given) if are_columns and len(set(names)) in (1, len(names)) else [given]
     if hasattr(type(given), "columns"):
         return [given[name] for name in given.columns]
     return list(given.T) if np.ndim(given) == 2 else [given]

@@ -63,13 +63,16 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
     if not X.size or any(map(names_identifiers, names)):
         return False
     X = X.reshape(len(X), -1)
-    lows, highs = (imap if X.size > THREAD_CELLS else map)(lambda end: end(X, axis=0), (np.min, np.max))
+    each = imap if X.size > THREAD_CELLS else map
+    lows, highs = each(lambda end: end.reduce(X), (np.minimum, np.maximum))
     if not (np.isfinite(lows).all() and np.isfinite(highs).all()):
         return False
     # A row of totals at either end is half of the sum of the target, which comes here alone.
     edges = X[0].item(0), X[-1].item(0)
-    if len(names) == 1 and len(X) > 6 and any(abs(X.sum() - 2 * x) < 1e-3 * abs(x) for x in edges):
-        return False
+    if len(names) == 1 and len(X) > 6:
+        total = X.sum().item()
+        if any(abs(total - 2 * x) < 1e-3 * abs(x) for x in edges):
+            return False
     ends = enumerate(zip(lows.tolist(), highs.tolist(), strict=True))
     coded = (j for j, (low, high) in ends if _is_code(low) or _is_code(high))
     return not any(any(placeholders(extremes(X[:, j]))) for j in coded)

@@ -74,6 +74,8 @@ class Chunk:
                 raw = column_of(source.frame, name).gather(source.ids.searchsorted(self.ids))
             elif raw.dtype.is_float():
                 raw = raw.cast(pl.String).str.strip_suffix(".0")
+            elif raw.dtype == pl.Datetime:
+                raw = raw.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
             elif raw.dtype in (pl.Duration, pl.Binary) or raw.dtype.is_nested():
                 raw = pl.Series(cells.numbers / MICROSECONDS_A_DAY, nan_to_null=True)
             cells = self._cells[name, True] = Text(raw, self.ids, missing)

@@ -44,10 +44,8 @@ def _codes(field: Field, labels: "pl.Series") -> NDArray[np.int32]:
         return field.codes(labels.to_list())
     levels, hashes, places = field.index
     wanted = labels.hash().to_numpy()
-    order, codes = (
-        wanted.argsort(),
-        np.empty(len(labels), np.int32),
-    )  # in order, the search stays in the cache
+    order = wanted.argsort()  # in order, the search stays in the cache
+    codes = np.empty(len(labels), np.int32)
     codes[order] = places.take(hashes.searchsorted(wanted[order]), mode="clip")
     is_found = levels.gather(codes).eq_missing(labels).to_numpy()
     if len(others := np.flatnonzero(~is_found)):

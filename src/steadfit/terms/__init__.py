@@ -3,10 +3,12 @@
 From text to terms:
 syntax.py       the text of a formula as a tree
 words.py        the functions that it may name
-formula.py      R's algebra of terms
+algebra.py      R's algebra of terms
 building.py     those as Terms on a table's Fields
+formula.py      all of that, in two steps: before and after the table is read
 learning.py     their state, from the training rows
-term_list.py    a model's terms side by side; reasons.py says which new rows they cannot take
+term_list.py    making and changing a model's terms; layout.py sets them side by side
+reasons.py      the new rows that they cannot take; ranges.py has those that lie far out
 
 What a term is made from:
 variable.py     a column, or arithmetic.py on some, with its blanks filled

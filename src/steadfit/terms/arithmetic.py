@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats
-from steadfit.core.wording import quote
+from steadfit.core.wording import counted, quote
 from steadfit.tables.field import UNSEEN, Field
 from steadfit.tables.names import Names
-from steadfit.terms.syntax import COMPARISONS, Mistake, Node
+from steadfit.terms.syntax import Mistake, Node
 
 Values = Mapping[str, NDArray[Any]]  # by column: numbers with NaN for blanks, or level codes
 
@@ -73,8 +73,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 def check(node: Node, fields: Mapping[str, Field]) -> None:
     """Raises a Mistake unless `compute` can work this out."""
     if _is_test_of_level(node, fields):
-        field, level = fields[node.operands[0].text], node.operands[1]
-        level_code(field, level)
+        level_code(fields[node.operands[0].text], node.operands[1])
         return
     if node.kind == "number":
         float(node.text)
@@ -83,11 +82,11 @@ def check(node: Node, fields: Mapping[str, Field]) -> None:
     elif node.kind == "column":
         if fields[node.text].kind == "category":
             raise Mistake(f"Column {quote(node.text)} holds categories, and this needs numbers.", node.at)
-    elif node.kind == "call" and node.text in FUNCTIONS:
+    elif node.calls(*FUNCTIONS):
         wanted = N_ARGUMENTS.get(node.text, 1)
         if len(node.operands) != wanted:
             hint = " For other bases there are log2 and log10." if node.text == "log" else ""
-            raise Mistake(f"{node.text}() takes {wanted} argument{'s' * (wanted > 1)}.{hint}", node.at)
+            raise Mistake(f"{node.text}() takes {counted(wanted, 'argument')}.{hint}", node.at)
         if node.text in CALENDAR and not any(fields[name].kind == "time" for name in node.columns):
             raise Mistake(f"{node.text}() needs a column of dates. For a number, write C(...).", node.at)
     elif node.kind not in OPERATORS and node.kind not in TESTS:
@@ -118,7 +117,7 @@ def compute(node: Node, values: Values, fields: Mapping[str, Field]) -> Any:
 
 def calendar_columns(node: Node) -> tuple[str, ...]:
     """Those of which it takes an hour, a weekday or a month."""
-    calls = (each for each in node.walk() if each.kind == "call" and each.text in CALENDAR)
+    calls = (each for each in node.walk() if each.calls(*CALENDAR))
     return tuple(dict.fromkeys(name for call in calls for name in call.columns))
 
 
@@ -140,7 +139,7 @@ def _days(date: Node) -> float:
 
 def _is_test_of_level(node: Node, fields: Mapping[str, Field]) -> bool:
     """Such as zone == "A"."""
-    if node.kind not in COMPARISONS[-2:]:
+    if node.kind not in ("==", "!="):
         return False
     column, level = node.operands
     is_category = column.kind == "column" and fields[column.text].kind == "category"

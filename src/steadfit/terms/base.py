@@ -20,6 +20,7 @@ class Term(ABC):
     variables: tuple[Variable, ...]
 
     absorbed = False  # only a Category may be
+    is_category = False
 
     @property
     def label(self) -> str:
@@ -84,6 +85,16 @@ class Term(ABC):
         """Whether a number far beyond the training rows makes its effect doubtful. A cycle's does not."""
         return True
 
+    @property
+    def period(self) -> float:
+        """In days, if it is a cycle."""
+        return 0.0
+
+    @property
+    def baseline(self) -> str:
+        """The level that its coefficients are measured from, if there is one."""
+        return ""
+
     def learn(self, xs: Sequence[NDArray[Any]], weights: Floats | None) -> Self:
         """With its state, from one array of training rows for each variable."""
         return self
@@ -114,10 +125,10 @@ class Term(ABC):
         """As a penalty needs it: no level is a baseline."""
         return self
 
-    def check_loaded(self) -> None:
-        if not self.variables:
-            raise ValueError("a term has no variables")
+    def without_baseline(self) -> Self:
+        """With every level of its first category, which then stands in for an intercept."""
+        return self
 
-    def check_variable(self, is_category: bool) -> None:
-        if [each.kind == "category" for each in self.variables] != [is_category]:
-            raise ValueError(f"a term needs one {'category' if is_category else 'number'}")
+    def check_loaded(self) -> None:
+        if [each.kind == "category" for each in self.variables] != [self.is_category]:
+            raise ValueError(f"a term needs one {'category' if self.is_category else 'number'}")

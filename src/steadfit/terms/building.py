@@ -1,22 +1,21 @@
 """From a formula's factors and a table's Fields to Terms that have yet to learn.
 
 Which categories keep every level follows R, so the model is that of `lm`. A category in a term has a
-baseline if the rest of the term lies within an earlier one. With no intercept, the first has none.
+baseline if the rest of the term lies within an earlier one.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from steadfit.core.errors import DataError
 from steadfit.core.wording import joined, quote
 from steadfit.tables.field import MAX_POWER, Field
 from steadfit.terms import arithmetic
+from steadfit.terms.algebra import Factors
 from steadfit.terms.base import Term
 from steadfit.terms.category import Category
 from steadfit.terms.curves import Curve, Shrunk, with_main_effects
 from steadfit.terms.curves.curve import MAX_KNOTS
-from steadfit.terms.formula import Factors, Formula, pointing_at
 from steadfit.terms.number import Number
 from steadfit.terms.polynomial import Polynomial
 from steadfit.terms.powers import Powers
@@ -30,77 +29,35 @@ CURVES = ("s", "yearly")
 SETTINGS = {"ref": "base", "reference": "base"}  # their other names
 
 
-def formula_terms(formula: Formula, fields: Sequence[Field], absorbed: Sequence[str] = ()) -> list[Term]:
-    """As with an intercept. The dot stands for all the fields that are not absorbed."""
-    by_name = {field.name: field for field in fields}
+def build_terms(expanded: list[Factors], fields: Fields, absorbed: Sequence[str]) -> list[Term]:
     terms: list[Term] = []
-    earlier = _Earlier()
-    for name in absorbed:
-        earlier.add((Node("column", name),))
-        earlier.add((Node("call", "C", (Node("column", name),)),))
-    with pointing_at(formula.text):
-        for factors in formula.expanded([name for name in by_name if name not in absorbed])[0]:
-            if absent := [node for each in factors for node in each.walk() if _is_absent(node, by_name)]:
-                raise Mistake(f"Column {quote(absent[0].text)} is not among the features.", absent[0].at)
-            if len(factors) > 1:
-                parts = [_part(factor, by_name) for factor in factors]
-                for k, part in enumerate(parts):
-                    if isinstance(part, Category) and not earlier.holds(factors[:k] + factors[k + 1 :]):
-                        parts[k] = replace(part, all_levels=True)
-                terms.append(Product(tuple(parts)))
-            elif factors[0].kind == "call" and factors[0].text in CURVES:
-                terms.append(_curve(factors[0], by_name))
-            elif not earlier.holds(factors):
-                terms.append(_part(factors[0], by_name))
-            earlier.add(factors)
+    holders: defaultdict[Node, set[int]] = defaultdict(set)  # the earlier terms that have each factor
+    for k, column in enumerate(Node("column", name) for name in absorbed):
+        holders[column] = holders[Node("call", "C", (column,))] = {-1 - k}
+    for number, factors in enumerate(expanded):
+        for node in (node for factor in factors for node in factor.walk()):
+            if node.kind == "column" and node.text not in fields:
+                raise Mistake(f"Column {quote(node.text)} is not among the features.", node.at)
+        if len(factors) > 1:
+            parts = [_part(factor, fields) for factor in factors]
+            for k, part in enumerate(parts):
+                rest = (holders[factor] for factor in factors if factor is not factors[k])
+                if part.is_category and not set.intersection(*rest):
+                    parts[k] = part.without_baseline()
+            terms.append(Product(tuple(parts)))
+        elif factors[0].calls(*CURVES):
+            terms.append(_curve(factors[0], fields))
+        elif not holders[factors[0]]:
+            terms.append(_part(factors[0], fields))
+        for factor in factors:
+            holders[factor].add(number)
     return with_main_effects(list(dict.fromkeys(terms)))
 
 
-def plain_term(field: Field, powers: tuple[int, ...]) -> Term:
-    """For a column that is chosen without a formula."""
-    variables = (Variable((field,)),)
-    if powers == (1,):
-        return Category(variables) if field.kind == "category" else Number(variables)
-    if field.kind == "category":
-        raise DataError(f"Column {quote(field.name)} holds categories, which have no powers.")
-    return Powers(variables, powers)
-
-
-def without_intercept(terms: Sequence[Term]) -> list[Term]:
-    """The first category keeps every level, and so stands in for the intercept."""
-    for j, term in enumerate(terms):
-        if isinstance(term, Category) and not term.shrunk:
-            return [*terms[:j], replace(term, all_levels=True), *terms[j + 1 :]]
-        if isinstance(term, Product) and term.categories:
-            parts: list[Any] = without_intercept(term.parts)
-            return [*terms[:j], replace(term, parts=tuple(parts)), *terms[j + 1 :]]
-    return list(terms)
-
-
-class _Earlier:
-    """The terms so far, by the factors that they hold."""
-
-    def __init__(self) -> None:
-        self.holders: dict[Node, set[int]] = {}
-        self.count = 0
-
-    def add(self, factors: Factors) -> None:
-        self.count += 1
-        for factor in factors:
-            self.holders.setdefault(factor, set()).add(self.count)
-
-    def holds(self, factors: Factors) -> bool:
-        return bool(set.intersection(*(self.holders.get(factor, set()) for factor in factors)))
-
-
-def _is_absent(node: Node, fields: Fields) -> bool:
-    return node.kind == "column" and node.text not in fields
-
-
 def _part(node: Node, fields: Fields) -> Part:
-    if node.kind == "call" and node.text in CURVES:
+    if node.calls(*CURVES):
         raise Mistake("For a curve in each level write s(x, by=g), and for a surface s(x, z).", node.at)
-    if (node.kind, node.text) != ("call", "poly"):
+    if not node.calls("poly"):
         variable = _variable(node, fields)
         return Category((variable,)) if variable.kind == "category" else Number((variable,))
     given = _arguments(node, "x", "degree", "raw")
@@ -119,20 +76,17 @@ def _curve(node: Node, fields: Fields) -> Term:
     given = _arguments(node, *(("x", "by", "k") if is_yearly else ("x", "z", "by", "k", "rough")))
     nodes = [given[name] for name in ("x", "z", "by") if name in given]
     variables = tuple(_variable(each, fields) for each in nodes)
-    if len(nodes) > 2 or sum(each.kind != "=" for each in node.operands) > 2 - is_yearly:
-        raise Mistake(
-            f"{node.text}() takes one column and by=" + (", or two columns." * (not is_yearly) or "."),
-            nodes[-1].at,
-        )
+    most_unnamed = 1 if is_yearly else 2
+    if len(nodes) > 2 or sum(each.kind != "=" for each in node.operands) > most_unnamed:
+        pair = "" if is_yearly else ", or two columns"
+        raise Mistake(f"{node.text}() takes one column and by={pair}.", nodes[-1].at)
     if len({variable.label for variable in variables}) < len(variables):
         raise Mistake("A curve cannot use the same column twice.", nodes[-1].at)
     if is_yearly and variables[0].kind != "time":
         raise Mistake("yearly() needs a column of dates.", nodes[0].at)
     if variables[0].kind == "category" and "z" not in given:
         if len(given) > 1:
-            raise Mistake(
-                "This holds categories, which have no curve. s(g) alone shrinks their effects.", nodes[0].at
-            )
+            raise Mistake("Categories have no curve. s(g) alone shrinks their effects.", nodes[0].at)
         return Shrunk(variables)
     k = _whole(given["k"], MAX_KNOTS) if "k" in given else 0
     if k == 1:
@@ -143,7 +97,7 @@ def _curve(node: Node, fields: Fields) -> Term:
 def _variable(node: Node, fields: Fields) -> Variable:
     if node.kind == "column":
         return Variable((fields[node.text],))
-    if (node.kind, node.text) == ("call", "C"):
+    if node.calls("C"):
         return _category(node, fields)
     arithmetic.check(node, fields)
     if not node.columns:
@@ -159,7 +113,7 @@ def _category(node: Node, fields: Fields) -> Variable:
     variable = replace(variable, is_factor=variable.is_factor or variable.kind != "category")
     if (base := given.get("base")) is None:
         return variable
-    if (base.kind, base.text) == ("call", "Treatment"):
+    if base.calls("Treatment"):
         if not base.operands:
             return variable
         base = _arguments(base, "base")["base"]

@@ -1,6 +1,7 @@
 """A category, as a 0/1 column for each level. As a rule the first has none, and is the baseline."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,8 @@ class Category(Term):
     shrunk: bool = False
     absorbed: bool = False  # it stands last in X, and its effects are not shown
 
+    is_category = True
+
     @property
     def levels(self) -> tuple[str, ...]:
         """Those that have a column."""
@@ -24,6 +27,10 @@ class Category(Term):
     def names(self) -> list[str]:
         prefix = f"{self.variables[0].name}="
         return [prefix + level for level in self.levels]
+
+    @property
+    def baseline(self) -> str:
+        return "" if self.all_levels or not self.width else f"{self.name}={self.variables[0].levels[0]}"
 
     @property
     def width(self) -> int:
@@ -42,7 +49,10 @@ class Category(Term):
     def with_all_levels(self) -> "Category":
         return self if self.absorbed else replace(self, all_levels=True, shrunk=True)
 
+    def without_baseline(self) -> Self:
+        return replace(self, all_levels=True)
+
     def check_loaded(self) -> None:
-        self.check_variable(is_category=True)
+        super().check_loaded()
         if self.shrunk and not self.all_levels:
             raise ValueError("a shrunk category has no baseline")

@@ -5,7 +5,7 @@
 3. If there are such terms, a pass makes polynomials orthonormal and finds the cells of products.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,11 +19,11 @@ from steadfit.rows import Block, Rows
 from steadfit.rows.draw import sample_by_content
 from steadfit.tables.field import MAX_LEVELS
 from steadfit.tables.names import Names
+from steadfit.tables.places import Place
 from steadfit.terms.arithmetic import Values
 from steadfit.terms.base import Term
 from steadfit.terms.number import Blank
 from steadfit.terms.polynomial import Polynomial
-from steadfit.terms.powers import Powers
 from steadfit.terms.product import Product
 from steadfit.terms.ranges import Range, margin_of, watched
 from steadfit.terms.transform import Transform
@@ -31,8 +31,6 @@ from steadfit.terms.variable import Variable, is_test
 
 SAMPLE_ROWS = 10_000
 FILLING_ROWS, FILLING_CELLS = 100_000, 10_000_000  # for medians
-
-Place = Callable[[int], str]
 
 
 class Undefined(NamedTuple):
@@ -93,8 +91,6 @@ def learn(
 ) -> tuple[list[Term], tuple[Range, ...]]:
     """`rows` have one column for each of `names`: numbers with NaN for blanks, or level codes."""
     terms = [term for term in terms if not isinstance(term, Blank)]
-    if are_plain and not any(isinstance(term, Powers) for term in terms):
-        return terms, ()
     sample = _sample(terms, rows, names, fills, are_plain)
     values, ranges = _values(names, sample), []
     if not are_plain:

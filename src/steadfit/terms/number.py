@@ -24,9 +24,6 @@ class Number(Term):
     def values(self, design: Design, span: slice) -> Floats:
         return design.select([span.start])[:, 0]
 
-    def check_loaded(self) -> None:
-        self.check_variable(is_category=False)
-
 
 @dataclass(frozen=True)
 class Blank(Number):

@@ -61,7 +61,7 @@ class Polynomial(Term):
         return self.centre + self.spread * (design.select([span.start])[:, 0] - constant) / slope
 
     def check_loaded(self) -> None:
-        self.check_variable(is_category=False)
+        super().check_loaded()
         is_shaped = 1 <= self.degree <= MAX_POWER and np.shape(self.mixture) == (self.degree, self.degree + 1)
         if not (is_shaped and np.isfinite(self.mixture).all() and 0 < self.spread < np.inf > self.centre):
             raise ValueError(f"the description of {self.label} is not valid")

@@ -31,9 +31,6 @@ class Powers(Term):
         if not self.powers or list(self.powers) != [k for k in range(1, MAX_POWER + 1) if k in self.powers]:
             raise ValueError(f"powers must rise from 1 to at most {MAX_POWER}")
 
-    def check_loaded(self) -> None:
-        self.check_variable(is_category=False)
-
     def learn(self, xs: Sequence[Floats], weights: Floats | None) -> "Powers":
         """The centre is the median, which wild rows cannot draw away from the others."""
         return replace(self, centre=weighted_median(np.ravel(xs), weights))

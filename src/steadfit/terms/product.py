@@ -53,16 +53,15 @@ class Product(Term):
     @property
     def names(self) -> list[str]:
         own = [part.names for part in self.parts]
-        numbers = [k for k in range(len(self.parts)) if k not in self.categories]
         columns = (self._kept[:, None] * self._n_numbers + np.arange(self._n_numbers)).ravel()
-        order = [*numbers, *self.categories]
+        order = [*self._numbers, *self.categories]
         picks = dict(zip(order, _digits(columns, [len(own[k]) for k in order]), strict=True))
         pieces = [[names[j] for j in picks[k].tolist()] for k, names in enumerate(own)]
         return list(map(":".join, zip(*pieces, strict=True)))
 
     @property
     def kinds(self) -> list[str]:
-        return ["category" if len(self.categories) == len(self.parts) else "product"] * self.width
+        return ["product" if self._numbers else "category"] * self.width
 
     @property
     def width(self) -> int:
@@ -79,7 +78,7 @@ class Product(Term):
     @once
     def categories(self) -> list[int]:
         """Which of the parts are."""
-        return [k for k, part in enumerate(self.parts) if isinstance(part, Category)]
+        return [k for k, part in enumerate(self.parts) if part.is_category]
 
     @property
     def sizes(self) -> list[int]:
@@ -96,7 +95,7 @@ class Product(Term):
         return replace(self, parts=tuple(parts))
 
     def build(self, *xs: NDArray[Any]) -> Design:
-        numbers = [part.build(x).dense() for part, x in zip(self.parts, xs, strict=True) if _is_number(part)]
+        numbers = [self.parts[k].build(xs[k]).dense() for k in self._numbers]
         with np.errstate(over="ignore", invalid="ignore"):
             block = reduce(_row_products, numbers) if numbers else None
         if block is not None and not self.categories:
@@ -123,15 +122,24 @@ class Product(Term):
     def with_all_levels(self) -> "Product":
         return replace(self, parts=tuple(part.with_all_levels() for part in self.parts))
 
+    def without_baseline(self) -> "Product":
+        first = self.categories[0]
+        parts = (part.without_baseline() if k == first else part for k, part in enumerate(self.parts))
+        return replace(self, parts=tuple(parts))
+
     def check_loaded(self) -> None:
         is_rising = (np.diff([-1, *self.seen, prod(self.sizes)]) > 0).all()
         if len(self.parts) < 2 or not is_rising or self._n_numbers > MAX_COLUMNS:
             raise ValueError("the description of a product is not valid")
 
     @once
+    def _numbers(self) -> list[int]:
+        return [k for k, part in enumerate(self.parts) if not part.is_category]
+
+    @once
     def _n_numbers(self) -> int:
         """How many columns each cell has."""
-        return prod(part.width for part in self.parts if _is_number(part))
+        return prod(self.parts[k].width for k in self._numbers)
 
     @once
     def _widths(self) -> list[int]:
@@ -144,7 +152,7 @@ class Product(Term):
 
     @once
     def _is_dense(self) -> bool:
-        return len(self.categories) < len(self.parts) and len(self._kept) <= FEW_CELLS
+        return bool(self._numbers) and len(self._kept) <= FEW_CELLS
 
     @once
     def _kept(self) -> Ints:
@@ -159,10 +167,6 @@ class Product(Term):
         skipped = [size - width for size, width in zip(self.sizes, self._widths, strict=True)]
         own = [x - baseline for x, baseline in zip(codes, skipped, strict=True)]
         return np.where(reduce(np.minimum, own) < 0, -1, _number(own, self._widths))
-
-
-def _is_number(part: Part) -> bool:
-    return not isinstance(part, Category)
 
 
 def _row_products(left: Floats, right: NDArray[Any]) -> Floats:

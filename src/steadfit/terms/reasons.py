@@ -11,8 +11,8 @@ from steadfit.terms.product import Product
 from steadfit.terms.variable import Variable, places
 
 
-def reasons(terms: Sequence[Term], values: Values) -> dict[int, str]:
-    """Each row's first, by position."""
+def unusable_rows(terms: Sequence[Term], values: Values) -> dict[int, str]:
+    """Each such row's first reason, by position."""
     found: dict[int, str] = {}
     for term in terms:
         faults = [_faults(variable, values, term.shrunk) for variable in term.variables]
@@ -44,7 +44,5 @@ def _unseen_cells(term: Product, values: Values) -> Iterator[tuple[int, str]]:
     is_known = np.min([xs[k] for k in term.categories], axis=0) >= 0
     for row in np.flatnonzero(is_known & (places(np.array(term.seen), term.cells(xs)) < 0)).tolist():
         levels = [(term.variables[k].name, term.variables[k].levels[xs[k][row]]) for k in term.categories]
-        yield (
-            row,
-            f"no training row has {joined([quote(f'{name}={level}') for name, level in levels])} together",
-        )
+        cell = joined([quote(f"{name}={level}") for name, level in levels])
+        yield row, f"no training row has {cell} together"

@@ -1,13 +1,14 @@
 """The text of a formula as a tree, and back. The grammar is R's, and nothing is evaluated."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from steadfit.core.caching import once
 from steadfit.core.errors import UsageError
 from steadfit.core.wording import printable, quote
+from steadfit.tables.names import Names
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 40
@@ -51,6 +52,9 @@ class Node:
     operands: tuple["Node", ...] = ()
     at: int = field(default=0, compare=False, metadata={"saved": False})  # in the formula's text
 
+    def calls(self, *functions: str) -> bool:
+        return self.kind == "call" and self.text in functions
+
     def walk(self) -> Iterator["Node"]:
         yield self
         for operand in self.operands:
@@ -79,6 +83,11 @@ class Node:
         if self.kind == "-":
             return "-" + parts[0]
         return ("^" if self.kind == "^" else f" {self.kind} ").join(parts)
+
+
+def is_formula(target: Any, names: Sequence[str] = ()) -> bool:
+    """A column whose own name holds a tilde is no formula."""
+    return isinstance(target, str) and "~" in target and Names(names).named(target) is None
 
 
 def ticked(name: str) -> str:

@@ -50,6 +50,11 @@ class Variable:
         """As a Field's: "number", "time" or "category"."""
         return "category" if self.is_factor else "number" if self.expression else self.fields[0].kind
 
+    @property
+    def is_as_read(self) -> bool:
+        """Whether it is a column as it stands, but for any filling of blanks."""
+        return not (self.expression or self.is_factor or self.base or self.bounds)
+
     @once
     def own_levels(self) -> tuple[str, ...]:
         """Before a baseline is chosen."""
@@ -94,7 +99,7 @@ class Variable:
             return x.clip(self.bounds[0], self.bounds[1]) if self.bounds else x
         codes = places(np.array(self.distinct), x) if self.is_factor else x.astype(np.int32, copy=False)
         if self.fill is not None:
-            code = self._blank_code if self.has_blanks else int(self.fill)
+            code = self.own_levels.index(BLANK_LEVEL) if self.has_blanks else int(self.fill)
             codes = np.where(self.blanks(values), code, codes)
         if (k := self.base_code) > 0:
             codes = np.where(codes == k, 0, codes + ((codes >= 0) & (codes < k)))
@@ -133,15 +138,11 @@ class Variable:
     @once
     def _bounded(self) -> list[Node]:
         nodes = self.expression.walk() if self.expression else ()
-        return [node for node in nodes if (node.kind, node.text) == ("call", "within")]
+        return [node for node in nodes if node.calls("within")]
 
     @once
     def _by_name(self) -> dict[str, Field]:
         return {field.name: field for field in self.fields}
-
-    @once
-    def _blank_code(self) -> int:
-        return self.own_levels.index(BLANK_LEVEL)
 
     def level(self, value: float) -> str:
         """What a factor calls one of its numbers."""
@@ -155,15 +156,13 @@ class Variable:
 
 def is_discrete(expression: Node | None) -> bool:
     """Whether it is a category without C(): a part of a date, or a comparison."""
-    return is_test(expression) or bool(
-        expression and expression.kind == "call" and expression.text in CALENDAR
-    )
+    return expression is not None and (is_test(expression) or expression.calls(*CALENDAR))
 
 
 def is_test(node: Node | None) -> bool:
     if node is None:
         return False
-    is_bracket = node.kind == "()" or (node.kind, node.text) == ("call", "I")
+    is_bracket = node.kind == "()" or node.calls("I")
     return is_test(node.operands[0]) if is_bracket else node.kind in TESTS
 
 

@@ -49,7 +49,7 @@ class Spelling:
         self.finder = None if names is None else Names(names)
 
     def standard(self, node: Node) -> Node:
-        if node.kind == "call" and node.text == "Q" and [each.kind for each in node.operands] == ["text"]:
+        if node.calls("Q") and [each.kind for each in node.operands] == ["text"]:
             node = Node("column", node.operands[0].text, at=node.at)
         if node.kind == "column":
             return self._column(node, self.finder) if self.finder else node

@@ -74,6 +74,8 @@ class FitText:
                 f"Aliased, so given the coefficient 0: {listing(self.aliased, limit=MOST_ALIASED)}. "
                 "Such a column is constant, or follows from the others."
             )
+        if constant := [term.name for term in self.encoding.columns if not term.width]:
+            found.append(f"The same in every row, so left out: {listing(constant, limit=MOST_ALIASED)}.")
         if self.goodness and self.goodness.caution:
             found.append(self.goodness.caution)
         if not isinstance(self.errors, str) and self.errors.caution:
@@ -109,7 +111,8 @@ class FitText:
         tables = [aligned(ranked, left=2)] if self.terms else []
         tables += [self._plain_table(shown, level)] if shown else []
         opening = [self.title, *self._model]
-        closing = [key, cut, f"{quality}.", self._in_units, method, self._outcome, *self.cautions]
+        closing = [key, cut, self._baselines, f"{quality}.", self._in_units, method, self._outcome]
+        closing += self.cautions
         paragraphs = ("\n".join(printable(line) for line in lines if line) for lines in (opening, closing))
         return "\n\n".join([next(paragraphs), *tables, *paragraphs])
 
@@ -162,6 +165,11 @@ class FitText:
             notes = [f"These are {most:,} of the {len(encoding.names):,} terms. See fit.table(), or --json."]
         has_intercept = self.has_intercept and not self.choices and not encoding.absorbed
         return [0] * has_intercept + columns[:most], " ".join(notes)
+
+    @property
+    def _baselines(self) -> str:
+        found = [term.baseline for term in self.encoding.columns if term.baseline]
+        return f"Levels are measured from {listing(found)}." if found else ""
 
     @property
     def _outcome(self) -> str:

@@ -42,7 +42,7 @@ class TermLine(NamedTuple):
 
 
 def is_folded(term: Term) -> bool:
-    return bool(term.penalties) or term.width > LONG or getattr(term, "absorbed", False)
+    return bool(term.penalties) or term.width > LONG or term.absorbed
 
 
 def ranking(lines: Sequence[TermLine], encoding: Encoding) -> tuple[list[list[str]], str]:

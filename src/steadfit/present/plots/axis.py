@@ -30,7 +30,7 @@ class Axis:
         """A number made from one column, such as log(x), is drawn against that column."""
         if variable.kind != "category" and len(variable.fields) == 1 and not variable.fields[0].levels:
             variable = Variable(variable.fields)
-        return cls(variable, getattr(term, "period", 0.0) if variable.kind == "time" else 0.0)
+        return cls(variable, term.period if variable.kind == "time" else 0.0)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Axis) and self._key == other._key

@@ -92,9 +92,8 @@ class Curve(Term):
         return not self.yearly
 
     @property
-    def period(self) -> float | None:
-        """In days."""
-        return YEAR if self.yearly else None
+    def period(self) -> float:
+        return YEAR if self.yearly else 0.0
 
     def learn(self, xs: Sequence[NDArray[Any]], weights: Floats | None) -> "Curve":
         knots = self.k or self._usual_knots(len(xs[0]))
