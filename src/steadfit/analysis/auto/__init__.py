@@ -59,11 +59,11 @@ def auto(
 def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
     """`auto` for data that has been read. Only the rows of `dataset` have a say in any choice."""
     encoding, sample = replace(dataset.encoding, fills=True), _sample(dataset.values)
-    chosen_loss = default_loss(sample) if loss is None else as_loss(loss)
     lowest = dataset.values.reduce(lambda block: float(block.y.min()), min)
     offered = [encoding.transform] if encoding.transform else transforms(sample, lowest)
     with serial_blas():
         features = features_of(encoding, sample)
+        chosen_loss = default_loss(sample, features) if loss is None else as_loss(loss)
         choice = search(features, sample, chosen_loss, offered)
         leaks = giveaways(features, sample.y, choice.ordinary, encoding.target)
     final = dataset.encoded(choice.encoding(encoding, dataset.values), learn=False)

@@ -19,7 +19,7 @@ def described(
         notes.append(f"{target} is mostly one value, or has only two, so its mean is modelled.")
     elif chose_loss:
         notes.append(
-            f"Huber's loss gives a typical {target}, which wild rows cannot pull. MSE gives its mean."
+            f"The {fit.loss.name} loss gives a typical {target}, which wild rows cannot pull. MSE gives its mean."
         )
     if choice.transform:
         effects = "are in percent" if "log" in choice.transform else "grow with the prediction"

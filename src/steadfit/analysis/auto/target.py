@@ -1,15 +1,19 @@
 """What is chosen about the target: the loss, the transform, and the limits of predictions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from steadfit.analysis.auto.features import Feature
 from steadfit.analysis.auto.pruning import standard_score
 from steadfit.core.arrays import Floats, Ints, weighted_median
 from steadfit.inference.units import Units
-from steadfit.losses import MAE, MSE, Huber, Loss
+from steadfit.losses import MAE, MSE, Bisquare, Huber, Loss
 from steadfit.rows import Block
 from steadfit.terms.transform import Transform
 
 PROOF = 2.0  # standard errors, by which a transform must lower the error
+TAINTED = 0.006  # the share of a column's cells that are wild
 FEWEST = 25  # rows, below which no test can tell transforms apart
 REACH = 0.5  # how far predictions may go beyond the targets, in spans of the targets
 TREND_REACH = 20.0  # the same for a forecast
@@ -22,8 +26,12 @@ def is_lumped(sample: Block) -> bool:
     return sample.total(1.0 * is_middle) >= sample.weight / 2 or len(np.unique(sample.y)) <= 2
 
 
-def default_loss(sample: Block) -> Loss:
-    return MSE() if is_lumped(sample) else Huber()
+def default_loss(sample: Block, features: Sequence[Feature]) -> Loss:
+    """Where several columns have wild cells, more went unseen, and those have leverage even under Huber's."""
+    if is_lumped(sample):
+        return MSE()
+    n_tainted = sum(each.n_wild > TAINTED * sample.n + 1 for each in features)
+    return Bisquare() if n_tainted > 1 else Huber()
 
 
 def transforms(sample: Block, lowest: float) -> list[Transform]:

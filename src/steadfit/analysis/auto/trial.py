@@ -80,7 +80,8 @@ class Trial:
             pull, square = self.turned(self.design.pull(mass * target)), float(mass @ target**2)
             strengths, coef, freedom, _, root = likelihood.maximise(pull, square, strengths, max_steps=count)
             spare = max(1 - freedom.sum() / self.n, 0.01)
-            fitted, target, coef = self._refit(y, self.values(coef), coef, root.corner, spare)
+            wide = 0.0 if known or done > 1 else float(np.ptp(target))
+            fitted, target, coef = self._refit(y, coef, root.corner, spare, wide)
             left = float(mass @ (target - self.values(coef)) ** 2) / spare
             before, noise = noise, max(left, 1e-12 * square, 1e-280)  # the rest is rounding
             if done >= len(steps) and not noise < before / 2 < np.inf:
@@ -89,14 +90,17 @@ class Trial:
         return Fitted(state, coef, root.corner, freedom, target, noise)
 
     def _refit(
-        self, y: Floats, fitted: Floats, coef: Floats, root: Floats, spare: float
+        self, y: Floats, coef: Floats, root: Floats, spare: float, wide: float
     ) -> tuple[Floats, Floats, Floats]:
-        """Until the residuals stop shrinking. It gives the fit, the working target and the coefficients."""
+        """Until the residuals stop shrinking. It gives the fit, the working target and the coefficients.
+
+        The width is at least `wide`, which halves at each step: so a true but far row is reached in time.
+        """
+        fitted, before, progress = self.values(coef), np.inf, 0.0
         if self.loss.exact_form == "squared":
             return fitted, y, coef
-        before, progress = np.inf, 0.0
-        for _ in range(MOST_REFITS):
-            residuals, share, width = self.working(y, fitted, spare)
+        for count in range(MOST_REFITS):
+            residuals, share, width = self.working(y, fitted, spare, wide / 2**count)
             target = fitted + residuals
             coef = root @ (self.turned(self.design.pull(self.w * target)) @ root) / len(y)
             step = min(1.6 * share, 1.0)  # more would overshoot where the noise is small
@@ -106,7 +110,9 @@ class Trial:
             before = width
         return fitted, target, coef
 
-    def working(self, y: Floats, fitted: Floats, spare: float = 1.0) -> tuple[Floats, float, float]:
+    def working(
+        self, y: Floats, fitted: Floats, spare: float = 1.0, wide: float = 0.0
+    ) -> tuple[Floats, float, float]:
         """The loss's slope over its mean curvature; the share of rows where it curves; and how far.
 
         `spare` is the share of degrees of freedom that the fit has left. Residuals are smaller by as much.
@@ -116,9 +122,12 @@ class Trial:
             return residuals, 1.0, np.inf
         tau = self.loss.quantile_level
         width = max(deviations(residuals, y)) * (TUNING if tau is None else QUANTILE_WIDTH) / spare
-        share = max(float(np.average(np.abs(residuals) <= width, weights=self.w)), 0.05)
         lean = 0.0 if tau is None else (2 * tau - 1) * width
-        return (residuals.clip(-width, width) + lean) / share, share, width
+        width = max(width, wide)
+        share = max(float(np.average(np.abs(residuals) <= width, weights=self.w)), 0.05)
+        # A loss that levels off gives a row less say from two widths on, and none from four.
+        say = 1.0 if self.loss.convex else (4 - np.abs(residuals) / width).clip(0, 2) / 2
+        return (residuals.clip(-width, width) * say + lean) / share, share, width
 
 
 def deviations(residuals: Floats, y: Floats) -> tuple[float, float]:

@@ -14,6 +14,8 @@ from steadfit.core.arrays import Floats
 FEWEST = 30  # values, below which none is called wild
 TAIL = 0.06  # the largest share of a column that can be wild, at each end
 FENCE = 0.75  # how far a wild cell is at least beyond the bulk, in widths of the bulk
+ROOM = 2  # spans that a new value may lie beyond the sound ones
+SLIP = 10  # the least factor by which a wild cell is off
 DOUBT = 4.0  # the log odds against a column having wild cells
 GAP_ALONE = 7.0  # the most log odds that a gap can give, so that the other columns can overrule it
 
@@ -29,7 +31,8 @@ def sound_ranges(numbers: list[Floats], y: Floats) -> list[tuple[float, float] |
         x, guess = x[known], guess[known]
         low, high = -_highest_sound(-x, -guess), _highest_sound(x, guess)
         sound = x[(low <= x) & (x <= high)]
-        ranges.append(_round_bounds(sound, x) if len(sound) < len(x) else None)
+        is_sound = len(sound) == len(x)
+        ranges.append(None if is_sound else (0 - _round_bound(-sound, -x), _round_bound(sound, x)))
     return ranges
 
 
@@ -53,39 +56,39 @@ def _highest_sound(x: Floats, guess: Floats) -> float:
     if differs.sum() < FEWEST:
         return np.inf
     order = np.argsort(-x[differs], kind="stable")
-    distance, noise = x[differs][order] - median, guess.var() + 1e-12
-    guess, most = (guess - guess.mean())[differs][order], ceil(TAIL * len(order)) + 2
+    falling, most = x[differs][order], ceil(TAIL * len(order)) + 2
+    distance = falling - median
     top, bottom = distance[most], min(distance[-most], 0.0)
-    counts = np.arange(1, 1 + (distance > top + FENCE * (top - bottom)).sum())  # that might be wild
+    fence = top + FENCE * (top - bottom)
+    counts = np.arange(1, 1 + np.count_nonzero(distance > fence))  # that might be wild
     if top <= 0 or not len(counts):
         return np.inf
 
-    # The log likelihood ratio of the outermost rows being like any row, against like their neighbours.
-    neighbours = max(float(guess[most : 3 * most].mean()), 0.0)
-    likeness = np.cumsum(neighbours * (neighbours / 2 - guess[: len(counts)])) / noise
+    # The log likelihood ratio of the outermost rows being like any row that a slip could carry so far,
+    # against like their neighbours.
+    carried = guess[x > (median + fence) / SLIP] if median + fence > 0 else guess
+    guess, ordinary = guess[differs][order], float(carried.mean())
+    neighbours = max(float(guess[len(counts) :][:most].mean()), ordinary)
+    midway = (neighbours + ordinary) / 2
+    likeness = np.cumsum((neighbours - ordinary) * (midway - guess[: len(counts)])) / (carried.var() + 1e-12)
     # In a tail that falls as a power, each gap between logarithms, times its rank, is exponential.
     logs = np.log(distance[: 2 * most][distance[: 2 * most] > 0])
     inner = (-np.diff(logs) * np.arange(1, len(logs)))[len(counts) :]
     usual = max(float(inner.sum()) / max(len(inner), 1), 0.25)
-    # Between counts, a step of one is no gap.
+    # Between counts, a step of one is no gap; and tied values have one rank.
     step = np.diff(np.unique(np.append(distance[len(counts) :], 0.0))).min()
-    gaps = counts * np.log(distance[: len(counts)] / (distance[counts] + step))
+    distinct = np.cumsum(np.diff(falling[: len(counts)], prepend=np.inf) < 0)
+    gaps = distinct * np.log(distance[: len(counts)] / (distance[counts] + step))
     if gaps.max() <= 0:
         return np.inf
     best = int(np.argmax(np.where(gaps > 0, likeness + gaps / usual, -np.inf)))
     is_wild = likeness[best] + min(gaps[best] / usual, GAP_ALONE) > DOUBT
-    return float(x[differs][order[best + 1]]) if is_wild else np.inf
+    return float(falling[best + 1]) if is_wild else np.inf
 
 
-def _round_bounds(sound: Floats, x: Floats) -> tuple[float, float]:
-    """Up to half the span beyond the sound values, and short of the nearest wild ones."""
-    low, high = float(sound.min()), float(sound.max())
-    below = min(high - low, low - x[x < low].max(initial=-np.inf)) / 2
-    above = min(high - low, x[x > high].min(initial=np.inf) - high) / 2
-    return 0 - _round_within(-low, below), _round_within(high, above)
-
-
-def _round_within(value: float, room: float) -> float:
-    """A number with few digits, from `value` up to `room` more."""
+def _round_bound(sound: Floats, x: Floats) -> float:
+    """A number with few digits above the sound values, and well short of any wild one."""
+    high, span = float(sound.max()), float(np.ptp(sound))
+    room = min(ROOM * span, (x[x > high].min(initial=np.inf) - high) / 2)
     digits = -floor(log10(room)) if room > 0 else 15
-    return max(round(floor((value + room) * 10.0**digits) / 10.0**digits, digits), value)
+    return max(round(floor((high + room) * 10.0**digits) / 10.0**digits, digits), high)
