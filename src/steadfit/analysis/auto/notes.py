@@ -18,9 +18,7 @@ def described(
     if chose_loss and fit.loss.exact_form == "squared":
         notes.append(f"{target} is mostly one value, or has only two, so its mean is modelled.")
     elif chose_loss:
-        notes.append(
-            f"The {fit.loss.name} loss gives a typical {target}, which wild rows cannot pull. MSE gives its mean."
-        )
+        notes.append(f"The {fit.loss.name} loss gives a typical {target}, whatever a few wild rows say.")
     if choice.transform:
         effects = "are in percent" if "log" in choice.transform else "grow with the prediction"
         notes.append(f"{fit.encoding.response} is fitted, so effects {effects}.")
@@ -35,7 +33,7 @@ def described(
         notes.append(f"Left out, for adding nothing to the rest: {joined(unused, most=8)}.")
     if choice.scheme:
         notes.append(f"Each term had to help predict {PROOFS[choice.scheme]}.")
-    if sample.n < fit.problem.moments.n if fit.problem else False:
+    if sample.n < fit.n_rows:
         notes.append(
             f"The choices and these counts come from {counted(sample.n, 'row')}, and the fit from all."
         )

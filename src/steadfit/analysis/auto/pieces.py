@@ -20,6 +20,7 @@ from steadfit.terms.curves.margin import Shape
 
 SMOOTH_KNOTS, ROUGH_KNOTS, PAIR_KNOTS = 12, 24, 8
 GROUP_KNOTS = 4
+BOTH = 300  # rows, from which smooth and rough bends can be told apart
 MOST_KNOTS, MOST_CELLS = 100, 420  # of a curve, and of a pair
 
 
@@ -131,11 +132,12 @@ def pieces_of(feature: Feature) -> list[Piece]:
         return [Piece(Kind.LEVELS, (feature,))]
     if feature.is_of_groups:  # more knots would let a curve tell the groups apart
         return [Piece(Kind.LINE, (feature,)), Piece(Kind.SMOOTH, (feature,), GROUP_KNOTS)]
+    is_smooth = feature.n_distinct > SMOOTH_KNOTS and not feature.is_clock  # a last slope is no forecast
     offers = [
         (Kind.LINE, 0, feature.n_distinct > 1),
         (Kind.BLANK, 0, feature.blanks.any()),
         (Kind.YEARLY, ROUGH_KNOTS, feature.has_years),
-        (Kind.SMOOTH, SMOOTH_KNOTS, feature.n_distinct > SMOOTH_KNOTS and not feature.is_clock),
-        (Kind.ROUGH, ROUGH_KNOTS, feature.n_distinct > 2),
+        (Kind.SMOOTH, SMOOTH_KNOTS, is_smooth),
+        (Kind.ROUGH, ROUGH_KNOTS, feature.n_distinct > 2 and (len(feature.x) >= BOTH or not is_smooth)),
     ]
     return [Piece(kind, (feature,), knots) for kind, knots, is_possible in offers if is_possible]

@@ -101,7 +101,7 @@ class _Search:
         return best_transform(predicted, self.y[rows], self.w[rows], units, self.loss)
 
     def grow(self) -> bool:
-        """One round, unless there is nothing to try."""
+        """One round, and whether another is worth making."""
         if self.pairs is None:
             self.pairs = Pairs(self._weightiest(), self.w)
             self.offered["pair"] = len(self.pairs)
@@ -118,9 +118,11 @@ class _Search:
         pieces = self._admitted(promises, self._refined())
         if pieces == list(self.kept):
             return False
+        before = set(self.kept)
         trial = Trial(pieces + self.groups, self.w, self.n, self.loss)
         self._prune(trial, trial.fit(self.state, (1, 2)))
-        return True
+        has_untried = any(piece.family == "main" and not self.tries[piece.key] for piece in self.singles)
+        return has_untried or not self.kept.keys() <= before
 
     def _is_worth_a_try(self, piece: Piece, promised: float) -> bool:
         """Among correlated columns a line can matter and promise nothing, so each gets one try."""
