@@ -56,7 +56,11 @@ def test_a_clean_table_comes_back_as_it_was():
 def test_a_cleaned_file_differs_only_in_the_changes(parcels, tmp_path, stream):
     size, load, meant = parcels
     rows = [f"0{k:03};{size[k]:.0f};{load[k]:.1f} kg;3.4.2020;plain".replace(".", ",", 1) for k in range(200)]
-    rows[20], rows[21], rows[22] = "0020;1;2;3;4;5;6", "0021;510;;3.4.2020;", "0022;510;51 kg;3.4.2020;=1+1"
+    rows[20], rows[21], rows[22] = (
+        "0020;1;2;3;4;5;6",
+        "0021;510;-;3.4.2020;-3 °C",
+        "0022;510;51 kg;3.4.2020;=1+1",
+    )
     lines = ["Simulated parcels", "code;size;load;day;note", *rows]
     (path := tmp_path / "in.csv").write_text("\n".join(lines) + "\n")
     found = sf.outliers(path, "load", features=["size"], stream=stream)

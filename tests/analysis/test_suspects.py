@@ -328,7 +328,7 @@ def test_no_pounds_in_money():
 def test_the_impossible_cells_of_real_tables():
     found = sf.outliers(shared("tables/diamonds.csv.gz"), "price")
     first = {(each.line, each.column) for each in found.suspects[:60]}
-    assert first >= {(49191, "y"), (11965, "x"), (11965, "y"), (11965, "z")}
+    assert first >= {(49191, "y"), (49191, "z"), (11965, "x"), (11965, "y"), (11965, "z")}
     assert all(0 <= each.expected < 11 for each in found if each.column in ("x", "y", "z", "carat"))
     taxis = sf.outliers(shared("tables/taxis.csv.gz"), "tip", exclude="total,pickup_zone,dropoff_zone")
     assert len(taxis) < 0.01 * taxis.n_rows and not any("2.2" in group.cause for group in taxis.groups)

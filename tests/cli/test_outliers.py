@@ -39,3 +39,13 @@ def test_text(run):
     assert "In 2 rows, weight looks like pounds in a column of kilograms: line 12, line 42." in text
     assert "10 times too large" in text and "... and 2 more." in text
     assert "\x1b" not in text
+
+
+def test_a_cleaned_copy_has_no_suspects_even_from_standard_input(run, tmp_path):
+    given, out = (tmp_path / "people.csv").read_text(), tmp_path / "clean.csv"
+    arguments = ["outliers", "-", "--target", "weight", "--write-clean", str(out)]
+    assert "3 slips undone" in CliRunner().invoke(app, arguments, input=given).output
+    pairs = zip(given.splitlines(), out.read_text().splitlines(), strict=True)
+    assert [line for line, (old, new) in enumerate(pairs, 1) if old != new] == [12, 22, 42]
+    again = CliRunner().invoke(app, ["outliers", str(out), "--target", "weight"])
+    assert "No suspects in 99 rows" in again.stdout

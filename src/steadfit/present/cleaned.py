@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from steadfit.analysis.suspects import Outliers, Suspect
-from steadfit.analysis.suspects.repair import repaired_chunks
+from steadfit.analysis.suspects import Outliers
+from steadfit.analysis.suspects.repair import Change, repaired_chunks
 from steadfit.core.errors import UsageError
 from steadfit.core.files import atomic_write, check_output
 from steadfit.core.wording import counted, general
@@ -20,8 +20,6 @@ from steadfit.tables.sources.opening import Opener
 from steadfit.tables.table import Table
 from steadfit.tables.text.decoding import BLOCK_BYTES, line_blocks
 from steadfit.tables.text.dialect import split_records
-
-Change = tuple[Suspect, Any, Any]  # with the cell as it was and as it is
 
 
 def checked_paths(output: str, inputs: Iterable[str]) -> tuple[Path, Path]:
@@ -42,7 +40,8 @@ def write_clean(found: Outliers, output: str) -> str:
     if separator == "," and table.separator == ";":  # which goes with decimal commas
         separator = ";"
     changes: list[Change] = []
-    write = _patched if table.separator and len(opener.sources) == 1 and not table.by_file else _rewritten
+    is_one_text = table.separator and not table.by_file
+    write = _patched if is_one_text else _rewritten
     with atomic_write(path, inputs) as scratch, atomic_write(log_path, inputs) as log:
         with scratch.open("wb") as file:
             file.writelines(write(opener, table, found, separator, changes))

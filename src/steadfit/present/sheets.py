@@ -11,7 +11,8 @@ from steadfit.core.wording import printable
 
 NOT_CSV = re.compile(r"\.(arrow|bz2|feather|gz|json|jsonl|mat|npy|ods|parq|parquet|pq|xls[bmx]?|xz|zip|zst)")
 FORMULA = r"^(?:[\t\r]|[\s\p{C}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"  # with the full-width signs
-NUMBER = r"^ *[+-] ?\p{Sc}? ?[.,]?[0-9][0-9.,' \xA0]*(?:[eE][+-]?[0-9]+)? ?[%\p{Sc}]? *$"
+_AMOUNT = r"[+-] ?\p{Sc}? ?[.,]?[0-9][0-9.,:' \xA0]*(?:[eE][+-]?[0-9]+)?"
+NUMBER = rf"^ *(?:{_AMOUNT} ?[%°\p{{Sc}}]?[\p{{L}}/²³]{{0,10}}|-+) *$"  # with any unit; or dashes for a blank
 
 
 def separator_for(output: str, subject: str) -> str:

@@ -1,4 +1,4 @@
-"""`sf.outliers`: the rows that look wrong, the cell at fault in each, and its likely cause."""
+"""`sf.outliers`: the cells that look wrong, and their likely causes."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from steadfit.analysis.suspects.causes import undone
-from steadfit.analysis.suspects.diagnosis import CAUSES, Census, Diagnosis, cases, diagnose, lone
+from steadfit.analysis.suspects.diagnosis import CAUSES, NAMELESS, Census, Diagnosis, cases, diagnose, lone
 from steadfit.analysis.suspects.layout import Layout, as_table
 from steadfit.analysis.suspects.result import Outliers
 from steadfit.analysis.suspects.screen import Screen
 from steadfit.analysis.suspects.selection import sample, sample_size, without
 from steadfit.analysis.suspects.suspect import Group, Suspect
 from steadfit.analysis.training import read_with_blanks
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap, serial_blas
 from steadfit.data.dataset import Dataset
@@ -29,6 +29,8 @@ __all__ = ["Group", "Outliers", "Suspect", "outliers"]
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000  # of the sample that is learnt from
+FLAGRANT = 20.0  # the score at which a second cell is sought in one case
+DIAGNOSED_CELLS = 100_000  # at a time
 
 
 def outliers(
@@ -40,7 +42,7 @@ def outliers(
     loss: str | Loss = "mse",
     **reading: Any,
 ) -> Outliers:
-    """Find the rows that look wrong, worst first, each with the cell most likely at fault.
+    """Find the cells that look wrong, worst first, each with what was expected and any likely cause.
 
     The data is never changed. `loss` and `weights` apply to the fits with and without the suspects;
     in the search, every row whose weight is not 0 counts once.
@@ -67,53 +69,75 @@ def outliers(
     return Outliers(suspects, whole, fit_problem(rest, problem_of(rest), loss), dataset, (data, target))
 
 
+def _pieces(table: Floats, width: int, cells: int = DIAGNOSED_CELLS) -> list[Floats]:
+    return np.array_split(table, 1 + len(table) * (width + 1) // cells)
+
+
 def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:
-    pieces = np.array_split(as_table(block), 1 + block.n * width // (2 * BLOCK_CELLS))
-    return [block.take(np.flatnonzero(np.concatenate([screen.flags(piece) for piece in pieces])))]
+    flags = [screen.flags(piece) for piece in _pieces(as_table(block), width, 2 * BLOCK_CELLS)]
+    return [block.take(np.flatnonzero(np.concatenate(flags)))]
+
+
+def _diagnosed(
+    screen: Screen, table: Floats, names: list[str], width: int, n_rows: int
+) -> tuple[Ints, Diagnosis]:
+    """The suspects among the flagged rows, worst first, and the row of each."""
+    pieces = _pieces(table, width)
+    origins, copies = zip(*imap(partial(cases, screen), pieces), strict=True)
+    starts = accumulate(map(len, pieces), initial=0)
+    rows, all_cases = np.concatenate(list(map(np.add, origins, starts))), np.vstack(copies)
+    census = Census.of(screen, all_cases, names, n_rows)
+    diagnoses = imap(partial(diagnose, screen, census), _pieces(all_cases, width))
+    found = Diagnosis.join(diagnoses)
+
+    kept = np.flatnonzero(lone(found, screen.rough, n_rows))
+    kept = kept[np.unique(rows[kept] * len(names) + found.column[kept], return_index=True)[1]]  # once each
+    rows, found = rows[kept], found.take(kept)
+
+    # Two wrong cells that their columns can hold share one case. The second shows once the first is blank.
+    indices = np.array(screen.columns.indices)
+    table[rows, indices[found.column]] = np.nan
+    again = np.unique(rows[(found.cause == NAMELESS) & (found.score > FLAGRANT)])
+    again = again[~screen.columns.exempt(table[again]).all(axis=1)]
+    if len(again):
+        more = Diagnosis.join(imap(partial(diagnose, screen, census), _pieces(table[again], width)))
+        at = np.flatnonzero(more.suspect & (more.score > FLAGRANT))
+        table[again[at], indices[more.column[at]]] = np.nan
+        rows, found = np.append(rows, again[at]), Diagnosis.join([found, more.take(at)])
+
+    # No suspect may help to predict another.
+    if len(several := np.flatnonzero(np.bincount(rows, minlength=1)[rows] > 1)):
+        expected = [
+            screen.expected(piece, screen.look(piece)) for piece in _pieces(table[rows[several]], width)
+        ]
+        found.expected[several] = np.hstack(expected)[found.column[several], np.arange(len(several))]
+    worst_first = np.lexsort([rows, -found.score])
+    return rows[worst_first], found.take(worst_first)
 
 
 def _suspects(
     dataset: Dataset, layout: Layout, screen: Screen, flagged: Block, width: int, n_rows: int
 ) -> tuple[Suspect, ...]:
-    def in_pieces(table: Floats) -> list[Floats]:
-        return np.array_split(table, 1 + len(table) * (width + 1) // 100_000)
-
-    table, columns = as_table(flagged), screen.columns
-    names = [layout.fields[j].name for j in columns.indices]
-    pieces = in_pieces(table)
-    origins, copies = zip(*imap(partial(cases, screen), pieces), strict=True)
-    starts = accumulate(map(len, pieces), initial=0)
-    rows, all_cases = np.concatenate(list(map(np.add, origins, starts))), np.vstack(copies)
-    census = Census.of(screen, all_cases, names, n_rows)
-    diagnoses = imap(partial(diagnose, screen, census), in_pieces(all_cases))
-    found = Diagnosis(*map(np.concatenate, zip(*diagnoses, strict=True)))
-    indices = np.take(columns.indices, found.column)
-    values = table[rows, indices]
-    kept = np.flatnonzero(lone(found, values, screen.rough, n_rows))
-
-    # No suspect may help to predict another.
-    table[rows[kept], indices[kept]] = np.nan
-    several = kept[np.bincount(rows[kept], minlength=len(table))[rows[kept]] > 1]
-    for at in np.array_split(several, 1 + len(several) * width // 100_000) if len(several) else ():
-        rest = table[rows[at]]
-        found.expected[at] = screen.expected(rest, screen.look(rest))[found.column[at], np.arange(len(at))]
+    fields = [layout.fields[j] for j in screen.columns.indices]
+    rows, found = _diagnosed(screen, as_table(flagged), [field.name for field in fields], width, n_rows)
 
     @cache
     def cause_and_factor(k: int, why: int) -> tuple[str | None, float | None]:
-        cause, typical = CAUSES[why], columns.checked[k].forms[0].centre
-        return (
-            (cause.describe(layout.fields[columns.indices[k]], typical), cause.factor)
-            if cause
-            else (None, None)
-        )
+        cause, typical = CAUSES[why], screen.columns.checked[k].forms[0].centre
+        return (cause.describe(fields[k], typical), cause.factor) if cause else (None, None)
 
-    def suspect(
-        label: int, k: int, why: int, sure: bool, value: float, expected: float, score: float
-    ) -> Suspect:
-        line, place, (cause, factor) = dataset.line(label), dataset.place(label), cause_and_factor(k, why)
+    suspects = []
+    entries = (
+        flagged.ids[rows],
+        found.column,
+        found.cause,
+        found.sure,
+        found.value,
+        found.expected,
+        found.score,
+    )
+    for label, k, why, sure, value, expected, score in zip(*(each.tolist() for each in entries), strict=True):
+        where, (cause, factor) = (dataset.line(label), dataset.place(label)), cause_and_factor(k, why)
         repair = undone(value, factor) if sure and factor else None
-        return Suspect(label, line, place, names[k], value, expected, score, cause, factor, repair)
-
-    worst_first = kept[np.lexsort([rows[kept], -found.score[kept]])]
-    fields = flagged.ids[rows], found.column, found.cause, found.sure, values, found.expected, found.score
-    return tuple(map(suspect, *(each[worst_first].tolist() for each in fields)))
+        suspects.append(Suspect(label, *where, fields[k].name, value, expected, score, cause, factor, repair))
+    return tuple(suspects)

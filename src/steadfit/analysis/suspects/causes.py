@@ -81,4 +81,4 @@ _PLACEHOLDERS = np.sort(np.concatenate([[0, -1, -9], _CODES, -_CODES]))
 
 
 def is_placeholder(values: Floats | float) -> Mask:
-    return np.equal(values, _PLACEHOLDERS.take(_PLACEHOLDERS.searchsorted(values), mode="clip"))
+    return np.asarray(values == _PLACEHOLDERS.take(_PLACEHOLDERS.searchsorted(values), mode="clip"))

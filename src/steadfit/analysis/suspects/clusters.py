@@ -84,7 +84,7 @@ class Clusters:
         at = np.flatnonzero((values < column.low) | (values > column.high) | (self.unsigned & (values <= -9)))
         if len(at := at[is_placeholder(values[at])]):
             coded[at] |= (self.unsigned & (values[at] <= -9)) | column.is_outside(values[at])
-        return coded & (values != column.spike)
+        return np.asarray(coded & (values != column.spike))
 
     def members(self, cells: Cells, tails: Tails) -> Mask:
         """The cells that more likely belong to a cluster than to the tails of the column."""

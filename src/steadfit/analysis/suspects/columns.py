@@ -93,7 +93,7 @@ class Column:
         copies = self._count_near(values)
         repeated = (copies >= REPEATED) & (self.low <= values) & (values <= self.high)
         half_step = self.forms[0].grain * self.forms[0].spread
-        meant = self._count_near(values / factor, half_step / np.minimum(abs(factor), 1))
+        meant = self._count_near(values / factor, half_step / np.minimum(np.abs(factor), 1))
         # Slips are a small part of the rows that mean a value. But rounding may gather several values' slips.
         return repeated & (copies > np.where(copies > len(self.ordered) / 100, meant / 4, meant))
 

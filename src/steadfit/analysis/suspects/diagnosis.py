@@ -7,6 +7,7 @@ Each guess is a column and a cause. Its likelihood is that of the row once mende
 guess is, is learnt from all the flagged rows together, so that clear cases settle doubtful ones.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ PRIOR_ROWS = 4.0  # how many suspects it takes to outweigh what is common in gen
 ORDINARY = 1.5  # a score that gives no reason to blame a cell
 LAST_RESORT = 200  # taken from the log likelihood of blaming such a cell
 CROWD, FEW = 0.003, 4  # a share of the rows, and a number: more suspects than both are a crowd
+SHARP = 1.5  # standard errors in a quarter of the expected value
 SURE = 0.7  # the chance of a slip that may be undone
 VOTERS = 2000  # rows from which the commonness of each guess is learnt
 
@@ -38,11 +40,19 @@ class Diagnosis(NamedTuple):
 
     suspect: Mask
     column: Ints  # among the checked columns
+    value: Floats
     expected: Floats
     score: Floats
     cause: Ints  # in CAUSES
     sure: Mask  # of that cause
     evident: Mask  # the value is outside its column's range, or in a cluster
+
+    @classmethod
+    def join(cls, parts: Iterable["Diagnosis"]) -> "Diagnosis":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, at: Ints) -> "Diagnosis":
+        return self._make(each[at] for each in self)
 
 
 class Guesses(NamedTuple):
@@ -58,9 +68,10 @@ class Guesses(NamedTuple):
 
 def cases(screen: Screen, table: Floats) -> tuple[Ints, Floats]:
     """Copies of the rows with at most one odd cell each, the others being blank; and the row of each."""
-    odd, indices = screen.odd(screen.look(table)).T, np.array(screen.columns.indices)
-    rest = table.copy()
-    rest[:, indices] = np.where(odd, np.nan, table[:, indices])
+    indices, rest = np.array(screen.columns.indices), table.copy(order="F")
+    for _ in range(2):  # an odd cell may have explained another
+        rest[:, indices] = np.where(screen.odd(screen.look(rest)).T, np.nan, rest[:, indices])
+    odd = np.isnan(rest[:, indices]) & ~np.isnan(table[:, indices])
     rows, columns = np.nonzero(odd)
     singles = _with(rest[rows], indices[columns], table[rows, indices[columns]])
     flagged = np.flatnonzero(screen.flags(rest))
@@ -138,7 +149,8 @@ class Census:
 
     def is_hinted(self, column: Ints, cause: Ints) -> Mask:
         """Whether the column's name suggests this slip between units."""
-        return BETWEEN_UNITS[cause] & (self.general[column, cause] >= self.general[column, NAMELESS])
+        is_likely = self.general[column, cause] >= self.general[column, NAMELESS]
+        return np.asarray(BETWEEN_UNITS[cause] & is_likely)
 
 
 def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
@@ -156,16 +168,18 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     cause = np.minimum(chances.argmax(axis=1), NAMELESS)
 
     index, factor = np.array(screen.columns.indices)[column], FACTORS[cause]
-    mended = np.where(cause < CODED, table[rows, index] / factor, expected)
+    values = table[rows, index]
+    mended = np.where(cause < CODED, values / factor, expected)
     after = screen.look(_with(table, index, mended))
     clustered, outside = guesses.clustered[rows, slot], screen.columns.outside(table)[rows, column]
     # Where the expectation is vague, some factor fits any rare value by chance. Only a sharp one can
     # stand alone; otherwise a gap, the column's name or a cluster must speak for the slip.
     sharpness = np.abs(screen.look(_with(table, index, 1.25 * expected)).reading.z[column, rows])
     hinted = census.is_hinted(column, cause)
-    backed = outside | hinted
-    unexpected_units = BETWEEN_UNITS[cause] & ~hinted
-    needed = np.where(unexpected_units, np.where(backed, 1.5, np.inf), np.where(backed, 0.4, 1.5))
+    needed = np.where(outside | hinted, 0.4, SHARP)
+    # A small factor fits a heavy tail however sharp the expectation is, unless other rows share it.
+    is_shared = census.counts[column, cause] > FEW / 2
+    needed = np.where(BETWEEN_UNITS[cause] & ~hinted, np.where(outside | is_shared, SHARP, np.inf), needed)
     in_line = (clustered | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     supported = (cause < NAMELESS) & (best > 1.5 * runner_up) & (in_line | (cause == CODED))
@@ -173,10 +187,10 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     gross = supported & (factor >= 10)
     suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered.any(axis=1) | gross))
     cause, sure = np.where(supported, cause, NAMELESS), supported & (best > SURE)
-    return Diagnosis(suspect, column, expected, guesses.score, cause, sure, outside | clustered)
+    return Diagnosis(suspect, column, values, expected, guesses.score, cause, sure, outside | clustered)
 
 
-def lone(found: Diagnosis, values: Floats, rough: Mask, n_rows: int) -> Mask:
+def lone(found: Diagnosis, rough: Mask, n_rows: int) -> Mask:
     """Which suspects are left without those that have company, and are therefore rare but true.
 
     Real relations have exceptions: a flat fare, a second kind of parcel. They show as many cells with
@@ -186,7 +200,7 @@ def lone(found: Diagnosis, values: Floats, rough: Mask, n_rows: int) -> Mask:
     unexplained = found.suspect & ~found.evident & (found.cause == NAMELESS)
     for k in np.unique(found.column[unexplained]):
         at = np.flatnonzero(unexplained & (found.column == k))
-        _, same, copies = np.unique(values[at], return_inverse=True, return_counts=True)
+        _, same, copies = np.unique(found.value[at], return_inverse=True, return_counts=True)
         kept[at] = copies[same] < 3
         if rough[k] and len(at) > most:
             kept[at] &= found.score[at] > 3 * np.sort(found.score[at])[-most]

@@ -83,9 +83,9 @@ def _tally(categories: list[int], block: Block) -> list[Tally]:
 
 
 def _merge(left: list[Tally], right: list[Tally]) -> list[Tally]:
-    return [_distinct(*map(np.append, a, b)) for a, b in zip(left, right, strict=True)]
+    return [_distinct(*map(np.concatenate, zip(a, b, strict=True))) for a, b in zip(left, right, strict=True)]
 
 
 def _distinct(values: Floats, counts: Floats, ids: Ints) -> Tally:
     distinct, first, place = np.unique(values, return_index=True, return_inverse=True)
-    return distinct, np.bincount(place, counts), ids[first]
+    return distinct, np.bincount(place, counts).astype(np.float64), ids[first]

@@ -21,6 +21,7 @@ from steadfit.tables.field import Field
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.table import Chunk, Table, column_of, frame_table
 
+Change = tuple[Suspect, Any, Any]  # with the cell as it was and as it is
 _WRITTEN = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' \xa0\u202f]*\d)?(?:[eE][-+]?\d+)?)(\D*)")
 
 
@@ -29,7 +30,7 @@ def repaired(dataset: Dataset, suspects: Sequence[Suspect], data: Any, target: A
     if dataset.opener:
         table = dataset.opener.table()
         chunks = [chunk for chunk, _ in repaired_chunks(table, suspects)]
-        frame = pl.concat([_aligned(chunk.sound.frame, table) for chunk in chunks], how="vertical_relaxed")
+        frame = pl.concat([chunk.sound.frame for chunk in chunks], how="diagonal_relaxed")
         return _with_numbers(Chunk(frame, np.arange(frame.height)), table, dataset)
     if isinstance(data, Dataset) or hasattr(type(data), "__dask_graph__"):
         raise UsageError("Only a file, a frame or an array can be repaired. `to_frame()` lists the changes.")
@@ -42,14 +43,12 @@ def repaired(dataset: Dataset, suspects: Sequence[Suspect], data: Any, target: A
     return pl.concat([chunk.frame for chunk in chunks], how="vertical_relaxed")
 
 
-def repaired_chunks(
-    table: Table, suspects: Sequence[Suspect]
-) -> Iterator[tuple[Chunk, list[tuple[Suspect, Any, Any]]]]:
+def repaired_chunks(table: Table, suspects: Sequence[Suspect]) -> Iterator[tuple[Chunk, list[Change]]]:
     """Each chunk with its changes made, and for each change the cell as it was and as it is."""
     suspects = sorted(suspects)
     ids = np.array([each.id for each in suspects], np.int64)
     for read in table.chunks(None):
-        chunk, changes = read(), []
+        chunk, changes = read(), list[Change]()
         own = [suspects[k] for k in np.flatnonzero(np.isin(ids, chunk.ids))]
         frame = chunk.frame.clone()
         for name in dict.fromkeys(each.column for each in own):
@@ -89,10 +88,6 @@ def _respelt(cell: str, suspect: Suspect, mark: str) -> str | None:
     return before + text.replace(".", mark) + after
 
 
-def _aligned(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
-    return pl.DataFrame([frame.get_column(name) for name in table.names])
-
-
 def _with_numbers(chunk: Chunk, table: Table, dataset: Dataset) -> pl.DataFrame:
     """A file's columns of text as numbers, where they were read so or nothing is lost by it."""
     assert dataset.opener
@@ -118,10 +113,8 @@ def _repaired_arrays(dataset: Dataset, suspects: Sequence[Suspect], X: Any, y: A
     if y is None or isinstance(y, str):
         raise UsageError("Arrays are repaired as X and y, so y must be given as an array of its own.")
     is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
-    new_X, new_y = (
-        X.astype(np.float64).tolil() if is_sparse else np.array(X, np.float64),
-        np.array(y, np.float64),
-    )
+    new_X: Any = X.astype(np.float64).tolil() if is_sparse else np.array(X, np.float64)
+    new_y = np.array(y, np.float64)
     matrix = new_X if is_sparse else new_X.reshape(len(new_X), -1)
     positions = {field.name: field.position for field in dataset.encoding.inputs}
     for each in suspects:
