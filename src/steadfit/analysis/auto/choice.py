@@ -20,6 +20,7 @@ class Choice:
     transform: Transform
     loss: Loss
     pieces: list[Piece]
+    too_wide: list[Piece]  # useful, but with too many levels to fit beside the rest
     ordinary: Ints  # the rows of the sample whose targets are not wild
     scheme: str | None  # "group" or "time", if pieces had to prove themselves on held-out rows
 

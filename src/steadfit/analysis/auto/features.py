@@ -16,7 +16,7 @@ from steadfit.terms import Blank, Variable
 from steadfit.terms.curves.margin import Margin, Shape
 from steadfit.terms.syntax import ticked
 
-MOST_LEVELS = 400  # a category is judged by its commonest levels, and then fitted with all
+MOST_LEVELS = 250  # a category is judged by its commonest levels, and then fitted with all
 REACH = 0.5  # how far a line goes on beyond the data, in spans of the data
 WITHIN = 0.1  # the share of its variance within groups, below which a number describes the groups
 YEARS = 550  # days of data from which a yearly cycle can be told from a trend

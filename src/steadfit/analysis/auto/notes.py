@@ -27,6 +27,9 @@ def described(
     if wild := [f"{each.n_wild:,} in {_column(each)}" for each in choice.features if each.n_wild]:
         notes.append(f"Cells that are too far out count as blanks: {joined(wild, most=6)}.")
     used = set(map(_column, choice.features))
+    if too_wide := [_column(piece.features[0]) for piece in choice.too_wide]:
+        notes.append(f"Left out, for having too many levels to fit beside the rest: {joined(too_wide)}.")
+        used.update(too_wide)
     if not used:
         notes.append("No column predicts better than chance would, so the model is a constant.")
     elif unused := list(dict.fromkeys(name for name in map(_column, features) if name not in used)):

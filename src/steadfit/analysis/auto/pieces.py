@@ -5,7 +5,6 @@ A curve is two pieces, its line and its bends, so a curve that does not bend is 
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import reduce
 from math import prod
 
 import numpy as np
@@ -99,7 +98,7 @@ class Piece:
         """The design's coefficients are axes @ u, where the penalty is a multiple of u'u."""
         if self.kind not in SHAPES:
             return np.eye(self.design.n_columns)
-        return reduce(np.kron, (basis.axes for basis in self._bases))
+        return _products([basis.axes for basis in self._bases])
 
     @once
     def squares(self) -> Floats:
@@ -107,7 +106,7 @@ class Piece:
         if self.kind not in SHAPES:
             w = self.features[0].w
             return np.asarray(self.design.products(w / len(w)).diagonal())
-        return reduce(np.kron, (basis.squares for basis in self._bases))
+        return _products([basis.squares for basis in self._bases])
 
     @property
     def width(self) -> int:
@@ -124,6 +123,10 @@ class Piece:
         most = min(3 * cells(self.knots), MOST_CELLS) if self.kind is Kind.PAIR else 2 * self.knots
         knots = max((k for k in range(min(self._most_values, MOST_KNOTS) + 1) if cells(k) <= most), default=0)
         return replace(self, knots=knots) if knots > 1.15 * self.knots else None
+
+
+def _products(sides: list[Floats]) -> Floats:
+    return sides[0] if len(sides) == 1 else np.asarray(np.kron(*sides))
 
 
 def pieces_of(feature: Feature) -> list[Piece]:

@@ -26,6 +26,7 @@ PAIRS_EACH = 3  # new pairs of one feature in a round; more would mostly say the
 PAIRED = 30  # features, the weightiest, among which pairs are sought
 PROMISING, CONVINCING = 0.3, 5.0  # for a first try, and a second
 MOST_COLUMNS = 1200
+MOST_FURTHER_LEVELS = 3000
 CROWDED = 0.25  # the share of its coefficients that a piece uses, from which more knots are considered
 WORTH = 0.03  # what they must promise, for each coefficient
 FULL = {Kind.PAIR: 0.4, Kind.ROUGH: 0.65, Kind.SMOOTH: 0.95, Kind.YEARLY: 0.9}  # likewise, without a promise
@@ -42,7 +43,19 @@ def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequ
     deviation, least = deviations(found.state.y - found.state.fitted, found.state.y)
     if loss.has_open_scale and deviation < least and found.kept:
         loss = loss.with_noise_scale(least)
-    return Choice(transform, loss, list(found.kept), found.ordinary, found.folds and found.folds.scheme)
+    scheme, too_wide = found.folds.scheme if found.folds else None, _too_wide(found.kept)
+    pieces = [piece for piece in found.kept if piece not in too_wide]
+    return Choice(transform, loss, pieces, too_wide, found.ordinary, scheme)
+
+
+def _too_wide(evidence: dict[Piece, float]) -> list[Piece]:
+    """The weakest of several huge categories. The solvers take one at little cost, but not the others."""
+    sizes = {piece: len(piece.features[0].variable.levels) for piece in evidence if piece.kind is Kind.LEVELS}
+    huge = sorted((piece for piece in sizes if sizes[piece] > piece.width), key=evidence.__getitem__)
+    left_out = []
+    while sum(sorted(sizes[piece] for piece in huge)[:-1]) > MOST_FURTHER_LEVELS:
+        left_out.append(huge.pop(0))
+    return left_out
 
 
 class _Search:
@@ -133,7 +146,7 @@ class _Search:
     def _weightiest(self) -> list[Feature]:
         weight: Counter[Feature] = Counter()
         for piece, evidence in self.kept.items():
-            weight.update({piece.features[0]: evidence})  # type: ignore[dict-item]
+            weight.update({piece.features[0]: evidence})
         best = sorted(filter(can_pair, self.features), key=lambda feature: -weight[feature])[:PAIRED]
         return [feature for feature in self.features if feature in best]
 

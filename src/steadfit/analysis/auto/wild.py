@@ -46,7 +46,8 @@ def ranks(x: Floats) -> Floats:
 
 def normal_scores(x: Floats) -> Floats:
     scores: Floats = ndtri(ranks(x))
-    return scores - scores.mean()
+    scores -= scores.mean()
+    return scores
 
 
 def _highest_sound(x: Floats, guess: Floats) -> float:
