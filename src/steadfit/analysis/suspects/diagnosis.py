@@ -52,7 +52,7 @@ class Diagnosis(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, at: Ints) -> "Diagnosis":
-        return self._make(each[at] for each in self)
+        return Diagnosis(*(np.take(each, at) for each in self))
 
 
 class Guesses(NamedTuple):
@@ -178,7 +178,7 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     hinted = census.is_hinted(column, cause)
     needed = np.where(outside | hinted, 0.4, SHARP)
     # A small factor fits a heavy tail however sharp the expectation is, unless other rows share it.
-    is_shared = census.counts[column, cause] > FEW / 2
+    is_shared = census.counts[column, cause] > max(FEW / 2, CROWD * census.n_rows)
     needed = np.where(BETWEEN_UNITS[cause] & ~hinted, np.where(outside | is_shared, SHARP, np.inf), needed)
     in_line = (clustered | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T

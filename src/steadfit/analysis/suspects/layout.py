@@ -83,7 +83,8 @@ def _tally(categories: list[int], block: Block) -> list[Tally]:
 
 
 def _merge(left: list[Tally], right: list[Tally]) -> list[Tally]:
-    return [_distinct(*map(np.concatenate, zip(a, b, strict=True))) for a, b in zip(left, right, strict=True)]
+    pairs = zip(left, right, strict=True)
+    return [_distinct(np.append(a[0], b[0]), np.append(a[1], b[1]), np.append(a[2], b[2])) for a, b in pairs]
 
 
 def _distinct(values: Floats, counts: Floats, ids: Ints) -> Tally:
