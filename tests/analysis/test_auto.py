@@ -198,3 +198,10 @@ def test_a_stream_chooses_on_a_sample_and_fits_all_rows(tmp_path, monkeypatch):
     assert (streamed.n_rows, streamed.formula) == (1500, held.formula)
     assert "500 rows" in streamed.choices[-1]
     assert streamed.predict(shop(20)) == pytest.approx(held.predict(shop(20)), abs=1e-3)
+
+
+def test_a_rare_and_huge_effect_is_not_taken_for_wild_rows():
+    table = shop(600)
+    table.loc[:11, "zone"] = "gold"
+    table.loc[:11, "y"] += 500
+    assert error(sf.auto(table, "y"), table[:12]) < 2

@@ -23,6 +23,7 @@ from steadfit.analysis.auto.giveaways import giveaways
 from steadfit.analysis.auto.notes import described
 from steadfit.analysis.auto.search import search
 from steadfit.analysis.auto.target import default_loss, limits, transforms
+from steadfit.analysis.auto.trial import is_ordinary
 from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.dataset import Dataset, as_dataset
@@ -65,13 +66,18 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
         features = features_of(encoding, sample)
         chosen_loss = default_loss(sample, features) if loss is None else as_loss(loss)
         choice = search(features, sample, chosen_loss, offered)
-        leaks = giveaways(features, sample.y, choice.ordinary, encoding.target)
     final = dataset.encoded(choice.encoding(encoding, dataset.values), learn=False)
     fit = fit_problem(final, Problem(final.rows, True), choice.loss)
+
+    rows = dataset.with_values(sample, fit.encoding).rows.collect()
+    ordinary = np.flatnonzero(is_ordinary(rows.y, rows.design.fitted(fit.solution.beta), fit.loss))
     has_trend = any(feature.is_clock for feature in choice.features)
-    units = replace(fit.units, limits=limits(sample.y[choice.ordinary], has_trend))
-    notes = described(choice, features, sample, fit, loss is None)
-    return replace(fit, units=units, choices=notes, giveaways=leaks)
+    return replace(
+        fit,
+        units=replace(fit.units, limits=limits(sample.y[ordinary], has_trend)),
+        choices=described(choice, features, fit, sample.n, sample.n - len(ordinary), loss is None),
+        giveaways=giveaways(features, sample.y, ordinary, encoding.target),
+    )
 
 
 def _sample(values: Rows) -> Block:

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.analysis.auto.features import Feature
 from steadfit.analysis.auto.pieces import Kind, Piece
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats
 from steadfit.data.encoding import Encoding
 from steadfit.losses import Loss
 from steadfit.rows import Rows
@@ -21,7 +21,6 @@ class Choice:
     loss: Loss
     pieces: list[Piece]
     too_wide: list[Piece]  # useful, but with too many levels to fit beside the rest
-    ordinary: Ints  # the rows of the sample whose targets are not wild
     scheme: str | None  # "group" or "time", if pieces had to prove themselves on held-out rows
 
     @property

@@ -6,13 +6,12 @@ from steadfit.analysis.auto.choice import Choice
 from steadfit.analysis.auto.features import Feature
 from steadfit.core.wording import counted, joined, quote
 from steadfit.models.linear import Fit
-from steadfit.rows import Block
 
 PROOFS = {"group": "groups that it was not fitted to", "time": "later rows than it was fitted to"}
 
 
 def described(
-    choice: Choice, features: Sequence[Feature], sample: Block, fit: Fit, chose_loss: bool
+    choice: Choice, features: Sequence[Feature], fit: Fit, n_sampled: int, n_wild: int, chose_loss: bool
 ) -> tuple[str, ...]:
     target, notes = quote(fit.encoding.target), []
     if chose_loss and fit.loss.exact_form == "squared":
@@ -22,7 +21,7 @@ def described(
     if choice.transform:
         effects = "are in percent" if "log" in choice.transform else "grow with the prediction"
         notes.append(f"{fit.encoding.response} is fitted, so effects {effects}.")
-    if n_wild := sample.n - len(choice.ordinary):
+    if n_wild:
         notes.append(f"In {counted(n_wild, 'row')}, {target} is very far from the fit.")
     if wild := [f"{each.n_wild:,} in {_column(each)}" for each in choice.features if each.n_wild]:
         notes.append(f"Cells that are too far out count as blanks: {joined(wild, most=6)}.")
@@ -36,9 +35,9 @@ def described(
         notes.append(f"Left out, for adding nothing to the rest: {joined(unused, most=8)}.")
     if choice.scheme:
         notes.append(f"Each term had to help predict {PROOFS[choice.scheme]}.")
-    if sample.n < fit.n_rows:
+    if n_sampled < fit.n_rows:
         notes.append(
-            f"The choices and these counts come from {counted(sample.n, 'row')}, and the fit from all."
+            f"The choices and these counts come from {counted(n_sampled, 'row')}, and the fit from all."
         )
     return tuple(notes)
 

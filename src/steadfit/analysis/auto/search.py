@@ -11,7 +11,7 @@ from steadfit.analysis.auto.pieces import Kind, Piece, pieces_of
 from steadfit.analysis.auto.pruning import HeldOut, by_evidence
 from steadfit.analysis.auto.screen import Pairs, can_pair, promise
 from steadfit.analysis.auto.target import best_transform
-from steadfit.analysis.auto.trial import Fitted, State, Trial, deviations
+from steadfit.analysis.auto.trial import Fitted, State, Trial, deviations, is_ordinary
 from steadfit.core.arrays import Floats, value_at
 from steadfit.core.progress import track
 from steadfit.losses import Loss
@@ -30,7 +30,6 @@ MOST_FURTHER_LEVELS = 3000
 CROWDED = 0.25  # the share of its coefficients that a piece uses, from which more knots are considered
 WORTH = 0.03  # what they must promise, for each coefficient
 FULL = {Kind.PAIR: 0.4, Kind.ROUGH: 0.65, Kind.SMOOTH: 0.95, Kind.YEARLY: 0.9}  # likewise, without a promise
-GROSS = 15  # robust deviations, from which a residual is wild
 
 
 def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequence[Transform]) -> Choice:
@@ -45,7 +44,7 @@ def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequ
         loss = loss.with_noise_scale(least)
     scheme, too_wide = found.folds.scheme if found.folds else None, _too_wide(found.kept)
     pieces = [piece for piece in found.kept if piece not in too_wide]
-    return Choice(transform, loss, pieces, too_wide, found.ordinary, scheme)
+    return Choice(transform, loss, pieces, too_wide, scheme)
 
 
 def _too_wide(evidence: dict[Piece, float]) -> list[Piece]:
@@ -70,7 +69,6 @@ class _Search:
         self.tries: Counter[object] = Counter()
         self.kept: dict[Piece, float] = {}  # with their evidence
         self.pairs: Pairs | None = None
-        self.ordinary = np.arange(sample.n)
 
     def start(self, offered: Sequence[Transform]) -> None:
         """Fit what each feature gives alone, under each transform."""
@@ -80,12 +78,8 @@ class _Search:
         trial = Trial(self._admitted(promises, []) + self.groups, self.w, self.n, self.loss)
         fits = {transform: trial.fit(state, (2, 2)) for transform, state in states.items()}
         self.transform = offered[0]
-        if self.loss.exact_form != "squared":
-            errors = [(fit.state.y - fit.state.fitted, fit.state.y) for fit in fits.values()]
-            is_near = [np.abs(each) <= GROSS * max(deviations(each, y)) for each, y in errors]
-            self.ordinary = np.flatnonzero(np.any(is_near, axis=0))
         if len(offered) > 1:
-            self.transform = self._best_transform(trial, fits, states)
+            self.transform = self._best_transform(trial, fits)
         self._prune(trial, trial.fit(fits[self.transform].state, (3,)))
 
     def _first_state(self, transform: Transform) -> State:
@@ -96,9 +90,7 @@ class _Search:
         reach = high - low or np.inf
         return State(y, y.clip(low - reach, high + reach), {})
 
-    def _best_transform(
-        self, trial: Trial, fits: dict[Transform, Fitted], states: dict[Transform, State]
-    ) -> Transform:
+    def _best_transform(self, trial: Trial, fits: dict[Transform, Fitted]) -> Transform:
         predicted, rows = {}, np.arange(len(self.y))
         for transform, fit in fits.items():
             if self.folds:
@@ -108,7 +100,7 @@ class _Search:
                 leverage = min(fit.freedom.sum() / self.n, 0.9)
                 fitted = fit.state.fitted - (fit.target - fit.state.fitted) * leverage / (1 - leverage)
             predicted[transform] = fitted + np.median(transform.forward(self.y))
-        is_used = np.isin(rows, self.ordinary)
+        is_used = np.any([is_ordinary(*fit.state[:2], self.loss) for fit in fits.values()], axis=0)[rows]
         rows, predicted = rows[is_used], {transform: each[is_used] for transform, each in predicted.items()}
         units = self.folds.units(rows) if self.folds else np.arange(len(rows))
         return best_transform(predicted, self.y[rows], self.w[rows], units, self.loss)

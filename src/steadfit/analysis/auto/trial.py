@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadfit.analysis.auto.pieces import Piece
-from steadfit.core.arrays import Floats, Ints, typical_size, weighted_median
+from steadfit.core.arrays import Floats, Ints, Mask, typical_size, weighted_median
 from steadfit.losses import Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
@@ -19,6 +19,7 @@ from steadfit.rows.design import Bordered, Design, is_worth_coding, side_by_side
 from steadfit.solvers.strengths.reml import Likelihood
 
 QUANTILE_WIDTH = 0.6  # in robust deviations; a quantile's corner is rounded over so much
+GROSS = 15  # robust deviations, from which a residual is wild
 GLIMPSE = 4000  # rows, from which the size of the noise is taken
 MOST_REFITS = 25
 MORE_ROUNDS = 5  # while the noise keeps falling
@@ -140,6 +141,13 @@ def deviations(residuals: Floats, y: Floats) -> tuple[float, float]:
     sizes = np.sort(np.abs(residuals - weighted_median(residuals)))
     median, most = sizes[len(y) // 2], sizes[len(y) * 19 // 20]
     return float(median / GAUSSIAN_MAD), max(0.25 * float(most), 2e-3 * typical_size(y), 1e-150)
+
+
+def is_ordinary(y: Floats, fitted: Floats, loss: Loss) -> Mask:
+    """The rows whose targets are not wild. To a mean, none is."""
+    residuals = y - fitted
+    most = np.inf if loss.exact_form == "squared" else GROSS * max(deviations(residuals, y - np.median(y)))
+    return np.asarray(np.abs(residuals - np.median(residuals)) <= most)
 
 
 def _spans(widths: Sequence[int]) -> list[slice]:
