@@ -45,7 +45,7 @@ class Diagnosis(NamedTuple):
     score: Floats
     cause: Ints  # in CAUSES
     sure: Mask  # of that cause
-    evident: Mask  # the value is outside its column's range, or in a cluster
+    evident: Mask  # by a gap, a cluster, or a cause other than a bare small factor
 
     @classmethod
     def join(cls, parts: Iterable["Diagnosis"]) -> "Diagnosis":
@@ -179,7 +179,8 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     needed = np.where(outside | hinted, 0.4, SHARP)
     # A small factor fits a heavy tail however sharp the expectation is, unless other rows share it.
     is_shared = census.counts[column, cause] > max(FEW / 2, CROWD * census.n_rows)
-    needed = np.where(BETWEEN_UNITS[cause] & ~hinted, np.where(outside | is_shared, SHARP, np.inf), needed)
+    is_bare = BETWEEN_UNITS[cause] & ~hinted
+    needed = np.where(is_bare, np.where(outside | is_shared, SHARP, np.inf), needed)
     in_line = (clustered | (sharpness > needed)) & _in_line(screen, after, column)
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     supported = (cause < NAMELESS) & (best > 1.5 * runner_up) & (in_line | (cause == CODED))
@@ -187,7 +188,8 @@ def diagnose(screen: Screen, census: Census, table: Floats) -> Diagnosis:
     gross = supported & (factor >= 10)
     suspect = guesses.beyond | ((doubt < 0.5) & (guesses.clustered.any(axis=1) | gross))
     cause, sure = np.where(supported, cause, NAMELESS), supported & (best > SURE)
-    return Diagnosis(suspect, column, values, expected, guesses.score, cause, sure, outside | clustered)
+    evident = outside | clustered | (supported & ~is_bare)
+    return Diagnosis(suspect, column, values, expected, guesses.score, cause, sure, evident)
 
 
 def lone(found: Diagnosis, rough: Mask, n_rows: int) -> Mask:
@@ -197,7 +199,7 @@ def lone(found: Diagnosis, rough: Mask, n_rows: int) -> Mask:
     no cause, whose values the column can hold. Faults of that sort are few, and seldom alike.
     """
     kept, most = found.suspect.copy(), max(FEW, int(CROWD * n_rows))
-    unexplained = found.suspect & ~found.evident & (found.cause == NAMELESS)
+    unexplained = found.suspect & ~found.evident
     for k in np.unique(found.column[unexplained]):
         at = np.flatnonzero(unexplained & (found.column == k))
         _, same, copies = np.unique(found.value[at], return_inverse=True, return_counts=True)
