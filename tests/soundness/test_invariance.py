@@ -41,9 +41,6 @@ def test_the_spelling_of_levels(name, seed, names):
 @examples(2)
 @given(seeds, st.permutations(table().columns))
 def test_the_order_of_rows_and_columns(name, seed, columns):
-    if name == "lasso":
-        pytest.skip("The folds that tune a penalty are dealt by position.")
-
     def shuffled(data, is_training):
         return data[np.random.default_rng(seed).permutation(len(data)), columns] if is_training else data
 

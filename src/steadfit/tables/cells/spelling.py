@@ -17,6 +17,7 @@ NA = "NA"  # North America or Namibia beside any of PLACES
 PLACES = {"eu", "emea", "apac", "latam", "za"}
 DITTO = '"'  # as a whole cell, it repeats the one above
 FLAG = "*"  # the unit of a number that has a footnote's mark
+FEW_CELLS = 500  # Python tells so few apart in less time than Polars takes to plan it
 
 _SIGNS = "[a-z]{0,3}[$]|[¢-¥₠-₿฿円元원]"
 _CODES = "usd|eur|gbp|chf|jpy|cny|rmb|cad|aud|nzd|hkd|sgd|inr|krw|mxn|brl|zar|rub|sek|nok|dkk|pln|czk|huf"
@@ -118,6 +119,10 @@ def factorise(cells: pl.Series) -> tuple[pl.Series, NDArray[Any], Ints]:
     """The distinct values as text, with "" for null; each cell's place among them; and their counts."""
     if isinstance(dtype := cells.dtype, pl.Categorical | pl.Enum):
         labels = dtype.categories if isinstance(dtype, pl.Enum) else dtype.categories.to_series()
+    elif dtype == pl.String and len(cells) <= FEW_CELLS:
+        seen: dict[str, int] = {}
+        codes = np.array([seen.setdefault(cell or "", len(seen)) for cell in cells.to_list()], np.intp)
+        return pl.Series(list(seen), dtype=pl.String), codes, np.bincount(codes)
     elif dtype.is_integer():  # so that only the distinct ones are spelt
         labels, cells = cells.unique().drop_nulls().sort().cast(pl.String), cells.rank("dense") - 1
     else:
