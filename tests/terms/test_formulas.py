@@ -253,3 +253,11 @@ def test_stored_truth_values_and_times_are_the_levels_that_a_file_spells(formula
     assert np.isfinite(expected).all()
     for train, new in ((data, path), (path, data)):
         np.testing.assert_allclose(sf.fit(train, formula, absorb=absorb).predict(new), expected)
+
+
+def test_habits_from_r():
+    data = {"x": [1.0, 2, 4, 5], "k": [1, 2, 1, 2], "y": [1.0, 2, 6, 7]}
+    assert sf.fit(data, "I(log(y)) ~ x").formula == "log(y) ~ x"
+    assert sf.fit(data, "y ~ C(k)").predict({"k": ["2,0", "1.0"]}) == pytest.approx([4.5, 3.5])
+    with pytest.raises(sf.UsageError, match="The data comes first"):
+        sf.fit("y ~ x", data)

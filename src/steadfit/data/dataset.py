@@ -163,14 +163,12 @@ def _from_arrays(data: Any, query: Query) -> Dataset:
     names, query = _named(design.n_columns, query)
     is_dense = isinstance(design, Dense)
     # Sparse columns stay sparse, and wide arrays are no tables, unless they do have blanks.
-    has_blanks = blanks and (
-        (is_dense and len(names) <= MAX_COLUMNS) or _has_blanks(design, 0 if holds_target else y)
-    )
+    fits_a_table = is_dense and len(names) <= MAX_COLUMNS
+    has_blanks = blanks and (fits_a_table or _has_blanks(design, 0 if holds_target else y))
     if _takes_all(query) and not has_blanks:
         extras, roles = _extras(query.roles, n_rows)
-        return Dataset(
-            ArrayRows(design, y, weights_of(w, extras), extras=extras), Encoding(names), roles=roles
-        )
+        rows = ArrayRows(design, y, weights_of(w, extras), extras=extras)
+        return Dataset(rows, Encoding(names), roles=roles)
 
     if not is_dense:
         check_size(n_rows, design.n_columns)  # to choose among sparse columns, they are written out

@@ -1,11 +1,12 @@
 """From a file or frame to Rows, by the same steps in memory, streamed and on a cluster."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from steadfit.core.errors import UsageError
 from steadfit.data.base import Dataset
-from steadfit.data.inputs import check_length
+from steadfit.data.inputs import check_length, is_table
 from steadfit.data.local import LocalStore
 from steadfit.data.query import Query
 from steadfit.data.store import Layout
@@ -15,6 +16,7 @@ from steadfit.tables.roles import is_column
 from steadfit.tables.sources.frames import as_frame, as_series
 from steadfit.tables.sources.opening import Opener
 from steadfit.tables.table import Table, frame_table
+from steadfit.terms.syntax import is_formula
 
 
 def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
@@ -24,6 +26,8 @@ def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
 
     opener = None
     if is_file(data):
+        if is_formula(data) and is_table(query.roles.one("y")) and not Path(data).exists():
+            raise UsageError(f"The data comes first, then the formula: (data, {data!r}).")
         if not all(is_column(choice) for _, choice in query.roles):
             raise UsageError(
                 "With a file, the target, weights, groups, times and counts must be names of its columns."

@@ -118,9 +118,8 @@ def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
     starts = accumulate((len(chunk.ids) for chunk in chunks), initial=0)
     blocks = list(chain.from_iterable(imap(fill, list(zip(starts, chunks, strict=False)))))
     whole = Block.join([blocks[0].take(slice(0)), *blocks])  # copies even one, whose y may be the user's own
-    return (ArrayRows if layout.is_direct else ColumnRows).of(
-        whole._replace(design=_with_numbers(whole.design, numbers))
-    )
+    whole = whole._replace(design=_with_numbers(whole.design, numbers))
+    return ArrayRows.of(whole) if layout.is_direct else ColumnRows.of(whole)
 
 
 def _with_numbers(design: Design, numbers: Floats) -> Design:

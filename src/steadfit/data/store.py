@@ -55,9 +55,8 @@ class Layout:
                 y, *w = (x[rows] for x in arrays[: len(plan.outcomes)])
                 design = self._design([x[rows] for x in features], len(y))
                 beside = {role: x[rows] for role, x in extras.items()}
-                yield Block(
-                    design.as_float(), y, weights_of(w[0] if w else None, beside), chunk.ids[rows], beside
-                )
+                weights = weights_of(w[0] if w else None, beside)
+                yield Block(design.as_float(), y, weights, chunk.ids[rows], beside)
 
     def _design(self, columns: list[NDArray[Any]], n_rows: int) -> Design:
         if self.is_direct:

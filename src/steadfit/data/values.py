@@ -50,9 +50,8 @@ def chosen(values: Rows, positions: list[int]) -> Rows:
     if positions == list(range(values.n_columns)):
         return values
     if isinstance(values, ColumnRows):
-        return ColumnRows(
-            [values.columns[j] for j in positions], values.y, values.w, values.ids, values.extras
-        )
+        columns = [values.columns[j] for j in positions]
+        return ColumnRows(columns, values.y, values.w, values.ids, values.extras)
     return values.map(partial(_chosen, positions), len(positions))
 
 
@@ -91,9 +90,11 @@ class BuiltRows(Rows):
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         build, size = self.build, self.block_rows
-        return self.values.reduce(
-            lambda block: reduce(merge, map(function, map(build, _cut(block, size)))), merge
-        )
+
+        def in_pieces(values: Block) -> T:
+            return reduce(merge, (function(build(piece)) for piece in _cut(values, size)))
+
+        return self.values.reduce(in_pieces, merge)
 
     def sample(self, size: int, seed: int = 0) -> Block:
         check_size(min(size, self.n), self.n_stored)

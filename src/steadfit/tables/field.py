@@ -73,7 +73,7 @@ class Field:
             if (label := labels[k]) is None:
                 codes[k] = BLANK
             else:
-                whole = label.removesuffix(".0")  # how pandas writes whole numbers beside blanks
+                whole = label.removesuffix(".0").removesuffix(",0")  # as pandas writes integers beside blanks
                 if self.by_value and whole.isdecimal():
                     whole = repr(float(whole))  # version 1 saved a long code as 1.2e+18
                 codes[k] = self._alike.get(self._key(label), self._exact.get(whole, UNSEEN))

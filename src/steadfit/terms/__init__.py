@@ -7,7 +7,7 @@ algebra.py      R's algebra of terms
 building.py     those as Terms on a table's Fields
 formula.py      all of that, in two steps: before and after the table is read
 learning.py     their state, from the training rows
-term_list.py    making and changing a model's terms; layout.py sets them side by side
+term_list.py    making and changing a model's terms; columns.py sets them side by side
 reasons.py      the new rows that they cannot take; ranges.py has those that lie far out
 
 What a term is made from:

@@ -65,6 +65,8 @@ def _pointing_at(text: str) -> Iterator[None]:
 def _target(node: Node) -> tuple[str, Transform]:
     if node.kind == "column":
         return node.text, Transform.NONE
+    if (node.kind == "()" or node.calls("I")) and len(node.operands) == 1:
+        return _target(node.operands[0])
     if node.calls(*Transform) and len(node.operands) == 1:
         inner = node.operands[0]
         if inner.kind == "column":

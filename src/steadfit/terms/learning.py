@@ -5,14 +5,14 @@
 3. If there are such terms, a pass makes polynomials orthonormal and finds the cells of products.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, weighted_median
+from steadfit.core.arrays import Floats, Mask, weighted_median
 from steadfit.core.errors import DataError
 from steadfit.core.wording import counted, general, quote
 from steadfit.rows import Block, Rows
@@ -39,6 +39,11 @@ class Undefined(NamedTuple):
     n_rows: int = 0
     first: int = 0  # its id
     why: str = ""
+
+    @classmethod
+    def among(cls, block: Block, is_undefined: Mask, why: Callable[[int], str]) -> "Undefined":
+        rows = np.flatnonzero(is_undefined)
+        return cls(len(rows), int(block.ids[rows[0]]), why(rows[0])) if len(rows) else cls()
 
     def merged(self, other: "Undefined") -> "Undefined":
         return (self if self.n_rows else other)._replace(n_rows=self.n_rows + other.n_rows)
@@ -77,9 +82,8 @@ class Census(NamedTuple):
         if tally and other.tally and len(tally.distinct) <= MAX_LEVELS:
             tally = Tally.of(*map(np.concatenate, zip(tally, other.tally, strict=True)))
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Census(
-            self.has_blanks or other.has_blanks, low, high, tally, self.undefined.merged(other.undefined)
-        )
+        undefined = self.undefined.merged(other.undefined)
+        return Census(self.has_blanks or other.has_blanks, low, high, tally, undefined)
 
 
 def check_target(rows: Rows, transform: Transform, name: str, place: Place) -> None:
@@ -121,11 +125,9 @@ def _values(names: Sequence[str], block: Block) -> Values:
 
 
 def _undefined_targets(transform: Transform, name: str, block: Block) -> Undefined:
-    rows = np.flatnonzero(~np.isfinite(transform.forward(block.y)))
-    if not len(rows):
-        return Undefined()
-    why = f"{transform.around(name)} is undefined, as {quote(name)} is {general(block.y[rows[0]])}"
-    return Undefined(len(rows), int(block.ids[rows[0]]), why)
+    why = f"{transform.around(name)} is undefined, as {quote(name)} is "
+    is_undefined = ~np.isfinite(transform.forward(block.y))
+    return Undefined.among(block, is_undefined, lambda row: why + general(block.y[row]))
 
 
 def _census(
@@ -135,8 +137,9 @@ def _census(
     for label, variable in variables.items():
         x, blanks, undefined = variable.unfilled(values), variable.blanks(values), Undefined()
         has_blanks = fills and bool(blanks.any())
-        if variable.expression and len(rows := np.flatnonzero(~(np.isfinite(x) | (blanks & fills)))):
-            undefined = Undefined(len(rows), int(block.ids[rows[0]]), variable.undefined(values, rows[0]))
+        if variable.expression:
+            is_defined = np.isfinite(x) | (blanks & fills)
+            undefined = Undefined.among(block, ~is_defined, partial(variable.undefined, values))
         known, tally = ~blanks if has_blanks else slice(None), None
         x = x[known]
         if variable.is_factor or (fills and variable.kind == "category"):
@@ -178,9 +181,8 @@ def _filled(variable: Variable, census: Census, values: Values, weights: Floats 
         commonest = tally.distinct[np.lexsort([tally.targets, tally.weights])[-1]]  # no tie goes by spelling
         fill = variable.distinct.index(commonest) if variable.is_factor else commonest
     elif is_known.any():
-        fill = weighted_median(
-            variable.evaluate(values)[is_known], None if weights is None else weights[is_known]
-        )
+        known_weights = None if weights is None else weights[is_known]
+        fill = weighted_median(variable.evaluate(values)[is_known], known_weights)
     return replace(variable, fill=float(fill))
 
 

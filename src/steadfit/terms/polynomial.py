@@ -63,5 +63,6 @@ class Polynomial(Term):
     def check_loaded(self) -> None:
         super().check_loaded()
         is_shaped = 1 <= self.degree <= MAX_POWER and np.shape(self.mixture) == (self.degree, self.degree + 1)
-        if not (is_shaped and np.isfinite(self.mixture).all() and 0 < self.spread < np.inf > self.centre):
+        is_finite = np.isfinite(self.mixture).all() and np.isfinite([self.centre, self.spread]).all()
+        if not (is_shaped and is_finite and self.spread > 0):
             raise ValueError(f"the description of {self.label} is not valid")

@@ -12,14 +12,14 @@ from steadfit.rows import Rows
 from steadfit.tables.field import MAX_COLUMNS, Field
 from steadfit.tables.places import Place
 from steadfit.terms import Category, Number, Powers, Product, Term, Variable
-from steadfit.terms.layout import TermLayout
+from steadfit.terms.columns import TermColumns
 from steadfit.terms.transform import Transform
 
 if TYPE_CHECKING:
     from steadfit.terms.formula import Formula
 
 
-class TermList(TermLayout):
+class TermList(TermColumns):
     @classmethod
     def of(
         cls,

@@ -119,15 +119,15 @@ class Variable:
                 self.unfilled({name: np.zeros(1) for name in names})
             except Mistake as mistake:
                 raise ValueError(mistake.message) from None
-        limit = len(self.own_levels) if self.kind == "category" else np.inf
+        fill, is_category = self.fill or 0.0, self.kind == "category"
         if not (
             names == tuple(field.name for field in self.fields) != ()
             and (np.diff([-np.inf, *self.distinct, np.inf]) > 0).all()
-            and bool(self.distinct) <= self.is_factor <= bool(self.own_levels)
+            and (self.own_levels if self.is_factor else not self.distinct)
             and self.base_code >= 0
             and (not self.bounds or (len(self.bounds) == 2 and self.bounds[0] <= self.bounds[1]))
             and (self.fill is not None or not self.has_blanks)
-            and (self.fill is None or (abs(self.fill) < limit and (limit == np.inf or self.fill >= 0)))
+            and (0 <= fill < len(self.own_levels) if is_category else np.isfinite(fill))
         ):
             raise ValueError(f"the description of {self.name!r} is not valid")
 

@@ -22,7 +22,7 @@ MANY_ROWS = 1 << 30  # new rows are stored alike however few there are, so a row
 
 
 @dataclass(frozen=True)
-class TermLayout:
+class TermColumns:
     names: tuple[str, ...]  # one for each column of X, but for absorbed ones
     target: str = "y"
     columns: tuple[AnyTerm, ...] = ()  # the terms; none for arrays
