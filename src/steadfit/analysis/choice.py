@@ -42,14 +42,14 @@ def recommend(entries: Sequence[Entry], judge: Judge) -> Entry:
     return next((entry for entry in familiar if is_level(entry, simplest, FOR_LEAST_SQUARES)), simplest)
 
 
-def on_all_rows(dataset: Dataset, loss: Loss | None, is_sampled: bool, entry: Entry) -> Fit | KNN:
+def on_all_rows(dataset: Dataset, loss: Loss | None, n_rows: int, entry: Entry) -> Fit | KNN:
     """`loss` is the user's, if there is one."""
     if entry.kind in CONSTANTS:
         constant = dataset.encoded(f"{ticked(dataset.encoding.target)} ~ 1")
         return fit(constant, loss=MSE() if entry.kind == "mean" else entry.loss)
     model = entry.model
     assert model is not None
-    if not is_sampled:
+    if model.n_rows == n_rows:
         return model
     if entry.kind == "auto":
         return auto_fit(dataset, loss)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from steadfit.terms import Category
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 FOLDS, MAX_FOLDS = 5, 1_000
-LARGE, FEW_FOLDS = 40_000, 2  # from so many cells Auto takes seconds, so by default only these are held out
+AUTO_CELLS, FEWEST_HELD = 150_000, 500  # see `_affordable`
 WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
 NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."
 
@@ -75,11 +75,10 @@ def compare(
     rows, name = sample.rows.collect(), dataset.encoding.target
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
     split = _folds(sample, scheme, count, seed, notes)
-    splits = split.splits()
-    is_large = rows.n * len(dataset.encoding.inputs) >= LARGE
-    if auto and is_large and folds is None:
-        splits = splits[-FEW_FOLDS:]
-        notes.append(f"To save time, {FEW_FOLDS} of the {count} folds were held out, for every model alike.")
+    held_folds = _affordable(sample) if auto and folds is None and scheme == "shuffled" else count
+    splits = split.splits()[:held_folds]
+    if held_folds < count:
+        notes.append(f"To save time, every model was scored on {held_folds} of the {count} folds.")
     judge = aim or as_loss("mse" if is_lumped(rows) else "mae")
     if aim is None and judge == tuned:
         notes.append(
@@ -91,11 +90,12 @@ def compare(
     linear = [as_loss(each) for each in ([losses] if isinstance(losses, str | Loss) else losses)]
 
     entrants = contenders(linear if tuned in linear else [*linear, tuned], tuned, judge, max_k)
-    entrants += [automatic(aim, judge)] if auto else []
+    entrants += [automatic(aim, judge, dataset if rows.n < n_total <= 2 * rows.n else None)] if auto else []
     entrants += guests(models, sample, tuned)
     series = forecast_split(sample) if scheme == "shuffled" else None
     forecasts = [series[1:]] if series else []
-    residuals = _cross_validate(told_apart(entrants), sample, split, [*splits, *forecasts], is_large, notes)
+    in_threads = held_folds < count and not models
+    residuals = _cross_validate(told_apart(entrants), sample, split, splits + forecasts, in_threads, notes)
     if series:
         notes.append(
             f"The rows are a series in {series[0]}. The folds predict gaps between known rows; the forecast "
@@ -116,7 +116,7 @@ def compare(
     judging = Judge(judge, scorer, float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny])))))
     standings = *_rank(entries, judging), recommend(entries, judging).name
     setting = name, scheme, count, rows.n, n_total, tuple(notes), series[0] if series else None, held
-    refit = partial(on_all_rows, dataset, aim, rows.n < n_total)
+    refit = partial(on_all_rows, dataset, aim, n_total)
     return Comparison(tuple(entries), *standings, tuned, judge, *setting, refit, dataset.sources)
 
 
@@ -139,6 +139,12 @@ def _sample(dataset: Dataset, max_rows: int | None) -> Dataset:
     sample = with_rows(dataset, rows)
     # No fold is to go back to the whole table for its values.
     return replace(sample, origin=(sample.values, sample.rows)) if sample.origin else sample
+
+
+def _affordable(sample: Dataset) -> int:
+    """How many folds to hold out. On a large table Auto takes seconds in each, and one has rows enough."""
+    n, width = sample.rows.collect().n, max(sample.rows.n_columns, 1)
+    return min(FOLDS, max(AUTO_CELLS // (n * width), ceil(FEWEST_HELD * FOLDS / n)))
 
 
 def _folds(sample: Dataset, scheme: Scheme, count: int, seed: int, notes: list[str]) -> Folds:
@@ -165,7 +171,7 @@ def _cross_validate(
     sample: Dataset,
     folds: Folds,
     splits: list[Split],
-    side_by_side: bool,
+    in_threads: bool,
     notes: list[str],
 ) -> dict[Contender, list[Floats]]:
     """Each model's residuals: of its fit to all the rows, and then in each split.
@@ -183,8 +189,8 @@ def _cross_validate(
             raise next(model.failure for model in models if model.failure)
         return residuals, 0 if training.final else training.unseen(scored)
 
-    everything = np.arange(rows.n)  # this fit is timed, so it runs alone
-    runs = chain(map(run, [(everything, everything)]), (imap if side_by_side else map)(run, splits))
+    everything = np.arange(rows.n)
+    runs = (imap if in_threads else map)(run, [(everything, everything), *splits])
     residuals, unseen = zip(*track(runs, "Comparing", 1 + len(splits)), strict=True)
     if n_unseen := sum(unseen):
         notes.append(

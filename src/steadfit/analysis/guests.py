@@ -40,14 +40,17 @@ def guests(models: Any, sample: Dataset, loss: Loss) -> list[Contender]:
     return found
 
 
-def automatic(loss: Loss | None, judge: Loss) -> Contender:
-    """All its choices are made on the rows that it trains on."""
-    return Contender("Auto", "auto", judge, partial(_automatic, loss))
+def automatic(loss: Loss | None, judge: Loss, whole: Dataset | None) -> Contender:
+    """All its choices are made on the rows that it trains on.
 
+    `whole` is a table little larger than its sample. To end with that spares a second long fit later.
+    """
 
-def _automatic(loss: Loss | None, judge: Loss, training: Training) -> Trained:
-    model = auto_fit(training.given, loss)
-    return _from_values(model, {"terms": len(model.encoding.columns)})
+    def train(judge: Loss, training: Training) -> Trained:
+        model = auto_fit(whole if whole and training.final else training.given, loss)
+        return _from_values(model, {"terms": len(model.encoding.columns)})
+
+    return Contender("Auto", "auto", judge, train)
 
 
 def _from_values(model: Fit, settings: dict[str, float]) -> Trained:

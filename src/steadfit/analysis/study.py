@@ -20,7 +20,7 @@ from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.centring import problem_of
-from steadfit.models.fitting import fit, fit_problem
+from steadfit.models.fitting import fit, fit_problem, on_fewer_rows
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
 from steadfit.rows import Block
@@ -142,7 +142,9 @@ class Study:
         if self.suspect_ids and whole.dataset:
             rest = replace(whole.dataset, rows=without(whole.dataset.rows, np.array(self.suspect_ids)))
             with suppress(DataError):  # too few rows are left
-                return fit(rest, loss=self.losses.get(whole.loss.name, whole.loss))
+                if whole.choices:  # the automatic model, whose curves take seconds to tune
+                    return on_fewer_rows(whole, rest)
+                return fit(rest, loss=self.losses[whole.loss.name])
         return whole
 
     @property

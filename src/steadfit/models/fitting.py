@@ -1,5 +1,6 @@
 """`sf.fit`: from a table and settings to a Fit."""
 
+from dataclasses import replace
 from typing import Any
 
 from steadfit import inference
@@ -89,6 +90,15 @@ def fit_problem(
         units=inference.units(problem, solution, encoding),
         n_observations=round(problem.moments.count) if "count" in dataset.roles else 0,
     )
+
+
+def on_fewer_rows(whole: Fit, dataset: Dataset) -> Fit:
+    """The fit to most of its own rows. It keeps its loss's scale and the strengths of its curves."""
+    problem = whole.training.on(dataset.rows)
+    problem = problem.penalised(problem.penalty, problem.curvature, whole.solution.beta)
+    solution = solve(problem, whole.loss)
+    figures = LiveFigures(problem, solution, whole.encoding, "")
+    return replace(whole, solution=solution, figures=figures, dataset=dataset, n_rows=problem.moments.n)
 
 
 def _smoothed(

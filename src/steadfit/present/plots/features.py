@@ -31,6 +31,7 @@ class Feature:
     levels: Ints  # those shown, of a category
     held: Values  # the typical value of every axis
     followers: Mapping[Axis, Callable[[Floats], Floats]] = field(default_factory=dict)  # move with `axis`
+    errors: str = "robust"  # the kind behind its band
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -86,7 +87,7 @@ class Feature:
 
     def margins(self, fit: Fit, rows: Block, at: Values) -> Floats | None:
         """Half the 95% interval of the average prediction plus the change along these values."""
-        errors, width = fit.errors_or_reason(), 1 + len(fit.encoding.names)
+        errors, width = fit.errors_or_reason(self.errors), 1 + len(fit.encoding.names)
         moved = self._moved(fit.encoding)
         if isinstance(errors, str) or moved.max(initial=0) + 1 >= width:
             return None

@@ -29,6 +29,7 @@ ROUNDING = 1e-9  # of the target's spread; in a perfect fit, nothing else can ru
 PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
 STRETCHES = [0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995]  # quantiles of a column that others follow
 PROPORTIONAL = (Transform.LOG, Transform.LOG2, Transform.LOG10)
+WIDE = 400  # coefficients of the automatic model, from which the default errors take many seconds
 MOST_NAMES = 6
 
 
@@ -67,6 +68,8 @@ class Effects:
         parts = by_term(scene.rows.design, fit.encoding, fit.solution.beta)
         term_axes = [set(axes_of(term)) for term in fit.encoding.terms]
         together = {name: names for names in self.study.collinear for name in names}
+        is_independent = not self.study.dataset.roles.keys() & {"group", "time"}
+        kind = "HC1" if fit.choices and fit.encoding.n_columns > WIDE and is_independent else "robust"
         for feature in scene.features if any(term_axes) else ():
             names = together.get(feature.axis.name, [axis.name for axis in feature.axes])
             is_entangled = feature.by and any(axis.name in together for axis in feature.axes)
@@ -81,7 +84,9 @@ class Effects:
             ]
             terms = own if feature.by else [k for k, each in enumerate(term_axes) if each & axes]
             size = strength(parts[:, own].sum(axis=1))
-            found[tuple(names)] = Effect(replace(feature, followers=followers), names, terms, size)
+            found[tuple(names)] = Effect(
+                replace(feature, followers=followers, errors=kind), names, terms, size
+            )
         return sorted(found.values(), key=lambda effect: -effect.size)
 
     @once
@@ -109,6 +114,9 @@ class Effects:
             return False
         if fit.goodness.rmse <= rounding:
             return effect.size > rounding
+        spans = (fit.encoding.spans[k] for k in effect.terms)
+        if effect.size > rounding and not any(errors.stderr[1:][span].any() for span in spans):
+            return True  # most rows lie exactly on a robust fit
         with suppress(DataError):
             return test_terms(effect.terms, errors, fit.encoding, fit.freedom).p_value < CHANCE / len(
                 self.all
@@ -170,7 +178,11 @@ class Effects:
         """From the first value to the second, with its interval. Under a logarithm it is in percent."""
         fit = self.study.lead
         design, transform = feature.design(fit.encoding, {feature.axis: values}), fit.encoding.transform
-        (start, end), errors, margin = design.fitted(fit.solution.beta), fit.errors_or_reason(), np.nan
+        (start, end), errors, margin = (
+            design.fitted(fit.solution.beta),
+            fit.errors_or_reason(feature.errors),
+            np.nan,
+        )
         weights = np.append(0, np.diff(design.sparse().toarray(), axis=0))
         if not isinstance(errors, str) and not weights[len(errors.beta) :].any():
             with suppress(DataError):
