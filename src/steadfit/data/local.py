@@ -11,7 +11,7 @@ from steadfit.core.parallel import imap
 from steadfit.core.progress import track
 from steadfit.data.reservoir import Reservoir
 from steadfit.data.scratch import Scratch
-from steadfit.data.store import Layout, Store, first_chunk
+from steadfit.data.store import Layout, first_chunk
 from steadfit.data.values import ColumnRows
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.rows.design import Dense, Design, Stacked
@@ -26,7 +26,7 @@ SAMPLE_ROWS = 1 << 18
 SAMPLE_CELLS = 12_000_000
 
 
-class LocalStore(Store):
+class LocalStore:
     """Rows are held while they fit the budget. Past it, parsed text goes to scratch, and a table that is
     cheap to read again is not kept at all."""
 

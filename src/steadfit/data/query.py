@@ -67,9 +67,8 @@ class Query:
         """Its terms have yet to learn."""
         names, powers = request.names, request.powers
         absorb = [names[j] for j in request.absorbed]
-        return Encoding.of(
-            fields, powers, names[request.target], len(names), formula, self.intercept, fills, absorb
-        )
+        target = names[request.target]
+        return Encoding.of(fields, powers, target, len(names), formula, self.intercept, fills, absorb)
 
     def joined(self, names: Sequence[str], is_own: Any) -> "Query":
         """As `Roles.joined`. Values of the target go by the name that the formula has for them."""

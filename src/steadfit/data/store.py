@@ -1,6 +1,9 @@
-"""Where a table's rows are kept between passes, and how they become Blocks there."""
+"""What the stores of a table's rows share: LocalStore and ClusterStore.
 
-from abc import ABC, abstractmethod
+Each has a `first` chunk, from which types are guessed. `scan(plan)` reads the whole table, in place of
+any earlier reading, and `rows(layout)` gives the rows of the last scan.
+"""
+
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +14,11 @@ from numpy.typing import NDArray
 
 from steadfit.core.caching import once
 from steadfit.data.encoding import Encoding
-from steadfit.rows import Block, Dense, Design, Rows
+from steadfit.rows import Block, Dense, Design
 from steadfit.rows.block import weights_of
 from steadfit.rows.memory import block_rows
 from steadfit.tables.plan import Plan
 from steadfit.tables.table import Chunk, LazyChunk
-from steadfit.tables.tally import Tally
 from steadfit.tables.typed import TypedChunk
 
 
@@ -68,18 +70,6 @@ class Layout:
         if not self.coded:
             return block_rows(Dense(np.empty((0, self.n_columns))))
         return block_rows(self.encoding.design([np.arange(0)] * len(self.encoding.inputs), 0, coded=True))
-
-
-class Store(ABC):
-    first: Chunk  # from which the types are guessed
-
-    @abstractmethod
-    def scan(self, plan: Plan) -> Tally:
-        """Read the whole table by this plan, in place of any earlier reading."""
-
-    @abstractmethod
-    def rows(self, layout: Layout) -> Rows:
-        """The rows of the last scan."""
 
 
 def first_chunk(chunks: Iterator[LazyChunk], names: Sequence[str]) -> Chunk:

@@ -339,7 +339,9 @@ class Fit(Model):
             raise ValueError("'intercept', 'rank' or 'n_rows' is out of range")
         if self.path and (self.path.columns >= width).any():
             raise ValueError("'path' names the wrong columns")
-        if len(self.freedom) not in (0, len(self.encoding.terms)):
+        if self.penalty and self.penalty.strength is None:
+            raise KeyError("strength")
+        if len(self.freedom) not in (0, len(self.encoding.terms)) or not np.isfinite(self.freedom).all():
             raise ValueError("'freedom' must hold one number for each term")
         if self.kept_parts:
             codec.check_array(len(self.encoding.terms), gaps=True, **vars(self.kept_parts))

@@ -56,10 +56,6 @@ class Polynomial(Term):
         with np.errstate(over="ignore", invalid="ignore"):
             return Dense(np.dot(self.powers(x), np.transpose(self.mixture)))
 
-    def values(self, design: Design, span: slice) -> Floats:
-        constant, slope = self.mixture[0][:2]
-        return self.centre + self.spread * (design.select([span.start])[:, 0] - constant) / slope
-
     def check_loaded(self) -> None:
         super().check_loaded()
         is_shaped = 1 <= self.degree <= MAX_POWER and np.shape(self.mixture) == (self.degree, self.degree + 1)

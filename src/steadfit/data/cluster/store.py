@@ -13,7 +13,7 @@ from typing import Any
 
 from steadfit.core.errors import DataError
 from steadfit.data.cluster.frames import DaskTable, fetched
-from steadfit.data.store import Layout, Store, first_chunk
+from steadfit.data.store import Layout, first_chunk
 from steadfit.rows import Block, Rows
 from steadfit.rows.cluster import ClusterRows, Partitions, current_client
 from steadfit.tables.plan import Plan
@@ -28,7 +28,7 @@ FIRST_ROWS = 10_000  # of a frame, from which the client guesses the types
 Chunks = Callable[[], Iterable[LazyChunk]]
 
 
-class ClusterStore(Store):
+class ClusterStore:
     def __init__(self, table: Table, names: list[str]) -> None:
         self.table = table
         if isinstance(table, DaskTable):
