@@ -100,6 +100,14 @@ def test_version_2_files_still_answer_as_they_did(name):
     assert [list(found.reasons), list(found.remarks)] == [expected["reasons"], expected["remarks"]]
 
 
+@pytest.mark.parametrize("name", ["formula", "blanks", "curves", "surface", "lasso", "absorbed", "auto"])
+@pytest.mark.filterwarnings("ignore::steadfit.PredictionWarning")
+def test_version_2_files_with_formulas_and_penalties_still_answer_as_they_did(name):
+    expected = json.loads((FIXTURES / "expected-terms.json").read_text())[name]
+    found = answers(sf.load(FIXTURES / f"{name}-v2.json"), FIXTURES / "new-terms.csv")
+    np.testing.assert_allclose(found, np.array(expected, float), rtol=1e-9)
+
+
 def test_the_layout_of_the_file_does_not_matter(path):
     model = MODELS["mse"]()
     model.save(path)
