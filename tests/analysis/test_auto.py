@@ -205,3 +205,12 @@ def test_a_rare_and_huge_effect_is_not_taken_for_wild_rows():
     table.loc[:11, "zone"] = "gold"
     table.loc[:11, "y"] += 500
     assert error(sf.auto(table, "y"), table[:12]) < 2
+
+
+def test_copies_of_a_row_are_no_new_evidence_but_counted_outcomes_are():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150, 3)), rng.normal(size=150)
+    assert sf.auto(X.repeat(4, axis=0), y.repeat(4)).formula == "y ~ 1"
+    assert sf.auto(X, y, counts=np.full(150, 4)).formula == "y ~ 1"
+    trial = {"dose": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [900, 100, 600, 400]}
+    assert sf.auto(trial, "y", counts="n").predict({"dose": [0, 1]}) == pytest.approx([0.1, 0.4])

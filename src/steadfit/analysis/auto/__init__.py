@@ -52,6 +52,8 @@ def auto(
     """
     if reading.get("absorb") is not None:
         raise UsageError("auto shrinks the effects of levels, and absorbs none. Leave `absorb` out.")
+    if not reading.get("intercept", True):
+        raise UsageError("An automatic model always has an intercept. Leave `intercept` out.")
     reading["blanks"] = reading.get("blanks") or "fill"
     dataset = as_dataset(data, target, features=features, weights=weights, caller=auto, **reading)
     return auto_fit(dataset, loss)

@@ -62,6 +62,7 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     model, spans = Shrinking(fit.coef, fit.root), dict(zip(trial.pieces, trial.spans, strict=True))
     freedom = {piece: float(fit.freedom[span].sum()) for piece, span in spans.items()}
     squares = (fit.target - fit.state.fitted) ** 2
+    squares /= np.average(squares, weights=trial.w) or 1.0
     unevenness = {
         piece: _noise_where(piece, fit.coef[span], squares, trial.w) for piece, span in spans.items()
     }
@@ -109,7 +110,7 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
 def _noise_where(piece: Piece, coef: Floats, squares: Floats, w: Floats) -> float:
     """How many times the usual variance the residuals have where the piece acts; at least 1."""
     mass = w * piece.design.times(piece.axes @ coef) ** 2
-    return max(float(mass @ squares / (mass.sum() * np.average(squares, weights=w) + 1e-300)), 1.0)
+    return max(float(mass @ squares / (mass.sum() + 1e-300)), 1.0)
 
 
 class HeldOut:
@@ -164,5 +165,5 @@ class HeldOut:
 
 def standard_score(values: Floats, units: Ints) -> float:
     """How many standard errors their sum is above 0, if only rows of different units are independent."""
-    sums = np.bincount(units, values)
+    sums = np.bincount(units, values / (np.abs(values).max() or 1.0))
     return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() + 1e-300))

@@ -61,7 +61,7 @@ class _Search:
     def __init__(self, features: Sequence[Feature], sample: Block, loss: Loss) -> None:
         assert sample.w is not None
         self.features, self.y, self.w, self.loss = features, sample.y, sample.w, loss
-        self.n = float(sample.extras["count"].sum()) if "count" in sample.extras else sample.n
+        self.n = _independent_rows(sample)
         self.folds = _folds(sample)
         self.groups = [Piece(Kind.GROUPS, (feature,)) for feature in groups_of(sample)]
         self.singles = [piece for feature in features for piece in pieces_of(feature)]
@@ -149,7 +149,7 @@ class _Search:
         worth = {
             piece: (promise(better, self.residuals, self.n, piece.width) - PROMISING) / better.width
             for piece, better in finer.items()
-            if better.width > piece.width
+            if piece.width < better.width <= len(self.y) / 4
         }
         room, pieces = MOST_COLUMNS - sum(piece.width for piece in self.kept), {p: p for p in self.kept}
         for piece in sorted(worth, key=lambda piece: -worth[piece]):
@@ -186,6 +186,16 @@ class _Search:
             strengths={p.key: fit.state.strengths[p.key] for p in [*self.kept, *self.groups]}
         )
         self.residuals: Floats = trial.working(self.state.y, self.state.fitted)[0]
+
+
+def _independent_rows(sample: Block) -> float:
+    """Equal rows are separate draws if the target has few values. Otherwise they are copies of one."""
+    n_targets, total = len(np.unique(sample.y)), float(np.sum(sample.extras.get("count", sample.n)))
+    if n_targets == total:
+        return total
+    cells = np.ascontiguousarray(np.column_stack([sample.X, sample.y]))
+    n_distinct = len(set(map(bytes, cells)))
+    return n_distinct if n_targets > max(n_distinct / 2, 10) else total
 
 
 def _folds(sample: Block) -> Folds | None:
