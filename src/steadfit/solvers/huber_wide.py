@@ -1,9 +1,11 @@
 """A penalised Huber fit with so many columns that one Hessian costs more than dozens of passes.
 
-In whitened coordinates the Hessian is near the identity, so the gradient is itself a good step. Anderson's
-method mixes the last few such steps to cancel what is left. A tuned delta is taken afresh at each point.
+In whitened coordinates the Hessian is near the identity, so the gradient is itself a good step. L-BFGS
+mends that from the last few steps, and an exact line search carries a level whose rows all lie beyond
+delta across its flat stretch. A tuned delta is taken afresh at each point.
 """
 
+from functools import partial
 from math import sqrt
 
 import numpy as np
@@ -14,7 +16,7 @@ from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.linalg import norm
+from steadfit.solvers.linalg import line_search, norm
 from steadfit.solvers.newton import TOLERANCE, Probe, verdict
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile import minimise_quantile
@@ -22,8 +24,8 @@ from steadfit.solvers.start import in_quantile_units, robust_start
 
 WIDE = 300  # columns beside the largest category
 MAX_ENTRIES = 10_000_000  # of X, which is taken as one block
-MAX_PASSES = 120
-MEMORY = 12
+MAX_PASSES = 300
+MEMORY = 30
 VANISHING = 1e-3  # of the target's spread
 
 
@@ -39,8 +41,8 @@ def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
     if whitened.start is None or not is_wide(whitened):
         return None
     block, theta = whitened.rows.collect(), whitened.start
-    targets: list[Floats] = []  # where each plain step led
-    steps: list[Floats] = []
+    history: list[tuple[Floats, Floats]] = []  # steps, and by how much each lowered the descent
+    step = before = 0 * theta
     for _ in range(MAX_PASSES):
         r = block.residual(whitened.basis @ theta)
         delta = loss.delta or TUNING * weighted_median(np.abs(r), block.w) / GAUSSIAN_MAD
@@ -56,10 +58,32 @@ def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
             return verdict(
                 whitened, Probe(theta, value, descent, np.eye(0), square, 0.0), loss.with_delta(delta), True
             )
-        steps, targets = [*steps[-MEMORY:], descent], [*targets[-MEMORY:], theta + descent]
-        mixture = np.linalg.lstsq(np.diff(steps, axis=0).T, descent)[0]
-        theta = targets[-1] - mixture @ np.diff(targets, axis=0)
+        if step @ (before - descent) > 0:
+            history = [*history[1 - MEMORY :], (step, before - descent)]
+        direction = _direction(descent, history)
+        moves, pushed = block.design.fitted(whitened.basis @ direction), float(gradient @ direction)
+        stiffness = 2 * whitened.penalty_at(direction)[0]
+        slope_at = partial(_slope, block._replace(y=r), moves, delta, pushed, stiffness)
+        step, before = line_search(slope_at, -float(descent @ direction), 0.05) * direction, descent
+        theta = theta + step
     return None if loss.delta else _as_median(whitened, block, loss, delta)
+
+
+def _direction(descent: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
+    """The two loops of L-BFGS."""
+    direction, shares = descent.copy(), []
+    for step, change in reversed(history):
+        shares.append(step @ direction / (step @ change))
+        direction -= shares[-1] * change
+    for step, change in history:
+        direction += (shares.pop() - change @ direction / (step @ change)) * step
+    return direction
+
+
+def _slope(residuals: Block, moves: Floats, delta: float, pushed: float, stiffness: float, t: float) -> float:
+    """Of the objective along a line, on which the penalty's slope is `pushed` + t `stiffness`."""
+    pull = residuals.total((residuals.y - t * moves).clip(-delta, delta) * moves)
+    return pushed + t * stiffness - pull / residuals.weight
 
 
 def _as_median(whitened: Whitened, block: Block, loss: Huber, delta: float) -> Solution | None:
