@@ -5,7 +5,8 @@
     scores.py, secants.py     each loss's score and curvature for a row
     sandwich.py, freedom.py   their sandwich, and its degrees of freedom
     clustered.py, serial.py   the same for clusters and times, from partition.py's sums
-    skew.py                   what an estimated scale adds to it
+    shift.py                  what an estimated scale, or a quantile's bias, adds to it
+    absorbed.py               the same beside absorbed effects, with linearised.py
     errors.py, wald.py        the result, its combinations and its tests, from covariance.py
     intervals.py              the noise, for prediction intervals, from left_out.py's errors
     pattern.py, scale.py      how it differs from row to row, from sample.py's rows in bins.py's bins
@@ -24,7 +25,6 @@ from steadfit.inference.intervals import Noise, noise
 from steadfit.inference.standard_errors import standard_errors
 from steadfit.inference.training import aliased_columns, check_unchanged, rank_of
 from steadfit.inference.uncertainty import (
-    ERROR_KINDS,
     SAVED_KINDS,
     SHRUNK,
     Goodness,
@@ -34,10 +34,8 @@ from steadfit.inference.uncertainty import (
     tail,
 )
 from steadfit.inference.units import Units, units
-from steadfit.inference.wald import JointTest
 
 __all__ = [
-    "ERROR_KINDS",
     "SAVED_KINDS",
     "SHRUNK",
     "Collinearity",
@@ -45,7 +43,6 @@ __all__ = [
     "Estimability",
     "Goodness",
     "Influence",
-    "JointTest",
     "Noise",
     "Unavailable",
     "Units",

@@ -1,11 +1,6 @@
 """Inference beside absorbed effects, as that of a small least-squares problem on the listed columns.
 
-Under least squares those are the demeaned rows. Under another loss, a row with score s moves the
-coefficients by B⁻¹ x s, where B is the curvature that is left once the effects have followed. Least squares
-on the columns x G⁻¹ B, where G is their Gram matrix, with s for residuals, moves them just the same.
-
-A level's few residuals say little about B, as its effect sits on one of them. So B is that of the loss
-averaged over a window, at its own minimum, where only the pairs of rows that share a window count.
+Under least squares those are the demeaned rows. Under another loss they come from linearised.py.
 """
 
 from collections.abc import Callable
@@ -16,27 +11,19 @@ from itertools import product
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Mask, value_at
+from steadfit.core.arrays import Floats, Mask
 from steadfit.inference.axes import axes_of
-from steadfit.inference.geometry import rounding
+from steadfit.inference.linearised import linearised, with_penalty, within
 from steadfit.inference.training import degrees_of_freedom
 from steadfit.inference.uncertainty import Unavailable
-from steadfit.losses import MAE, MSE, Loss
-from steadfit.losses.numerical import sharpened
-from steadfit.rows import ArrayRows, Block, Dense
+from steadfit.losses import MSE
+from steadfit.rows import Block
 from steadfit.solvers import Problem, Solution
 from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.absorbed.cells import Cells, levels_of
-from steadfit.solvers.absorbed.demeaned import DemeanedRows, demean, without_effects
-from steadfit.solvers.absorbed.equations import Equations
-from steadfit.solvers.nonsmooth import averaged_fit
-from steadfit.solvers.problem import Quadratic
+from steadfit.solvers.absorbed.demeaned import without_effects
 
-GLIMPSE = 50_000  # rows from which the window is set
-WINDOW, WIDEST = 2.5, 0.6  # the share of rows in the window, times the cube root of their number; its limit
-FLAT = 1e-6  # the weight of a row with no curvature, over the most that a window gives
 SHORT, MANY = 20, 20  # rows in the average level; times the rows of the largest, in all
-DOUBT = 5  # over the rows in the window: about what Student's t would add for the noise in their number
 LONG = 100  # rows in each level, with which the effects' leverage no longer shows
 
 
@@ -58,7 +45,7 @@ def squared_lengths(problem: Problem) -> Callable[[Block], Floats]:
     if not isinstance(problem, Panel):
         axes = axes_of(problem)
         return lambda block: axes.project(block.design).squared_length
-    axes, effects = axes_of(_with_penalty(problem, _within(problem), 1.0)), problem.demeaned.effects
+    axes, effects = axes_of(with_penalty(problem, within(problem))), problem.demeaned.effects
     leverage, singletons = EffectsLeverage(dict(enumerate(problem.cells.weights))), problem.cells.singletons
     split, weight = problem.split, problem.moments.weight
 
@@ -76,16 +63,16 @@ def as_least_squares(panel: Panel, solution: Solution, kind: str) -> tuple[Probl
     if kind in ("nid", "lmrob"):
         raise Unavailable(f'The kind "{kind}" is not defined beside absorbed effects.')
     degrees_of_freedom(panel, solution)  # without one, every row may be a singleton
-    beta, problem = np.append(0.0, solution.beta[1 : 1 + panel.n_listed]), _within(panel)
+    beta, problem = np.append(0.0, solution.beta[1 : 1 + panel.n_listed]), within(panel)
     curvature, details = 1.0, solution.details
     if solution.loss.exact_form != "squared":
-        (problem, curvature), details = _linearised(panel, solution, problem), {}
+        (problem, curvature), details = linearised(panel, solution), {}
     if any(each.any() for each in panel.cells.singletons):
         problem = Problem(problem.rows.where(partial(_has_company, panel.cells.singletons)), intercept=False)
         curvature, details = curvature * problem.moments.weight / panel.moments.weight, {}
     if kind == "robust" and _is_short(panel):
         problem = Problem(problem.rows.map(_clustered_by_level), intercept=False)
-    problem = _with_penalty(panel, problem, curvature)
+    problem = with_penalty(panel, problem, curvature)
     problem.spent = panel.equations.rank - (panel.moments.count - problem.moments.count)
     if panel.demeaned.problem.spread[-1] <= panel.demeaned.blur[-1]:
         details = {"mean_squared_residual": 0.0}  # all that is left of the target is rounding
@@ -169,110 +156,3 @@ def _restored(leverage: EffectsLeverage, scale: float, beta: Floats, block: Bloc
 def _has_company(singletons: list[Mask], block: Block) -> Mask:
     is_alone: Mask = np.logical_or.reduce([each[levels_of(block, k)] for k, each in enumerate(singletons)])
     return ~is_alone
-
-
-def _within(panel: Panel) -> Problem:
-    return panel.within(np.delete(np.arange(panel.n_listed), panel.aliased))
-
-
-def _with_penalty(panel: Panel, problem: Problem, curvature: float) -> Problem:
-    """That of the fit, in the units of least squares."""
-    if not (panel.inner and (penalty := panel.inner.penalty)):
-        return copy(problem)
-    return problem.penalised(Quadratic(penalty.diagonal[: panel.n_listed], penalty.roots) * (1 / curvature))
-
-
-@dataclass(frozen=True, eq=False)
-class _Window:
-    """Scores and curvatures for the rows of all of X."""
-
-    loss: Loss
-    beta: Floats
-    averaged: Floats  # the coefficients under the averaged loss
-    width: float
-    floor: float
-    allowance: float  # for the error in the curvature
-
-    def curvature(self, block: Block) -> Floats:
-        r = block.residual(self.averaged)
-        return (self.loss.slope(r + self.width) - self.loss.slope(r - self.width)) / (2 * self.width)
-
-    def scores(self, block: Block) -> Floats:
-        """A row on a corner of the loss has the slope that balances its level, as the average has."""
-        r, near = block.residual(self.beta), block.residual(self.averaged)
-        average = (self.loss.value(near + self.width) - self.loss.value(near - self.width)) / (2 * self.width)
-        below, above = self.loss.slope(r - self.floor), self.loss.slope(r + self.floor)
-        return np.asarray(self.allowance * average.clip(np.minimum(below, above), np.maximum(below, above)))
-
-
-def _window(panel: Panel, solution: Solution) -> _Window:
-    loss, inner = (
-        sharpened(MAE() if getattr(solution.loss, "delta", None) == 0 else solution.loss),
-        panel.inner,
-    )
-    assert inner
-    glimpse = panel.rows.sample(GLIMPSE)
-    sizes = np.abs(glimpse.residual(solution.beta))
-    floor = max(16 * rounding(panel, solution), 1e-6 * float(np.quantile(sizes, 0.9)))
-    off_fit, df = (sizes > floor) * 1.0 * glimpse.copies, panel.moments.count - panel.rank
-    if not off_fit.any():
-        raise Unavailable("Nearly every row lies exactly on the fit, so the noise has no scale.")
-    # A short level has no row far out in a tail. Its effect sits on its last row, at the window's edge.
-    tail, rows_each = 0.5 - abs((loss.quantile_level or 0.5) - 0.5), panel.moments.count / panel.rank
-    reached = min(max(tail, 1 / rows_each), 0.5)
-    share = min(WINDOW * df ** (-1 / 3), WIDEST) * (4 * reached * (1 - reached)) ** 0.5
-    width = value_at(sizes, off_fit, share * off_fit.sum()) / min(2 * tail * rows_each, 1)
-    averaged = solution.beta
-    if loss.convex:
-        assert panel.start is not None
-        found = replace(solution, beta=averaged_fit(inner.whitened, loss, width, panel.start))
-        averaged = panel.solved(inner, found)[1].beta
-    return _Window(
-        loss, solution.beta, averaged, width, floor, 1 if loss.smooth else 1 + DOUBT / (share * df)
-    )
-
-
-def _linearised(panel: Panel, solution: Solution, within: Problem) -> tuple[Problem, float]:
-    """And the mean curvature, by which its scores are divided."""
-    window, p = _window(panel, solution), panel.n_listed
-    marked = panel.rows.map(partial(_marked, window, panel.split), p)
-    marked = ArrayRows.of(marked.collect()) if isinstance(panel.rows, ArrayRows) else marked
-    least = FLAT * float(np.abs(window.loss.slope(np.array([-1, 1]) * window.width)).max()) / window.width
-    curved = Problem(marked.map(partial(_weighted_by_curvature, least)))
-    followed = demean(curved, Equations(Cells.of(curved.rows, panel.cells.sizes))).problem.rows
-    bread = followed.reduce(_bread) / panel.moments.weight
-
-    within = _with_penalty(panel, within, 1.0)
-    kept, inverse = within.dense_factor.kept, within.dense_factor.inverse
-    bread, mixing = bread[np.ix_(kept, kept)], np.zeros((p, p))
-    curvatures = np.linalg.eigvalsh(inverse.T @ bread @ inverse)
-    if within.penalty:  # it is on the columns as they are, so all share one curvature
-        curvature, mixing[kept, kept] = float(curvatures.sum()) / within.whitened.freedom, 1.0
-    elif curvatures.min(initial=np.inf) > 10 * least:
-        curvature = float(curvatures.mean()) if len(kept) else 1.0
-        mixing[np.ix_(kept, kept)] = inverse @ (inverse.T @ bread) / curvature
-    else:
-        raise Unavailable("Too few rows lie close to the fit.")
-    rows = DemeanedRows(marked, panel.demeaned.effects, panel.moments.n * p)
-    mixed = partial(_mixed, mixing, solution.beta[1 : 1 + p], curvature)
-    return Problem(rows.map(mixed), intercept=False), curvature
-
-
-def _marked(window: _Window, split: Callable[[Block], Block], block: Block) -> Block:
-    marks = {"score": window.scores(block), "curvature": window.curvature(block)}
-    return split(block._replace(extras={**block.extras, **marks}))
-
-
-def _weighted_by_curvature(least: float, block: Block) -> Block:
-    mass = block.weigh(block.extras["curvature"])
-    w = np.maximum(mass, block.weigh(np.full(block.n, least)))
-    return block._replace(y=np.zeros(block.n), w=w, extras={**block.extras, "curvature": mass})
-
-
-def _bread(block: Block) -> Floats:
-    return np.asarray(np.dot(block.X.T * block.extras["curvature"], block.X))
-
-
-def _mixed(mixing: Floats, coef: Floats, curvature: float, block: Block) -> Block:
-    X = np.dot(block.X, mixing)
-    return block._replace(design=Dense(X), y=np.dot(X, coef) + block.extras["score"] / curvature)

@@ -101,17 +101,20 @@ class Clustered:
     def moves(self, clusters: Partition) -> Moves:
         """By the jackknife if that is cheap, and else as CR1. A quantile's bounded scores need less."""
         if self.can_jackknife(clusters):
-            return self.jackknife(clusters, 1.0 if self.rule.tau is None else 0.75)
+            power, credit = (1.0, 2) if self.rule.tau is None else (0.75, 1)
+            return self.jackknife(clusters, power, credit)
         n, count = self.fitted.n, clusters.count
         nested = self._n_levels if self._n_levels >= count else 0  # such levels cost the clusters nothing
         factor = count / max(count - 1, 1) * (n - 1) / min(self.fitted.df + nested, n - 1)
         dfs = self._freedom(clusters)
-        return Moves(
-            self.sums(clusters) * factor**0.5, dfs, float(np.median(dfs[dfs > 0])) if (dfs > 0).any() else 1.0
-        )
+        joint_df = float(np.median(dfs[dfs > 0])) if (dfs > 0).any() else 1.0
+        return Moves(self.sums(clusters) * factor**0.5, dfs, joint_df)
 
-    def jackknife(self, clusters: Partition, power: float = 1.0) -> Moves:
-        """Each sum times (I - H) ** -`power`."""
+    def jackknife(self, clusters: Partition, power: float, credit: int = 0) -> Moves:
+        """Each sum times (I - H) ** -`power`.
+
+        Where a few clusters dominate, that errs on the large side, which is worth `credit` clusters more.
+        """
         axes = Axes(np.zeros(len(self.back) - 1), self.back) if self._skips_levels else self.axes
         each = partial(_parts, self.rule, self.fitted.unit, axes, clusters.code)
         parts = self.fitted.problem.rows.reduce(each, _merged)
@@ -124,7 +127,7 @@ class Clustered:
         squares = (self.directions @ vectors) ** 2  # by cluster, coefficient and eigenvector
         shares = np.einsum("gcj,gj->gc", squares, leverages.clip(0))
         unseen = np.einsum("gcj,gj->c", squares, is_unseen)
-        dfs = degrees(_effective_count(shares), clusters.count - 1)
+        dfs = degrees(_effective_count(shares) + credit, clusters.count - 1)
         # Those of the Wishart matrix that is as noisy as this covariance (Tipton and Pustejovsky 2015).
         seen = leverages.clip(0) * ~is_unseen
         noise = np.sum(seen.sum(axis=1) ** 2) + np.sum(seen * seen)

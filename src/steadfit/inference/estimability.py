@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.data.encoding import Encoding
-from steadfit.inference.training import aliased_columns
+from steadfit.inference.training import aliased_columns, are_indicators
 from steadfit.rows import Design
 from steadfit.solvers import Problem, Solution
 from steadfit.solvers.absorbed import Panel
@@ -68,7 +68,7 @@ def unsettled(problem: Problem, solution: Solution, restatement: tuple[Ints, Flo
         terms = np.abs(vector) * size
         has_part = terms > SLACK * terms[1:].max()
         at = np.flatnonzero(has_part[1:])
-        is_full_set = _are_indicators(problem)[at].all() and np.allclose(vector[1 + at], -vector[0])
+        is_full_set = are_indicators(problem)[at].all() and np.allclose(vector[1 + at], -vector[0])
         if len(at) > 2 and not is_full_set:
             is_unsettled |= has_part
     return is_unsettled
@@ -77,13 +77,8 @@ def unsettled(problem: Problem, solution: Solution, restatement: tuple[Ints, Flo
 def precedence(problem: Problem, encoding: Encoding) -> Ints:
     """The listed columns in the order in which they are kept: so it is a number that a category explains,
     and not one of the levels, that is aliased. Larger categories come first, and curves last."""
-    rank = np.where(_are_indicators(problem)[: len(encoding.names)], 0, 1)
+    rank = np.where(are_indicators(problem)[: len(encoding.names)], 0, 1)
     for term, span in zip(encoding.columns, encoding.spans if encoding.columns else (), strict=True):
         if term.penalties or isinstance(term, Category):
             rank[span] = 2 if term.penalties else -term.width
     return rank.argsort(kind="stable")
-
-
-def _are_indicators(problem: Problem) -> Mask:
-    mean, variance = problem.moments.mean[:-1], problem.moments.deviation[:-1] ** 2
-    return np.abs(mean * (1 - mean) - variance) < 1e-9 * variance

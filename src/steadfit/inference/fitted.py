@@ -46,9 +46,11 @@ class Fitted:
         """The rows of `back`, then those of the restated coefficients, with the length 1."""
         return (back.above(back.combined(self._restating)) if self.restatement else back).normalised()
 
-    def errors(self, covariance: Covariance, method: str, dfs: Floats | None = None, **more: Any) -> Errors:
-        """`dfs` are those of `directions`. `more` are attributes of the Errors or of their Joint."""
-        df, shortage = more.pop("df", self.df), more.pop("shortage", "too few rows")
+    def errors(
+        self, covariance: Covariance, method: str, dfs: Floats | None = None, df: int = 0, **more: Any
+    ) -> Errors:
+        """`dfs` are those of `directions`, and `df` their limit. `more` are attributes of the Joint."""
+        df = df or self.df
         beta, stderr, width = self.solution.beta.copy(), covariance.standard_errors(), len(self.solution.beta)
         design_dfs = None if dfs is None else dfs[:width].copy()
         joint = Joint(self.solution.beta, design_dfs, scatter=self._scatter(), source=covariance, **more)
@@ -59,7 +61,9 @@ class Fitted:
             if dfs is not None:
                 dfs[positions] = dfs[width:]
         dfs = None if dfs is None else np.where(np.isnan(stderr), df, dfs[:width])
-        return Errors(beta, usable(stderr, dfs), df, method, dfs, shortage, joint, positions, matrix)
+        return Errors(
+            beta, usable(stderr, dfs), df, method, dfs, joint=joint, restated=positions, restating=matrix
+        )
 
     @property
     def _restating(self) -> Floats:

@@ -21,7 +21,6 @@ from steadfit.inference.training import indicator_columns
 from steadfit.rows import Block
 
 FEW = 6  # rows: a coefficient needs more, unless they can show their own noise
-SMALL_LEVEL = 0.1  # a row with less leverage has too many like it for MM to choose among them
 EXACT_CELLS = 5_000_000  # rows x coefficients; in a larger table of codes, a bound must do for the levels
 EXACT_NUMBERS = 100  # and beyond so many sparse columns, for those too
 CHUNK_CELLS = 1_000_000
@@ -108,11 +107,12 @@ def _blindness(sandwich: Sandwich) -> Callable[[Block, Floats], Mask] | None:
     """Finds the rows that cannot show their noise, given their leverages.
 
     Such a row fixes a coefficient by itself, or its level has next to no rows on one side of the fit: it
-    has two in all, or up to 198 at the quantile 0.99. Or MM ignores half its level.
+    has two in all, or up to 198 at the quantile 0.99. Or MM ignores half its level, and may
+    have settled on any chance knot of rows in it.
     """
     problem, geometry, side = sandwich.fitted.problem, sandwich.fitted.geometry, _side(sandwich.rule)
     limit = ALONE * side / (2 * (1 - side))
-    least = SMALL_LEVEL if geometry.cutoff < inf else limit
+    least = 1 / PLENTY if geometry.cutoff < inf else limit
     if sandwich.largest_leverage < least:
         return None
     columns = indicator_columns(problem)

@@ -72,12 +72,8 @@ def _totals(solution: Solution, to_units: Units, floor: float, block: Block) -> 
     fitted = block.design.fitted(solution.beta)
     residuals = block.y - fitted
     errors = to_units.transform.inverse(block.y) - to_units(fitted, block.design)
-    return np.array(
-        [
-            block.total(x)
-            for x in (solution.loss.value(residuals), (residuals < -floor).astype(np.float64), np.abs(errors))
-        ]
-    )
+    is_below = (residuals < -floor).astype(np.float64)
+    return np.array([block.total(x) for x in (solution.loss.value(residuals), is_below, np.abs(errors))])
 
 
 def _without_columns(block: Block) -> Block:

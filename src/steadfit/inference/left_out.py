@@ -63,12 +63,13 @@ def _by_leverage(problem: Problem, solution: Solution, sources: list[Source]) ->
     if axes and is_cut:  # what is left widens the intervals of rare levels
         axes = None if axes.levels is None else Axes(axes.centre, axes.basis[:, :0], axes.levels)
     measure = partial(_leverage, geometry, axes if is_cut else None)
-    return _left_out(
-        problem, solution, draw(problem, solution.beta, sources, measure), geometry.rounding, axes
-    )
+    drawn = draw(problem, solution.beta, sources, measure)
+    return _corrected(problem, solution, drawn, geometry.rounding, axes)
 
 
-def _left_out(problem: Problem, solution: Solution, drawn: Drawn, floor: float, axes: Axes | None) -> LeftOut:
+def _corrected(
+    problem: Problem, solution: Solution, drawn: Drawn, floor: float, axes: Axes | None
+) -> LeftOut:
     """What is measured of the rows is their leverage, and their |z|² on the `axes`."""
     sample, measured, has_negative = drawn
     telling = measured[0] < ALONE
@@ -115,27 +116,27 @@ def _beside_effects(panel: Panel, solution: Solution, sources: list[Source]) -> 
         return [own * lengths(block), block.design.fitted(levels)]
 
     drawn = draw(panel, solution.beta, sources, measure)
-    return _left_out(panel, solution, drawn, rounding(panel, solution), axes)
+    return _corrected(panel, solution, drawn, rounding(panel, solution), axes)
 
 
 def _by_refitting(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:
     parts = (problem.rows.where(partial(_outside_fold, fold)) for fold in range(FOLDS))
     betas = np.array([solve(problem.on(part), solution.loss).beta for part in parts]).T
-    sample, (errors,), has_negative = draw(problem, solution.beta, sources, partial(_fold_errors, betas))
-    floor = rounding(problem, solution)
-    return LeftOut(*with_errors(sample, errors, floor), sample.errors, has_negative, floor)
+    return _from_folds(problem, solution, draw(problem, solution.beta, sources, partial(_fold_errors, betas)))
 
 
 def _by_its_folds(problem: Unfactored, solution: Solution, sources: list[Source]) -> LeftOut:
     """For a fit that has no leverages, such as a lasso."""
-    held = problem.held_out(solution)
-    scored = (
-        problem if held.n == problem.moments.n else problem.on(problem.rows.where(partial(_among, held.ids)))
-    )
-    sample, (errors,), has_negative = draw(
-        scored, solution.beta, sources, partial(_look_up, held.ids, held.y)
-    )
-    floor = rounding(problem, solution)
+    held, scored = problem.held_out(solution), problem
+    if held.n < problem.moments.n:
+        scored = problem.on(problem.rows.where(partial(_among, held.ids)))
+    drawn = draw(scored, solution.beta, sources, partial(_look_up, held.ids, held.y))
+    return _from_folds(problem, solution, drawn)
+
+
+def _from_folds(problem: Problem, solution: Solution, drawn: Drawn) -> LeftOut:
+    """What is measured of the rows is their error in a fit to the other folds."""
+    (sample, (errors,), has_negative), floor = drawn, rounding(problem, solution)
     return LeftOut(*with_errors(sample, errors, floor), sample.errors, has_negative, floor)
 
 

@@ -73,11 +73,9 @@ class Sandwich:
 
     def has_curvature(self, share: float) -> bool:
         """Whether every direction has this share of the mean."""
-        n, geometry = self.fitted.n, self.fitted.geometry
-        least = share * n * self.means.curvature * geometry.axes.identity()
-        return (
-            self.means.curvature > 0 and inverse_root(self.bread + n * geometry.penalty - least) is not None
-        )
+        n, geometry, mean = self.fitted.n, self.fitted.geometry, self.means.curvature
+        least = share * n * mean * geometry.axes.identity()
+        return mean > 0 and inverse_root(self.bread + n * geometry.penalty - least) is not None
 
     @once
     def root(self) -> Any:
@@ -124,10 +122,8 @@ def _sums(
     mass = w * each_weight
     high = np.flatnonzero(leverage > HIGH) if power else np.arange(0)
     few, is_alone = Projected(rows.design.take(high), rows.squared_length[high]), leverage[high] > ALONE
-    alone, cushion = (
-        few.gram(mass[high] * is_alone),
-        few.gram(2 * mass[high] * leverage[high] ** 2 * ~is_alone),
-    )
+    alone = few.gram(mass[high] * is_alone)
+    cushion = few.gram(2 * mass[high] * leverage[high] ** 2 * ~is_alone)
     mass[high[is_alone]] = 0.0
     mass *= squares / (1 - leverage.clip(None, ALONE)) ** power
     is_needed = rule.loss.exact_form != "squared" and curvature.any()

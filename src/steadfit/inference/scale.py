@@ -95,9 +95,8 @@ def _factor(bins: Bins, sizes: Floats, trust: Floats, source: Source | None) -> 
     mass, rest = bins.mass[bins.codes], bins.mass[bins.codes] - bins.w
     others = ratio(means[bins.codes] * mass - sizes * bins.w, rest)
     trusted = trust[bins.codes] * rest / (mass - trust[bins.codes] * bins.w)
-    return Curve(bins.knots, heights, source), np.maximum(others, LEAST_FACTOR) ** trusted / heights[
-        bins.codes
-    ]
+    change = np.maximum(others, LEAST_FACTOR) ** trusted / heights[bins.codes]
+    return Curve(bins.knots, heights, source), change
 
 
 def _sizes(errors: Floats, w: Floats) -> Floats:

@@ -51,7 +51,7 @@ class Rule:
 
     def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
         r = self.residual(block)
-        return _secant(self.loss, r, self.step) if self.step else self.loss.curvature(r)
+        return secant(self.loss, r, self.step) if self.step else self.loss.curvature(r)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +118,7 @@ def _secant_step(r: Floats, w: Floats | None) -> float:
     return float(2 * weighted_median(np.abs(r), w) * len(r) ** -0.2)
 
 
-def _secant(loss: Loss, r: Floats, step: float) -> Floats:
+def secant(loss: Loss, r: Floats, step: float) -> Floats:
     return (loss.slope(r + step) - loss.slope(r - step)) / (2 * step)
 
 
@@ -137,7 +137,7 @@ def pull(loss: Loss, r: Floats, w: Floats, floor: float) -> Floats:
         # Left out, such a row would fall to one side. They take turns, so that rounding does not choose.
         on_corner = np.abs(r) <= floor
         r = np.where(on_corner, floor * (-1.0) ** on_corner.cumsum(), r)
-    curvature = float(np.average(_secant(loss, some, step), weights=mass))
+    curvature = float(np.average(secant(loss, some, step), weights=mass))
     return loss.slope(r) / curvature if 0 < curvature < np.inf else r
 
 

@@ -35,13 +35,14 @@ STEADY = 0.05  # up to this leverage among the curved rows, a smooth loss's own 
 class Secants(Rule):
     geometry: Geometry
     spread: Any  # the covariance from which the windows come, on the projected design
+    width: float  # in standard errors
     limits: tuple[float, float]  # of a window
     is_clipped: bool = False  # at 0, where a loss that is not convex bends the wrong way
 
     def curvature(self, block: Block, rows: Projected | None = None) -> Floats:
         rows = rows or self.geometry.axes.project(block.design)
         r, slope, tau = self.residual(block), self.loss.slope, self.tau or 0.5
-        window = (WIDTH * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
+        window = (self.width * np.sqrt(rows.quadratic(self.spread).clip(0))).clip(*self.limits)
         here, above = slope(r), 0.5 + LEAN * (2 * tau - 1) ** 5
         secant = (above * (here - slope(r - window)) + (1 - above) * (slope(r + window) - here)) / window
         # One row's worth of each direction takes the chord through the loss's middle, which is never flat.
@@ -69,7 +70,9 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     least = 0.8 * min(nearest) if tied > 0 else 1e-6 * noise
     limits = least, inf if rule.loss.convex else WIDEST * noise
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
-    secants = Secants(**vars(rule), geometry=geometry, spread=spread, limits=limits)
+    # With many coefficients a fitted value errs by much of the noise, and so wide a secant is too flat.
+    width = WIDTH * (fitted.df / n) ** 0.5
+    secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
     for attempt in range(ROUNDS):
         sandwich = _with_bread(sandwich, secants)
         if sandwich.root is None:

@@ -28,7 +28,7 @@ from steadfit.inference.sandwich import HIGH, Sandwich
 from steadfit.inference.scores import Rule, own_rule
 from steadfit.inference.secants import with_secants
 from steadfit.inference.serial import stretches_of_time
-from steadfit.inference.skew import with_scale_error
+from steadfit.inference.shift import with_shift
 from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows.design import Matrix
@@ -42,9 +42,8 @@ def standard_errors(
     if solution.status is not Status.CONVERGED:
         raise Unavailable(f"The fit did not converge ({solution.status}).")
     check_finite(solution)
-    if not (
-        isinstance(problem, Panel) and solution.loss.exact_form == "squared" and problem.demeaned.is_held
-    ):
+    is_squared = solution.loss.exact_form == "squared"
+    if not (isinstance(problem, Panel) and is_squared and problem.demeaned.is_held):
         check_unchanged(problem)
     with serial_blas():
         if isinstance(problem, Panel):
@@ -97,7 +96,7 @@ def _robust(fitted: Fitted, rule: Rule) -> Errors:
         cautious = Joint(fitted.solution.beta, source=cushioned)
     method = f"robust to uneven noise ({name})"
     return fitted.errors(
-        with_scale_error(fitted, covariance), method, dfs, joint_df=joint_df, for_tests=cautious
+        with_shift(fitted, rule, covariance), method, dfs, joint_df=joint_df, for_tests=cautious
     )
 
 
@@ -122,24 +121,18 @@ def _dependent(clustered: Clustered, added: Matrix | None = None, row_dfs: Float
     df = min(way.count for way in ways) - 1
     dfs = np.minimum(np.min([each.dfs for each in moves], axis=0), row_dfs)
     dfs[clustered.is_skipped | (df < 2)] = np.nan
-    counts = " and ".join(f"{way.count:,}" for way in ways)
-    if "group" in clustered.fitted.problem.moments.roles:
+    fitted, counts = clustered.fitted, " and ".join(f"{way.count:,}" for way in ways)
+    if "group" in fitted.problem.moments.roles:
         name = "jackknife" if clustered.can_jackknife(ways[0]) else "CR1"
         method = f"clustered, in {counts} {plural(df + 1, 'cluster')} ({name})"
         shortage = "too few clusters"
     else:
-        method, shortage = (
-            f"robust to serial correlation, by {counts} {'stretches' if df else 'stretch'} of time",
-            "too short a time",
-        )
-    more = {
-        "df": max(df, 1),
-        "joint_df": min(each.joint_df for each in moves),
-        "is_clustered": True,
-        "shortage": shortage,
-    }
-    covariance = with_scale_error(clustered.fitted, clustered.covariance(middle))
-    return clustered.fitted.errors(covariance, method, dfs, **more)
+        method = f"robust to serial correlation, by {counts} {'stretches' if df else 'stretch'} of time"
+        shortage = "too short a time"
+    covariance = with_shift(fitted, clustered.rule, clustered.covariance(middle))
+    joint_df = min(each.joint_df for each in moves)
+    errors = fitted.errors(covariance, method, dfs, max(df, 1), joint_df=joint_df, is_clustered=True)
+    return replace(errors, shortage=shortage)
 
 
 def _positive_part(matrix: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadfit.core.arrays import Ints
+from steadfit.core.arrays import Ints, Mask
 from steadfit.core.errors import DataError
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.solvers import Problem, Solution
@@ -35,11 +35,15 @@ def degrees_of_freedom(problem: Problem, solution: Solution) -> int:
     return df
 
 
+def are_indicators(problem: Problem) -> Mask:
+    """For each column, whether it holds only 0 and 1, as its mean and variance tell."""
+    mean, variance = problem.moments.mean[:-1], problem.moments.deviation[:-1] ** 2
+    return np.abs(mean * (1 - mean) - variance) < 1e-9 * variance
+
+
 def indicator_columns(problem: Problem) -> Ints:
-    """The estimated columns that hold only 0 and 1, known by their mean and variance."""
-    kept = problem.factor.kept
-    mean, variance = problem.moments.mean[kept], problem.moments.deviation[kept] ** 2
-    return kept[np.abs(mean * (1 - mean) - variance) < 1e-9 * variance]
+    """Those that are estimated."""
+    return problem.factor.kept[are_indicators(problem)[problem.factor.kept]]
 
 
 def check_finite(solution: Solution) -> None:

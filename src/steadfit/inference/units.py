@@ -33,12 +33,11 @@ class Units:
 
     def __call__(self, fitted: Floats, design: Design) -> Floats:
         """The predictions for rows with these fitted values."""
+        values = fitted
         if self.transform is Transform.SQRT:
             values = self.transform.inverse(fitted) + np.maximum(self.correction(fitted, design), 0)
-        else:
-            values = (
-                self.transform.inverse(fitted + self.correction(fitted, design)) if self.transform else fitted
-            )
+        elif self.transform:
+            values = self.transform.inverse(fitted + self.correction(fitted, design))
         return values.clip(self.limits[0], self.limits[1]) if self.limits else values
 
     def bounds(self, lower: Floats, upper: Floats) -> list[Floats]:

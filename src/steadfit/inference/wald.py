@@ -33,7 +33,7 @@ def wald_statistic(
     known = np.isfinite(covariance.size)
     size = covariance.size[known]
     values, matrix = values[known] / size, covariance.in_sizes()[np.ix_(known, known)]
-    if not matrix.any():
+    if not (matrix.any() and np.isfinite(matrix).all() and np.isfinite(values).all()):
         raise Unavailable("No test: there is no estimate, or no noise to test it against.")
     if rank is None:
         deviation = np.sqrt(matrix.diagonal().clip(1e-300))

@@ -20,9 +20,7 @@ from steadfit.rows import Design
 OVERFLOW = "the values are too large to predict from"
 SHOWN_CAUSES, SHOWN_ROWS = 3, 5  # in a warning
 
-Bounds = Callable[
-    [Design, Floats], list[Floats]
-]  # the lower and the upper, from rows and their fitted values
+Bounds = Callable[[Design, Floats], list[Floats]]  # the lower and the upper, from rows and fitted values
 
 
 class PredictionWarning(UserWarning):

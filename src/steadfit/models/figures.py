@@ -122,11 +122,8 @@ def _check_errors(errors: Errors, size: int) -> None:
     check_array(size, gaps=True, beta=errors.beta, stderr=errors.stderr, own_dfs=errors.own_dfs)
     if (positions := errors.restated) is not None:
         check_array(len(positions), len(positions), restating=errors.restating)
-        if (
-            errors.restating is None
-            or positions.ndim != 1
-            or not ((positions >= 0) & (positions < size)).all()
-        ):
+        are_within = positions.ndim == 1 and ((positions >= 0) & (positions < size)).all()
+        if errors.restating is None or not are_within:
             raise ValueError("'restated' names the wrong coefficients")
     for joint in filter(None, [errors.joint, errors.joint and errors.joint.for_tests]):
         check_array(size, gaps=True, beta=joint.beta, dfs=joint.dfs)

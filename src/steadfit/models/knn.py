@@ -19,55 +19,17 @@ from steadfit.inference.uncertainty import tail
 from steadfit.inference.units import Units, smearing
 from steadfit.losses import Loss, as_loss
 from steadfit.models.base import Bounds, Model
-from steadfit.models.codec import check_array, from_plain, to_plain
+from steadfit.models.codec import from_plain, to_plain
 from steadfit.models.extent import Extent, extremes
-from steadfit.neighbors import Compact, Metric, Search
+from steadfit.models.saved_knn import WEIGHTINGS, SavedKNN
+from steadfit.neighbors import Compact, Search
 from steadfit.neighbors.leave_one_out import HeldOut, Scored, Tuning
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
 from steadfit.solvers import Problem
 from steadfit.terms import Category, Product
 
-WEIGHTINGS = ("uniform", "distance")
 MAX_RESIDUALS = 100_000_000  # rows scored x values of k
 MAX_SAVED = 50_000_000  # cells of training data in a saved model
-
-
-@dataclass(frozen=True, eq=False)
-class SavedKNN:
-    """What a file holds: the training rows, as `Compact` has them, and their leave-one-out residuals."""
-
-    k: int
-    weighting: str
-    scale: bool
-    encoding: Encoding
-    X: Floats
-    y: Floats
-    weights: Floats | None
-    metric: Metric
-    errors: HeldOut
-    noise: Noise | None = None
-    units: Units = field(default_factory=Units)
-
-    def check_loaded(self) -> None:
-        whole_number("k", self.k)
-        one_of("weighting", self.weighting, WEIGHTINGS)
-        n_levels, stretch, errors = self.metric.n_levels, self.metric.stretch, self.errors
-        written_out = [0] * len(self.encoding.names)  # as in version 1
-        if n_levels.tolist() not in (Compact.of(self.encoding).n_levels.tolist(), written_out):
-            raise ValueError("'n_levels' does not match the columns")
-        check_array(len(self.y), len(n_levels), X=self.X)
-        check_array(len(self.y), y=self.y, weights=self.weights)
-        check_array(len(n_levels), stretch=stretch)
-        check_array(len(errors.residuals), residuals=errors.residuals, weights=errors.weights)
-        codes = self.X[:, n_levels > 0]
-        are_levels = ((codes >= 0) & (codes < n_levels[n_levels > 0])).all()
-        positive = all(w is None or (w > 0).all() for w in (self.weights, errors.weights))
-        if not (are_levels and positive and stretch.min() >= 0 and self.metric.grain >= 0):
-            raise ValueError("a level, a weight or the metric is out of range")
-        self.metric.check(self.X)
-        self.units.check(self.encoding)
-        if self.noise:
-            self.noise.check(len(n_levels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +83,8 @@ class KNN(Model):
         """The neighbours' mean logarithm is smeared as a linear fit's is."""
         transform = self.encoding.transform
         if transform and (sample := self._sample()):
-            return smearing(
-                transform, sample._replace(errors=self.errors.residuals, values=sample.values[:0], sources=())
-            )
+            sample = sample._replace(errors=self.errors.residuals, values=sample.values[:0], sources=())
+            return smearing(transform, sample)
         return self.known_units or Units(transform)
 
     def _sample(self) -> Sample | None:
@@ -158,7 +119,7 @@ class KNN(Model):
         return self.search.averages(self._queries(design), ks, self.weighting == "distance")
 
     def _queries(self, design: Design) -> Floats:
-        return _coordinates(self.encoding, Compact(self.search.metric.n_levels), design)
+        return Compact(self.search.metric.n_levels).coordinates(self.encoding, design)
 
     def training_residuals(self, size: int) -> tuple[Floats, Floats | None]:
         """Of a sample of rows, each its own nearest neighbour; and their weights."""
@@ -291,15 +252,4 @@ def _count_negative(block: Block) -> int:
 
 
 def _measured(encoding: Encoding, compact: Compact, block: Block) -> Block:
-    return block._replace(design=Dense(_coordinates(encoding, compact, block.design)))
-
-
-def _coordinates(encoding: Encoding, compact: Compact, design: Design) -> Floats:
-    """Distances are between raw powers. Centred ones would depend on the rows that gave the centre."""
-    matrix = compact.matrix(design).copy() if encoding.centred else compact.matrix(design)
-    for term, span in encoding.centred:
-        first = compact.starts.searchsorted(span.start)
-        matrix[:, first : first + term.width] = (
-            replace(term, centre=0.0).build(term.values(design, span)).dense()
-        )
-    return matrix
+    return block._replace(design=Dense(compact.coordinates(encoding, block.design)))

@@ -1,6 +1,6 @@
 """Rows as a plain matrix in which a category is one column of codes, however many levels it has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.data.encoding import Encoding
-from steadfit.rows import Block, Dense, Design
+from steadfit.rows import Dense, Design
 from steadfit.rows.design import Levels, side_by_side
 from steadfit.terms import Category
 
@@ -68,6 +68,14 @@ class Compact:
         numbering = np.zeros((design.n_columns, len(self)))
         numbering[columns, owner] = 1 + columns - self.starts[owner]
         return design.times(numbering)
+
+    def coordinates(self, encoding: Encoding, design: Design) -> Floats:
+        """That matrix with raw powers, as distances between centred ones would depend on the centre."""
+        matrix = self.matrix(design).copy() if encoding.centred else self.matrix(design)
+        for term, span in encoding.centred:
+            first, raw = self.starts.searchsorted(span.start), replace(term, centre=0.0)
+            matrix[:, first : first + term.width] = raw.build(term.values(design, span)).dense()
+        return matrix
 
     def block(self, block: Block) -> Block:
         return block._replace(design=Dense(self.matrix(block.design)))
