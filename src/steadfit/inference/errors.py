@@ -82,10 +82,10 @@ class Errors:
     df: int  # the rows less the coefficients, or the clusters less one
     method: str
     own_dfs: Floats | None = None  # NaN where the rows cannot support an interval
-    shortage: str = "too few rows"  # why they cannot
     joint: Joint | None = field(default=None, repr=False)
     restated: Ints | None = field(default=None, repr=False)  # with `restating`, a Restatement
     restating: Floats | None = field(default=None, repr=False)
+    shortage: str = "too few rows"  # why the rows cannot support an interval
 
     @property
     def dfs(self) -> Floats:
@@ -142,7 +142,8 @@ class Errors:
         dfs = joint.dfs_of(matrix, stderr, self.df)
         if dfs is not None:
             dfs[~(stderr > 0)] = self.df
-        return Errors(matrix @ joint.beta, usable(stderr, dfs), self.df, self.method, dfs, self.shortage)
+        stderr = usable(stderr, dfs)
+        return Errors(matrix @ joint.beta, stderr, self.df, self.method, dfs, shortage=self.shortage)
 
     def test(self, combinations: Any, rank: float | None = None, reported: bool = False) -> JointTest:
         """Wald's test of a matrix of combinations, or of some of the design's columns: a slice or a vector.

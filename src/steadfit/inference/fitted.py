@@ -61,9 +61,7 @@ class Fitted:
             if dfs is not None:
                 dfs[positions] = dfs[width:]
         dfs = None if dfs is None else np.where(np.isnan(stderr), df, dfs[:width])
-        return Errors(
-            beta, usable(stderr, dfs), df, method, dfs, joint=joint, restated=positions, restating=matrix
-        )
+        return Errors(beta, usable(stderr, dfs), df, method, dfs, joint, positions, matrix)
 
     @property
     def _restating(self) -> Floats:

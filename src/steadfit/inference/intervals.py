@@ -102,7 +102,8 @@ class Noise:
             raise ValueError("'unseen' is out of range")
 
 
-def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
+def noise(problem: Problem, solution: Solution, encoding: Encoding, n_chosen: int = 0) -> Noise:
+    """`n_chosen` of the terms were chosen from these same rows."""
     check_finite(solution)
     check_unchanged(problem)
     n, sources = problem.moments.count, sources_of(problem, solution.beta, encoding)
@@ -111,9 +112,9 @@ def noise(problem: Problem, solution: Solution, encoding: Encoding) -> Noise:
     else:
         df = degrees_of_freedom(problem, solution)
     held = left_out(problem, solution, sources)
-    # A curve's strengths were chosen with every row in view, so each costs about a coefficient more.
-    n_strengths = min(sum(len(term.penalties) for term in encoding.columns), n // 4)
-    sample = held.sample._replace(errors=held.sample.errors * (n / (n - n_strengths)))
+    # Those terms and a curve's strengths were chosen with every row in view: each costs about a coefficient.
+    n_choices = min(n_chosen + sum(len(term.penalties) for term in encoding.columns), n // 4)
+    sample = held.sample._replace(errors=held.sample.errors * (n / (n - n_choices)))
     found = noise_of(sample, held.bias, held.rounding)
     unseen = unseen_of(held.sample, held.residuals, solution.beta, encoding)
     is_bounded = never_negative(encoding, held.has_negative)

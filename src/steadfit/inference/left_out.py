@@ -64,12 +64,10 @@ def _by_leverage(problem: Problem, solution: Solution, sources: list[Source]) ->
         axes = None if axes.levels is None else Axes(axes.centre, axes.basis[:, :0], axes.levels)
     measure = partial(_leverage, geometry, axes if is_cut else None)
     drawn = draw(problem, solution.beta, sources, measure)
-    return _corrected(problem, solution, drawn, geometry.rounding, axes)
+    return _adjusted(problem, solution, drawn, geometry.rounding, axes)
 
 
-def _corrected(
-    problem: Problem, solution: Solution, drawn: Drawn, floor: float, axes: Axes | None
-) -> LeftOut:
+def _adjusted(problem: Problem, solution: Solution, drawn: Drawn, floor: float, axes: Axes | None) -> LeftOut:
     """What is measured of the rows is their leverage, and their |z|² on the `axes`."""
     sample, measured, has_negative = drawn
     telling = measured[0] < ALONE
@@ -116,7 +114,7 @@ def _beside_effects(panel: Panel, solution: Solution, sources: list[Source]) -> 
         return [own * lengths(block), block.design.fitted(levels)]
 
     drawn = draw(panel, solution.beta, sources, measure)
-    return _corrected(panel, solution, drawn, rounding(panel, solution), axes)
+    return _adjusted(panel, solution, drawn, rounding(panel, solution), axes)
 
 
 def _by_refitting(problem: Problem, solution: Solution, sources: list[Source]) -> LeftOut:

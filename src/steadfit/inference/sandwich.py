@@ -51,8 +51,8 @@ class Sandwich:
     largest_leverage: float
 
     @classmethod
-    def of(cls, fitted: Fitted, rule: Rule, power: float) -> "Sandwich":
-        """Each s² is divided by (1 - leverage) ** `power`."""
+    def of(cls, fitted: Fitted, rule: Rule, power: float | None = None) -> "Sandwich":
+        """Each s² is divided by (1 - leverage) ** `power`, or else is that of the row left out."""
         n, geometry, axes = fitted.n, fitted.geometry, fitted.geometry.axes
         each = partial(_sums, rule, geometry, fitted.unit, power)
         totals, leverages, bread, meat, alone, cushion = fitted.problem.rows.reduce(each)
@@ -108,8 +108,22 @@ def weights(unit: float, block: Block) -> Floats:
     return np.full(block.n, unit) if block.w is None else unit * block.w
 
 
+def _left_out(rule: Rule, block: Block, squares: Floats, free: Floats) -> Floats:
+    """Left out, a row has the residual r / `free`, so under least squares this is HC3.
+
+    A score at its bound grows only a little, for those of a small level balance each other. More would feed
+    on itself in secants.py. Under a loss that is not convex, leaving a row out may move the fit anywhere.
+    """
+    if rule.loss.exact_form == "squared" or not rule.loss.convex:
+        return squares / free**2
+    if rule.tau is None:
+        stretch = free**-0.75
+        squares = (rule.loss.slope(rule.residual(block) * stretch) ** 2).clip(squares, squares * stretch**2)
+    return np.asarray(squares / np.sqrt(free))
+
+
 def _sums(
-    rule: Rule, geometry: Geometry, unit: float, power: float, block: Block
+    rule: Rule, geometry: Geometry, unit: float, power: float | None, block: Block
 ) -> tuple[Floats, list[float], Any, Any, Any, Any]:
     """Totals for `Means`, the largest leverage, B, M; and for s = 1, M of lone rows, and the cushion."""
     rows, w = geometry.axes.project(block.design), weights(unit, block)
@@ -120,12 +134,13 @@ def _sums(
     totals = np.array([np.dot(w, values) for values in columns])
 
     mass = w * each_weight
-    high = np.flatnonzero(leverage > HIGH) if power else np.arange(0)
+    high = np.flatnonzero(leverage > HIGH) if power != 0 else np.arange(0)
     few, is_alone = Projected(rows.design.take(high), rows.squared_length[high]), leverage[high] > ALONE
     alone = few.gram(mass[high] * is_alone)
     cushion = few.gram(2 * mass[high] * leverage[high] ** 2 * ~is_alone)
     mass[high[is_alone]] = 0.0
-    mass *= squares / (1 - leverage.clip(None, ALONE)) ** power
+    free = 1 - leverage.clip(None, ALONE)
+    mass *= _left_out(rule, block, squares, free) if power is None else squares / free**power
     is_needed = rule.loss.exact_form != "squared" and curvature.any()
     bread = rows.gram(w * curvature) if is_needed else 0.0 * alone
     return totals, [float(leverage.max())], bread, rows.gram(mass), alone, cushion

@@ -78,8 +78,7 @@ def _robust(fitted: Fitted, rule: Rule) -> Errors:
     is_dependent = bool(fitted.problem.moments.roles & {"group", "time"})
     if is_dependent and fitted.is_least_squares:
         return _dependent(Clustered(fitted, rule, fitted.least_squares_axes, _ways(fitted, rule)))
-    # Under a quantile the scores' variance is known, but those of a small level balance each other.
-    sandwich = Sandwich.of(fitted, rule, power=2 if rule.tau is None else 0.5)
+    sandwich = Sandwich.of(fitted, rule)
     if rule.tau is None and rule.loss.exact_form != "squared":  # HC3 overshoots by the mean leverage
         sandwich = sandwich.with_meat(sandwich.meat * (fitted.df / fitted.n))
     sandwich, ties = with_secants(sandwich)

@@ -62,9 +62,12 @@ class KeptFigures:
 class LiveFigures:
     """Each is worked out when first asked for. A failure is not kept: changed data may be put back."""
 
-    def __init__(self, problem: Problem, solution: Solution, encoding: Encoding, refusal: str = "") -> None:
+    def __init__(
+        self, problem: Problem, solution: Solution, encoding: Encoding, refusal: str = "", n_chosen: int = 0
+    ) -> None:
         self.problem, self.solution, self.encoding = problem, solution, encoding
         self.refusal = refusal  # why the fit has no standard errors, if that is known in advance
+        self.n_chosen = n_chosen  # of the terms, from these same rows
         self._errors: dict[str, Errors] = {}
 
     @once
@@ -81,7 +84,7 @@ class LiveFigures:
 
     @once
     def noise(self) -> Noise:
-        return self._infer("prediction intervals", inference.noise, self.encoding)
+        return self._infer("prediction intervals", inference.noise, self.encoding, self.n_chosen)
 
     @once
     def estimability(self) -> Estimability | None:

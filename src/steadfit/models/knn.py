@@ -75,7 +75,7 @@ class KNN(Model):
             return self.known_noise
         rounding = 8 * EPS * typical_size(sample.y)
         noise = noise_of(*with_errors(sample, self.errors.residuals, rounding), rounding)
-        has_negative = self.search.rows.reduce(_count_negative) > 0
+        has_negative = self.search.rows.reduce(lambda block: float(block.y.min()), min) < 0
         return replace(noise, never_negative=never_negative(self.encoding, has_negative))
 
     @once
@@ -245,10 +245,6 @@ def _build(dataset: Dataset, k: int, weighting: str, scale: bool) -> KNN:
         rows = dataset.rows.map(measured, len(compact))
     search = Search.of(rows, compact, scale)
     return KNN(k, weighting, scale, encoding, search, dataset=dataset)
-
-
-def _count_negative(block: Block) -> int:
-    return int(np.count_nonzero(block.y < 0))
 
 
 def _measured(encoding: Encoding, compact: Compact, block: Block) -> Block:

@@ -8,7 +8,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.data.encoding import Encoding
-from steadfit.rows import Dense, Design
+from steadfit.rows import Block, Dense, Design
 from steadfit.rows.design import Levels, side_by_side
 from steadfit.terms import Category
 
