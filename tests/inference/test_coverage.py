@@ -26,6 +26,35 @@ def test_intervals_cover(design, loss):
     assert given == 1
 
 
+def test_many_columns_do_not_make_the_median_too_cautious():
+    fits = [sf.fit(t[:, 1:], t[:, 0], loss="mae") for t in (noise(100, 21, seed) for seed in range(40))]
+    assert 0.92 < np.mean([fit.errors().p_values[1:] > 0.05 for fit in fits]) < 0.98
+
+
+def test_the_intercept_of_a_far_quantile_allows_for_its_bias():
+    tables = [noise(100, 21, seed) for seed in range(60)]
+    fits = [sf.fit(t[:, 1:], t[:, 0] - stats.norm.ppf(0.9), loss=sf.Quantile(0.9)) for t in tables]
+    assert np.mean([fit.intercept for fit in fits]) < -0.15
+    assert np.mean([fit.errors().p_values[0] > 0.05 for fit in fits]) >= 0.9
+
+
+def noise(n, p, seed):
+    return np.random.default_rng(seed).standard_normal((n, p))
+
+
+def test_a_clipped_row_of_high_leverage_does_not_blow_up_the_errors():
+    x, y = noise(2, 300, 0)
+    x[:3], y[:3] = [30, 12, 12], [-10, 25, 25]
+    assert sf.fit(x, y, loss="huber").stderr[0] < sf.fit(x, y).stderr[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_level_that_mm_half_ignores_has_a_reason(seed):
+    is_noisy, y = np.arange(400) < 80, noise(1, 400, seed)[0]
+    fit = sf.fit(is_noisy, np.where(is_noisy, 12, 1) * y, loss="mm")
+    assert fit.errors().reasons == {1: "too few rows"}
+
+
 class Pinball(sf.Loss):
     smooth = False
 

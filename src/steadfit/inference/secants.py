@@ -70,8 +70,10 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     least = 0.8 * min(nearest) if tied > 0 else 1e-6 * noise
     limits = least, inf if rule.loss.convex else WIDEST * noise
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
-    # With many coefficients a fitted value errs by much of the noise, and so wide a secant is too flat.
-    width = WIDTH * (fitted.df / n) ** 0.5
+    # With many slopes a fitted value errs by much of the noise, and so wide a secant is too flat. Small
+    # levels need all that width, or the rows on which their effects sit would pass for curvature.
+    indicators = indicator_columns(problem)
+    width = WIDTH * min((fitted.df + len(indicators)) / n, 1.0) ** 0.5
     secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
     for attempt in range(ROUNDS):
         sandwich = _with_bread(sandwich, secants)
@@ -87,7 +89,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
         secants = replace(secants, spread=spread)
     if tied <= 0:
         return sandwich, 0.0 * identity
-    each = partial(_ties, rule, axes, level_leverage(problem, indicator_columns(problem)), fitted.unit)
+    each = partial(_ties, rule, axes, level_leverage(problem, indicators), fitted.unit)
     return sandwich, tied * axes.whiten(problem.rows.reduce(each))
 
 
