@@ -44,8 +44,9 @@ def noise(n, p, seed):
 
 def test_a_clipped_row_of_high_leverage_does_not_blow_up_the_errors():
     x, y = noise(2, 300, 0)
-    x[:3], y[:3] = [30, 12, 12], [-10, 25, 25]
-    assert sf.fit(x, y, loss="huber").stderr[0] < sf.fit(x, y).stderr[0]
+    x[:3], y[:3] = [60, 12, 0], [-10, 25, -25]
+    X = np.c_[x, np.arange(300) < 3]
+    assert (sf.fit(X, y, loss="huber").stderr < sf.fit(X, y).stderr).all()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -114,5 +114,5 @@ class Covariance:
         used = values > 1e-15 * values.max(initial=0.0)
         root = self.back.times(vectors[:, used] * np.sqrt(values[used]))
         root = root if self.added is None else np.column_stack([root, self.added])
-        root = np.linalg.qr(root.T, mode="r").T  # triangular, so that a file has half the numbers to spell
-        return np.nan_to_num(self.size)[:, None] * root
+        # As a triangle, it takes a file half as many digits.
+        return np.asarray(np.nan_to_num(self.size)[:, None] * np.transpose(np.linalg.qr(root.T, mode="r")))

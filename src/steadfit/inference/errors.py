@@ -49,7 +49,8 @@ class Joint:
         root = self.source.root() if len(self.source.middle) ** 2 <= 10 * MAX_SAVED else None
         if root is None or root.size > MAX_SAVED:
             return replace(self, scatter=None)
-        return replace(self, root=root, for_tests=self.for_tests and self.for_tests.kept())
+        scatter = None if self.scatter is None else np.tril(self.scatter)  # all that a test reads
+        return replace(self, root=root, scatter=scatter, for_tests=self.for_tests and self.for_tests.kept())
 
     def dfs_of(self, combinations: Any, stderr: Floats, most: int) -> Floats | None:
         """The harmonic mean over the coefficients, each by its share of the combination's variance.
@@ -152,7 +153,7 @@ class Errors:
         """
         joint, measure = self._joint(), None
         if isinstance(combinations, slice) or np.ndim(combinations) == 1:
-            columns = np.arange(len(self.beta) - 1)[combinations]
+            columns = np.sort(np.arange(len(self.beta) - 1)[combinations])
             if len(columns) > MAX_TESTED:
                 raise Unavailable(f"No test: one takes up to {MAX_TESTED:,} coefficients.")
             combinations = np.arange(len(self.beta)) == 1 + columns[:, None]

@@ -28,7 +28,8 @@ def wald_statistic(
 ) -> tuple[float, int]:
     """values' covariance⁻¹ values, and the number of directions that it spans.
 
-    With a `rank`, it spans only those of the largest variance, where lengths are v' `measure` v.
+    With a `rank`, it spans only those of the largest variance, where lengths are v' `measure` v. Only the
+    lower triangle of that is read.
     """
     known = np.isfinite(covariance.size)
     size = covariance.size[known]
