@@ -74,7 +74,7 @@ def main():
     print(tuning.summary())
 
     print("\n2. Against k-NN, with k from 1 to 200 chosen by held-out loss")
-    result = sf.compare(data, loss=loss, losses=[], max_k=200)
+    result = sf.compare(data, loss=loss, losses=[], auto=False, max_k=200)
     print(result.summary(), end="\n\n")
 
     write_file(options.out / "table.tex", f"{result.latex()}\n".encode(), data.sources)

@@ -236,3 +236,70 @@ def test_the_models_of_a_comparison_have_the_tables_own_baselines():
     alone = sf.knn(data, "y", features=["x", "region"], loss="mae")
     assert result["knn"].model.names == alone.names
     np.testing.assert_allclose(result["knn"].model.predict(data), alone.predict(data))
+
+
+def test_a_very_skewed_target_is_set_against_its_median():
+    X, noise = table(400, lambda X: 0)
+    y = np.exp(2.5 * noise)
+    result = compare(X, y)
+    assert result.baseline.name == result.recommended == "Median"
+    assert result.baseline.mae == pytest.approx(np.abs(y - np.median(y)).mean(), rel=0.01)
+    assert result.model.predict(X[:1]) == pytest.approx(np.median(y), rel=0.02)
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_target_that_is_mostly_zero_gets_a_model_of_its_mean(size):
+    rng = np.random.default_rng(0)
+    x = rng.random(1000)
+    y = (rng.random(1000) < 0.05 + 0.35 * x) * (rng.exponential(size, 1000) if size > 1 else 1.0)
+    result = compare(x, y)
+    assert (result.measure, result.recommended, result.baseline.name) == ("RMSE", "Linear (MSE)", "Mean")
+    assert result.model.predict(x).mean() == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("twice", [partial(np.repeat, repeats=2), partial(np.tile, reps=2)])
+def test_a_running_id_does_not_hide_copies(twice):
+    a, b, y = map(twice, np.random.default_rng(0).normal(size=(3, 200)))
+    result = compare({"id": np.arange(400), "a": a, "b": b, "y": y}, "y", losses=[])
+    assert "200 rows copied" in result.summary()
+    assert result["knn"].hyperparameters["k"] > 2
+    assert result[result.recommended] is result.baseline
+
+
+def test_one_wild_miss_does_not_pass_for_noise():
+    X, y = table(300)
+    X[0, 0] = 1e6
+    result = compare(X, y)
+    assert result["Linear (MM)"].name in result.tied
+    assert result.recommended == "k-NN"
+
+
+def test_a_series_gets_its_forecasting_error_too():
+    year, noise = np.arange(1700, 2000), table(300, lambda X: 0)[1]
+    y = 0.2 * (year - 1700) + noise
+    result = compare({"year": year, "y": y}, "y", losses=[])
+    ahead = y[250:] - np.polyval(np.polyfit(year[:250], y[:250], 1), year[250:])
+    assert result.series == "year"
+    assert result["linear"].forecast_error == pytest.approx(np.abs(ahead).mean())
+    assert result["knn"].forecast_error > 4 * result["knn"].mae
+    assert compare({"year": year, "y": noise}, "y", losses=[]).series is None
+    assert compare({"dose": year, "y": y}, "y", losses=[]).series is None
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind"), [(np.abs, sf.KNN), (np.negative, sf.Fit), (np.zeros_like, sf.Fit)]
+)
+def test_the_recommended_model_has_all_the_rows(shape, kind, tmp_path):
+    X, y = table(600, lambda X: 5 * shape(X[:, 0]))
+    model = compare(X, y, max_rows=200, losses=[]).model
+    model.save(tmp_path / "model.json")
+    assert isinstance(model, kind) and model.n_rows == 600
+    np.testing.assert_allclose(sf.load(tmp_path / "model.json").predict(X), model.predict(X))
+
+
+def test_a_large_table_scores_every_model_on_the_same_few_folds():
+    X, y = table(2500)
+    result = sf.compare(np.c_[X, np.zeros((2500, 40))], y, losses=[], max_k=5)
+    assert "2 of the 5 folds" in result.notes[0]
+    assert {len(entry.residuals) for entry in result.entries} == {1000}
+    assert result.recommended == "Linear (MSE)"

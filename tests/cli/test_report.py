@@ -28,10 +28,13 @@ def test_the_command_in_the_report_makes_the_same_report():
     pl.DataFrame(people(80, 2) | {"team": [i // 4 for i in range(80)]}).write_csv(
         "my people.csv", separator=";"
     )
-    options = "--target weight --groups team --separator ; --no-stream -o out.html"
+    options = "--target weight --groups team --separator ; --no-stream -o out.html --save model.json"
     assert "2 cells look wrong" in run("report", "my people.csv", *options.split()).stdout
     first = Path("out.html").read_text(encoding="utf-8")
     assert "folds of whole groups" in first
+    run("compare", "my people.csv", *options.split()[:7], "--save", "compared.json")
+    saved, compared = (sf.load(name) for name in ("model.json", "compared.json"))
+    assert (saved.n_rows, saved.formula, saved.coef) == (80, compared.formula, compared.coef)
     Path("out.html").unlink()
     program, *arguments = shlex.split(html.unescape(re.search("<code>(.*)</code>", first)[1]))
     assert program == "steadfit"

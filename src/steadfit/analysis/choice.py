@@ -16,7 +16,7 @@ from steadfit.terms.syntax import ticked
 
 # Descent is another way to a linear fit, and a scikit-learn estimator is not ours to save.
 SIMPLEST_FIRST = ("linear", "formula", "auto", "knn")
-FOR_SIMPLICITY, FOR_LEAST_SQUARES = 0.05, 0.01  # the most error that may be given up
+SLIGHT, MOST = 0.01, 0.05  # shares of the error that may be given up: for a lead, and for what may be none
 
 
 def recommend(entries: Sequence[Entry], judge: Judge) -> Entry:
@@ -36,10 +36,12 @@ def recommend(entries: Sequence[Entry], judge: Judge) -> Entry:
         is_near = scores[entry] <= (1 + share) * scores[best] + judge.rounding
         return is_near and not judge.beats(best.residuals, entry.residuals)
 
-    level = [entry for entry in useful if is_level(entry, useful[0], FOR_SIMPLICITY)]
+    best = useful[0]
+    shares = {entry: SLIGHT if judge.leads(best.residuals, entry.residuals) else MOST for entry in useful}
+    level = [entry for entry in useful if is_level(entry, best, shares[entry])]
     simplest = min(level, key=lambda entry: SIMPLEST_FIRST.index(entry.kind))
     familiar = (entry for entry in level if entry.kind == "linear" and entry.loss.exact_form == "squared")
-    return next((entry for entry in familiar if is_level(entry, simplest, FOR_LEAST_SQUARES)), simplest)
+    return next((entry for entry in familiar if is_level(entry, simplest, SLIGHT)), simplest)
 
 
 def on_all_rows(dataset: Dataset, loss: Loss | None, n_rows: int, entry: Entry) -> Fit | KNN:

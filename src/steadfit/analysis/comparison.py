@@ -31,7 +31,7 @@ from steadfit.terms import Category
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 FOLDS, MAX_FOLDS = 5, 1_000
-AUTO_CELLS, FEWEST_HELD = 150_000, 500  # see `_affordable`
+AUTO_CELLS, FEWEST_HELD = 150_000, 1_000  # see `_affordable`
 WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
 NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."
 

@@ -24,7 +24,7 @@ from steadfit.neighbors.leave_one_out import mean_losses
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE
 
-FOLD_TUNING_ROWS = 2_000  # scored to choose k inside a fold
+TUNING_ROWS, FOLD_TUNING_ROWS = 10_000, 2_000  # scored to choose k at the end, and inside a fold
 TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
 TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
 
@@ -149,7 +149,7 @@ def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trai
 
 
 def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
-    training, tuning_rows = training.plain, None if training.final else FOLD_TUNING_ROWS
+    training, tuning_rows = training.plain, TUNING_ROWS if training.final else FOLD_TUNING_ROWS
     model = knn(training.dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
     weighted = training.rows.w is not None and bool((training.rows.w != 1).any())
     folds = training.folds

@@ -11,6 +11,7 @@ from steadfit.analysis.training import read_with_blanks
 from steadfit.core import wording
 from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.findings import findings
+from steadfit.present.reporting.tables import coefficients
 from steadfit.simulate import people
 from tests.reference import shared
 
@@ -182,3 +183,61 @@ def test_of_two_levels_the_second_is_set_against_the_baseline_however_rare_that_
     (point,) = found({"arm": np.where(treated, "treated", "control"), "y": NOISE - 4 * treated})[1].points
     assert "for treated against control" in point
     assert numbers(point)[0] == pytest.approx(NOISE[60:].mean() - NOISE[:60].mean() - 4, abs=0.01)
+
+
+def section(report, title):
+    return next(each for each in report.sections if each.title == title)
+
+
+def test_a_formula_with_blanks_is_told_in_percent_and_every_column_is_accounted_for():
+    year = 1990 + np.arange(300) % 20
+    table = {"x": np.where(Z > 2, np.nan, X), "year": year, "spare": Z, "w": np.ones(300)}
+    table["y"] = np.exp(0.1 * np.nan_to_num(table["x"]) + 0.001 * NOISE)
+    report = sf.report(pl.DataFrame(table), "log(y) ~ x + poly(year, 2)", None, weights="w")
+    assert "300 rows" in report.subtitle
+    assert report.findings[1].points[0].startswith("x: +10.5")
+    rows = {
+        row[0].text: [cell.text for cell in row[1:]]
+        for row in section(report, "What was read").tables[0].rows
+    }
+    assert list(rows) == list(table)
+    assert (rows["spare"][0], rows["w"][0], rows["year"][1::2]) == ("not used", "weights", ["1990", "2009"])
+
+
+def test_columns_that_determine_each_other_are_judged_together():
+    table = {"first": X, "second": 0.5 * Z, "area": X + 0.5 * Z + 0.01 * np.roll(NOISE, 1)}
+    features = found(table | {"y": 2 * table["area"] + NOISE})[1]
+    assert features.title == "first, second and area matter"
+    assert len(features.points) == 1
+
+
+def test_two_nearly_equal_columns_have_the_effect_that_they_have_together():
+    start = 1000 * X
+    (point,) = found({"start": start, "end": start + Z, "y": 0.002 * start + Z + 0.1 * NOISE})[1].points
+    change, low, high = numbers(point)[:3]
+    assert change / (high - low) == pytest.approx(0.002, rel=0.25)
+
+
+def test_rare_levels_are_neither_headlines_nor_rows_of_the_table():
+    zone = np.where(np.arange(300) < 30, [f"a{k}" for k in range(300)], np.resize(["n", "s", "s"], 300))
+    study = Study.of(
+        read_with_blanks({"zone": zone, "y": NOISE + 2 * (zone == "n") + 5 * (zone == "a0")}, "y")
+    )
+    (point,) = findings(study, Effects(study))[1].points
+    assert "for n against s" in point and "90 and 180 rows" in point
+    table = coefficients(study)
+    assert [row[0] for row in table.rows[1:]] == [("zone = n", "90 rows, against s")]
+    assert "30 rarer levels of zone" in table.note
+
+
+def test_a_column_that_gives_the_target_away_is_named_first():
+    tip, fare = np.exp(0.5 * X), 10 * np.exp(0.5 * Z)
+    model = found({"fare": fare, "total": fare + tip + 0.05 * NOISE, "y": tip})[0]
+    assert "give y away" in model.title and "total" in model.points[0]
+
+
+def test_groups_reach_the_intervals():
+    options = {"features": "beertax,unemp,spirits,income", "groups": "state"}
+    study = Study.of(read_with_blanks(shared("tables/fatalities.csv.gz"), "rate", **options))
+    (spirits,) = (row for row in coefficients(study).rows if row[0].text == "spirits")
+    assert numbers(spirits[1].detail) == pytest.approx([-0.05, 0.38], abs=0.12)

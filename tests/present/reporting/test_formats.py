@@ -54,6 +54,40 @@ def test_html_fits_a_phone_and_keeps_names_as_text(browser, odd, odd_names, tmp_
     assert [name for name in [*odd_names, "\U00013000"] if name not in text] == []
 
 
+BROKEN_NUMBERS = r"""() => {
+    const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode())
+        for (const found of texts.currentNode.data.matchAll(/[−+]?\d[\d,.]*\d/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, found.index);
+            range.setEnd(texts.currentNode, found.index + found[0].length);
+            if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(found[0]);
+        }
+    return broken;
+}"""
+ASTRAY_HEADINGS = """() => [...document.querySelectorAll('th')].filter(heading => {
+    const own = heading.getBoundingClientRect();
+    const below = heading.closest('table').rows[1].cells[heading.cellIndex].getBoundingClientRect();
+    return !own.width || Math.abs(own.left - below.left) > 1;
+}).map(heading => heading.innerText)"""
+
+
+def test_a_phone_breaks_no_number_and_keeps_each_heading_over_its_column(browser, odd, tmp_path):
+    page = opened(browser, odd, tmp_path, width=390)
+    assert page.evaluate(BROKEN_NUMBERS) == []
+    assert page.evaluate(ASTRAY_HEADINGS) == []
+
+
+@pytest.mark.parametrize("height", ["230mm", "260mm", "297mm"])
+def test_no_printed_page_ends_in_a_heading(browser, demo, tmp_path, height):
+    opened(browser, demo, tmp_path).pdf(path=(path := tmp_path / "printed.pdf"), width="210mm", height=height)
+    pages = run("pdftotext", "-layout", path, "-").split("\f")[:-1]
+    last_lines = {" ".join(page.strip().splitlines()[-1].split()) for page in pages}
+    headings = {"Findings", *(part.title for part in (*demo.findings, *demo.sections))}
+    headings |= {" ".join(table.heading) for part in demo.sections for table in part.tables}
+    assert len(pages) > 2 and not last_lines & headings
+
+
 def test_html_prints_whole(browser, odd, tmp_path):
     page = opened(browser, odd, tmp_path, width=673)  # A4 less the margins
     page.emulate_media(media="print")

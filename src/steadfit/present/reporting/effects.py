@@ -29,6 +29,7 @@ ROUNDING = 1e-9  # of the target's spread; in a perfect fit, nothing else can ru
 PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
 STRETCHES = [0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995]  # quantiles of a column that others follow
 PROPORTIONAL = (Transform.LOG, Transform.LOG2, Transform.LOG10)
+LARGE_RATIO = 3  # from which a factor is easier to read than a percentage
 WIDE = 400  # coefficients of the automatic model, from which the default errors take many seconds
 MOST_NAMES = 6
 
@@ -63,30 +64,17 @@ class Effects:
 
     @once
     def all(self) -> list[Effect]:
-        """Largest first, without the columns that do not vary."""
-        scene, fit, found = self.scene, self.study.lead, dict[tuple[str, ...], Effect]()
-        parts = by_term(scene.rows.design, fit.encoding, fit.solution.beta)
-        term_axes = [set(axes_of(term)) for term in fit.encoding.terms]
-        together = {name: names for names in self.study.collinear for name in names}
-        is_independent = not self.study.dataset.roles.keys() & {"group", "time"}
-        kind = "HC1" if fit.choices and fit.encoding.n_columns > WIDE and is_independent else "robust"
-        for feature in scene.features if any(term_axes) else ():
-            names = together.get(feature.axis.name, [axis.name for axis in feature.axes])
-            is_entangled = feature.by and any(axis.name in together for axis in feature.axes)
-            if is_entangled or tuple(names) in found or len(self._values(feature.axis)) < 2:
-                continue
-            axes = {axis for axis in feature.held if axis.name in names}
-            followers = {axis: self._follower(feature.axis, axis) for axis in axes - set(feature.axes)}
-            own = [
-                k
-                for k, each in enumerate(term_axes)
-                if each and each <= axes and (len(each) > 1 or not feature.by)
-            ]
-            terms = own if feature.by else [k for k, each in enumerate(term_axes) if each & axes]
-            size = strength(parts[:, own].sum(axis=1))
-            found[tuple(names)] = Effect(
-                replace(feature, followers=followers, errors=kind), names, terms, size
-            )
+        """Largest first. A column that its interaction outweighs is told only as part of that pair."""
+        found: dict[tuple[str, ...], Effect] = {}
+        for feature in self.scene.features if any(self._axes) else ():
+            names = self._collinear.get(feature.axis.name, [axis.name for axis in feature.axes])
+            is_entangled = feature.by and any(axis.name in self._collinear for axis in feature.axes)
+            if not (is_entangled or tuple(names) in found or len(self._values(feature.axis)) < 2):
+                found[tuple(names)] = self._effect(feature, names)
+        for pair in [effect for effect in found.values() if effect.feature.by]:
+            outweighed = [name for name in pair.names if found.get((name,), pair).size < pair.size]
+            size = pair.size + sum(found.pop((name,)).size for name in outweighed)
+            found[tuple(pair.names)] = pair._replace(size=size)
         return sorted(found.values(), key=lambda effect: -effect.size)
 
     @once
@@ -98,7 +86,7 @@ class Effects:
     def words(self, effect: Effect) -> str:
         feature, axis = effect.feature, effect.feature.axis
         if feature.by:
-            return f"The effect of {named(axis.name)} depends on {named(feature.by.name)}."
+            return self._interaction(feature, feature.by)
         values, condition, rows = self._levels(feature) if axis.is_category else (*self._numbers(effect), "")
         if not len(values):
             return f"{effect.name}: its levels have too few rows to be told one by one."
@@ -106,6 +94,42 @@ class Effects:
         subject = f"{effect.name}, which move together" if len(effect.names) > 1 else effect.name
         support = "; ".join(filter(None, [bounds, rows]))
         return f"{subject}: {change} {condition}{support and f' ({support})'}."
+
+    @once
+    def _axes(self) -> list[set[Axis]]:
+        """Of each term."""
+        return [set(axes_of(term)) for term in self.study.lead.encoding.terms]
+
+    @once
+    def _parts(self) -> Floats:
+        return by_term(self.scene.rows.design, self.study.lead.encoding, self.study.lead.solution.beta)
+
+    @once
+    def _collinear(self) -> dict[str, list[str]]:
+        return {name: names for names in self.study.collinear for name in names}
+
+    def _effect(self, feature: Feature, names: list[str]) -> Effect:
+        """Its size is that of its own terms. Its test takes in those that it shares with other columns."""
+        fit, axes = self.study.lead, {axis for axis in feature.held if axis.name in names}
+        own = [k for k, each in enumerate(self._axes) if len(feature.axes) <= len(each) and each <= axes]
+        terms = own if feature.by else [k for k, each in enumerate(self._axes) if each & axes]
+        followers = {
+            a: self._follower(feature.axis, a) for a in feature.held if a in axes - set(feature.axes)
+        }
+        is_independent = not self.study.dataset.roles.keys() & {"group", "time"}
+        kind = "HC1" if fit.choices and fit.encoding.n_columns > WIDE and is_independent else "robust"
+        feature = replace(feature, followers=followers, errors=kind)
+        return Effect(feature, names, terms, strength(self._parts[:, own].sum(axis=1)))
+
+    def _interaction(self, pair: Feature, by: Axis) -> str:
+        fit = self.study.lead
+        fitted = pair.fitted(fit, {axis: axis.of_rows(self.scene.rows) for axis in pair.axes})
+        low, high = fit.encoding.transform.inverse(np.quantile(fitted, [0.05, 0.95]))
+        ends = " to ".join(within(end, (high - low) / 10) for end in (low, high))
+        return (
+            f"The effect of {named(pair.axis.name)} depends on {named(by.name)}. Together they take the "
+            f"prediction from {ends}, among nine rows in ten."
+        )
 
     def _is_clear(self, effect: Effect) -> bool:
         """By Bonferroni's rule: among many effects, some would pass a 5% test by luck."""
@@ -187,17 +211,20 @@ class Effects:
         if not isinstance(errors, str) and not weights[len(errors.beta) :].any():
             with suppress(DataError):
                 margin = float(np.ptp(errors.combine(weights[None, : len(errors.beta)]).interval())) / 2
-        before, *after = transform.inverse(np.array([start, end - margin, end, end + margin]))
-        unit = "%" if transform in PROPORTIONAL else ""
-        low, change, high = (np.array(after) - before) * (100 / before if unit else 1)
-        place = (high - low) / 2 if high - low > ROUNDING * abs(change) else abs(change) / 100
-        low_text, text, high_text = (
-            f"{'+' if each > 0 else ''}{within(each, place)}{unit}" for each in (low, change, high)
-        )
-        return (
-            text,
-            f"95% interval {low_text} to {high_text}" if margin > 0 and low_text != high_text else "",
-        )
+        with np.errstate(over="ignore"):
+            before, *after = transform.inverse(np.array([start, end - margin, end, end + margin]))
+        is_ratio = transform in PROPORTIONAL
+        changes, form = np.array(after) - before, "{sign}{}"
+        if is_ratio and after[1] > LARGE_RATIO * before:
+            changes, form = np.array(after) / before, "×{}"
+        elif is_ratio:
+            changes, form = 100 * changes / before, "{sign}{}%"
+        width = float(np.ptp(changes))
+        place = min(width / 2, abs(changes[1])) if 0 < width < np.inf else abs(changes[1]) / 10
+        low, text, high = (form.format(within(x, place), sign="+" if x > 0 else "") for x in changes)
+        if not np.isfinite(width):
+            return text, "the rows cannot support an interval"
+        return text, f"95% interval {low} to {high}" if low != high else ""
 
 
 def _is_line(term: Term) -> bool:

@@ -90,10 +90,10 @@ def _cautions(study: Study) -> list[str]:
         found.append(
             f"{dropped:,} of {total:,} rows were left out. The findings may not hold for rows like them."
         )
-    found += [
-        f"{names_in_words(names)} nearly determine each other, so they are judged together. "
-        "Predictions are unharmed, but do not read the coefficient of one on its own."
-        for names in study.collinear[:MOST_GROUPS]
-    ]
+    if sets := [names_in_words(names) for names in study.collinear[:MOST_NAMES]]:
+        found.append(
+            f"These columns nearly determine each other, so they are judged together: {'; '.join(sets)}. "
+            "Predictions are unharmed, but do not read the coefficient of one on its own."
+        )
     unfinished = {name: each for name, each in study.fits.items() if not each.converged}
     return found + [f"The {name} fit did not converge. {each.message}" for name, each in unfinished.items()]
