@@ -133,9 +133,10 @@ class Comparison:
 
     def text_table(self) -> TextTable:
         """For a notebook or a report. The recommended model stands out."""
-        heading: list[str | Cell] = [*HEADING, "Held-out RMSE", "Held-out MAE", *self._forecast_heading]
+        errors = ["Held-out MAE", "Held-out RMSE", *self._forecast_heading]  # first, for a narrow screen
+        heading: list[str | Cell] = [HEADING[0], *errors, *HEADING[1:]]
         rows, marked = [heading, *map(_typeset_row, self.entries)], self.entries.index(self[self.recommended])
-        return TextTable.of(rows, "ll".ljust(len(heading), "r"), self._legend, *self.notes, marked=marked)
+        return TextTable.of(rows, f"l{'r' * len(errors)}lrr", self._legend, *self.notes, marked=marked)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON types; a figure that is not finite is null."""
@@ -210,14 +211,14 @@ def _typeset_row(entry: Entry) -> list[str | Cell]:
         f"{name} = {trimmed(value, 10 if isinstance(value, int) else 3)}"
         for name, value in entry.hyperparameters.items()
     ]
-    scores = [(entry.rmse, entry.rmse_error), (entry.mae, entry.mae_error)]
+    scores = [(entry.mae, entry.mae_error), (entry.rmse, entry.rmse_error)]
     return [
         entry.name,
+        *(Cell(within(score, error), f"± {significant(error, 2)}") for score, error in scores),
+        *([] if entry.forecast_error is None else [significant(entry.forecast_error)]),
         Cell("".join(settings[:1]), ", ".join(settings[1:])),
         significant(entry.training_loss, 5),
         significant(entry.held_out_loss, 5),
-        *(Cell(within(score, error), f"± {significant(error, 2)}") for score, error in scores),
-        *([] if entry.forecast_error is None else [significant(entry.forecast_error)]),
     ]
 
 

@@ -121,7 +121,11 @@ class Study:
             return None
         entries = [entry for entry in result.entries if self._has_terms(entry)]
         chosen = result[result.recommended]
-        return chosen if chosen in entries else min(entries, key=result.error, default=None)
+        best = chosen if chosen in entries else min(entries, key=result.error, default=None)
+        if best and best.kind == "linear" and not _shows_effects(self.fits[best.loss.name]):
+            # Where many targets are equal, a robust fit can be flat or have very wide intervals.
+            return result["linear"] if _shows_effects(self.least_squares) else best
+        return best
 
     @once
     def whole(self) -> Fit:
@@ -171,6 +175,11 @@ def slowed(result: Comparison) -> Comparison:
             entries[i] = replace(entry, get_model=refit)
             return replace(result, entries=tuple(entries))
     return result
+
+
+def _shows_effects(fit: Fit) -> bool:
+    errors = fit.errors_or_reason()
+    return not isinstance(errors, str) and bool((errors.p_values[1:] < 0.05 / fit.rank).any())
 
 
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:

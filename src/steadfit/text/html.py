@@ -1,6 +1,7 @@
 """Sections as HTML. Every value that a template prints is escaped."""
 
 import base64
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,8 @@ from steadfit.text.document import Section
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+BREAKABLE = re.compile(r"\d{4}-\d\d-\d\d[T\d:]*|± \d[\d,.]*")  # figures that a browser would break
 
 
 def html_fragment(*sections: Section) -> str:
@@ -29,4 +32,11 @@ def templates() -> "Environment":
         finalize=lambda text: printable(text) if type(text) is str else text,
     )
     environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
+    environment.filters["unbroken"] = _unbroken
     return environment
+
+
+def _unbroken(text: str) -> str:
+    from markupsafe import Markup, escape
+
+    return Markup(BREAKABLE.sub(r'<span class="whole">\g<0></span>', escape(printable(text))))

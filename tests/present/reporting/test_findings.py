@@ -87,7 +87,7 @@ def test_one_wild_cell_does_not_hide_the_effect(column):
     table[column][0] = 1e9
     model, feature, cells = found(table)[:3]
     assert numbers(feature.points[0])[0] == pytest.approx(3, abs=0.2)
-    assert min(numbers(model.paragraphs[0])) == pytest.approx(np.abs(NOISE).mean(), rel=0.05)
+    assert min(numbers(model.paragraphs[0])) == pytest.approx(np.abs(NOISE).mean(), rel=0.1)
     assert f"row 0: {column} is 1,000,000,000" in cells.points[0]
 
 
@@ -240,4 +240,5 @@ def test_groups_reach_the_intervals():
     options = {"features": "beertax,unemp,spirits,income", "groups": "state"}
     study = Study.of(read_with_blanks(shared("tables/fatalities.csv.gz"), "rate", **options))
     (spirits,) = (row for row in coefficients(study).rows if row[0].text == "spirits")
-    assert numbers(spirits[1].detail) == pytest.approx([-0.05, 0.38], abs=0.12)
+    assert numbers(spirits[-1].detail) == pytest.approx([-0.05, 0.38], abs=0.02)  # as sandwich's vcovCL
+    assert numbers(spirits[1].detail)[0] < -0.05

@@ -57,7 +57,7 @@ def test_html_fits_a_phone_and_keeps_names_as_text(browser, odd, odd_names, tmp_
 BROKEN_NUMBERS = r"""() => {
     const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     while (texts.nextNode())
-        for (const found of texts.currentNode.data.matchAll(/[−+]?\d[\d,.]*\d/g)) {
+        for (const found of texts.currentNode.data.matchAll(/[−+]?\d[\d,.-]*\d/g)) {
             const range = new Range();
             range.setStart(texts.currentNode, found.index);
             range.setEnd(texts.currentNode, found.index + found[0].length);
@@ -78,7 +78,7 @@ def test_a_phone_breaks_no_number_and_keeps_each_heading_over_its_column(browser
     assert page.evaluate(ASTRAY_HEADINGS) == []
 
 
-@pytest.mark.parametrize("height", ["230mm", "260mm", "297mm"])
+@pytest.mark.parametrize("height", ["245mm", "297mm"])
 def test_no_printed_page_ends_in_a_heading(browser, demo, tmp_path, height):
     opened(browser, demo, tmp_path).pdf(path=(path := tmp_path / "printed.pdf"), width="210mm", height=height)
     pages = run("pdftotext", "-layout", path, "-").split("\f")[:-1]

@@ -32,7 +32,7 @@ def residuals(fit: Fit, ax: Axes | None = None) -> Axes:
     if (bins := min(len(rows.ids) // PER_BIN, 20)) >= 3:
         sample = uniform(rows.ids, 3) < 10 * MAX_POINTS / len(rows.ids)
         _running(chart, rows.fitted[sample], rows.residual[sample], bins, fit.loss.exact_form == "squared")
-    target = shortened(fit.encoding.target)
+    target = shortened(fit.encoding.response)
     return chart.finish(f"Residuals of the {fit.loss.name} fit", f"fitted {target}", "residual")
 
 

@@ -29,6 +29,7 @@ ROUNDING = 1e-9  # of the target's spread; in a perfect fit, nothing else can ru
 PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
 STRETCHES = [0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995]  # quantiles of a column that others follow
 PROPORTIONAL = (Transform.LOG, Transform.LOG2, Transform.LOG10)
+FIRM = 10  # degrees of freedom of a coefficient
 LARGE_RATIO = 3  # from which a factor is easier to read than a percentage
 WIDE = 400  # coefficients of the automatic model, from which the default errors take many seconds
 MOST_NAMES = 6
@@ -66,10 +67,12 @@ class Effects:
     def all(self) -> list[Effect]:
         """Largest first. A column that its interaction outweighs is told only as part of that pair."""
         found: dict[tuple[str, ...], Effect] = {}
+        absorbed = {term.field.name for term in self.study.lead.encoding.absorbed}
         for feature in self.scene.features if any(self._axes) else ():
             names = self._collinear.get(feature.axis.name, [axis.name for axis in feature.axes])
             is_entangled = feature.by and any(axis.name in self._collinear for axis in feature.axes)
-            if not (is_entangled or tuple(names) in found or len(self._values(feature.axis)) < 2):
+            is_idle = feature.axis.name in absorbed or len(self._values(feature.axis)) < 2
+            if not (is_entangled or is_idle or tuple(names) in found):
                 found[tuple(names)] = self._effect(feature, names)
         for pair in [effect for effect in found.values() if effect.feature.by]:
             outweighed = [name for name in pair.names if found.get((name,), pair).size < pair.size]
@@ -138,10 +141,11 @@ class Effects:
             return False
         if fit.goodness.rmse <= rounding:
             return effect.size > rounding
-        spans = (fit.encoding.spans[k] for k in effect.terms)
-        if effect.size > rounding and not any(errors.stderr[1:][span].any() for span in spans):
-            return True  # most rows lie exactly on a robust fit
+        columns = np.r_[tuple(fit.encoding.spans[k] for k in effect.terms)]
+        is_firm = errors.dfs[1 + columns] >= FIRM
         with suppress(DataError):
+            if is_firm.any() and not fit.freedom:  # rare levels would drown the test of the others
+                return errors.test(columns[is_firm]).p_value < CHANCE / len(self.all)
             return test_terms(effect.terms, errors, fit.encoding, fit.freedom).p_value < CHANCE / len(
                 self.all
             )
@@ -172,7 +176,7 @@ class Effects:
         levels = axis.variable.levels
         counts = np.array([self._counts[axis.name][level] for level in levels])
         base = int(counts.argmax()) if len(levels) > 2 and not axis.variable.base else 0
-        others = np.setdiff1d(np.flatnonzero(counts >= fewest_rows(fit.n_rows)), base)
+        others = np.setdiff1d(feature.levels[counts[feature.levels] >= fewest_rows(fit.n_rows)], base)
         if not len(others):
             return np.empty(0), "", ""
         gaps = np.subtract(*np.split(feature.fitted(fit, {axis: np.append(base, others)}), [1]))
@@ -202,11 +206,8 @@ class Effects:
         """From the first value to the second, with its interval. Under a logarithm it is in percent."""
         fit = self.study.lead
         design, transform = feature.design(fit.encoding, {feature.axis: values}), fit.encoding.transform
-        (start, end), errors, margin = (
-            design.fitted(fit.solution.beta),
-            fit.errors_or_reason(feature.errors),
-            np.nan,
-        )
+        start, end = design.fitted(fit.solution.beta)
+        errors, margin = fit.errors_or_reason(feature.errors), np.nan
         weights = np.append(0, np.diff(design.sparse().toarray(), axis=0))
         if not isinstance(errors, str) and not weights[len(errors.beta) :].any():
             with suppress(DataError):

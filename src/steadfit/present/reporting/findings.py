@@ -47,7 +47,7 @@ def _features(study: Study, effects: Effects) -> Section:
     held = " The other features are held at typical values, and the largest effect is first."
     words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.all) > 1)}"
     if study.comparison and study.readable and study.readable.name != study.comparison.recommended:
-        words += " That is the best of the models that have effects to read."
+        words += " The recommended model shows no effects of its own."
     words += (
         " A 95% interval is the range that the data leaves plausible. "
         "These are associations in this table, and need not be causes."

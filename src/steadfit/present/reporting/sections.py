@@ -27,7 +27,15 @@ MOST_PANELS, MOST_NOTES = 6, 40
 
 def sections(study: Study, effects: Effects) -> list[Section]:
     """From what a manager needs to what an analyst does."""
-    parts = partial(_effects, effects), _suspects, _models, _tuning, _coefficients, _residuals, _data
+    parts = (
+        partial(_effects, effects),
+        _suspects,
+        _models,
+        partial(_tuning, effects),
+        _coefficients,
+        _residuals,
+        _data,
+    )
     return [part(study) for part in track(parts, "Drawing")]
 
 
@@ -92,7 +100,9 @@ def _coefficients(study: Study) -> Section:
         "not follow the rest."
     )
     if not isinstance(errors, str):
-        words += f" The standard errors under MSE are {errors.method}."
+        words += f" Standard errors under MSE: {errors.method}."
+    if "group" in study.dataset.roles:
+        words += " CR1 is the textbook's clustered interval, which is too narrow if a few groups dominate."
     if "time" in fit.encoding.kinds:
         words += " Dates count in days since 1970."
     failed = [name for name in study.failures if name not in (COMPARISON, SUSPECTS)]
@@ -129,7 +139,7 @@ def _data(study: Study) -> Section:
     return Section("What was read", [words], points, [tables.columns(study)])
 
 
-def _tuning(study: Study) -> Section:
+def _tuning(effects: Effects, study: Study) -> Section:
     title, result = "Gradient descent and k-NN", study.comparison
     if result is None:
         return Section(title, ["They are tuned as the models are compared, so there is nothing to show."])
@@ -148,8 +158,12 @@ def _tuning(study: Study) -> Section:
     if any(entry.kind == "knn" for entry in result.entries):
         caption = f"k is chosen where the held-out {result.judge.name} is least."
         _draw(section, "loss_by_k", "the loss by k", caption, plots.loss_by_k, result)
+    # The largest coefficients may be those of two nearly equal columns, which only cancel.
+    descents = [entry.model for entry in slower.entries if entry.kind == "descent"]
+    leaders = [e.feature.name for e in effects.all for fit in descents if fit and e.feature.name in fit.names]
+    pair = leaders[:2] if study.collinear and len(leaders) > 1 else None
     caption = "The cost over two coefficients, and the path that descent took."
-    _draw(section, "contours", "the cost", caption, plots.contours, slower)
+    _draw(section, "contours", "the cost", caption, plots.contours, slower, pair)
     return section
 
 
