@@ -67,17 +67,17 @@ class Effects:
     def all(self) -> list[Effect]:
         """Largest first. A column that its interaction outweighs is told only as part of that pair."""
         found: dict[tuple[str, ...], Effect] = {}
-        absorbed = {term.field.name for term in self.study.lead.encoding.absorbed}
         for feature in self.scene.features if any(self._axes) else ():
             names = self._collinear.get(feature.axis.name, [axis.name for axis in feature.axes])
             is_entangled = feature.by and any(axis.name in self._collinear for axis in feature.axes)
-            is_idle = feature.axis.name in absorbed or len(self._values(feature.axis)) < 2
+            is_idle = len(self._values(feature.axis)) < 2
             if not (is_entangled or is_idle or tuple(names) in found):
                 found[tuple(names)] = self._effect(feature, names)
         for pair in [effect for effect in found.values() if effect.feature.by]:
-            outweighed = [name for name in pair.names if found.get((name,), pair).size < pair.size]
-            size = pair.size + sum(found.pop((name,)).size for name in outweighed)
-            found[tuple(pair.names)] = pair._replace(size=size)
+            names = [name for name in pair.names if found.get((name,), pair).size < pair.size]
+            parts = [pair, *(found.pop((name,)) for name in names)]
+            terms = sorted({k for part in parts for k in part.terms})
+            found[tuple(pair.names)] = pair._replace(terms=terms, size=sum(part.size for part in parts))
         return sorted(found.values(), key=lambda effect: -effect.size)
 
     @once

@@ -59,7 +59,7 @@ def _listed(study: Study) -> tuple[dict[int, Cell], list[str]]:
     shown, unlisted = {0: Cell(labels[0])} if study.least_squares.has_intercept else {}, []
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
         positions = range(1 + span.start, 1 + span.stop)
-        if term.absorbed or term.penalties or len(shown) >= MOST_TERMS:
+        if term.penalties or len(shown) >= MOST_TERMS:
             unlisted.append(named(term.name))
         elif isinstance(term, Category):
             variable = term.variables[0]
