@@ -77,6 +77,16 @@ def test_the_median_of_a_discrete_target_may_be_a_whole_step_off(seed):
     assert lower[0] < 3 < upper[0] < lower[0] + 5
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_discrete_median_that_is_safely_inside_its_step_has_a_small_error(stream, tmp_path):
+    dose = np.arange(1500) % 5
+    score = dose + np.random.default_rng(0).choice([0, 2, 4], 1500)
+    pd.DataFrame({"dose": dose, "score": score}).to_csv(tmp_path / "table.csv", index=False)
+    fit = sf.fit(tmp_path / "table.csv", "score", loss="mae", stream=stream)
+    assert fit.coef[0] == pytest.approx(1)
+    assert 0 < fit.stderr[0] < 0.2
+
+
 def test_skewed_noise_widens_the_intercept_of_an_estimated_scale_alone():
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal(2000), rng.lognormal(size=2000)

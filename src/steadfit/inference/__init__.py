@@ -3,6 +3,7 @@
     axes.py, geometry.py      orthonormal axes for the rows, and each row's leverage
     standard_errors.py        the default errors, and formulas.py R's; both start from fitted.py
     scores.py, secants.py     each loss's score and curvature for a row
+    ties.py                   what a discrete target adds
     sandwich.py, freedom.py   their sandwich, and its degrees of freedom
     clustered.py, serial.py   the same for clusters and times, from partition.py's sums
     shift.py                  what an estimated scale, or a quantile's bias, adds to it

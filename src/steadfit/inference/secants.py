@@ -7,7 +7,6 @@ come from the curvature in turn, and a few rounds settle both (after Brown and W
 2005). A small or noisy group widens its own windows, and no model of the noise is needed.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import exp, inf
@@ -16,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.axes import AnyAxes, Projected
-from steadfit.inference.geometry import Geometry, level_leverage
+from steadfit.inference.axes import Projected
+from steadfit.inference.geometry import Geometry
 from steadfit.inference.sandwich import NO_CURVATURE, Sandwich, weights
 from steadfit.inference.scores import Rule
+from steadfit.inference.ties import tie_meat
 from steadfit.inference.training import indicator_columns
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows import Block
@@ -72,8 +72,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
     # With many slopes a fitted value errs by much of the noise, and so wide a secant is too flat. Small
     # levels need all that width, or the rows on which their effects sit would pass for curvature.
-    indicators = indicator_columns(problem)
-    width = WIDTH * min((fitted.df + len(indicators)) / n, 1.0) ** 0.5
+    width = WIDTH * min((fitted.df + len(indicator_columns(problem))) / n, 1.0) ** 0.5
     secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
     for attempt in range(ROUNDS):
         sandwich = _with_bread(sandwich, secants)
@@ -87,10 +86,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
         found = even + fitted.df / n * (axes.unwhiten(sandwich.root, sandwich.middle) - even)
         spread = (spread + found) / 2 if attempt else found  # whole steps would swing to and fro
         secants = replace(secants, spread=spread)
-    if tied <= 0:
-        return sandwich, 0.0 * identity
-    each = partial(_ties, rule, axes, level_leverage(problem, indicators), fitted.unit)
-    return sandwich, tied * axes.whiten(problem.rows.reduce(each))
+    return sandwich, tied * tie_meat(sandwich) if tied > 0 else 0.0 * identity
 
 
 def _with_bread(sandwich: Sandwich, secants: Secants) -> Sandwich:
@@ -111,15 +107,3 @@ def _sizes(rule: Rule, block: Block) -> tuple[float, float, list[float]]:
     sizes = np.abs(rule.residual(block))
     copies, sizes = block.copies[sizes > 0], sizes[sizes > 0]
     return float(copies.sum()), float(np.dot(copies, np.log(sizes))), [float(sizes.min(initial=inf))]
-
-
-def _ties(rule: Rule, axes: AnyAxes, in_level: Callable[[Block], Floats], unit: float, block: Block) -> Any:
-    """Rows that tie on a corner cross it together, so a fit to a discrete target errs by whole steps.
-
-    Each counts as many times as there are tied rows in its level, if that has the average share of them.
-    """
-    block = block.take(np.flatnonzero(rule.residual(block) == 0))
-    rows, w = axes.project(block.design), weights(unit, block)
-    half_jump = np.ptp(rule.loss.slope(np.array([-1e3, 1e3]) * rule.rounding)) / 2
-    leverage = in_level(block)
-    return rows.gram(w * w / block.copies * half_jump**2 / np.where(leverage > 0, leverage, inf))
