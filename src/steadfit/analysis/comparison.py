@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,30 +11,25 @@ from steadfit.analysis.auto.target import is_lumped
 from steadfit.analysis.choice import on_all_rows, recommend
 from steadfit.analysis.contenders import Contender, as_given, contenders, told_apart
 from steadfit.analysis.guests import automatic, guests
-from steadfit.analysis.leaderboard import CONSTANTS, Comparison, Entry, error_under
+from steadfit.analysis.leaderboard import Comparison, Entry, error_under
 from steadfit.analysis.series import forecast_split
 from steadfit.analysis.standings import Judge, Scorer
-from steadfit.analysis.training import Training, read_with_blanks, targets, with_rows
-from steadfit.core.arrays import Floats, Ints
-from steadfit.core.parallel import imap
-from steadfit.core.progress import track
+from steadfit.analysis.training import read_with_blanks, targets, with_rows
+from steadfit.analysis.validation import affordable_folds, cross_validate, folds_of
+from steadfit.core.arrays import Floats
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.neighbors.leave_one_out import with_fixed_scale
-from steadfit.rows import Block, Dense
-from steadfit.solvers.tuning.folds import Folds, Scheme, labels_of, scheme_of
+from steadfit.rows import Block
+from steadfit.solvers.tuning.folds import scheme_of
 from steadfit.terms import Category
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 FOLDS, MAX_FOLDS = 5, 1_000
-AUTO_CELLS, FEWEST_HELD = 150_000, 1_000  # see `_affordable`
 WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
 NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."
-
-Split = tuple[Ints, Ints]  # positions to train on, and to predict
 
 
 def compare(
@@ -74,8 +68,8 @@ def compare(
     n_total, sample = dataset.rows.reduce(_checked_count), _sample(dataset, max_rows)
     rows, name = sample.rows.collect(), dataset.encoding.target
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
-    split = _folds(sample, scheme, count, seed, notes)
-    held_folds = _affordable(sample) if auto and folds is None and scheme == "shuffled" else count
+    split = folds_of(sample, scheme, count, seed, notes)
+    held_folds = affordable_folds(sample, count) if auto and folds is None and scheme == "shuffled" else count
     splits = split.splits()[:held_folds]
     if held_folds < count:
         notes.append(f"To save time, every model was scored on {held_folds} of the {count} folds.")
@@ -95,7 +89,7 @@ def compare(
     series = forecast_split(sample) if scheme == "shuffled" else None
     forecasts = [series[1:]] if series else []
     in_threads = held_folds < count and not models
-    residuals = _cross_validate(told_apart(entrants), sample, split, splits + forecasts, in_threads, notes)
+    residuals = cross_validate(told_apart(entrants), sample, split, splits + forecasts, in_threads, notes)
     if series:
         notes.append(
             f"The rows are a series in {series[0]}. The folds predict gaps between known rows; the forecast "
@@ -114,10 +108,25 @@ def compare(
         entries.append(_entry(model, tuned, scorer, rows, training, held_out[model], forecast))
     tiny = 1e-12 * np.median(np.abs(targets(sample)))
     judging = Judge(judge, scorer, float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny])))))
-    standings = *_rank(entries, judging), recommend(entries, judging).name
-    setting = name, scheme, count, rows.n, n_total, tuple(notes), series[0] if series else None, held
-    refit = partial(on_all_rows, dataset, aim, n_total)
-    return Comparison(tuple(entries), *standings, tuned, judge, *setting, refit, dataset.sources)
+    best, tied = _rank(entries, judging)
+    return Comparison(
+        entries=tuple(entries),
+        best=best,
+        tied=tied,
+        recommended=recommend(entries, judging).name,
+        loss=tuned,
+        judge=judge,
+        target=name,
+        scheme=scheme,
+        folds=count,
+        n_rows=rows.n,
+        n_total=n_total,
+        notes=tuple(notes),
+        series=series[0] if series else None,
+        held_out=held,
+        on_all_rows=partial(on_all_rows, dataset, aim, n_total),
+        sources=dataset.sources,
+    )
 
 
 def usual_losses(dataset: Dataset) -> tuple[str, ...]:
@@ -139,72 +148,6 @@ def _sample(dataset: Dataset, max_rows: int | None) -> Dataset:
     sample = with_rows(dataset, rows)
     # No fold is to go back to the whole table for its values.
     return replace(sample, origin=(sample.values, sample.rows)) if sample.origin else sample
-
-
-def _affordable(sample: Dataset) -> int:
-    """How many folds to hold out. On a large table Auto takes seconds in each, and one has rows enough."""
-    n, width = sample.rows.collect().n, max(sample.rows.n_columns, 1)
-    return min(FOLDS, max(AUTO_CELLS // (n * width), ceil(FEWEST_HELD * FOLDS / n)))
-
-
-def _folds(sample: Dataset, scheme: Scheme, count: int, seed: int, notes: list[str]) -> Folds:
-    """A row that was entered twice is not held out while its copy is trained on."""
-    values = sample.values.collect()
-    split = Folds.of(scheme, labels_of(sample.rows.collect(), scheme), count, seed)
-    split.check()
-    if scheme != "shuffled":
-        return split
-    # A column in which no value comes twice, such as a running id, would hide the copies.
-    table = np.nan_to_num(values.X)
-    repeating = table[:, (np.diff(np.sort(table, axis=0), axis=0) == 0).any(axis=0)]
-    first = originals(values._replace(design=Dense(repeating)), np.ones(values.n))
-    together = Folds.of(scheme, np.where(first == NO_COPY, split.keys, first), count, seed)
-    if not count <= together.possible < values.n:
-        return split
-    copies = counted(values.n - together.possible, "row")
-    notes.append(f"Identical rows were kept in one fold: {copies} copied from others.")
-    return together
-
-
-def _cross_validate(
-    models: list[Contender],
-    sample: Dataset,
-    folds: Folds,
-    splits: list[Split],
-    in_threads: bool,
-    notes: list[str],
-) -> dict[Contender, list[Floats]]:
-    """Each model's residuals: of its fit to all the rows, and then in each split.
-
-    A model that cannot be fitted to these rows is left out, with a note; the others still count.
-    """
-    rows = sample.rows.collect()
-
-    def run(split: Split) -> tuple[list[Floats], int]:
-        train, test = split
-        training = Training(with_rows(sample, rows.take(train)), folds.within(train), final=train is test)
-        scored = with_rows(sample, rows.take(test))
-        residuals = [model.residuals(training, scored) for model in models]
-        if all(model.failure or model.kind in CONSTANTS for model in models):
-            raise next(model.failure for model in models if model.failure)
-        return residuals, 0 if training.final else training.unseen(scored)
-
-    everything = np.arange(rows.n)
-    runs = (imap if in_threads else map)(run, [(everything, everything), *splits])
-    residuals, unseen = zip(*track(runs, "Comparing", 1 + len(splits)), strict=True)
-    if n_unseen := sum(unseen):
-        notes.append(
-            f"{counted(n_unseen, 'held-out row')} had a level, or a combination of values, that the rows "
-            "trained on lack. Every model took its effect to be the average; a linear fit's predict would "
-            "refuse such a row."
-        )
-    for model in models:
-        if model.failure:
-            notes.append(f"{model.name} was left out: {model.failure}")
-        elif model.troubles:
-            fits = f"{len(model.troubles)} of {len(residuals)} fits"
-            notes.append(f"{model.name} did not converge in {fits}: {min(model.troubles)}.")
-    return {model: [each[k] for each in residuals] for k, model in enumerate(models) if not model.failure}
 
 
 def _rank(entries: list[Entry], judge: Judge) -> tuple[str, tuple[str, ...]]:

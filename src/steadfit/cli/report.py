@@ -43,8 +43,9 @@ def command(
     from steadfit.analysis.study import Study
     from steadfit.present.reporting import compose
 
-    for path in filter(None, (output, save)):
-        check_output(path, dataset.sources)
+    check_output(output, dataset.sources)
+    if save is not None:
+        check_output(save, dataset.sources)
     report = compose(Study.of(dataset, loss), shlex.join(["steadfit", *sys.argv[1:]]), title)
     report.save(output)
     print(report.summary(), end="\n\n")

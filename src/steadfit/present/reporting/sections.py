@@ -27,15 +27,8 @@ MOST_PANELS, MOST_NOTES = 6, 40
 
 def sections(study: Study, effects: Effects) -> list[Section]:
     """From what a manager needs to what an analyst does."""
-    parts = (
-        partial(_effects, effects),
-        _suspects,
-        _models,
-        partial(_tuning, effects),
-        _coefficients,
-        _residuals,
-        _data,
-    )
+    parts: list[Callable[[Study], Section]] = [partial(_effects, effects), _suspects, _models]
+    parts += [partial(_tuning, effects), _coefficients, _residuals, _data]
     return [part(study) for part in track(parts, "Drawing")]
 
 
