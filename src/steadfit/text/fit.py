@@ -30,7 +30,6 @@ from steadfit.text.terms import TermLine, is_folded, p_value_text, ranking
 INTERCEPT = "(intercept)"
 REPR_TERMS, MOST_ALIASED = 6, 20
 MOST_PRINTED, MOST_TERMS = 1_000, 200  # coefficients in a terminal, and in a notebook or a report
-FIRST_LEVELS = 20  # of each category in a report, where there are more coefficients than that
 FEW_ZEROS = 10  # a lasso's are listed
 LONGEST_FORMULA = 2_000  # characters
 
@@ -211,22 +210,6 @@ class FitText:
             chance = "" if np.isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
             rows.append([labels[j], *cell, "" if np.isnan(error) else significant(error), chance])
         return rows
-
-
-def shown_terms(encoding: Encoding) -> tuple[list[int], str]:
-    """The positions in `beta` that a report shows, and a note if they are not all.
-
-    Curves are left to their pictures. In a long table each category is cut short, to hide no other column.
-    """
-    total, columns = len(encoding.names), list[int]()
-    for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        is_cut = total > MOST_TERMS and term.kinds[:1] == ["category"]
-        if term.kinds[:1] != ["curve"] and span.stop <= total:
-            columns += range(span.start, span.stop)[: FIRST_LEVELS if is_cut else None]
-    shown = columns[:MOST_TERMS]
-    levels = f", with up to {FIRST_LEVELS} levels of a category" if total > MOST_TERMS else ""
-    note = f"These are {len(shown):,} of the {total:,} terms{levels}. See fit.coef, or steadfit fit --json."
-    return [0, *(j + 1 for j in shown)], note if len(shown) < total else ""
 
 
 def _degrees(errors: Errors, shown: list[int]) -> str:

@@ -9,9 +9,10 @@ from PIL import Image
 
 from steadfit.analysis.comparison import NO_MM
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
-from steadfit.core.errors import DataError
+from steadfit.core.errors import DataError, UsageError
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
+from steadfit.models.linear import Fit
 from steadfit.present import plots
 from steadfit.present.plots.canvas import in_256_colours
 from steadfit.present.plots.effect import draw_effect
@@ -64,7 +65,9 @@ def _suspects(study: Study) -> Section:
         f" {count:,} of the {study.n_rows:,} rows {'has' if count == 1 else 'have'} one that is "
         "far out. A suspect may be rare and still right, so check it at its source."
     )
-    return Section(title, [words], tables=found.text_tables()[:1])
+    cells, coefficients = found.text_tables()
+    is_short = len(study.least_squares.names) <= tables.MOST_LEVELS  # or rare levels would fill it
+    return Section(title, [words], tables=[cells, coefficients] if is_short else [cells])
 
 
 def _models(study: Study) -> Section:
@@ -153,7 +156,8 @@ def _tuning(effects: Effects, study: Study) -> Section:
         _draw(section, "loss_by_k", "the loss by k", caption, plots.loss_by_k, result)
     # The largest coefficients may be those of two nearly equal columns, which only cancel.
     descents = [entry.model for entry in slower.entries if entry.kind == "descent"]
-    leaders = [e.feature.name for e in effects.all for fit in descents if fit and e.feature.name in fit.names]
+    free = {name for fit in descents if isinstance(fit, Fit) for name in fit.names if name not in fit.aliased}
+    leaders = [effect.feature.name for effect in effects.all if effect.feature.name in free]
     pair = leaders[:2] if study.collinear and len(leaders) > 1 else None
     caption = "The cost over two coefficients, and the path that descent took."
     _draw(section, "contours", "the cost", caption, plots.contours, slower, pair)
@@ -164,7 +168,7 @@ def _draw(section: Section, name: str, what: str, caption: str, plot: Callable[.
     """Add the picture `plot(*of)` to the section, or else the reason why there is none."""
     try:
         png = plots.render(plot(*of, ax=plots.new_axes(*PANEL)), dpi=DPI)
-    except DataError as reason:
+    except (DataError, UsageError) as reason:
         section.points.append(f"There is no picture of {what}. {reason}")
         return
     if len(png) > HEAVY:  # with 256 colours, a cloud of points takes a third of the bytes
