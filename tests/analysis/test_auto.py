@@ -214,3 +214,8 @@ def test_copies_of_a_row_are_no_new_evidence_but_counted_outcomes_are():
     assert sf.auto(X, y, counts=np.full(150, 4)).formula == "y ~ 1"
     trial = {"dose": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [900, 100, 600, 400]}
     assert sf.auto(trial, "y", counts="n").predict({"dose": [0, 1]}) == pytest.approx([0.1, 0.4])
+
+
+def test_the_total_of_a_taxi_ride_contains_its_tip():
+    found = sf.auto(shared("tables/taxis.csv.gz"), "tip", features=["distance", "fare", "tolls", "total"])
+    assert [each.split(". ")[0] for each in found.giveaways] == ["'total' seems to contain 'tip'"]

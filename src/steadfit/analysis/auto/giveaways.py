@@ -29,7 +29,9 @@ def giveaways(features: Sequence[Feature], y: Floats, rows: Ints, target: str) -
     slopes, left = _best_few(numbers, y)
     for name, slope in slopes.items():
         holds = y.min() >= 0 and np.mean(numbers[name] >= y) > 0.97
-        if holds and abs(slope - 1) < 0.3 and left < 0.6 and any(abs(s + 1) < 0.3 for s in slopes.values()):
+        # Parts of the total that the table does not list shrink both slopes.
+        cancels = any(abs(other + slope) < 0.2 * slope for other in slopes.values())
+        if holds and cancels and 0.4 < slope < 1.3 and left < 0.6:
             found[name] = f"seems to contain {target}"
     if not found and y.min() > 0 and left > EXACT:  # a product or a ratio
         slopes, left = _best_few({name: np.log(x) for name, x in numbers.items() if x.min() > 0}, np.log(y))
