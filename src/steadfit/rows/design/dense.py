@@ -45,6 +45,10 @@ class Dense(Design):
         forms: Floats = np.einsum("ij,ij->i", self.times(matrix), self.values)
         return forms
 
+    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
+        X, mass = self.values, np.ones(len(self)) if mass is None else mass
+        return np.array([np.dot(mass, X), np.einsum("i,ij,ij->j", mass, X, X), np.dot(mass * y, X)])
+
     def take(self, rows: Selection) -> "Dense":
         if isinstance(rows, slice) or not self.values.flags.c_contiguous:
             return Dense(self.values[rows])

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack, vstack
 
 from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
 from steadfit.rows.design.base import Design, Selection
 from steadfit.rows.design.dense import Dense
 from steadfit.rows.design.stacked import Stacked, is_worth_coding
@@ -20,8 +21,6 @@ KERNELS = "steadfit.rows.design.kernels"
 
 class Sparse(Design):
     """No row holds a column twice."""
-
-    __slots__ = ("matrix",)
 
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix
@@ -42,10 +41,14 @@ class Sparse(Design):
         return product
 
     def transposed_times(self, values: Floats) -> Floats:
+        product: Floats = self._transposed @ values
+        return product
+
+    @once
+    def _transposed(self) -> Any:
         X, transposed = self.matrix, csc_array(self.matrix.shape[::-1])  # X.T would copy a slice's cells
         transposed.data, transposed.indices, transposed.indptr = X.data, X.indices, X.indptr
-        product: Floats = transposed @ values
-        return product
+        return transposed
 
     def products(self, mass: Floats | None) -> Floats:
         X = self.matrix
@@ -69,7 +72,7 @@ class Sparse(Design):
         return out
 
     def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
-        if not (kernels := self._kernels()):
+        if not (kernels := compiled(self.matrix.nnz)):
             return super().column_sums(mass, y)
         sums = np.zeros((self.n_columns, 3))
         kernels.add_column_sums(*self._cells(), self._mass(mass), y, sums)

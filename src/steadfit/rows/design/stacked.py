@@ -69,6 +69,12 @@ class Stacked(Design):
             total += 2 * paired(left, matrix[np.ix_(rows, columns)], right)
         return total
 
+    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
+        sums = np.empty((3, self.n_columns))
+        for part, columns in placed_parts(self):
+            sums[:, columns] = part.column_sums(mass, y)
+        return sums
+
     def take(self, rows: Selection) -> "Stacked":
         return Stacked([part.take(rows) for part in self.parts], self.columns)
 

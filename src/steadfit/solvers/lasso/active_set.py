@@ -5,13 +5,13 @@ those that are not zero. Any that would change sign stop at zero and leave the s
 those that the penalty cannot hold at zero join it. The objective falls each time, so no set comes twice.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
-from steadfit.core.caching import once
+from steadfit.rows import Design
 from steadfit.solvers.lasso.shrinkage import unbalanced
 from steadfit.solvers.linalg import cholesky_solver
 
@@ -22,24 +22,33 @@ JITTER = 1e-12  # of the diagonal: among collinear columns a step then runs on u
 
 @dataclass(frozen=True, eq=False)
 class Implicit:
-    """root' root + extra: a Hessian too large to write out. `root` is dense or sparse, `extra` sparse."""
+    """The Gram matrix of some rows plus a sparse `extra`: a Hessian too large to write out."""
 
-    root: Any
-    extra: Any
+    design: Design
+    mass: Floats
+    extra: Any  # the intercept comes first, if it takes part
+    diagonal: Floats  # of the whole
+    kept: Ints  # the coefficients that it is of
 
-    @once
-    def transposed(self) -> Any:
-        return self.root.T
+    @classmethod
+    def of(cls, design: Design, mass: Floats, extra: Any) -> "Implicit":
+        squares = np.append(mass.sum(), design.column_sums(mass, mass)[1])
+        diagonal = squares[-extra.shape[0] :] + extra.diagonal()
+        return cls(design, mass, extra, diagonal + (diagonal == 0), np.arange(len(diagonal)))
 
     def __matmul__(self, vectors: Floats) -> Floats:
-        product: Floats = self.transposed @ (self.root @ vectors) + self.extra @ vectors
-        return product
+        whole = np.zeros((len(self.diagonal), *vectors.shape[1:]))
+        whole[self.kept] = vectors
+        first, product = len(whole) - self.design.n_columns, self.extra @ whole
+        fitted = self.design.times(whole[first:]) + whole[:first].sum(axis=0)
+        weighted = (fitted.T * self.mass).T
+        product[:first] += weighted.sum(axis=0)
+        product[first:] += self.design.transposed_times(weighted)
+        return np.asarray(product[self.kept])
 
     def solve(self, right: Floats, tolerance: Floats) -> Floats:
-        """By conjugate gradients, to two digits: the next round goes on from there."""
-        diagonal = (self.root * self.root).sum(axis=0) + self.extra.diagonal()
-        diagonal[diagonal == 0] = 1.0
-        tolerance = np.maximum(tolerance, 1e-2 * np.sqrt(diagonal * (right * right / diagonal).max()))
+        """By conjugate gradients."""
+        diagonal = self.diagonal[self.kept]
         answer, left, direction, last = np.zeros(len(right)), right.copy(), np.zeros(len(right)), 1.0
         for _ in range(MAX_CONJUGATE):
             if (np.abs(left) <= tolerance).all():
@@ -62,14 +71,17 @@ def minimise_quadratic(
     """`descent` is minus the quadratic's gradient at `start`. A pull within `tolerance` counts as none."""
     beta, pull = start.copy(), descent
     for _ in range(MAX_ROUNDS):
-        is_pulled = np.abs(unbalanced(pull, beta, l1)) > tolerance
+        left = np.abs(unbalanced(pull, beta, l1))
+        is_pulled = left > tolerance
         if not is_pulled.any():
             break
         signs = np.sign(np.where(beta == 0, pull, beta)) * (l1 > 0)
+        # While signs may change, a few digits will do: the next round goes on from there.
+        enough = loosened(tolerance, left) if signs.any() else tolerance
         active = np.flatnonzero((beta != 0) | (l1 == 0) | is_pulled)
         while len(active):
             part, force = _part(hessian, active), (pull - l1 * signs)[active]
-            step = _solve(part, force, tolerance[active])
+            step = _solve(part, force, enough[active])
             crosses = (beta[active] + step) * signs[active] < 0
             if crosses.any():
                 step = _stopped_at_zero(part, force, beta[active], step, np.flatnonzero(crosses))
@@ -79,6 +91,12 @@ def minimise_quadratic(
                 break
             active = active[~(crosses & (beta[active] == 0))]
     return beta
+
+
+def loosened(tolerance: Floats, left: Floats) -> Floats:
+    """The multiple of `tolerance` that asks for two more digits than there are, or itself if that is more."""
+    excess = np.divide(left, tolerance, out=np.zeros(len(left)), where=tolerance > 0)
+    return tolerance * max(1e-2 * float(excess.max()), 1.0)
 
 
 def _stopped_at_zero(hessian: Hessian, force: Floats, beta: Floats, step: Floats, crossing: Ints) -> Floats:
@@ -94,7 +112,7 @@ def _stopped_at_zero(hessian: Hessian, force: Floats, beta: Floats, step: Floats
 
 def _part(hessian: Hessian, kept: Ints) -> Hessian:
     if isinstance(hessian, Implicit):
-        return Implicit(hessian.root[:, kept], hessian.extra[kept][:, kept])
+        return replace(hessian, kept=hessian.kept[kept])
     return hessian if len(kept) == len(hessian) else hessian.take(kept, axis=0).take(kept, axis=1)
 
 

@@ -98,10 +98,11 @@ def _with_own_scale(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[L
         loss = mean.loss.with_noise_scale(scale)
         end, evidence = _convex(replace(mean, loss=loss), shrinkage, beta)
         beta, excess = end.beta, _median_size(mean, end) / GAUSSIAN_MAD - scale
-        # The scale shrinks to nothing if most rows lie on the fit.
-        if abs(excess) <= 1e-8 * scale + 100 * rounding(mean, beta) or scale < 1e-12 * first:
-            return loss, end, evidence
         low, high = (scale, high) if excess > 0 else (low, scale)
+        # Nearly collinear columns leave residuals with fewer digits than the bracket gets.
+        is_found = min(abs(excess), high - low) <= 1e-8 * scale + 100 * rounding(mean, beta)
+        if is_found or scale < 1e-12 * first:  # it shrinks to nothing if most rows lie on the fit
+            return loss, end, evidence
         secant = (last[0] - scale) / (excess - last[1]) if last and excess != last[1] else 1.0
         last, scale = (scale, excess), max(scale + (secant if secant > 0 else 2.0) * excess, scale / 30)
         scale = scale if low < scale < high else (low + high) / 2

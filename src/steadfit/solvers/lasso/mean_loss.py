@@ -100,16 +100,11 @@ class Passed:
         if len(chosen) <= min(MAX_WRITTEN, 200 + 10 * self.n_stored):  # else products with rows are quicker
             gram = self.rows.reduce(lambda block: curved(block).gram())
             return _completed(gram[first:, first:] / self.weight, diagonal, curves)
-        from scipy.sparse import diags_array, hstack
+        from scipy.sparse import diags_array
 
         rows = Block.join(self.rows.reduce(lambda block: [curved(block)]))
-        ones, roots = np.ones((rows.n, 1 - first)), diags_array(np.sqrt(rows.w) / sqrt(self.weight))
-        is_dense = isinstance(rows.design, Dense)
-        X = np.hstack([ones, rows.X]) if is_dense else hstack([ones, rows.design.sparse()], format="csr")
-        extra = diags_array(diagonal, format="csr")
-        return Implicit(
-            roots @ X if is_dense else (roots @ X).tocsc(), extra if curves is None else extra + curves
-        )
+        mass, extra = rows.weigh(np.full(rows.n, 1 / self.weight)), diags_array(diagonal)
+        return Implicit.of(rows.design, mass, extra if curves is None else extra + curves)
 
 
 MeanLoss = Summed | Passed
@@ -143,15 +138,17 @@ def _curved(loss: Loss, beta: Floats, columns: Ints, block: Block) -> Block:
 
 def only(design: Design, columns: Ints) -> Design:
     """Some of the columns, in rising order, stored much as they were."""
+    if len(columns) == design.n_columns:
+        return design
     if isinstance(design, Dense):
-        return design if len(columns) == design.n_columns else Dense(design.select(columns))
+        return Dense(design.select(columns))
     if isinstance(design, Levels):
         codes = np.zeros(design.n_levels, np.intp)
         codes[1 + columns] = 1 + np.arange(len(columns))
         return Levels(codes[design.level], 1 + len(columns))
     if isinstance(design, Stacked):
         kept = [(part, np.flatnonzero(np.isin(at, columns)), at) for part, at in placed_parts(design)]
-        parts = [only(part, own) if len(own) < len(at) else part for part, own, at in kept]
+        parts = [only(part, own) for part, own, _ in kept]
         places = [columns.searchsorted(at[own]) for _, own, at in kept]
         return Stacked([Dense(np.empty((len(design), 0))), *parts], [np.arange(0), *places])
     from steadfit.rows.design.sparse import Sparse

@@ -7,7 +7,7 @@ gradient then checks every column. Under MSE the quadratic is the loss, so one s
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints, typical_size
-from steadfit.solvers.lasso.active_set import minimise_quadratic
+from steadfit.solvers.lasso.active_set import loosened, minimise_quadratic
 from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe
 from steadfit.solvers.lasso.shrinkage import Shrinkage, unbalanced
 from steadfit.solvers.linalg import line_search
@@ -52,9 +52,8 @@ def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float)
     def slope_at(share: float) -> float:
         there = seen[share] = mean.probe(target if share == 1 else here.beta + share * step)
         smooth = float((shrinkage.l1 * np.sign(there.beta) - _pull(mean, shrinkage, there)) @ step)
-        crease = float(
-            shrinkage.l1 @ np.abs(step * (there.beta == 0))
-        )  # the slope is any within this of that
+        # At a coefficient of zero, the slope is any within `crease` of that.
+        crease = float(shrinkage.l1 @ np.abs(step * (there.beta == 0)))
         return np.inf if np.isnan(smooth) else smooth - min(max(smooth, -crease), crease)
 
     gain = _pull(mean, shrinkage, here) @ step - shrinkage.l1 @ (np.abs(target) - np.abs(here.beta))
@@ -74,17 +73,17 @@ def newton_target(
     chosen = working_set(mean, shrinkage, here)
     if not len(chosen):
         return beta
-    diagonal = shrinkage.l2[chosen]
-    if (
-        here.residuals is not None
-    ):  # damped in proportion to the gradient, so that flat directions stay finite
-        left = np.abs(unbalanced(pull, beta, l1))[chosen] / sizes[chosen]
-        reach = typical_size(here.residuals) or 1.0
-        diagonal = diagonal + (0.05 * left.max() + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
+    diagonal, left = shrinkage.l2[chosen], np.abs(unbalanced(pull, beta, l1))[chosen]
+    if here.residuals is not None:
+        # Damped in proportion to the gradient, so that flat directions stay finite.
+        gradient, reach = (left / sizes[chosen]).max(), typical_size(here.residuals) or 1.0
+        diagonal = diagonal + (0.05 * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
     curves = None if shrinkage.curves is None else shrinkage.curves[chosen][:, chosen]
     hessian = mean.hessian(beta, chosen, diagonal, curves)
-    tolerance = TOLERANCE if isinstance(hessian, np.ndarray) else tolerance  # where digits cost nothing
-    allowed = _allowance(mean, shrinkage, here, tolerance)[chosen] / 4
+    is_written = isinstance(hessian, np.ndarray)  # so that digits cost nothing
+    allowed = _allowance(mean, shrinkage, here, TOLERANCE if is_written else tolerance)[chosen] / 4
+    if not is_written and here.residuals is not None:  # the next step has another quadratic
+        allowed = loosened(allowed, left)
     target = beta.copy()
     target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], allowed)
     return target

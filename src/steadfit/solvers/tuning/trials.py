@@ -115,7 +115,7 @@ class FromRows(Trials):
         size = min(max(SAMPLE, ROWS_PER_COLUMN * len(columns.sizes)), MAX_CELLS * columns.n // columns.cells)
         block = columns.rows.collect() if columns.n <= size else draw(columns.rows, size)
         block = for_many_passes(block)
-        self.columns, self.loss, self.block, self.n = columns, loss, block, block.n
+        self.columns, self.block, self.n = columns, block, block.n
         self.is_quadratic = loss.exact_form == "squared"
         self.tolerance = LOOSE / max(block.n, 1000) ** 0.5
         self.folds, part_of = deal(ArrayRows.of(block), block)
@@ -134,6 +134,10 @@ class FromRows(Trials):
         r = residuals(block, beta)
         self.history = [r]  # of each row's residual while it is held out
         self.first_size = typical_size(r) or 1.0
+        if loss.has_open_scale and weighted_median(np.abs(r), block.w) <= 1e-6 * self.first_size:
+            # Most targets are equal. A flat fit has a scale of 0, which no weaker penalty would leave.
+            loss = loss.with_noise_scale(min(block.total(np.abs(r)) / block.weight, self.first_size) or 1.0)
+        self.loss = loss
         self.has_corner = has_corner(loss.with_noise_scale(self.first_size), r)
         self.followed = sharpened(loss) if self.has_corner else loss if loss.has_open_scale else rounded(loss)
         self.judge = MAE() if loss.has_open_scale else loss  # until the scale of the best fit is known
@@ -146,9 +150,8 @@ class FromRows(Trials):
         def fit(i: int) -> tuple[MeanLoss, Probe]:
             mean, at = replace(self.means[i], loss=loss), self.points[i]
             at = at if loss is self.means[i].loss else mean.probe(at.beta)
-            return mean, descend(
-                mean, shrinkage, advance(mean, shrinkage, at, self.tolerance), self.tolerance, MOST_STEPS
-            )[0]
+            at = advance(mean, shrinkage, at, self.tolerance)
+            return mean, descend(mean, shrinkage, at, self.tolerance, MOST_STEPS)[0]
 
         each = imap if self.n * self.block.design.n_stored > THREADED else map
         self.means, self.points = map(list, zip(*each(fit, range(len(self.means))), strict=True))
