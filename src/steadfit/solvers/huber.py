@@ -129,11 +129,13 @@ def _next_delta(
     return ruled, trial
 
 
-def _follow_rule(passes: _Passes, theta: Floats, delta: float, width: float) -> tuple[Probe, float, bool]:
+def _follow_rule(
+    passes: _Passes, theta: Floats, delta: float, width: float, least: float
+) -> tuple[Probe, float, bool]:
     """Move theta and delta together. Returns delta 0 when it collapses: most rows are fitted exactly."""
     whitened = passes.whitened
     low, high, previous = 0.0, inf, inf  # the answer's delta lies between low and high
-    negligible = 1e-10 * delta
+    negligible = 1e-10 * delta + least
     for _ in track(range(MAX_STEPS), "Huber passes"):
         here, by_delta, window = passes.look(theta, delta, width)
         gradient = norm(here.descent) / delta
@@ -196,23 +198,26 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
     theta = whitened.least_squares if whitened.variance < (1e3 * spread) ** 2 else start
     theta = theta if whitened.start is None else whitened.start
     delta = PER_MEDIAN * _median_size(block, whitened, theta)
+    # Curves can fit most rows all but exactly, and Newton's steps would chase delta down for ever.
+    least = 1e-6 * spread * bool(whitened.quadratic and whitened.quadratic.roots)
     width = inf
     if block.n < whitened.n:
         width = 1.5 * sqrt(whitened.rank / (sample or whitened).n) + 4 / sqrt(block.n)
     if sample and delta > 0:
-        last, delta, _ = _follow_rule(_Passes(sample, is_sample=True), theta, delta, inf)
+        last, delta, _ = _follow_rule(_Passes(sample, is_sample=True), theta, delta, inf, least)
         theta = last.theta
     optimal = False
     if delta > 0:
-        last, delta, optimal = _follow_rule(passes, theta, delta, width)
+        last, delta, optimal = _follow_rule(passes, theta, delta, width, least)
     if not optimal:
         # As delta vanishes the fit tends to that of MAE: the answer if its scale is zero, else a new start.
         theta, median_fit = minimise_quantile(in_quantile_units(whitened, spread), MAE())
-        beta, blur = whitened.basis @ theta, 8 * whitened.rounding(theta) + 1e-14 * spread
+        beta, blur = whitened.basis @ theta, 8 * whitened.rounding(theta) + 1e-14 * spread + least
         exact = whitened.rows.reduce(partial(_weight_within, beta, blur))
         delta = PER_MEDIAN * _median_size(block, whitened, theta)
         if exact <= whitened.weight / 2:
-            last, delta, optimal = _follow_rule(passes, theta, delta if delta > 1e3 * blur else spread, width)
+            delta = delta if delta > 1e3 * blur else spread
+            last, delta, optimal = _follow_rule(passes, theta, delta, width, least)
         if exact > whitened.weight / 2 or delta == 0:
             message = "Most rows are fitted exactly, so the robust scale is 0 and this is the MAE fit."
             message = message if median_fit.status is Status.CONVERGED else median_fit.message
