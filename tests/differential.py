@@ -102,6 +102,37 @@ def run_penalised(seed):
     return label, "right" if is_right else "wrong"
 
 
+def run_absorbed(seed):
+    """The same with one to three absorbed columns, which the oracles get as 0/1 columns."""
+    rng = np.random.default_rng([seed, 4])
+    n, loss = rng.choice([30, 200, 600]), sf.Quantile(rng.choice([0.2, 0.5])) if seed % 2 else sf.MSE()
+    sizes = rng.integers(2, [n // 2, n // 8, 5])[: rng.integers(1, 4)]
+    effects = {f"g{k}": (size * rng.random(n) ** 2).astype(int) for k, size in enumerate(sizes)}
+    if len(sizes) > 1 and rng.random() < 0.4:  # nested, or in unconnected parts
+        effects["g1"] = effects["g0"] // 5 * 2 + rng.integers(0, rng.integers(1, 3), n)
+    X = rng.standard_normal((n, 3)) + np.sin(effects["g0"])[:, None]
+    X[:, 2] = [X[:, 2], np.cos(effects["g0"]), X[:, 0] + effects["g0"] % 3][rng.integers(3)]
+    y = X.sum(axis=1) + sum(map(np.sin, effects.values())) + rng.standard_t(2, n)
+    w = rng.lognormal(size=n) if rng.random() < 0.5 else np.ones(n)
+    numbers = (X + 10.0 ** rng.integers(0, 4, 3)) * 10.0 ** rng.integers(-8, 9, 3)
+    table = {"a": numbers[:, 0], "b": numbers[:, 1], "c": numbers[:, 2], "y": y, **effects}
+    fit = sf.fit(table, "y ~ a + b + c", loss=loss, weights=w, absorb=list(effects))
+    label = f"seed {seed}: {loss}, {n} rows, absorbing {sizes}"
+    if not fit.converged:
+        return label, "not converged"
+    A = np.column_stack([X, *(codes[:, None] == np.unique(codes) for codes in effects.values())])
+    if seed % 2:
+        least = quantile_objective(A, y, loss.tau, w, intercept=False)
+    else:
+        left = y - A @ np.linalg.lstsq(A * w[:, None] ** 0.5, y * w**0.5, rcond=1e-11)[0]
+        least = np.average(loss.value(left), weights=w)
+    if np.isnan(least):
+        return label, "no oracle"
+    reached = np.average(loss.value(y - fit.predict(table)), weights=w)
+    is_right = np.allclose([reached, fit.objective], least, 1e-8) and fit.rank == np.linalg.matrix_rank(A)
+    return label, "right" if is_right else "wrong"
+
+
 def _levels(n, rng):
     """160 levels: a few large, and many with a row or two."""
     return rng.permutation(np.append(np.arange(160), (160 * rng.random(n - 160) ** 4).astype(int)))
@@ -166,7 +197,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", sf.PredictionWarning)  # rows of weight 0 may lie far from the others
     outcomes = Counter()
     for seed in range(*map(int, sys.argv[1:])):
-        for label, outcome in run(seed), run_penalised(seed):
+        for label, outcome in run(seed), run_penalised(seed), run_absorbed(seed):
             outcomes[outcome] += 1
             if outcome != "right":
                 print(outcome, label, flush=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.differential import run
+from tests.differential import run, run_absorbed
 
 # Few problems have levels or sparse columns, so later ones that do are added.
 CODED = [225, 246, 277, 341, 346]
@@ -10,4 +10,10 @@ CODED = [225, 246, 277, 341, 346]
 def test_every_answer_is_right_and_converged(seeds):
     for seed in seeds:
         label, outcome = run(seed)
+        assert outcome == "right", label
+
+
+def test_absorbed_effects_equal_written_out_ones():
+    for seed in range(16):
+        label, outcome = run_absorbed(seed)
         assert outcome == "right", label

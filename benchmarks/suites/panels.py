@@ -90,7 +90,7 @@ def covers(seed, loss, people, rows, years=False, uneven=False, clustered=False)
     return lower[1] <= 1 <= upper[1]
 
 
-def coverage(trials=400):
+def coverage(trials=300):
     """Markdown rows: a design, then the share covered under each of LOSSES."""
     for name, design in DESIGNS.items():
         shares = (np.mean([covers(k, loss, **design) for k in range(trials)]) for loss in LOSSES.values())

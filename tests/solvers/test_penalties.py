@@ -7,12 +7,14 @@ import dask.array as da
 import numpy as np
 import polars as pl
 import pytest
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 from sklearn.linear_model import ElasticNet, Ridge
 
 import steadfit as sf
 from steadfit.analysis.plane import Plane
+from steadfit.rows import Dense
 from steadfit.solvers.lasso import exact, quantile
+from steadfit.solvers.lasso.active_set import Implicit, minimise_quadratic
 from steadfit.solvers.lasso.mean_loss import Passed
 from steadfit.solvers.lasso.newton import is_optimal
 from steadfit.solvers.tuning.folds import Folds
@@ -260,3 +262,23 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(ValueError, match=words):
             make()
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_huber_is_tuned_on_a_target_that_is_mostly_zero(penalty):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1000, 10))
+    y = np.maximum(X[:, :3].sum(axis=1) + rng.standard_normal(1000) - 1, 0)
+    tuned, plain = (sf.fit(X, y, loss="huber", penalty=each) for each in (penalty, None))
+    assert tuned.converged and tuned.penalty.strength > 1e-4
+    np.testing.assert_allclose(tuned.coef[:3], plain.coef[:3], rtol=0.3)
+
+
+def test_conjugate_gradients_balance_every_pull_however_uneven_the_tolerances():
+    rng = np.random.default_rng(0)
+    X, mass, ridge = rng.standard_normal((20, 5)), rng.random(20), np.array([0, 1e8, 1, 1, 1, 1])
+    hessian = Implicit.of(Dense(X), mass, diags_array(ridge))
+    descent, tolerance = np.array([1.0, 1e-3, 0, 0, 0, 0]), np.array([2.0, *[1e-9] * 5])
+    beta = minimise_quadratic(hessian, descent, np.zeros(6), np.zeros(6), tolerance)
+    left = descent - (Dense(X).gram(mass) + np.diag(ridge)) @ beta
+    assert (np.abs(left) <= tolerance).all()

@@ -268,3 +268,10 @@ def test_a_vanishing_huber_scale_gives_the_median_fit(monkeypatch):
     assert fit.converged
     assert fit.loss.delta == 0
     assert np.abs(fit.predict(data) - truth).max() < 1e-3
+
+
+def test_a_huber_curve_that_fits_most_rows_exactly_is_the_median_fit():
+    x = np.random.default_rng(2).random(500)
+    fit = sf.fit({"x": x, "y": (x > 0.5) * 1.0}, "y ~ s(x)", loss="huber")
+    assert fit.converged and fit.loss.delta == 0
+    np.testing.assert_allclose(fit.predict({"x": [0.1, 0.9]}), [0, 1], atol=1e-4)

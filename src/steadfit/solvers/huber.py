@@ -80,11 +80,8 @@ class _Passes:
         rows = Block.join(near) if near else Block(Dense(np.zeros((0, 0))), np.zeros(0), None, np.arange(0))
         if rows.w is not None and (rows.w == 1).all():
             rows = rows._replace(w=None)  # selection is quicker than sorting
-        return (
-            probe.penalised(self.whitened),
-            signs @ basis / weight,
-            _Window(rows, weight / 2 - below, bool(thinned)),
-        )
+        window = _Window(rows, weight / 2 - below, bool(thinned))
+        return probe.penalised(self.whitened), signs @ basis / weight, window
 
     def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
         return minimise(self.whitened, lambda point: self.look(point, delta)[0], theta)

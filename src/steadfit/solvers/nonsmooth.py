@@ -18,6 +18,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.progress import track
 from steadfit.losses import Loss
+from steadfit.losses.averaged import NOISE, Averaged
 from steadfit.losses.check import is_least_at_zero, typical_loss
 from steadfit.losses.numerical import grain, sharpened
 from steadfit.rows import Block
@@ -33,7 +34,6 @@ AIM = 1e-9
 SAMPLE_AIM = 1e-2
 SHRINK = 0.1
 MAX_STAGES = 150
-NOISE = 1e-8  # slopes that differ by less than this share are equal
 
 
 def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimpse: Block) -> Solution:
@@ -133,8 +133,7 @@ def _sums(loss: Loss, width: float, reach: float, beta: Floats, block: Block) ->
         slope = (low + high) / 2
         bent = (high - low > NOISE * np.abs(slope)).nonzero()[0]
         band, low, high, near = block.take(bent), low[bent], high[bent], r[bent]
-        # The average lies between the slopes at the ends: clipping removes the rounding of large values.
-        average = ((loss.value(near + width) - loss.value(near - width)) / (2 * width)).clip(low, high)
+        average = Averaged(loss, width).slope_between(near, low, high)
         by_width = band.pull((slope[bent] - average) / width)
         slope[bent] = average
         gap = width * band.total(np.abs(loss.slope(near).clip(low, high) - average))

@@ -11,6 +11,7 @@ from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.encoding import Encoding
 from steadfit.losses import AnyPenalty, Loss
+from steadfit.losses.averaged import Averaged
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.check import check_loss
 from steadfit.rows.design.stacked import largest_category
@@ -21,7 +22,6 @@ from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.lasso import kernel
 from steadfit.solvers.lasso.columns import MAX_GRAM, NARROW, Columns
-from steadfit.solvers.lasso.corners import Averaged
 from steadfit.solvers.lasso.kernel import Kernel
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem import Problem, Quadratic
@@ -57,15 +57,11 @@ def fit_penalised(
 
         curves, freedom = _curves(columns, encoding, loss, scales)
         unit, path, start = Shrinkage.of(scales, penalty.l1_share, curves), None, None
-        tidy = (
-            partial(_levels_about_zero, encoding)
-            if penalty.l1_share == 1 and problem.intercept
-            else np.asarray
-        )
+        can_drift = penalty.l1_share == 1 and problem.intercept
+        tidy = partial(_levels_about_zero, encoding) if can_drift else np.asarray
         if (strength := penalty.strength) is None:
-            path, start = search(
-                trials or trials_for(problem, loss), unit, columns.deviation[:-1] * (scales > 0), tidy
-            )
+            deviations = columns.deviation[:-1] * (scales > 0)
+            path, start = search(trials or trials_for(problem, loss), unit, deviations, tidy)
             strength = float(path.strengths[path.best])
         shrinkage = unit.times(strength)
 
@@ -78,9 +74,8 @@ def fit_penalised(
             solution = solver.solve(problem, loss) if solver else problem.exact(loss, start)
             solution = solution if solver else replace(solution, beta=tidy(solution.beta))
             rank = np.count_nonzero(solution.beta[1:][scales > 0]) + bool(problem.intercept)
-            rank += round(
-                sum(each for each, term in zip(freedom, encoding.columns, strict=False) if term.penalties)
-            )
+            by_term = zip(freedom, encoding.columns, strict=False)
+            rank += round(sum(each for each, term in by_term if term.penalties))
     path, penalty = path and path.through(solution.beta), replace(penalty, strength=strength)
     return Penalised(problem, solution, penalty, path, min(int(rank), columns.n), freedom)
 
@@ -144,14 +139,13 @@ def _ridge(
 def _wide_ridge(columns: Columns, scales: Floats, loss: Loss, penalty: AnyPenalty) -> Penalised:
     narrow, path = Kernel.of(columns, scales), None
     ones = np.ones(narrow.problem.rows.n_columns)
+    unit = Shrinkage.of(ones, 0.0)
     if (strength := penalty.strength) is None:
-        path, _ = search(
-            trials_for(narrow.problem, loss), Shrinkage.of(ones, 0.0), columns.deviation[:-1], narrow.to_user
-        )
+        path, _ = search(trials_for(narrow.problem, loss), unit, columns.deviation[:-1], narrow.to_user)
         strength = float(path.strengths[path.best])
     ridged, solution = _ridge(narrow.problem, loss, Quadratic(strength * ones))
     problem = Unfactored(columns, Shrinkage.of(scales, 0.0).times(strength))
-    problem.narrow = Unfactored(Columns.of(narrow.problem), Shrinkage.of(ones, 0.0).times(strength)), solution
+    problem.narrow = Unfactored(Columns.of(narrow.problem), unit.times(strength)), solution
     solution = replace(solution, beta=narrow.to_user(solution.beta))
     path, penalty = path and path.through(solution.beta), replace(penalty, strength=strength)
     return Penalised(problem, solution, penalty, path, min(round(ridged.whitened.freedom), columns.n))

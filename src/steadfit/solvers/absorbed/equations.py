@@ -51,11 +51,8 @@ class Equations:
 
     def _iterate(self, gradient: Floats, goal: Floats) -> Floats:
         scale = _inverse(self.diagonal)
-        answer, direction, before = (
-            np.zeros_like(gradient),
-            np.zeros_like(gradient),
-            np.full(len(goal), np.inf),
-        )
+        answer, direction = np.zeros((2, *gradient.shape))
+        before = np.full(len(goal), np.inf)
         first = _products(gradient, scale * gradient)
         for steps in range(MAX_STEPS):
             size = _products(gradient, scale * gradient)

@@ -14,11 +14,11 @@ from steadfit.rows.design.stacked import dense_part, placed_parts
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.problem.grouping import FAR
 from steadfit.solvers.problem.moments import DRIFT, LARGEST
+from steadfit.solvers.quantile.proof import MAX_CELLS
 
 NARROW = 300  # columns, whose Gram matrix is always cheap
 MAX_GRAM = 2000  # columns
 FEW_CELLS = 2_000_000
-MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,50 +1,23 @@
 """A penalised loss with corners, as the limit of its average over r ± h. nonsmooth.py has the derivation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, typical_size
-from steadfit.losses import Loss, Quantile
+from steadfit.losses import Loss
+from steadfit.losses.averaged import Averaged
 from steadfit.losses.check import typical_loss
 from steadfit.rows import Block
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, residuals
 from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.shrinkage import Shrinkage
-from steadfit.solvers.nonsmooth import AIM, NOISE, SHRINK
+from steadfit.solvers.nonsmooth import AIM, SHRINK
 from steadfit.solvers.start import centred
 
 MAX_STAGES = 40
-
-
-@dataclass(frozen=True)
-class Averaged(Loss):
-    """The slope and curvature of a loss's average over r ± width. The value is the loss's own."""
-
-    loss: Loss
-    width: float
-
-    def value(self, r: Floats) -> Floats:
-        return self.loss.value(r)
-
-    def slope(self, r: Floats) -> Floats:
-        if (tau := self.loss.quantile_level) is not None:
-            return cast(Quantile, self.loss).gain * (r * (0.5 / self.width) + (tau - 0.5)).clip(tau - 1, tau)
-        low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
-        bent = np.flatnonzero(high > low)
-        rise = self.loss.value(r[bent] + self.width) - self.loss.value(r[bent] - self.width)
-        # The average lies between the slopes at the ends: clipping removes the rounding of large values.
-        low[bent] = (rise / (2 * self.width)).clip(low[bent], high[bent])
-        return low
-
-    def curvature(self, r: Floats) -> Floats:
-        if self.loss.quantile_level is not None:
-            return (np.abs(r) < self.width) * (cast(Quantile, self.loss).gain / (2 * self.width))
-        low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
-        return (high - low) * (high - low > NOISE * np.abs(high)) / (2 * self.width)
 
 
 def sharpen(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, float]:

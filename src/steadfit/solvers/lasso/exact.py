@@ -29,9 +29,8 @@ MAX_SCALES = 60
 def solve_lasso(columns: Columns, loss: Loss, shrinkage: Shrinkage, start: Floats | None = None) -> Solution:
     """The objective includes the penalty."""
     start = None if start is None else columns.from_user(start)
-    mean = Passed(
-        columns.rows, loss, columns.n, columns.weight, columns.sizes, columns.example.design.n_stored
-    )
+    n_stored = columns.example.design.n_stored
+    mean = Passed(columns.rows, loss, columns.n, columns.weight, columns.sizes, n_stored)
     if loss.exact_form == "squared":
         end, evidence = _squared(columns, mean, shrinkage, start)
     else:

@@ -14,8 +14,8 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, typical_size
 from steadfit.losses import Quantile
+from steadfit.losses.averaged import Averaged
 from steadfit.rows import Block, Design
-from steadfit.solvers.lasso.corners import Averaged
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, only, residuals
 from steadfit.solvers.lasso.newton import descend, is_optimal, rounding, working_set
 from steadfit.solvers.lasso.shrinkage import Shrinkage

@@ -20,13 +20,7 @@ from steadfit.rows.design import Bordered
 from steadfit.solvers.linalg import Solve, damped_solver
 from steadfit.solvers.problem.aliases import embedding, find_aliases
 from steadfit.solvers.problem.grouping import GroupedMoments, Grouping
-from steadfit.solvers.problem.products import (
-    Products,
-    grouped_penalty,
-    grouped_pull,
-    mean_products,
-    user_coef,
-)
+from steadfit.solvers.problem.products import Products, grouped_pull, mean_products, user_coef, with_penalty
 from steadfit.solvers.problem.quadratic import Quadratic
 
 DOUBTFUL = 1e-8  # of a column's mean square; with less left, the Gram matrix does not say how much
@@ -139,8 +133,7 @@ def factorise_grouped(
 ) -> GroupedFactor:
     """The user's columns in `replaced` give way to their remainders in any case."""
     grouping, first = products.grouping, products.grouping.n_groups
-    added = grouped_penalty(products, penalty) if penalty else None
-    gram = products.gram + added if added else products.gram
+    gram, added = with_penalty(products, penalty)
     # A value is stored with the rounding of its size before the shift.
     length = np.sqrt(gram.diagonal())
     stored = length + np.pad(np.abs(grouping.shift), (first, int(grouping.has_ones)))
@@ -167,8 +160,7 @@ def factorise_grouped(
         candidates = np.append(kept, len(gram.corner) + np.arange(np.count_nonzero(is_real)))
         grouping = replace(grouping, derived=derived)
         products = mean_products(rows, grouping, moments.weight)
-        added = grouped_penalty(products, penalty) if penalty else None
-        gram = products.gram + added if added else products.gram
+        gram, added = with_penalty(products, penalty)
 
     projection = basis.T @ products.pull
     variance = max(products.target_square - float(projection @ projection), 0.0)

@@ -25,7 +25,13 @@ def mean_products(rows: Rows, grouping: Grouping, weight: float) -> Products:
     return Products(grouping, *rows.reduce(partial(_mean_products, grouping, weight)))
 
 
-def grouped_penalty(products: Products, penalty: Quadratic) -> Bordered:
+def with_penalty(products: Products, penalty: Quadratic | None) -> tuple[Bordered, Bordered | None]:
+    """The Gram matrix plus any penalty, and the penalty's part of that."""
+    added = _grouped_penalty(products, penalty) if penalty else None
+    return products.gram + added if added else products.gram, added
+
+
+def _grouped_penalty(products: Products, penalty: Quadratic) -> Bordered:
     """The penalty on the grouped columns. A level with neither rows nor a penalty is held at 0 by one."""
     grouping = products.grouping
     levels = penalty.diagonal[grouping.level_columns]

@@ -107,21 +107,17 @@ def search_penalised(search: QuantileSearch) -> Trial:
         if search.is_proved(trial) or not search.can_hold(1.0):
             return trial
     trial = solve_all(search, program_of, theta)
-    return (
-        solve_all(search, PenalisedProgram.of, trial.theta)
-        if is_wide and not search.is_proved(trial)
-        else trial
-    )
+    if is_wide and not search.is_proved(trial):
+        trial = solve_all(search, PenalisedProgram.of, trial.theta)
+    return trial
 
 
 def _probe(whitened: Whitened, tau: float, width: float, theta: Floats) -> Probe:
     """Of the loss with its corner spread over ± width. A gradient that a few rows balance counts as 0."""
-    pull, gram, by_level, _ = whitened.rows.reduce(
-        partial(smoothed_sums, whitened.basis @ theta, tau, lambda _: width)
-    )
+    sums = partial(smoothed_sums, whitened.basis @ theta, tau, lambda _: width)
+    pull, gram, by_level, _ = whitened.rows.reduce(sums)
     hessian, square = damped_hessian(whitened, theta, gram, by_level), tau * (1 - tau)
-    here = Probe(theta, 0.0, whitened.mean(pull), hessian, square, 10 * width * square**0.5).penalised(
-        whitened
-    )
+    here = Probe(theta, 0.0, whitened.mean(pull), hessian, square, 10 * width * square**0.5)
+    here = here.penalised(whitened)
     is_near = norm(here.descent) <= 0.3 * sqrt(square) * (whitened.rank / whitened.n) ** 0.75
     return here._replace(value=0.0, descent=here.descent * (not is_near))

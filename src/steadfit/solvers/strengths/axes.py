@@ -62,11 +62,8 @@ class PenaltyAxes:
             if (axes := term.axes) is not None:
                 own = slice(at[0] - first, at[-1] + 1 - first)
                 corner[own] = axes.T @ corner[own]
-                corner[:, own], border[:, own], pull[at] = (
-                    corner[:, own] @ axes,
-                    border[:, own] @ axes,
-                    pull[at] @ axes,
-                )
+                corner[:, own] = corner[:, own] @ axes
+                border[:, own], pull[at] = border[:, own] @ axes, pull[at] @ axes
                 shift = self.centre[span] @ axes
                 squares[at] = corner[own, own].diagonal() + shift * (2 * mean[span] @ axes - shift)
                 is_kept[at] = sum(penalties) > 0
@@ -83,14 +80,8 @@ class PenaltyAxes:
         rest = np.flatnonzero(is_kept[first:])
         gram = Bordered.symmetric(gram.levels, border[:, rest], corner[np.ix_(rest, rest)])
         self.order, self.pull = order[is_kept], pull[is_kept]
-        self.likelihood = Likelihood(
-            gram,
-            problem.moments.count - problem.spent,
-            owner[is_kept],
-            weights[is_kept],
-            np.array(sizes),
-            bends,
-        )
+        n = problem.moments.count - problem.spent
+        self.likelihood = Likelihood(gram, n, owner[is_kept], weights[is_kept], np.array(sizes), bends)
 
     def by_column(self, values: Floats) -> Floats:
         """One for each column of X and lastly the intercept, from one for each of the Gram matrix."""
@@ -127,12 +118,8 @@ def _products(problem: Problem) -> tuple[Bordered, Floats, float, Floats, Ints]:
     moments, width, ones = problem.moments, problem.rows.n_columns, int(problem.intercept)
     if isinstance(moments, Moments):
         products = moments.scatter / moments.weight + np.outer(moments.mean, moments.mean) * (1 - ones)
-        corner, pull = np.zeros((width + ones,) * 2), np.zeros(width + ones)
-        corner[width:, width:], corner[:width, :width], pull[:width] = (
-            1.0,
-            products[:-1, :-1],
-            products[-1, :-1],
-        )
+        corner, pull = np.eye(width + ones), np.pad(products[-1, :-1], (0, ones))
+        corner[:width, :width] = products[:-1, :-1]
         gram = Bordered(np.zeros(0), None, None, corner)
         return gram, pull, float(products[-1, -1]), moments.mean * ones, np.arange(width + ones)
     grouping, gram, pull, target_square = problem.products

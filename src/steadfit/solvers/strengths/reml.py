@@ -134,9 +134,8 @@ class Likelihood:
             with np.errstate(divide="ignore", invalid="ignore"):
                 secant = step / (wanted_before - wanted)
             is_onward = wanted * wanted_before > 0
-            stretch = np.where(
-                is_onward, np.where(secant > 0, secant, np.inf).clip(1, np.maximum(3 * stretch, 1)), 1.0
-            )
+            longest = np.maximum(3 * stretch, 1)
+            stretch = np.where(is_onward, np.where(secant > 0, secant, np.inf).clip(1, longest), 1.0)
             step, wanted_before = (stretch * wanted).clip(-LONGEST, LONGEST), wanted
             strengths = self._allowed(moved := strengths * np.exp(step), moved)
         return Estimate(strengths, coef, freedom, float(noise), root)

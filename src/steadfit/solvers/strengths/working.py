@@ -15,6 +15,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, typical_size, value_at, weighted_median
 from steadfit.core.progress import track
 from steadfit.losses import Loss
+from steadfit.losses.averaged import Averaged
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.rows import Block, Rows
 from steadfit.rows.design import Bordered
@@ -105,7 +106,7 @@ class Rounds:
         return max(median / GAUSSIAN_MAD, width), width
 
     def _slopes(self, loss: Loss, width: float, coef: Floats) -> _Slopes:
-        pull, sums = self.rows.reduce(partial(_sums, loss, width, self.beta(coef)))
+        pull, sums = self.rows.reduce(partial(_sums, Averaged(loss, width), self.beta(coef)))
         square, curvature = sums / self.weight
         # Far from the optimum no row may lie where the loss bends.
         least = 1e-3 * sqrt(square) / max(width, self.spread) or 1.0
@@ -140,14 +141,8 @@ class Rounds:
         return coef, here
 
 
-def _sums(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, Floats]:
+def _sums(loss: Loss, beta: Floats, block: Block) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         r = block.residual(beta)
-        below, above = r - width, r + width
-        low, high = loss.slope(below), loss.slope(above)
-        # The average lies between the slopes at the ends: clipping removes the rounding of large values.
-        average = (loss.value(above) - loss.value(below)) / (2 * width)
-        slopes = np.fmin(np.fmax(average, np.minimum(low, high)), np.maximum(low, high))
-        return block.pull(slopes), np.array(
-            [block.total(slopes * slopes), block.total(high - low) / (2 * width)]
-        )
+        slopes = loss.slope(r)
+        return block.pull(slopes), np.array([block.total(slopes * slopes), block.total(loss.curvature(r))])

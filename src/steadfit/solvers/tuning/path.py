@@ -37,12 +37,9 @@ class Path:
             order = np.lexsort((-sizes.max(axis=0), -sizes[rest["best"]]))[:MAX_KEPT]
             columns = np.sort(order[sizes[:, order].any(axis=0)])
         counts = np.count_nonzero(coef[:, deviations > 0], axis=1)
-        kept: dict[str, Any] = {
-            "coef": coef[:, columns],
-            "columns": columns,
-            "deviations": deviations[columns],
-        }
-        return cls(intercept=betas[:, 0].copy(), n_nonzero=counts, **kept, **rest)
+        intercept, coef, deviations = betas[:, 0].copy(), coef[:, columns], deviations[columns]
+        rest |= {"columns": columns, "deviations": deviations, "n_nonzero": counts}
+        return cls(intercept=intercept, coef=coef, **rest)
 
     def through(self, beta: Floats) -> "Path":
         """With the exact fit to all the rows at the chosen strength."""

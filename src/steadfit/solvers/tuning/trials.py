@@ -14,13 +14,13 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints, typical_size, weighted_median
 from steadfit.core.parallel import imap
 from steadfit.losses import MAE, Loss
+from steadfit.losses.averaged import Averaged
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.draw import draw
-from steadfit.solvers.lasso.columns import MAX_CELLS, NARROW, Columns, for_many_passes
-from steadfit.solvers.lasso.corners import Averaged
+from steadfit.solvers.lasso.columns import NARROW, Columns, for_many_passes
 from steadfit.solvers.lasso.exact import flat
 from steadfit.solvers.lasso.mean_loss import (
     MeanLoss,
@@ -35,6 +35,7 @@ from steadfit.solvers.lasso.newton import advance, descend
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.problem.moments import measure
+from steadfit.solvers.quantile.proof import MAX_CELLS
 from steadfit.solvers.tuning.folds import Folds, deal
 
 SAMPLE = 20_000  # rows; or ROWS_PER_COLUMN for each column, if that is more
@@ -79,9 +80,8 @@ def trials_for(problem: Problem, loss: Loss) -> Trials:
         first, *others = moments.values()
         vars(problem).setdefault("moments", sum(others, first))  # which saves the Problem its own pass
         columns = Columns.of(problem)
-        return FromSums(
-            columns, folds, {i: products_from(each, columns.shift) for i, each in moments.items()}
-        )
+        products = {i: products_from(each, columns.shift) for i, each in moments.items()}
+        return FromSums(columns, folds, products)
     columns = Columns.of(problem)
     if is_squared and columns.suit_gram:
         folds, parts = deal(columns.rows, example)
@@ -100,12 +100,10 @@ class FromSums(Trials):
         self.weights = np.array([products[held][0, 0] for held in folds.held])
 
     def move(self, shrinkage: Shrinkage) -> Floats:
-        self.points = [
-            descend(mean, shrinkage, at)[0] for mean, at in zip(self.means, self.points, strict=True)
-        ]
-        return np.array(
-            [test.probe(at.beta).value for test, at in zip(self.tests, self.points[1:], strict=True)]
-        )
+        fits = zip(self.means, self.points, strict=True)
+        self.points = [descend(mean, shrinkage, at)[0] for mean, at in fits]
+        scored = zip(self.tests, self.points[1:], strict=True)
+        return np.array([test.probe(at.beta).value for test, at in scored])
 
 
 class FromRows(Trials):
@@ -123,12 +121,11 @@ class FromRows(Trials):
         w = block.weigh(np.ones(block.n))
         self.weights = np.bincount(self.parts, w)[self.folds.held]
         rows = ArrayRows.of(block._replace(extras={"part": self.parts}))
-        self.means = [Passed(rows, loss, block.n, block.weight, columns.sizes, block.design.n_stored)]
+        whole = Passed(rows, loss, block.n, block.weight, columns.sizes, block.design.n_stored)
+        self.means = [whole]
         for held in self.folds.held:
             weight = float(w @ self.folds.trains(self.parts, held))
-            self.means.append(
-                replace(self.means[0], rows=rows.map(partial(self._training, held)), weight=weight)
-            )
+            self.means.append(replace(whole, rows=rows.map(partial(self._training, held)), weight=weight))
 
         beta = flat(columns) if start is None else start
         r = residuals(block, beta)

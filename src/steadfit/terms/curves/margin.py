@@ -26,6 +26,9 @@ class Shape(StrEnum):
     FACTOR = "factor"  # the number itself, as one column
 
 
+KNOTTED = (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)  # their knots are learnt from the data
+
+
 class Axes(NamedTuple):
     """Coefficients are `vectors` @ u. Axes have a mean square near 1, and all but the first a mean of 0."""
 
@@ -44,8 +47,7 @@ class Margin:
     @classmethod
     def learn(cls, shape: Shape, x: NDArray[Any], weights: Floats | None, size: int) -> "Margin":
         """With at most `size` columns."""
-        has_knots = shape in (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)
-        knots = tuple(quantile_knots(x, weights, size).tolist()) if has_knots else ()
+        knots = tuple(quantile_knots(x, weights, size).tolist()) if shape in KNOTTED else ()
         margin = cls(shape, knots, (0.0,) * (len(knots) or size))
         (values, columns), mass = margin.at(x).entries(), np.ones(len(x)) if weights is None else weights
         entries = values * (mass / mass.sum())[:, None]
@@ -100,9 +102,7 @@ class Margin:
             return np.eye(1, 4, int(self.shape is Shape.FACTOR))[None], np.zeros((1, 1), np.int32)
         is_yearly = self.shape is Shape.YEARLY
         inner = cubics(np.arange(width + 2.0 * degree + 1) if is_yearly else self._padded, degree)
-        columns = np.add.outer(np.arange(len(inner)), np.arange(degree + 1)).astype(np.int32) % np.int32(
-            width
-        )
+        columns = (np.add.outer(np.arange(len(inner)), np.arange(degree + 1)) % width).astype(np.int32)
         if is_yearly:
             return inner, columns
         # A further cell on each side holds the tangent there.
@@ -140,9 +140,8 @@ class Margin:
         if self.shape is Shape.STEPS:
             return ones, steps
         # With these coefficients the B-splines add up to x.
-        line = np.convolve(
-            self._padded[1:-1] / self._padded[-1], np.full(self.degree, 1 / self.degree), "valid"
-        )
+        knots = self._padded[1:-1] / self._padded[-1]
+        line = np.convolve(knots, np.full(self.degree, 1 / self.degree), "valid")
         gaps, free = np.diff(line), np.column_stack([ones, line])
         if self.shape is Shape.ROUGH:
             return free, steps - np.outer(gaps, gaps @ steps) / (gaps @ gaps)
@@ -153,9 +152,8 @@ class Margin:
         return free, np.diff(steps / gaps[:, None], axis=0) * span[:, None] ** 0.25
 
     def check_loaded(self) -> None:
-        has_knots = self.shape in (Shape.SMOOTH, Shape.ROUGH, Shape.STEPS)
         is_rising = (np.diff([-np.inf, *self.knots, np.inf]) > 0).all()
-        if not (self.means and len(self.knots) == self.width * has_knots and is_rising):
+        if not (self.means and len(self.knots) == self.width * (self.shape in KNOTTED) and is_rising):
             raise ValueError("the knots of a curve are not valid")
         if self.shape is not Shape.FACTOR and not all(-1e-9 <= mean <= 1 + 1e-9 for mean in self.means):
             raise ValueError("the means of a curve are not valid")

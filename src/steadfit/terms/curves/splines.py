@@ -39,9 +39,8 @@ def cubics(knots: Floats, degree: int) -> Floats:
     for order in range(1, degree + 1):
         for j in reversed(range(order)):  # each hands a share that rises with x to its right neighbour
             low, high = knots[left + j + 1 - order, None], knots[left + j + 1, None]
-            share = (splines[:, j] * (start - low) + np.roll(splines[:, j], 1, axis=1) * length) / (
-                high - low
-            )
+            times_place = np.roll(splines[:, j], 1, axis=1)
+            share = (splines[:, j] * (start - low) + times_place * length) / (high - low)
             splines[:, j] -= share
             splines[:, j + 1] += share
     return splines
