@@ -80,7 +80,8 @@ def is_column(choice: Any) -> bool:
 
 
 def name_of(values: Any, default: str) -> str:
-    name = getattr(values, "name", None)
+    # The name of a Dask array is only the key of its task.
+    name = None if hasattr(type(values), "chunks") else getattr(values, "name", None)
     return (tidy(name) if isinstance(name, str) else "") or default
 
 

@@ -28,6 +28,7 @@ from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.losses import Loss, as_loss
+from steadfit.models.figures import LiveFigures
 from steadfit.models.fitting import fit_problem
 from steadfit.models.linear import Fit
 from steadfit.rows import Block, Rows
@@ -76,6 +77,7 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
     has_trend = any(feature.is_clock for feature in choice.features)
     return replace(
         fit,
+        figures=LiveFigures(fit.training, fit.solution, fit.encoding, n_chosen=len(fit.encoding.terms)),
         units=replace(fit.units, limits=limits(sample.y[ordinary], has_trend)),
         choices=described(choice, features, fit, sample.n, sample.n - len(ordinary), loss is None),
         giveaways=giveaways(features, sample.y, ordinary, encoding.target),
