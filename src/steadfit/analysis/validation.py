@@ -1,5 +1,6 @@
 """The folds of a comparison, and running every model through them."""
 
+from itertools import product
 from math import ceil
 
 import numpy as np
@@ -60,18 +61,19 @@ def cross_validate(
     """
     rows = sample.rows.collect()
 
-    def run(split: Split) -> tuple[list[Floats], int]:
-        train, test = split
+    def run(job: tuple[Split, list[Contender]]) -> tuple[dict[Contender, Floats], int]:
+        (train, test), team = job
         training = Training(with_rows(sample, rows.take(train)), folds.within(train), final=train is test)
         scored = with_rows(sample, rows.take(test))
-        residuals = [model.residuals(training, scored) for model in models]
+        found = {model: model.residuals(training, scored) for model in team}
         if all(model.failure or model.kind in CONSTANTS for model in models):
             raise next(model.failure for model in models if model.failure)
-        return residuals, 0 if training.final else training.unseen(scored)
+        return found, training.unseen(scored) if team is teams[0] and not training.final else 0
 
-    everything = np.arange(rows.n)
-    runs = (imap if in_threads else map)(run, [(everything, everything), *splits])
-    residuals, unseen = zip(*track(runs, "Comparing", 1 + len(splits)), strict=True)
+    # Auto, which is then the last, takes about as long as all the others.
+    teams, everything = [models[:-1], models[-1:]] if in_threads else [models], np.arange(rows.n)
+    jobs = list(product([(everything, everything), *splits], teams))
+    runs, unseen = zip(*track((imap if in_threads else map)(run, jobs), "Comparing", len(jobs)), strict=True)
     if n_unseen := sum(unseen):
         notes.append(
             f"{counted(n_unseen, 'held-out row')} had a level, or a combination of values, that the rows "
@@ -82,6 +84,6 @@ def cross_validate(
         if model.failure:
             notes.append(f"{model.name} was left out: {model.failure}")
         elif model.troubles:
-            fits = f"{len(model.troubles)} of {len(residuals)} fits"
+            fits = f"{len(model.troubles)} of {1 + len(splits)} fits"
             notes.append(f"{model.name} did not converge in {fits}: {min(model.troubles)}.")
-    return {model: [each[k] for each in residuals] for k, model in enumerate(models) if not model.failure}
+    return {model: [each[model] for each in runs if model in each] for model in models if not model.failure}
