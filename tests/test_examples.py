@@ -1,3 +1,4 @@
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -28,7 +29,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_heights_and_weights_on_simulated_people(run):
     printed = run("heights_and_weights")
-    assert "simulated" in printed and "2 suspects in 202 rows" in printed
+    assert "simulated" in printed and set(re.findall(r"^row (\d+)", printed, re.M)) == {"200", "201"}
     assert {"grid_50.png", "descent.gif", "losses.png"} <= {path.name for path in Path("out").iterdir()}
 
 

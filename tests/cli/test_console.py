@@ -102,7 +102,7 @@ def test_sigterm_leaves_no_scratch_file(tmp_path):
 import os, signal
 from steadfit import cli
 from steadfit.present import predictions
-predictions._csv = lambda *_: os.kill(os.getpid(), signal.SIGTERM)  # while the scratch file is open
+predictions.csv_bytes = lambda *_: os.kill(os.getpid(), signal.SIGTERM)  # while the scratch file is open
 cli.main()
 """
     done = subprocess.run(

@@ -1,5 +1,6 @@
 """What a term is drawn against: a column of the table, a category, or the time of year."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,18 +63,24 @@ class Axis:
 
     def typical(self, rows: Block, count: int = 1) -> NDArray[Any]:
         """The commonest levels, from the first; or the median, with values to either side of it."""
-        x = self.of_rows(rows)
         if self.is_category:
-            rows_at = np.bincount(x, minlength=len(self.variable.levels))
-            return np.argsort(-rows_at, kind="stable")[:count]
+            return np.argsort(-self.counts(rows), kind="stable")[:count]
+        x = self.of_rows(rows)
         known = x[~np.isnan(x)] if not np.isnan(x).all() else np.zeros(1)
         if len(distinct := np.unique(known)) <= count:
             return distinct
         return np.unique(np.quantile(known, [0.5] if count == 1 else [0.1, 0.5, 0.9], method="higher"))
 
-    def shown_levels(self, rows: Block) -> Ints:
-        most = MAX_HOURS if self.variable.is_factor else MAX_LEVELS
-        return np.sort(self.typical(rows, most)) if self.is_category else np.arange(0)
+    def counts(self, rows: Block) -> Ints:
+        """Of the rows at each level."""
+        return np.bincount(self.of_rows(rows), minlength=len(self.variable.levels))
+
+    def shown_levels(self, counted: Callable[["Axis"], Ints]) -> Ints:
+        """`counted` gives `counts` over all the rows, as a sample knows little of thousands of levels."""
+        most, total = MAX_HOURS if self.variable.is_factor else MAX_LEVELS, len(self.variable.levels)
+        return (
+            np.arange(total) if total <= most else np.sort(np.argsort(-counted(self), kind="stable")[:most])
+        )
 
     def position(self, rows: Block, levels: Ints) -> Floats:
         """Where each row goes; NaN for a blank, and in a level that is not shown."""

@@ -139,7 +139,7 @@ def axes_of(term: Term) -> list[Axis]:
     return [] if isinstance(term, Blank) else [Axis.of(term, variable) for variable in term.variables]
 
 
-def features_of(fit: Fit, rows: Block) -> list[Feature]:
+def features_of(fit: Fit, rows: Block, counted: Callable[[Axis], Ints]) -> list[Feature]:
     """Each axis and each pair that interact, from the one that moves the prediction most."""
     encoding, effects = fit.encoding, dict[frozenset[Axis], Any]()
     held = {axis: axis.typical(rows) for axis in dict.fromkeys(a for t in encoding.terms for a in axes_of(t))}
@@ -158,7 +158,7 @@ def features_of(fit: Fit, rows: Block) -> list[Feature]:
     absorbed = {frozenset(axes_of(term)) for term in encoding.absorbed}
     for key in sorted(effects, key=lambda key: (key in absorbed, -strength(effects[key]))):
         axis, *by = sorted((each for each in held if each in key), key=lambda each: -_detail(each, rows))
-        features.append(Feature(axis, by[0] if by else None, axis.shown_levels(rows), held))
+        features.append(Feature(axis, by[0] if by else None, axis.shown_levels(counted), held))
     return features
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from steadfit.core.wording import listing, quote, shortened
 from steadfit.data.encoding import Encoding
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits
-from steadfit.present.plots.axis import column
+from steadfit.present.plots.axis import Axis, column
 from steadfit.present.plots.chart import Chart, sample_note, stroke
 from steadfit.present.plots.features import Feature, Values, features_of
 from steadfit.present.plots.points import MAX_POINTS, dots, within_reach
@@ -69,7 +70,12 @@ class Scene:
     @once
     def features(self) -> list[Feature]:
         """From the strongest."""
-        return features_of(self.fit, self.rows)
+        encoding = self.fit.encoding
+
+        def counted(axis: Axis) -> Ints:
+            return self.source.reduce(lambda block: axis.counts(_with_columns(encoding, block)))
+
+        return features_of(self.fit, self.rows, cache(counted))
 
     def feature(self, choice: str | int | None) -> Feature:
         """By its name or its column's position in the model. By default, the strongest without a pair."""
@@ -117,7 +123,9 @@ class Scene:
         if not (self.sampling and feature.axis.is_category and feature.shows(self.rows).sum() < FEW_POINTS):
             return self
         encoding = self.fit.encoding
-        drawn = self.source.where(lambda block: feature.shows(_built(encoding, block))).sample(self.size)
+        drawn = self.source.where(lambda block: feature.shows(_with_columns(encoding, block))).sample(
+            self.size
+        )
         rows = _built(encoding, _among(drawn, self.suspect_ids, invert=True))
         return replace(self, rows=rows, sampling=self.sampling if drawn.n == self.size else "")
 
@@ -196,14 +204,19 @@ def _needs_values(encoding: Encoding) -> bool:
     return not (encoding.is_plain and has_sign)
 
 
-def _built(encoding: Encoding, block: Block) -> Block:
-    """With the model's design and target, and the table's columns among the extras."""
-    if _needs_values(encoding):
-        values = list(block.X.T)
-        block = block._replace(design=encoding.design(values, block.n), y=encoding.transform.forward(block.y))
-    else:
-        values = encoding.values(block.design)
+def _with_columns(encoding: Encoding, block: Block) -> Block:
+    """With the table's columns among the extras."""
+    values = list(block.X.T) if _needs_values(encoding) else encoding.values(block.design)
     return block._replace(extras={column(f.name): x for f, x in zip(encoding.inputs, values, strict=True)})
+
+
+def _built(encoding: Encoding, block: Block) -> Block:
+    """With those, and the model's design and target."""
+    block = _with_columns(encoding, block)
+    if not _needs_values(encoding):
+        return block
+    design = encoding.design(list(block.extras.values()), block.n)
+    return block._replace(design=design, y=encoding.transform.forward(block.y))
 
 
 def _among(rows: Block, ids: Ints, invert: bool = False) -> Block:
