@@ -122,9 +122,8 @@ class Study:
         entries = [entry for entry in result.entries if self._has_terms(entry)]
         chosen = result[result.recommended]
         best = chosen if chosen in entries else min(entries, key=result.error, default=None)
-        if best and best.kind == "linear" and not _shows_effects(self.fits[best.loss.name]):
-            # Where many targets are equal, a robust fit can be flat or have very wide intervals.
-            return result["linear"] if _shows_effects(self.least_squares) else best
+        if best and best.kind == "linear" and _is_vague(self.fits[best.loss.name], self.least_squares):
+            return result["linear"]
         return best
 
     @once
@@ -177,9 +176,12 @@ def slowed(result: Comparison) -> Comparison:
     return result
 
 
-def _shows_effects(fit: Fit) -> bool:
-    errors = fit.errors_or_reason()
-    return not isinstance(errors, str) and bool((errors.p_values[1:] < 0.05 / fit.rank).any())
+def _is_vague(robust: Fit, least_squares: Fit) -> bool:
+    """Where many targets are tied, most of a median's intervals can be over twice as wide as the mean's."""
+    own, usual = robust.errors_or_reason(), least_squares.errors_or_reason()
+    if isinstance(own, str) or isinstance(usual, str):
+        return not isinstance(usual, str)
+    return bool(np.mean(own.stderr > 2 * usual.stderr) >= 0.5)
 
 
 def _fit(dataset: Dataset, problem: Problem, loss: Loss) -> Fit:

@@ -74,7 +74,10 @@ class Effects:
             if not (is_entangled or is_idle or tuple(names) in found):
                 found[tuple(names)] = self._effect(feature, names)
         for pair in [effect for effect in found.values() if effect.feature.by]:
-            names = [name for name in pair.names if found.get((name,), pair).size < pair.size]
+            if any((name,) not in found for name in pair.names):  # a larger pair stands for one of them
+                del found[tuple(pair.names)]
+                continue
+            names = [name for name in pair.names if found[name,].size < pair.size]
             parts = [pair, *(found.pop((name,)) for name in names)]
             terms = sorted({k for part in parts for k in part.terms})
             found[tuple(pair.names)] = pair._replace(terms=terms, size=sum(part.size for part in parts))

@@ -42,12 +42,12 @@ def _features(study: Study, effects: Effects) -> Section:
         return Section("No feature has a clear effect", doubts)
 
     points = [effects.words(effect) for effect in clear[:MOST_EFFECTS]]
-    if smaller := [effect.name for effect in clear[MOST_EFFECTS:] if not effect.feature.by]:
+    if smaller := [effect.name for effect in clear[MOST_EFFECTS:]]:
         points.append(f"Smaller effects: {joined(smaller, most=MOST_NAMES)}.")
     held = " The other features are held at typical values, and the largest effect is first."
     words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.all) > 1)}"
     if study.comparison and study.readable and study.readable.name != study.comparison.recommended:
-        words += " The recommended model shows no effects of its own."
+        words += " The recommended model shows them less clearly, if at all."
     words += (
         " A 95% interval is the range that the data leaves plausible. "
         "These are associations in this table, and need not be causes."

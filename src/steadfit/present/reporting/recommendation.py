@@ -66,7 +66,7 @@ def _accuracy(study: Study, result: Comparison, entry: Entry, subject: str) -> s
     )
     if result.scheme == "shuffled" and result.held_out.n < result.n_rows and result.measure in MEASURES:
         margin = 2 * (entry.mae_error if result.measure == "MAE" else entry.rmse_error)
-        words += f" It rests on {result.held_out.n:,} rows, and may be off by {significant(margin, 1)}."
+        words += f" It comes from {result.held_out.n:,} rows, and is good to about ±{significant(margin, 1)}."
     # The same predictions of the same rows, but for the suspects.
     if ids and (sound := result.error(entry, ids)) < (1 - NOTABLE) * error:
         rest = significant(result.error(baseline, ids))

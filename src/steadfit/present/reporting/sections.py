@@ -47,9 +47,8 @@ def _effects(effects: Effects, study: Study) -> Section:
         _draw(section, f"effect_{i}", effect.name, caption, draw_effect, effects.scene, effect.feature)
     if len(study.least_squares.encoding.inputs) == 1:
         caption = "The rows, with the linear fit under each loss."
-        _draw(
-            section, "fitted_lines", "the fitted lines", caption, plots.lines, study.fits, 0, study.outliers
-        )
+        fits = dict(sorted(study.fits.items(), key=lambda item: item[1] is not study.whole))  # solid first
+        _draw(section, "fitted_lines", "the fitted lines", caption, plots.lines, fits, 0, study.outliers)
     return section
 
 
