@@ -139,3 +139,14 @@ def test_under_a_logarithm_it_goes_round_the_prediction(houses):
     fit = sf.fit(houses, "log(price) ~ age")
     lower, upper = fit.mean_interval(houses)
     np.testing.assert_allclose(np.sqrt(lower * upper), fit.predict(houses), rtol=0.01)
+
+
+def test_a_wide_automatic_model_works_out_errors_only_on_request(tmp_path):
+    rng = np.random.default_rng(0)
+    level = np.arange(1600) % 400
+    y = rng.normal(size=400)[level] + rng.normal(0, 0.3, 1600)
+    model = sf.auto({"shop": np.char.add("s", level.astype(str)), "y": y}, "y", loss="mse")
+    model.save(tmp_path / "model.json")
+    assert "No p-values" in model.summary()
+    assert sf.load(tmp_path / "model.json").summary() == model.summary()
+    assert model.table()["std_error"].is_finite().all()

@@ -28,7 +28,7 @@ class KeptFigures:
     estimability: Estimability | None = None
     extent: Extent | None = None
 
-    def kept(self) -> "KeptFigures":
+    def kept(self, no_errors: str = "") -> "KeptFigures":
         return self
 
     def errors_of(self, kind: str) -> Errors:
@@ -98,9 +98,10 @@ class LiveFigures:
         except DataError:  # the training rows are no longer to be had, and predicting must not need them
             return None
 
-    def kept(self) -> KeptFigures:
+    def kept(self, no_errors: str = "") -> KeptFigures:
+        """`no_errors` is a reason to keep none."""
         goodness = or_reason(lambda: self.goodness)
-        errors = {kind: or_reason(partial(self._kept_errors, kind)) for kind in SAVED_KINDS}
+        errors = no_errors or {kind: or_reason(partial(self._kept_errors, kind)) for kind in SAVED_KINDS}
         return KeptFigures(goodness, errors, or_reason(lambda: self.noise), self.estimability, self.extent)
 
     def are_near(self, ends: Floats) -> bool:

@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 NO_ROWS = "This needs the training data, which a loaded or unpickled model does not keep."
+MOST_CHOSEN = 300  # coefficients of an automatic model; the errors of more take longer than choosing it did
+UNTESTED = (
+    "No p-values: these terms were chosen on the same rows. "
+    "A fit that has its rows works out errors on request, in fit.table() and fit.test()."
+)
 CACHED_CELLS = 1 << 18  # of a large array, so many are checked and predicted while they are in the cache
 
 
@@ -163,7 +168,7 @@ class Fit(Model):
     def table(self, errors: str = "robust", level: float = 0.95) -> "pl.DataFrame":
         """A row for each coefficient, with its standard error, confidence interval and p-value."""
         tail(level)
-        return frames.coefficients(self.text(errors), level)
+        return frames.coefficients(replace(self.text(errors), errors=self.errors_or_reason(errors)), level)
 
     def test(self, what: Any, errors: str = "robust") -> hypotheses.Test:
         """Whether a term has any effect, such as "zone" or "s(area)"; or a contrast, such as "a - 2 * b = 1".
@@ -272,9 +277,15 @@ class Fit(Model):
     def training(self) -> Problem:
         return or_raise(self.problem or NO_ROWS)
 
+    @property
+    def _spared_errors(self) -> str:
+        """Why summaries and files go without standard errors that could be worked out, if they do."""
+        return UNTESTED if self.choices and len(self.encoding.names) > MOST_CHOSEN else ""
+
     def text(self, errors: str = "robust") -> FitText:
-        found, is_finite = self.errors_or_reason(errors), np.isfinite(self.solution.beta).all()
-        terms = []
+        inference.check_kind(errors)
+        found, terms = self._spared_errors or self.errors_or_reason(errors), []
+        is_finite = np.isfinite(self.solution.beta).all()
         if self.is_ranked and is_finite:
             terms = ranked_terms(
                 self.encoding, self.solution.beta, self.parts, found, self.freedom, bool(self.penalty)
@@ -312,7 +323,9 @@ class Fit(Model):
         return self.text().html()
 
     def without_rows(self) -> "Fit":
-        return replace(self, dataset=None, figures=self.figures.kept(), kept_parts=self.parts)
+        return replace(
+            self, dataset=None, figures=self.figures.kept(self._spared_errors), kept_parts=self.parts
+        )
 
     def to_plain(self) -> dict[str, Any]:
         """The solution's entries stand among the fit's own, with `beta` as `intercept` and `coef`."""

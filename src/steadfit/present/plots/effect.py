@@ -12,6 +12,7 @@ from steadfit.present.palette import DOTS, MUTED
 from steadfit.present.plots.chart import Chart, check_result, tick_text
 from steadfit.present.plots.features import Feature
 from steadfit.present.plots.scene import Scene
+from steadfit.rows.base import uniform
 
 BINS, BARS_HEIGHT = 60, 0.12  # of the histogram along the bottom, as a share of the axes
 MAP_CELLS, MAP_DOTS = 50, 3_000
@@ -100,8 +101,8 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
     key = ax.figure.colorbar(shades, ax=ax, format=tick_text, ticks=_round_numbers(*ends))
     key.ax.tick_params(labelsize=8.5)
     chart.inscribe(key.ax.yaxis.label, scene.height)
-    step = 1 + len(x) // MAP_DOTS
-    ax.plot(x[::step], y[::step], "o", color="#222", ms=1.3, mew=0, alpha=0.5, rasterized=True)
+    dotted = uniform(scene.rows.ids, 2) * len(x) < MAP_DOTS
+    ax.plot(x[dotted], y[dotted], "o", color="#222", ms=1.3, mew=0, alpha=0.5, rasterized=True)
     chart.notes.append("Dots are rows.")
     if (margins := feature.margins(fit, scene.rows, at)) is not None:
         average = feature.fitted(fit, {feature.axis: x, feature.by: y}).mean()
