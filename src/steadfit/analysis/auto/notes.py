@@ -13,6 +13,7 @@ PROOFS = {"group": "groups that it was not fitted to", "time": "later rows than 
 def described(
     choice: Choice, features: Sequence[Feature], fit: Fit, n_sampled: int, n_wild: int, chose_loss: bool
 ) -> tuple[str, ...]:
+    """There is always at least one sentence, by which a Fit is known to be automatic."""
     target, notes = quote(fit.encoding.target), []
     if chose_loss and fit.loss.exact_form == "squared":
         notes.append(f"{target} is mostly one value, or has only two, so its mean is modelled.")
@@ -33,6 +34,8 @@ def described(
         notes.append("No column predicts better than chance would, so the model is a constant.")
     elif unused := list(dict.fromkeys(name for name in map(_column, features) if name not in used)):
         notes.append(f"Left out, for adding nothing to the rest: {joined(unused, most=8)}.")
+    else:
+        notes.append("Every column has a term.")
     if choice.scheme:
         notes.append(f"Each term had to help predict {PROOFS[choice.scheme]}.")
     if n_sampled < fit.n_rows:

@@ -52,7 +52,7 @@ class Diagnosis(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, at: Ints) -> "Diagnosis":
-        return Diagnosis(*(np.take(each, at) for each in self))
+        return self._make(np.take(each, at) for each in self)
 
 
 class Guesses(NamedTuple):

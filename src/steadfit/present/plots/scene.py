@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from steadfit.analysis.plane import training_problem
-from steadfit.analysis.suspects.result import Outliers, Suspect
+from steadfit.analysis.suspects import Outliers, Suspect
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import UsageError
