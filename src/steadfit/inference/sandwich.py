@@ -24,6 +24,7 @@ from steadfit.solvers.linalg import inverse_root
 
 HIGH = 0.1  # leverage
 PLENTY = 500  # degrees of freedom; more change nothing, so they are not counted
+GROWTH = 2.0  # the most by which leverage multiplies the square of a score that is at its bound
 FLAT = 1e-9  # a direction with less than this share of the mean curvature has none
 NO_CURVATURE = "Too few rows lie close to the fit."
 
@@ -111,15 +112,15 @@ def weights(unit: float, block: Block) -> Floats:
 def _left_out(rule: Rule, block: Block, squares: Floats, free: Floats) -> Floats:
     """Left out, a row has the residual r / `free`, so under least squares this is HC3.
 
-    A score at its bound grows only a little, for those of a small level balance each other. More would feed
-    on itself in secants.py. Under a loss that is not convex, leaving a row out may move the fit anywhere.
+    A score at its bound cannot grow so. It is allowed some growth, as those of a small level balance each
+    other, but more would feed on itself in secants.py. A loss that is not convex may move the fit anywhere.
     """
+    if rule.tau is not None:
+        return np.asarray(squares / np.sqrt(free))
+    whole = squares / free**2
     if rule.loss.exact_form == "squared" or not rule.loss.convex:
-        return squares / free**2
-    if rule.tau is None:
-        stretch = free**-0.75
-        squares = (rule.loss.slope(rule.residual(block) * stretch) ** 2).clip(squares, squares * stretch**2)
-    return np.asarray(squares / np.sqrt(free))
+        return whole
+    return np.minimum(whole, np.maximum(rule.loss.slope(rule.residual(block) / free) ** 2, GROWTH * squares))
 
 
 def _sums(
