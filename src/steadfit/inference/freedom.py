@@ -31,7 +31,7 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     fitted, rule, back = sandwich.fitted, sandwich.rule, sandwich.axes.to_user()
     problem, geometry, directions = fitted.problem, fitted.geometry, fitted.directions(back)
     width = len(directions.rest)
-    if sandwich.is_ample and (rule.tau is None or sandwich.largest_leverage * PLENTY < 4 * _side(rule) ** 2):
+    if sandwich.is_ample and (rule.tau is None or sandwich.largest_leverage * PLENTY < 4 * rule.side ** 2):
         return np.full(width, float(fitted.df)), float(fitted.df)
 
     exact = np.arange(width)
@@ -52,7 +52,7 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
         count = whole.clip(0) ** 2 / squares
     dfs = degrees(count, fitted.df, fewest=1 if geometry.cutoff < inf else 2)
     joint = degrees(totals[:1] ** 2 / totals[1] / (1 if rule.tau is None else 1.5), fitted.df)
-    return np.where((blind > whole / 2) & (count < max(FEW, 1 / _side(rule))), np.nan, dfs), float(joint[0])
+    return np.where((blind > whole / 2) & (count < max(FEW, 1 / rule.side)), np.nan, dfs), float(joint[0])
 
 
 def degrees(count: Floats, df: int, fewest: int = 2) -> Floats:
@@ -98,11 +98,6 @@ def _shares(
     return sums, totals, *(rows.gram(copies * mass * each) for each in (1.0, crowding, is_blind))
 
 
-def _side(rule: Rule) -> float:
-    """The share of the rows on the emptier side of the fit."""
-    return 0.5 if rule.tau is None else min(rule.tau, 1 - rule.tau)
-
-
 def _blindness(sandwich: Sandwich) -> Callable[[Block, Floats], Mask] | None:
     """Finds the rows that cannot show their noise, given their leverages.
 
@@ -110,7 +105,7 @@ def _blindness(sandwich: Sandwich) -> Callable[[Block, Floats], Mask] | None:
     has two in all, or up to 198 at the quantile 0.99. Or MM ignores half its level, and may
     have settled on any chance knot of rows in it.
     """
-    problem, geometry, side = sandwich.fitted.problem, sandwich.fitted.geometry, _side(sandwich.rule)
+    problem, geometry, side = sandwich.fitted.problem, sandwich.fitted.geometry, sandwich.rule.side
     limit = ALONE * side / (2 * (1 - side))
     least = 1 / PLENTY if geometry.cutoff < inf else limit
     if sandwich.largest_leverage < least:

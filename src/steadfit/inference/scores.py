@@ -36,6 +36,11 @@ class Rule:
     step: float = 0.0
     tau: float | None = None  # if the fit is a quantile
 
+    @property
+    def side(self) -> float:
+        """The share of the rows on the emptier side of the fit."""
+        return 0.5 if self.tau is None else min(self.tau, 1 - self.tau)
+
     def residual(self, block: Block) -> Floats:
         r = block.residual(self.beta)
         return np.where(np.abs(r) > self.rounding, r, 0.0) if self.rounding else r

@@ -47,7 +47,7 @@ class Secants(Rule):
         secant = (above * (here - slope(r - window)) + (1 - above) * (slope(r + window) - here)) / window
         # One row's worth of each direction takes the chord through the loss's middle, which is never flat.
         far = np.maximum(np.abs(r), window)
-        chord = min(tau, 1 - tau) * np.abs(slope(far) - slope(-far)) / far
+        chord = self.side * np.abs(slope(far) - slope(-far)) / far
         share = self.geometry.leverage(block, rows.squared_length).clip(None, 1.0)
         secant = secant.clip(0) if self.is_clipped else secant
         return np.asarray(secant * (1.0 if self.rounding else 1 - share) + share * chord)
@@ -70,9 +70,10 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     least = 0.8 * min(nearest) if tied > 0 else 1e-6 * noise
     limits = least, inf if rule.loss.convex else WIDEST * noise
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
-    # With many slopes a fitted value errs by much of the noise, and so wide a secant is too flat. Small
-    # levels need all that width, or the rows on which their effects sit would pass for curvature.
-    width = WIDTH * min((fitted.df + len(indicator_columns(problem))) / n, 1.0) ** 0.5
+    # With many coefficients a fitted value errs by much of the noise, and so wide a secant is too flat. Near
+    # the median small levels need all that width, or the rows that their effects sit on pass for curvature.
+    spared = len(indicator_columns(problem)) * (2 * rule.side) ** 2
+    width = WIDTH * min((fitted.df + spared) / n, 1.0) ** 0.5
     secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
     for attempt in range(ROUNDS):
         sandwich = _with_bread(sandwich, secants)
