@@ -72,7 +72,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
     spread = even = axes.unwhiten(identity, 1.5 * noise**2 / n * identity)
     # With many coefficients a fitted value errs by much of the noise, and so wide a secant is too flat. Near
     # the median small levels need all that width, or the rows that their effects sit on pass for curvature.
-    spared = len(indicator_columns(problem)) * (2 * rule.side) ** 2
+    spared = len(indicator_columns(problem)) * 2 * rule.side
     width = WIDTH * min((fitted.df + spared) / n, 1.0) ** 0.5
     secants = Secants(**vars(rule), geometry=geometry, spread=spread, width=width, limits=limits)
     for attempt in range(ROUNDS):
