@@ -81,7 +81,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
             sandwich = _with_bread(sandwich, secants := replace(secants, is_clipped=True))
         if sandwich.root is None:
             raise Unavailable(NO_CURVATURE)
-        if sandwich.is_ample:
+        if sandwich.is_ample or attempt == ROUNDS - 1:
             break
         # The fewer rows there are to a coefficient, the less each can show of its own noise.
         found = even + fitted.df / n * (axes.unwhiten(sandwich.root, sandwich.middle) - even)
