@@ -31,7 +31,7 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     fitted, rule, back = sandwich.fitted, sandwich.rule, sandwich.axes.to_user()
     problem, geometry, directions = fitted.problem, fitted.geometry, fitted.directions(back)
     width = len(directions.rest)
-    if sandwich.is_ample and (rule.tau is None or sandwich.largest_leverage * PLENTY < 4 * rule.side ** 2):
+    if sandwich.is_ample and (rule.tau is None or sandwich.largest_leverage * PLENTY < 4 * rule.side**2):
         return np.full(width, float(fitted.df)), float(fitted.df)
 
     exact = np.arange(width)
