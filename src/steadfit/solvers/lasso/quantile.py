@@ -27,6 +27,7 @@ from steadfit.solvers.quantile.proof import MAX_CELLS, TOLERANCE, fold
 MAX_ROUNDS = 30
 MAX_REPEATS = 4
 MAX_WORKING = 2500  # columns
+PRUNED = 300  # columns, beyond which those that are no longer pulled leave the working set
 FEW_ROWS = 3000  # all of them are the band
 
 
@@ -58,11 +59,15 @@ class LassoProgram(Program):
         return pull
 
     def normal_solver(self, weights: Floats) -> Solve:
-        matrix = self.design.gram(weights[: len(self.w)] * self.w**2) * np.outer(self.units, self.units)
+        matrix = self.design.gram(weights[: len(self.w)] * self.w**2)
+        matrix *= self.units
+        matrix *= self.units[:, None]
         matrix += self.penalty
         matrix[self.charged, self.charged] += weights[len(self.w) :] * self.charges**2
         scales = 1 / np.sqrt(matrix.diagonal() + (matrix.diagonal() == 0))  # they grow far apart
-        solve = damped_solver(matrix * np.outer(scales, scales), 1e-15)
+        matrix *= scales
+        matrix *= scales[:, None]
+        solve = damped_solver(matrix, 1e-15)
         return lambda right: scales * solve(scales * right)
 
     def with_folded(self, pull: Floats, value: float) -> "LassoProgram":
@@ -82,7 +87,7 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
     watched = replace(shrinkage, l1=shrinkage.l1 - doubt * (mean.n > FEW_ROWS))
     chosen, spread = working_set(mean, watched, here), typical_size(here.residuals)
     share = 1.0 if mean.n <= FEW_ROWS else 4 * sqrt(min(loss.tau, 1 - loss.tau) * len(chosen) / mean.n)
-    solved = repeats = 0  # the columns of the last round, and the rounds that only polished it
+    has_grown, repeats = True, 0  # whether columns have just joined, and the rounds that only polished
     for _ in range(MAX_ROUNDS):
         too_large = not mean.rows.in_memory and share * mean.n * len(chosen) > MAX_CELLS
         if too_large or len(chosen) > MAX_WORKING:
@@ -90,21 +95,23 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
         limit = float(np.quantile(np.abs(here.residuals), max(share, 0.01))) if share < 0.6 else np.inf
         # An interior point is hard to find from a fit that passes through most rows.
         is_wide = limit == np.inf and 3 * len(chosen) > mean.n
-        origin = here.beta * (shrinkage.l1 == 0) if is_wide and len(chosen) > solved else here.beta
-        solved = len(chosen)
+        origin = here.beta * (shrinkage.l1 == 0) if is_wide and has_grown else here.beta
         there, gap, has_flipped = _solve_band(mean, shrinkage, origin, np.union1d(chosen, [0]), limit)
         objective = there.value + float(shrinkage.value(there.beta))
         # One wild target must not excuse a large gap.
         is_closed = gap <= TOLERANCE * min(objective, 1e3 * spread) + 4 * rounding(mean, there.beta)
         if is_closed and is_optimal(mean, shrinkage, there):
             return there, gap
-        wider = np.union1d(chosen, working_set(mean, shrinkage, there))
+        wanted, before = working_set(mean, shrinkage, there), here.value + shrinkage.value(here.beta)
+        is_better = objective <= before or not has_flipped
+        has_grown = is_better and not np.isin(wanted, chosen).all()
         if has_flipped:
             share *= 2
-        elif len(wider) == solved and (repeats := repeats + 1) > MAX_REPEATS:
+        elif not has_grown and (repeats := repeats + 1) > MAX_REPEATS:
             break
-        if objective <= here.value + shrinkage.value(here.beta) or not has_flipped:
-            here, chosen = there, wider
+        if is_better:  # columns leave only while the objective falls, so no set comes twice
+            is_pruned = len(chosen) > PRUNED and objective < (1 - 1e-9) * before
+            here, chosen = there, wanted if is_pruned else np.union1d(chosen, wanted)
     return here, None
 
 
@@ -116,6 +123,10 @@ def _approach(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> Probe:
     for stage in stages:
         stage = replace(stage, loss=Averaged(mean.loss, 0.6 * typical_size(here.residuals) or 1.0))
         here = descend(stage, shrinkage, stage.probe(here.beta), 0.4 / sqrt(stage.n), most=10)[0]
+        # A lasso needs no more columns than rows. Damped steps spread over more, and further ones are wasted.
+        if np.count_nonzero(effects := np.abs(here.beta) * shrinkage.l1) > mean.n // 2:
+            is_kept = (effects > np.sort(effects)[-1 - mean.n // 2]) | (shrinkage.l1 == 0)
+            return replace(mean, loss=stage.loss).probe(here.beta * is_kept)
     return here
 
 
