@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import polars as pl
 import pytest
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 from sklearn.linear_model import ElasticNet, Ridge
 
 import steadfit as sf
@@ -277,8 +277,19 @@ def test_huber_is_tuned_on_a_target_that_is_mostly_zero(penalty):
 def test_conjugate_gradients_balance_every_pull_however_uneven_the_tolerances():
     rng = np.random.default_rng(0)
     X, mass, ridge = rng.standard_normal((20, 5)), rng.random(20), np.array([0, 1e8, 1, 1, 1, 1])
-    hessian = Implicit.of(Dense(X), mass, diags_array(ridge))
+    hessian = Implicit.of(Dense(X), mass, ridge)
     descent, tolerance = np.array([1.0, 1e-3, 0, 0, 0, 0]), np.array([2.0, *[1e-9] * 5])
     beta = minimise_quadratic(hessian, descent, np.zeros(6), np.zeros(6), tolerance)
     left = descent - (Dense(X).gram(mass) + np.diag(ridge)) @ beta
     assert (np.abs(left) <= tolerance).all()
+
+
+def test_a_median_lasso_on_wide_sparse_rows_needs_no_smoothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120, 900)) * (rng.random((120, 900)) < 0.03)
+    y = X[:, :30].sum(axis=1) + rng.standard_normal(120)
+    monkeypatch.setattr(quantile, "PRUNED", 30)
+    monkeypatch.setattr(quantile, "MAX_WORKING", 240)
+    fit = sf.fit(csr_array(X), y, loss="mae", penalty=sf.Lasso(0.05))
+    assert "exact optimum" in fit.message
+    assert imbalance(fit, X, y, deviations(X), blur=1e-7) < 1e-6

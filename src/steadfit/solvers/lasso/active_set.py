@@ -22,40 +22,41 @@ JITTER = 1e-12  # of the diagonal: among collinear columns a step then runs on u
 
 @dataclass(frozen=True, eq=False)
 class Implicit:
-    """The Gram matrix of some rows plus a sparse `extra`: a Hessian too large to write out."""
+    """The Gram matrix of some rows plus a penalty's part: a Hessian too large to write out."""
 
     design: Design
     mass: Floats
-    extra: Any  # the intercept comes first, if it takes part
+    ridge: Floats  # the intercept comes first, if it takes part
+    curves: Any  # a sparse matrix, or None
     diagonal: Floats  # of the whole
     kept: Ints  # the coefficients that it is of
 
     @classmethod
-    def of(cls, design: Design, mass: Floats, extra: Any) -> "Implicit":
-        squares = np.append(mass.sum(), design.column_sums(mass, mass)[1])
-        diagonal = squares[-extra.shape[0] :] + extra.diagonal()
-        return cls(design, mass, extra, diagonal + (diagonal == 0), np.arange(len(diagonal)))
+    def of(cls, design: Design, mass: Floats, ridge: Floats, curves: Any = None) -> "Implicit":
+        diagonal = np.append(mass.sum(), design.column_sums(mass, mass)[1])[-len(ridge) :] + ridge
+        diagonal += 0.0 if curves is None else curves.diagonal()
+        return cls(design, mass, ridge, curves, diagonal + (diagonal == 0), np.arange(len(ridge)))
 
     def __matmul__(self, vectors: Floats) -> Floats:
-        whole = np.zeros((len(self.diagonal), *vectors.shape[1:]))
+        if vectors.ndim > 1:
+            return np.column_stack([self @ vector for vector in vectors.T])
+        whole, first = np.zeros(len(self.ridge)), len(self.ridge) - self.design.n_columns
         whole[self.kept] = vectors
-        first, product = len(whole) - self.design.n_columns, self.extra @ whole
-        fitted = self.design.times(whole[first:]) + whole[:first].sum(axis=0)
-        weighted = (fitted.T * self.mass).T
-        product[:first] += weighted.sum(axis=0)
-        product[first:] += self.design.transposed_times(weighted)
-        return np.asarray(product[self.kept])
+        fitted = self.design.fitted(whole) if first else self.design.times(whole)
+        product = self.design.pull(fitted * self.mass)[1 - first :] + self.ridge * whole
+        return np.asarray(product if self.curves is None else product + self.curves @ whole)[self.kept]
 
     def solve(self, right: Floats, tolerance: Floats) -> Floats:
         """By conjugate gradients."""
         diagonal = self.diagonal[self.kept]
         answer, left, direction, last = np.zeros(len(right)), right.copy(), np.zeros(len(right)), 1.0
+        jitter = JITTER * diagonal
         for _ in range(MAX_CONJUGATE):
             if (np.abs(left) <= tolerance).all():
                 break
-            size = float(left @ (left / diagonal))
-            direction, last = left / diagonal + size / last * direction, size
-            bent = self @ direction + JITTER * diagonal * direction
+            size = float(left @ (scaled := left / diagonal))
+            direction, last = scaled + size / last * direction, size
+            bent = self @ direction + jitter * direction
             length = size / float(direction @ bent)
             answer += length * direction
             left -= length * bent

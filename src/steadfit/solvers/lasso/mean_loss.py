@@ -100,11 +100,8 @@ class Passed:
         if len(chosen) <= min(MAX_WRITTEN, 200 + 10 * self.n_stored):  # else products with rows are quicker
             gram = self.rows.reduce(lambda block: curved(block).gram())
             return _completed(gram[first:, first:] / self.weight, diagonal, curves)
-        from scipy.sparse import diags_array
-
         rows = Block.join(self.rows.reduce(lambda block: [curved(block)]))
-        mass, extra = rows.weigh(np.full(rows.n, 1 / self.weight)), diags_array(diagonal)
-        return Implicit.of(rows.design, mass, extra if curves is None else extra + curves)
+        return Implicit.of(rows.design, rows.weigh(np.full(rows.n, 1 / self.weight)), diagonal, curves)
 
 
 MeanLoss = Summed | Passed
