@@ -42,6 +42,10 @@ class Joint:
             raise Unavailable(NOT_SAVED)
         return Covariance.of(UserMap(None, self.root), np.eye(self.root.shape[1]))
 
+    @once
+    def _stderr(self) -> Floats:
+        return self.covariance.standard_errors()
+
     def kept(self) -> "Joint":
         """As a file holds it: without the covariance, if that is large."""
         if self.source is None:
@@ -61,7 +65,7 @@ class Joint:
         if self.dfs is None:
             return None
         rows, columns = combinations.nonzero()
-        own = self.covariance.standard_errors()
+        own = self._stderr
         with np.errstate(all="ignore"):
             shares = np.nan_to_num((combinations[rows, columns] * own[columns] / stderr[rows]) ** 2)
             is_lacking = (np.isnan(self.dfs) & (own >= 0))[columns]
