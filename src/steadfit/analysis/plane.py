@@ -132,7 +132,7 @@ def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, a
     """The objective at origin + a directions[0] + b directions[1], for each a and b of `axes`."""
     l1 = None
     if isinstance(problem, Unfactored):
-        problem, l1 = problem.without_l1, problem.shrinkage.l1
+        l1, problem = problem.shrinkage.l1, problem.without_l1
     squares = None if loss.exact_form == "squared" else problem.penalty  # the bowl of MSE includes them
     added = penalties(squares, l1, origin, directions, axes)
     if loss.exact_form != "squared":  # each direction becomes a column, however many X has

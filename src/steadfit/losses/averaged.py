@@ -24,7 +24,8 @@ class Averaged(Loss):
 
     def slope(self, r: Floats) -> Floats:
         if (tau := self.loss.quantile_level) is not None:
-            return cast(Quantile, self.loss).gain * (r * (0.5 / self.width) + (tau - 0.5)).clip(tau - 1, tau)
+            ramp: Floats = (r * (0.5 / self.width) + (tau - 0.5)).clip(tau - 1, tau)
+            return cast(Quantile, self.loss).gain * ramp
         low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
         bent = np.flatnonzero(high != low)
         low[bent] = self.slope_between(r[bent], low[bent], high[bent])
@@ -37,6 +38,6 @@ class Averaged(Loss):
 
     def curvature(self, r: Floats) -> Floats:
         if self.loss.quantile_level is not None:
-            return (np.abs(r) < self.width) * (cast(Quantile, self.loss).gain / (2 * self.width))
+            return np.asarray((np.abs(r) < self.width) * (cast(Quantile, self.loss).gain / (2 * self.width)))
         low, high = self.loss.slope(r - self.width), self.loss.slope(r + self.width)
         return (high - low) * (np.abs(high - low) > NOISE * np.abs(high)) / (2 * self.width)

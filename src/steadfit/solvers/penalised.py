@@ -73,11 +73,11 @@ def fit_penalised(
             problem = Unfactored(columns, shrinkage, curves)
             solution = solver.solve(problem, loss) if solver else problem.exact(loss, start)
             solution = solution if solver else replace(solution, beta=tidy(solution.beta))
-            rank = np.count_nonzero(solution.beta[1:][scales > 0]) + bool(problem.intercept)
+            rank = int(np.count_nonzero(solution.beta[1:][scales > 0])) + bool(problem.intercept)
             by_term = zip(freedom, encoding.columns, strict=False)
             rank += round(sum(each for each, term in by_term if term.penalties))
     path, penalty = path and path.through(solution.beta), replace(penalty, strength=strength)
-    return Penalised(problem, solution, penalty, path, min(int(rank), columns.n), freedom)
+    return Penalised(problem, solution, penalty, path, min(rank, columns.n), freedom)
 
 
 def _check(problem: Problem, encoding: Encoding, loss: Loss, solver: Solver | None) -> None:

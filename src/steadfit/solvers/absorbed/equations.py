@@ -51,7 +51,7 @@ class Equations:
 
     def _iterate(self, gradient: Floats, goal: Floats) -> Floats:
         scale = _inverse(self.diagonal)
-        answer, direction = np.zeros((2, *gradient.shape))
+        answer, direction = np.zeros_like(gradient), np.zeros_like(gradient)
         before = np.full(len(goal), np.inf)
         first = _products(gradient, scale * gradient)
         for steps in range(MAX_STEPS):

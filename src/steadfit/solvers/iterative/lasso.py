@@ -57,7 +57,7 @@ class LassoLandscape(Landscape):
 
     def shrunk(self, at: Floats, step: float) -> Floats:
         reach = step * self.charges
-        return at - at.clip(-reach, reach)
+        return np.asarray(at - at.clip(-reach, reach))
 
     def subgradient(self, point: Point) -> Floats:
         return -unbalanced(-point.gradient, point.at, self.charges)

@@ -87,7 +87,8 @@ def penalties(
     squares: Quadratic | None, l1: Floats | None, origin: Floats, directions: Floats, axes: Sequence[Floats]
 ) -> Floats:
     """Their sum at each point of such a grid, which is in the user's units."""
-    total, factors = np.zeros([len(axis) for axis in axes]), [1.0, *np.ix_(*axes)]
+    total = np.zeros([len(axis) for axis in axes])
+    factors: list[Floats] = [np.ones(()), *np.ix_(*axes)]
     vectors = np.vstack([origin, directions])
     if squares:
         products = vectors[:, 1:] @ squares.times(vectors[:, 1:].T)

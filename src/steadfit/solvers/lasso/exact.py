@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, typical_size, value_at, weighted_median
+from steadfit.core.arrays import Floats, Ints, typical_size, value_at, weighted_median
 from steadfit.losses import Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.check import has_corner
@@ -112,7 +112,7 @@ def _median_size(mean: Passed, at: Probe) -> float:
     """Of all the residuals. One pass finds the bin that it is in, and another gathers that and the next."""
     edges = np.unique(np.abs(at.residuals))[::16]
 
-    def binned(block: Block) -> tuple[Floats, Floats]:
+    def binned(block: Block) -> tuple[Floats, Ints]:
         sizes = np.abs(residuals(block, at.beta))
         return sizes, edges.searchsorted(sizes)
 

@@ -26,7 +26,11 @@ class Probe(NamedTuple):
     descent: Floats  # minus the gradient
     slope: float  # the root mean square of the rows' slopes
     curvature: float  # their mean curvature
-    residuals: Floats | None = None  # of a few rows, unless the loss is a quadratic
+    residuals: Floats = np.zeros(0)  # of a few rows; of none if the loss is a quadratic
+
+    @property
+    def is_quadratic(self) -> bool:
+        return not len(self.residuals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +94,7 @@ class Passed:
     def probe(self, beta: Floats) -> Probe:
         totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, self.stride))
         value, square, curvature = totals / self.weight
-        glimpse = None if self.loss.exact_form == "squared" else np.concatenate(residuals)
+        glimpse = np.zeros(0) if self.loss.exact_form == "squared" else np.concatenate(residuals)
         return Probe(beta, value, pull / self.weight, sqrt(square), curvature, glimpse)
 
     def hessian(self, beta: Floats, chosen: Ints, diagonal: Floats, curves: Any) -> Hessian:
@@ -111,7 +115,7 @@ def residuals(block: Block, beta: Floats) -> Floats:
     """Without reading the dense columns whose coefficients are zero, if those are nearly all."""
     if isinstance(block.design, Dense) and 8 * np.count_nonzero(beta) < len(beta):
         columns = np.flatnonzero(beta[1:])
-        return block.y - beta[0] - np.dot(block.design.select(columns), beta[1:][columns])
+        return np.asarray(block.y - beta[0] - np.dot(block.design.select(columns), beta[1:][columns]))
     return block.residual(beta)
 
 
@@ -127,10 +131,10 @@ def _curved(loss: Loss, beta: Floats, columns: Ints, block: Block) -> Block:
     """Some columns of the rows where the loss bends, weighted by its curvature."""
     is_quadratic = loss.exact_form == "squared"
     mass = block.weigh(np.ones(block.n) if is_quadratic else loss.curvature(residuals(block, beta)))
-    block, bent = Block(block.design, block.y, mass, block.ids), np.flatnonzero(mass > 0)
+    block, bent = Block(block.design, block.y, np.maximum(mass, 0.0), block.ids), np.flatnonzero(mass > 0)
     if 2 * len(bent) < block.n:  # the shorter way round
         block = block.take(bent)
-    return block._replace(design=only(block.design, columns), w=np.maximum(block.w, 0.0))
+    return block._replace(design=only(block.design, columns))
 
 
 def only(design: Design, columns: Ints) -> Design:

@@ -45,7 +45,7 @@ def rounding(mean: MeanLoss, beta: Floats) -> float:
 def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float) -> Probe:
     """One step, with a line search unless the loss is a quadratic."""
     target = newton_target(mean, shrinkage, here, tolerance=tolerance)
-    if here.residuals is None:
+    if here.is_quadratic:
         return mean.probe(target)
     step, seen = target - here.beta, {0.0: here}
 
@@ -74,7 +74,7 @@ def newton_target(
     if not len(chosen):
         return beta
     diagonal, left = shrinkage.l2[chosen], np.abs(unbalanced(pull, beta, l1))[chosen]
-    if here.residuals is not None:
+    if not here.is_quadratic:
         # Damped in proportion to the gradient, so that flat directions stay finite.
         gradient, reach = (left / sizes[chosen]).max(), typical_size(here.residuals) or 1.0
         diagonal = diagonal + (0.05 * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
@@ -82,7 +82,7 @@ def newton_target(
     hessian = mean.hessian(beta, chosen, diagonal, curves)
     is_written = isinstance(hessian, np.ndarray)  # so that digits cost nothing
     allowed = _allowance(mean, shrinkage, here, TOLERANCE if is_written else tolerance)[chosen] / 4
-    if not is_written and here.residuals is not None:  # the next step has another quadratic
+    if not is_written and not here.is_quadratic:  # the next step has another quadratic
         allowed = loosened(allowed, left)
     target = beta.copy()
     target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], allowed)
@@ -110,7 +110,7 @@ def working_set(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Ints:
     beta, l1, pull = here.beta, shrinkage.l1, _pull(mean, shrinkage, here)
     is_chosen = ((beta != 0) | (l1 == 0)) & (mean.sizes > 0)
     near = np.flatnonzero(~is_chosen & (np.abs(pull) > NEAR * l1))
-    if len(near) > (room := max(NEWCOMERS, np.count_nonzero(beta))):
+    if len(near) > (room := max(NEWCOMERS, int(np.count_nonzero(beta)))):
         near = near[np.argpartition(l1[near] / np.abs(pull[near]), room)[:room]]
     is_chosen[near] = True
     return np.flatnonzero(is_chosen)

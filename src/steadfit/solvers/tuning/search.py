@@ -74,7 +74,7 @@ def _strongest(trials: Trials, unit: Shrinkage) -> float:
     """A strength at which the penalised coefficients of every fit are zero, or next to it."""
     charged = (unit.l1 > 0) | (unit.l2 > 0)
     for _ in range(2):  # the second move has the scale of the first one's residuals
-        trials.move(replace(unit, l1=1e250 * charged))
+        trials.move(replace(unit, l1=np.where(charged, 1e250, 0.0)))
     tops = []
     if unit.l1.any():
         pulls = np.abs([point.descent for point in trials.points]).max(axis=0)

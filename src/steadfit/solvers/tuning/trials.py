@@ -94,7 +94,9 @@ class FromSums(Trials):
         self.columns, self.folds, self.n = columns, folds, columns.n
         parts = np.array(sorted(products))
         training = [parts, *(parts[folds.trains(parts, held)] for held in folds.held)]
-        self.means = [Summed.of(sum(products[i] for i in each), columns.sizes) for each in training]
+        self.means = [
+            Summed.of(np.sum([products[i] for i in each], axis=0), columns.sizes) for each in training
+        ]
         self.points = [mean.probe(np.zeros(len(columns.sizes))) for mean in self.means]
         self.tests = [Summed.of(products[held], columns.sizes) for held in folds.held]
         self.weights = np.array([products[held][0, 0] for held in folds.held])
@@ -119,7 +121,7 @@ class FromRows(Trials):
         self.folds, part_of = deal(ArrayRows.of(block), block)
         self.parts = np.concatenate(ArrayRows.of(block).reduce(lambda each: [part_of(each)]))
         w = block.weigh(np.ones(block.n))
-        self.weights = np.bincount(self.parts, w)[self.folds.held]
+        self.weights = np.bincount(self.parts, w)[self.folds.held].astype(np.float64)
         rows = ArrayRows.of(block._replace(extras={"part": self.parts}))
         whole = Passed(rows, loss, block.n, block.weight, columns.sizes, block.design.n_stored)
         self.means = [whole]
