@@ -150,3 +150,11 @@ def test_a_wide_automatic_model_works_out_errors_only_on_request(tmp_path):
     assert "No p-values" in model.summary()
     assert sf.load(tmp_path / "model.json").summary() == model.summary()
     assert model.table()["std_error"].is_finite().all()
+
+
+def test_levels_of_one_row_do_not_drown_the_test_of_their_category():
+    level = np.append(np.repeat([0, 1], 100), 2 + np.arange(50))
+    y = 2.0 * (level == 1) + np.random.default_rng(0).normal(size=len(level))
+    fit = sf.fit({"g": level, "y": y}, "y ~ C(g)")
+    assert fit.test("g").statistic == pytest.approx(fit.test("g", "classical").statistic, rel=0.1)
+    assert fit.test("g").p_value < 1e-10

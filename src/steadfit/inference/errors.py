@@ -176,7 +176,7 @@ class Errors:
             return f_test(statistic, df, float(each.dfs[0]))
         covariance_df = max(joint.joint_df, df + 3.0)  # below that, the sandwich's own caution is enough
         most = self.df if joint.is_clustered else np.inf
-        return hotelling_test(statistic, df, min(covariance_df, most))
+        return hotelling_test(statistic, df, min(covariance_df, most), self.df)
 
     def kept(self) -> "Errors":
         return replace(self, joint=self.joint and self.joint.kept())

@@ -51,7 +51,11 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     with np.errstate(divide="ignore", invalid="ignore"):
         count = whole.clip(0) ** 2 / squares
     dfs = degrees(count, fitted.df, fewest=1 if geometry.cutoff < inf else 2)
-    joint = degrees(totals[:1] ** 2 / totals[1] / (1 if rule.tau is None else 1.5), fitted.df)
+    # A row that is alone in its level is given the average noise, which all the other rows estimate.
+    total, noise, lone_noise, n_alone = totals
+    together = total**2 / (noise + lone_noise / fitted.df) / (1 if rule.tau is None else 1.5)
+    joint = degrees(np.array([together]), fitted.df)
+    joint = np.maximum(joint, min(together, fitted.df * (1 + n_alone))) if n_alone else joint
     return np.where((blind > whole / 2) & (count < max(FEW, 1 / rule.side)), np.nan, dfs), float(joint[0])
 
 
@@ -70,7 +74,7 @@ def _shares(
     unit: float,
     block: Block,
 ) -> tuple[Any, ...]:
-    """The sums of a, of a², and of a over the blind rows, for each direction; the first two for all together.
+    """The sums of a, of a², and of a over the blind rows, for each direction; and totals for a joint test.
 
     No share exceeds its row's leverage, so with `bounding` three Gram matrices bound those of all others.
     """
@@ -81,7 +85,10 @@ def _shares(
         beyond = np.abs(rule.residual(block)) / geometry.cutoff
         doubt = np.where(beyond < 1, mass, w * w / beyond.clip(1, 1e30) ** 3)
 
-    is_blind = blindness(block, geometry.leverage(block, rows.squared_length)) if blindness else False
+    is_blind = is_alone = np.zeros(block.n, bool)
+    if blindness:
+        leverage = geometry.leverage(block, rows.squared_length)
+        is_blind, is_alone = blindness(block, leverage), leverage > ALONE
 
     sums, step = np.zeros((3, directions.shape[1])), 1 + CHUNK_CELLS // directions.shape[1]
     for start in range(0, block.n, step):
@@ -90,7 +97,8 @@ def _shares(
         sums[::2] += np.dot(np.array([mass[some], (mass * is_blind)[some]]) * copies[some], squares)
         sums[1] += np.dot(copies[some], (squares * doubt[some, None]) ** 2)
     length = rows.squared_length.clip(None, 1e60)
-    totals = np.array([np.dot(copies, mass * length), np.dot(copies, (doubt * length) ** 2)])
+    noise = (doubt * length) ** 2
+    totals = np.array([mass * length, noise * ~is_alone, noise * is_alone, is_alone]) @ copies
     if bounding is None:
         return sums, totals, 0, 0, 0
     rows, mass = bounding.project(block.design), (mass / w).clip(0)

@@ -59,9 +59,9 @@ def f_test(wald: float, df: int, denominator_df: float) -> JointTest:
     return JointTest(wald / df, df, denominator_df, float(fdtrc(df, denominator_df, wald / df)))
 
 
-def hotelling_test(wald: float, df: int, covariance_df: float) -> JointTest:
+def hotelling_test(wald: float, df: int, covariance_df: float, residual_df: float) -> JointTest:
     """A sandwich is a noisy estimate in every direction, and so its inverse is too large on average."""
     left = covariance_df - df + 1
     if not left >= 1:
         raise Unavailable(TOO_MANY)
-    return f_test(wald * left / covariance_df, df, left)
+    return f_test(wald * left / covariance_df, df, min(left, residual_df))
