@@ -88,7 +88,11 @@ def _shares(
     is_blind = is_alone = np.zeros(block.n, bool)
     if blindness:
         leverage = geometry.leverage(block, rows.squared_length)
-        is_blind, is_alone = blindness(block, leverage), leverage > ALONE
+        # Under a robust loss such a row gets the average of tamed scores, which understates its noise.
+        is_blind, is_alone = (
+            blindness(block, leverage),
+            (leverage > ALONE) & (rule.loss.exact_form == "squared"),
+        )
 
     sums, step = np.zeros((3, directions.shape[1])), 1 + CHUNK_CELLS // directions.shape[1]
     for start in range(0, block.n, step):
