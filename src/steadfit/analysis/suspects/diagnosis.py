@@ -9,6 +9,7 @@ guess is, is learnt from all the flagged rows together, so that clear cases sett
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Diagnosis(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, at: Ints) -> "Diagnosis":
-        return self._make(np.take(each, at) for each in self)
+        return Diagnosis(*map(itemgetter(at), self))
 
 
 class Guesses(NamedTuple):
