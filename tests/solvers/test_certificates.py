@@ -125,8 +125,8 @@ def test_hubers_rule_refuses_the_minimum_at_another_delta(monkeypatch):
     other = sf.fit(X, Y, loss=sf.Huber(2 * right.loss.delta))
     follow = huber._follow_rule
 
-    def from_the_other_minimum(passes, theta, delta, width):
-        return follow(passes, passes.minimise(theta, other.loss.delta)[0].theta, other.loss.delta, width)
+    def from_the_other_minimum(passes, theta, delta, *rest):
+        return follow(passes, passes.minimise(theta, other.loss.delta)[0].theta, other.loss.delta, *rest)
 
     monkeypatch.setattr(huber, "_follow_rule", from_the_other_minimum)
     fits = with_limits(monkeypatch, huber, "MAX_STEPS", [1, 50], loss="huber")
