@@ -48,12 +48,13 @@ def jobs():
     for connected in (True, False):
         frame = table(connected)
         X, y = frame.drop(columns="y").to_numpy(), frame.y.to_numpy()
+        # On the chain it runs for minutes, and unlike R's process it cannot be stopped.
+        in_python = {"pyfixest": lambda frame=frame: pyfixest(frame)} if connected else {}
         yield Job(
             f"MSE, {ROWS:,} rows, {PEOPLE:,} and {FIRMS:,} absorbed levels, clustered"
             + ("" if connected else ", poorly connected"),
             lambda frame=frame: ours(frame),
-            r_peer("R fixest", "fixest", FEOLS, X, y, FRAME, RSCRIPT)
-            | {"pyfixest": lambda frame=frame: pyfixest(frame)},
+            r_peer("R fixest", "fixest", FEOLS, X, y, FRAME, RSCRIPT) | in_python,
             close(1e-4),
             2 if connected else None,
         )
