@@ -158,3 +158,8 @@ def test_levels_of_one_row_do_not_drown_the_test_of_their_category():
     fit = sf.fit({"g": level, "y": y}, "y ~ C(g)")
     assert fit.test("g").statistic == pytest.approx(fit.test("g", "classical").statistic, rel=0.1)
     assert fit.test("g").p_value < 1e-10
+
+
+def test_the_summary_of_an_automatic_constant_gives_its_value():
+    model = sf.auto({"x": np.arange(40) % 2, "y": np.repeat([4.0, 6.0], 20)}, "y")
+    assert model.summary().split("(intercept)")[1].split()[0] == "5"

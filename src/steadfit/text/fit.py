@@ -162,7 +162,7 @@ class FitText:
             notes.insert(0, f"Not listed: {len(zeros):,} coefficients that are 0.")
         if len(columns) > most:
             notes = [f"These are {most:,} of the {len(encoding.names):,} terms. See fit.table(), or --json."]
-        has_intercept = self.has_intercept and not self.choices and not encoding.absorbed
+        has_intercept = self.has_intercept and not ((self.choices and self.terms) or encoding.absorbed)
         return [0] * has_intercept + columns[:most], " ".join(notes)
 
     @property

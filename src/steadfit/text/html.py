@@ -39,4 +39,5 @@ def templates() -> "Environment":
 def _unbroken(text: str) -> str:
     from markupsafe import Markup, escape
 
-    return Markup(BREAKABLE.sub(r'<span class="whole">\g<0></span>', escape(printable(text))))
+    escaped = str(escape(printable(text)))  # as Markup, it would escape the tags that are put round it
+    return Markup(BREAKABLE.sub(r'<span class="whole">\g<0></span>', escaped))

@@ -76,6 +76,7 @@ def test_a_phone_breaks_no_number_and_keeps_each_heading_over_its_column(browser
     page = opened(browser, odd, tmp_path, width=390)
     assert page.evaluate(BROKEN_NUMBERS) == []
     assert page.evaluate(ASTRAY_HEADINGS) == []
+    assert "<span" not in page.inner_text("body")
 
 
 @pytest.mark.parametrize("height", ["245mm", "297mm"])
