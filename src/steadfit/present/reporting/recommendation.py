@@ -95,9 +95,12 @@ def _rivals(result: Comparison, choice: Entry, models: list[Entry]) -> str:
     leaders = [result[name] for name in (result.best, *result.tied)]
     near = [entry for entry in models if result.error(entry) <= (1 + NOTABLE) * result.error(choice)]
     level = [in_words(entry) for entry in near if entry in leaders and entry is not choice]
-    standing = (
-        f"It is level, within noise, with {joined(level)}." if level else "No other model does as well."
-    )
+    behind = [in_words(entry) for entry in models if entry in leaders and entry not in near]
+    standing = "No other model does as well."
+    if level:
+        standing = f"It is level, within noise, with {joined(level)}."
+    elif behind:
+        standing = f"It has the least error, but its lead over {joined(behind)} may be noise."
     words = [KINDS.get(choice.kind, ""), standing]
     if result.baseline in leaders:
         words.append("Its lead over a constant guess is slight, and may be chance.")
