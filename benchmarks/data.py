@@ -1,6 +1,10 @@
-"""Seeded, simulated tables."""
+"""Seeded, simulated tables, and where the real ones are."""
+
+from pathlib import Path
 
 import numpy as np
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def gaussian(n, p, seed=0):

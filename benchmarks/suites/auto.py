@@ -1,16 +1,16 @@
 """The automatic model against gradient boosting."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import steadfit as sf
+from benchmarks.data import SHARED
 from benchmarks.harness import Job
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "tables"
+FOLDER = SHARED / "tables"
 
 # EBM's held-out MAE over boosting's, and its CPU seconds, as recorded with the tables (interpret-core 0.7.8).
 EBM = {

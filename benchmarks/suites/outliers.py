@@ -4,18 +4,16 @@ No peer does this job, so the timed peer is the nearest thing: a robust fit's re
 errors in simulated tables and, where ../shared/data/real is beside the checkout, in real ones.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 import steadfit as sf
-from benchmarks.data import gaussian, size
+from benchmarks.data import SHARED, gaussian, size
 from benchmarks.harness import Job
 from benchmarks.rlang import r_peer
 from steadfit.data.dataset import Dataset, as_dataset
 from steadfit.rows import ArrayRows
 
-REAL = Path(__file__).resolve().parents[3] / "shared" / "data" / "real"
+REAL = SHARED / "real"
 TARGETS = {
     "height_weight_genders.csv": "Weight",
     "housing.csv": "median_house_value",

@@ -3,14 +3,13 @@
 The report gives the coverage of 90% intervals on held-out rows of real tables, and on simulated ones.
 """
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 import steadfit as sf
+from benchmarks.data import SHARED
 
-TABLES = Path(__file__).resolve().parents[3] / "shared" / "data" / "tables"
+TABLES = SHARED / "tables"
 LOCAL = {
     "diamonds": "price",
     "housing": "median_house_value",

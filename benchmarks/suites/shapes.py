@@ -1,20 +1,19 @@
 """Other shapes and real tables, against scikit-learn and statsmodels."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import statsmodels.api as sm
 from sklearn.linear_model import HuberRegressor, LinearRegression, Ridge
 
 import steadfit as sf
-from benchmarks.data import awkward, gaussian, size
+from benchmarks.data import SHARED, awkward, gaussian, size
 from benchmarks.harness import Job, close
 from steadfit.data.dataset import as_dataset
 
 SHAPES = [(200, 1), (200, 10), (200, 100), (200, 500), (10_000, 1), (10_000, 100), (10_000, 500)]
 SHAPES += [(1_000_000, 1), (1_000_000, 100), (10_000_000, 1), (10_000_000, 10)]
-REAL = Path(__file__).resolve().parents[3] / "shared" / "data" / "real"
+REAL = SHARED / "real"
 TARGETS = {
     "height_weight_genders.csv": "Weight",
     "housing.csv": "median_house_value",

@@ -54,7 +54,7 @@ class Training:
         self.given, self.folds, self.final, self.recoding = given, folds, final, Recoding(given)
         self.dataset, self.spans = self.recoding.dataset(given), self.recoding.compact.spans
         self.rows, self.problem = self.dataset.rows.collect(), problem_of(self.dataset)
-        self.is_penalised = any(term.penalties for term in given.encoding.columns)
+        self.is_penalised = given.encoding.has_penalties
 
     @once
     def plain(self) -> "Training":

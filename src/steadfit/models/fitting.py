@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from steadfit import inference
-from steadfit.core.arrays import Floats
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import SHRUNK
 from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
@@ -47,12 +46,8 @@ def fit_problem(
     loss: Loss,
     solver: Solver | None = None,
     penalty: AnyPenalty | None = None,
-    strengths: Floats | None = None,
 ) -> Fit:
-    """`fit` for callers that share one Problem, and so its first pass, among several fits.
-
-    `strengths` are where `choose_strengths` starts.
-    """
+    """`fit` for callers that share one Problem, and so its first pass, among several fits."""
     dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
     encoding, path = dataset.encoding, None
     if panel := problem if isinstance(problem, Panel) else None:
@@ -64,7 +59,7 @@ def fit_problem(
             problem, encoding, loss, penalty, solver
         )
     else:
-        problem, freedom = _smoothed(problem, encoding, loss, strengths)
+        problem, freedom = _smoothed(problem, encoding, loss)
         solution = solve(problem, loss, with_centred_start(solver, encoding, problem.intercept))
     has_intercept = bool((panel or problem).intercept)
     if panel:
@@ -101,16 +96,12 @@ def on_fewer_rows(whole: Fit, dataset: Dataset) -> Fit:
     return replace(whole, solution=solution, figures=figures, dataset=dataset, n_rows=problem.moments.n)
 
 
-def _smoothed(
-    problem: Problem, encoding: Encoding, loss: Loss, start: Floats | None
-) -> tuple[Problem, tuple[float, ...]]:
+def _smoothed(problem: Problem, encoding: Encoding, loss: Loss) -> tuple[Problem, tuple[float, ...]]:
     """With the penalties of its curves and shrunk levels, and then each term's effective degrees."""
-    if not any(term.penalties for term in encoding.columns):
+    if not encoding.has_penalties:
         return problem, ()
     from steadfit.solvers.strengths import choose_strengths
 
     listed = slice(len(encoding.terms) - len(encoding.absorbed))
-    problem, _, freedom = choose_strengths(
-        problem, loss, encoding.terms[listed], encoding.spans[listed], start=start
-    )
+    problem, _, freedom = choose_strengths(problem, loss, encoding.terms[listed], encoding.spans[listed])
     return problem, freedom + (0.0,) * len(encoding.absorbed)

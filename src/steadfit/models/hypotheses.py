@@ -68,7 +68,7 @@ def test(what: Any, errors: Errors, encoding: Encoding, freedom: Sequence[float]
 
 def test_terms(terms: list[int], errors: Errors, encoding: Encoding, freedom: Sequence[float]) -> Test:
     for term in (encoding.terms[k] for k in terms):
-        if term in encoding.absorbed:
+        if term.absorbed:
             raise UsageError(f"{quote(term.name)} is absorbed, so it has no test. Write it as a category.")
     columns = np.concatenate([np.arange(encoding.spans[k].start, encoding.spans[k].stop) for k in terms])
     is_penalised = bool(freedom) and any(encoding.terms[k].penalties for k in terms)

@@ -168,7 +168,7 @@ class Fit(Model):
     def table(self, errors: str = "robust", level: float = 0.95) -> "pl.DataFrame":
         """A row for each coefficient, with its standard error, confidence interval and p-value."""
         tail(level)
-        return frames.coefficients(replace(self.text(errors), errors=self.errors_or_reason(errors)), level)
+        return frames.coefficients(self._unranked_text(self.errors_or_reason(errors)), level)
 
     def test(self, what: Any, errors: str = "robust") -> hypotheses.Test:
         """Whether a term has any effect, such as "zone" or "s(area)"; or a contrast, such as "a - 2 * b = 1".
@@ -284,12 +284,14 @@ class Fit(Model):
 
     def text(self, errors: str = "robust") -> FitText:
         inference.check_kind(errors)
-        found, terms = self._spared_errors or self.errors_or_reason(errors), []
-        is_finite = np.isfinite(self.solution.beta).all()
-        if self.is_ranked and is_finite:
-            terms = ranked_terms(
-                self.encoding, self.solution.beta, self.parts, found, self.freedom, bool(self.penalty)
-            )
+        found = self._spared_errors or self.errors_or_reason(errors)
+        text, beta = self._unranked_text(found), self.solution.beta
+        if not (self.is_ranked and np.isfinite(beta).all()):
+            return text
+        terms = ranked_terms(self.encoding, beta, self.parts, found, self.freedom, bool(self.penalty))
+        return replace(text, terms=terms)
+
+    def _unranked_text(self, errors: Errors | str) -> FitText:
         return FitText(
             loss=loss_label(self.loss),
             encoding=self.encoding,
@@ -301,11 +303,10 @@ class Fit(Model):
             objective=self.objective,
             status=self.status,
             message=self.message,
-            goodness=self.goodness if is_finite else None,
+            goodness=self.goodness if np.isfinite(self.solution.beta).all() else None,
             least_squares=self.loss.exact_form == "squared",
-            errors=found,
+            errors=errors,
             penalty=penalty_words(self.penalty, self.path) if self.penalty else None,
-            terms=terms,
             n_observations=self.n_observations,
             choices=self.choices,
             giveaways=self.giveaways,

@@ -26,7 +26,7 @@ def ranked_terms(
     sizes, lines = parts.sizes_in_units(beta, encoding.transform), list[TermLine]()
     for k in np.argsort(-np.nan_to_num(sizes), kind="stable").tolist():
         term, df, p_value = encoding.terms[k], np.nan, np.nan
-        if not (is_penalised or term in encoding.absorbed):
+        if not (is_penalised or term.absorbed):
             df = freedom[k] if freedom else term.width
             if len(lines) < MOST_LINES and not isinstance(errors, str):
                 with suppress(DataError):

@@ -155,7 +155,7 @@ def _curves(
     columns: Columns, encoding: Encoding, loss: Loss, scales: Floats
 ) -> tuple[Quadratic | None, tuple[float, ...]]:
     """The terms' own penalties and freedoms, chosen beside a ridge worth one row on the other columns."""
-    if not any(term.penalties for term in encoding.columns):
+    if not encoding.has_penalties:
         return None, ()
     from steadfit.solvers.strengths import choose_strengths
 

@@ -69,6 +69,11 @@ class TermColumns:
         return tuple(term for term in self.columns if term.absorbed)
 
     @once
+    def has_penalties(self) -> bool:
+        """Whether there are curves or shrunk levels."""
+        return any(term.penalties for term in self.columns)
+
+    @once
     def penalised_columns(self) -> list[int]:
         """Those of curves and shrunk levels."""
         return [j for term, span in self._placed if term.penalties for j in range(span.start, span.stop)]

@@ -139,7 +139,7 @@ class FitText:
     @property
     def _model(self) -> list[str]:
         """The formula, where the tables do not show it at a glance, and how the model was chosen."""
-        is_shown = self.choices or any(term.penalties for term in self.encoding.columns)
+        is_shown = self.choices or self.encoding.has_penalties
         formula = [shortened(self.encoding.formula, LONGEST_FORMULA)] if is_shown else []
         return [*formula, *self.choices, *filter(None, [self.penalty])]
 
@@ -239,7 +239,7 @@ def fit_repr(equation: str, loss: Loss, n_rows: int, status: str) -> str:
 
 def equation(encoding: Encoding, beta: Floats, has_intercept: bool) -> str:
     """Such as "y = 1.5 + 2 x - 0.3 z". With curves, it is the formula."""
-    if any(term.penalties for term in encoding.columns):
+    if encoding.has_penalties:
         return shortened(encoding.formula, 200)
     terms = [f"{beta[0]:.6g}"] if has_intercept else []
     terms += [

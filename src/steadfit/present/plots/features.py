@@ -14,7 +14,7 @@ from steadfit.core.wording import shortened
 from steadfit.data.encoding import Encoding
 from steadfit.models.linear import Fit
 from steadfit.models.parts import by_term
-from steadfit.present.plots.axis import Axis
+from steadfit.present.plots.axis import MAX_HOURS, Axis
 from steadfit.rows import Block, Dense, Design
 from steadfit.rows.design import side_by_side
 from steadfit.terms import Blank, Term
@@ -165,7 +165,7 @@ def features_of(fit: Fit, rows: Block, counted: Callable[[Axis], Ints]) -> list[
 def _detail(axis: Axis, rows: Block) -> int:
     """Of a pair, the axis with more to show runs across."""
     distinct = len(np.unique(axis.of_rows(rows)))
-    return min(distinct, 24 if axis.is_category else 25)
+    return min(distinct, MAX_HOURS if axis.is_category else MAX_HOURS + 1)
 
 
 def strength(effect: Floats) -> float:

@@ -33,9 +33,8 @@ def choose_strengths(
     terms: Sequence[Shrinkable],
     spans: Sequence[slice],
     ridge: Floats | None = None,
-    start: Floats | None = None,
 ) -> Strengths:
-    """`ridge` is a fixed diagonal penalty on the other terms. `start` holds strengths, or NaN."""
+    """`ridge` is a fixed diagonal penalty on the other terms."""
     ridge = np.zeros(problem.rows.n_columns) if ridge is None else ridge.copy()
     for term, span in zip(terms, spans, strict=True):
         ridge[span] *= not term.penalties
@@ -44,8 +43,6 @@ def choose_strengths(
         axes = PenaltyAxes(followed, terms, spans)
         likelihood, fixed = axes.likelihood, np.append(ridge, 0.0)[axes.order]
         strengths, beta = likelihood.flexible(), None
-        if start is not None:
-            strengths = np.where(np.isnan(start), strengths, start)
         if loss.exact_form == "squared":
             found = Working(*likelihood.maximise(axes.pull, axes.target_square, strengths, fixed)[:3])
         else:
