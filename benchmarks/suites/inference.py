@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression
 
@@ -19,7 +20,7 @@ SCRIPT = """
 import json, sys
 import pandas as pd
 import statsmodels.api as sm
-table = pd.read_csv(sys.argv[1])
+table = pd.get_dummies(pd.read_csv(sys.argv[1]), drop_first=True, dtype=float)
 fit = sm.OLS(table["y"], sm.add_constant(table.drop(columns="y"))).fit(cov_type="HC3")
 print(json.dumps({"stderr": fit.bse.drop("const").to_dict()}))
 """
@@ -81,19 +82,21 @@ def prediction_intervals(n, p):
 
 def command(folder):
     path = Path(folder, "table.csv")
-    header = ",".join([*(f"x{j}" for j in range(10)), "y"])
-    np.savetxt(path, np.column_stack(gaussian(10_000, 10)), "%.6f", ",", header=header, comments="")
+    X, y = gaussian(10_000, 10)
+    regions = np.random.default_rng(0).choice(["centre", "east", "north", "south", "west"], len(y))
+    table = pl.DataFrame(X, [f"x{j}" for j in range(10)]).with_columns(region=regions, y=y)
+    table.write_csv(path, float_precision=6)
 
     def run(*arguments):
         printed = subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
         return list(json.loads(printed)["stderr"].values())
 
     return Job(
-        "`steadfit fit`, whole process, 10,000 x 10",
+        "`steadfit fit`, whole process, 10,000 x 10 and a category",
         lambda: run("-m", "steadfit", "fit", path, "--target", "y", "--json"),
         {"pandas and statsmodels": lambda: run("-c", SCRIPT, path)},
         close(1e-9),
-        2,
+        2.5,
     )
 
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import steadfit as sf
 from steadfit import cli
@@ -119,7 +119,7 @@ def test_json_carries_the_reading_notes_and_standard_error_has_them_once(command
     assert result.stderr.count("line 42") == 1
 
 
-def test_typer_is_told_to_leave_globs_alone_on_windows(monkeypatch, capsys):
+def test_click_is_told_to_leave_globs_alone_on_windows(monkeypatch, capsys):
     settings = {}
     monkeypatch.setattr(cli, "app", lambda **given: settings.update(given))
     cli.main()

@@ -7,7 +7,7 @@ from unittest import mock
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import steadfit as sf
 from steadfit.cli import app

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from scipy.optimize import minimize
-from typer.testing import CliRunner
 
 import steadfit as sf
 from steadfit.cli import app

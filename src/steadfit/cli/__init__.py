@@ -3,27 +3,22 @@
 import atexit
 import gc
 import io
-import pkgutil
 import signal
 import sys
-from importlib import import_module
 
-import typer
+import click
 
+from steadfit.cli import auto, compare, demo, explore, fit, outliers, predict, report
 from steadfit.cli._console import Tolerant, remark
 from steadfit.core.errors import DataError, UsageError
 
-app = typer.Typer(
+COMMANDS = (auto, compare, demo, explore, fit, outliers, predict, report)
+
+app = click.Group(
+    commands={module.__name__.rpartition(".")[2]: module.command for module in COMMANDS},
     help="Linear regression that you can trust and see.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
 )
-app.callback()(lambda: None)
-for module in pkgutil.iter_modules(__path__):
-    if not module.name.startswith("_"):
-        app.command(module.name)(import_module(f"steadfit.cli.{module.name}").command)
 
 
 def main() -> None:
@@ -33,7 +28,9 @@ def main() -> None:
     for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(stop) is signal.SIG_DFL:  # not under nohup
             signal.signal(stop, _unwind)
-    atexit.register(gc.freeze)  # the last search for garbage would take a tenth of a small run
+    # Imports make many objects and no garbage, and searching them would take a sixth of a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="steadfit", windows_expand_args=False)  # a glob names one table, and is ours to expand
     except (DataError, UsageError, OSError) as error:  # the last is a full disk behind standard output

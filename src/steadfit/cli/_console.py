@@ -20,7 +20,7 @@ class Tolerant:
 
     def write(self, text: str) -> int:
         try:
-            if text != "":  # Typer tries a stream with this, and would swallow the failure
+            if text != "":  # Click tries a stream with this, and would swallow the failure
                 self.stream.write(text)
             self.stream.flush()
         except OSError as error:

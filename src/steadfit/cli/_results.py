@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import steadfit as sf
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import draw
 from steadfit.core.errors import DataError, UsageError
 
 
@@ -24,6 +24,13 @@ def losses(name: str | None, taus: list[float], delta: float | None) -> list[Any
     if delta is not None and "delta" not in settings_of(loss):
         raise UsageError(f"--delta is for --loss huber, not for {loss.name}.")
     return [Quantile(tau) for tau in taus] or [loss if delta is None else Huber(delta)]
+
+
+def draw(result: Any, folder: str | None) -> None:
+    """Write the pictures that --plots asks for."""
+    if folder is not None:
+        for path in sf.plots.write(result, folder):
+            remark(f"Wrote {path}.")
 
 
 def deliver(

@@ -3,14 +3,18 @@
 import shlex
 from pathlib import Path
 
-from steadfit.cli.report import Output
+import click
+
+from steadfit.cli.report import output_option
 from steadfit.core.wording import printable
 from steadfit.text.plain import aligned
 
 ORIGIN = "Simulated heights (m) and weights (kg, but a few in pounds)"
 
 
-def command(output: Output = Path("steadfit-demo.html")) -> None:
+@click.command()
+@output_option("steadfit-demo.html")
+def command(output: Path) -> None:
     """Fit simulated data that has a few bad cells, name them, and write the report."""
     from steadfit.analysis.study import Study
     from steadfit.data.dataset import as_dataset

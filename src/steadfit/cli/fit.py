@@ -3,92 +3,81 @@
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from steadfit.cli._options import (
-    AsJson,
-    Plots,
-    Save,
-    Time,
-    flag,
-    option,
-    parameter,
-    with_dataset,
-    with_options,
-)
+import steadfit as sf
+from steadfit.cli._options import JSON, PLOTS, SAVE, TIME, flag, option, read, switch, table_command
 from steadfit.cli._results import deliver, losses, numbers
 from steadfit.core.errors import UsageError
 from steadfit.core.files import check_output
 from steadfit.core.settings import one_of
 
 if TYPE_CHECKING:
-    from steadfit.data.dataset import Dataset
     from steadfit.solvers import Solver
 
 
-SETTINGS = [  # of the solvers
-    parameter("step", float, "S", "gd, sgd: the step size. Default: chosen."),
-    parameter("iterations", int, "N", "gd, sgd: steps to take. Default: enough."),
-    parameter("start", str, "B0,B1", "gd, sgd: the first intercept and coefficients."),
-    parameter("momentum", float, "M", "gd, sgd: the share of a move that is kept."),
-    parameter("tolerance", float, "E", "gd, sgd: of the optimality check."),
-    parameter("scale", bool, None, "gd, sgd: whether to standardise columns.", "--scale/--no-scale"),
-    parameter("epochs", int, "N", "sgd: passes over the rows."),
-    parameter("batch_size", int, "N", "sgd: rows in a batch."),
-    parameter("seed", int, "N", "sgd: for drawing batches."),
-    parameter("ranges", str, "LO:HI,LO:HI", "grid: for the intercept and each column."),
-    parameter("spacing", float, "D", "grid: the distance between values."),
-    parameter("points", int, "N", "grid: values to try in each range."),
-    parameter("zoom", int, "N", "grid: finer grids to lay round the best point."),
-    parameter("verbose", bool, None, "Print each step on standard error."),
-]
+SETTINGS = {  # of the solvers
+    "step": option("--step", "S", "gd, sgd: the step size. Default: chosen.", type=float),
+    "iterations": option("--iterations", "N", "gd, sgd: steps to take. Default: enough.", type=int),
+    "start": option("--start", "B0,B1", "gd, sgd: the first intercept and coefficients."),
+    "momentum": option("--momentum", "M", "gd, sgd: the share of a move that is kept.", type=float),
+    "tolerance": option("--tolerance", "E", "gd, sgd: of the optimality check.", type=float),
+    "scale": switch("--scale/--no-scale", "gd, sgd: whether to standardise columns."),
+    "epochs": option("--epochs", "N", "sgd: passes over the rows.", type=int),
+    "batch_size": option("--batch-size", "N", "sgd: rows in a batch.", type=int),
+    "seed": option("--seed", "N", "sgd: for drawing batches.", type=int),
+    "ranges": option("--ranges", "LO:HI,LO:HI", "grid: for the intercept and each column."),
+    "spacing": option("--spacing", "D", "grid: the distance between values.", type=float),
+    "points": option("--points", "N", "grid: values to try in each range.", type=int),
+    "zoom": option("--zoom", "N", "grid: finer grids to lay round the best point.", type=int),
+    "verbose": switch("--verbose", "Print each step on standard error."),
+}
 
 
-@with_dataset
-@with_options("settings", SETTINGS)
+@table_command(
+    option("--loss", "NAME", "mse (the default), mae, huber, mm or quantile."),
+    option("--tau", "T", "The quantile to fit, or several: 0.1,0.5,0.9.", (), multiple=True),
+    option("--delta", "D", "Fix Huber's delta, in the target's units.", type=float),
+    option("--penalty", "NAME", "ridge, lasso or elasticnet."),
+    option("--strength", "S", "The penalty's. Default: by cross-validation.", type=float),
+    option("--l1-share", "F", "elasticnet: the lasso's share. Default: 0.5.", type=float),
+    switch("--intercept/--no-intercept", "Whether to fit an intercept. Default: yes.", True),
+    option("--absorb", "A,B", "Take out these columns' effects, unlisted."),
+    option("--cluster --groups", "A,B", "Cluster errors on these."),
+    TIME,
+    option("--blanks", "fill|drop", "Default: drop up to a fifth of the rows."),
+    option("--errors", "KIND", "robust (the default), classical, HC1, CR1, HAC...", "robust"),
+    option("--level", "P", "The level of confidence intervals. Default: 0.95.", 0.95),
+    *(SAVE, PLOTS, JSON),
+    option("--solver", "gd|sgd|grid", "Iterate or search, not solve exactly."),
+    *SETTINGS.values(),
+)
 def command(
-    dataset: "Dataset",
-    settings: dict[str, Any],
-    loss: Annotated[str | None, option("NAME", "mse (the default), mae, huber, mm or quantile.")] = None,
-    tau: Annotated[list[str] | None, option("T", "The quantile to fit, or several: 0.1,0.5,0.9.")] = None,
-    delta: Annotated[float | None, option("D", "Fix Huber's delta, in the target's units.")] = None,
-    penalty: Annotated[str | None, option("NAME", "ridge, lasso or elasticnet.")] = None,
-    strength: Annotated[float | None, option("S", "The penalty's. Default: by cross-validation.")] = None,
-    l1_share: Annotated[float | None, option("F", "elasticnet: the lasso's share. Default: 0.5.")] = None,
-    intercept: Annotated[bool, typer.Option(help="Whether to fit an intercept.")] = True,
-    absorb: Annotated[str | None, option("A,B", "Take out these columns' effects, unlisted.")] = None,
-    groups: Annotated[str | None, option("A,B", "Cluster errors on these.", "--cluster", "--groups")] = None,
-    time: Time = None,
-    blanks: Annotated[str | None, option("fill|drop", "Default: drop up to a fifth of the rows.")] = None,
-    errors: Annotated[str, option("KIND", "robust (the default), classical, HC1, CR1, HAC...")] = "robust",
-    level: Annotated[float, option("P", "The level of confidence intervals. Default: 0.95.")] = 0.95,
-    save: Save = None,
-    plots: Plots = None,
-    as_json: AsJson = False,
-    solver: Annotated[str | None, option("gd|sgd|grid", "Iterate or search, not solve exactly.")] = None,
+    errors: str, level: float, save: str | None, plots: str | None, as_json: bool, **given: Any
 ) -> None:
     """Fit a linear model and print its coefficients, with standard errors."""
-    import steadfit as sf
     from steadfit.inference.uncertainty import ERROR_KINDS, tail
 
     one_of("errors", errors, ERROR_KINDS)
     tail(level)
-    aims = losses(loss, sorted({t for text in tau or [] for t in numbers("tau", text)}), delta)
+    taus = sorted({tau for text in given.pop("tau") for tau in numbers("tau", text)})
+    aims = losses(given.pop("loss"), taus, given.pop("delta"))
+    settings = {name: value for name in SETTINGS if (value := given.pop(name)) is not None}
     options: dict[str, Any] = {
-        "solver": _solver(solver, settings),
-        "penalty": _penalty(penalty, strength, l1_share),
+        "solver": _solver(given.pop("solver"), settings),
+        "penalty": _penalty(given.pop("penalty"), given.pop("strength"), given.pop("l1_share")),
+        "intercept": given["intercept"],
     }
+    dataset = read(**given)
     if save is not None:
         check_output(save, dataset.sources)
 
     model: Any
     with redirect_stdout(sys.stderr):
         if len(aims) == 1:
-            model = sf.fit(dataset, loss=aims[0], intercept=intercept, **options)
+            model = sf.fit(dataset, loss=aims[0], **options)
         else:
-            model = sf.quantiles(dataset, taus=aims, intercept=intercept, **options)
+            model = sf.quantiles(dataset, taus=aims, **options)
     on_grid = any(fit.status is sf.Status.ON_GRID for fit in getattr(model, "fits", [model]))
     is_unchecked = on_grid and "zoom" not in settings
     advice = " A grid alone is never checked for optimality: add --zoom 40." if is_unchecked else ""

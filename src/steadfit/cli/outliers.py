@@ -1,31 +1,27 @@
 """`steadfit outliers`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-import typer
+import click
 
 import steadfit as sf
 from steadfit.cli._console import remark, show_json
-from steadfit.cli._options import AsJson, KeptBlanks, Plots, draw, option, with_dataset
-
-if TYPE_CHECKING:
-    from steadfit.data.dataset import Dataset
+from steadfit.cli._options import JSON, KEPT_BLANKS, PLOTS, option, read, table_command
+from steadfit.cli._results import draw
 
 
-@with_dataset
+@table_command(
+    option("--loss", "NAME", "For the fits with and without suspects. Default: mse.", "mse"),
+    option("--top", "N", "How many suspects to list. Default: 20.", 20, type=click.IntRange(0)),
+    KEPT_BLANKS,
+    option("--write-clean", "OUT.csv", "Write a copy: sure slips undone, other suspects blank. And a log."),
+    *(PLOTS, JSON),
+)
 def command(
-    dataset: "Dataset",
-    loss: Annotated[str, option("NAME", "For the fits with and without suspects. Default: mse.")] = "mse",
-    top: Annotated[int, typer.Option(min=0, metavar="N", help="How many suspects to list.")] = 20,
-    blanks: KeptBlanks = "fill",
-    write_clean: Annotated[
-        str | None,
-        option("OUT.csv", "Write a copy: sure slips undone, other suspects blank. And a log."),
-    ] = None,
-    plots: Plots = None,
-    as_json: AsJson = False,
+    loss: str, top: int, write_clean: str | None, plots: str | None, as_json: bool, **table: Any
 ) -> None:
     """Name the cells that look wrong, and their likely causes."""
+    dataset = read(**table)
     if write_clean is not None:
         from steadfit.present import cleaned
 

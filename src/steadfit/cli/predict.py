@@ -1,23 +1,24 @@
 """`steadfit predict`."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from steadfit.cli._console import show_notes
-from steadfit.cli._options import FILE, READING, option, with_options
+from steadfit.cli._options import FILE, FILE_HELP, READING, option, switch
 
 
-@with_options("reading", READING)
+@click.command(epilog=f"MODEL.json was written by --save. {FILE_HELP}")
+@click.argument("model", metavar="MODEL.json")
+@FILE
+@option("--output -o", "OUT.csv", "Default: standard output.", "-")
+@switch("--interval", "Add a 95% prediction interval.", False)
+@switch("--mean", "Make it the interval of the mean prediction.", False)
+@option("--level", "P", "Add an interval of this level, such as 0.8.", type=float)
+@READING
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL.json", help="A model written by --save.")],
-    file: Annotated[str, FILE],
-    reading: dict[str, Any],
-    output: Annotated[str, option("OUT.csv", "Default: standard output.", "--output", "-o")] = "-",
-    interval: Annotated[bool, option(None, "Add a 95% prediction interval.", "--interval")] = False,
-    mean: Annotated[bool, option(None, "Make it the interval of the mean prediction.", "--mean")] = False,
-    level: Annotated[float | None, option("P", "Add an interval of this level, such as 0.8.")] = None,
+    model: str, file: str, output: str, interval: bool, mean: bool, level: float | None, **reading: Any
 ) -> None:
     """Predict from a saved model: the table's own rows as CSV, with a prediction added to each."""
     from steadfit.models.load import load
