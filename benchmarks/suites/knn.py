@@ -26,7 +26,7 @@ def _label(algorithm, jobs):
     return f"scikit-learn {algorithm}{'' if jobs else ', one job'}"
 
 
-def _predicting(kind, X, y, queries, target):
+def _predicting(kind, X, y, queries, target, specialists=True):
     def sklearn(algorithm, jobs):
         return KNeighborsRegressor(K, algorithm=algorithm, n_jobs=jobs).fit(X, y).predict(queries)
 
@@ -44,7 +44,7 @@ def _predicting(kind, X, y, queries, target):
         {_label(*setting): partial(sklearn, *setting) for setting in _algorithms(*X.shape)} | others,
         close(1e-9),
         target,
-        shown_only=tuple(others),
+        shown_only=() if specialists else tuple(others),
     )
 
 
@@ -85,11 +85,11 @@ def _with_levels(n, n_levels):
 
 def jobs():
     for n, p in (100_000, 3), (40_000, 9), (20_000, 50):
-        yield _predicting("", *gaussian(n, p), gaussian(10_000, p, seed=1)[0], 2)
+        yield _predicting("", *gaussian(n, p), gaussian(10_000, p, seed=1)[0], 1.5)
     yield _predicting("awkward ", *awkward(40_000), awkward(10_000, seed=1)[0], 1)
     yield _with_levels(100_000, 1000)
     yield _tuning(10_000, 9, 2)
     for p in 1, 10, 100:
-        yield _predicting("", *gaussian(200, p), gaussian(200, p, seed=1)[0], 1)
+        yield _predicting("", *gaussian(200, p), gaussian(200, p, seed=1)[0], 1, specialists=False)
     for p in 1, 10:
         yield _tuning(200, p, 1)

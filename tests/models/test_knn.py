@@ -159,3 +159,24 @@ def test_distances_are_between_raw_powers():
     x, new = X[:, 0] + 3, np.linspace(1, 5, 9)
     expected = brute(np.c_[x, x**2], y, np.c_[new, new**2], 4, scale=True)
     np.testing.assert_allclose(sf.knn({"x": x}, y, 4, powers={"x": 2}).predict({"x": new}), expected)
+
+
+@pytest.mark.parametrize("k", [None, 5])
+def test_intervals_hold_for_new_groups(k):
+    rng = np.random.default_rng(0)
+    group = np.arange(300).repeat(4)
+    X = rng.normal(size=(300, 3))[group] + 0.01 * rng.normal(size=(1200, 3))
+    y = X[:, 0] + 2 * rng.normal(size=300)[group]
+    model = sf.knn(X, y, k=k, groups=group)
+    new = rng.normal(size=(2000, 3)).clip(-2, 2)
+    lower, upper = model.predict_interval(new, level=0.9)
+    truth = new[:, 0] + 2 * rng.normal(size=2000)
+    assert 0.83 < np.mean((lower < truth) & (truth < upper)) < 0.96
+    assert k or model.k > 20
+
+
+def test_a_series_is_scored_on_its_future():
+    day = np.arange(600.0)
+    model = sf.knn(day[:, None], day, time=day)
+    assert model.k == 1
+    np.testing.assert_allclose(np.sort(model.errors.residuals), np.arange(1, 101).repeat(5))

@@ -52,7 +52,7 @@ def test_predictions_and_losses_equal_brute_force(seed, monkeypatch):
         w[:2] += 1
     scale, by_distance = rng.random(2) < 0.5
     k = int(rng.integers(1, min(n if w is None else (w > 0).sum(), 30) + 1))
-    if method := [None, "tree", "float32", "float64"][rng.integers(4)]:
+    if method := [None, "tree", "compiled", "float32", "float64"][rng.integers(5)]:
         monkeypatch.setattr(Points, "_quickest", lambda *_: method)
     data = as_dataset(X, y, weights=w)
     if rng.random() < 0.4:

@@ -20,7 +20,6 @@ from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit, fit_problem
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit
-from steadfit.neighbors.leave_one_out import mean_losses
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE
 
@@ -150,29 +149,15 @@ def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trai
 
 def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
     training, tuning_rows = training.plain, TUNING_ROWS if training.final else FOLD_TUNING_ROWS
-    model = knn(training.dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
-    weighted = training.rows.w is not None and bool((training.rows.w != 1).any())
-    folds = training.folds
-    if (folds.scheme != "shuffled" or weighted or folds.possible < training.rows.n) and folds.count >= 2:
-        model = _retuned(model, training)
+    rows, folds = training.rows, training.folds
+    # Leaving out one row would leave its group, its future, its twin or its repeats to copy from.
+    weighted = rows.w is not None and bool((rows.w != 1).any())
+    by_folds = (folds.scheme != "shuffled" or weighted or folds.possible < rows.n) and folds.count >= 2
+    extras = {"time" if folds.scheme == "time" else "group": folds.keys} if by_folds else {}
+    dataset = with_rows(training.dataset, rows._replace(extras=extras))
+    model = knn(dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
 
     def predict(held_out: Dataset) -> Floats:
         return model.predict_design(training.design(held_out))
 
     return Trained(predict, {"k": model.k}, model, training.given)
-
-
-def _retuned(model: KNN, training: Training) -> KNN:
-    """Choose k by inner folds: leaving out one row would leave its group, future or twin to copy from."""
-    assert model.tuning is not None
-    rows, folds, ks = training.rows, training.folds, model.tuning.ks
-    residuals, scored = [], []
-    for train, test in folds.splits():
-        test = test[:: len(test) * folds.count // FOLD_TUNING_ROWS + 1]
-        inner = knn(with_rows(training.dataset, rows.take(train)), k=1)
-        residuals.append(rows.y[test, None] - inner.averages(rows.design.take(test), ks))
-        scored.append(test)
-    held = rows.take(np.concatenate(scored))
-    losses = mean_losses(model.tuning.loss, np.vstack(residuals), held.w)
-    tuning = replace(model.tuning, held_out=losses, n_rows=held.n, method="cross-validated")
-    return replace(model, k=int(ks[tuning.best]), tuning=tuning, known_errors=None)

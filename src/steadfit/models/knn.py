@@ -199,6 +199,7 @@ def knn(
     Without `k`, every k up to `max_k` is scored by its leave-one-out `loss`, on all rows of up to 50,000
     or on a sample of `tuning_rows`. `scale` standardises the columns. `weighting="distance"` weighs
     neighbours by 1 / distance. Rows tied at the k-th distance share what is left of k equally.
+    With `groups=` or `time=`, whole groups or later stretches of time are left out in place of single rows.
     """
     if isinstance(weights, str) and weights in WEIGHTINGS and not isinstance(target, str):
         raise UsageError(f"weights gives each row a weight. For the neighbours, use weighting={weights!r}.")
@@ -220,7 +221,7 @@ def knn(
             f"{MAX_RESIDUALS:,} residuals. Lower max_k or tuning_rows."
         )
     training, residuals = scored.residuals(model.search, ks, weighting == "distance")
-    tuning = Tuning.of(ks, training, residuals, scored.rows.w, loss)
+    tuning = Tuning.of(ks, training, residuals, scored, loss)
     best = tuning.best
     errors = HeldOut(residuals[:, best].copy(), scored.rows.w, scored.rows, training[:, best].copy())
     return replace(model, k=int(ks[best]), tuning=tuning, known_errors=errors)
@@ -240,7 +241,8 @@ def _build(dataset: Dataset, k: int, weighting: str, scale: bool) -> KNN:
     if dataset.rows.in_memory:  # a copy, so that later changes to the user's arrays do not change the model
         block = measured(dataset.rows.collect())
         w = None if block.w is None else block.w.copy()
-        rows: Rows = ArrayRows(np.array(block.X, order="C"), block.y.copy(), w, block.ids)
+        extras = {role: values.copy() for role, values in block.extras.items()}
+        rows: Rows = ArrayRows(np.array(block.X, order="C"), block.y.copy(), w, block.ids, extras)
     else:
         rows = dataset.rows.map(measured, len(compact))
     search = Search.of(rows, compact, scale)

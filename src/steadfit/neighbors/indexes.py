@@ -1,12 +1,16 @@
-"""Two quick, inexact ways to propose neighbours among centred, scaled points.
+"""Quick, inexact ways to propose neighbours among centred, scaled points.
 
 `propose(queries, codes, m)` gives m candidates for each query, and a floor: a squared distance that, rounding
 included, no other point is nearer than.
 """
 
+from functools import partial
+from typing import ClassVar
+
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints
+from steadfit.core.parallel import imap
 from steadfit.neighbors.shells import NOWHERE, flat_positions
 
 CACHED, MOST = 600_000, 12_000_000  # products held at once by each thread: at best, and at most
@@ -27,9 +31,52 @@ class Tree:
 
     def propose(self, queries: Floats, codes: Floats, m: int) -> tuple[Ints, Floats]:
         distance, found = self.tree.query(_apart(queries, codes), m, distance_upper_bound=CODE_GAP / 2)
-        farthest = np.minimum(distance[:, -1], 2 * NOWHERE**0.5)
-        error = (queries.shape[1] + 8) * EPS * farthest + 4 * EPS * np.linalg.norm(queries, axis=1)
-        return found, np.maximum(farthest - error, 0) ** 2
+        return found, _floor(queries, distance[:, -1])
+
+
+class CompiledTree:
+    """A quicker tree for up to MOST candidates, without codes. Numba takes most of a second to start."""
+
+    MOST = 300  # they are kept in a sorted list
+    WORTH_STARTING = 5e7  # nanoseconds
+    asked: ClassVar[float] = 0.0  # of a tree so far, in this process
+
+    @classmethod
+    def pays(cls, nanoseconds: float) -> bool:
+        """For one more search. A process that makes much use of trees is likely to go on."""
+        is_repeated, cls.asked = cls.asked > 0, cls.asked + nanoseconds
+        return cls.asked > cls.WORTH_STARTING * (1 if is_repeated else 20)
+
+    def __init__(self, points: Floats) -> None:
+        from steadfit.neighbors import kernels
+
+        n, p = points.shape
+        self.search, self.order, self.mask = kernels.search, np.arange(n), 2 ** n.bit_length() - 1
+        self.points = np.zeros((p, n + kernels.LEAF))
+        self.points[:, :n] = points.T
+        end = 3 + n // 8
+        self.nodes, self.boxes = np.zeros((end, 4), np.int64), np.empty((end, 2, p))
+        self.nodes[0, 1] = n
+        build = partial(kernels.build, self.points, self.order, self.nodes, self.boxes)
+        build(0, 1, 3)
+        if self.nodes[0, 2]:  # its halves are built side by side
+            between = 3 + int(self.nodes[1, 1]) // 8
+            list(imap(lambda half: build(*half), [(1, 3, between), (2, between, end)]))
+
+    def propose(self, queries: Floats, codes: Floats, m: int) -> tuple[Ints, Floats]:
+        keys = np.full((len(queries), m), NOWHERE).view(np.int64)
+        turns = CompiledTree(queries).order  # queries that are close then find the same points in the cache
+        self.search(
+            self.points, self.nodes, self.boxes, np.ascontiguousarray(queries), turns, self.mask, keys
+        )
+        farthest = np.sqrt((keys[:, -1] & ~self.mask).view(np.float64))
+        return self.order.take(keys & self.mask), _floor(queries, farthest)
+
+
+def _floor(queries: Floats, farthest: Floats) -> Floats:
+    farthest = np.minimum(farthest, 2 * NOWHERE**0.5)
+    error = (queries.shape[1] + 8) * EPS * farthest + 4 * EPS * np.sqrt(np.vecdot(queries, queries))
+    return np.asarray(np.maximum(farthest - error, 0) ** 2)
 
 
 def _apart(points: Floats, codes: Floats) -> Floats:

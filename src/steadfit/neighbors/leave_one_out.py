@@ -1,12 +1,14 @@
 """Residuals of the training rows for every k from one search, and the losses that choose k."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, weighted_median
+from steadfit.core.arrays import Floats, Ints, Mask, weighted_median
 from steadfit.core.errors import DataError
 from steadfit.losses import MAE, Loss
 from steadfit.losses.base import GAUSSIAN_MAD
@@ -16,6 +18,8 @@ from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block
+from steadfit.solvers import Problem
+from steadfit.solvers.tuning.folds import Folds, deal
 
 ALL_SCORED = 50_000  # up to this many rows, every row is scored
 SCORED = {True: 10_000, False: 2_000}  # beyond it, this many, by whether the rows are in memory
@@ -30,16 +34,17 @@ class Tuning:
     held_out: Floats  # each row is predicted from the others
     loss: Loss
     n_rows: int  # the rows that were scored; neighbours always come from all rows
-    method: str = "leave-one-out"
+    method: str
 
     @classmethod
-    def of(cls, ks: Ints, training: Floats, held_out: Floats, weights: Floats | None, loss: Loss) -> "Tuning":
+    def of(cls, ks: Ints, training: Floats, held_out: Floats, scored: "Scored", loss: Loss) -> "Tuning":
         """From residuals with one column for each k."""
+        weights = scored.rows.w
         loss = with_fixed_scale(loss, held_out, weights)
         losses = mean_losses(loss, held_out, weights)
         if not np.isfinite(losses.min()):
             raise DataError(f"The loss {loss.name} is not finite on the residuals, so k cannot be tuned.")
-        return cls(ks, mean_losses(loss, training, weights), losses, loss, len(held_out))
+        return cls(ks, mean_losses(loss, training, weights), losses, loss, len(held_out), scored.method)
 
     @property
     def best(self) -> int:
@@ -80,6 +85,8 @@ class Scored(NamedTuple):
     rows: Block
     counts: Floats  # towards k
     weights: Floats
+    # With groups or times, the folds and each row's part. Its group or its future would give a row away.
+    dealt: tuple[Folds, Callable[[Block], Ints]] | None
 
     @classmethod
     def of(cls, search: Search, size: int | None = None) -> "Scored":
@@ -88,6 +95,10 @@ class Scored(NamedTuple):
         size = size or (n if n <= ALL_SCORED else SCORED[search.rows.in_memory])
         whole = search.rows.in_memory or n <= ALL_SCORED
         rows = search.rows.collect() if whole else search.rows.sample(size)
+        dealt = deal(search.rows, rows) if rows.extras.keys() & {"group", "time"} else None
+        if dealt:
+            folds, parts = dealt
+            rows = rows.take(np.flatnonzero(np.isin(parts(rows), folds.held)))
         counts, weights = counts_and_weights(rows, search.repeats)
         first = originals(rows, np.ones(rows.n) if heavy else counts)
         if search.repeats and not heavy:
@@ -95,12 +106,19 @@ class Scored(NamedTuple):
         else:
             counts, weights = (_with_copies(own, first, alone=own) for own in (counts, weights))
         if size >= rows.n:
-            return cls(rows, counts, weights)
+            return cls(rows, counts, weights, dealt)
         at = _evenly(rows, Compact(search.metric.n_levels), size)
-        return cls(rows.take(at), counts[at], weights[at])
+        return cls(rows.take(at), counts[at], weights[at], dealt)
+
+    @property
+    def method(self) -> str:
+        return "cross-validated" if self.dealt else "leave-one-out"
 
     def residuals(self, search: Search, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
         """Training and held-out residuals, with one column for each k."""
+        if self.dealt:
+            training = self.rows.y[:, None] - search.averages(self.rows.X, ks, by_distance)
+            return training, self._by_folds(search, ks, by_distance, *self.dealt)
 
         def both(at: slice, shells: Shells) -> Floats:
             y = self.rows.y[at]
@@ -109,6 +127,21 @@ class Scored(NamedTuple):
 
         found = search.apply(self.rows.X, self.counts + ks[-1], both)
         return found[:, 0], found[:, 1]
+
+    def _by_folds(
+        self, search: Search, ks: Ints, by_distance: bool, folds: Folds, parts: Callable[[Block], Ints]
+    ) -> Floats:
+        residuals, own = np.empty((self.rows.n, len(ks))), parts(self.rows)
+        for part in np.unique(own).tolist():
+            others = search.rows.where(partial(_trains, folds, parts, part))
+            held = self.rows.take(at := np.flatnonzero(own == part))
+            predictions = Search(Problem(others), search.metric).averages(held.X, ks, by_distance)
+            residuals[at] = held.y[:, None] - predictions
+        return residuals
+
+
+def _trains(folds: Folds, parts: Callable[[Block], Ints], held: int, block: Block) -> Mask:
+    return folds.trains(parts(block), held)
 
 
 def _with_copies(values: Floats, first: Ints, alone: Floats | float) -> Floats:

@@ -14,6 +14,7 @@ from steadfit.solvers.problem.moments import Moments
 FARTHEST = 1e140  # squares of distances up to this do not overflow
 WIDEST_TIE = 1e-9  # the most by which tied squared distances may differ, relative to their size
 SCALING_ERROR = 1e-13  # of a standard deviation, which differs this much with the order of the rows
+SHORT = 8  # NumPy is slow to broadcast along rows of fewer columns
 AXES = 32  # a category with more levels is wide: an index does not give each an axis
 
 
@@ -62,17 +63,17 @@ class Metric:
 
         Subtracting before scaling loses nothing to a large offset.
         """
-        candidates -= queries[:, None]
+        q, m, p = candidates.shape
+        candidates -= queries[:, None] if p >= SHORT else queries.repeat(m, axis=0).reshape(q, m, p)
         candidates *= candidates
         if len(self.coded):
             np.minimum(candidates, np.where(self.n_levels, 1.0, np.inf), out=candidates)
-        q, m, p = candidates.shape
         distance: Floats = np.dot(candidates.reshape(q * m, p), self.stretch**2)
         return distance.reshape(q, m)
 
     def place(self, X: Floats, centre: Floats) -> Floats:
         """Coordinates for an index: an axis for each number and level. Wide categories are left out."""
-        placed: Floats = X - centre
+        placed: Floats = np.subtract(X, centre, order="F" if X.shape[1] < SHORT else "K")
         placed *= self.stretch
         if not self.n_levels.any():
             return placed

@@ -8,7 +8,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.neighbors.copies import equal_rows
-from steadfit.neighbors.indexes import Scan, Tree
+from steadfit.neighbors.indexes import CompiledTree, Scan, Tree
 from steadfit.neighbors.metric import WIDEST_TIE, Metric
 from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
@@ -16,7 +16,7 @@ from steadfit.rows import Block
 CELLS = 500_000  # coordinates of candidates held at once by each thread
 BATCH_WORK = 500_000_000  # queries x coordinates of the points: short enough for a progress bar and Ctrl-C
 TRIALS = 32  # queries that choose the strategy for the others
-FINER = {"float32": "float64", "float64": "tree"}
+FINER = {"float32": "float64", "float64": "tree", "compiled": "tree"}
 
 
 class Finder(NamedTuple):
@@ -28,14 +28,15 @@ class Finder(NamedTuple):
 
 
 class _Strategy(NamedTuple):
-    method: str  # "tree", or the precision of a scan
+    method: str  # "tree", "compiled", or the precision of a scan
     m: int  # candidates for each query
 
     def after(self, coarse: Mask, most: int) -> "_Strategy":
         """What to try next for queries that this one left unproven."""
         if self.method in FINER and coarse.mean() > 0.5:
             return _Strategy(FINER[self.method], self.m)
-        return _Strategy(self.method, min(self.m + max(self.m // 2, 24), most))
+        m = min(self.m + max(self.m // 2, 24), most)
+        return _Strategy("tree" if self.method == "compiled" and m > CompiledTree.MOST else self.method, m)
 
 
 class _Attempt(NamedTuple):
@@ -52,12 +53,14 @@ class Points:
 
     def __init__(self, X: Floats, sums: list[Floats], metric: Metric, matched: tuple[int, ...] = ()) -> None:
         self.X, self.sums, self.metric, self.matched = np.ascontiguousarray(X), sums, metric, list(matched)
-        self._indexes: dict[str, Tree | Scan] = {}
+        self._indexes: dict[str, Tree | CompiledTree | Scan] = {}
         if (runs := equal_rows(self.X)) is not None:
             order, starts = runs
             self.X = self.X.take(order[starts], axis=0)
             self.sums = [np.add.reduceat(part[order], starts) for part in sums]
         self.rows_each = float(self.sums[0].mean())
+        # Mostly each point is one row of weight 1, and those two sums need no looking up.
+        self.n_ones = 2 if self.rows_each == 1 and self.sums[0] is self.sums[1] else 0
         sample = np.sort(self.X[:: len(self.X) // 64 + 1], axis=0)
         self.centre = sample[len(sample) // 2]
         # So many candidates prove any answer: all the points, or one more than any level has.
@@ -81,7 +84,7 @@ class Points:
         least = reach.min()  # more is for a query's own copies, which are one point
         m = int(min(least, 2 * least / self.rows_each + 2))
         method = "tree" if self.matched else self._quickest(len(queries), m)
-        strategy = _Strategy(method, min(m + (1 if method == "tree" else 2), self.most))
+        strategy = _Strategy(method, min(m + (2 if method == "float32" else 1), self.most))
         if len(queries) > 16 * TRIALS:
             step = len(queries) // TRIALS
             while self._batch(strategy) >= TRIALS:
@@ -91,7 +94,8 @@ class Points:
                 strategy = strategy.after(trial.coarse[~trial.proven], self.most)
         if not self._takes_all(strategy):
             self._index(strategy.method)  # built once, before the threads need it
-        batch = min(self._batch(strategy), BATCH_WORK // self.X.size + 64)
+        is_scan = strategy.method.startswith("float")
+        batch = min(self._batch(strategy), BATCH_WORK * (1 if is_scan else 10) // self.X.size + 64)
         return Finder(partial(self._around, strategy), batch)
 
     def _around(self, strategy: _Strategy, queries: Floats, reach: Floats) -> Shells:
@@ -121,15 +125,22 @@ class Points:
         n, p = len(self.X), self.metric.place(self.X[:1], self.centre).size
         scan = queries * (n * (0.22 + 0.012 * p) + 80 * m)
         tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
-        tree += 0 if "tree" in self._indexes else 120 * n
-        return "tree" if tree < scan and not len(self.metric.wide) else "float32"
+        tree += 0 if self._indexes.keys() & {"tree", "compiled"} else 120 * n
+        if tree >= scan or len(self.metric.wide):
+            return "float32"
+        return "compiled" if m < CompiledTree.MOST and p and CompiledTree.pays(tree) else "tree"
 
-    def _index(self, method: str) -> Tree | Scan:
+    def _index(self, method: str) -> Tree | CompiledTree | Scan:
         if method not in self._indexes:
             placed, codes = self._located(self.X, method)
-            steps = self.metric.stretch[self.metric.wide] ** 2
-            index = Tree(placed, codes) if method == "tree" else Scan(placed, codes, steps, method)
-            self._indexes[method] = index
+            if method == "tree":
+                self._indexes[method] = Tree(placed, codes)
+            elif method == "compiled":
+                self._indexes[method] = CompiledTree(placed)
+            else:
+                self._indexes[method] = Scan(
+                    placed, codes, self.metric.stretch[self.metric.wide] ** 2, method
+                )
         return self._indexes[method]
 
     def _located(self, X: Floats, method: str) -> tuple[Floats, Floats]:
@@ -146,9 +157,13 @@ class Points:
         distance = self.metric.between(queries, self.X.take(found, axis=0, mode="clip"))
         if self.matched:
             distance[found == len(self.X)] = NOWHERE
-        order = flat_positions(distance.argsort(axis=1), strategy.m)
-        found, distance = found.take(order), distance.take(order)
-        shells = Shells(distance, *(part.take(found, mode="clip") for part in self.sums))
+        if (distance[:, 1:] < distance[:, :-1]).any():
+            order = flat_positions(distance.argsort(axis=1), strategy.m)
+            found, distance = found.take(order), distance.take(order)
+        ones = [np.ones(found.shape)] * self.n_ones
+        shells = Shells(
+            distance, *ones, *(part.take(found, mode="clip") for part in self.sums[self.n_ones :])
+        )
         if self.matched:
             shells = shells.only(distance < NOWHERE)
         shells, radius = shells.fold(self.metric).cut(reach)
