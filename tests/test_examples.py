@@ -77,3 +77,12 @@ def test_descent_against_knn_takes_a_file_and_an_own_loss(run, undrawn, loss, na
 def test_a_missing_file_is_an_error_and_no_traceback(run, name):
     with pytest.raises(SystemExit, match=r"Error: .*absent\.csv"):
         run(name, "absent.csv", *["--target=y"] * name.endswith("knn"))
+
+
+def test_the_manuals_tables_are_those_that_the_script_writes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(EXAMPLES / "make_tables.py"), run_name="__main__")
+    written, kept = (
+        {path.name: path.read_text() for path in folder.glob("*.csv")} for folder in (tmp_path, EXAMPLES)
+    )
+    assert written == kept

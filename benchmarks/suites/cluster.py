@@ -70,7 +70,7 @@ def traffic(X, y, loss):
 
 
 def report():
-    """The figures behind the estimate in docs/clusters.md. Tiny partitions show the scheduler's own cost."""
+    """The figures behind the estimate in docs/large-data.md. Tiny partitions show the scheduler's cost."""
     print(
         "\n| Rows x 10 | Partitions | Loss | Passes | Seconds | MB to the client |\n|--:|--:|---|--:|--:|--:|"
     )
