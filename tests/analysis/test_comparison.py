@@ -297,9 +297,17 @@ def test_the_recommended_model_has_all_the_rows(shape, kind, tmp_path):
     np.testing.assert_allclose(sf.load(tmp_path / "model.json").predict(X), model.predict(X))
 
 
-def test_a_large_table_scores_every_model_on_the_same_few_folds():
-    X, y = table(2500)
-    result = sf.compare(np.c_[X, np.zeros((2500, 40))], y, losses=[], max_k=5)
+def test_a_large_table_skips_the_last_folds_only_if_the_choice_is_settled():
+    result = sf.compare(*table(4000), losses=[], max_k=5)
     assert "2 of the 5 folds" in result.notes[0]
-    assert {len(entry.residuals) for entry in result.entries} == {1000}
+    assert {len(entry.residuals) for entry in result.entries} == {1600}
     assert result.recommended == "Linear (MSE)"
+    X, noise = table(4000, lambda X: 0)
+    close = sf.compare(X, 0.45 * np.sin(2 * X[:, 0]) + noise, losses=[], max_k=200, loss="mse")
+    assert {len(entry.residuals) for entry in close.entries} == {4000}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_recommendation_gives_up_at_most_a_hundredth(seed):
+    result = compare(*table(80, lambda X: 2 * X[:, 0] + 0.6 * X[:, 0] ** 2, seed), losses=["mse", "mae"])
+    assert result[result.recommended].mae <= 1.01 * result[result.best].mae

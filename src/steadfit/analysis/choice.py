@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from steadfit.analysis.auto import auto_fit
 from steadfit.analysis.leaderboard import CONSTANTS, Entry
 from steadfit.analysis.standings import Judge
@@ -16,32 +14,27 @@ from steadfit.terms.syntax import ticked
 
 # Descent is another way to a linear fit, and a scikit-learn estimator is not ours to save.
 SIMPLEST_FIRST = ("linear", "formula", "auto", "knn")
-SLIGHT, MOST = 0.01, 0.05  # shares of the error that may be given up: for a lead, and for what may be none
 
 
 def recommend(entries: Sequence[Entry], judge: Judge) -> Entry:
-    """The simplest model that is as good as the best, or else the best constant.
-
-    To be within noise of the best is not enough: one wild miss makes any difference look like noise.
-    """
-    scores = {entry: judge.score(entry.residuals) for entry in entries}
-    ranked = sorted(entries, key=lambda entry: np.nan_to_num(scores[entry], nan=np.inf))
+    """The simplest model that is level with the best, or the best constant if no model leads that."""
+    ranked = sorted(entries, key=lambda entry: judge.score(entry.residuals))
     constant = next(entry for entry in ranked if entry.kind in CONSTANTS)
     models = [entry for entry in ranked if entry.kind in SIMPLEST_FIRST]
     useful = [model for model in models if judge.leads(model.residuals, constant.residuals)]
-    if not useful:
-        return constant
+    level = [model for model in useful if judge.is_level(model.residuals, useful[0].residuals)]
+    return min(level, key=_complexity, default=constant)
 
-    def is_level(entry: Entry, best: Entry, share: float) -> bool:
-        is_near = scores[entry] <= (1 + share) * scores[best] + judge.rounding
-        return is_near and not judge.beats(best.residuals, entry.residuals)
 
-    best = useful[0]
-    shares = {entry: SLIGHT if judge.leads(best.residuals, entry.residuals) else MOST for entry in useful}
-    level = [entry for entry in useful if is_level(entry, best, shares[entry])]
-    simplest = min(level, key=lambda entry: SIMPLEST_FIRST.index(entry.kind))
-    familiar = (entry for entry in level if entry.kind == "linear" and entry.loss.exact_form == "squared")
-    return next((entry for entry in familiar if is_level(entry, simplest, SLIGHT)), simplest)
+def is_settled(entries: Sequence[Entry], judge: Judge) -> bool:
+    """Whether more held-out rows could hardly show another model to be better than the recommended one."""
+    choice = recommend(entries, judge)
+    return not any(judge.may_lead(entry.residuals, choice.residuals) for entry in entries)
+
+
+def _complexity(entry: Entry) -> tuple[int, bool]:
+    """Of the linear fits, least squares is the best known."""
+    return SIMPLEST_FIRST.index(entry.kind), entry.loss.exact_form != "squared"
 
 
 def on_all_rows(dataset: Dataset, loss: Loss | None, n_rows: int, entry: Entry) -> Fit | KNN:

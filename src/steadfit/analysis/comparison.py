@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from steadfit.analysis.auto.target import is_lumped
-from steadfit.analysis.choice import on_all_rows, recommend
-from steadfit.analysis.contenders import Contender, as_given, contenders, told_apart
+from steadfit.analysis.choice import is_settled, on_all_rows, recommend
+from steadfit.analysis.contenders import as_given, contenders, told_apart
 from steadfit.analysis.guests import automatic, guests
 from steadfit.analysis.leaderboard import Comparison, Entry, error_under
 from steadfit.analysis.series import forecast_split
 from steadfit.analysis.standings import Judge, Scorer
 from steadfit.analysis.training import read_with_blanks, targets, with_rows
-from steadfit.analysis.validation import affordable_folds, cross_validate, folds_of
-from steadfit.core.arrays import Floats
+from steadfit.analysis.validation import Residuals, Validation, folds_of
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
 from steadfit.data.dataset import Dataset
@@ -28,6 +28,8 @@ from steadfit.terms import Category
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 FOLDS, MAX_FOLDS = 5, 1_000
+FEWEST_HELD, MOST_HELD = 1_500, 8_000  # rows held out before the rest of the folds may be skipped, and are
+THREADED_ROWS = 1_000  # with fewer, threads only wait for each other
 WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
 NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."
 
@@ -69,10 +71,6 @@ def compare(
     rows, name = sample.rows.collect(), dataset.encoding.target
     notes = [f"Compared on a sample of {rows.n:,} of the {n_total:,} rows."] if rows.n < n_total else []
     split = folds_of(sample, scheme, count, seed, notes)
-    held_folds = affordable_folds(sample, count) if auto and folds is None and scheme == "shuffled" else count
-    splits = split.splits()[:held_folds]
-    if held_folds < count:
-        notes.append(f"To save time, every model was scored on {held_folds} of the {count} folds.")
     judge = aim or as_loss("mse" if is_lumped(rows) else "mae")
     if aim is None and judge == tuned:
         notes.append(
@@ -86,28 +84,30 @@ def compare(
     entrants = contenders(linear if tuned in linear else [*linear, tuned], tuned, judge, max_k)
     entrants += [automatic(aim, judge, dataset if rows.n < n_total <= 2 * rows.n else None)] if auto else []
     entrants += guests(models, sample, tuned)
+    in_threads = auto and not models and rows.n >= THREADED_ROWS
+    validation = Validation(told_apart(entrants), sample, split, in_threads)
     series = forecast_split(sample) if scheme == "shuffled" else None
+    everything, splits = np.arange(rows.n), split.splits()
+    may_stop_early = auto and folds is None and scheme == "shuffled"
+    n_first = ceil(FEWEST_HELD * count / rows.n) if may_stop_early else count
     forecasts = [series[1:]] if series else []
-    in_threads = held_folds < count and not models
-    residuals = cross_validate(told_apart(entrants), sample, split, splits + forecasts, in_threads, notes)
+    training, *runs = validation.run([(everything, everything), *forecasts, *splits[:n_first]])
+    forecast = (runs.pop(0), rows.take(series[2])) if series else None
+    score = partial(_score, validation, tuned, None if aim else judge, training, forecast)
+
+    entries, judging, tuned, held = score(runs)
+    if len(runs) < count and held.n < MOST_HELD and not is_settled(entries, judging):
+        runs += validation.run(splits[n_first:])
+        entries, judging, tuned, held = score(runs)
+    if len(runs) < count:
+        notes.append(f"To save time, every model was scored on {len(runs)} of the {count} folds.")
+    notes += validation.notes
     if series:
         notes.append(
             f"The rows are a series in {series[0]}. The folds predict gaps between known rows; the forecast "
             f"predicts the last {counted(len(series[2]), 'row')} from those before them."
         )
 
-    positions = np.concatenate([test for _, test in splits])
-    held = rows.take(positions)
-    scorer = Scorer(held.weigh(np.ones(held.n)), split.units(positions))
-    held_out = {model: np.concatenate(each[1 : 1 + len(splits)]) for model, each in residuals.items()}
-    tuned = with_fixed_scale(tuned, np.column_stack(list(held_out.values())), scorer.weights)
-    judge = judge if aim is None else tuned
-    entries = []
-    for model, (training, *_, last) in residuals.items():
-        forecast = error_under(judge, last, rows.take(series[2])) if series else None
-        entries.append(_entry(model, tuned, scorer, rows, training, held_out[model], forecast))
-    tiny = 1e-12 * np.median(np.abs(targets(sample)))
-    judging = Judge(judge, scorer, float(np.ptp(judge.value(np.array([-tiny, 0.0, tiny])))))
     best, tied = _rank(entries, judging)
     return Comparison(
         entries=tuple(entries),
@@ -115,7 +115,7 @@ def compare(
         tied=tied,
         recommended=recommend(entries, judging).name,
         loss=tuned,
-        judge=judge,
+        judge=judging.loss,
         target=name,
         scheme=scheme,
         folds=count,
@@ -142,7 +142,10 @@ def _checked_count(block: Block) -> int:
 
 def _sample(dataset: Dataset, max_rows: int | None) -> Dataset:
     encoding = dataset.encoding
-    p = sum(1 if term.penalties else term.width for term in encoding.columns) or encoding.n_columns
+    p = (
+        sum(1 if term.penalties or term.is_category else term.width for term in encoding.columns)
+        or encoding.n_columns
+    )
     default_rows = min(MAX_ROWS, max(MAX_CELLS // max(p, 1), 10 * p))
     rows = dataset.rows.sample(default_rows if max_rows is None else whole_number("max_rows", max_rows))
     sample = with_rows(dataset, rows)
@@ -153,7 +156,7 @@ def _sample(dataset: Dataset, max_rows: int | None) -> Dataset:
 def _rank(entries: list[Entry], judge: Judge) -> tuple[str, tuple[str, ...]]:
     """Descent does not compete: it is another way to reach a linear fit that does."""
     rivals = [entry for entry in entries if entry.kind != "descent"]
-    scores = {entry: np.nan_to_num(judge.score(entry.residuals), nan=np.inf) for entry in rivals}
+    scores = {entry: judge.score(entry.residuals) for entry in rivals}
     best = next(entry for entry in rivals if scores[entry] <= min(scores.values()) + judge.rounding)
     others = sorted(scores.keys() - {best}, key=lambda entry: (scores[entry], entry.name))
     return best.name, tuple(
@@ -161,26 +164,42 @@ def _rank(entries: list[Entry], judge: Judge) -> tuple[str, tuple[str, ...]]:
     )
 
 
-def _entry(
-    model: Contender,
+def _score(
+    validation: Validation,
     loss: Loss,
-    scorer: Scorer,
-    rows: Block,
-    training: Floats,
-    held_out: Floats,
-    forecast_error: float | None,
-) -> Entry:
-    return Entry(
-        model.name,
-        model.kind,
-        model.final.hyperparameters,
-        rows.total(loss.value(training)),
-        rows.weight * scorer.mean(loss.value(held_out))[0],
-        *scorer.root_mean_square(held_out),
-        *scorer.mean(np.abs(held_out)),
-        model.seconds,
-        forecast_error,
-        held_out,
-        model.loss,
-        partial(as_given, model.final, model.loss),
-    )
+    measure: Loss | None,
+    training: Residuals,
+    forecast: tuple[Residuals, Block] | None,
+    runs: list[Residuals],
+) -> tuple[list[Entry], Judge, Loss, Block]:
+    """From the first folds: the entries, their judge, `loss` with its scale, and the rows held out.
+
+    Without a `measure`, `loss` is the judge's too.
+    """
+    rows, folds = validation.sample.rows.collect(), validation.folds
+    positions = np.concatenate([test for _, test in folds.splits()[: len(runs)]])
+    held = rows.take(positions)
+    scorer = Scorer(held.weigh(np.ones(held.n)), folds.units(positions))
+    models = [model for model in validation.models if not model.failure]
+    held_out = {model: np.concatenate([run[model] for run in runs]) for model in models}
+    loss = with_fixed_scale(loss, np.column_stack(list(held_out.values())), scorer.weights)
+    measure, tiny = measure or loss, 1e-12 * np.median(np.abs(targets(validation.sample)))
+    entries = [
+        Entry(
+            model.name,
+            model.kind,
+            model.final.hyperparameters,
+            rows.total(loss.value(training[model])),
+            rows.weight * scorer.mean(loss.value(residuals))[0],
+            *scorer.root_mean_square(residuals),
+            *scorer.mean(np.abs(residuals)),
+            model.seconds,
+            error_under(measure, forecast[0][model], forecast[1]) if forecast else None,
+            residuals,
+            model.loss,
+            partial(as_given, model.final, model.loss),
+        )
+        for model, residuals in held_out.items()
+    ]
+    rounding = float(np.ptp(measure.value(np.array([-tiny, 0.0, tiny]))))
+    return entries, Judge(measure, scorer, rounding), loss, held

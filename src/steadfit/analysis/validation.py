@@ -1,7 +1,7 @@
 """The folds of a comparison, and running every model through them."""
 
+from dataclasses import dataclass
 from itertools import product
-from math import ceil
 
 import numpy as np
 
@@ -17,15 +17,8 @@ from steadfit.neighbors.copies import NO_COPY, originals
 from steadfit.rows import Dense
 from steadfit.solvers.tuning.folds import Folds, Scheme, labels_of
 
-AUTO_CELLS, FEWEST_HELD = 150_000, 1_000  # the cells of X in all the folds held out, and their rows
-
 Split = tuple[Ints, Ints]  # positions to train on, and to predict
-
-
-def affordable_folds(sample: Dataset, count: int) -> int:
-    """How many folds to hold out. On a large table Auto takes seconds in each, and one has rows enough."""
-    n, width = sample.rows.collect().n, max(sample.rows.n_columns, 1)
-    return min(count, max(AUTO_CELLS // (n * width), ceil(FEWEST_HELD * count / n)))
+Residuals = dict[Contender, Floats]  # of the rows that a split predicts
 
 
 def folds_of(sample: Dataset, scheme: Scheme, count: int, seed: int, notes: list[str]) -> Folds:
@@ -47,43 +40,53 @@ def folds_of(sample: Dataset, scheme: Scheme, count: int, seed: int, notes: list
     return together
 
 
-def cross_validate(
-    models: list[Contender],
-    sample: Dataset,
-    folds: Folds,
-    splits: list[Split],
-    in_threads: bool,
-    notes: list[str],
-) -> dict[Contender, list[Floats]]:
-    """Each model's residuals: of its fit to all the rows, and then in each split.
+@dataclass(eq=False)
+class Validation:
+    """A model that cannot be fitted to these rows is left out, with a note; the others still count."""
 
-    A model that cannot be fitted to these rows is left out, with a note; the others still count.
-    """
-    rows = sample.rows.collect()
+    models: list[Contender]
+    sample: Dataset
+    folds: Folds
+    in_threads: bool
+    n_fits: int = 0
+    n_unseen: int = 0
 
-    def run(job: tuple[Split, list[Contender]]) -> tuple[dict[Contender, Floats], int]:
-        (train, test), team = job
-        training = Training(with_rows(sample, rows.take(train)), folds.within(train), final=train is test)
-        scored = with_rows(sample, rows.take(test))
-        found = {model: model.residuals(training, scored) for model in team}
-        if all(model.failure or model.kind in CONSTANTS for model in models):
-            raise next(model.failure for model in models if model.failure)
-        return found, training.unseen(scored) if team is teams[0] and not training.final else 0
+    def run(self, splits: list[Split]) -> list[Residuals]:
+        """A split that trains on the very rows that it predicts gives the final models."""
+        # Auto takes about as long as all the others, so it is a job of its own.
+        automatic = [model for model in self.models if model.kind == "auto"]
+        teams = [automatic, [model for model in self.models if model not in automatic]]
+        jobs = list(product(filter(None, teams), enumerate(splits)))
+        done = (imap if self.in_threads else map)(lambda job: self._run(job[0], *job[1][1]), jobs)
+        found: list[Residuals] = [{} for _ in splits]
+        for (residuals, n_unseen), (_, (k, _)) in zip(track(done, "Comparing", len(jobs)), jobs, strict=True):
+            found[k] |= residuals
+            self.n_unseen += n_unseen
+        self.n_fits += len(splits)
+        return found
 
-    # Auto, which is then the last, takes about as long as all the others.
-    teams, everything = [models[:-1], models[-1:]] if in_threads else [models], np.arange(rows.n)
-    jobs = list(product([(everything, everything), *splits], teams))
-    runs, unseen = zip(*track((imap if in_threads else map)(run, jobs), "Comparing", len(jobs)), strict=True)
-    if n_unseen := sum(unseen):
-        notes.append(
-            f"{counted(n_unseen, 'held-out row')} had a level, or a combination of values, that the rows "
-            "trained on lack. Every model took its effect to be the average; a linear fit's predict would "
-            "refuse such a row."
-        )
-    for model in models:
-        if model.failure:
-            notes.append(f"{model.name} was left out: {model.failure}")
-        elif model.troubles:
-            fits = f"{len(model.troubles)} of {1 + len(splits)} fits"
-            notes.append(f"{model.name} did not converge in {fits}: {min(model.troubles)}.")
-    return {model: [each[model] for each in runs if model in each] for model in models if not model.failure}
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.n_unseen:
+            notes.append(
+                f"{counted(self.n_unseen, 'held-out row')} had a level, or a combination of values, that the "
+                "rows trained on lack. Every model took its effect to be the average; a linear fit's predict "
+                "would refuse such a row."
+            )
+        for model in self.models:
+            if model.failure:
+                notes.append(f"{model.name} was left out: {model.failure}")
+            elif model.troubles:
+                fits = f"{len(model.troubles)} of {self.n_fits} fits"
+                notes.append(f"{model.name} did not converge in {fits}: {min(model.troubles)}.")
+        return notes
+
+    def _run(self, team: list[Contender], train: Ints, test: Ints) -> tuple[Residuals, int]:
+        rows = self.sample.rows.collect()
+        given, scored = (with_rows(self.sample, rows.take(positions)) for positions in (train, test))
+        training = Training(given, self.folds.within(train), final=train is test)
+        residuals = {model: model.residuals(training, scored) for model in team}
+        if all(model.failure or model.kind in CONSTANTS for model in self.models):
+            raise next(model.failure for model in self.models if model.failure)
+        return residuals, 0 if training.final or team[0].kind == "auto" else training.unseen(scored)
