@@ -103,5 +103,5 @@ def _smoothed(problem: Problem, encoding: Encoding, loss: Loss) -> tuple[Problem
     from steadfit.solvers.strengths import choose_strengths
 
     listed = slice(len(encoding.terms) - len(encoding.absorbed))
-    problem, _, freedom = choose_strengths(problem, loss, encoding.terms[listed], encoding.spans[listed])
+    problem, freedom = choose_strengths(problem, loss, encoding.terms[listed], encoding.spans[listed])
     return problem, freedom + (0.0,) * len(encoding.absorbed)

@@ -160,7 +160,7 @@ def _curves(
     from steadfit.solvers.strengths import choose_strengths
 
     ridge = scales**2 * (_curvature(loss, _first_residuals(columns.problem)) / columns.n)
-    problem, _, freedom = choose_strengths(columns.problem, loss, encoding.terms, encoding.spans, ridge)
+    problem, freedom = choose_strengths(columns.problem, loss, encoding.terms, encoding.spans, ridge)
     assert problem.penalty
     return replace(problem.penalty, diagonal=problem.penalty.diagonal * (scales == 0)), freedom
 

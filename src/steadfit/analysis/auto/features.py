@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from steadfit.analysis.auto.wild import sound_ranges
 from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.caching import once
 from steadfit.data.encoding import Encoding
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.design.local import Pieces
@@ -55,14 +56,20 @@ class Feature:
     def has_years(self) -> bool:
         return self.variable.kind == "time" and bool(np.ptp(self.x) > YEARS)
 
+    @once
+    def _distinct(self) -> tuple[NDArray[Any], Floats, Ints]:
+        values, index = np.unique(self.x, return_inverse=True)
+        return values, np.bincount(index, self.w), index
+
     def basis(self, shape: Shape, knots: int) -> Basis:
         key = (Shape.LEVELS, self.n_distinct) if self.is_category else (shape, knots)
         if key not in self._bases:
-            margin = Margin.learn(key[0], self.x, self.w, key[1])
+            values, mass, index = self._distinct
+            margin, at_values = Margin.on_values(key[0], values, mass, key[1])
             vectors, _, _, bends = margin.axes()
             kept = np.argsort(bends)[np.count_nonzero(bends == 0) :]
             axes = vectors[:, kept] / np.sqrt(bends[kept])
-            self._bases[key] = Basis(margin.at(self.x), axes, 1 / bends[kept])
+            self._bases[key] = Basis(at_values.take(index), axes, 1 / bends[kept])
         return self._bases[key]
 
 

@@ -95,20 +95,25 @@ class Piece:
 
     @once
     def axes(self) -> Floats:
-        """The design's coefficients are axes @ u, where the penalty is a multiple of u'u."""
-        if self.kind not in SHAPES:
-            return np.eye(self.design.n_columns)
+        """A curve's coefficients are axes @ u, where the penalty is a multiple of u'u."""
         return _products([basis.axes for basis in self._bases])
+
+    def to_axes(self, sums: Floats) -> Floats:
+        """From a row for each column of the design, to one for each axis."""
+        return self.axes.T @ sums if self.kind in SHAPES else sums
+
+    def from_axes(self, coef: Floats) -> Floats:
+        return self.axes @ coef if self.kind in SHAPES else coef
 
     @once
     def squares(self) -> Floats:
         """The mean square of each axis, nearly."""
         if self.kind not in SHAPES:
             w = self.features[0].w
-            return np.asarray(self.design.products(w / len(w)).diagonal())
+            return self.design.transposed_times(w / len(w)) if self.features[0].is_category else np.ones(1)
         return _products([basis.squares for basis in self._bases])
 
-    @property
+    @once
     def width(self) -> int:
         return len(self.squares)
 

@@ -6,6 +6,7 @@ from itertools import product
 from math import log
 
 import numpy as np
+from scipy.linalg import lapack
 
 from steadfit.analysis.auto.pieces import Kind, Piece
 from steadfit.analysis.auto.trial import Fitted, Trial
@@ -26,7 +27,9 @@ class Shrinking:
     """A penalised least-squares fit from which columns can be taken out."""
 
     def __init__(self, coef: Floats, root: Floats) -> None:
-        self.coef, self.inverse = coef.copy(), root @ root.T
+        upper = lapack.dlauum(root)[0]  # of root root'
+        self.coef, self.inverse = coef.copy(), upper + upper.T
+        np.fill_diagonal(self.inverse, upper.diagonal())
         self.taken = np.empty((0, len(coef)))  # the inverse is less by taken' taken
         self.lost = 0.0  # how much the mean squared residual and the penalty have risen
 
@@ -109,7 +112,7 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
 
 def _noise_where(piece: Piece, coef: Floats, squares: Floats, w: Floats) -> float:
     """How many times the usual variance the residuals have where the piece acts; at least 1."""
-    mass = w * piece.design.times(piece.axes @ coef) ** 2
+    mass = w * piece.design.times(piece.from_axes(coef)) ** 2
     return max(float(mass @ squares / (mass.sum() + 1e-300)), 1.0)
 
 

@@ -25,7 +25,7 @@ FAINT, FEW_KNOTS = 5.0, 5  # a pair that promises less than the one starts with 
 def promise(piece: Piece, residuals: Floats, n: float, known: int = 0) -> float:
     """`n` is how many rows the sample stands for. The `known` slowest axes are in the model already."""
     mass, new = piece.features[0].w / len(residuals), np.argsort(-piece.squares, kind="stable")[known:]
-    scores, squares = (piece.design.transposed_times(mass * residuals) @ piece.axes)[new], piece.squares[new]
+    scores, squares = piece.to_axes(piece.design.transposed_times(mass * residuals))[new], piece.squares[new]
     z2 = n * scores**2 / squares / (mass @ residuals**2 + 1e-300)
     return float(_gains(z2, squares, STRENGTHS[:, None]).sum(axis=1).max())
 
@@ -56,7 +56,8 @@ class Pairs:
         # Half the variance is each row's own, so that uneven noise is not taken for an interaction.
         variances = self._products(self.waves**2, self.w * (1 + residuals**2) / 2)
         z2 = n * self._products(self.waves, self.w * residuals) ** 2 / variances
-        by_pair = [self._by_pair(_gains(z2, self.squares, strength)) for strength in STRENGTHS]
+        z2, squares = z2.astype(np.float32), self.squares.astype(np.float32)
+        by_pair = [self._by_pair(_gains(z2, squares, strength)) for strength in STRENGTHS.tolist()]
         best = np.max(by_pair, axis=0)
         return {
             Piece(Kind.PAIR, (one, other), PAIR_KNOTS if best[i, j] > FAINT else FEW_KNOTS): float(best[i, j])

@@ -76,7 +76,14 @@ class _Search:
         tamed = states[offered[0]].fitted
         promises = {piece: promise(piece, tamed, self.n) for piece in self.singles}
         trial = Trial(self._admitted(promises, []) + self.groups, self.w, self.n, self.loss)
-        fits = {transform: trial.fit(state, (2, 2)) for transform, state in states.items()}
+        # The strengths differ little between transforms, so those of the middle one serve for all.
+        middle = offered[len(offered) // 2]
+        first = trial.fit(states.pop(middle), (2, 1))
+        shared = first.state.strengths
+        fits = {
+            each: trial.fit(states[each]._replace(strengths=shared), (0, 0)) if each in states else first
+            for each in offered
+        }
         self.transform = offered[0]
         if len(offered) > 1:
             self.transform = self._best_transform(trial, fits)
@@ -88,7 +95,7 @@ class _Search:
         y = y - np.median(y)
         low, high = (value_at(y, None, share * len(y)) for share in (0.05, 0.95))
         reach = high - low or np.inf
-        return State(y, y.clip(low - reach, high + reach), {})
+        return State(y, y.clip(low - reach, high + reach), {}, is_near=False)
 
     def _best_transform(self, trial: Trial, fits: dict[Transform, Fitted]) -> Transform:
         predicted, rows = {}, np.arange(len(self.y))

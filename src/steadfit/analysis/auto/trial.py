@@ -15,7 +15,8 @@ from steadfit.core.arrays import Floats, Ints, Mask, typical_size, weighted_medi
 from steadfit.losses import Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
-from steadfit.rows.design import Bordered, Design, is_worth_coding, side_by_side
+from steadfit.rows.design import Bordered, Dense, Design, is_worth_coding, side_by_side
+from steadfit.rows.design.local import Local
 from steadfit.solvers.strengths.reml import Likelihood
 
 QUANTILE_WIDTH = 0.6  # in robust deviations; a quantile's corner is rounded over so much
@@ -31,6 +32,7 @@ class State(NamedTuple):
     y: Floats  # transformed and centred
     fitted: Floats
     strengths: Mapping[Any, float]  # by the pieces' keys
+    is_near: bool = True  # whether `fitted` is a fit, and no first guess
 
 
 class Fitted(NamedTuple):
@@ -44,14 +46,21 @@ class Fitted(NamedTuple):
 
 class Trial:
     def __init__(self, pieces: Sequence[Piece], w: Floats, n: float, loss: Loss) -> None:
-        self.pieces, self.w, self.n, self.loss = pieces, w, n, loss
+        # Lines come first and all else is one part, so that the Gram matrix is two blocks and their border.
+        self.pieces = pieces = sorted(pieces, key=lambda piece: not isinstance(piece.design, Dense))
+        self.w, self.n, self.loss = w, n, loss
         designs = [piece.design for piece in pieces]
-        sizes = sum(d.n_columns for d in designs), sum(d.n_stored for d in designs)
-        self.design = side_by_side(designs, len(w), is_worth_coding(len(w), *sizes))
+        parts: list[Design] = [design for design in designs if isinstance(design, Dense)]
+        if others := designs[len(parts) :]:
+            parts.append(Local([]).beside(others))
+        sizes = sum(d.n_columns for d in parts), sum(d.n_stored for d in parts)
+        self.design = side_by_side(parts, len(w), is_worth_coding(len(w), *sizes))
         self.spans = _spans([piece.width for piece in pieces])
         self._placed = list(zip(pieces, self.spans, _spans([d.n_columns for d in designs]), strict=True))
-        self.owner = np.repeat(np.arange(-1, len(pieces)), [1, *(piece.width for piece in pieces)])
-        self.gram = self.products(self.design, w / len(w))
+        owner = np.repeat(np.arange(-1, len(pieces)), [1, *(piece.width for piece in pieces)])
+        gram = Bordered(np.zeros(0), None, None, self.products(self.design, w / len(w)))
+        squares = np.bincount(owner + 1, gram.diagonal()) / np.bincount(owner + 1)
+        self.likelihood = Likelihood(gram, n, owner, np.ones(len(gram)), squares[1:])
 
     def products(self, design: Design, mass: Floats) -> Floats:
         """The Gram matrix of some of the rows, on the axes."""
@@ -59,29 +68,29 @@ class Trial:
 
     def turned(self, sums: Floats) -> Floats:
         """From a row for the intercept and each column of the design, to one for each axis."""
-        return np.concatenate([sums[:1], *(piece.axes.T @ sums[own] for piece, _, own in self._placed)])
+        return np.concatenate([sums[:1], *(piece.to_axes(sums[own]) for piece, _, own in self._placed)])
 
     def values(self, coef: Floats, rows: Ints | None = None) -> Floats:
         """Fitted values for a vector of coefficients, or for each column of a matrix."""
         design = self.design if rows is None else self.design.take(rows)
-        return design.fitted(np.concatenate([coef[:1], *(p.axes @ coef[own] for p, own, _ in self._placed)]))
+        return design.fitted(
+            np.concatenate([coef[:1], *(p.from_axes(coef[own]) for p, own, _ in self._placed)])
+        )
 
     def penalty(self, state: State) -> Floats:
-        return np.array([*(state.strengths[piece.key] for piece in self.pieces), 0.0])[self.owner]
+        return self.likelihood.diagonal(np.array([state.strengths[piece.key] for piece in self.pieces]))
 
     def fit(self, state: State, steps: Sequence[int]) -> Fitted:
         """Between refits to the working target, the strengths take so many steps."""
-        sizes = np.array([self.gram.diagonal()[span].mean() for span in self.spans])
-        gram, mass = Bordered(np.zeros(0), None, None, self.gram), self.w / len(self.w)
-        likelihood = Likelihood(gram, self.n, self.owner, np.ones(len(self.gram)), sizes)
-        keys, (y, fitted, known) = [piece.key for piece in self.pieces], state
+        likelihood, mass = self.likelihood, self.w / len(self.w)
+        keys, (y, fitted, known, is_near) = [piece.key for piece in self.pieces], state
         strengths = np.array([known.get(p.key, (0.1 if p.width == 1 else 10) / self.n) for p in self.pieces])
         target, noise = fitted + self.working(y, fitted)[0], np.inf
         for done, count in enumerate([*steps, *[3] * MORE_ROUNDS], 1):
             pull, square = self.turned(self.design.pull(mass * target)), float(mass @ target**2)
             strengths, coef, freedom, _, root = likelihood.maximise(pull, square, strengths, max_steps=count)
             spare = max(1 - freedom.sum() / self.n, 0.01)
-            wide = 0.0 if known or done > 1 else float(np.ptp(target))
+            wide = 0.0 if is_near or done > 1 else float(np.ptp(target))
             fitted, target, coef = self._refit(y, coef, root.corner, spare, wide)
             left = float(mass @ (target - self.values(coef)) ** 2) / spare
             before, noise = noise, max(left, 1e-12 * square, 1e-280)  # the rest is rounding

@@ -15,9 +15,14 @@ from scipy.sparse import csr_array
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.rows.design.base import Design, Selection
+from steadfit.rows.design.dense import Dense
+from steadfit.rows.design.levels import Levels
 from steadfit.rows.design.sparse import Sparse, compiled
 
 KEPT = 8_000_000  # entries; up to so many are worked out once, for all blocks
+# Up to so many entries, and multiplications in a dense Gram matrix, Numba would not win back its start.
+FEW_ENTRIES, FEW_PRODUCTS = 700_000, 8e9
+BLAS_GAIN = 200  # how many dense multiplications take as long as one in SciPy's sparse product
 
 
 class Pieces(NamedTuple):
@@ -28,6 +33,14 @@ class Pieces(NamedTuple):
     cubics: Floats  # cells x entries x 4 coefficients, the constant first
     columns: NDArray[np.int32]  # cells x entries
     width: int
+
+    @classmethod
+    def of_levels(cls, level: NDArray[Any], width: int) -> "Pieces":
+        """Level k is a 1 in column k - 1, and level 0 has no column."""
+        constants = np.outer(np.arange(width + 1) > 0, [1.0, 0, 0, 0])[:, None]
+        columns = np.arange(-1, width, dtype=np.int32).clip(0)[:, None]
+        cell = level.astype(np.promote_types(np.uint16, np.min_scalar_type(width)))
+        return cls(cell, np.zeros(len(level)), constants, columns, width)
 
     def take(self, rows: Selection) -> "Pieces":
         return Pieces(self.cell[rows], self.place[rows], *self[2:])
@@ -91,7 +104,8 @@ class Local(Sparse):
 
     def products(self, mass: Floats | None) -> Floats:
         if not (kernels := self._kernels()):
-            return super().products(mass)
+            is_full = self.n_columns**2 < BLAS_GAIN * self.n_stored**2
+            return Dense(self.dense()).products(mass) if is_full else super().products(mass)
         half, shape = np.zeros((self.n_columns,) * 2), (len(self), self.n_stored)
         _, columns, values = self._cells()
         kernels.add_half_products_by_fours(
@@ -108,7 +122,9 @@ class Local(Sparse):
         return np.vstack(sums).T
 
     def _kernels(self) -> Any:
-        return compiled(len(self) * self.n_stored * (self.n_stored + 1))
+        n_entries = len(self) * self.n_stored
+        is_small = n_entries < FEW_ENTRIES and len(self) * self.n_columns**2 < FEW_PRODUCTS
+        return compiled(0 if is_small else n_entries * (self.n_stored + 1))
 
     def take(self, rows: Selection) -> "Local":
         taken = Local([[basis.take(rows) for basis in term] for term in self.terms])
@@ -126,9 +142,15 @@ class Local(Sparse):
         return cls([[joined(alike) for alike in zip(*term, strict=True)] for term in terms])
 
     def beside(self, others: Sequence[Design]) -> Sparse:
-        if all(isinstance(other, Local) for other in others):
-            return Local([term for part in (self, *others) for term in part.terms])  # type: ignore[attr-defined]
-        return super().beside(others)
+        terms = list(self.terms)
+        for other in others:
+            if isinstance(other, Local):
+                terms += other.terms
+            elif isinstance(other, Levels):
+                terms.append([Pieces.of_levels(other.level, other.n_columns)])
+            else:
+                return super().beside(others)
+        return Local(terms) if others else self
 
     def as_float(self) -> "Local":
         return self

@@ -6,7 +6,6 @@ working.py   and under any other loss
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +17,7 @@ from steadfit.solvers.problem import Problem, Quadratic
 from steadfit.solvers.strengths.axes import PenaltyAxes, Shrinkable
 from steadfit.solvers.strengths.working import Rounds, Working
 
-__all__ = ["Strengths", "choose_strengths"]
-
-
-class Strengths(NamedTuple):
-    problem: Problem  # with the penalty, and a start near its solution
-    strengths: Floats  # term by term, one for each penalty, in the units of least squares
-    freedom: tuple[float, ...]  # each term's effective degrees of freedom
+__all__ = ["choose_strengths"]
 
 
 def choose_strengths(
@@ -33,8 +26,11 @@ def choose_strengths(
     terms: Sequence[Shrinkable],
     spans: Sequence[slice],
     ridge: Floats | None = None,
-) -> Strengths:
-    """`ridge` is a fixed diagonal penalty on the other terms."""
+) -> tuple[Problem, tuple[float, ...]]:
+    """The problem with its penalty and a start, and each term's effective degrees of freedom.
+
+    `ridge` is a fixed diagonal penalty on the other terms.
+    """
     ridge = np.zeros(problem.rows.n_columns) if ridge is None else ridge.copy()
     for term, span in zip(terms, spans, strict=True):
         ridge[span] *= not term.penalties
@@ -54,7 +50,7 @@ def choose_strengths(
         penalty = axes.quadratic(likelihood.diagonal(found.strengths)) * found.curvature + Quadratic(ridge)
     freedom = axes.by_column(found.freedom)
     each = tuple(float(freedom[span].sum()) for span in spans)
-    return Strengths(problem.penalised(penalty, found.curvature, beta), found.strengths, each)
+    return problem.penalised(penalty, found.curvature, beta), each
 
 
 def _steadied(problem: Problem, terms: Sequence[Shrinkable], spans: Sequence[slice]) -> Problem:

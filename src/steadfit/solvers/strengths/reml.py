@@ -6,8 +6,8 @@ units of the noise. Multiplying it by the ratio of the two is the step of Fellne
 Fasiolo 2017). It crawls as a term fades out, so steps that keep their direction are lengthened by secants.
 """
 
-from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,25 +48,34 @@ class Likelihood:
     weights: Floats  # a column's penalty is its weight times its owner's strength
     size: Floats  # for each penalty, the mean square of a typical column of its term
     bends: dict[int, range] = field(default_factory=dict)  # for a line's penalty, those of its curve's bends
+    _last: list[tuple[Floats, Bordered, Floats]] = field(default_factory=list)  # penalty, root, freedom
 
     @once
-    def _owned(self) -> list[Floats]:
-        return [self.weights[self.owner == j] for j in range(len(self.size))]
+    def _ranked(self) -> tuple[Floats, Ints, Ints]:
+        """The weights, rising within each penalty; where each penalty's begin, and how many it has."""
+        counts = np.bincount(self.owner + 1, minlength=len(self.size) + 1)
+        return self.weights[np.lexsort([self.weights, self.owner])], counts.cumsum()[:-1], counts[1:]
+
+    @once
+    def _gentlest(self) -> Floats:
+        weights, starts, _ = self._ranked
+        return weights[starts]
 
     @once
     def _even(self) -> Floats:
         """The strengths at which a middling column is shrunk by half."""
-        return self.size / [np.median(weights) for weights in self._owned]
+        weights, starts, counts = self._ranked
+        return self.size / weights[starts + (counts - 1) // 2]
 
     @once
     def is_graded(self) -> Mask:
         """The penalties that are much stiffer on most columns than on a few, as those on bends are."""
-        return np.asarray(self.size / self._even > GRADED * np.array(self._gentlest))
+        return np.asarray(self.size / self._even > GRADED * self._gentlest)
 
     @once
     def _limits(self) -> tuple[Floats, Floats]:
-        weakest = self._even * [WEAKEST if len(weights) > 1 else WEAKEST_LINE for weights in self._owned]
-        return weakest, self.size * [(1 / weights).sum() for weights in self._owned] / FADED
+        weakest = self._even * np.where(self._ranked[2] > 1, WEAKEST, WEAKEST_LINE)
+        return weakest, self.size * self._totals(1 / np.where(self.owner < 0, 1.0, self.weights)) / FADED
 
     def _allowed(self, strengths: Floats, others: Floats) -> Floats:
         """A line is no stiffer than its gentlest bend, or a curve that falls would have to rise again."""
@@ -74,10 +83,6 @@ class Likelihood:
         for line, bends in self.bends.items():
             strengths[line] = min(strengths[line], *(others[j] * self._gentlest[j] for j in bends))
         return strengths
-
-    @once
-    def _gentlest(self) -> list[float]:
-        return [float(weights.min()) for weights in self._owned]
 
     def flexible(self) -> Floats:
         """Strengths to start from. From stiff ones, a quick wave may never be noticed."""
@@ -88,15 +93,21 @@ class Likelihood:
 
     def root(self, diagonal: Floats) -> tuple[Bordered, Floats]:
         """For this whole penalty; and each column's degrees of freedom."""
+        for known, root, freedom in self._last:
+            if np.array_equal(known, diagonal):
+                return root, freedom
         squares, first, jitter = self.gram.diagonal(), len(self.gram.levels), JITTER
         while True:
-            held = diagonal + jitter * np.where(squares > 0, squares, 1.0)
-            if root := cast(Bordered | None, inverse_root(self.gram + Bordered.from_diagonal(held, first))):
+            held, corner = diagonal + jitter * np.where(squares > 0, squares, 1.0), self.gram.corner.copy()
+            corner.flat[:: len(corner) + 1] += held[first:]
+            penalised = replace(self.gram, levels=self.gram.levels + held[:first], corner=corner)
+            if isinstance(found := inverse_root(penalised), Bordered):
                 break
             jitter *= 100
-        in_corner = np.einsum("ij,ij->i", root.corner, root.corner)
-        variances = np.append(root.levels**2 + np.vecdot(root.border, root.border), in_corner)
-        return root, np.maximum(1 - held * variances, 0.0)
+        in_corner = np.einsum("ij,ij->i", found.corner, found.corner)
+        variances = np.append(found.levels**2 + np.vecdot(found.border, found.border), in_corner)
+        self._last[:] = [(diagonal, found, np.maximum(1 - held * variances, 0.0))]
+        return self._last[0][1:]
 
     def maximise(
         self,
@@ -105,12 +116,11 @@ class Likelihood:
         strengths: Floats,
         fixed: Floats | float = 0.0,
         max_steps: int = MAX_STEPS,
-        known: tuple[Bordered, Floats] | None = None,
         caution: Floats | float = 1.0,
     ) -> Estimate:
         """For these mean products with the target. `fixed` is a further diagonal penalty.
 
-        `known` is what `root` gives at the start. Each penalty takes the noise as `caution` times as large.
+        Each penalty takes the noise as `caution` times as large.
         """
         tolerance = TOLERANCE * np.clip((len(self.gram.corner) / CHEAP) ** 2, 1, 200)
         # Strengths are fitted too. With about as many as rows, the likeliest ones would fit the noise.
@@ -118,7 +128,7 @@ class Likelihood:
         wanted_before, step, stretch = np.zeros((3, len(strengths)))
         for done in range(max_steps + 1):
             diagonal = self.diagonal(strengths)
-            root, freedom = known if known and not done else self.root(diagonal + fixed)
+            root, freedom = self.root(diagonal + fixed)
             coef = root @ (pull @ root)
             left = float(target_square - pull @ coef - (diagonal + fixed) @ coef**2)
             left = max(left, 1e-14 * target_square, 1e-280)  # what rounding leaves of a perfect fit

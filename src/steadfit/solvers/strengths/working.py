@@ -87,8 +87,8 @@ class Rounds:
             fitted, moved = likelihood.gram @ coef, here.pull / here.curvature
             noise = max(here.square / here.curvature**2, width**2 / 4)  # a loss may be flat round 0
             square = noise + float(coef @ (fitted + 2 * moved))
-            fixed, known = self.fixed / here.curvature, None if self.fixed.any() else (root, freedom)
-            found = likelihood.maximise(fitted + moved, square, strengths, fixed, STEPS, known, caution)
+            fixed = self.fixed / here.curvature
+            found = likelihood.maximise(fitted + moved, square, strengths, fixed, STEPS, caution)
             change = np.abs(found.freedom - freedom).sum()
             strengths, root, freedom = found.strengths, found.root, found.freedom
             if change <= 0.02 * freedom.sum() and abs(log(width / before)) < 0.05:

@@ -47,12 +47,21 @@ class Margin:
     @classmethod
     def learn(cls, shape: Shape, x: NDArray[Any], weights: Floats | None, size: int) -> "Margin":
         """With at most `size` columns."""
-        knots = tuple(quantile_knots(x, weights, size).tolist()) if shape in KNOTTED else ()
+        values, index = np.unique(x, return_inverse=True)
+        return cls.on_values(shape, values, np.bincount(index, weights), size)[0]
+
+    @classmethod
+    def on_values(
+        cls, shape: Shape, values: NDArray[Any], mass: NDArray[Any], size: int
+    ) -> tuple["Margin", "Pieces"]:
+        """The same from the distinct values, rising, and the weight of each. Also its basis at those."""
+        shares = mass / mass.sum()
+        knots = tuple(quantile_knots(values, shares, size).tolist()) if shape in KNOTTED else ()
         margin = cls(shape, knots, (0.0,) * (len(knots) or size))
-        (values, columns), mass = margin.at(x).entries(), np.ones(len(x)) if weights is None else weights
-        entries = values * (mass / mass.sum())[:, None]
-        means = np.bincount(columns.ravel(), entries.ravel(), margin.width)
-        return replace(margin, means=tuple(means.tolist()))
+        basis = margin.at(values)
+        entries, columns = basis.entries()
+        means = np.bincount(columns.ravel(), (entries * shares[:, None]).ravel(), margin.width)
+        return replace(margin, means=tuple(means.tolist())), basis
 
     @property
     def width(self) -> int:
@@ -66,10 +75,9 @@ class Margin:
     def at(self, x: NDArray[Any]) -> "Pieces":
         from steadfit.rows.design.local import Pieces  # SciPy's sparse matrices are slow to import
 
-        polynomials, columns = self._cells
-        if self.shape is Shape.LEVELS:
-            cell, place = np.maximum(x + 1, 0), np.zeros(len(x))
-        elif self.shape is Shape.FACTOR or self.width == 1:
+        if self.shape is Shape.LEVELS:  # one that was never seen has no column
+            return Pieces.of_levels(np.maximum(x + 1, 0), self.width)
+        if self.shape is Shape.FACTOR or self.width == 1:
             cell, place = np.zeros(len(x)), np.array(x, np.float64)
         elif self.shape is Shape.YEARLY:
             place, cell = np.modf(np.nan_to_num(x) / YEAR % 1 * self.width)
@@ -79,7 +87,7 @@ class Margin:
             cell = count_up_to(edges, x)
             place = x - np.append(edges[0], edges).take(cell)
             place /= np.concatenate([gaps[:1], gaps, gaps[-1:]]).take(cell)
-        return Pieces(cell.astype(np.uint16), place, polynomials, columns, self.width)
+        return Pieces(cell.astype(np.uint16), place, *self._cells, self.width)
 
     @once
     def _edges(self) -> Floats:
@@ -89,15 +97,14 @@ class Margin:
 
     @once
     def _padded(self) -> Floats:
-        return np.pad(self._edges - self._edges[0], self.degree, "edge")
+        return (self._edges - self._edges[0]).take(
+            np.arange(-self.degree, len(self._edges) + self.degree), mode="clip"
+        )
 
     @once
     def _cells(self) -> tuple[Floats, NDArray[np.int32]]:
         """Each cell's polynomials, and their columns."""
         width, degree = self.width, self.degree
-        if self.shape is Shape.LEVELS:  # the first cell is for a level that was never seen
-            polynomials = np.outer(np.arange(width + 1) > 0, [1.0, 0, 0, 0])[:, None]
-            return polynomials, np.arange(-1, width, dtype=np.int32).clip(0)[:, None]
         if self.shape is Shape.FACTOR or width == 1:
             return np.eye(1, 4, int(self.shape is Shape.FACTOR))[None], np.zeros((1, 1), np.int32)
         is_yearly = self.shape is Shape.YEARLY

@@ -2,25 +2,23 @@
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints, typical_size
 
 EVEN = 0.2  # the share of knots that go by distance, so that a thin tail has some
 TWINS = 1e-6  # of the usual gap; values that are closer differ by rounding
 BUCKETS = 4096
 
 
-def quantile_knots(x: Floats, weights: Floats | None, count: int) -> Floats:
-    """Up to `count` of the values, with both ends. A value that many rows share takes only one knot."""
-    values, index = np.unique(x, return_inverse=True)
+def quantile_knots(values: Floats, shares: Floats, count: int) -> Floats:
+    """Up to `count` of the rising values, with both ends. One that many rows share takes only one knot."""
     if len(values) > count:
-        mass = np.bincount(index, weights)
-        mass = np.minimum(mass / mass.sum(), 1 / count)
+        mass = np.minimum(shares, 1 / count)
         rank = mass.cumsum() - mass / 2
         position = (1 - EVEN) * _from_0_to_1(rank) + EVEN * _from_0_to_1(values)
         nearest = np.interp(np.linspace(0, 1, count), position, np.arange(len(values)))
         values = values[np.unique((nearest + 0.4999).astype(np.int64))]
-    gaps = np.diff(values)
-    return np.asarray(values[np.append(True, gaps > TWINS * np.median(gaps))] if len(gaps) else values)
+    gaps = values[1:] - values[:-1]
+    return np.asarray(values[np.append(True, gaps > TWINS * typical_size(gaps))])
 
 
 def _from_0_to_1(rising: Floats) -> Floats:
@@ -39,7 +37,7 @@ def cubics(knots: Floats, degree: int) -> Floats:
     for order in range(1, degree + 1):
         for j in reversed(range(order)):  # each hands a share that rises with x to its right neighbour
             low, high = knots[left + j + 1 - order, None], knots[left + j + 1, None]
-            times_place = np.roll(splines[:, j], 1, axis=1)
+            times_place = splines[:, j, [3, 0, 1, 2]]  # the cube's coefficient is still 0
             share = (splines[:, j] * (start - low) + times_place * length) / (high - low)
             splines[:, j] -= share
             splines[:, j + 1] += share
