@@ -2,6 +2,7 @@ import gzip
 import random
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.io
@@ -141,3 +142,16 @@ def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
         sheet.merge_range("A2:A4", "a")
         sheet.merge_range("A5:A7", "b")
     assert read(tmp_path / "book.xlsx")[1].X[:, 0].tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_parquet_keeps_the_order_of_a_pandas_categorical(tmp_path, small_chunks, monkeypatch):
+    pytest.importorskip("pyarrow")
+    sizes = pd.Categorical(["high"] * 300 + ["mid", "low", None] * 100, ["low", "unused", "mid", "high"])
+    pd.DataFrame({" size": sizes, "y": sizes.codes}).to_parquet(
+        path := tmp_path / "a.parquet", row_group_size=200
+    )
+    dataset, block = read(path)
+    assert dataset.encoding.names == ("size=mid", "size=high")
+    assert (block.y == block.X @ [2, 3]).all()
+    monkeypatch.setattr("steadfit.tables.sources.formats.find_spec", lambda name: None)
+    assert "pip install pyarrow" in read(path)[0].notes[-2]

@@ -29,6 +29,7 @@ def lines(pattern, n=30, words=("",)):
         ("x,y", "\na,b\n", 203),
         ("x,y", "Second,\na,b\n", 203),
         ("x,y", "y,x\n", 202),
+        ("x,y", "year,cost\n", 202),
     ],
 )
 def test_a_second_table_is_refused(write, small_chunks, header, between, line, stream):
@@ -37,7 +38,7 @@ def test_a_second_table_is_refused(write, small_chunks, header, between, line, s
         read(write(f"{header}\n{body}{between}{body}"), stream=stream)
 
 
-@pytest.mark.parametrize("between", ["unknown,refused\n", "\nlost,lost\n", "x,y\ncm,kg\n", "\n X,Y\n"])
+@pytest.mark.parametrize("between", ["unknown,refused\n" * 2, "\nlost,lost\n", "x,y\ncm,kg\n", "\n X,Y\n"])
 def test_remarks_and_repeated_headers_start_no_table(write, between):
     body = lines("{x},{y}")
     assert read(write(f"x,y\n{body}{between}{body}"))[1].n == 60
@@ -166,3 +167,22 @@ def test_a_matlab_matrix_with_a_row_for_each_variable(tmp_path):
     X = np.random.default_rng(0).normal(size=(3, 20))
     scipy.io.savemat(tmp_path / "a.mat", {"X": X, "y": X[0] ** 2})
     np.testing.assert_array_equal(read(tmp_path / "a.mat")[1].X, X.T)
+
+
+@pytest.mark.parametrize(("gap", "place"), [("\n", "line 32"), (",\n", "line 32"), ("\n\n", "lines 32, 33")])
+def test_a_gap_that_may_part_two_tables_is_named(write, gap, place):
+    body = lines("{x},{y}")
+    assert f"after a gap at {place}," in notes(read(write(f"x,y\n{body}{gap}{body}\n"))[0])
+    assert "gap" not in notes(read(write(f"x,y\n{gap}{body}{gap}"))[0])
+    assert "gap" not in notes(read(write("x,y\n" + body.replace("\n", "\n" + gap)))[0])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("early", "late"), [("995", "1.000"), ("1.005", "995"), ("5", "2.000")])
+@pytest.mark.parametrize(("separator", "mark"), [",.", ";,"])
+def test_late_thousands_are_doubted_as_early_ones_are(write, request, stream, early, late, separator, mark):
+    if stream:
+        request.getfixturevalue("small_chunks")
+    content = "x|y\n" + "".join(f"{early if i < 400 else late}|{i}.5\n" for i in range(800))
+    with pytest.raises(sf.DataError, match="thousands separator"):
+        read(write(content.replace(".", mark).replace("|", separator)), stream=stream)

@@ -260,3 +260,24 @@ def test_damaged_files_give_a_result_or_a_clear_error(write, seed):
         assert np.isfinite(block.X).all() and np.isfinite(block.y).all() and len(X) >= block.n
         fitted += 1
     assert fitted > 10
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_irregular_lines_among_quoted_ones_leave_the_other_rows_whole(write, seed):
+    rng, content, expected, n_ragged = random.Random(seed), "x,k,y\n", {}, 0
+    labels = {"a": "a", '"b, c"': "b, c", '"d\ne ""f"""': 'd e "f"', '"g\r\n\r\nh "': "g h"}
+    for i in range(300):
+        odd = rng.choice(["\n", "1,a\n", '1,"a,b"\n', "1,a,2,3\n", "# c\n"]) if i > 30 and i % 17 == 0 else ""
+        content, n_ragged = content + odd, n_ragged + odd.startswith("1")
+        label = rng.choice(list(labels))
+        expected[content.count("\n") + 1] = i + 0.5, labels[label], i % 7
+        content += f"{i}.5,{label},{i % 7}\n"
+    dataset, block = read(write(content))
+    levels = dataset.encoding.inputs[1].levels
+    found = [(x, levels[int(k)], y) for (x, k), y in zip(dataset.values.collect().X, block.y, strict=True)]
+    assert dict(zip(block.ids.tolist(), found, strict=True)) == expected and dataset.n_dropped == n_ragged
+
+
+def test_a_row_of_missing_words_is_counted_and_an_empty_one_is_not(write):
+    dataset, block = read(write("x,y\n1.5,2\nNA,NA\n,\n2.5,4\n3.5,7\n"))
+    assert (block.n, dataset.n_dropped) == (3, 1)

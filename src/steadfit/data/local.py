@@ -16,10 +16,10 @@ from steadfit.data.values import ColumnRows
 from steadfit.rows import ArrayRows, Block, Rows
 from steadfit.rows.design import Dense, Design, Stacked
 from steadfit.rows.streamed import StreamedRows, check_size
+from steadfit.tables.parsing import TypedChunk
 from steadfit.tables.plan import Plan
 from steadfit.tables.table import LazyChunk, Table
 from steadfit.tables.tally import Tally, examine, usable
-from steadfit.tables.typed import TypedChunk
 
 MEMORY_BYTES = 320 << 20  # a file with more numbers than this is streamed
 SAMPLE_ROWS = 1 << 18

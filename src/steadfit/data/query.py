@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from steadfit.core.errors import UsageError
@@ -77,7 +78,7 @@ class Query:
             called = next(iter(self.hints[1:]), name_of(target, "y"))
         return replace(self, roles=self.roles.joined(names, is_own, None if called in names else called))
 
-    def _formula(self, columns: Sequence[str]) -> "Formula | None":
+    def _formula(self, columns: tuple[str, ...]) -> "Formula | None":
         target = self.roles.one("y")
         if self.formula is None:
             return _parse(target, columns) if is_formula(target, columns) else None
@@ -94,7 +95,8 @@ class Query:
         return formula
 
 
-def _parse(text: str, columns: Sequence[str] | None = None) -> "Formula":
+@lru_cache(4)  # a table may be tried as plain numbers first
+def _parse(text: str, columns: tuple[str, ...] | None = None) -> "Formula":
     from steadfit.terms.formula import Formula  # a plain fit starts sooner without it
 
     return Formula.parse(text, columns)

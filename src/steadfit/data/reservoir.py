@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadfit.rows.base import uniform
-from steadfit.tables.typed import TypedChunk
+from steadfit.tables.parsing import TypedChunk
 
 
 class Reservoir:

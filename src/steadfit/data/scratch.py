@@ -11,7 +11,7 @@ from typing import IO
 
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
-from steadfit.tables.typed import TypedChunk
+from steadfit.tables.parsing import TypedChunk
 
 
 class Scratch:

@@ -17,9 +17,9 @@ from steadfit.data.encoding import Encoding
 from steadfit.rows import Block, Dense, Design
 from steadfit.rows.block import weights_of
 from steadfit.rows.memory import block_rows
+from steadfit.tables.parsing import TypedChunk
 from steadfit.tables.plan import Plan
 from steadfit.tables.table import Chunk, LazyChunk
-from steadfit.tables.typed import TypedChunk
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from steadfit.present.sheets import as_typed, csv_bytes, defused, separator_for
 from steadfit.tables.sources.opening import Opener
 from steadfit.tables.table import Table
 from steadfit.tables.text.decoding import BLOCK_BYTES, line_blocks
-from steadfit.tables.text.dialect import split_records
+from steadfit.tables.text.records import split_records
 
 
 def checked_paths(output: str, inputs: Iterable[str]) -> tuple[Path, Path]:

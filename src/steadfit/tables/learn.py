@@ -78,16 +78,17 @@ def learn(
     features = tuple(column for column in plan.features if column not in empty)
     listed = [column for column in features if column.position not in request.absorbed]
 
-    said = [  # what costs rows or columns comes first, then what changes a meaning
+    said = [  # what may call for an option comes first, then what costs rows or columns, then the routine
         *notes.on_header(table, names[0]),
+        *notes.on_placeholders(tally),
+        *notes.on_gaps(tally, table.places),
         *notes.on_rows(plan, tally, table.places, options.blanks),
         *plan.left_out,
         *notes.on_empty(empty),
-        *notes.on_placeholders(tally),
-        *notes.on_skipped(tally, table.places, lookalikes),
         *table.notes,
-        *notes.on_readings([*plan.outcomes, *features]),
+        *notes.on_skipped(tally, table.places, lookalikes),
         *notes.on_spellings(listed, request, surveys, merged),
+        *notes.on_readings([*plan.outcomes, *features]),
         *notes.on_categories(listed),
     ]
     return Learnt(plan, features, tally.n_kept, tally.n_dropped, tuple(said))
@@ -95,8 +96,7 @@ def learn(
 
 def _check_rows(table: Table, plan: Plan, tally: Tally) -> None:
     for label, cell in tally.headings:
-        first, last = tally.extents.get(label // FILE_STRIDE, (0, 0))
-        if first < label < last:
+        if tally.is_among_rows(label):
             raise DataError(
                 f"A second table seems to start at {table.places(label)}, which has names such as "
                 f"{quote(cell)} in place of numbers. Save each table by itself, or delete that "

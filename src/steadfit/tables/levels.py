@@ -11,6 +11,8 @@ from steadfit.tables.cells.survey import Survey
 from steadfit.tables.field import MANY_LEVELS, Field
 from steadfit.tables.names import key, tidy
 
+_TIDY = r"^(?:[!-~]+ )*[!-~]*[!-~&&[^.]]$"  # ASCII words with single spaces, and no final full stop
+
 
 def with_levels(column: Field, counted: pl.DataFrame, survey: Survey) -> tuple[Field, list[list[str]]]:
     """Each level goes by its commonest spelling. They are sorted, unless a frame declares their order.
@@ -38,9 +40,9 @@ def with_levels(column: Field, counted: pl.DataFrame, survey: Survey) -> tuple[F
 
 
 def _sorted_codes(counted: pl.DataFrame, cased: bool) -> tuple[str, ...]:
-    """The levels, if they are many short codes, such as identifiers, that leave nothing to merge or tidy."""
+    """The levels, if they are many plain spellings, such as codes, that leave nothing to merge or tidy."""
     spellings = counted["spelling"]
-    if len(spellings) < MANY_LEVELS or not spellings.str.contains("^[-_0-9A-Za-z]+$").all():
+    if len(spellings) < MANY_LEVELS or not spellings.str.contains(_TIDY).all():
         return ()
     keys = spellings if cased else spellings.str.to_lowercase()
     if not (keys.equals(spellings) or keys.n_unique() == len(keys)):

@@ -25,8 +25,7 @@ def tidy(text: str) -> str:
 
 def key(text: str, cased: bool = False) -> str:
     """What two spellings of one name or category have in common."""
-    if not (text.isascii() and text.isalnum()):
-        text = unicodedata.normalize("NFKC", tidy(text))
+    text = unicodedata.normalize("NFKC", tidy(text))
     return (text if cased else text.casefold()).removesuffix(".")
 
 

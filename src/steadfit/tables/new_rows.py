@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from steadfit.core.arrays import Ints
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import imap
 from steadfit.tables.cells.spelling import is_optional
@@ -25,7 +27,16 @@ from steadfit.tables.sources.opening import open_files
 from steadfit.tables.table import Chunk, LazyChunk, frame_table
 from steadfit.tables.text.non_data import TOTALS
 from steadfit.tables.totals import find_totals, labelled, runs_of
-from steadfit.tables.typed import NewChunk
+
+
+class NewChunk(NamedTuple):
+    """Some rows of new data, read as a model's fields say. No row is left out."""
+
+    values: list[NDArray[Any]]  # for each field: floats with NaN, or level codes with BLANK and UNSEEN
+    reasons: dict[int, str]  # why a row of this chunk cannot be used
+    ids: Ints
+    places: Places
+    cells: pl.DataFrame
 
 
 def read_new(

@@ -65,6 +65,16 @@ def on_skipped(tally: Tally, places: Places, lookalikes: Sequence[int] = ()) -> 
         yield f"Kept {where} as data: the numbers are not exactly the totals or means of the others."
 
 
+def on_gaps(tally: Tally, places: Places) -> Iterator[str]:
+    """A few empty lines among the rows may part two tables. Many are only spacing."""
+    gaps = sorted(label for label, _ in tally.empty.first if tally.is_among_rows(label))
+    if gaps and tally.empty.n <= SHOWN:
+        yield (
+            f"The rows go on after a gap at {Cases.of(gaps).where(places)}, and are read as one table. "
+            "If a second one starts there, save each by itself."
+        )
+
+
 def on_placeholders(tally: Tally) -> Iterator[str]:
     found: dict[str, dict[str, int]] = {}
     for name, ends in tally.extremes.items():
@@ -129,10 +139,9 @@ def on_spellings(
 
 def on_categories(fields: Sequence[Field]) -> Iterator[str]:
     categories = [field for field in fields if field.kind == "category"]
-    if len(categories) > FEW:
+    if len(categories) > 1:
         largest = sorted(categories, key=lambda field: -len(field.levels))
         sizes = listing([f"{quote(field.name)} ({len(field.levels):,})" for field in largest], limit=5)
         yield f"Read {len(categories):,} columns as categories, with this many levels: {sizes}."
-        return
-    for field in categories:
-        yield f"Read column {quote(field.name)} as {counted(len(field.levels), 'category')}."
+    elif categories:
+        yield f"Read column {quote(categories[0].name)} as {counted(len(categories[0].levels), 'category')}."

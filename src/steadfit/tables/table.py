@@ -13,6 +13,7 @@ from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import CORES
 from steadfit.tables.cells.cells import Cells, Text, cells_of
+from steadfit.tables.cells.spelling import contains
 from steadfit.tables.cells.survey import Survey, sketch
 from steadfit.tables.cells.times import MICROSECONDS_A_DAY
 from steadfit.tables.field import MAX_TABLE_COLUMNS
@@ -27,14 +28,15 @@ class Chunk:
 
     frame: pl.DataFrame
     ids: Ints
-    mark: str = ""  # the decimal mark of text, if known; ".?" if its parsed fractions are all like 1.234
+    marks: Mapping[str, str] = field(default_factory=dict)  # of text, by column; ".?" if all is like 1.234
     faults: Mapping[int, str] = field(default_factory=dict)  # data that cannot be read, such as a ragged row
     skipped: Mapping[int, str] = field(default_factory=dict)  # not data, such as a footnote
     written: "LazyChunk | None" = None  # these rows or more as text, if a parser has made numbers of it
+    empty_lines: Sequence[int] = ()  # which are no rows
     _cells: dict[tuple[str, bool], Cells] = field(default_factory=dict, init=False)  # and whether as text
 
     def take(self, rows: Ints) -> "Chunk":
-        return Chunk(self.frame[rows], self.ids[rows], self.mark, written=self.written)
+        return Chunk(self.frame[rows], self.ids[rows], self.marks, written=self.written)
 
     def skipping(self, ids: Sequence[int], reason: str) -> "Chunk":
         rows = np.flatnonzero(np.isin(self.ids, ids)).tolist() if ids else []
@@ -54,14 +56,14 @@ class Chunk:
 
     def cells(self, name: str, missing: tuple[str, ...]) -> Cells:
         if (name, False) not in self._cells:
-            self._cells[name, False] = cells_of(self.frame[name], self.ids, missing, self.mark)
+            self._cells[name, False] = cells_of(self.frame[name], self.ids, missing, self.marks.get(name, ""))
         return self._cells[name, False]
 
     def local_cells(self, name: str, missing: tuple[str, ...]) -> Cells:
         """With stored times by the clock of their own zone."""
         raw = column_of(self.frame, name)
         if getattr(raw.dtype, "time_zone", None):
-            return cells_of(raw.dt.replace_time_zone(None), self.ids, missing, self.mark)
+            return cells_of(raw.dt.replace_time_zone(None), self.ids, missing, "")
         return self.cells(name, missing)
 
     def text(self, name: str, missing: tuple[str, ...]) -> Text:
@@ -84,7 +86,7 @@ class Chunk:
     def matching(self, name: str, pattern: str) -> Ints:
         """The rows of text in which a pattern is found. What has been parsed need not be searched again."""
         if (cells := self._cells.get((name, False))) is None:
-            return np.flatnonzero(column_of(self.frame, name).str.contains(pattern).fill_null(False))
+            return np.flatnonzero(contains(column_of(self.frame, name), pattern))
         if isinstance(cells, Text) and (found := cells.matching(pattern)).any():
             return np.flatnonzero(found.take(cells.codes))
         return np.arange(0)

@@ -18,14 +18,13 @@ from steadfit.tables.cells.survey import Survey
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.field import MANY_LEVELS, Field
 from steadfit.tables.names import key
-from steadfit.tables.parsing import MISSING, Flaw, parse
+from steadfit.tables.parsing import MISSING, Flaw, TypedChunk, parse
 from steadfit.tables.places import FILE_STRIDE, Places
 from steadfit.tables.plan import Plan
 from steadfit.tables.screening import add_extremes, extremes
 from steadfit.tables.table import Chunk, column_of
 from steadfit.tables.text.non_data import EMPTY, REPEAT, TOTALS
 from steadfit.tables.totals import MAX_LABELLED, Runs, labelled, runs_of
-from steadfit.tables.typed import TypedChunk
 
 SHOWN = 10  # rows named for each reason
 RAGGED = "the line "  # how the reason starts if a row could not be split into its columns
@@ -65,6 +64,7 @@ class Tally:
     extremes: dict[str, Counter[float]] = field(default_factory=dict)  # of numbers, likewise
     extents: dict[int, tuple[int, int]] = field(default_factory=dict)  # each file's first and last kept row
     refused: dict[str, Cases] = field(default_factory=dict)  # weights and counts that cannot be, by reason
+    empty: Cases = field(default_factory=Cases)  # lines or rows
     headings: tuple[tuple[int, str], ...] = ()  # rows that look like the header of another table
     runs: tuple[Runs, ...] = ()
 
@@ -85,9 +85,15 @@ class Tally:
             merged(self.extremes, other.extremes, add_extremes),
             merged(self.extents, other.extents, lambda a, b: (a[0], b[1])),
             merged(self.refused, other.refused, Cases.plus),
+            self.empty.plus(other.empty),
             (self.headings + other.headings)[:SHOWN],
             self.runs if self.too_many_labels else self.runs + other.runs,
         )
+
+    def is_among_rows(self, label: int) -> bool:
+        """Whether its file has kept rows both above it and below."""
+        first, last = self.extents.get(label // FILE_STRIDE, (0, 0))
+        return first < label < last
 
     @property
     def too_many_labels(self) -> bool:
@@ -129,7 +135,8 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     for name in plan.surveyed:
         is_sure = name in plan.identifiers
         tally.surveys[name] = sound.count_distinct(name) if is_sure else sound.survey(name, missing)
-    tally.skipped = _cases(chunk, {row: why for row, why in chunk.skipped.items() if why != EMPTY})
+    tally.skipped = _cases(chunk, chunk.skipped)
+    tally.empty = tally.skipped.pop(EMPTY, Cases()).plus(Cases.of(chunk.empty_lines))
     tally.dropped = _cases(chunk, {row: RAGGED + why for row, why in chunk.faults.items()})
     for flaw in flaws:
         if _is_blank(plan, flaw):
@@ -206,10 +213,9 @@ def _cases(chunk: Chunk, reasons: Mapping[int, str]) -> dict[str, Cases]:
 
 
 def _headings(chunk: Chunk, columns: Sequence[Field], flaws: list[Flaw]) -> Iterator[tuple[int, str]]:
-    """The id and the target's cell of each row that has a different word in place of each number.
+    """The id and the target's cell of each row that has a word of its own in place of each number.
 
-    A row of a known category is none. One or two words may be remarks, unless they follow a break or are
-    the names of other columns.
+    Words that recur are remarks or levels. So may one word be, unless it follows a break or names a column.
     """
     valued = [column.name for column in columns if column.kind != "category"]
     unread = [flaw.rows for flaw in flaws if flaw.cause != MISSING and flaw.column in valued]
@@ -222,10 +228,11 @@ def _headings(chunk: Chunk, columns: Sequence[Field], flaws: list[Flaw]) -> Iter
         words = [key(str(cells[name])) for name in valued]
         are_names = len(set(words)) == len(words) and not any(map(is_value, words))
         repeated = words == list(map(key, valued)) or label - 1 in repeats  # the header again, or its units
-        labels = ((c.name, cells[c.name]) for c in columns if c.kind == "category" and cells[c.name])
-        if not are_names or repeated or any((column_of(sound.frame, c) == x).sum() > 1 for c, x in labels):
-            continue
         above = sound.frame.row(row - 1) if row else ()
-        title = len(cells) > 1 and sum(cell is not None for cell in above) == 1
-        if len(words) > 2 or names & set(words) or title or (row and sound.ids[row - 1] < label - 1):
+        is_title = len(cells) > 1 and sum(cell is not None for cell in above) == 1
+        is_marked = is_title or (row and sound.ids[row - 1] < label - 1) or names & set(words)
+        if not are_names or repeated or not (is_marked or len(words) > 1):
+            continue
+        own = [c.name for c in columns if cells[c.name] and (c.kind == "category" or not is_marked)]
+        if not any((column_of(sound.frame, name) == cells[name]).sum() > 1 for name in own):
             yield label, str(cells[valued[0]])

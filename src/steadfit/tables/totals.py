@@ -20,6 +20,8 @@ from steadfit.tables.text.non_data import LABEL, MEAN, SUM, SUM_WORD
 MAX_LABELLED = 1_000_000  # more rows than this are a category
 COLUMNS = 20  # of numbers that are looked at, from the target on
 ROUNDING = 0.01  # how far a labelled total may be from the sum of rounded numbers
+LONGEST_LABEL = 80  # bytes; more is prose
+_MENTION = f"(?i)(?:^|[^a-z0-9_]){SUM_WORD}(?:$|[^a-z0-9_])|^ *{LABEL}[. ]*$"
 
 
 class Runs(NamedTuple):
@@ -35,8 +37,10 @@ def labelled(chunk: Chunk, names: Iterable[str]) -> dict[int, str]:
     """The rows that some text in these columns calls a total or a statistic, and that text."""
     labels: dict[int, str] = {}
     for name in [name for name in names if chunk.frame[name].dtype == pl.String][::-1]:
-        if len(rows := chunk.matching(name, rf"(?i)(?-u:\b){SUM_WORD}(?-u:\b)|^ *{LABEL}[. ]*$")):
-            found = column_of(chunk.frame, name).gather(rows).str.strip_chars(". ").str.to_lowercase()
+        if len(rows := chunk.matching(name, _MENTION)):
+            found = column_of(chunk.frame, name).gather(rows)
+            is_short = (found.str.len_bytes() <= LONGEST_LABEL).to_numpy()
+            rows, found = rows[is_short], found.filter(is_short).str.strip_chars(". ").str.to_lowercase()
             # Of a word such as Average, two rows show that it recurs.
             kept = found.str.contains(SUM_WORD) | found.is_first_distinct() | found.is_last_distinct()
             labels |= zip(rows[kept.to_numpy()].tolist(), found.filter(kept), strict=True)

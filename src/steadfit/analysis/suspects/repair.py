@@ -58,7 +58,9 @@ def repaired_chunks(table: Table, suspects: Sequence[Suspect]) -> Iterator[tuple
                 column = column.cast(pl.String)
             old, new = column.gather(rows).to_list(), list[Any](each.repair for each in some)
             if column.dtype == pl.String:
-                mark = chunk.sound.survey(name, ()).favours(".", ",") or ("," if chunk.mark == "," else ".")
+                mark = chunk.sound.survey(name, ()).favours(".", ",") or (
+                    "," if chunk.marks.get(name) in (",", ",?") else "."
+                )
                 new = [_respelt(cell, each, mark) for cell, each in zip(old, some, strict=True)]
             elif not column.dtype.is_numeric():
                 new = [None] * len(some)

@@ -16,10 +16,10 @@ from steadfit.data.cluster.frames import DaskTable, fetched
 from steadfit.data.store import Layout, first_chunk
 from steadfit.rows import Block, Rows
 from steadfit.rows.cluster import ClusterRows, Partitions, current_client
+from steadfit.tables.parsing import TypedChunk
 from steadfit.tables.plan import Plan
 from steadfit.tables.table import LazyChunk, Table
 from steadfit.tables.tally import Tally, examine, usable
-from steadfit.tables.typed import TypedChunk
 
 TASK_CHUNKS = 8  # in one task, each of up to 32 MB
 TEXT_TASKS = 32  # for one text file, since each task must skim all the lines before its own

@@ -46,8 +46,9 @@ class Numbers:
         if form in ("", ".", ",") and not fractions:
             form = "" if any(glimpse) else "0"
         examples = {}
-        if form == ".?" and len(filled):
-            examples[form, ""] = int(self.ids[np.isnan(self.numbers).argmin()]), f"{filled[0]:.3f}"
+        if form in (".?", ",?") and len(filled):
+            first = f"{filled[0]:.3f}".replace(".", form[0])
+            examples[form, ""] = int(self.ids[np.isnan(self.numbers).argmin()]), first
         survey = Survey(len(self.ids), +Counter({(form, ""): len(filled)}), examples, glimpse, fractions)
         return replace(survey, hashes=sketch(pl.Series(filled))) if names_identifiers(self.name) else survey
 
@@ -56,7 +57,8 @@ class Numbers:
             return self.numbers / _MICROSECONDS[column.duration]
         if self.form == "h:m:s" or (column.kind == "time") != (self.form == "time"):
             return np.full(len(self.numbers), np.nan)
-        return np.round(1000 * self.numbers) if (self.form, column.decimal) == (".?", ",") else self.numbers
+        are_thousands = (self.form, column.decimal) in ((".?", ","), (",?", "."))
+        return np.round(1000 * self.numbers) if are_thousands else self.numbers
 
 
 class Text:
@@ -85,7 +87,7 @@ class Text:
         self.absent = dashed if self.figures or dashed.all() else self.blank  # missing among numbers
 
     def matching(self, pattern: str) -> Mask:
-        return np.asarray(self.simple.str.contains(pattern).to_numpy())
+        return spelling.contains(self.simple, pattern)
 
     def _among(self, words: Set[str]) -> Mask:
         if not words or words.isdisjoint(self.texts):
@@ -222,7 +224,7 @@ def cells_of(raw: pl.Series, ids: Ints, missing: tuple[str, ...], mark: str) -> 
     name, raw, dtype = raw.name, raw.alias(""), raw.dtype  # Polars would take `*` or `^x$` for a pattern
     found: tuple[Floats, str] | None = None
     if dtype == pl.String:
-        found = _plain_numbers(raw, mark) or (None if missing else _iso_times(raw))
+        found = _plain_numbers(raw, mark[:1]) or (None if missing else _iso_times(raw))
     elif dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         found = (raw.to_numpy(), mark) if dtype == pl.Float64 else (raw.cast(pl.Float64).to_numpy(), "")
     elif dtype in (pl.Duration, pl.Time):

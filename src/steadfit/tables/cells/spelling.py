@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints, Mask
 
 _ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # of spreadsheets
 MISSING = frozenset(["", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_ERRORS])
@@ -68,9 +68,15 @@ def magnitude(unit: str) -> tuple[str, int]:
     return (match[1] or match[3] or "", _POWERS[match[2]]) if match else (unit, -2 * (unit == "%"))
 
 
+def contains(text: pl.Series, pattern: str) -> Mask:
+    if len(text) <= FEW_CELLS // 10:
+        return np.array([bool(cell and re.search(pattern, cell)) for cell in text.to_list()], bool)
+    return np.asarray(text.str.contains(pattern).fill_null(False).to_numpy())
+
+
 def simplify(text: pl.Series) -> pl.Series:
     """Lower case, plain digits, plain signs and single spaces: the form that the patterns expect."""
-    if not text.str.contains("[^ -~]|  |^ | $|^-[^0-9]|-[^0-9]*$").any():
+    if not contains(text, "[^ -~]|  |^ | $|^-[^0-9]|-[^0-9]*$").any():
         return text.str.to_lowercase()
     text = text.str.replace_all("[²³¹⁰⁴-⁹]+", "^$0").str.normalize("NFKC")  # 10² is not 102
     text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])

@@ -73,7 +73,7 @@ class Survey:
         )
 
     def count(self, *forms: str) -> int:
-        return sum(n for (form, _), n in self.forms.items() if form in forms)
+        return sum([n for (form, _), n in self.forms.items() if form in forms])
 
     def favours(self, first: str, second: str) -> str:
         """Which of two rival forms more cells have, if either."""

@@ -44,7 +44,7 @@ _MOMENT = (
 
 def is_value(cell: str) -> bool:
     """Whether one cell is a number or a time."""
-    return bool(marks_of(cell) or (cell.strip() and re.match(_MOMENT, cell.strip().lower())))
+    return bool(re.search("[0-9]", cell) and (marks_of(cell) or re.match(_MOMENT, cell.strip().lower())))
 
 
 class Moments(NamedTuple):

@@ -7,9 +7,11 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+import polars as pl
+
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
-from steadfit.tables.cells.spelling import EITHER_MARK, is_missing, marks_of
+from steadfit.tables.cells.spelling import EITHER_MARK, is_missing
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.names import Names, key
 from steadfit.tables.options import Options
@@ -17,8 +19,9 @@ from steadfit.tables.places import Places
 from steadfit.tables.sources.files import Source
 from steadfit.tables.table import LazyChunk, Table
 from steadfit.tables.text import decoding
-from steadfit.tables.text.dialect import NULLS, Dialect, split_records
+from steadfit.tables.text.dialect import NULLS, Dialect, Types
 from steadfit.tables.text.layout import HEAD_ROWS, Layout, commonest, decimal_marks, find_layout
+from steadfit.tables.text.records import split_records
 
 HEAD_BYTES = 1 << 16
 AT_ONE_GO_BYTES = 300 << 20  # of text, or of the numbers in it
@@ -51,19 +54,16 @@ def open_text(source: Source, hints: frozenset[str], options: Options) -> Table:
     marks = decimal_marks(layout.body[:12]) or decimal_marks(layout.body)
     mark = options.decimal or ("".join(marks) if len(marks) == 1 else "")
     null = next(filter(set(chain.from_iterable(layout.body)).__contains__, NULLS), "")
-    numbers, pointed, floors = _plain_columns(layout, mark, options)
-    form = source.name, separator, mark, layout.names, layout.heading
-    dialect = Dialect(*form, numbers, pointed, null, floors)
+    guesses = _guess_types(layout, mark, options)
+    dialect = Dialect(source.name, separator, mark, layout.names, layout.heading, null, *guesses)
     path = None if skipped or options.encoding or options.stream else _plain_path(source, lines, layout)
 
     def chunks(names: Sequence[str] | None) -> Iterator[LazyChunk]:
         if names and path and (whole := dialect.read_whole(path, starts[layout.start])):
             yield from whole
             return
-        line, size = (
-            1,
-            decoding.BLOCK_BYTES * min(1 + len(layout.names) // 100, 8),
-        )  # each column costs a call
+        line = 1
+        size = decoding.BLOCK_BYTES * min(1 + len(layout.names) // 100, 8)  # each column costs a call
         with source.open() as stream:
             for block, last in decoding.line_blocks(stream, source.name, options.encoding, size):
                 block, line = _from_line(block, line, starts[layout.start])
@@ -87,31 +87,32 @@ def _stand_over(comment: str, row: str) -> bool:
     return not aligned or all(k in columns or not columns for k, columns in enumerate(over))
 
 
-def _plain_columns(
-    layout: Layout, mark: str, options: Options
-) -> tuple[list[str], list[str], dict[str, int]]:
-    """`Dialect.numbers`, `pointed` and `floors`."""
-    exponent = "(?:[eE][-+]?[0-9]+)?" if mark else ""
-    plain = re.compile(f"(?:(?!0[0-9]+ )[-+]?[0-9{mark}]++{exponent} )+")  # cells, each with a space after it
+def _guess_types(layout: Layout, mark: str, options: Options) -> tuple[Types, list[str], dict[str, int]]:
+    """`Dialect.types`, `doubtful` and `floors`. The patterns expect a space after each cell."""
+    whole, either = "(?!0[0-9]+ )[-+]?[0-9]++", EITHER_MARK.replace(".", mark or ".")
+    decimal = f"(?!0[0-9]+ )[-+]?[0-9{mark}]++(?:[eE][-+]?[0-9]+)?"
     names = Names(layout.names)
     categories = {names.get(name) for name in names.split(options.categories)}
-    numbers, pointed, floors = [], [], {}
+    types: Types = {}
+    doubtful, floors = [], {}
     sample = layout.body[: max(20, 2000 // len(layout.names))]
     for j, (name, cells) in enumerate(zip(layout.names, zip(*sample, strict=True), strict=False)):
         filled = set(map(str.strip, cells)) - {"", *NULLS}
         text = " ".join(filled) + " "
         if j in categories or text.count(" ") > len(filled):
             continue
-        if not mark and re.fullmatch(f"(?:{EITHER_MARK} )+", text):
-            pointed.append(name)
-        if not plain.fullmatch(text):
-            continue
-        if 0 < text.count(mark) < len(filled) and all(marks_of(cell) == ".," for cell in filled):
+        if re.fullmatch(f"(?:{whole} )+", text):
+            types[name] = pl.Int64
+            if len(widths := set(map(len, filled))) == 1 and min(widths) > 2 and "".join(filled).isdigit():
+                floors[name] = 10 ** min(min(widths) - 1, 18)
+        elif re.fullmatch(f"(?:{either} )+", text):
+            types[name] = pl.Float64
+            doubtful.append(name)
+        elif re.fullmatch(f"(?:(?:{either}|{whole}) )+", text):
             continue  # 995 and 1.000
-        numbers.append(name)
-        if len(widths := set(map(len, filled))) == 1 and min(widths) > 2 and "".join(filled).isdigit():
-            floors[name] = 10 ** min(min(widths) - 1, 18)
-    return numbers, pointed, floors
+        elif mark and re.fullmatch(f"(?:{decimal} )+", text):
+            types[name] = pl.Float64
+    return types, doubtful, floors
 
 
 def _head(source: Source, options: Options) -> tuple[int, list[str]]:

@@ -33,11 +33,15 @@ _PROGRAMS = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "x
 def open_parquet(source: Source, hints: frozenset[str], options: Options) -> Table:
     with source.open() as stream, source.parsing("Parquet"):
         content = stream.read() if isinstance(stream, gzip.GzipFile) else source.content
-        described = b64decode(pl.read_parquet_metadata(content).get("ARROW:schema", ""))
+        metadata = pl.read_parquet_metadata(content)
+        described = b64decode(metadata.get("ARROW:schema", ""))
     zones = any_zone if re.search(rb"[-+][0-9]{2}:[0-9]{2}", described) else nullcontext
     with source.parsing("Parquet"), zones():
         scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-        stored, n_rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+        schema, n_rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+        stored = schema.names()
+        ordered = [name for name in stored if "pandas" in metadata and schema[name] == pl.Categorical]
+        orders = _stored_levels(content, ordered) if ordered and n_rows and find_spec("pyarrow") else {}
     check_width(len(stored), source.name)
     columns = {name: j for j, name in enumerate(column_names(stored)) if not name.startswith(_INDEXES)}
 
@@ -46,13 +50,33 @@ def open_parquet(source: Source, hints: frozenset[str], options: Options) -> Tab
             frame = scan.slice(start, size).select(pl.nth(columns[n]).alias(n) for n in names).collect()
             if frame.height != size:
                 raise EOFError("it has fewer rows than it says")
-            return Chunk(pl.DataFrame([*map(plain, frame)]), np.arange(start + 1, start + size + 1))
+            typed = [_in_order(plain(each), orders.get(stored[columns[each.name]])) for each in frame]
+            return Chunk(pl.DataFrame(typed), np.arange(start + 1, start + size + 1))
 
     def chunks(names: Sequence[str] | None) -> list[LazyChunk]:
         names = names or list(columns)
         return [partial(read, names, *span) for span in spans(n_rows, len(names))]
 
-    return Table(tuple(columns), chunks, Places((source.name,)), n_rows=n_rows)
+    unordered = listing([quote(name) for name in ordered if name not in orders])
+    note = (
+        f"The levels of {unordered} are sorted. To keep the order that pandas gave them: pip install pyarrow"
+    )
+    return Table(tuple(columns), chunks, Places((source.name,)), (note,) if unordered else (), n_rows=n_rows)
+
+
+def _stored_levels(content: Any, names: list[str]) -> dict[str, list[str]]:
+    """The categories of pandas' Categoricals, whose order Polars does not read."""
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(io.BytesIO(content) if isinstance(content, bytes) else content) as file:
+        first = next(file.iter_batches(1, columns=names))
+    return {name: first[name].dictionary.to_pylist() for name in names}
+
+
+def _in_order(column: pl.Series, levels: list[str] | None) -> pl.Series:
+    if levels is None:
+        return column
+    return column.cast(pl.Enum([*dict.fromkeys([*levels, *column.unique().drop_nulls()])]))
 
 
 def open_statistical(source: Source, hints: frozenset[str], options: Options) -> Table:

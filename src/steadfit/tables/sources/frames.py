@@ -73,8 +73,10 @@ def as_series(values: Any, name: str) -> pl.Series:
     """One column of any type. pandas is read through NumPy, so that PyArrow is not needed."""
     if isinstance(values, pl.Series):
         return from_objects(values.to_list()) if values.dtype == pl.Object else plain(values)
-    if library(values) == "pandas" and not isinstance(getattr(values, "dtype", np.dtype(int)), np.dtype):
-        return _from_extension(values)
+    if library(values) == "pandas" and hasattr(values, "dtype"):
+        if not isinstance(values.dtype, np.dtype):
+            return _from_extension(values)
+        values = values.to_numpy()
     if isinstance(values, list | tuple):
         return from_objects(values)
     masked = np.ma.isMaskedArray(values)

@@ -102,7 +102,9 @@ def _chunks_of(
         columns = [chunk.frame[own].alias(name) for name, own in own_names.items() if own in chunk.frame]
         frame = pl.DataFrame(columns).with_columns(pl.lit(text).alias(name) for name, text in folders.items())
         written = chunk.written and partial(read, chunk.written)
-        return replace(chunk, frame=frame, ids=chunk.ids + offset, written=written)
+        marks = {name: chunk.marks.get(own, "") for name, own in own_names.items()}
+        ids, empty = chunk.ids + offset, [line + offset for line in chunk.empty_lines]
+        return replace(chunk, frame=frame, ids=ids, marks=marks, written=written, empty_lines=empty)
 
     own = None if names is None else [own_names[name] for name in names if name not in folders]
     return (partial(read, lazy) for lazy in table.chunks(own))

@@ -71,7 +71,7 @@ def open_workbook(source: Source, hints: frozenset[str], options: Options) -> Ta
     if len(sheets) > 1 and options.sheet is None:
         choice = f"Read the sheet {quote(chosen)} of {listing([*map(quote, sheets)])}; --sheet chooses."
         notes = (choice, *notes)
-    chunks = [partial(Chunk, frame, np.arange(first + 1, first + 1 + frame.height), "", {}, skipped)]
+    chunks = [partial(Chunk, frame, np.arange(first + 1, first + 1 + frame.height), {}, {}, skipped)]
     places, named = Places((source.name,)), layout.header is not None
     return Table(layout.names, lambda _: chunks, places, notes, named, row_numbers=layout.row_numbers)
 
@@ -79,8 +79,9 @@ def open_workbook(source: Source, hints: frozenset[str], options: Options) -> Ta
 def _column(cells: Sequence[Any]) -> pl.Series:
     """A time of 24:00 or more is stored as a date in the workbook's first days, and is a duration."""
     values = [None if cell == "" else cell for cell in cells]
-    dates = {i: cell for i, cell in enumerate(values) if isinstance(cell, datetime.date)}
-    for epoch in _EPOCHS if dates else ():
+    has_dates = not {datetime.date, datetime.datetime}.isdisjoint(map(type, values))
+    dates = {i: cell for i, cell in enumerate(values) if isinstance(cell, datetime.date)} if has_dates else {}
+    for epoch in _EPOCHS:
         if all(0 <= date.toordinal() - epoch.toordinal() < 60 for date in dates.values()):
             for i, date in dates.items():
                 values[i] = datetime.datetime.fromisoformat(date.isoformat()) - epoch
