@@ -12,6 +12,7 @@ from steadfit.tables.plan import Plan, columns
 from steadfit.tables.screening import placeholders
 from steadfit.tables.table import Table
 from steadfit.tables.tally import SHOWN, Cases, Tally
+from steadfit.tables.text.non_data import REPEAT
 
 FEW = 3  # so many notes of one kind are given one by one
 
@@ -66,9 +67,9 @@ def on_skipped(tally: Tally, places: Places, lookalikes: Sequence[int] = ()) -> 
 
 
 def on_gaps(tally: Tally, places: Places) -> Iterator[str]:
-    """A few empty lines among the rows may part two tables. Many are only spacing."""
+    """A few empty lines among the rows may part two tables. Many are spacing, as are those between pages."""
     gaps = sorted(label for label, _ in tally.empty.first if tally.is_among_rows(label))
-    if gaps and tally.empty.n <= SHOWN:
+    if gaps and tally.empty.n <= SHOWN and REPEAT not in tally.skipped:
         yield (
             f"The rows go on after a gap at {Cases.of(gaps).where(places)}, and are read as one table. "
             "If a second one starts there, save each by itself."
