@@ -174,3 +174,22 @@ def test_a_saved_model_keeps_its_covariance(model, loss, tmp_path):
 def test_a_penalised_fit_has_no_p_values(penalty):
     with pytest.raises(sf.DataError, match="towards 0"):
         sf.fit(levels([20, 20]), "y", penalty=penalty).errors()
+
+
+@pytest.mark.parametrize("loss", ["mse", "huber", "mae"])
+def test_levels_of_one_row_do_not_hide_an_effect(loss):
+    data = levels([50] * 4 + [1] * 20)
+    data = data.assign(y=np.random.default_rng(1).normal(size=220) + 1.5 * (data.level == "g1"))
+    found, alone = (sf.fit(rows, "y ~ level", loss=loss).test("level") for rows in (data, data[:200]))
+    assert found.df == alone.df == 3
+    assert found.p_value < 1e-4
+
+
+@pytest.mark.parametrize("tau", [0.2, 0.8])
+def test_predictions_are_covered_where_a_quantile_passes_through_half_the_rows(tau):
+    rng = np.random.default_rng(0)
+    level = np.arange(200).repeat(2)
+    old, new = rng.normal(size=200)[level] + rng.normal(size=(2, 400))
+    data = {"level": [f"g{k}" for k in level], "y": old}
+    lower, upper = sf.fit(data, "y", loss=sf.Quantile(tau)).predict_interval(data, level=0.9)
+    assert 0.85 < np.mean((lower < new) & (new < upper)) < 0.98

@@ -156,7 +156,8 @@ def test_levels_of_one_row_do_not_drown_the_test_of_their_category():
     level = np.append(np.repeat([0, 1], 100), 2 + np.arange(50))
     y = 2.0 * (level == 1) + np.random.default_rng(0).normal(size=len(level))
     fit = sf.fit({"g": level, "y": y}, "y ~ C(g)")
-    assert fit.test("g").statistic == pytest.approx(fit.test("g", "classical").statistic, rel=0.1)
+    without = sf.fit({"g": level[:200], "y": y[:200]}, "y ~ C(g)")
+    assert fit.test("g").statistic == pytest.approx(without.test("g").statistic, rel=0.02)
     assert fit.test("g").p_value < 1e-10
 
 

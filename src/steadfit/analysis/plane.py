@@ -8,7 +8,6 @@ import numpy as np
 from steadfit.core.arrays import Floats, typical_size
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.parallel import serial_blas
-from steadfit.inference import check_unchanged
 from steadfit.losses import Loss
 from steadfit.models.linear import Fit
 from steadfit.rows import ArrayRows
@@ -147,5 +146,4 @@ def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, a
 
 def training_problem(fit: Fit) -> Problem:
     """The rows behind a fit, checked to be unchanged. A run that overflowed can still be drawn."""
-    check_unchanged(fit.training)
-    return fit.training
+    return fit.checked_training()

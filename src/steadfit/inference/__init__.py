@@ -20,11 +20,11 @@ Errors, Goodness, Noise and Estimability are plain data, and outlive the trainin
 
 from steadfit.inference.errors import Errors
 from steadfit.inference.estimability import Estimability, estimability
-from steadfit.inference.goodness import Collinearity, collinearity, goodness
+from steadfit.inference.goodness import Collinearity, collinearity, goodness, with_passes
 from steadfit.inference.influence import Influence, influence
-from steadfit.inference.intervals import Noise, noise
+from steadfit.inference.intervals import Noise, gaussian_noise, noise
 from steadfit.inference.standard_errors import standard_errors
-from steadfit.inference.training import aliased_columns, check_unchanged, rank_of
+from steadfit.inference.training import aliased_columns, rank_of
 from steadfit.inference.uncertainty import (
     SAVED_KINDS,
     SHRUNK,
@@ -49,9 +49,9 @@ __all__ = [
     "Units",
     "aliased_columns",
     "check_kind",
-    "check_unchanged",
     "collinearity",
     "estimability",
+    "gaussian_noise",
     "goodness",
     "influence",
     "noise",
@@ -60,4 +60,5 @@ __all__ = [
     "t_quantile",
     "tail",
     "units",
+    "with_passes",
 ]

@@ -166,12 +166,13 @@ class Errors:
         if len(matrix) == 1 and matrix[0, np.isnan(self.stderr) & ~np.isnan(self.dfs)].any():
             raise Unavailable("No test: other columns explain this one, so its coefficient is not estimable.")
         each = self.combine(matrix)
-        # Independent rows that cannot show their noise are given the average. Clusters have no such remedy.
+        # Independent rows that cannot show their noise are discounted. Clusters have no such remedy.
         if each.reasons and (joint.is_clustered or len(matrix) == 1):
             raise Unavailable(f"No test: {self.shortage}.")
         is_single = len(matrix) == 1
-        covariance = (joint if is_single else joint.for_tests or joint).covariance.combined(matrix)
-        statistic, df = wald_statistic(each.beta, covariance, rank, measure)
+        covariance = joint.covariance.combined(matrix)
+        cautious = joint.for_tests.covariance.combined(matrix) if joint.for_tests and not is_single else None
+        statistic, df = wald_statistic(each.beta, covariance, cautious, rank, measure)
         if joint.dfs is None or is_single:
             return f_test(statistic, df, float(each.dfs[0]))
         covariance_df = max(joint.joint_df, df + 3.0)  # below that, the sandwich's own caution is enough

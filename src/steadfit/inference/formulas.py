@@ -39,9 +39,7 @@ def by_formula(fitted: Fitted, rule: Rule, kind: str) -> Errors:
         return _dependent(fitted, rule, kind)
 
     sandwich = Sandwich.of(fitted, rule, LEVERAGE_POWERS.get(kind, 0))
-    if kind == "HC1":
-        sandwich = sandwich.with_meat(sandwich.meat * (fitted.n / fitted.df))
-    covariance = sandwich.covariance()
+    covariance = sandwich.covariance(sandwich.meat * (fitted.n / fitted.df if kind == "HC1" else 1.0))
     if kind == "lmrob" and (terms := scale_terms(problem, fitted.solution, fitted.geometry.axes)):
         with_scale = replace(covariance, pair=(sandwich.root.T @ terms[0], sandwich.root.T @ terms[1]))
         if not (with_scale.standard_errors() < 0).any():  # MM's term for the scale may overshoot

@@ -28,7 +28,7 @@ CHUNK_CELLS = 1_000_000
 
 def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     """Those of each of the fit's `directions`, NaN where there are none; and those of a joint test."""
-    fitted, rule, back = sandwich.fitted, sandwich.rule, sandwich.axes.to_user()
+    fitted, rule, back = sandwich.fitted, sandwich.rule, sandwich.back
     problem, geometry, directions = fitted.problem, fitted.geometry, fitted.directions(back)
     width = len(directions.rest)
     if sandwich.is_ample and (rule.tau is None or sandwich.largest_leverage * PLENTY < 4 * rule.side**2):
@@ -51,18 +51,16 @@ def row_freedom(sandwich: Sandwich) -> tuple[Floats, float]:
     with np.errstate(divide="ignore", invalid="ignore"):
         count = whole.clip(0) ** 2 / squares
     dfs = degrees(count, fitted.df, fewest=1 if geometry.cutoff < inf else 2)
-    # A row that is alone in its level is given the average noise, which all the other rows estimate.
-    total, noise, lone_noise, n_alone = totals
-    together = total**2 / (noise + lone_noise / fitted.df) / (1 if rule.tau is None else 1.5)
+    total, noise = totals
+    together = total**2 / (noise or 1.0) / (1 if rule.tau is None else 1.5)
     joint = degrees(np.array([together]), fitted.df)
-    joint = np.maximum(joint, min(together, fitted.df * (1 + n_alone))) if n_alone else joint
     return np.where((blind > whole / 2) & (count < max(FEW, 1 / rule.side)), np.nan, dfs), float(joint[0])
 
 
 def degrees(count: Floats, df: int, fewest: int = 2) -> Floats:
     """For so many rows or clusters. Below 3, the jackknife's own caution makes up for the rest."""
-    dfs = np.maximum(count - 1, count.clip(fewest, 2))
-    return np.where(dfs < PLENTY, dfs.clip(None, df), float(df))
+    dfs = np.maximum(count - 1, np.minimum(np.maximum(count, fewest), 2))
+    return np.where(dfs < PLENTY, np.minimum(dfs, df), float(df))
 
 
 def _shares(
@@ -88,21 +86,17 @@ def _shares(
     is_blind = is_alone = np.zeros(block.n, bool)
     if blindness:
         leverage = geometry.leverage(block, rows.squared_length)
-        # Under a robust loss such a row gets the average of tamed scores, which understates its noise.
-        is_blind, is_alone = (
-            blindness(block, leverage),
-            (leverage > ALONE) & (rule.loss.exact_form == "squared"),
-        )
+        is_blind, is_alone = blindness(block, leverage), leverage > ALONE
 
     sums, step = np.zeros((3, directions.shape[1])), 1 + CHUNK_CELLS // directions.shape[1]
+    weighted = np.array([mass, mass * is_blind]) * copies
     for start in range(0, block.n, step):
         some = slice(start, start + step)
-        squares = block.design.take(some).fitted(directions).clip(-1e60, 1e60) ** 2
-        sums[::2] += np.dot(np.array([mass[some], (mass * is_blind)[some]]) * copies[some], squares)
+        squares = np.minimum(np.abs(block.design.take(some).fitted(directions)), 1e60) ** 2
+        sums[::2] += np.dot(weighted[:, some], squares)
         sums[1] += np.dot(copies[some], (squares * doubt[some, None]) ** 2)
-    length = rows.squared_length.clip(None, 1e60)
-    noise = (doubt * length) ** 2
-    totals = np.array([mass * length, noise * ~is_alone, noise * is_alone, is_alone]) @ copies
+    length = np.minimum(rows.squared_length, 1e60) * ~is_alone  # such a row has no say in a joint test
+    totals = np.array([mass * length, (doubt * length) ** 2]) @ copies
     if bounding is None:
         return sums, totals, 0, 0, 0
     rows, mass = bounding.project(block.design), (mass / w).clip(0)

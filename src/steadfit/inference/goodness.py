@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import DataError
 from steadfit.core.wording import listing
 from steadfit.data.encoding import Encoding
 from steadfit.inference.geometry import rounding
-from steadfit.inference.training import check_finite, check_unchanged, rank_of
+from steadfit.inference.training import check_finite, rank_of
 from steadfit.inference.uncertainty import Goodness
 from steadfit.inference.units import Units, units
 from steadfit.rows import Block, Dense
@@ -48,16 +47,11 @@ def goodness(problem: Problem, solution: Solution, encoding: Encoding) -> Goodne
     if isinstance(problem, Panel):
         within, blur = problem.demeaned.problem.spread[-1], problem.demeaned.blur[-1]
         found = replace(found, within_r2=float(1 - left / within**2) if within > blur else None)
-    if not (solution.loss.quantile_level or encoding.transform):
-        return found
-    try:
-        check_unchanged(problem)
-        return _with_passes(found, problem, solution, encoding)
-    except DataError:  # the training rows are no longer to be had, and a summary must not need them
-        return found
+    return found
 
 
-def _with_passes(found: Goodness, problem: Problem, solution: Solution, encoding: Encoding) -> Goodness:
+def with_passes(found: Goodness, problem: Problem, solution: Solution, encoding: Encoding) -> Goodness:
+    """With the figures of a quantile, or of a transformed target."""
     measure = partial(_totals, solution, units(problem, solution, encoding), rounding(problem, solution))
     loss, below, error = (problem.rows.reduce(measure) / problem.moments.weight).tolist()
     if solution.loss.quantile_level:  # as Koenker and Machado (1999) define it

@@ -18,7 +18,7 @@ from steadfit.inference.absorbed import squared_lengths
 from steadfit.inference.geometry import ALONE, rounding
 from steadfit.inference.goodness import mean_squared_residual
 from steadfit.inference.scores import pull
-from steadfit.inference.training import check_finite, check_unchanged, rank_of
+from steadfit.inference.training import check_finite, rank_of
 from steadfit.rows import Block
 from steadfit.rows.base import uniform
 from steadfit.solvers import Problem, Solution
@@ -44,7 +44,6 @@ class Influence:
 
 def influence(problem: Problem, solution: Solution, sample: int | None = None) -> Influence:
     check_finite(solution)
-    check_unchanged(problem)
     n, rank = problem.moments.n, rank_of(problem, solution)
     wanted = n if sample is None else whole_number("sample", sample)
     if min(n, wanted) > MAX_STREAMED and not problem.rows.in_memory:

@@ -11,12 +11,12 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.data.encoding import Encoding
-from steadfit.inference.axes import Axes
+from steadfit.inference.axes import Axes, axes_of
 from steadfit.inference.left_out import left_out
 from steadfit.inference.pattern import Pattern, pattern_of
 from steadfit.inference.sample import Sample, sources_of
 from steadfit.inference.scale import Curve
-from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom, rank_of
+from steadfit.inference.training import check_finite, degrees_of_freedom, rank_of
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.inference.unseen import Unseen, unseen_of
 from steadfit.rows import Design
@@ -105,7 +105,6 @@ class Noise:
 def noise(problem: Problem, solution: Solution, encoding: Encoding, n_chosen: int = 0) -> Noise:
     """`n_chosen` of the terms were chosen from these same rows."""
     check_finite(solution)
-    check_unchanged(problem)
     n, sources = problem.moments.count, sources_of(problem, solution.beta, encoding)
     if problem.penalty or isinstance(problem, Unfactored):  # it may have more coefficients than rows
         df = max(n - rank_of(problem, solution), min(n, TAIL_DF))
@@ -119,6 +118,12 @@ def noise(problem: Problem, solution: Solution, encoding: Encoding, n_chosen: in
     unseen = unseen_of(held.sample, held.residuals, solution.beta, encoding)
     is_bounded = never_negative(encoding, held.has_negative)
     return replace(found, n=n, df=df, axes=held.axes, never_negative=is_bounded, unseen=unseen)
+
+
+def gaussian_noise(problem: Problem, solution: Solution) -> Noise:
+    """All that a classical interval needs of plain least squares. It has no quantiles, and takes no pass."""
+    df, nothing = degrees_of_freedom(problem, solution), np.zeros(0)
+    return Noise(nothing, nothing, problem.moments.count, df, axes_of(problem).kept())
 
 
 def never_negative(encoding: Encoding, has_negative: bool) -> bool:

@@ -5,7 +5,7 @@ A penalty P adds to B. It also adds to M, as the prior that it stands for: the b
 part of the error, and a curve's band covers on average over the rows (Nychka 1988).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.inference.axes import AnyAxes, Projected
-from steadfit.inference.covariance import Covariance
+from steadfit.inference.covariance import Covariance, UserMap
 from steadfit.inference.fitted import Fitted
 from steadfit.inference.geometry import ALONE, Geometry
 from steadfit.inference.scores import Rule
@@ -25,6 +25,7 @@ from steadfit.solvers.linalg import inverse_root
 HIGH = 0.1  # leverage
 PLENTY = 500  # degrees of freedom; more change nothing, so they are not counted
 GROWTH = 2.0  # the most by which leverage multiplies the square of a score that is at its bound
+MUTED = 1e7  # times the average noise, for a row that is to have no say in a joint test
 FLAT = 1e-9  # a direction with less than this share of the mean curvature has none
 NO_CURVATURE = "Too few rows lie close to the fit."
 
@@ -47,7 +48,7 @@ class Sandwich:
     rule: Rule
     bread: Any
     meat: Any
-    cushion: Any  # a few rows' worth of average noise for each direction that rests on very few
+    cushion: Any  # for joint tests: more noise for each direction that rests on very few rows
     means: Means
     largest_leverage: float
 
@@ -81,6 +82,8 @@ class Sandwich:
     @once
     def root(self) -> Any:
         """K with K K' = B⁻¹, which keeps the shape of B; None if some direction has no curvature."""
+        if self.rule.loss.exact_form == "squared":
+            return self.fitted.geometry.axes.identity() * self.fitted.n**-0.5
         bread = self.bread + self.fitted.n * self.fitted.geometry.penalty
         return inverse_root(bread) if self.has_curvature(FLAT) else None
 
@@ -91,18 +94,18 @@ class Sandwich:
             raise Unavailable(NO_CURVATURE)
         return self.fitted.geometry.axes.times(self.root)
 
-    @once
-    def middle(self) -> Any:
-        """The covariance on `axes`."""
+    def middle(self, meat: Any) -> Any:
+        """The covariance on `axes`, for such an M."""
         dispersion = self.means.squares * self.means.weight / self.means.curvature
         prior = self.fitted.n * dispersion * self.fitted.geometry.penalty
-        return self.root.T @ (self.meat + prior) @ self.root
+        return self.root.T @ (meat + prior) @ self.root
 
-    def covariance(self) -> Covariance:
-        return Covariance.of(self.axes.to_user(), self.middle)
+    @once
+    def back(self) -> UserMap:
+        return self.axes.to_user()
 
-    def with_meat(self, meat: Any) -> "Sandwich":
-        return replace(self, meat=meat)
+    def covariance(self, meat: Any) -> Covariance:
+        return Covariance.of(self.back, self.middle(meat))
 
 
 def weights(unit: float, block: Block) -> Floats:
@@ -131,17 +134,18 @@ def _sums(
     leverage = geometry.leverage(block, rows.squared_length)
     squares, curvature = rule.squares(block), rule.curvature(block, rows)
     each_weight = w / block.copies
-    columns = squares, curvature, curvature**2, each_weight, curvature > 0
-    totals = np.array([np.dot(w, values) for values in columns])
+    totals = np.array([squares, curvature, curvature**2, each_weight, curvature > 0]) @ w
 
-    mass = w * each_weight
-    high = np.flatnonzero(leverage > HIGH) if power != 0 else np.arange(0)
-    few, is_alone = Projected(rows.design.take(high), rows.squared_length[high]), leverage[high] > ALONE
-    alone = few.gram(mass[high] * is_alone)
-    cushion = few.gram(2 * mass[high] * leverage[high] ** 2 * ~is_alone)
-    mass[high[is_alone]] = 0.0
-    free = 1 - leverage.clip(None, ALONE)
-    mass *= _left_out(rule, block, squares, free) if power is None else squares / free**power
-    is_needed = rule.loss.exact_form != "squared" and curvature.any()
-    bread = rows.gram(w * curvature) if is_needed else 0.0 * alone
-    return totals, [float(leverage.max())], bread, rows.gram(mass), alone, cushion
+    mass, free, largest = w * each_weight, 1 - np.minimum(leverage, ALONE), float(leverage.max())
+    squares = _left_out(rule, block, squares, free) if power is None else squares / free**power
+    meat = rows.gram(mass * squares * (leverage <= ALONE if power != 0 else 1.0))
+    bread = alone = cushion = 0.0 * meat
+    if rule.loss.exact_form != "squared":
+        bread = rows.gram(w * curvature)
+    if largest > HIGH and power != 0:
+        high = np.flatnonzero(leverage > HIGH)
+        few, is_alone = Projected(rows.design.take(high), rows.squared_length[high]), leverage[high] > ALONE
+        alone = few.gram(mass[high] * is_alone)
+        # A small level's residuals may happen to agree. A quantile's scores are known without them.
+        cushion = few.gram(mass[high] * np.where(is_alone, MUTED, 2 * leverage[high] ** 2 * (not rule.tau)))
+    return totals, [largest], bread, meat, alone, cushion

@@ -133,12 +133,13 @@ def pull(loss: Loss, r: Floats, w: Floats, floor: float) -> Floats:
         return r
     every = max(1, len(r) // GLIMPSE)
     some, mass = r[::every], w[::every]
-    if not (step := _secant_step(some, mass)) > 0:
-        return r
-    floor = max(4 * floor, 1e-9 * step)
+    floor = max(4 * floor, 1e-9 * typical_size(some))
     apart = np.abs(some) > floor
     if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not
         some, mass = some[apart], mass[apart]
+    if not (step := _secant_step(some, mass)) > 0:
+        return r
+    if not loss.smooth:
         # Left out, such a row would fall to one side. They take turns, so that rounding does not choose.
         on_corner = np.abs(r) <= floor
         r = np.where(on_corner, floor * (-1.0) ** on_corner.cumsum(), r)

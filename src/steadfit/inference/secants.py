@@ -84,7 +84,7 @@ def with_secants(sandwich: Sandwich) -> tuple[Sandwich, Any]:
         if sandwich.is_ample or attempt == ROUNDS - 1:
             break
         # The fewer rows there are to a coefficient, the less each can show of its own noise.
-        found = even + fitted.df / n * (axes.unwhiten(sandwich.root, sandwich.middle) - even)
+        found = even + fitted.df / n * (axes.unwhiten(sandwich.root, sandwich.middle(sandwich.meat)) - even)
         spread = (spread + found) / 2 if attempt else found  # whole steps would swing to and fro
         secants = replace(secants, spread=spread)
     return sandwich, tied * tie_meat(sandwich) if tied > 0 else 0.0 * identity

@@ -21,7 +21,7 @@ from steadfit.inference.estimability import unsettled
 from steadfit.inference.fitted import Fitted
 from steadfit.inference.formulas import by_formula
 from steadfit.inference.freedom import row_freedom
-from steadfit.inference.geometry import count_within, geometry_of
+from steadfit.inference.geometry import ALONE, count_within, geometry_of
 from steadfit.inference.goodness import mean_squared_residual
 from steadfit.inference.partition import Partition
 from steadfit.inference.sandwich import HIGH, Sandwich
@@ -29,7 +29,7 @@ from steadfit.inference.scores import Rule, own_rule
 from steadfit.inference.secants import with_secants
 from steadfit.inference.serial import stretches_of_time
 from steadfit.inference.shift import with_shift
-from steadfit.inference.training import check_finite, check_unchanged, degrees_of_freedom
+from steadfit.inference.training import check_finite, degrees_of_freedom
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.rows.design import Matrix
 from steadfit.solvers import Problem, Solution, Status
@@ -42,16 +42,14 @@ def standard_errors(
     if solution.status is not Status.CONVERGED:
         raise Unavailable(f"The fit did not converge ({solution.status}).")
     check_finite(solution)
-    is_squared = solution.loss.exact_form == "squared"
-    if not (isinstance(problem, Panel) and is_squared and problem.demeaned.is_held):
-        check_unchanged(problem)
     with serial_blas():
         if isinstance(problem, Panel):
             errors = _of_kind(*as_least_squares(problem, solution, kind), restatement, kind)
             errors.beta[0] += solution.beta[0]
         else:
             errors = _of_kind(problem, solution, restatement, kind)
-    is_unsettled = unsettled(problem, solution, restatement)[: len(errors.beta)]
+    if not (is_unsettled := unsettled(problem, solution, restatement)[: len(errors.beta)]).any():
+        return errors
     return replace(errors, stderr=usable(np.where(is_unsettled, np.nan, errors.stderr), None))
 
 
@@ -80,18 +78,18 @@ def _robust(fitted: Fitted, rule: Rule) -> Errors:
         return _dependent(Clustered(fitted, rule, fitted.least_squares_axes, _ways(fitted, rule)))
     sandwich = Sandwich.of(fitted, rule)
     if rule.tau is None and rule.loss.exact_form != "squared":  # HC3 overshoots by the mean leverage
-        sandwich = sandwich.with_meat(sandwich.meat * (fitted.df / fitted.n))
+        sandwich = replace(sandwich, meat=sandwich.meat * (fitted.df / fitted.n))
     sandwich, ties = with_secants(sandwich)
     dfs, joint_df = row_freedom(sandwich)
     if is_dependent:
         clustered = Clustered(fitted, sandwich.rule, sandwich.axes, _ways(fitted, rule))
-        return _dependent(clustered, sandwich.with_meat(ties).middle, dfs)
+        return _dependent(clustered, sandwich.middle(ties), dfs)
     name = "HC3" if rule.loss.exact_form == "squared" else "sandwich"
-    covariance = sandwich.with_meat(sandwich.meat + ties).covariance()
+    covariance = sandwich.covariance(sandwich.meat + ties)
     # One small level whose residuals happen to agree would decide a joint test.
     cautious = None
-    if rule.tau is None and sandwich.largest_leverage > HIGH:
-        cushioned = sandwich.with_meat(sandwich.meat + ties + sandwich.cushion).covariance()
+    if sandwich.largest_leverage > (HIGH if rule.tau is None else ALONE):
+        cushioned = sandwich.covariance(sandwich.meat + ties + sandwich.cushion)
         cautious = Joint(fitted.solution.beta, source=cushioned)
     method = f"robust to uneven noise ({name})"
     return fitted.errors(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from steadfit.core.arrays import Ints, Mask
-from steadfit.core.errors import DataError
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.solvers import Problem, Solution
 from steadfit.solvers.absorbed import Panel
@@ -49,16 +48,3 @@ def indicator_columns(problem: Problem) -> Ints:
 def check_finite(solution: Solution) -> None:
     if not np.isfinite(solution.beta).all():
         raise Unavailable("The fit diverged.")
-
-
-def check_unchanged(problem: Problem) -> None:
-    """A fit refers to the caller's arrays without copying them, so they may have changed since."""
-    if not problem.rows.in_memory:
-        return  # streamed files and clusters check themselves in every pass
-    problem = problem.listed if isinstance(problem, Panel) else problem
-    try:
-        same = problem.moments.agrees_with(problem.on(problem.rows).moments)
-    except DataError:
-        same = False
-    if not same:
-        raise Unavailable("The training data has changed since the fit. Fit again, or fit a copy of it.")

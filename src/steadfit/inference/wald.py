@@ -1,5 +1,6 @@
 """Joint tests of several combinations of the coefficients."""
 
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
@@ -24,13 +25,19 @@ class JointTest(NamedTuple):
 
 
 def wald_statistic(
-    values: Floats, covariance: Covariance, rank: float | None, measure: Floats | None
+    values: Floats,
+    covariance: Covariance,
+    cautious: Covariance | None,
+    rank: float | None,
+    measure: Floats | None,
 ) -> tuple[float, int]:
     """values' covariance⁻¹ values, and the number of directions that it spans.
 
+    A `cautious` covariance is used in its place, and the directions which that mutes are not counted.
     With a `rank`, it spans only those of the largest variance, where lengths are v' `measure` v. Only the
     lower triangle of that is read.
     """
+    plain, covariance = covariance, cautious or covariance
     known = np.isfinite(covariance.size)
     size = covariance.size[known]
     values, matrix = values[known] / size, covariance.in_sizes()[np.ix_(known, known)]
@@ -41,7 +48,14 @@ def wald_statistic(
         triangle, order, count, _ = lapack.dpstrf(matrix / deviation / deviation[:, None], tol=REDUNDANT)
         if count < len(values) and count < np.linalg.matrix_rank(covariance.back.dense(known)):
             raise Unavailable(TOO_MANY)
-        along = solve_triangular(triangle[:count, :count], (values / deviation)[order[:count] - 1], "T")
+        whiten, used = partial(solve_triangular, triangle[:count, :count], trans="T"), order[:count] - 1
+        along = whiten((values / deviation)[used])
+        if cautious:
+            units = plain.size[known] / size / deviation
+            unmuted = plain.in_sizes()[np.ix_(known, known)] * units * units[:, None]
+            heard = np.linalg.eigvalsh(whiten(whiten(unmuted[np.ix_(used, used)]).T))
+            if not (count := np.count_nonzero(heard > 1e-5)):
+                raise Unavailable("No test: too few rows.")
         return float(along @ along), int(count)
 
     lengths = np.eye(len(size)) if measure is None else measure[np.ix_(known, known)]

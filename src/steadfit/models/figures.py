@@ -1,9 +1,10 @@
 """What a linear fit learns from its training rows beyond the coefficients: on request, or kept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from steadfit import inference
 from steadfit.core.arrays import Floats
@@ -13,9 +14,13 @@ from steadfit.data.encoding import Encoding
 from steadfit.inference import SAVED_KINDS, Errors, Estimability, Goodness, Noise, Unavailable
 from steadfit.models.codec import check_array
 from steadfit.models.extent import Extent
+from steadfit.rows import ArrayRows, Dense, Rows
 from steadfit.solvers import Problem, Solution
+from steadfit.solvers.absorbed import Panel
 
 T = TypeVar("T")
+
+SMALL = 20_000  # cells, which are quicker to copy and compare than to measure again
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,10 @@ class KeptFigures:
 
     def kept(self, no_errors: str = "") -> "KeptFigures":
         return self
+
+    @property
+    def gaussian_noise(self) -> Noise | str:
+        return self.noise
 
     def errors_of(self, kind: str) -> Errors:
         unknown = f'A loaded or unpickled model keeps no errors of the kind "{kind}". Fit again.'
@@ -69,22 +78,59 @@ class LiveFigures:
         self.refusal = refusal  # why the fit has no standard errors, if that is known in advance
         self.n_chosen = n_chosen  # of the terms, from these same rows
         self._errors: dict[str, Errors] = {}
+        self._snapshot = _snapshot(problem.rows)
+
+    def check_rows(self) -> None:
+        """A fit refers to the caller's arrays without copying them, so they may have changed since."""
+        problem = self.problem.listed if isinstance(self.problem, Panel) else self.problem
+        if not problem.rows.in_memory:
+            return  # streamed files and clusters check themselves in every pass
+        with suppress(DataError):
+            if self._snapshot and self._snapshot == _snapshot(problem.rows):
+                return
+            if problem.moments.agrees_with(problem.on(problem.rows).moments):
+                return
+        raise Unavailable("The training data has changed since the fit. Fit again, or fit a copy of it.")
 
     @once
     def goodness(self) -> Goodness:
-        return self._infer("R²", inference.goodness, self.encoding)
+        with _explained("R²"):
+            found = inference.goodness(self.problem, self.solution, self.encoding)
+        if self.solution.loss.quantile_level or self.encoding.transform:
+            with suppress(
+                DataError
+            ):  # the training rows are no longer to be had, and a summary must not need them
+                self.check_rows()
+                return inference.with_passes(found, self.problem, self.solution, self.encoding)
+        return found
 
     def errors_of(self, kind: str) -> Errors:
         if self.refusal:
             raise Unavailable(f"No standard errors. {self.refusal}")
         if kind not in self._errors:
-            restatement = self.encoding.restatement
-            self._errors[kind] = self._infer("standard errors", inference.standard_errors, restatement, kind)
+            problem, solution = self.problem, self.solution
+            is_squared = solution.loss.exact_form == "squared"
+            with _explained("standard errors"):
+                if not (is_squared and isinstance(problem, Panel) and problem.demeaned.is_held):
+                    self.check_rows()
+                self._errors[kind] = inference.standard_errors(
+                    problem, solution, self.encoding.restatement, kind
+                )
         return self._errors[kind]
 
     @once
     def noise(self) -> Noise:
-        return self._infer("prediction intervals", inference.noise, self.encoding, self.n_chosen)
+        with _explained("prediction intervals"):
+            self.check_rows()
+            return inference.noise(self.problem, self.solution, self.encoding, self.n_chosen)
+
+    @once
+    def gaussian_noise(self) -> Noise:
+        if self.problem.penalty or isinstance(self.problem, Panel):
+            return self.noise
+        with _explained("prediction intervals"):
+            self.check_rows()
+            return inference.gaussian_noise(self.problem, self.solution)
 
     @once
     def estimability(self) -> Estimability | None:
@@ -93,7 +139,7 @@ class LiveFigures:
     @once
     def extent(self) -> Extent | None:
         try:
-            inference.check_unchanged(self.problem)
+            self.check_rows()
             return Extent.of(self.problem, self.encoding)
         except DataError:  # the training rows are no longer to be had, and predicting must not need them
             return None
@@ -115,11 +161,22 @@ class LiveFigures:
     def _least_extent(self) -> Extent:
         return Extent.at_least(self.problem, self.encoding)
 
-    def _infer(self, figure: str, infer: Callable[..., T], *arguments: Any) -> T:
-        try:
-            return infer(self.problem, self.solution, *arguments)
-        except DataError as reason:
-            raise Unavailable(f"No {figure}. {reason}") from None
+
+@contextmanager
+def _explained(figure: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as reason:
+        raise Unavailable(f"No {figure}. {reason}") from None
+
+
+def _snapshot(rows: Rows) -> list[bytes]:
+    if (
+        not (isinstance(rows, ArrayRows) and isinstance(rows.design, Dense))
+        or rows.design.values.size > SMALL
+    ):
+        return []
+    return [each.tobytes() for each in (rows.design.values, rows.y, rows.w) if each is not None]
 
 
 def _check_errors(errors: Errors, size: int) -> None:

@@ -213,7 +213,7 @@ class Fit(Model):
             raise UsageError(
                 "Classical prediction intervals are for MSE with no penalty. Leave `errors` out."
             )
-        noise = or_raise(self.figures.noise)
+        noise = or_raise(self.figures.gaussian_noise if is_classical else self.figures.noise)
 
         def bounds(design: Design, fitted: Floats) -> list[Floats]:
             if not is_classical:
@@ -264,7 +264,7 @@ class Fit(Model):
 
     def influence(self, sample: int | None = None) -> inference.Influence:
         """Residuals, leverage and Cook's distance of every training row, or of about `sample` of them."""
-        return inference.influence(self.training, self.solution, sample)
+        return inference.influence(self.checked_training(), self.solution, sample)
 
     def collinearity(self) -> inference.Collinearity:
         return inference.collinearity(self.training, self.encoding.names)
@@ -276,6 +276,12 @@ class Fit(Model):
     @property
     def training(self) -> Problem:
         return or_raise(self.problem or NO_ROWS)
+
+    def checked_training(self) -> Problem:
+        """For a new pass over its rows, which must be as they were."""
+        if isinstance(self.figures, LiveFigures):
+            self.figures.check_rows()
+        return self.training
 
     @property
     def _spared_errors(self) -> str:
