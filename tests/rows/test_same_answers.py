@@ -145,6 +145,7 @@ def test_suspects(pair):
 @pytest.mark.filterwarnings("ignore:Sending large graph")
 def test_a_table_large_enough_for_samples_and_bands(loss, client, tmp_path):
     X, y = awkward(300_000, 5)
+    X[X[:, -1].argmax(), -1] = 0  # the median of an even number of rows is not unique
     columns = {**{f"x{j}": x for j, x in enumerate(X.T)}, "y": y}
     pd.DataFrame(columns).to_parquet(file := tmp_path / "sorted.parquet")
     heights = (7, 0, 199_993, 100_000)

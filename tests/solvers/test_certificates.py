@@ -8,7 +8,7 @@ import pytest
 import steadfit as sf
 from steadfit.solvers import huber, newton, nonsmooth, problem
 from steadfit.solvers.mm import redescend
-from steadfit.solvers.quantile import band, passes, proof, unwritten
+from steadfit.solvers.quantile import band, dense, proof, unwritten
 from tests.oracles import table
 from tests.own_losses import LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
 
@@ -69,7 +69,7 @@ def nudge(monkeypatch, module, name, by):
 def test_the_duality_gap_of_all_rows(monkeypatch, by, wild):
     y = Y + wild * (np.arange(len(Y)) == 7)
     right = sf.fit(X, y, loss=sf.Quantile(0.3))
-    nudge(monkeypatch, passes, "interior_point", by)
+    nudge(monkeypatch, dense, "interior_point", by)
     assert_refused(sf.fit(X, y, loss=sf.Quantile(0.3)), right)
 
 
@@ -81,18 +81,23 @@ def long_table():
 
 def test_the_duality_gap_within_a_band(monkeypatch, long_table):
     X, y, right = long_table
-    nudge(monkeypatch, band, "solve_program", 1e-4)
+    nudge(monkeypatch, dense, "solve_program", 1e-4)
     monkeypatch.setattr(proof.QuantileSearch, "can_hold", lambda self, share: False)  # no second chance
     assert_refused(sf.fit(X, y, loss="mae"), right)
 
 
-def test_rows_outside_a_band_that_change_sign(monkeypatch, long_table):
+@pytest.mark.parametrize("skewed", [False, True])  # rows are checked one by one, or by a bound on their moves
+@pytest.mark.parametrize("thin", [200, 10_000])  # a band within a band, and a single one
+def test_rows_outside_a_band_that_change_sign(monkeypatch, skewed, thin):
     """A band that is too narrow is solved exactly, yet is not the answer."""
-    X, y, right = long_table
-    extent, fits = passes._extent, []
+    X, y = table(40_000, 2, "skewed" if skewed else "gaussian", "skewed")
+    right, fits = sf.fit(X, y, loss="mae"), []
     monkeypatch.setattr(proof.QuantileSearch, "can_hold", lambda self, share: False)
-    for share in (0.01, 0.03, 0.1, 0.2, 0.3, 1):
-        monkeypatch.setattr(passes, "_extent", lambda *arguments, share=share: share * extent(*arguments))
+    monkeypatch.setattr(band, "MAX_TRIES", 1)
+    monkeypatch.setattr(dense, "THIN", thin)
+    window = dense.Window
+    for share in (0.01, 0.03, 0.1, 0.2, 0.3, 2):
+        monkeypatch.setattr(dense, "Window", lambda limit, *rest, share=share: window(share * limit, *rest))
         fits.append(sf.fit(X, y, loss="mae"))
     assert_only_right_answers_pass(fits, right, 1e-9)
 
@@ -201,5 +206,5 @@ def test_a_grid_whose_ranges_miss_the_minimum(loss):
 
 
 def test_descent_trusts_no_minimum_that_was_not_proved(monkeypatch):
-    nudge(monkeypatch, passes, "interior_point", 1.0)
+    nudge(monkeypatch, dense, "interior_point", 1.0)
     assert not sf.fit(X, Y, loss="mae", solver="gd").converged

@@ -6,7 +6,8 @@ from scipy.optimize import linprog
 
 import steadfit as sf
 from steadfit.rows import ArrayRows
-from steadfit.solvers.quantile import passes
+from steadfit.solvers.problem import ahead
+from steadfit.solvers.quantile import dense
 from steadfit.solvers.quantile.program import DenseProgram
 from tests.oracles import quantile_objective, table, with_ones
 
@@ -38,13 +39,13 @@ def assert_optimal(X, y, tau, fit, w=None):
 )
 def test_large_sorted_tables_are_exact_without_gathering_all_rows(columns, noise, tau, monkeypatch):
     X, y = table(150_000, 5, columns, noise, seed=1)
-    gather = passes._DenseSearch.all_rows
+    gather = dense._solve_all
 
-    def only_few(self, block):
-        assert block.n < 25_000
-        return gather(self, block)
+    def only_few(search, theta):
+        assert search.whitened.n < 25_000
+        return gather(search, theta)
 
-    monkeypatch.setattr(passes._DenseSearch, "all_rows", only_few)
+    monkeypatch.setattr(dense, "_solve_all", only_few)
     assert_optimal(X, y, tau, sf.fit(X, y, loss=sf.Quantile(tau)))
 
 
@@ -67,6 +68,28 @@ def test_a_misleading_sample_only_costs_time(monkeypatch):
     X, y = table(100_000, 3, seed=1)
     monkeypatch.setattr(ArrayRows, "sample", lambda self, size, seed=0: self.collect().take(np.arange(size)))
     assert_optimal(X, y, 0.5, sf.fit(X, y, loss=sf.Quantile(0.5)))
+
+
+@pytest.mark.parametrize("unseen", ["nothing", "wild cell", "wild target", "missing cells"])
+def test_starting_before_the_first_pass_changes_nothing(unseen, monkeypatch):
+    """Whatever the sample missed."""
+    X, y = table(50_000, 3, seed=2)
+    seen = ArrayRows(X, y).sample(2000).ids
+    row = np.setdiff1d(np.arange(100), seen)[0]
+    monkeypatch.setattr(ahead, "LONG", 0)
+    if unseen == "missing cells":
+        X[[row, seen[500]], 1] = np.nan
+        with pytest.raises(sf.DataError, match=f"row {row}, column 1"):
+            sf.fit(X, y, loss="mae")
+        return
+    X[row, 1] += 1e12 * (unseen == "wild cell")
+    y[row] += 1e20 * (unseen == "wild target")
+    early = sf.fit(X, y, loss="mae")
+    monkeypatch.setattr(ahead, "LONG", np.inf)
+    late = sf.fit(X, y, loss="mae")
+    assert early.converged and early.objective == pytest.approx(late.objective, rel=1e-12)
+    np.testing.assert_allclose(early.beta, late.beta, rtol=1e-9)
+    np.testing.assert_allclose(early.stderr, late.stderr, rtol=1e-6)
 
 
 def test_the_answer_is_a_vertex_even_when_it_is_not_unique():

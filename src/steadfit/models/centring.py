@@ -61,7 +61,7 @@ def _in_order(problem: Problem, encoding: Encoding) -> Problem:
     """With any effects absorbed, and an order that decides which of collinear columns is aliased."""
     if encoding.absorbed and not isinstance(problem, Panel):
         problem = Panel(problem.rows, [term.width for term in encoding.absorbed])
-    elif encoding.n_columns < WIDE and not (encoding.penalised_columns or problem.aliased):
+    elif encoding.n_columns < WIDE and not (encoding.penalised_columns or problem.has_aliases):
         return problem  # of wider rows, asking for aliases might cost passes that the solver does not need
     order = precedence(problem, encoding)
     return problem.ordered(order) if (np.diff(order) < 0).any() else problem

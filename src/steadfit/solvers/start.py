@@ -15,8 +15,9 @@ WILD = 1e6  # a typical residual this many times those near the quantile is itse
 def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Floats, float]:
     """A plane with `tau` of the rows below it, and the spread of the target that wild values do not touch.
 
-    It has the slopes of least squares, unless wild targets have spoilt those. Then it has none, or for
-    grouped rows, whose many intercepts are slow to find from afar, those of the targets pulled in.
+    It has the slopes of least squares, unless wild targets have spoilt those or many targets tie at the
+    quantile. Then it has none. Grouped rows, whose many intercepts are slow to find from afar, get the slopes
+    of the targets pulled in.
     """
     block = block.take(slice(None, None, 1 + block.n // 500))
     centre = whitened.has_intercept * value_at(block.y, None, tau * block.n)
@@ -27,7 +28,7 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
         pull = whitened.rows.reduce(partial(_tamed_pull, centre - TAME * width, centre + TAME * width))
         theta = whitened.mean(pull)
         r = block.residual(whitened.basis @ theta)
-    elif typical_size(r) > TAME * width > 0:
+    elif typical_size(r) > TAME * width > 0 or 3 * np.count_nonzero(block.y == centre) > block.n:
         theta, r = 0 * theta, block.y
     theta += whitened.constant * np.partition(r, int(tau * len(r)))[int(tau * len(r))]
     return theta, width or float(np.sqrt(whitened.variance))

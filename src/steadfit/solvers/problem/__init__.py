@@ -3,15 +3,17 @@
                  dense X       X with levels or sparse columns
 first passes     moments.py    grouping.py and products.py
 factor           factor.py     grouped_factor.py and aliases.py, or conjugate.py
-coordinates             whitened.py
+coordinates             whitened.py, or for a while those of a sample: ahead.py
 
 A Problem may carry a quadratic penalty (quadratic.py). Its factor and coordinates are then those of the
 Gram matrix plus the penalty, so a penalised column is never aliased.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.losses import Loss
 from steadfit.rows import Block, Dense, Rows
+from steadfit.solvers.problem.ahead import MeasuredRows, UnlikeSampleError, whiten_sample
 from steadfit.solvers.problem.conjugate import Iterated, constant_null_space, solve_iteratively
 from steadfit.solvers.problem.factor import Factor, factorise, null_space
 from steadfit.solvers.problem.grouped_factor import GroupedFactor, factorise_grouped
@@ -29,6 +32,8 @@ from steadfit.solvers.problem.quadratic import Quadratic
 from steadfit.solvers.problem.whitened import Whitened, whiten_dense, whiten_grouped
 
 __all__ = ["Problem", "Quadratic", "Whitened", "total_loss"]
+
+T = TypeVar("T")
 
 
 class Problem:
@@ -134,6 +139,32 @@ class Problem:
             return whitened
         start = None if self.start is None else whitened.theta_of(self.start)
         return replace(whitened, quadratic=self.penalty, curvature=self.curvature, start=start)
+
+    @once
+    def _sampled(self) -> Whitened | None:
+        return whiten_sample(self.rows, self.intercept)
+
+    @property
+    def _is_ahead(self) -> bool:
+        """Whether a sample can stand in until the first pass is made."""
+        return not (self._plain or "moments" in vars(self) or self._sampled is None)
+
+    def in_whitened(self, method: Callable[[Whitened], T]) -> T:
+        """`method(self.whitened)`, with a pass fewer where that can be, if nearly orthonormal will do."""
+
+        def whiten(moments: Moments) -> Whitened:
+            self.moments = moments
+            return self.whitened
+
+        if self._is_ahead and (guess := self._sampled):
+            with suppress(UnlikeSampleError):
+                return method(replace(guess, rows=MeasuredRows(guess, whiten)))
+        return method(self.whitened)
+
+    @property
+    def has_aliases(self) -> bool:
+        """A sample without any shows that there are none."""
+        return not self._is_ahead and bool(self.aliased)
 
     @once
     def aliased(self) -> list[int]:

@@ -1,101 +1,135 @@
-"""Two passes over the Rows: one folds all but a band, and one checks the answer against every row."""
+"""Solve the band of rows near a plane with the others folded into one, and check that those keep their signs.
 
-from dataclasses import dataclass, replace
+While a folded row keeps its sign its loss is linear in the coefficients. One that changes sign adds the size
+of its residual to the objective and to the duality gap, and joins the band for another try.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
-from steadfit.rows import Block
+from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.rows import ArrayRows, Block
 from steadfit.rows.base import uniform
-from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.program import DenseProgram, check_slopes, lengths
-from steadfit.solvers.quantile.proof import Trial, fold
-from steadfit.solvers.quantile.smoothing import solve_program
+from steadfit.solvers.quantile.program import check_slopes
+from steadfit.solvers.quantile.proof import QuantileSearch, Trial
+
+MAX_TRIES = 12
+
+IsNear = Callable[[Block, Floats], Mask]  # given the residuals
 
 
-@dataclass(frozen=True)
-class JitteredFit:
-    """A trial fit, with a tiny fixed jitter on the rows that lie on it.
+class Plane(NamedTuple):
+    """A trial fit, with any tiny fixed jitter on the rows that lie on it.
 
     Without the jitter, tied rows would all have to join the band. It only chooses the dual: the
     answer and its gap are computed from the data as it is.
     """
 
+    theta: Floats
     beta: Floats
-    jitter: float
+    jitter: float = 0.0
 
-    def residual(self, block: Block) -> Floats:
-        r = block.residual(self.beta)
-        near = (np.abs(r) < 1e3 * self.jitter).nonzero()[0]
-        if len(near):
-            r[near] += noise(block.ids[near], self.jitter)
+    def shaken(self, block: Block, r: Floats) -> Floats:
+        """From the residuals as they are."""
+        if not self.jitter:
+            return r
+        r, on = r.copy(), (np.abs(r) < 1e3 * self.jitter).nonzero()[0]
+        r[on] += noise(block.ids[on], self.jitter)
         return r
 
-
-@dataclass(frozen=True)
-class Band:
-    """The rows whose residual, over their reach, lies between two limits."""
-
-    metric: Floats
-    low: float
-    high: float
-    rare: float  # rows of greater reach always belong: the sample has too few to say anything about them
-    greatest: float  # if finite, no row is thought to reach further, so most rows need only their residual
-
-    def positions(self, block: Block, r: Floats, shrink: float = 1.0) -> Ints:
-        near = None
-        if self.greatest < np.inf:
-            limit = shrink * self.greatest
-            near = ((self.low * limit <= r) & (r <= self.high * limit)).nonzero()[0]
-            block, r = block.take(near), r[near]
-        reach = lengths(block.project(shrink * self.metric).T)
-        inside = ((self.low * reach <= r) & (r <= self.high * reach) | (reach > self.rare)).nonzero()[0]
-        return inside if near is None else near[inside]
+    def slopes(self, block: Block, tau: float) -> Floats:
+        return check_slopes(self.shaken(block, block.residual(self.beta)), tau)
 
 
 def noise(ids: Ints, jitter: float) -> Floats:
     return jitter * (uniform(ids, seed=1) - 0.5)
 
 
-def programs(whitened: Whitened, block: Block, tau: float, *targets: Floats) -> list[DenseProgram]:
-    """One program for each target. Weights are scaled to a mean of 1, so means divide by `whitened.n`."""
-    Z = block.project(whitened.basis).T
-    if block.w is None:
-        return [DenseProgram(y, tau, False, Z) for y in targets]
-    w = block.w * (whitened.n / whitened.weight)
-    Z *= w
-    return [DenseProgram(y * w, tau, False, Z) for y in targets]
+class Band(NamedTuple):
+    plane: Plane
+    rows: Block
+    pull: Floats  # of the folded rows
+    value: float  # their loss at the plane
+
+    def folded_loss(self, beta: Floats) -> float:
+        return self.value - float(self.pull @ (beta - self.plane.beta))
 
 
-def solve_band(
-    whitened: Whitened, theta: Floats, jitter: float, band: Band, tau: float
-) -> tuple[Trial, float]:
-    """The best plane if the rows outside the band keep their signs, and the objective at `theta`."""
-    plane = JitteredFit(whitened.basis @ theta, jitter)
+def solve_in_band(
+    search: QuantileSearch,
+    plane: Plane,
+    is_near: IsNear,
+    solve: Callable[[Band], Trial],
+    wider: Band | None = None,
+    is_safe: Callable[[Floats], bool] = lambda step: False,
+) -> Trial:
+    """The band is taken from all the rows, or from a `wider` one.
 
-    def gather(block: Block) -> tuple[Floats, float, list[Block]]:
-        r = plane.residual(block)
-        return fold(block, r, band.positions(block, r), tau)
+    `solve` counts the folded rows as linear. After a step that `is_safe`, none can have changed sign.
+    """
+    whitened, tau = search.whitened, search.tau
+    rows = ArrayRows.of(wider.rows) if wider else whitened.rows
+    pull, value, parts, signs = rows.reduce(partial(_fold, plane, tau, is_near, rows.in_memory))
+    if wider:
+        pull, value = pull + wider.pull, value + wider.folded_loss(plane.beta)
+    band = Band(plane, Block.join(parts), pull, value)
+    del parts
+    for _ in range(MAX_TRIES):
+        trial = solve(band)
+        if is_safe(trial.theta - plane.theta):
+            break
+        share = band.rows.n / (wider.rows.n if wider else whitened.n)
+        check = partial(_check, plane, dict(signs), whitened.basis @ trial.theta, band.rows.ids, share)
+        overshoot, parts = rows.reduce(check)
+        missed, flipped = overshoot / whitened.weight, Block.join(parts)
+        trial = Trial(trial.theta, trial.objective + missed, trial.gap + missed)
+        if search.is_proved(trial) or flipped.n == 0 or not search.can_hold(band.rows.n / whitened.n):
+            break
+        slopes = plane.slopes(flipped, tau)
+        pull, value = flipped.pull(slopes), flipped.total(slopes * flipped.residual(plane.beta))
+        joined = Block.join([band.rows, flipped])
+        band = Band(
+            plane, joined.take(joined.ids.argsort(kind="stable")), band.pull - pull, band.value - value
+        )
+    return trial
 
-    pull, value, parts = whitened.rows.reduce(gather)
-    rows, scale = Block.join(parts), whitened.n / whitened.weight
-    exact, shaken = programs(whitened, rows, tau, rows.residual(plane.beta), plane.residual(rows))
-    del parts, rows
-    exact = exact.with_folded(scale * pull @ whitened.basis, scale * value)
-    shaken = replace(exact, y=np.append(shaken.y, exact.y[-1]))
-    found = solve_program(shaken, np.zeros(whitened.rank))
-    found.dual[-1] = tau
-    step = exact.through(found.basis, found.theta)
-    gap = exact.gap(exact.residual(step), found.dual) / whitened.n
-    beta = whitened.basis @ (theta + step)
 
-    def check(block: Block) -> tuple[float, float]:
-        """The loss, and the gap from folded rows that changed sign. In doubt, a row counts as folded."""
-        before, after = plane.residual(block), block.residual(beta)
-        at = ((before < 0) != (after < 0)).nonzero()[0]
-        flipped, overshoot = block.take(at), np.abs(after[at])
-        overshoot[band.positions(flipped, before[at], shrink=1 - 1e-9)] = 0
-        return float(np.dot(block.weigh(check_slopes(after, tau)), after)), flipped.total(overshoot)
+def trial_of(search: QuantileSearch, band: Band, step: Floats, gap: float) -> Trial:
+    """From the step and the gap of the band's program."""
+    whitened, theta = search.whitened, band.plane.theta + step
+    beta = whitened.basis @ theta
+    r = band.rows.residual(beta)
+    loss = band.rows.total(check_slopes(r, search.tau) * r) + band.folded_loss(beta)
+    objective = loss / whitened.weight + whitened.penalty_at(theta)[0]
+    return Trial(theta, objective, min(gap / whitened.n, objective))  # a dual of 0 gives the second
 
-    objective, missed = (total / whitened.weight for total in whitened.rows.reduce(check))
-    return Trial(theta + step, objective, min(gap + missed, objective)), exact.objective(exact.y) / whitened.n
+
+def _fold(plane: Plane, tau: float, is_near: IsNear, keeps_signs: bool, block: Block) -> tuple[Any, ...]:
+    """The pull and the loss of the rows outside the band, the rows inside, and which rows lie below."""
+    r = block.residual(plane.beta)
+    shaken = plane.shaken(block, r)
+    is_below, inside = shaken < 0, is_near(block, shaken).nonzero()[0]
+    slopes = np.subtract(tau, is_below)
+    slopes[inside] = 0
+    signs = [(block.ids[0], is_below)] * keeps_signs
+    return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)], signs
+
+
+def _check(
+    plane: Plane, signs: dict[int, Mask], beta: Floats, band_ids: Ints, share: float, block: Block
+) -> tuple[float, list[Block]]:
+    """How far folded rows have crossed to the other side of `beta`, and those that did so soonest."""
+    was_below = signs[block.ids[0]] if signs else plane.shaken(block, block.residual(plane.beta)) < 0
+    after = block.residual(beta)
+    at = (was_below != (after < 0)).nonzero()[0]
+    ids = block.ids[at]
+    at = at[band_ids.searchsorted(ids) == band_ids.searchsorted(ids, "right")]
+    flipped, overshoot = block.take(at), np.abs(after[at])
+    missed, most = flipped.total(overshoot), int(share * block.n) + 1000
+    if flipped.n > most:
+        lateness = np.abs(flipped.residual(plane.beta)) / (overshoot + 1e-100)
+        flipped = flipped.take(np.sort(lateness.argpartition(most)[:most]))
+    return missed, [flipped]

@@ -14,12 +14,11 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask, typical_size
 from steadfit.core.progress import track
-from steadfit.losses import Quantile
 from steadfit.rows import Block
 from steadfit.rows.design import Bordered
 from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.newton import Probe, advance
-from steadfit.solvers.problem import Whitened, total_loss
+from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.grouped_program import GroupedProgram
 from steadfit.solvers.quantile.proof import QuantileSearch, Trial
 from steadfit.solvers.quantile.unwritten import solve_all, solve_near
@@ -32,23 +31,14 @@ MARGIN = 1.5  # the band over the window
 
 def search_grouped(search: QuantileSearch) -> Trial:
     whitened, theta = search.whitened, search.start
-    if whitened.variance <= 1e-12 * (whitened.least_squares @ whitened.least_squares):
-        trial = _as_perfect(whitened, search.tau)
-        if search.is_proved(trial):
-            return trial
+    if trial := search.perfect_fit():
+        return trial
     if whitened.n > max(25 * whitened.rank, 5000) or not search.can_hold(1.0):
         theta, windows, widening = _approach(search)
         trial = solve_near(search, GroupedProgram.of, theta, partial(_is_near, windows, widening))
         if search.is_proved(trial) or not search.can_hold(1.0):
             return trial
     return solve_all(search, GroupedProgram.of, theta)
-
-
-def _as_perfect(whitened: Whitened, tau: float) -> Trial:
-    """Least squares, with the dual 0: its gap is its whole objective."""
-    beta = whitened.basis @ whitened.least_squares
-    objective = total_loss(whitened.rows, Quantile(tau), beta) / whitened.weight
-    return Trial(whitened.least_squares, objective, objective)
 
 
 def _approach(search: QuantileSearch) -> tuple[Floats, Windows, Widening]:

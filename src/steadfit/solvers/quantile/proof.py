@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.losses import Quantile
 from steadfit.rows import Block
-from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.program import Program, check_slopes
+from steadfit.solvers.problem import Whitened, total_loss
+from steadfit.solvers.quantile.program import check_slopes
 from steadfit.solvers.start import robust_start
 
 TOLERANCE = 1e-10  # on the duality gap, relative to the objective
@@ -23,19 +24,23 @@ class Trial(NamedTuple):
 
 
 class QuantileSearch:
-    def __init__(self, whitened: Whitened, block: Block, tau: float) -> None:
-        """`block` holds the rows, or a sample of them."""
-        self.whitened, self.block, self.tau = whitened, block, tau
-        self.start, self.spread = robust_start(whitened, block, tau)
-        self.row_cells = block.design.n_stored + 20 if whitened.grouped else whitened.rank
-
-    def trial(self, program: Program, theta: Floats, r: Floats, dual: Floats) -> Trial:
-        """From a program that holds every row."""
-        return Trial(theta, program.objective(r) / self.whitened.n, program.gap(r, dual) / self.whitened.n)
+    def __init__(self, whitened: Whitened, tau: float) -> None:
+        self.whitened, self.tau, self.block = whitened, tau, whitened.rows.sample(2000)
+        self.start, self.spread = robust_start(whitened, self.block, tau)
+        self.row_cells = self.block.design.n_stored + 20 if whitened.grouped else whitened.rank
 
     def is_proved(self, trial: Trial) -> bool:
         scale = min(trial.objective, 1e3 * self.spread)  # one wild target must not excuse a large gap
         return trial.gap <= TOLERANCE * scale + 4 * self.whitened.rounding(trial.theta)
+
+    def perfect_fit(self) -> Trial | None:
+        """Least squares, if it leaves nothing. With the dual 0, its gap is its whole objective."""
+        whitened, theta = self.whitened, self.whitened.least_squares
+        if whitened.variance > 1e-12 * (theta @ theta):
+            return None
+        objective = total_loss(whitened.rows, Quantile(self.tau), whitened.basis @ theta) / whitened.weight
+        trial = Trial(theta, objective, objective)
+        return trial if self.is_proved(trial) else None
 
     def can_hold(self, share: float) -> bool:
         """Whether this share of the rows may be solved in memory."""

@@ -9,10 +9,13 @@ from steadfit.rows.base import uniform
 from steadfit.solvers.problem import Whitened
 
 
-def merge_repeats(whitened: Whitened, sample: Block) -> Whitened | None:
-    """The same problem on its distinct rows, if the sample says that there are few of them."""
-    glimpse = sample.y[:: 1 + sample.n // 200]
-    if len(np.unique(glimpse)) > 0.5 * len(glimpse) or _distinct(sample).n > sample.n / 5:
+def merge_repeats(whitened: Whitened, glimpse: Block, size: int) -> Whitened | None:
+    """The same problem on its distinct rows, if a sample of `size` rows says that there are few of them."""
+    targets = glimpse.y[:: 1 + glimpse.n // 200]
+    if len(np.unique(targets)) > 0.5 * len(targets):
+        return None
+    sample = whitened.rows.sample(max(size, 25_000))
+    if _distinct(sample).n > sample.n / 5:
         return None
     block = whitened.rows.reduce(_distinct, lambda left, right: _distinct(Block.join([left, right])))
     return replace(whitened, rows=ArrayRows(block.X, block.y, block.w), n=block.n)
