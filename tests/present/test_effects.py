@@ -31,7 +31,7 @@ def test_a_curve_is_drawn_in_the_targets_units_inside_its_band(table):
     lower, upper = fit.mean_interval({"x": x})
     edge = ax.collections[0].get_paths()[0].vertices[:, 1]
     np.testing.assert_allclose([edge.min(), edge.max()], [lower.min(), upper.max()])
-    assert sum(bar.get_height() > 0 for bar in ax.patches) > 50  # where the rows lie
+    assert np.count_nonzero(ax.patches[0].get_data().values) > 50  # where the rows lie
 
 
 def test_an_interaction_has_a_line_and_a_band_for_each_level(table):

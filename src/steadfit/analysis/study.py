@@ -150,6 +150,11 @@ class Study:
                 return fit(rest, loss=self.losses[whole.loss.name])
         return whole
 
+    @once
+    def lead_counts(self) -> dict[str, dict[str, int]]:
+        """`counts` for that fit's categories, which may be the automatic model's own."""
+        return level_counts(self.whole.dataset) if self.whole.choices and self.whole.dataset else self.counts
+
     @property
     def giveaways(self) -> list[str]:
         entries = self.comparison.entries if self.comparison else ()

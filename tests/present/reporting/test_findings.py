@@ -6,11 +6,15 @@ import polars as pl
 import pytest
 
 import steadfit as sf
+from steadfit.analysis.recoding import level_counts
 from steadfit.analysis.study import Study
 from steadfit.analysis.training import read_with_blanks
 from steadfit.core import wording
+from steadfit.present.plots.linked import links_of
+from steadfit.present.plots.scene import Scene
 from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.findings import findings
+from steadfit.present.reporting.sentences import sentence
 from steadfit.present.reporting.tables import coefficients
 from steadfit.simulate import people
 from tests.reference import shared
@@ -207,7 +211,7 @@ def test_a_formula_with_blanks_is_told_in_percent_and_every_column_is_accounted_
 def test_columns_that_determine_each_other_are_judged_together():
     table = {"first": X, "second": 0.5 * Z, "area": X + 0.5 * Z + 0.01 * np.roll(NOISE, 1)}
     features = found(table | {"y": 2 * table["area"] + NOISE})[1]
-    assert features.title == "first, second and area matter"
+    assert features.title == "area, first and second matter"
     assert len(features.points) == 1
 
 
@@ -216,6 +220,46 @@ def test_two_nearly_equal_columns_have_the_effect_that_they_have_together():
     (point,) = found({"start": start, "end": start + Z, "y": 0.002 * start + Z + 0.1 * NOISE})[1].points
     change, low, high = numbers(point)[:3]
     assert change / (high - low) == pytest.approx(0.002, rel=0.25)
+
+
+def told(table, formula):
+    """The sentences on a linear fit, with no comparison or search for suspects."""
+    fit = sf.fit(table, formula)
+    scene = Scene.of([fit])
+    features = scene.linked_features(links_of(scene.profile))
+    return [sentence(scene.profile, feature, level_counts(fit.dataset)).text for feature in features]
+
+
+def test_the_interval_of_linked_columns_allows_for_how_loosely_they_follow_each_other():
+    """The fit is exact, so all the doubt is in the path. Along b the mean of y has the slope 1 / 1.04."""
+    covered = []
+    for seed in range(30):
+        a, gap = np.random.default_rng(seed).normal(size=(2, 200))
+        (text,) = told({"a": a, "b": a + 0.2 * gap, "y": 5 * gap + 1e-3 * NOISE[:200]}, "y ~ a + b")
+        _, start, end, _, low, high = numbers(text)
+        covered.append(low < (end - start) / 1.04 * text.startswith("b") < high)
+    assert np.mean(covered) >= 0.8
+    assert "how they differ" in text
+
+
+def test_a_region_follows_its_towns():
+    town = np.arange(300) % 6
+    table = {"town": np.array(list("abcdef"))[town], "region": np.where(town < 3, "n", "s")}
+    y = 4.0 * (town == 5) + (town >= 3) + 0.01 * NOISE
+    for formula in "y ~ town + region", "y ~ region + town":
+        (text,) = told(table | {"y": y}, formula)
+        assert text.startswith("town and region") and "for f against a" in text
+        assert numbers(text)[0] == pytest.approx(5, abs=0.01)
+
+
+def test_an_interaction_is_told_by_its_two_slopes_and_sized_apart_from_its_terms():
+    year, is_b = 2000.0 + np.arange(300) % 21, np.arange(300) // 21 % 2
+    y = 9 * X + (year - 2010) * np.where(is_b, 0.5, 0.1) + 0.001 * NOISE
+    first, *rest = told({"x": X, "year": year, "g": np.where(is_b, "b", "a"), "y": y}, "y ~ x + year * g")
+    assert first.startswith("x:")  # though the terms g and year:g are each in the hundreds
+    (pair,) = (text for text in rest if "depends on" in text)
+    start, end, in_a, *_, in_b, _, _, _ = numbers(pair)
+    assert [in_a, in_b] == pytest.approx([0.1 * (end - start), 0.5 * (end - start)], abs=0.01)
 
 
 def test_rare_levels_are_neither_headlines_nor_rows_of_the_table():

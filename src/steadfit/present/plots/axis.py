@@ -9,6 +9,7 @@ from matplotlib import dates
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.caching import once
 from steadfit.core.wording import date_text, shortened, trimmed
 from steadfit.present.plots.chart import Chart
 from steadfit.rows import Block
@@ -39,7 +40,7 @@ class Axis:
     def __hash__(self) -> int:
         return hash(self._key)
 
-    @property
+    @once
     def _key(self) -> tuple[str, str]:
         return self.name, self.variable.kind + self.variable.base
 
@@ -55,6 +56,10 @@ class Axis:
         """Level codes, or numbers with NaN for blanks."""
         x = self.variable.evaluate({f.name: rows.extras[column(f.name)] for f in self.variable.fields})
         return x % self.period if self.period else x
+
+    def distinct(self, rows: Block) -> NDArray[Any]:
+        x = self.of_rows(rows)
+        return np.unique(x[~np.isnan(x)])
 
     def for_term(self, variable: Variable, x: NDArray[Any]) -> NDArray[Any]:
         """A term's own variable, at these values on the axis."""
@@ -94,9 +99,8 @@ class Axis:
     def grid(self, low: float, high: float, levels: Ints) -> tuple[Floats, NDArray[Any]]:
         """Positions for a line, and the values there. NaN parts the levels of a category."""
         if self.is_category:
-            return (np.arange(len(levels))[:, None] + np.array([-0.38, 0.38, np.nan])).ravel(), levels.repeat(
-                3
-            )
+            dashes = np.arange(len(levels))[:, None] + np.array([-0.38, 0.38, np.nan])
+            return dashes.ravel(), levels.repeat(3)
         x = np.linspace(low, high, GRID)
         return x, x
 

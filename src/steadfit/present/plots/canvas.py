@@ -17,6 +17,7 @@ from steadfit.core.errors import UsageError
 from steadfit.core.files import StrPath, write_file
 
 SIZE = 6.4, 4.2  # inches
+PANEL, PANEL_DPI = (4.9, 3.8), 170  # of a report: the labels can still be read at a phone's width
 FRAME, LAST_FRAME = 160, 1200  # milliseconds
 
 
@@ -63,15 +64,24 @@ class Replay(FuncAnimation):
             for artist in self.show(step):
                 artist.draw(renderer)
             moving = Image.fromarray(np.asarray(renderer.buffer_rgba()))  # type: ignore[no-untyped-call]
-            frames.append(in_256_colours(Image.alpha_composite(ground, moving)))
+            frames.append(_in_256_colours(Image.alpha_composite(ground, moving)))
         first, *rest = frames
         durations = [FRAME] * len(rest) + [LAST_FRAME]
         first.save(out := io.BytesIO(), "gif", save_all=True, append_images=rest, duration=durations, loop=0)
         return out.getvalue()
 
 
-def in_256_colours(image: Image.Image) -> Image.Image:
+def _in_256_colours(image: Image.Image) -> Image.Image:
     return image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+
+
+def panel(plot: Callable[..., Axes]) -> bytes:
+    """A light PNG of `plot(ax=...)`. The canvas is read directly, as `savefig` would draw it twice."""
+    canvas = FigureCanvasAgg(Figure(PANEL, PANEL_DPI, layout="constrained"))
+    plot(ax=canvas.figure.add_subplot())
+    pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+    _in_256_colours(Image.frombytes("RGBA", size, pixels)).save(png := io.BytesIO(), "png")
+    return png.getvalue()
 
 
 def render(picture: Axes | Figure, format: str = "png", dpi: float = 150) -> bytes:

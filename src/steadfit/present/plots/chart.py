@@ -17,6 +17,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, ScalarForm
 
 from steadfit.core.errors import UsageError
 from steadfit.core.wording import number, printable, shortened
+from steadfit.models.linear import Fit
 from steadfit.present.fonts import borrow_fonts
 from steadfit.present.palette import COLOURS, FAINT, MUTED
 from steadfit.present.plots.canvas import pyplot_figure
@@ -112,7 +113,7 @@ class Chart:
             note.set(size=NOTE_SIZE, color=MUTED)
             self.inscribe(note, "\n".join(lines))
             height += 1.25 * NOTE_SIZE * len(lines) + 2
-        heading = ax.set_title("", loc="left", fontsize=11, fontweight="bold", pad=height + 2)
+        heading = ax.set_title("", loc="left", fontsize=11, fontweight="bold", y=1, pad=height + 2)
         self.inscribe(heading, textwrap.fill(title, max(int(width / 6.6), 20)))
         self._style_axes()
         return ax
@@ -137,6 +138,10 @@ class Chart:
                 if axis is ax.xaxis and ax.get_xscale() == "linear":
                     fitting = self.inches / (0.075 * _longest_tick(axis) + 0.15)
                     ax.locator_params("x", nbins=int(np.clip(fitting, 3, 8)))
+
+
+def fit_name(fit: Fit) -> str:
+    return "the automatic model" if fit.choices else f"the {fit.loss.name} fit"
 
 
 def wrapped(notes: Sequence[str], width: int) -> list[str]:

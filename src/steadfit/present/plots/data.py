@@ -83,7 +83,7 @@ def quantile_band(model: Quantiles, feature: str | int | None = None, ax: Axes |
     chosen = scene.feature(feature)
     chart = scene.chart(ax, chosen, {})
     _, x, at = scene.lines(chart.ax, chosen)[0]
-    heights, few = model.predict_design(chosen.design(model.encoding, at)).T, pairs < len(DASHES)
+    heights, few = model.predict_design(scene.profile.design(at)).T, pairs < len(DASHES)
     for k in range(pairs):
         low, high, alpha = heights[k], heights[-1 - k], 0.45 / (pairs + 1.5)
         band = chart.ax.fill_between(x, low, high, color=BLUE, alpha=alpha, linewidth=0, zorder=1)

@@ -11,7 +11,7 @@ from steadfit.inference.influence import Influence
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits
 from steadfit.present.palette import BLUE, MUTED
-from steadfit.present.plots.chart import Chart, check_result, logarithmic, sample_note
+from steadfit.present.plots.chart import Chart, check_result, fit_name, logarithmic, sample_note
 from steadfit.present.plots.points import MAX_POINTS, dots, name_points
 from steadfit.rows.base import uniform
 
@@ -33,7 +33,7 @@ def residuals(fit: Fit, ax: Axes | None = None) -> Axes:
         sample = uniform(rows.ids, 3) < 10 * MAX_POINTS / len(rows.ids)
         _running(chart, rows.fitted[sample], rows.residual[sample], bins, fit.loss.exact_form == "squared")
     target = shortened(fit.encoding.response)
-    return chart.finish(f"Residuals of the {fit.loss.name} fit", f"fitted {target}", "residual")
+    return chart.finish(f"Residuals of {fit_name(fit)}", f"fitted {target}", "residual")
 
 
 def _running(chart: Chart, x: Floats, y: Floats, bins: int, by_mean: bool) -> None:
@@ -64,7 +64,7 @@ def qq(fit: Fit, ax: Axes | None = None) -> Axes:
     low, high = np.quantile(ordered, [0.25, 0.75])
     gaussian = (low + high) / 2 + ends * (high - low) / (2 * ndtri(0.75))
     chart.plot(ends, gaussian, color=BLUE, lw=1.5, label="Gaussian noise with the same quartiles")
-    return chart.finish(f"Q-Q plot of the {fit.loss.name} fit", "Gaussian quantile", "standardised residual")
+    return chart.finish(f"Q-Q plot of {fit_name(fit)}", "Gaussian quantile", "standardised residual")
 
 
 def influence(fit: Fit, ax: Axes | None = None) -> Axes:
@@ -87,7 +87,7 @@ def influence(fit: Fit, ax: Axes | None = None) -> Axes:
     chart.name(marks, f"largest Cook's distances, up to {rows.cooks[worst[0]]:.2g}")
     assert fit.dataset is not None
     name_points(chart, x[worst], y[worst], [fit.dataset.place(int(each)) for each in rows.ids[worst]])
-    return chart.finish(f"Influence on the {fit.loss.name} fit", "leverage", "standardised residual")
+    return chart.finish(f"Influence on {fit_name(fit)}", "leverage", "standardised residual")
 
 
 def _rows(fit: Fit, need_noise: bool = True) -> Influence:

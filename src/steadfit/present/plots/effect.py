@@ -17,7 +17,6 @@ from steadfit.rows.base import uniform
 BINS, BARS_HEIGHT = 60, 0.12  # of the histogram along the bottom, as a share of the axes
 MAP_CELLS, MAP_DOTS = 50, 3_000
 NEAR = 3  # a map is coloured up to so many cells from a row
-FEW_VALUES = 8  # a number with no more is better shown by lines than by a map
 
 
 def effect(fit: Fit, feature: str | int | None = None, ax: Axes | None = None) -> Axes:
@@ -37,19 +36,21 @@ def draw_effect(scene: Scene, feature: Feature, ax: Axes | None) -> Axes:
     x = feature.position(scene.rows)
     chart.ax.set_xlim(limits(x, tight=True))
     feature.axis.mark(chart, feature.levels)
-    if _is_surface(scene, feature):
+    if feature.is_surface(scene.profile):
         return _map(chart, scene, feature, x)
     scene.trace(chart, feature, scene.fit, "", has_band=True)
     _frame_the_lines(chart.ax)
 
     left, right = chart.ax.get_xlim()
-    is_levels = feature.axis.is_category
-    edges = np.arange(len(feature.levels) + 1) - 0.5 if is_levels else np.linspace(left, right, BINS + 1)
+    edges = np.linspace(left, right, BINS + 1)
+    if feature.axis.is_category:  # with gaps, which the rows' jitter does not reach
+        edges = (np.arange(len(feature.levels))[:, None] + np.array([-0.38, 0.38])).ravel()
     counts = np.histogram(x[~np.isnan(x)], edges)[0]
     heights = np.where(counts, np.maximum(BARS_HEIGHT * counts / max(counts.max(), 1), 0.005), 0)
     along_the_bottom = chart.ax.get_xaxis_transform()
-    middles, width = (edges[1:] + edges[:-1]) / 2, (edges[1] - edges[0]) * (0.76 if is_levels else 1)
-    chart.ax.bar(middles, heights, width, transform=along_the_bottom, color=DOTS, alpha=0.45, linewidth=0)
+    chart.ax.stairs(
+        heights, edges, fill=True, transform=along_the_bottom, color=DOTS, alpha=0.45, linewidth=0
+    )
     chart.notes.append("Bars show where the rows lie.")
     return chart.finish(scene.title(feature), feature.label, scene.height)
 
@@ -60,7 +61,9 @@ def _frame_the_lines(ax: Axes) -> None:
     edges = [path.vertices for band in ax.collections for path in band.get_paths()]
     bands = np.concatenate([heights, *(np.asarray(vertices)[:, 1] for vertices in edges)])
     heights, bands = heights[np.isfinite(heights)], bands[np.isfinite(bands)]
-    low, high = limits(np.append(heights, np.quantile(bands, [0.03, 0.97]) if len(bands) else []))
+    low, high = limits(np.append(heights, np.quantile(bands, [0.1, 0.9]) if len(bands) else []), margin=0)
+    reach = (high - low) / 2
+    low, high = limits(np.append(heights, bands.clip(low - reach, high + reach)))
     ax.set_yticks(_round_numbers(low, high))
     ax.set_ylim(low - 1.2 * BARS_HEIGHT * (high - low), high)
 
@@ -69,14 +72,6 @@ def _round_numbers(low: float, high: float) -> list[float]:
     return [
         tick for tick in MaxNLocator(7, steps=[1, 2, 2.5, 5]).tick_values(low, high) if low <= tick <= high
     ]
-
-
-def _is_surface(scene: Scene, feature: Feature) -> bool:
-    """Whether it is a smooth function of two numbers, which a few lines would not do justice."""
-    if feature.by is None or any(axis.is_category for axis in feature.axes):
-        return False
-    is_smooth = any(term.penalties and feature.holds(term) for term in scene.fit.encoding.terms)
-    return is_smooth and len(np.unique(feature.by.of_rows(scene.rows))) > FEW_VALUES
 
 
 def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
@@ -91,9 +86,9 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
     is_known = ~np.isnan(x + y)
     rows_at = np.histogram2d(y[is_known], x[is_known], MAP_CELLS, [ax.get_ylim(), ax.get_xlim()])[0]
     is_near = binary_dilation(rows_at > 0, iterations=NEAR)
-    at = {axis: grid[is_near] for axis, grid in zip(feature.axes, np.meshgrid(across, up), strict=True)}
+    at = feature.at(*(grid[is_near] for grid in np.meshgrid(across, up)))
     fitted = np.full(is_near.shape, np.nan)
-    fitted[is_near] = feature.fitted(fit, at)
+    fitted[is_near] = scene.profile.fitted(at)
 
     heights = np.ma.masked_invalid(fit.encoding.transform.inverse(fitted))
     ends = limits(np.nanquantile(heights.filled(np.nan)[rows_at > 0], [0.01, 0.99]), margin=0)
@@ -104,8 +99,8 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
     dotted = uniform(scene.rows.ids, 2) * len(x) < MAP_DOTS
     ax.plot(x[dotted], y[dotted], "o", color="#222", ms=1.3, mew=0, alpha=0.5, rasterized=True)
     chart.notes.append("Dots are rows.")
-    if (margins := feature.margins(fit, scene.rows, at)) is not None:
-        average = feature.fitted(fit, {feature.axis: x, feature.by: y}).mean()
+    if np.isfinite(margins := scene.profile.margins(at)).any():
+        average = scene.profile.fitted(feature.of_rows(scene.rows)).mean()
         sureness = np.full(is_near.shape, np.nan)
         sureness[is_near] = np.abs(fitted[is_near] - average) - margins
         unsure = ax.contourf(

@@ -22,7 +22,7 @@ def loss_by_k(model: KNN | Comparison, ax: Axes | None = None) -> Axes:
     if not isinstance(found, KNN) or found.tuning is None:
         raise DataError("There is no tuning of k to draw. Call sf.knn without k.")
     tuning, total = found.tuning, model.n_rows if isinstance(model, KNN) else model.n_total
-    chart = Chart(ax, sample_note(tuning.n_rows, total, " was scored"))
+    chart = Chart(ax, f"Scored on {tuning.n_rows:,} of the {total:,} rows." * (tuning.n_rows < total))
     best = tuning.held_out[np.searchsorted(tuning.ks, found.k)]
     chart.plot(tuning.ks, tuning.held_out, label=f"held-out ({tuning.method})", **stroke(0))
     chart.plot(tuning.ks, tuning.training, label="training (each row is its own neighbour)", **stroke(1))

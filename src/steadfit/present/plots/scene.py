@@ -17,9 +17,11 @@ from steadfit.data.encoding import Encoding
 from steadfit.models.linear import Fit
 from steadfit.present.limits import limits
 from steadfit.present.plots.axis import Axis, column
-from steadfit.present.plots.chart import Chart, sample_note, stroke
-from steadfit.present.plots.features import Feature, Values, features_of
+from steadfit.present.plots.chart import Chart, fit_name, sample_note, stroke
+from steadfit.present.plots.features import Feature, features_of
+from steadfit.present.plots.linked import Linked
 from steadfit.present.plots.points import MAX_POINTS, dots, within_reach
+from steadfit.present.plots.profile import Profile, Values
 from steadfit.rows import Block, Rows
 from steadfit.tables.names import Names
 from steadfit.terms import Powers
@@ -68,14 +70,21 @@ class Scene:
         return cls(best, source, rows, marked, ids, size, sample_note(drawn.n, fullest.n_rows))
 
     @once
+    def profile(self) -> Profile:
+        return Profile(self.fit, self.rows)
+
+    @once
     def features(self) -> list[Feature]:
         """From the strongest."""
+        return self.linked_features(())
+
+    def linked_features(self, links: Sequence[Linked]) -> list[Feature]:
         encoding = self.fit.encoding
 
         def counted(axis: Axis) -> Ints:
             return self.source.reduce(lambda block: axis.counts(_with_columns(encoding, block)))
 
-        return features_of(self.fit, self.rows, cache(counted))
+        return features_of(self.profile, cache(counted), links)
 
     def feature(self, choice: str | int | None) -> Feature:
         """By its name or its column's position in the model. By default, the strongest without a pair."""
@@ -85,9 +94,11 @@ class Scene:
         wanted = inputs[choice].name if isinstance(choice, int) and 0 <= choice < len(inputs) else str(choice)
         named = {":".join(axis.name for axis in each.axes[::-1]): each for each in self.features}
         named |= {each.name: each for each in self.features}
-        for term in self.fit.encoding.terms:  # and by its terms and columns
-            for each in (each for each in self.features if each.holds(term)):
-                named = {term.name: each, **({} if each.by else {term.field.name: each})} | named
+        by_axes = {frozenset(each.axes): each for each in self.features}
+        for term, axes in zip(self.fit.encoding.terms, self.profile.axes_of_terms, strict=True):
+            if each := by_axes.get(frozenset(axes)):  # and by its terms and columns
+                for name in [term.name] if each.by else [term.name, term.field.name]:
+                    named.setdefault(name, each)
         if (position := Names(list(named)).named(wanted)) is None:
             names = listing([quote(each.name) for each in self.features])
             raise UsageError(f"The model has no feature {choice!r}. It has {names}.")
@@ -104,8 +115,8 @@ class Scene:
 
     @property
     def adjustment(self) -> str:
-        held = f"Other features are held at typical values, by the {self.fit.loss.name} fit."
-        return held if len(self.features) > 1 else ""
+        held = f"Other features are held at typical values, by {fit_name(self.fit)}."
+        return held if len(self.profile.held) > 1 else ""
 
     @property
     def notes(self) -> list[str]:
@@ -127,17 +138,20 @@ class Scene:
             self.size
         )
         rows = _built(encoding, _among(drawn, self.suspect_ids, invert=True))
-        return replace(self, rows=rows, sampling=self.sampling if drawn.n == self.size else "")
+        scene = replace(self, rows=rows, sampling=self.sampling if drawn.n == self.size else "")
+        vars(scene)["profile"] = self.profile  # the typical values stay those of all the levels
+        return scene
 
     def points(self, feature: Feature) -> list[Floats]:
-        """(x, y) of the ordinary rows, and of the marked ones if there are any."""
+        """(x, y) of the ordinary rows, and of the marked ones if there are any.
+
+        Each y is the target, less what the fit puts down to other axes being off typical.
+        """
         groups = []
         for rows in [self.rows] if self.marked is None else [self.rows, self.marked]:
             with np.errstate(all="ignore"):
-                x, y = (
-                    feature.position(rows),
-                    self.fit.encoding.transform.inverse(feature.height(rows, self.fit)),
-                )
+                height = self.profile.fitted(feature.of_rows(rows)) + rows.residual(self.fit.solution.beta)
+                x, y = feature.position(rows), self.fit.encoding.transform.inverse(height)
             groups.append(np.array([x, y])[:, ~(np.isnan(x) | np.isnan(y))])
         return groups
 
@@ -178,15 +192,17 @@ class Scene:
     ) -> None:
         """A fit's line, or its lines for an interaction, in the styles from `first` on."""
         ax, in_units = chart.ax, fit.encoding.transform.inverse
+        profile = self.profile if fit is self.fit else Profile(fit, self.profile.rows)
         for k, (words, x, at) in enumerate(self.lines(ax, feature), first):
             with np.errstate(all="ignore"):
-                fitted = feature.fitted(fit, at)
+                fitted = profile.fitted(at)
                 y = in_units(fitted)
             is_free = ax.get_autoscaley_on()  # of limits, which will then follow the lines
             in_view = is_free or not ((y < ax.get_ylim()[0]).all() or (y > ax.get_ylim()[1]).all())
             said = shortened(words or label, 52) + ("" if in_view else " (off the scale)")
             chart.plot(x, y if is_free else within_reach(ax, y), zorder=3, label=said, **stroke(k))
-            if has_band and (margins := feature.margins(fit, self.rows, at)) is not None:
+            margins = np.hypot(profile.margins(at), feature.path_margins(at)) if has_band else np.nan
+            if np.isfinite(margins).any():
                 low, high = in_units(fitted - margins), in_units(fitted + margins)
                 ax.fill_between(x, low, high, color=stroke(k)["color"], alpha=0.2, linewidth=0, zorder=2)
                 chart.notes.append(BANDS)

@@ -86,7 +86,7 @@ def animate(
     left = scene.chart(figure.add_subplot(1, 2, 1), feature, {})
     left.notes.insert(0, sampling)
     _, x, at = scene.lines(left.ax, feature)[0]
-    design = feature.design(fit.encoding, at)
+    design = scene.profile.design(at)
     line = left.plot(x, np.full(len(x), np.nan), color=RED, linewidth=2)
     left.finish(scene.title(feature), feature.label, scene.target)
     counter = left.ax.text(0.02, 0.98, "", transform=left.ax.transAxes, va="top", backgroundcolor="white")

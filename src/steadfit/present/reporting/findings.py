@@ -2,11 +2,13 @@
 
 from steadfit.analysis.study import SUSPECTS, Study
 from steadfit.core.wording import counted, joined, named, significant, trimmed
-from steadfit.present.reporting.effects import MOST_NAMES, Effects, names_in_words
+from steadfit.present.plots.features import Feature
+from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.recommendation import in_words, recommendation
+from steadfit.present.reporting.sentences import MOST_NAMES, all_names, name_of, names_in_words
 from steadfit.text.document import Section
 
-MOST_EFFECTS, MOST_GROUPS = 5, 3
+MOST_GROUPS = 3
 FEW_ROWS = 20
 MUCH = 0.05  # of the rows
 
@@ -27,33 +29,51 @@ def described(study: Study) -> str:
 
 
 def _features(study: Study, effects: Effects) -> Section:
-    if not effects.all:
+    if not effects.tried:
         return Section("No feature varies", ["Every feature is constant, so none can explain anything."])
     if not effects.clear and isinstance(reason := study.lead.errors_or_reason(), str):
         return Section("The effects of the features cannot be told from chance", [reason])
-    doubts, clear = [], effects.clear
-    if unclear := [effect.name for effect in effects.all if effect not in clear]:
-        allowing = ", allowing for the number of effects tried" if len(effects.all) > 1 else ""
-        doubts.append(f"Chance could explain the effect of {joined(unclear, most=MOST_NAMES)}{allowing}.")
-    used = {field.name for field in study.lead.encoding.inputs}.union(*(e.names for e in effects.all))
-    if unused := [field.name for field in study.dataset.encoding.inputs if field.name not in used]:
-        doubts.append(f"Left out, for adding nothing to the others: {names_in_words(unused)}.")
-    if not clear:
-        return Section("No feature has a clear effect", doubts)
+    if not effects.clear:
+        return Section("No feature has a clear effect", _doubts(study, effects))
 
-    points = [effects.words(effect) for effect in clear[:MOST_EFFECTS]]
-    if smaller := [effect.name for effect in clear[MOST_EFFECTS:]]:
-        points.append(f"Smaller effects: {joined(smaller, most=MOST_NAMES)}.")
+    points = [effects.sentence(effect).text for effect in effects.headlines]
+    if effects.smaller:
+        points.append(f"Smaller or less certain: {_listed(effects.smaller)}.")
     held = " The other features are held at typical values, and the largest effect is first."
-    words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.all) > 1)}"
+    words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.tried) > 1)}"
     if study.comparison and study.readable and study.readable.name != study.comparison.recommended:
         words += " The recommended model shows them less clearly, if at all."
     words += (
         " A 95% interval is the range that the data leaves plausible. "
         "These are associations in this table, and need not be causes."
     )
-    verb = "matter" if len(clear[0].names) > 1 and not clear[0].feature.by else "matters"
-    return Section(f"{clear[0].name} {verb}{' most' if len(clear) > 1 else ''}", [words], points + doubts)
+    first = effects.headlines[0]
+    title = f"{all_names(first)} {'matter' if first.by or first.followers else 'matters'}"
+    return Section(title + " most" * (len(effects.clear) > 1), [words], points + _doubts(study, effects))
+
+
+def _doubts(study: Study, effects: Effects) -> list[str]:
+    """The features whose effect is not clear, and those that the model does not use."""
+    doubts = []
+    if unclear := effects.unclear:
+        allowing = ", allowing for the number of effects tried" if len(effects.tried) > 1 else ""
+        doubts.append(f"Chance could explain the effect of {_listed(unclear)}{allowing}.")
+    used = {field.name for field in study.lead.encoding.inputs}
+    twins = {name for names in study.collinear if used & set(names) for name in names}
+    unused = [field.name for field in study.dataset.encoding.inputs if field.name not in used]
+    if repeats := [name for name in unused if name in twins]:
+        doubts.append(f"Left out, as columns in the model say nearly the same: {names_in_words(repeats)}.")
+    if idle := [name for name in unused if name not in twins]:
+        doubts.append(f"Left out, for adding too little to the others: {names_in_words(idle)}.")
+    return doubts
+
+
+def _listed(effects: list[Feature]) -> str:
+    """The first few by name, columns before interactions. Semicolons part names that are themselves lists."""
+    shown = sorted(effects, key=lambda effect: bool(effect.by))[: MOST_NAMES - 1]
+    names = list(map(name_of, shown))
+    names += [f"{len(effects) - len(shown):,} more"] * (len(effects) > len(shown))
+    return "; ".join(names) if any(each.links and not each.by for each in shown) else joined(names)
 
 
 def _suspects(study: Study) -> Section:
@@ -81,7 +101,6 @@ def _suspects(study: Study) -> Section:
 
 
 def _cautions(study: Study) -> list[str]:
-    """Those that concern only the linear fits stand with their coefficients."""
     caution, dropped = study.least_squares.goodness.caution, study.dataset.n_dropped
     found = [caution] if caution else []
     if study.n_rows < FEW_ROWS:
@@ -92,7 +111,7 @@ def _cautions(study: Study) -> list[str]:
         )
     if sets := [names_in_words(names) for names in study.collinear[:MOST_NAMES]]:
         found.append(
-            f"These columns nearly determine each other, so they are judged together: {'; '.join(sets)}. "
+            f"These columns nearly determine each other: {'; '.join(sets)}. "
             "Predictions are unharmed, but do not read the coefficient of one on its own."
         )
     unfinished = {name: each for name, each in study.fits.items() if not each.converged}

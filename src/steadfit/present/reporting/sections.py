@@ -1,11 +1,8 @@
 """The body of the report: the evidence for the findings."""
 
-import io
 from collections.abc import Callable
 from functools import partial
 from typing import Any
-
-from PIL import Image
 
 from steadfit.analysis.comparison import NO_MM
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
@@ -14,15 +11,14 @@ from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
 from steadfit.models.linear import Fit
 from steadfit.present import plots
-from steadfit.present.plots.canvas import in_256_colours
+from steadfit.present.plots.canvas import panel
 from steadfit.present.plots.effect import draw_effect
 from steadfit.present.reporting import tables
 from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.findings import described
+from steadfit.present.reporting.sentences import name_of
 from steadfit.text.document import Picture, Section
 
-PANEL, DPI = (4.9, 3.8), 170  # inches: the labels can still be read at a phone's width
-HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML
 MOST_PANELS, MOST_NOTES = 6, 40
 
 
@@ -34,17 +30,18 @@ def sections(study: Study, effects: Effects) -> list[Section]:
 
 
 def _effects(effects: Effects, study: Study) -> Section:
-    if not effects.all:
+    ranked = [*effects.headlines, *effects.smaller, *effects.unclear]
+    if not ranked:
         return Section("Effects", ["No feature varies, so there is no line to draw."])
     words = f"The predicted {named(study.target)} under {described(study)}."
-    if len(effects.scene.features) > 1:
+    if effects.scene.adjustment:
         words += " It is adjusted: one feature moves, and the others are held at typical values."
-    if len(effects.all) > MOST_PANELS:
-        words += f" These are the {MOST_PANELS} largest effects of {len(effects.all):,}."
+    if len(ranked) > MOST_PANELS:
+        words += f" These are the first {MOST_PANELS} effects of {len(ranked):,}."
     section = Section("Effects", [words])
-    for i, effect in enumerate(effects.all[:MOST_PANELS], 1):
-        caption = effects.words(effect) + ("" if effect in effects.clear else " Chance could explain it.")
-        _draw(section, f"effect_{i}", effect.name, caption, draw_effect, effects.scene, effect.feature)
+    for i, effect in enumerate(ranked[:MOST_PANELS], 1):
+        caption = effects.sentence(effect).text + " Chance could explain it." * (effect in effects.unclear)
+        _draw(section, f"effect_{i}", name_of(effect), caption, draw_effect, effects.scene, effect)
     if len(study.least_squares.encoding.inputs) == 1:
         caption = "The rows, with the linear fit under each loss."
         fits = dict(sorted(study.fits.items(), key=lambda item: item[1] is not study.whole))  # solid first
@@ -145,6 +142,8 @@ def _tuning(effects: Effects, study: Study) -> Section:
         words += f" Both ran on a sample of {result.n_rows:,} of the {result.n_total:,} rows."
     if (slower := slowed(result)) is not result:
         words += " The tuned step lands on the minimum at once, so the pictures take a quarter of it."
+    if any(entry.kind == "descent" and "step" not in entry.hyperparameters for entry in result.entries):
+        words += " No fixed step converged in time, so it chose each step, and undid strong correlations."
     section = Section(title, [words, *(note for note in result.notes if " was left out: " in note)])
     caption = "Descent's training loss after each step. The dashed level is that of k-NN."
     if any(entry.hyperparameters.get("momentum") for entry in result.entries):
@@ -156,7 +155,7 @@ def _tuning(effects: Effects, study: Study) -> Section:
     # The largest coefficients may be those of two nearly equal columns, which only cancel.
     descents = [entry.model for entry in slower.entries if entry.kind == "descent"]
     free = {name for fit in descents if isinstance(fit, Fit) for name in fit.names if name not in fit.aliased}
-    leaders = [effect.feature.name for effect in effects.all if effect.feature.name in free]
+    leaders = [effect.name for effect in effects.tried if effect.name in free]
     pair = leaders[:2] if study.collinear and len(leaders) > 1 else None
     caption = "The cost over two coefficients, and the path that descent took."
     _draw(section, "contours", "the cost", caption, plots.contours, slower, pair)
@@ -166,11 +165,6 @@ def _tuning(effects: Effects, study: Study) -> Section:
 def _draw(section: Section, name: str, what: str, caption: str, plot: Callable[..., Any], *of: Any) -> None:
     """Add the picture `plot(*of)` to the section, or else the reason why there is none."""
     try:
-        png = plots.render(plot(*of, ax=plots.new_axes(*PANEL)), dpi=DPI)
+        section.pictures.append(Picture(name, caption, panel(partial(plot, *of))))
     except (DataError, UsageError) as reason:
         section.points.append(f"There is no picture of {what}. {reason}")
-        return
-    if len(png) > HEAVY:  # with 256 colours, a cloud of points takes a third of the bytes
-        in_256_colours(Image.open(io.BytesIO(png))).save(lighter := io.BytesIO(), "png")
-        png = lighter.getvalue()
-    section.pictures.append(Picture(name, caption, png))

@@ -6,7 +6,7 @@ from steadfit.analysis.study import Study
 from steadfit.core.arrays import Floats
 from steadfit.core.wording import counted, date_text, joined, named, shortened, trimmed
 from steadfit.data.dataset import Dataset
-from steadfit.present.reporting.effects import fewest_rows
+from steadfit.present.reporting.sentences import fewest_rows
 from steadfit.rows import Block
 from steadfit.terms import Category
 from steadfit.text.document import Cell, TextTable, cut_note
