@@ -1,5 +1,7 @@
 """One file or folder for each method, and the one way to call them."""
 
+from contextlib import nullcontext
+
 from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.losses import Loss
@@ -8,6 +10,7 @@ from steadfit.solvers.defaults import default_solver
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.iterative.sgd import SGD
+from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.own_loss import checked
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.refit import with_all_digits
@@ -34,6 +37,8 @@ def solve(problem: Problem, loss: Loss, solver: Solver | None = None) -> Solutio
     def run(problem: Problem) -> Solution:
         return method.solve(problem, loss if loss.exact_form else checked(problem, loss))
 
-    with serial_blas():
+    # Setting the threads of BLAS would take a tenth of a tiny fit, and it uses one for that anyway.
+    is_tiny = isinstance(method, LeastSquares) and problem.moments.n * problem.rows.n_columns < 2000
+    with nullcontext() if is_tiny else serial_blas():
         # A chosen solver's start, ranges and history would mean nothing for another target.
         return with_all_digits(problem, run(problem), refit=None if solver else run)

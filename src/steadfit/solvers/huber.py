@@ -17,7 +17,7 @@ from steadfit.core.progress import track
 from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
-from steadfit.rows import Block, Dense
+from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.huber_wide import without_hessian
@@ -29,6 +29,7 @@ from steadfit.solvers.start import in_quantile_units, robust_start
 
 PER_MEDIAN = TUNING / GAUSSIAN_MAD  # delta over the median absolute residual
 NEAR = 3e-8  # from a gradient this small, the last step lands on the answer without another pass
+CLOSE = 1e-3  # after a move this small, in deltas, the next pass keeps the Hessian
 WINDOW_CELLS = 600_000  # more rows than this near the median are thinned out
 GROUPED_CELLS = 10  # taken to be stored for each grouped row
 GLIMPSE = 20_000  # grouped rows from which the first delta is taken
@@ -41,6 +42,20 @@ class _Window(NamedTuple):
     mass: float  # how much of their weight lies below the median
     thinned: bool
 
+    @classmethod
+    def of(cls, parts: list[Block], below: float, thinned: int, weight: float) -> "_Window":
+        rows, mass = Block.join(parts), weight / 2 - below
+        # Selection is quicker than sorting, and the weights of thinned rows are rough anyway.
+        if rows.w is not None and rows.n and np.ptp(rows.w) <= 0.05 * rows.w[0] * bool(thinned):
+            rows, mass = rows._replace(w=None), round(mass / rows.w.mean(), 6)
+        return cls(rows, mass, bool(thinned))
+
+
+class _Look(NamedTuple):
+    probe: Probe
+    by_delta: Floats  # the derivative of its descent
+    window: _Window | None
+
 
 class _Passes:
     """The Hessian is the whole Gram matrix less that of the few rows beyond delta."""
@@ -51,37 +66,37 @@ class _Passes:
         if whitened.quadratic and not is_sample:
             self.gram = self.gram - whitened.penalty / whitened.curvature
 
-    def look(self, theta: Floats, delta: float, width: float | None = None) -> tuple[Probe, Floats, _Window]:
-        """The probe, the derivative of its descent by delta, and the window of that relative width."""
-        basis, weight = self.whitened.basis, self.whitened.weight
-        is_grouped = bool(self.whitened.grouped)
-        row_cells = GROUPED_CELLS if is_grouped else len(basis)
-        beta, share = basis @ theta, WINDOW_CELLS / row_cells / self.whitened.n
+    def look(
+        self, theta: Floats, delta: float, width: float | None = None, last: _Look | None = None
+    ) -> _Look:
+        """`width` is that of the window, over delta. A `last` look from close by lends its derivatives."""
+        whitened = self.whitened
+        row_cells = GROUPED_CELLS if whitened.grouped else len(whitened.basis)
+        beta, share = whitened.basis @ theta, WINDOW_CELLS / row_cells / whitened.n
 
         def sums(block: Block) -> tuple[Any, ...]:
             r = block.residual(beta)
-            slope, size = r.clip(-delta, delta), np.abs(r)
+            block, slope, size = block._replace(y=r), r.clip(-delta, delta), np.abs(r)
+            near = () if width is None else _near(block, size, delta / PER_MEDIAN, width, share)
             weighed = block.weigh(slope)
-            block = block._replace(y=r)
+            first = np.array([np.dot(weighed, slope), np.dot(weighed, r)]), block.pull(slope), near
+            if last:
+                return first
             beyond = block.take((size > delta).nonzero()[0])
-            near: list[Block] = []
-            below, thinned = 0.0, False
-            if width is not None:
-                near, below, thinned = _near(block, size, delta / PER_MEDIAN, width, share)
-            totals = np.array([np.dot(weighed, slope), np.dot(weighed, r), below, thinned])
-            by_level = level_sums(block, r, slope, (size <= delta).astype(float)) if is_grouped else 0.0
-            return totals, block.pull(slope), beyond.gram(), beyond.pull(np.sign(beyond.y)), by_level, near
+            by_level = level_sums(block, r, slope, (size <= delta).astype(float)) if whitened.grouped else 0.0
+            return *first, beyond.gram(), beyond.pull(np.sign(beyond.y)), by_level
 
-        totals, pull, gram, signs, by_level, near = self.whitened.rows.reduce(sums)
-        squared, product, below, thinned = totals
-        hessian = self.gram + damped_hessian(self.whitened, theta, -1.0 * gram, by_level)
-        squared, product = squared / weight, product / weight
-        probe = Probe(theta, product - squared / 2, pull @ basis / weight, hessian, squared, product)
-        rows = Block.join(near) if near else Block(Dense(np.zeros((0, 0))), np.zeros(0), None, np.arange(0))
-        if rows.w is not None and (rows.w == 1).all():
-            rows = rows._replace(w=None)  # selection is quicker than sorting
-        window = _Window(rows, weight / 2 - below, bool(thinned))
-        return probe.penalised(self.whitened), signs @ basis / weight, window
+        totals, pull, near, *second = whitened.rows.reduce(sums)
+        squared, product = totals / whitened.weight
+        probe = Probe(theta, product - squared / 2, whitened.mean(pull), self.gram, squared, product)
+        window = _Window.of(*near, whitened.weight) if near else None
+        if last:
+            return _Look(
+                probe.penalised(whitened)._replace(hessian=last.probe.hessian), last.by_delta, window
+            )
+        gram, signs, by_level = second
+        hessian = self.gram + damped_hessian(whitened, theta, -1.0 * gram, by_level)
+        return _Look(probe._replace(hessian=hessian).penalised(whitened), whitened.mean(signs), window)
 
     def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
         return minimise(self.whitened, lambda point: self.look(point, delta)[0], theta)
@@ -132,9 +147,12 @@ def _follow_rule(
     """Move theta and delta together. Returns delta 0 when it collapses: most rows are fitted exactly."""
     whitened = passes.whitened
     low, high, previous = 0.0, inf, inf  # the answer's delta lies between low and high
+    lender = None
     negligible = 1e-10 * delta + least
     for _ in track(range(MAX_STEPS), "Huber passes"):
-        here, by_delta, window = passes.look(theta, delta, width)
+        here, by_delta, window = look = passes.look(theta, delta, width, lender)
+        lender, was_lent = None, lender is not None
+        assert window
         gradient = norm(here.descent) / delta
         solve = here.solver()
         step, drift = solve(here.descent), solve(by_delta)
@@ -171,6 +189,8 @@ def _follow_rule(
             width = min(max(change, 0.5 * TOLERANCE), 0.25 * width)
         elif whitened.n > 3000:
             width = max(change, 200 / whitened.n)
+        if change < CLOSE and whitened.n > 20_000 and not (was_lent or whitened.grouped):
+            lender = look
         theta, delta, previous = theta + move, proposed, inf if optimal else gradient
     return here, delta, False
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.core.caching import once
 from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
 from steadfit.rows.draw import marks
 
@@ -62,15 +63,15 @@ class SubsetSearch:
     def _median_fits(self) -> Floats:
         """Rough least absolute deviations: of all rows, and with little say for rows with unusual cells."""
         lengths = np.sqrt(np.einsum("ij,ij->i", self.Z, self.Z))
-        distance = np.abs(self.Z - np.median(self.Z, axis=0))
-        unusual = (distance / np.maximum(np.median(distance, axis=0), 1e-9)).max(axis=1)
-        oddness = np.maximum(unusual / np.median(unusual + 1e-9), 1.0)
+        distance = np.abs(self.Z - _middle(self.Z))
+        unusual = (distance / np.maximum(_middle(distance), 1e-9)).max(axis=1)
+        oddness = np.maximum(unusual / _middle(unusual + 1e-9), 1.0)
         say = np.stack([1 / np.maximum(lengths, 1.0), oddness**-2])
         thetas = np.zeros((2, self.Z.shape[1]))
         for _ in range(10):
             R = self._residuals(thetas)
             sizes = np.abs(R)
-            width = np.maximum(0.1 * np.sort(sizes, axis=1)[:, len(self.y) // 2, None], self.floor)
+            width = np.maximum(0.1 * _middle(sizes.T)[:, None], self.floor)
             weights = say / np.maximum(sizes, width)
             thetas = thetas + self._steps(R, weights / weights.mean(axis=1, keepdims=True))
         return thetas[::-1]
@@ -85,8 +86,14 @@ class SubsetSearch:
     def _subset_fits(self, fallback: Floats) -> Floats:
         n, rank = self.Z.shape
         count = max(int(min(SUBSETS, 20 * 2 ** min(rank, 10), WORK / (n * rank**2))), 1)
-        keys = np.random.default_rng(0).standard_exponential((count, n)) / self.shares
-        subsets = np.argpartition(keys, min(rank, n) - 1, axis=1)[:, :rank]
+        rng, edges = np.random.default_rng(0), self.shares.cumsum()[:-1]
+        subsets, is_open = np.zeros((count, rank), np.intp), np.ones((count, rank), bool)
+        for _ in range(10):  # a row that a subset holds twice is drawn again
+            subsets[is_open] = edges.searchsorted(rng.random(np.count_nonzero(is_open)))
+            subsets.sort(axis=1)
+            is_open = np.diff(subsets, axis=1, prepend=-1) == 0
+            if np.count_nonzero(is_open) <= count // 20:
+                break
         lengths = np.maximum(np.abs(self.Z).max(axis=1), 1e-150)
         A, r = (self.Z / lengths[:, None])[subsets], (self._residuals(fallback) / lengths)[subsets]
         At = A.transpose(0, 2, 1)
@@ -112,10 +119,13 @@ class SubsetSearch:
 
     def _grams(self, weights: Floats) -> Floats:
         weights, rank = weights * self.shares, self.Z.shape[1]
-        if rank < min(len(weights), 40):  # one large product is quicker than many small ones
-            pairs = (self.Z[:, :, None] * self.Z[:, None, :]).reshape(-1, rank * rank)
-            return ridged(np.dot(weights, pairs).reshape(-1, rank, rank))
+        if rank < min(12 + len(weights), 40):  # one large product is quicker than many small ones
+            return ridged(np.dot(weights, self._pairs).reshape(-1, rank, rank))
         return ridged(np.stack([np.dot(self.Z.T * row, self.Z) for row in weights]))
+
+    @once
+    def _pairs(self) -> Floats:
+        return (self.Z[:, :, None] * self.Z[:, None, :]).reshape(len(self.Z), -1)
 
     def _residuals(self, thetas: Floats) -> Floats:
         R: Floats = self.y - np.dot(thetas, self.Z.T)
@@ -127,8 +137,14 @@ class SubsetSearch:
         return cost
 
 
+def _middle(values: Floats) -> Floats:
+    """The upper median of each column."""
+    return np.asarray(np.sort(values, axis=0)[len(values) // 2])
+
+
 def ridged(grams: Floats) -> Floats:
     """Made invertible in place, so that a direction whose rows are all rejected stays where it is."""
     diagonal = np.einsum("...ii->...i", grams)
-    diagonal += 1e-13 * np.abs(diagonal) + 1e-12
+    diagonal *= 1 + 1e-13
+    diagonal += 1e-12
     return grams

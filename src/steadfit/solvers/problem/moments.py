@@ -73,11 +73,14 @@ def measure(block: Block, columns: Ints | None = None) -> Moments:
             origin = np.concatenate((block.X[row], block.y[row : row + 1]))
             products = _shifted_products(block, origin)
         moments = _centred(block, products, origin)
-        squares = moments.scatter.diagonal()
-        if (products.diagonal()[1:] > CANCELLATION * squares).any():
+        squares = moments.scatter.diagonal().tolist()  # on a few numbers, lists are quicker
+        if any(
+            raw > CANCELLATION * own
+            for raw, own in zip(products.diagonal()[1:].tolist(), squares, strict=True)
+        ):
             moments = _centred(block, _shifted_products(block, moments.mean), moments.mean)
         low, high = moments.weight / LARGEST**2, moments.weight * LARGEST**2
-        if not (low < squares.min() and squares.sum() + moments.weight * np.dot(origin, origin) < high):
+        if not (low < min(squares) and sum(squares) + moments.weight * np.dot(origin, origin) < high):
             _check_values(block, moments, columns)
     return moments
 
