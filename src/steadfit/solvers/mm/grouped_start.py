@@ -17,12 +17,13 @@ from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import dense_part, largest_category, placed_parts
 from steadfit.rows.draw import draw, marks
-from steadfit.solvers.mm.tame import UNUSUAL, Bulk, with_little_say
+from steadfit.solvers.mm.tame import UNUSUAL, Bulk, say, with_little_say
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.quantile import minimise_quantile
 from steadfit.solvers.start import in_quantile_units
 
 SAMPLE = 2000
+ROUGH = 1e-3  # the relative duality gap of a median fit that is only a start
 GROUPS = 100  # that the sample is drawn from
 
 
@@ -52,7 +53,7 @@ def grouped_start(
             effects = np.abs(found * within[:, is_measured]).max(axis=0)
             slopes[1 + measured] = found * (effects > floor)
         left = problem.rows.map(partial(_left_by, slopes, is_measured, bulk, sparse_sizes))
-        beta = slopes + minimise_quantile(Problem(left, problem.intercept).whitened, MAE())[1].beta
+        beta = slopes + minimise_quantile(Problem(left, problem.intercept).whitened, MAE(), ROUGH)[1].beta
 
     scale = scale_at(problem, beta, level, floor)
     tamed = problem.rows.map(lambda block: block._replace(w=block.weigh(bulk.restraint(block))))
@@ -134,16 +135,15 @@ def _log_sums(block: Block) -> Floats:
 def _left_by(slopes: Floats, is_measured: Mask, bulk: Bulk, sparse_sizes: Floats, block: Block) -> Block:
     """The rows less the slopes' part, with the measured columns blank and little say for unusual cells."""
     numbers, _ = dense_part(block.design)
-    spread = np.where(is_measured | (bulk.spread[:-1] == 0), np.inf, bulk.spread[:-1])
-    distance = (np.abs(numbers.dense() - bulk.centre[:-1]) / spread).max(axis=1, initial=0.0)
+    distance = bulk.distance(block, ~is_measured)
     if cells := _sparse_cells(block):
         rows, columns, sizes = cells
         np.maximum.at(distance, rows, sizes / sparse_sizes[columns])
-    say = np.maximum(distance / UNUSUAL, 1.0) ** -2.0 * np.maximum(bulk.restraint(block), 1e-6)
+    weights = say(distance, UNUSUAL) * np.maximum(bulk.restraint(block), 1e-6)
     blank = Dense(numbers.dense() * ~is_measured)
     parts, columns_of = zip(*placed_parts(block.design), strict=True)
     design = Stacked([blank if part is numbers else part for part in parts], columns_of)
-    return Block(design, block.residual(slopes), block.weigh(np.maximum(say, 1e-12)), block.ids)
+    return Block(design, block.residual(slopes), block.weigh(np.maximum(weights, 1e-12)), block.ids)
 
 
 def _move_to_rows(problem: Problem, beta: Floats, part: int, columns: Ints, cutoff: float) -> None:

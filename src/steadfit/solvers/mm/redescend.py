@@ -46,6 +46,8 @@ class Reweighting:
         """With a `level`, the cutoff moves until the cost equals it: the S-estimate."""
         here, assured, gradients = Candidate(theta, cutoff), False, [np.inf] * 10
         caution, stride, move, fresh = (1.0 if level is None else 0.25), 0.5, 0.0, True
+        is_wide = isinstance(self.basis, Bordered) and len(self.basis.corner) > 100
+        settled = 30 * SETTLED if is_wide else SETTLED  # its matrices cost as much as dozens of passes
         for _ in range(MAX_PASSES):
             sums = self.rows.reduce(partial(_sums, self.basis @ theta, cutoff, here.cutoff, fresh))
             cost_before, cost, growth = sums[0] / self.weight
@@ -82,7 +84,7 @@ class Reweighting:
             if done:
                 break
             theta, cutoff = theta + step, max(cutoff * np.exp(move), self.floor)
-            fresh = caution > 0.1 or max(self._length(step, safe) / cutoff, abs(move)) > SETTLED
+            fresh = caution > 0.1 or max(self._length(step, safe) / cutoff, abs(move)) > settled
         return here
 
     def _blended_step(

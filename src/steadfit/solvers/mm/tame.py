@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats, Ints
+from steadfit.core.arrays import EPS, Floats, Ints, Mask
 from steadfit.rows import Block, Dense, Rows
 from steadfit.rows.design.stacked import dense_part
 from steadfit.rows.draw import draw
@@ -38,25 +38,29 @@ class Bulk:
         middle = np.minimum(((distances == 0).sum(axis=1) + block.n - 1) // 2, block.n - 1)
         return cls(columns, centre, distances[np.arange(len(table)), middle])
 
+    def distance(self, block: Block, among: Mask | bool = True) -> Floats:
+        """How many spreads from its centre each row's furthest number lies, `among` some dense columns."""
+        X, furthest = dense_part(block.design)[0].dense(), np.zeros(block.n)
+        for j in np.flatnonzero((self.spread[:-1] > 0) & among):
+            np.maximum(furthest, np.abs(X[:, j] - self.centre[j]) / self.spread[j], out=furthest)
+        return furthest
+
     def restraint(self, block: Block) -> Floats:
         """A weight for each row that makes it count as if no cell of X were wild."""
-        X = dense_part(block.design)[0].dense()
-        limit = WILD * np.where(self.spread > 0, self.spread, np.inf)[:-1]
-        wildness: Floats = (np.abs(X - self.centre[:-1]) / limit).max(axis=1, initial=1.0)
-        return np.maximum(wildness**-2.0, 1e-280)
+        return say(self.distance(block), WILD)
+
+
+def say(distance: Floats, limit: float) -> Floats:
+    """A weight that makes a row count as if it lay no further out than `limit`."""
+    share = limit / np.maximum(distance, limit)
+    return np.maximum(share * share, 1e-280)
 
 
 def with_little_say(rows: Rows, curved: list[int]) -> Rows:
     """With little weight on rows that hold unusual numbers. The columns of curves have no far cells."""
     bulk = Bulk.of(draw(rows, 1001))
-    spread = np.where((bulk.spread[:-1] > 0) & ~np.isin(bulk.columns, curved), bulk.spread[:-1], np.inf)
-
-    def weighed(block: Block) -> Block:
-        distances = np.abs(dense_part(block.design)[0].dense() - bulk.centre[:-1]) / spread
-        say = (distances / UNUSUAL).max(axis=1, initial=1.0) ** -2.0
-        return block._replace(w=block.weigh(np.maximum(say, 1e-280)))
-
-    return rows.map(weighed)
+    among = ~np.isin(bulk.columns, curved)
+    return rows.map(lambda block: block._replace(w=block.weigh(say(bulk.distance(block, among), UNUSUAL))))
 
 
 def rounding_of(whitened: Whitened, bulk: Bulk, theta: Floats) -> tuple[float, float]:

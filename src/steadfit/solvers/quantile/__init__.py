@@ -27,7 +27,7 @@ from steadfit.solvers.problem import Problem, Whitened
 from steadfit.solvers.quantile.dense import search_dense
 from steadfit.solvers.quantile.grouped import search_grouped
 from steadfit.solvers.quantile.penalised import search_penalised
-from steadfit.solvers.quantile.proof import QuantileSearch
+from steadfit.solvers.quantile.proof import TOLERANCE, QuantileSearch
 
 __all__ = ["ExactQuantile", "minimise_quantile"]
 
@@ -41,9 +41,11 @@ class ExactQuantile(Solver):
         return problem.in_whitened(lambda whitened: minimise_quantile(whitened, cast(Quantile, loss))[1])
 
 
-def minimise_quantile(whitened: Whitened, loss: Quantile) -> tuple[Floats, Solution]:
+def minimise_quantile(
+    whitened: Whitened, loss: Quantile, tolerance: float = TOLERANCE
+) -> tuple[Floats, Solution]:
     """The optimum's theta, and the solution."""
-    search = QuantileSearch(whitened.with_penalty_times(1 / loss.gain), loss.tau)
+    search = QuantileSearch(whitened.with_penalty_times(1 / loss.gain), loss.tau, tolerance)
     method = search_penalised if whitened.quadratic else search_grouped if whitened.grouped else search_dense
     trial = method(search)
 

@@ -33,7 +33,7 @@ def search_grouped(search: QuantileSearch) -> Trial:
     whitened, theta = search.whitened, search.start
     if trial := search.perfect_fit():
         return trial
-    if whitened.n > max(25 * whitened.rank, 5000) or not search.can_hold(1.0):
+    if whitened.n > max(10 * whitened.rank, 5000) or not search.can_hold(1.0):
         theta, windows, widening = _approach(search)
         trial = solve_near(search, GroupedProgram.of, theta, partial(_is_near, windows, widening))
         if search.is_proved(trial) or not search.can_hold(1.0):
@@ -49,7 +49,7 @@ def _approach(search: QuantileSearch) -> tuple[Floats, Windows, Widening]:
     typical = typical_size(search.block.residual(whitened.basis @ theta)) or search.spread or 1.0
     scale, narrowest = np.full(first + 1, typical), 1e-6 * typical
     for _ in track(range(MAX_STEPS), "Finding each level's quantile"):
-        windows = find_windows(whitened, theta, scale, tau)
+        windows = find_windows(whitened, search.block, theta, scale, tau)
         theta[:first] += windows.centre[1:] * per_unit
         scale = np.maximum(4 * windows.half_width, narrowest)
         widening = widening or Widening.of(whitened, windows, search.block)

@@ -15,8 +15,11 @@ MAX_ITERATIONS = 150
 _SIDES = np.array([[1.0], [-1.0]])
 
 
-def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
-    """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
+def interior_point(program: Program, theta: Floats, closeness: float = 1.0, rough: float = 0.0) -> Optimum:
+    """`closeness` is the expected change in the fitted values over the typical residual at `theta`.
+
+    `rough` is a relative gap that will do.
+    """
     y, tau, rank, n = program.y, program.tau, program.rank, len(program.y)
     typical = typical_size_near(y, tau) or float(program.penalty is not None)
     if typical == 0 or rank == 0:
@@ -32,33 +35,39 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         gap = float(np.vdot(x, z))
         if gap < 1e-100 * typical:  # all is settled that rounding allows
             break
-        ratios = z / x
-        q = 1 / (ratios[0] + ratios[1])
         undecided = np.count_nonzero(x[0] * x[1] > 0.03 * tau * (1 - tau)) if infeasible < 1e-2 else np.inf
         if undecided <= rank + 1 and rank <= n and program.penalty is None:
             basis = np.argpartition(np.abs(r) / (x[0] * x[1]), rank - 1)[:rank]
             if vertex := program.optimal_vertex(basis):
                 return vertex
         if infeasible < 1e-12:
-            enough = program.aim * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
+            enough = (
+                max(program.aim, rough) * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
+            )
             if gap <= enough or gap > 1e3 * best:
                 break
             best = min(best, gap)
 
+        q = 1 / np.add(*(z / x))
         solve, balance = program.normal_solver(q), level + program.penalty_gradient(theta)
-        # Predictor: aim at products of zero.
+        # Predictor: aim at products of zero. Changes are relative, and that of z is -1 - dx.
         step = solve(program.pull(q * r + x[0]) - balance)
-        dx = _SIDES * (q * (r - program.fitted(step)))
-        dz = -z - ratios * dx
-        reach_x, reach_z = _reach(x, dx), _reach(z, dz)
-        shrink = float(np.vdot(x + reach_x * dx, z + reach_z * dz)) / gap
+        dx = _SIDES * (q * (r - program.fitted(step))) / x
+        reach_x, reach_z = _reach(dx.min()), _reach(-1 - dx.max())
+        aim = x * z * dx
+        first_order = float(aim.sum())
+        aim *= 1 + dx
+        left = (1 - reach_z) * gap + (reach_x - reach_z) * first_order - reach_x * reach_z * float(aim.sum())
         # Corrector: aim back at the central path, allowing for the predictor's second-order error.
-        aim = (min(shrink, 1.0) ** 3 * gap / (2 * n) - (reach_x * reach_z) ** 0.5 * dx * dz) / x
+        aim *= (reach_x * reach_z) ** 0.5
+        aim += min(abs(left) / gap, 1.0) ** 3 * gap / (2 * n)
+        aim /= x
         pushed = r + aim[0] - aim[1]
         step = solve(program.pull(q * pushed + x[0]) - balance)
-        dx = _SIDES * (q * (pushed - program.fitted(step)))
-        dz = aim - z - ratios * dx
-        reach_x, reach_z = 0.9995 * _reach(x, dx), 0.9995 * _reach(z, dz)
+        np.divide(_SIDES * (q * (pushed - program.fitted(step))), x, out=dx)
+        dz = np.divide(aim, z, out=aim)
+        dz -= 1 + dx
+        reach_x, reach_z = 0.9995 * _reach(dx.min()), 0.9995 * _reach(dz.min())
         if program.penalty is not None:  # it ties the duals to theta, so they must step together
             reach_x = reach_z = min(reach_x, reach_z)
         if infeasible > 0.5 and reach_x < 0.1:  # jammed against the bounds: start further from them
@@ -66,8 +75,9 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
             x, z = _central_start(r, product)
             infeasible = 1.0
             continue
-        x += reach_x * dx
-        z += reach_z * dz
+        x *= 1 + reach_x * dx
+        z *= 1 + reach_z * dz
+        del dx, dz, aim, pushed, q  # the next step needs their memory
         theta = theta + reach_z * step
         r = program.residual(theta)
         infeasible *= 1 - reach_x
@@ -85,6 +95,6 @@ def _central_start(r: Floats, product: float) -> tuple[Floats, Floats]:
     return product / z, z
 
 
-def _reach(values: Floats, change: Floats) -> float:
-    """The longest step, up to 1, that keeps `values` positive."""
-    return 1 / max(-float((change / values).min()), 1.0)
+def _reach(steepest: float) -> float:
+    """The longest step, up to 1, that keeps a value positive if its relative change is this."""
+    return 1 / max(-float(steepest), 1.0)

@@ -24,14 +24,15 @@ class Trial(NamedTuple):
 
 
 class QuantileSearch:
-    def __init__(self, whitened: Whitened, tau: float) -> None:
+    def __init__(self, whitened: Whitened, tau: float, tolerance: float = TOLERANCE) -> None:
+        self.tolerance = tolerance
         self.whitened, self.tau, self.block = whitened, tau, whitened.rows.sample(2000)
         self.start, self.spread = robust_start(whitened, self.block, tau)
         self.row_cells = self.block.design.n_stored + 20 if whitened.grouped else whitened.rank
 
     def is_proved(self, trial: Trial) -> bool:
         scale = min(trial.objective, 1e3 * self.spread)  # one wild target must not excuse a large gap
-        return trial.gap <= TOLERANCE * scale + 4 * self.whitened.rounding(trial.theta)
+        return trial.gap <= self.tolerance * scale + 4 * self.whitened.rounding(trial.theta)
 
     def perfect_fit(self) -> Trial | None:
         """Least squares, if it leaves nothing. With the dual 0, its gap is its whole objective."""

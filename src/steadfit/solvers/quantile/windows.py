@@ -6,7 +6,7 @@ centre and the width that this one found, so groups whose noise differs by any f
 
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,12 +15,8 @@ from steadfit.rows import Block, Dense
 from steadfit.rows.design import Bordered, Grouped
 from steadfit.solvers.problem import Whitened
 
-BINS = 64
 FAR = 300.0  # where the outermost bins are taken to end, in units of the group's scale
-FEW = 10  # rows; a level of no more belongs to every band whole
-
-_SQUASHED = np.linspace(-1, 1, BINS + 1)[1:-1]
-EDGES = np.concatenate([[-FAR], _SQUASHED / (1 - np.abs(_SQUASHED)), [FAR]])
+FEW = 6  # rows; a level of no more belongs to every band whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,47 +39,59 @@ class Windows:
         return self.excess < 3 and not (self.is_lost & (self.rows > FEW)).any()
 
 
-def wanted_share(rows: Floats, tau: float) -> Floats:
-    """Of a group's weight, on each side of its quantile: one standard error, and two rows."""
-    return np.sqrt(tau * (1 - tau) / rows) + 2 / rows
+def _others_matter(whitened: Whitened, sample: Block) -> bool:
+    """Whether columns other than the groups have much leverage on some rows."""
+    basis = cast(Bordered, whitened.basis)
+    is_dense = isinstance(cast(Grouped, sample.design).rest, Dense)
+    return not is_dense or 4 * len(basis.corner) > len(basis.levels)
 
 
-def find_windows(whitened: Whitened, theta: Floats, scale: Floats, tau: float) -> Windows:
+def find_windows(whitened: Whitened, sample: Block, theta: Floats, scale: Floats, tau: float) -> Windows:
     """`scale` is the size of residual that each group's bins are made for."""
-    counts = whitened.rows.reduce(partial(_histogram, whitened.basis @ theta, 1 / scale))
-    total = counts.sum(axis=1)
-    rows = np.maximum(total * (whitened.n / whitened.weight), 1.0)
-    below = counts.cumsum(axis=1) / np.maximum(total, 1e-300)[:, None]
+    bins = 2 * min(max(whitened.n // (2 * len(scale)), 8), 32)  # small levels would leave more of them empty
+    squashed = np.linspace(-1, 1, bins + 1)[1:-1]
+    edges = np.concatenate([[-FAR], squashed / (1 - np.abs(squashed)), [FAR]])
+    per_weight = whitened.n / whitened.weight
+    counts = whitened.rows.reduce(partial(_histogram, whitened.basis @ theta, 1 / scale, bins, per_weight))
+    below = counts.cumsum(axis=1, dtype=np.float64)
+    total = below[:, -1].copy()
+    below /= np.maximum(total, 1e-300)[:, None]
+    rows = np.maximum(total, 1.0)
     target = np.full(len(total), tau)
-    target[0] = below[0, BINS // 2 - 1]  # rows in no group cannot move, so their window stays at zero
-    wanted = wanted_share(rows, tau)
+    target[0] = below[0, bins // 2 - 1]  # rows in no group cannot move, so their window stays at zero
+    # Of a group's weight, on each side of its quantile: one standard error and two rows, or a part of that.
+    wanted = (np.sqrt(tau * (1 - tau) / rows) + 2 / rows) * (
+        1.3 if _others_matter(whitened, sample) else 0.25
+    )
 
     def bin_at(share: Floats) -> Ints:
         found: Ints = (below < share.clip(1e-12, 1 - 1e-12)[:, None]).sum(axis=1)
-        return np.minimum(found, BINS - 1)
+        return np.minimum(found, bins - 1)
 
     groups = np.arange(len(total))
     first, middle, last = bin_at(target - wanted), bin_at(target), bin_at(target + wanted)
-    share_in_bin = np.maximum(counts[groups, middle], 1e-300) / np.maximum(total, 1e-300)
+    share_in_bin = np.maximum(counts[groups, middle], 1e-30) / np.maximum(total, 1e-300)
     beyond = ((below[groups, middle] - target) / share_in_bin).clip(0, 1)
-    centre = EDGES[middle + 1] - beyond * np.diff(EDGES)[middle]
+    centre = edges[middle + 1] - beyond * np.diff(edges)[middle]
     centre[0] = 0.0
-    low, high = np.minimum(EDGES[first] - centre, 0.0), np.maximum(EDGES[last + 1] - centre, 0.0)
+    low, high = np.minimum(edges[first] - centre, 0.0), np.maximum(edges[last + 1] - centre, 0.0)
     inside = total * (below[groups, last] - below[groups, first]) + counts[groups, first]
     excess = float(inside.sum() / (total @ np.minimum(2 * wanted, 1.0)))
-    is_lost = ((middle == 0) | (middle == BINS - 1)) & (groups > 0)
+    is_lost = ((middle == 0) | (middle == bins - 1)) & (groups > 0)
     return Windows(centre * scale, low * scale, high * scale, rows, excess, is_lost)
 
 
-def _histogram(beta: Floats, per_scale: Floats, block: Block) -> Floats:
+def _histogram(beta: Floats, per_scale: Floats, bins: int, per_weight: float, block: Block) -> Any:
+    """In rows of the mean weight. Single precision halves what waits to be added up."""
     group = group_of(block)
     u = block.residual(beta)
     u *= per_scale.take(group)
-    u /= (np.abs(u) + 1) * (2 / BINS + 1e-12)
-    u += BINS // 2
+    u /= (np.abs(u) + 1) * (2 / bins + 1e-12)
+    u += bins // 2
     cell = u.astype(np.intp)
-    cell += group * BINS
-    return np.bincount(cell, block.w, len(per_scale) * BINS).reshape(-1, BINS).astype(np.float64)
+    cell += group * bins
+    weights = None if block.w is None else block.w * per_weight
+    return np.bincount(cell, weights, len(per_scale) * bins).reshape(-1, bins).astype(np.float32)
 
 
 def group_of(block: Block) -> Ints:
@@ -101,8 +109,7 @@ class Widening:
     @classmethod
     def of(cls, whitened: Whitened, windows: Windows, sample: Block) -> "Widening":
         basis = cast(Bordered, whitened.basis)
-        is_plain = isinstance(cast(Grouped, sample.design).rest, Dense)
-        matters = not is_plain or 4 * len(basis.corner) > len(basis.levels)
+        matters = _others_matter(whitened, sample)
         return cls(basis.bordered_product(basis.T) if matters else None, windows.rows, whitened.n)
 
     def __call__(self, block: Block) -> tuple[Floats | float, Floats]:
