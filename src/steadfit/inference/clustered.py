@@ -22,6 +22,7 @@ from steadfit.inference.partition import Partition
 from steadfit.inference.sandwich import PLENTY, weights
 from steadfit.inference.scores import Rule
 from steadfit.rows import ArrayRows, Block
+from steadfit.rows.design import Levels
 from steadfit.solvers import Problem
 
 MAX_JACKKNIFE = 500  # clusters; with more, each has little leverage, or else the degrees of freedom show it
@@ -30,6 +31,7 @@ MAX_LEVELS = 3000  # of a category whose levels get errors
 MAX_CELLS = 50_000_000  # clusters x such levels
 UNSEEN = 0.1  # the share of a coefficient's variance that may lie in directions which one cluster fixes
 GLIMPSE = 20_000  # rows
+CHUNK_CELLS = 2_000_000
 
 
 class Moves(NamedTuple):
@@ -139,12 +141,13 @@ class Clustered:
         rows, n = self.fitted.problem.rows, self.fitted.problem.moments.n
         each = partial(_shares, self.rule, self.fitted.unit, self.back @ self.directions.T)
         if rows.in_memory and n > 4 * GLIMPSE and clusters.count > 4 * PLENTY:
-            shares = Partition.distinct(ArrayRows.of(rows.sample(GLIMPSE)), clusters.code).totals(each)
+            seen = Partition.distinct(ArrayRows.of(rows.sample(GLIMPSE)), clusters.code)
+            shares = seen.reduce(each)
             shares = shares[:, self.directions.any(axis=1) & ~self.is_skipped] * (n / GLIMPSE)
             is_typical = np.abs(shares.sum(axis=0) - 1) < 0.1  # or it has missed rows that matter
             if (is_typical & (_effective_count(shares) > 2 * PLENTY)).all():
                 return np.full(len(self.directions), clusters.count - 1.0)
-        counts = _effective_count(clusters.totals(each))
+        counts = _effective_count(clusters.reduce(each))
         return np.where(counts < 2.5, np.nan, degrees(counts, clusters.count - 1))
 
 
@@ -158,9 +161,11 @@ def _scores(rule: Rule, unit: float, block: Block) -> Floats:
     return unit * block.weigh(rule.scores(block))
 
 
-def _shares(rule: Rule, unit: float, directions: Floats, block: Block) -> Floats:
-    mass = weights(unit, block) * rule.curvature(block).clip(0)
-    return np.asarray((block.design.fitted(directions) * np.sqrt(mass)[:, None]) ** 2)
+def _shares(rule: Rule, unit: float, directions: Floats, block: Block, clusters: Levels) -> Floats:
+    """Each cluster's share of the variance in each direction."""
+    summing = clusters.indicators(weights(unit, block) * rule.curvature(block).clip(0)).T
+    parts = np.array_split(directions, 1 + block.n * directions.shape[1] // CHUNK_CELLS, axis=1)
+    return np.hstack([summing @ block.design.fitted(part) ** 2 for part in parts if part.size])
 
 
 def _parts(rule: Rule, unit: float, axes: AnyAxes, code: Any, block: Block) -> dict[int, Floats]:

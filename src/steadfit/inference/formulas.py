@@ -30,11 +30,11 @@ def by_formula(fitted: Fitted, rule: Rule, kind: str) -> Errors:
     for start, (is_met, need) in needs.items():
         if kind.startswith(start) and not is_met:
             raise Unavailable(f'The kind "{kind}" needs {need}.')
+    if problem.penalty and loss.quantile_level:
+        raise Unavailable(f'The kind "{kind}" is not defined for a quantile with curves.')
     rule = textbook_rule(problem, rule, len(fitted.geometry.axes.identity()))
     if kind == "classical":
         return fitted.errors(_classical(fitted, rule), "classical, for noise of one size in every row")
-    if problem.penalty and isinstance(rule, Density):
-        raise Unavailable(f'The kind "{kind}" is not defined for a quantile with curves.')
     if kind.startswith(("CR", "HAC")):
         return _dependent(fitted, rule, kind)
 

@@ -46,16 +46,21 @@ class Partition:
         return Partition(self.rows, lambda block: code(block) * count // n_codes, count, count)
 
     def totals(self, values: Values) -> Floats:
-        """Each part's sum of a vector or a matrix."""
-        code, n_codes = self.code, self.n_codes
-        return self._reduce(lambda block: Levels(code(block), n_codes).totals(values(block)))  # type: ignore[no-any-return]
+        """Each part's sum."""
+        return np.asarray(self.reduce(lambda block, parts: parts.totals(values(block))))
 
     def pulls(self, values: Values, columns: Floats) -> Floats:
         """Each part's sum of `values` times [1 x] `columns`, without that product for each row."""
-        ones, sums = self._reduce(partial(_pulls, self.code, self.n_codes, values))
+        ones, sums = self.reduce(partial(_pulls, values))
         return np.asarray(sums @ columns[1:] + ones[:, None] * columns[0])
 
-    def _reduce(self, function: Callable[[Block], Any]) -> Any:
+    def reduce(self, of_parts: Callable[[Block, Levels], Any]) -> Any:
+        """The sum over the blocks, each of which comes with its rows' parts."""
+        code, n_codes = self.code, self.n_codes
+
+        def function(block: Block) -> Any:
+            return of_parts(block, Levels(code(block), n_codes).as_float())
+
         if not (isinstance(self.rows, ArrayRows) and self.n_codes > MANY):
             return self.rows.reduce(function)
         whole = self.rows.collect()  # one block for each core
@@ -79,8 +84,8 @@ def _position(keys: Any, key: Callable[[Block], Any], block: Block) -> Ints:
     return np.asarray(keys.searchsorted(own)[which])
 
 
-def _pulls(code: Callable[[Block], Ints], n_codes: int, values: Values, block: Block) -> tuple[Floats, Any]:
-    parts, mass = Levels(code(block), n_codes).as_float(), values(block)
+def _pulls(values: Values, block: Block, parts: Levels) -> tuple[Floats, Any]:
+    mass, n_codes = values(block), parts.n_columns + 1
     if not isinstance(block.design, Dense):
         return parts.totals(mass), parts.indicators(mass).T @ block.design.sparse()
     if n_codes > MANY and block.X.flags.c_contiguous:

@@ -38,6 +38,7 @@ class CompiledTree:
     """A quicker tree for up to MOST candidates, without codes. Numba takes most of a second to start."""
 
     MOST = 300  # they are kept in a sorted list
+    AXES = 32  # with more, a scan is quicker
     WORTH_STARTING = 5e7  # nanoseconds
     asked: ClassVar[float] = 0.0  # of a tree so far, in this process
 

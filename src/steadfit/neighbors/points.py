@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,7 @@ class Points:
         """Before much work, a few queries show how far ties and rounding widen the search."""
         least = reach.min()  # more is for a query's own copies, which are one point
         m = int(min(least, 2 * least / self.rows_each + 2))
-        method = "tree" if self.matched else self._quickest(len(queries), m)
+        method = "tree" if self.matched else self._quickest(queries, m)
         strategy = _Strategy(method, min(m + (2 if method == "float32" else 1), self.most))
         if len(queries) > 16 * TRIALS:
             step = len(queries) // TRIALS
@@ -120,15 +121,28 @@ class Points:
     def _takes_all(self, strategy: _Strategy) -> bool:
         return strategy.m == len(self.X) and not self.matched
 
-    def _quickest(self, queries: int, m: int) -> str:
+    def _quickest(self, queries: Floats, m: int) -> str:
         """By measured costs, in nanoseconds."""
-        n, p = len(self.X), self.metric.place(self.X[:1], self.centre).size
-        scan = queries * (n * (0.22 + 0.012 * p) + 80 * m)
-        tree = queries * (45 * m + 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5))
-        tree += 0 if self._indexes.keys() & {"tree", "compiled"} else 120 * n
-        if tree >= scan or len(self.metric.wide):
+        count, n, p = len(queries), len(self.X), self.metric.place(self.X[:1], self.centre).size
+        if len(self.metric.wide):
             return "float32"
-        return "compiled" if m < CompiledTree.MOST and p and CompiledTree.pays(tree) else "tree"
+        scan = count * n * (0.22 + 0.012 * p)
+        tree = count * 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5)
+        tree += 0 if self._indexes.keys() & {"tree", "compiled"} else 120 * n
+        can_compile = m < CompiledTree.MOST and 0 < p <= CompiledTree.AXES
+        if tree < scan + 35 * m * count:
+            return "compiled" if can_compile and CompiledTree.pays(tree) else "tree"
+        # Real rows often lie close to a few dimensions, where a tree does far better. Only a trial can tell.
+        if can_compile and count > 32 * TRIALS and CompiledTree.pays(scan / 4):
+            return min("float32", "compiled", key=partial(self._seconds, queries[:: count // TRIALS], m))
+        return "float32"
+
+    def _seconds(self, queries: Floats, m: int, method: str) -> float:
+        strategy = _Strategy(method, min(m, self.most))
+        self._candidates(queries[:1], strategy)  # builds the index
+        start = perf_counter()
+        self._candidates(queries, strategy)
+        return perf_counter() - start
 
     def _index(self, method: str) -> Tree | CompiledTree | Scan:
         if method not in self._indexes:
