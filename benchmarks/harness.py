@@ -59,30 +59,32 @@ def best_time(run: Callable[[], Any]) -> Timed:
     return Timed(answer, min(times))
 
 
-def run_job(job: Job) -> bool:
+def run_job(job: Job, every_peer: bool) -> bool:
     """Print one Markdown row. A peer whose answer differs still counts for time, and is marked."""
     ours = best_time(job.ours)
-    seconds, cells, agreeing = {}, [], []
+    seconds, cells, agreeing = {}, {}, []
     for name, peer in job.peers.items():
         try:
             result = best_time(peer)
         except Exception as error:
-            cells.append(f"{name} fails ({type(error).__name__})")
+            cells[f"{name} fails ({type(error).__name__})"] = 0.0
             continue
         same = job.agree(ours.answer, result.answer)
         if name not in job.other_answer:
             agreeing.append(same)
         if name not in job.shown_only:
             seconds[name] = result.seconds
-        cells.append(f"{name} {_format(result.seconds)}{'' if same else ' (differs)'}")
-    ratio = min(seconds.values(), default=np.nan) / ours.seconds
+        cells[f"{name} {_format(result.seconds)}{'' if same else ' (differs)'}"] = result.seconds
+    fastest = min(seconds.values(), default=np.nan)
+    ratio = fastest / ours.seconds
+    shown = [cell for cell, taken in cells.items() if every_peer or not taken > fastest]
     speed = f"{ratio:.2f}x" if seconds else "no peer finishes"
     goal = "" if job.target is None else f"{job.target:.3g}x{'' if ratio >= job.target else ' **missed**'}"
-    print(f"| {job.name} | {_format(ours.seconds)} | {speed} | {goal} | {'; '.join(cells)} |", flush=True)
+    print(f"| {job.name} | {_format(ours.seconds)} | {speed} | {goal} | {'; '.join(shown)} |", flush=True)
     return any(agreeing) or not agreeing
 
 
-HEADER = "| Job | Steadfit | Over the fastest peer | Target | Peers |\n|---|--:|--:|--:|---|"
+HEADER = "| Job | Steadfit | Ratio | Target | Fastest peer |\n|---|--:|--:|--:|---|"
 
 
 def _format(seconds: float) -> str:
