@@ -141,3 +141,19 @@ def test_a_wild_baseline_keeps_the_slope_and_is_named(loss, wild):
     assert fit.coef[0] == pytest.approx(sf.fit(x[1:], y[1:], loss=loss).coef[0], rel=1e-7)
     assert fit.status == "stalled" and "baseline" in fit.message
     assert sf.fit(1.0 * (np.arange(400) > 0), y, loss=loss).status == "stalled"
+
+
+@pytest.mark.parametrize(
+    "loss, n_levels", [("mse", 300), ("mae", 300), ("huber", 3), ("mm", 3), ("quantiles", 3)]
+)
+def test_a_wild_level_predicts_the_same_however_it_is_spelt(loss, n_levels):
+    rng = np.random.default_rng(0)
+    x, level = rng.standard_normal(2101), np.arange(2101) % n_levels
+    y = np.append(1e20, (2 * x + np.sin(level) + rng.standard_normal(2101))[1:])
+    predictions = []
+    for wild in "az":
+        table = {"x": x, "g": [wild, *(f"m{k}" for k in level[1:])], "h": np.where(x > 1, "p", "q"), "y": y}
+        model = sf.quantiles(table, "y", [0.3, 0.6]) if loss == "quantiles" else sf.fit(table, "y", loss=loss)
+        assert model.converged
+        predictions.append(model.predict(table))
+    np.testing.assert_allclose(*predictions, rtol=1e-6, atol=1e-6)

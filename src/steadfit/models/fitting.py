@@ -7,6 +7,7 @@ from steadfit import inference
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import SHRUNK
 from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
+from steadfit.models.baselines import with_tame_baselines
 from steadfit.models.centring import for_penalty, problem_of, suited, with_centred_start
 from steadfit.models.figures import LiveFigures
 from steadfit.models.linear import Fit
@@ -37,7 +38,10 @@ def fit(
     dataset = as_dataset(
         data, target, features=features, weights=weights, intercept=intercept, caller=fit, **reading
     )
-    return fit_problem(dataset, problem_of(dataset, intercept), loss, solver, penalty)
+    found = fit_problem(dataset, problem_of(dataset, intercept), loss, solver, penalty)
+    if rebased := with_tame_baselines([found]):
+        return fit_problem(rebased, problem_of(rebased, intercept), loss, solver, penalty)
+    return found
 
 
 def fit_problem(

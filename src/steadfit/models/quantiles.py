@@ -15,6 +15,7 @@ from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import Units
 from steadfit.losses import AnyPenalty, Quantile, as_penalty
 from steadfit.models.base import Model
+from steadfit.models.baselines import with_tame_baselines
 from steadfit.models.centring import for_penalty, problem_of, suited
 from steadfit.models.fitting import fit_problem
 from steadfit.models.linear import Fit
@@ -118,10 +119,14 @@ def quantiles(
     dataset = as_dataset(
         data, target, features=features, weights=weights, intercept=intercept, caller=quantiles, **reading
     )
-    problem = problem_of(dataset, intercept)
-    dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
-    fits = (
-        fit_problem(dataset, problem, Quantile(tau), solver, penalty)
-        for tau in track(levels, "Fitting quantiles")
-    )
-    return Quantiles(tuple(fits))
+
+    def fit_each(dataset: Dataset) -> tuple[Fit, ...]:
+        problem = problem_of(dataset, intercept)
+        dataset, problem = for_penalty(dataset, problem) if penalty else suited(dataset, problem, solver)
+        return tuple(
+            fit_problem(dataset, problem, Quantile(tau), solver, penalty)
+            for tau in track(levels, "Fitting quantiles")
+        )
+
+    fits = fit_each(dataset)
+    return Quantiles(fit_each(rebased) if (rebased := with_tame_baselines(fits)) else fits)

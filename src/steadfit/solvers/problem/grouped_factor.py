@@ -171,7 +171,7 @@ def factorise_grouped(
 def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints]:
     """For the groups and those candidates that clearly add to earlier ones; and which those are."""
     within, squares = gram.schur_complement(), gram.corner.diagonal()
-    means = gram.border / gram.levels[:, None]
+    means, batch = gram.border / gram.levels[:, None], 1
     while True:
         chosen = within if len(candidates) == len(within) else within[np.ix_(candidates, candidates)]
         triangle, kept = _cholesky(chosen, DOUBTFUL * squares[candidates])
@@ -184,7 +184,8 @@ def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints
         cancelled = gram.levels @ (right * right) + np.einsum("i,ij,ij->j", squares, corner, corner)
         if (cancelled < 1 / DOUBTFUL).all():
             return Bordered(1 / np.sqrt(gram.levels), right, None, corner), candidates[kept]
-        candidates = np.delete(candidates, kept[np.argmin(cancelled < 1 / DOUBTFUL)])
+        # One such column can spoil all the later ones, so they go a few at a time.
+        candidates, batch = np.delete(candidates, kept[~(cancelled < 1 / DOUBTFUL)][:batch]), 2 * batch
 
 
 def _cholesky(matrix: Floats, floor: Floats) -> tuple[Floats, Ints]:
