@@ -74,7 +74,9 @@ class Dataset:
 
     def learnt(self, n_rows: int) -> "Dataset":
         """From a Dataset as it is first read, whose rows are still values."""
-        return self.with_values(self.rows, self.encoding.learn(self.rows, place=self.places), n_rows)
+        dataset = self.with_values(self.rows, self.encoding.learn(self.rows, place=self.places), n_rows)
+        is_reversible = not (self.encoding.needs_learning or self.encoding.absorbed)
+        return replace(dataset, origin=None) if is_reversible else dataset
 
     def with_values(self, values: Rows | Block, encoding: Encoding, n_rows: int = 0) -> "Dataset":
         """Rows built by a learnt Encoding from values that have this table's inputs."""

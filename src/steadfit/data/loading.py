@@ -43,12 +43,10 @@ def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
     learnt = learn(table, request, options, store.first, store.scan)
 
     encoding = query.encoding(request, formula, learnt.features, learnt.plan.fills)
-    is_direct = not (encoding.needs_learning or request.absorbed)
-    rows = store.rows(Layout(learnt.plan, encoding, learnt.n_rows, is_direct))
+    values = store.values(Layout(learnt.plan, encoding.inputs, learnt.n_rows))
     del store  # and with it the chunks, before terms are built
-    dataset = Dataset(rows, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles)
-    dataset = replace(dataset, opener=opener, header=request.header)
-    return dataset if is_direct else dataset.learnt(learnt.n_rows)
+    dataset = Dataset(values, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles)
+    return replace(dataset, opener=opener, header=request.header).learnt(learnt.n_rows)
 
 
 def _open_frame(data: Any, query: Query) -> tuple[Table, Query]:

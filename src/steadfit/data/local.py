@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sized
 from functools import partial
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
 from steadfit.core.parallel import imap
 from steadfit.core.progress import track
 from steadfit.data.reservoir import Reservoir
 from steadfit.data.scratch import Scratch
 from steadfit.data.store import Layout, first_chunk
 from steadfit.data.values import ColumnRows
-from steadfit.rows import ArrayRows, Block, Rows
-from steadfit.rows.design import Dense, Design, Stacked
+from steadfit.rows import Rows
 from steadfit.rows.streamed import StreamedRows, check_size
 from steadfit.tables.parsing import TypedChunk
 from steadfit.tables.plan import Plan
@@ -70,59 +68,20 @@ class LocalStore:
             self.table.check()
         return tally
 
-    def rows(self, layout: Layout) -> Rows:
-        self._check_size(layout.n_rows, layout.n_stored)
-        room = 2 * max(MEMORY_BYTES, sum(chunk.nbytes for chunk in self.held))
-        if self.held and (self.stream is False or 8 * layout.n_rows * layout.n_stored <= room):
-            return _in_memory(layout, self.held)
-        if self.held and not self.stored:  # the table is small, but not once its terms are built
-            for chunk in self.held:
-                self.reservoir.add(chunk)
-                self.stored.append(partial(chunk.take, slice(None)))
+    def values(self, layout: Layout) -> Rows:
+        if self.held:
+            return ColumnRows.joined(list(imap(layout.block, self.held)))
 
         def read_again(chunk: LazyChunk) -> TypedChunk:
             return usable(layout.plan, chunk())
 
-        fields, reservoir = layout.plan.columns, self.reservoir
-        names = list(dict.fromkeys(field.name for field in fields))
+        names, reservoir = list(dict.fromkeys(field.name for field in layout.plan.columns)), self.reservoir
         return StreamedRows(
             self.stored or [partial(read_again, chunk) for chunk in self.table.chunks(names)],
             lambda source: layout.blocks([source()]),
-            shape=(layout.n_rows, layout.n_columns),
-            n_stored=layout.n_stored,
+            shape=(layout.n_rows, len(layout.inputs)),
+            n_stored=len(layout.inputs),
             kept=lambda size, seed: list(layout.blocks(reservoir.draw(size, seed))),
-            check=(lambda: None) if self.held else self.table.check,
+            check=self.table.check,
             passes=self.passes,
         )
-
-
-def _in_memory(layout: Layout, chunks: list[TypedChunk]) -> Rows:
-    """Numbers go straight to their place in one array, row by row, so that any stretch of it is a block.
-
-    Values are kept column by column, as terms read them.
-    """
-    n_coded = sum(field.kind == "category" for field in layout.encoding.inputs) if layout.coded else 0
-    numbers = np.empty((layout.n_rows, layout.n_stored - n_coded), order="C" if layout.is_direct else "F")
-
-    def fill(job: tuple[int, TypedChunk]) -> list[Block]:
-        """The chunk's blocks, less their numbers."""
-        at, chunk = job
-        rest = []
-        for block in layout.blocks([chunk]):
-            dense = block.design.parts[0] if isinstance(block.design, Stacked) else block.design
-            numbers[at : at + block.n] = dense.dense()
-            rest.append(block._replace(design=_with_numbers(block.design, np.empty((block.n, 0)))))
-            at += block.n
-        return rest
-
-    starts = accumulate((len(chunk.ids) for chunk in chunks), initial=0)
-    blocks = list(chain.from_iterable(imap(fill, list(zip(starts, chunks, strict=False)))))
-    whole = Block.join([blocks[0].take(slice(0)), *blocks])  # copies even one, whose y may be the user's own
-    whole = whole._replace(design=_with_numbers(whole.design, numbers))
-    return ArrayRows.of(whole) if layout.is_direct else ColumnRows.of(whole)
-
-
-def _with_numbers(design: Design, numbers: Floats) -> Design:
-    if isinstance(design, Stacked):
-        return Stacked([Dense(numbers), *design.parts[1:]], design.columns)
-    return Dense(numbers)

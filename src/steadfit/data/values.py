@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.parallel import imap
 from steadfit.data.encoding import Encoding
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows, add
 from steadfit.rows.block import Extras
@@ -19,6 +20,18 @@ from steadfit.rows.streamed import check_size
 T = TypeVar("T")
 
 HELD_BYTES = 100 << 20  # a design is held if it is no larger than this, or than twice its values
+PLAIN_BYTES = 640 << 20  # the same for plain terms, which take longer to build than a pass does
+
+
+def as_values(columns: Sequence[NDArray[Any]], n_rows: int) -> Stacked:
+    """The columns as a Design, without a copy."""
+    parts = [Dense(np.empty((n_rows, 0))), *(Dense(x[:, None]) for x in columns)]
+    return Stacked(parts, [np.arange(0), *np.arange(len(columns))[:, None]])
+
+
+def columns_of(block: Block) -> list[NDArray[Any]]:
+    parts = block.design.parts if isinstance(block.design, Stacked) else [block.design]
+    return [column for part in parts for column in part.dense().T]
 
 
 class ColumnRows(ArrayRows):
@@ -33,13 +46,19 @@ class ColumnRows(ArrayRows):
         extras: Extras,
     ) -> None:
         self.columns = columns
-        parts = [Dense(np.empty((len(y), 0))), *(Dense(x[:, None]) for x in columns)]
-        places = [np.arange(0), *np.arange(len(columns))[:, None]]
-        super().__init__(Stacked(parts, places), y, w, ids, extras)
+        super().__init__(as_values(columns, len(y)), y, w, ids, extras)
 
     @classmethod
     def of(cls, block: Block) -> "ColumnRows":
         return cls(list(np.asfortranarray(block.X).T), *block[1:])
+
+    @classmethod
+    def joined(cls, blocks: list[Block]) -> "ColumnRows":
+        """A copy, even of one block, whose arrays may be the user's own."""
+        each = imap if len(blocks) > 1 else map
+        columns = list(each(np.concatenate, list(zip(*map(columns_of, blocks), strict=True))))
+        rest = [block._replace(design=Dense(np.empty((block.n, 0)))) for block in blocks]
+        return cls(columns, *Block.join([rest[0].take(slice(0)), *rest])[1:])
 
     def _design(self, rows: Selection) -> Design:
         return Dense(self.design.take(rows).dense())
@@ -69,12 +88,13 @@ def recovered(encoding: Encoding, block: Block) -> Block:
 
 def built(values: Rows, encoding: Encoding, n_rows: int) -> Rows:
     """The rows of a model. A large design is not held, but built anew in each pass."""
-    rows = BuiltRows(values, encoding, n_rows)
-    room = max(HELD_BYTES / n_rows, 16 * values.n_columns)  # for each row
-    if not isinstance(values, ColumnRows) or 8 * rows.n_held > room:
+    if not isinstance(values, ColumnRows):
+        return BuiltRows(values, encoding, n_rows)
+    room = max((PLAIN_BYTES if encoding.is_plain else HELD_BYTES) / 8 / n_rows, 2 * values.n_columns)  # a row
+    if encoding.n_columns > room and (rows := BuiltRows(values, encoding, n_rows)).n_held > room:
         return rows
     y = encoding.transform.forward(np.asarray(values.y, np.float64))
-    design = _design(encoding, rows.coded, values.columns, len(y))
+    design = _design(encoding, encoding.is_coded(n_rows), values.columns, len(y))
     return ArrayRows(design, y, values.w, values.ids, values.extras)
 
 
@@ -88,11 +108,16 @@ class BuiltRows(Rows):
         self.block_rows = block_rows(empty)
         self.build = partial(_block, encoding, self.coded)
 
+    @property
+    def passes(self) -> int:
+        """Over a streamed table so far."""
+        return getattr(self.values, "passes", 0)
+
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         build, size = self.build, self.block_rows
 
         def in_pieces(values: Block) -> T:
-            return reduce(merge, (function(build(piece)) for piece in _cut(values, size)))
+            return reduce(merge, (function(build(piece)) for piece in pieces(values, size)))
 
         return self.values.reduce(in_pieces, merge)
 
@@ -104,13 +129,13 @@ class BuiltRows(Rows):
         return self.sample(self.n)
 
 
-def _cut(block: Block, size: int) -> Iterator[Block]:
+def pieces(block: Block, size: int) -> Iterator[Block]:
     count = -(-block.n // size)
     return (block.take(slice(block.n * k // count, block.n * (k + 1) // count)) for k in range(count))
 
 
 def _block(encoding: Encoding, coded: bool, values: Block) -> Block:
-    design = _design(encoding, coded, list(values.X.T), values.n)
+    design = _design(encoding, coded, columns_of(values), values.n)
     return values._replace(design=design, y=encoding.transform.forward(values.y))
 
 

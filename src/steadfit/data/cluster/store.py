@@ -45,7 +45,7 @@ class ClusterStore:
         finally:
             self.table.check()
 
-    def rows(self, layout: Layout) -> Rows:
+    def values(self, layout: Layout) -> Rows:
         def kept(examined: list[tuple[TypedChunk, Tally]]) -> Iterator[Block]:
             return layout.blocks(chunk for chunk, _ in examined)
 
@@ -53,7 +53,7 @@ class ClusterStore:
             return layout.blocks(usable(layout.plan, chunk()) for chunk in chunks())
 
         partitions, blocks = (self.parsed, kept) if self.tasks.client else (self.tasks, read_again)
-        return ClusterRows(partitions, blocks, layout.n_columns, layout.n_stored)
+        return ClusterRows(partitions, blocks, len(layout.inputs), len(layout.inputs))
 
 
 def _examine(plan: Plan, chunks: Chunks) -> list[tuple[TypedChunk, Tally]]:

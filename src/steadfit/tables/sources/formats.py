@@ -55,7 +55,8 @@ def open_parquet(source: Source, hints: frozenset[str], options: Options) -> Tab
 
     def chunks(names: Sequence[str] | None) -> list[LazyChunk]:
         names = names or list(columns)
-        return [partial(read, names, *span) for span in spans(n_rows, len(names))]
+        share = 4 if len(spans(n_rows, len(names))) == 1 else 1  # so that every core has some
+        return [partial(read, names, *span) for span in spans(n_rows, len(names), share)]
 
     unordered = listing([quote(name) for name in ordered if name not in orders])
     note = (

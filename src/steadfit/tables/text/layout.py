@@ -149,7 +149,7 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _mostly_values(cells: Sequence[str]) -> bool:
-    cells = [cell for cell in cells if not is_missing(cell)]
+    cells = [cell for cell in cells[:: len(cells) // 50 + 1] if not is_missing(cell)]
     return 2 * sum(map(is_value, cells)) > len(cells)
 
 
