@@ -141,5 +141,6 @@ def check_width(width: int, name: str) -> None:
 
 def spans(n_rows: int, width: int, share: int = 1) -> list[tuple[int, int]]:
     """Each chunk's start and length: a power of two, as that of a stored row group often is."""
-    size = 1 << (CHUNK_CELLS // share // max(width, 3)).bit_length() - 1
+    size = 1 << (CHUNK_CELLS // max(width, 3)).bit_length() - 1
+    size = size // share if width < 100 else size  # each column of each chunk costs some calls
     return [(start, min(size, n_rows - start)) for start in range(0, n_rows, size)]
