@@ -99,7 +99,7 @@ def test_the_command_on_a_cluster(cluster, large):
 def test_rows_lost_with_a_worker_are_read_again(client, large):
     client.wait_for_workers(2)
     dataset = as_dataset(large, "price", scheduler=client)
-    assert len(dataset.rows.partitions.parts) > 1
+    assert len(dataset.rows.values.partitions.parts) > 1
     holder = next(worker for worker, keys in client.has_what().items() if keys)
     os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
     expected = sf.fit(large, "price", loss="mae").objective

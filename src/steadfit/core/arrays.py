@@ -10,6 +10,18 @@ Mask = NDArray[np.bool_]
 EPS = float(np.finfo(np.float64).eps)
 
 
+def column_extremes(X: Floats) -> Floats:
+    """Two rows: each column's lowest and highest value."""
+    width = X.shape[1]
+    folded = 2048 // width  # so many rows are read as one, since NumPy is many times faster on long rows
+    if X.flags.c_contiguous and width > 1 and folded > 1:
+        if whole := len(X) - len(X) % folded:
+            long = X[:whole].reshape(-1, folded * width)
+            X = np.concatenate([long.min(axis=0), long.max(axis=0), X[whole:].ravel()]).reshape(-1, width)
+        X = np.asfortranarray(X)
+    return np.array([np.minimum.reduce(X), np.maximum.reduce(X)])
+
+
 def typical_size(values: Floats) -> float:
     """The median size of the values that are not zero; zero if there are none."""
     sizes = np.abs(values[values != 0])

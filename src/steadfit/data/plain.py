@@ -19,7 +19,7 @@ from steadfit.rows.block import Extras, weights_of
 from steadfit.tables.field import MAX_TABLE_COLUMNS, Field
 from steadfit.tables.kinds import library
 from steadfit.tables.names import column_names
-from steadfit.tables.options import Request, check_levels
+from steadfit.tables.request import Request
 from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import are_plain
 
@@ -65,7 +65,7 @@ def _dataset(table: "_Columns", query: Query, formula: "Formula | None") -> Data
     fields = [Field(request.names[j], position=j) for j in listed]
     for j in request.absorbed:
         levels, columns[j] = table.factor(j)
-        check_levels(request, j, len(levels))
+        request.check_levels(j, len(levels))
         fields.append(Field(request.names[j], "category", j, levels=tuple(map(str, levels.tolist()))))
     y, *w = map(table.numbers, request.outcomes)
     if w and w[0].min() <= 0:

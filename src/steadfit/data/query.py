@@ -11,7 +11,8 @@ from steadfit.core.wording import quote
 from steadfit.data.encoding import Encoding
 from steadfit.tables.field import Field
 from steadfit.tables.names import Names
-from steadfit.tables.options import Options, Request
+from steadfit.tables.options import Options
+from steadfit.tables.request import Request
 from steadfit.tables.roles import Roles, is_column, name_of
 from steadfit.terms.syntax import is_formula, ticked
 

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Ints, Mask, column_extremes
 from steadfit.data.encoding import Encoding
 from steadfit.rows import Dense, Design
 from steadfit.rows.design import Levels
 from steadfit.rows.design.stacked import placed_parts
 from steadfit.solvers import Problem
 from steadfit.terms.ranges import FEWEST_LENGTHS, Range, margin_of
-
-ROW_CELLS = 2048  # NumPy finds the extremes of long rows many times faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +52,8 @@ class Extent:
         for k in np.flatnonzero(self._is_far(ends[:, self.columns], slice(None)).any(axis=0)).tolist():
             j = self.columns[k]
             rows = np.flatnonzero(is_near & self._is_far(design.select([j])[:, 0], k))
-            remark = Range(encoding.names[j], self.low[k], self.high[k], self.margin[k]).remark(
-                encoding.kinds[j]
-            )
-            remarks |= dict.fromkeys(rows.tolist(), remark)
+            known = Range(encoding.names[j], self.low[k], self.high[k], self.margin[k])
+            remarks |= dict.fromkeys(rows.tolist(), known.remark(encoding.kinds[j]))
             is_near[rows] = False
         return dict(sorted(remarks.items()))
 
@@ -68,11 +64,11 @@ class Extent:
 def extremes(design: Design) -> Floats:
     """Two rows: each column's lowest and highest value. Those of a category are left at 0."""
     if isinstance(design, Dense) and design.values.size:
-        return _dense_extremes(design.values)
+        return column_extremes(design.values)
     ends = np.zeros((2, design.n_columns))
     for part, columns in placed_parts(design) if len(design) else ():
         if isinstance(part, Dense):
-            ends[:, columns] = _dense_extremes(part.values)
+            ends[:, columns] = column_extremes(part.values)
         elif not isinstance(part, Levels):
             cells = part.sparse()
             np.minimum.at(ends[0], columns[cells.indices], cells.data)
@@ -83,14 +79,3 @@ def extremes(design: Design) -> Floats:
 def widest(left: Floats, right: Floats) -> Floats:
     """The `extremes` of two sets of rows together."""
     return np.array([np.minimum(left[0], right[0]), np.maximum(left[1], right[1])])
-
-
-def _dense_extremes(X: Floats) -> Floats:
-    width = X.shape[1]
-    folded = ROW_CELLS // width  # this many rows are read as one
-    if X.flags.c_contiguous and width > 1 and folded > 1:
-        if whole := len(X) - len(X) % folded:
-            long = X[:whole].reshape(-1, folded * width)
-            X = np.concatenate([long.min(axis=0), long.max(axis=0), X[whole:].ravel()]).reshape(-1, width)
-        X = np.asfortranarray(X)
-    return np.array([np.minimum.reduce(X), np.maximum.reduce(X)])

@@ -12,7 +12,7 @@ from steadfit import inference
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError, UsageError
-from steadfit.core.parallel import imap
+from steadfit.core.parallel import CORES, imap
 from steadfit.core.settings import one_of
 from steadfit.core.wording import listing, quote
 from steadfit.data.dataset import Dataset, Encoding
@@ -194,7 +194,11 @@ class Fit(Model):
                 values[start : start + step] = self.predict_design(design)
             return extremes(design)
 
-        ends = reduce(widest, imap(fill, range(0, len(X), step)))
+        starts = range(0, len(X), step)
+        shares = [
+            starts[k::CORES] for k in range(min(CORES, len(starts)))
+        ]  # handing out each would cost more
+        ends = reduce(widest, imap(lambda share: reduce(widest, map(fill, share)), shares))
         return values if self.figures.are_near(ends) else None
 
     def predict_interval(

@@ -18,9 +18,9 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 
 def load(path: StrPath) -> Any:
     """Read a Fit, Quantiles or KNN written by `save` or `--save`. It predicts exactly as the original did."""
-    saved = read_model(path)
+    saved, content = read_model(path)
     try:
-        check_intact(saved)
+        check_intact(saved, content)
         kind, plain = saved["kind"], saved["model"]
         with np.errstate(all="ignore"):
             return _class_of(kind).from_plain(from_version_1(kind, plain) if saved["version"] == 1 else plain)

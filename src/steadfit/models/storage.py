@@ -5,6 +5,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -23,24 +24,23 @@ def write_model(path: StrPath, kind: str, contents: Callable[[], Any], inputs: I
         text = _canonical(contents())
         if len(text) > MAX_BYTES - 1024:
             raise DataError(f"Cannot write {path}: a saved model may take at most {MAX_BYTES >> 30} GB.")
-        head = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, "sha256": _digest(text)})
+        head = json.dumps(
+            {"format": FORMAT, "version": VERSION, "kind": kind, "sha256": _digest(text.encode())}
+        )
         scratch.write_text(f'{head[:-1]},\n"model": {text}}}\n', encoding="ascii")
 
 
-def read_model(path: StrPath) -> dict[str, Any]:
-    """The file's JSON, if it claims to be a model of a version that we read."""
+def read_model(path: StrPath) -> tuple[dict[str, Any], bytes]:
+    """The file's JSON and its bytes, if it claims to be a model of a version that we read."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            # A data file given by mistake, however large, is refused on its first bytes.
-            content = file.read(4096)
-            if b"{" not in content[:64]:
+            if b"{" not in file.peek(64)[:64]:  # so a data file, however large, is refused at once
                 raise DataError(f"{path} is not a saved Steadfit model: it is empty or not JSON.")
-            while len(content) <= MAX_BYTES and (more := file.read(len(content))):
-                content += more
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise DataError(f"{path} is larger than a saved model may be, {MAX_BYTES >> 30} GB.")
+            content = file.read()
     except OSError as error:
         raise DataError(f"Cannot read the model {path}: {error.strerror or error}.") from error
-    if len(content) > MAX_BYTES:
-        raise DataError(f"{path} is larger than a saved model may be, {MAX_BYTES >> 30} GB.")
     try:
         saved = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -52,13 +52,17 @@ def read_model(path: StrPath) -> dict[str, Any]:
             f"{path} was saved by a newer Steadfit (format version {version}; this one reads up to "
             f"{VERSION}). Upgrade Steadfit."
         )
-    return saved
+    return saved, content
 
 
-def check_intact(saved: dict[str, Any]) -> None:
+def check_intact(saved: dict[str, Any], content: bytes) -> None:
+    """Writing the contents out again takes longer than reading them, so it is only for a reformatted file."""
     if type(saved.get("version")) is not int or saved["version"] < 1:
         raise ValueError("it has no valid format version")
-    if saved["sha256"] != _digest(_canonical(saved["model"])):
+    as_written = content.partition(b'\n"model": ')[2].removesuffix(b"}\n")
+    if saved["sha256"] != _digest(as_written) and saved["sha256"] != _digest(
+        _canonical(saved["model"]).encode()
+    ):
         raise ValueError("its contents were changed after saving and no longer match the checksum")
 
 
@@ -67,5 +71,5 @@ def _canonical(plain: Any) -> str:
     return json.dumps(plain, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode("ascii")).hexdigest()
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()

@@ -6,9 +6,9 @@
     conventions, plan        how the table is written; which columns are used, and as what Fields
     levels, screening        the levels of a category; identifiers and placeholders among numbers
     parsing, tally, totals   a chunk's usable rows as a TypedChunk; what was left out; rows that sum up others
-    options, roles           the keywords; the columns that have a job other than being a feature
+    options, request, roles  the keywords; the columns asked for; those with a job other than as a feature
     notes                    what the user is told of all this
     learn, new_rows          the drivers, for fitting and for predicting
 
-`field`, `kinds`, `names`, `options`, `places`, `roles`, `screening` and `typed` load without Polars.
+`field`, `kinds`, `names`, `options`, `places`, `request`, `roles` and `screening` load without Polars.
 """

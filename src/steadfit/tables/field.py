@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.wording import quote
 from steadfit.tables.names import Names, key, key_by_value, stored_alike, unnamed
@@ -79,7 +79,7 @@ class Field:
                 codes[k] = self._alike.get(self._key(label), self._exact.get(whole, UNSEEN))
         return codes
 
-    @cached_property
+    @once
     def index(self) -> tuple[Any, NDArray[np.uint64], NDArray[np.intp]]:
         """The levels as a Polars series, their hashes in order, and the level that has each."""
         import polars as pl
@@ -91,11 +91,11 @@ class Field:
     def _key(self, label: str) -> str:
         return (key_by_value if self.by_value else key)(stored_alike(label), self.cased)
 
-    @cached_property
+    @once
     def _exact(self) -> dict[str | None, int]:
         return dict(zip(self.levels, range(len(self.levels)), strict=True))
 
-    @cached_property
+    @once
     def _alike(self) -> dict[str, int]:
         """A spelling that two levels share matches neither."""
         codes: dict[str, int] = {}

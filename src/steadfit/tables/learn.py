@@ -13,9 +13,10 @@ from steadfit.core.wording import quote
 from steadfit.tables import notes
 from steadfit.tables.field import Field
 from steadfit.tables.levels import with_levels
-from steadfit.tables.options import Options, Request, check_levels
+from steadfit.tables.options import Options
 from steadfit.tables.places import FILE_STRIDE
 from steadfit.tables.plan import Plan, is_filled, make_plan
+from steadfit.tables.request import Request
 from steadfit.tables.table import Chunk, Table
 from steadfit.tables.tally import RAGGED, Cases, Tally, summed
 from steadfit.tables.totals import find_totals
@@ -63,7 +64,7 @@ def learn(
         name = column.name
         if column.kind == "category":
             column, merged[name] = with_levels(column, summed(tally.spellings[name]), surveys[name])
-            check_levels(request, column.position, len(column.levels))
+            request.check_levels(column.position, len(column.levels))
         elif (ends := tally.extremes.get(name)) and max(map(abs, ends)) <= 1:
             return replace(column, share=True)
         return column

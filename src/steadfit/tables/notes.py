@@ -6,9 +6,9 @@ from steadfit.core.wording import counted, listing, quote
 from steadfit.tables.cells.spelling import FLAG, NA
 from steadfit.tables.cells.survey import Survey
 from steadfit.tables.field import Field
-from steadfit.tables.options import Request
 from steadfit.tables.places import Places
 from steadfit.tables.plan import Plan, columns
+from steadfit.tables.request import Request
 from steadfit.tables.screening import placeholders
 from steadfit.tables.table import Table
 from steadfit.tables.tally import SHOWN, Cases, Tally

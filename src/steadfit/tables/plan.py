@@ -11,7 +11,8 @@ from steadfit.tables.cells.survey import Survey
 from steadfit.tables.conventions import Conventions
 from steadfit.tables.field import MAX_LEVELS, Field
 from steadfit.tables.names import unnamed
-from steadfit.tables.options import Options, Request, check_levels
+from steadfit.tables.options import Options
+from steadfit.tables.request import Request
 from steadfit.tables.roles import GROUPS
 from steadfit.tables.screening import names_identifiers
 from steadfit.tables.table import Table
@@ -152,7 +153,7 @@ class _Judge:
         """Its levels come later. Until then they only say whether NA is one."""
         name, missing = self.table.names[position], self.conventions.options.missing
         surely = survey.distinct * (1 if len(survey.hashes) <= MAX_LEVELS else 0.98)  # or an estimate
-        check_levels(self.request, position, surely)
+        self.request.check_levels(position, surely)
         cased = position in self.request.categories
         return Field(name, "category", position, missing, (NA,) if survey.keeps_na else (), cased)
 

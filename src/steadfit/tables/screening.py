@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.core.parallel import imap
+from steadfit.core.arrays import column_extremes
+from steadfit.core.parallel import CORES, imap
 
-THREAD_CELLS = 500_000  # from so many, the least and the greatest are sought at the same time
+THREAD_CELLS = 500_000  # from so many, each core takes some rows
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|identifier|unnamed: 0|row[ _.]?(names?|number))|id[\W_].*|.+[\W_](no|nr)\.?"
     r"|(case|customer|employee|item|order|patient|person|product|record|row|student|subject|user)id)"
@@ -63,9 +64,9 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
     if not X.size or any(map(names_identifiers, names)):
         return False
     X = X.reshape(len(X), -1)
-    each = imap if X.size > THREAD_CELLS else map
-    lows, highs = each(lambda end: end.reduce(X), (np.minimum, np.maximum))
-    if not (np.isfinite(lows).all() and np.isfinite(highs).all()):
+    parts = np.array_split(X, min(CORES, len(X))) if X.size > THREAD_CELLS else [X]
+    ends = np.concatenate(list(imap(column_extremes, parts)))
+    if not np.isfinite(ends).all():
         return False
     # A row of totals at either end is half of the sum of the target, which comes here alone.
     edges = X[0].item(0), X[-1].item(0)
@@ -73,6 +74,5 @@ def are_plain(names: Sequence[str], X: NDArray[Any]) -> bool:
         total = X.sum().item()
         if any(abs(total - 2 * x) < 1e-3 * abs(x) for x in edges):
             return False
-    ends = enumerate(zip(lows.tolist(), highs.tolist(), strict=True))
-    coded = (j for j, (low, high) in ends if _is_code(low) or _is_code(high))
+    coded = (j for j, values in enumerate(ends.T.tolist()) if any(map(_is_code, values)))
     return not any(any(placeholders(extremes(X[:, j]))) for j in coded)

@@ -2,16 +2,15 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from steadfit.core.arrays import Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.wording import counted
@@ -19,7 +18,7 @@ from steadfit.tables.table import Chunk, LazyChunk, spans
 from steadfit.tables.text.decoding import count
 from steadfit.tables.text.layout import Row
 from steadfit.tables.text.non_data import find_non_data
-from steadfit.tables.text.records import full_records, single_spaces, split_records
+from steadfit.tables.text.records import single_spaces, sort_lines
 
 NULLS = ["NA", "N/A", "n/a", "?", "null", "NULL"]  # the commonest words for a missing value
 
@@ -45,21 +44,15 @@ class Dialect:
 
     def read(self, block: bytes, line: int, ends: int, last: bool, verbatim: bool) -> Chunk:
         """`block` starts at `line` and has `ends` line ends."""
-        n_lines = ends + (bool(block) and not block.endswith(b"\n"))
-        text, types = single_spaces(block) if self.separator == " " else block, {} if verbatim else self.types
-        faults: dict[int, str] = {}
-        comments: dict[int, str] = {}
-        if (frame := self._regular(text, n_lines, types)) is None:
-            frame, ids, rows, empty = self._irregular(text, line, last, types)
-            faults, comments = _misfits(rows, frame)
+        cut_short = bool(block) and not block.endswith(b"\n")
+        text = single_spaces(block) if self.separator == " " else block
+        types = {} if verbatim else self.types
+        if (frame := self._regular(text, ends + cut_short, types)) is None:
+            chunk = self._irregular(text, line, last, cut_short, types)
         else:
-            ids, rows, empty = np.arange(line, line + n_lines), {}, []
-        skipped = find_non_data(frame, self.header, faults, last) | comments
-        faults = {row: reason for row, reason in faults.items() if row not in skipped}
-        if n_lines > ends and (fault := faults.get(end := len(ids) - 1)) and len(rows[end]) < frame.width:
-            raise DataError(f"{self.file} looks truncated: it stops within line {ids[end]}, which {fault}.")
-        written = partial(self.read, block, line, ends, last, True)
-        return Chunk(frame, ids, self._marks, faults, skipped, written, empty)
+            skipped = find_non_data(frame, self.header, {}, last)
+            chunk = Chunk(frame, np.arange(line, line + frame.height), skipped=skipped)
+        return replace(chunk, marks=self._marks, written=partial(self.read, block, line, ends, last, True))
 
     def read_whole(self, path: Path, line: int) -> list[LazyChunk]:
         """The file from `line` on at one go, a quarter quicker than by blocks, if all is plain numbers."""
@@ -82,51 +75,39 @@ class Dialect:
 
     def _regular(self, block: bytes, n_lines: int, types: Types) -> pl.DataFrame | None:
         """The block as a frame, if each line is plainly one full row."""
-        has_quotes = b'"' in block
-        if not block or (
-            has_quotes and (count(block, '"') % 2 or (self.separator != " " and b' "' in block))
-        ):
+        odd_quotes = b'"' in block and (count(block, '"') % 2 or (self.separator != " " and b' "' in block))
+        if not block or odd_quotes or (frame := self._frame(block, types)) is None or frame.height != n_lines:
             return None
-        if (frame := self._frame(block, types)) is None or frame.height != n_lines:
-            return None
-        if frame.to_series(-1).has_nulls():  # Polars pads short rows
-            n_separators = count(block, self.separator)
-            if has_quotes or frame.width == 1 or n_separators != n_lines * (frame.width - 1):
+        if frame.to_series(-1).has_nulls():  # Polars pads short rows, so count the separators
+            texts = (column.alias("").str for column in frame if column.dtype == pl.String)
+            quoted = sum(text.count_matches(self.separator, literal=True).sum() for text in texts)
+            if frame.width == 1 or count(block, self.separator) - quoted != n_lines * (frame.width - 1):
                 return None
         return frame
 
-    def _irregular(
-        self, block: bytes, line: int, last: bool, types: Types
-    ) -> tuple[pl.DataFrame, Ints, dict[int, Row], list[int]]:
-        """The rows, their lines, the cells of those that `csv` split, and the lines that are empty."""
+    def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool, types: Types) -> Chunk:
+        """Beside rows that `csv` has split, all the columns stay text."""
         width, lines = len(self.names), block.splitlines(keepends=True)
-        is_full, starts = (mask[: len(lines)] for mask in full_records(block, self.separator, width))
         while last and lines and not lines[-1].strip():
-            is_full[len(lines) - 1] = False
             lines.pop()
-        is_full &= width > 1  # between the values of a single column, an empty line is a row
-        odd: dict[int, Row] = {}
-        for start, stop in np.flatnonzero(np.diff(~is_full, prepend=False, append=False)).reshape(-1, 2):
-            records = split_records([each.decode() for each in lines[start:stop]], self.separator)
-            odd |= {line + int(start) + at: row for at, row in records}
-        empty = [at for at, row in odd.items() if width > 1 >= len(row) and not "".join(row).strip()]
-        for at in empty:
-            del odd[at]
+        full, starts, odd, empty = sort_lines(lines, self.separator, width)
+        padded = (row if len(row) == width else (row + [""] * width)[:width] for row in odd.values())
+        columns = list(zip(*padded, strict=True)) or [()] * width
+        frame = pl.DataFrame(columns, dict.fromkeys(self.names, pl.String), orient="col")
+        frame, at = frame.select(pl.all().replace("", None)), np.append(starts, np.fromiter(odd, np.int64))
+        if full and (parsed := self._frame(full, {} if odd else types)) is not None:
+            frame = pl.concat([parsed, frame])[at.argsort()] if odd else parsed
+        at.sort()
+        rows = dict(zip(at.searchsorted(list(odd)).tolist(), odd.values(), strict=True))
 
-        ids = line + np.flatnonzero(is_full & starts)
-        frame = (
-            self._frame(b"".join(compress(lines, is_full.tolist())), {} if odd else types)
-            if len(ids)
-            else None
-        )
-        if odd or frame is None:
-            padded = (row if len(row) == width else (row + [""] * width)[:width] for row in odd.values())
-            columns = list(zip(*padded, strict=True)) or [()] * width
-            split = pl.DataFrame(columns, dict.fromkeys(self.names, pl.String), orient="col")
-            split, ids = split.select(pl.all().replace("", None)), np.append(ids, np.fromiter(odd, np.int64))
-            frame = split if frame is None else pl.concat([frame, split])[ids.argsort()]
-            ids.sort()
-        return frame, ids, dict(zip(ids.searchsorted(list(odd)).tolist(), odd.values(), strict=True)), empty
+        faults, comments = _misfits(rows, frame)
+        skipped = find_non_data(frame, self.header, faults, last) | comments
+        faults = {row: reason for row, reason in faults.items() if row not in skipped}
+        if cut_short and (fault := faults.get(len(at) - 1)) and len(rows[len(at) - 1]) < width:
+            raise DataError(
+                f"{self.file} looks truncated: it stops within line {line + at[-1]}, which {fault}."
+            )
+        return Chunk(frame, line + at, faults=faults, skipped=skipped, empty_lines=[line + k for k in empty])
 
     def _frame(self, block: bytes, types: Types) -> pl.DataFrame | None:
         """With as many of the `types` as the block bears out."""

@@ -3,10 +3,11 @@
 import csv
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from steadfit.core.arrays import Mask
+from steadfit.core.arrays import Ints, Mask
 from steadfit.tables.cells.spelling import DITTO
 from steadfit.tables.cells.times import is_value
 from steadfit.tables.text.layout import Row, commonest
@@ -44,7 +45,26 @@ def _are_rows(lines: list[str], separator: str) -> bool:
     return width > 1 and any(2 * sum(map(is_value, cells)) > len(rows) for cells in columns)
 
 
-def full_records(block: bytes, separator: str, width: int) -> tuple[Mask, Mask]:
+def sort_lines(
+    lines: list[bytes], separator: str, width: int
+) -> tuple[bytes, Ints, dict[int, Row], list[int]]:
+    """The text of the full records and the lines they start on; the other records by line; and empty lines.
+
+    Between the values of a single column, an empty line is a record.
+    """
+    is_full, is_start = _full_records(b"".join(lines), separator, width)
+    is_full &= width > 1
+    odd: dict[int, Row] = {}
+    edges = np.flatnonzero(np.diff(~is_full, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2).tolist():
+        records = split_records([line.decode() for line in lines[start:stop]], separator)
+        odd |= {start + at: row for at, row in records}
+    empty = {at: row for at, row in odd.items() if width > 1 >= len(row) and not "".join(row).strip()}
+    odd = {at: row for at, row in odd.items() if at not in empty}
+    return b"".join(compress(lines, is_full.tolist())), np.flatnonzero(is_full & is_start), odd, list(empty)
+
+
+def _full_records(block: bytes, separator: str, width: int) -> tuple[Mask, Mask]:
     """Which lines belong to a record of `width` well-quoted fields, and which lines start any record.
 
     A stray quote leaves in doubt what is inside quotes, and then no line counts as full.
