@@ -70,8 +70,8 @@ class _Passes:
         self, theta: Floats, delta: float, width: float | None = None, last: _Look | None = None
     ) -> _Look:
         """`width` is that of the window, over delta. A `last` look from close by lends its derivatives."""
-        whitened = self.whitened
-        row_cells = GROUPED_CELLS if whitened.grouped else len(whitened.basis)
+        whitened, is_grouped = self.whitened, bool(self.whitened.grouped)
+        row_cells = GROUPED_CELLS if is_grouped else len(whitened.basis)
         beta, share = whitened.basis @ theta, WINDOW_CELLS / row_cells / whitened.n
 
         def sums(block: Block) -> tuple[Any, ...]:
@@ -83,7 +83,7 @@ class _Passes:
             if last:
                 return first
             beyond = block.take((size > delta).nonzero()[0])
-            by_level = level_sums(block, r, slope, (size <= delta).astype(float)) if whitened.grouped else 0.0
+            by_level = level_sums(block, r, slope, (size <= delta).astype(float)) if is_grouped else 0.0
             return *first, beyond.gram(), beyond.pull(np.sign(beyond.y)), by_level
 
         totals, pull, near, *second = whitened.rows.reduce(sums)
