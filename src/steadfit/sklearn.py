@@ -60,6 +60,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return X, y, np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
 
     def _new_data(self, X: Any) -> Any:
+        is_like_training = _is_ready(X, 2) and X.shape[1] == getattr(self, "n_features_in_", None)
+        if is_like_training and not hasattr(self, "feature_names_in_") and np.isfinite(X).all():
+            return X
         check_is_fitted(self)
         return validate_data(self, X, reset=False, accept_sparse="csr")
 

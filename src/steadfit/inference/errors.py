@@ -64,6 +64,8 @@ class Joint:
         """
         if self.dfs is None:
             return None
+        if (self.dfs >= most).all():
+            return np.full(len(stderr), float(most))
         rows, columns = combinations.nonzero()
         own = self._stderr
         with np.errstate(all="ignore"):
@@ -133,8 +135,8 @@ class Errors:
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         from scipy.special import stdtrit
 
-        distinct, which = np.unique(self.dfs.round(3), return_inverse=True)  # each quantile is a search
-        reach = -stdtrit(distinct, tail(level))[which] * self.stderr
+        distinct = np.unique(dfs := self.dfs.round(3))  # each quantile is a search
+        reach = -stdtrit(distinct, tail(level))[distinct.searchsorted(dfs)] * self.stderr
         return self.beta - reach, self.beta + reach
 
     def combine(self, combinations: Any, reported: bool = False) -> "Errors":

@@ -137,7 +137,7 @@ class Fit(Model):
     def explain(self, new: Any) -> "pl.DataFrame":
         """A row for each new row: the baseline, and what each term adds to it. They sum to the prediction."""
         rows = self.encoding.new_rows(new)
-        found = self._predictions(rows, None)
+        found = self.predict_batch(rows)
         warn_of_rows(len(rows.design), found.reasons, found.remarks, stacklevel=3)
         with np.errstate(all="ignore"):
             parts = self.parts.of_rows(rows.design, self.encoding, self.solution.beta, self.units)
