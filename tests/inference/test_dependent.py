@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadfit as sf
-from steadfit.inference import clustered, partition
+from steadfit.inference.variance import clustered, partition
 from steadfit.rows import memory
 from steadfit.rows.design import stacked
 from tests.reference import shared

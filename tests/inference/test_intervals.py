@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadfit as sf
-from steadfit.inference import axes, sample
+from steadfit.inference import axes
+from steadfit.inference.prediction import sample
 from tests.reference import read_json, read_xyw, shared
 
 NOISES = {

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadfit as sf
-from steadfit.inference import sample
+from steadfit.inference.prediction import sample
 from tests.reference import read_xyw, shared
 
 

@@ -10,9 +10,9 @@ from steadfit.core.arrays import Floats
 from steadfit.core.wording import listing
 from steadfit.data.encoding import Encoding
 from steadfit.inference.geometry import rounding
+from steadfit.inference.prediction.units import Units, units
 from steadfit.inference.training import check_finite, rank_of
 from steadfit.inference.uncertainty import Goodness
-from steadfit.inference.units import Units, units
 from steadfit.rows import Block, Dense
 from steadfit.solvers import Problem, Solution, solve
 from steadfit.solvers.absorbed import Panel

@@ -13,7 +13,7 @@ from steadfit.core.files import StrPath
 from steadfit.core.wording import counted, listing, plural, printable
 from steadfit.data.dataset import Dataset
 from steadfit.data.encoding import Batch, Encoding, NewRows
-from steadfit.inference.units import Units
+from steadfit.inference.prediction.units import Units
 from steadfit.models.storage import write_model
 from steadfit.rows import Design
 
@@ -83,15 +83,12 @@ class Model(ABC):
         """
         return self._predict_and_warn(new)[0]
 
-    def predict_batch(self, batch: Batch, intervals: Bounds | None = None) -> Predictions:
-        """For one of `encoding.batches`, with bounds if there are `intervals`. It gives no warning."""
-        return self._predictions(batch, intervals)
-
     def save(self, path: StrPath) -> None:
         """Write the model as JSON, for `sf.load`: whole or not at all, and never over its data."""
         write_model(path, self.kind, self.to_plain, self.dataset.sources if self.dataset else ())
 
-    def _predictions(self, new: Batch | NewRows, intervals: Bounds | None) -> Predictions:
+    def predict_batch(self, new: Batch | NewRows, intervals: Bounds | None = None) -> Predictions:
+        """For rows that are already encoded, with bounds if there are `intervals`. It gives no warning."""
         design = new.design
         with np.errstate(over="ignore", invalid="ignore"):
             fitted = self.fitted(design)
@@ -110,7 +107,7 @@ class Model(ABC):
         X = None if intervals else self.encoding.as_it_stands(new)
         if X is not None and (values := self.predict_if_ordinary(X)) is not None:
             return [values]
-        found = self._predictions(self.encoding.new_rows(new), intervals)
+        found = self.predict_batch(self.encoding.new_rows(new), intervals)
         warn_of_rows(len(found.values), found.reasons, found.remarks, stacklevel=4)
         return [found.values, *found.bounds]
 

@@ -12,11 +12,11 @@ from steadfit.core.errors import DataError, UsageError
 from steadfit.core.settings import one_of, whole_number
 from steadfit.core.wording import counted, printable, quote
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
-from steadfit.inference.intervals import Noise, never_negative, noise_of
-from steadfit.inference.left_out import with_errors
-from steadfit.inference.sample import Sample, Source
+from steadfit.inference.prediction.left_out import with_errors
+from steadfit.inference.prediction.noise import Noise, never_negative, noise_of
+from steadfit.inference.prediction.sample import Sample, Source
+from steadfit.inference.prediction.units import Units, smearing
 from steadfit.inference.uncertainty import tail
-from steadfit.inference.units import Units, smearing
 from steadfit.losses import Loss, as_loss
 from steadfit.models.base import Bounds, Model
 from steadfit.models.codec import from_plain, to_plain

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from steadfit.core.arrays import Floats
 from steadfit.core.settings import one_of, whole_number
 from steadfit.data.dataset import Encoding
-from steadfit.inference.intervals import Noise
-from steadfit.inference.units import Units
+from steadfit.inference.prediction.noise import Noise
+from steadfit.inference.prediction.units import Units
 from steadfit.models.codec import check_array
 from steadfit.neighbors import Compact, Metric
 from steadfit.neighbors.leave_one_out import HeldOut

@@ -5,6 +5,8 @@ to `nodes[k, 1]`, in the box from `boxes[k, 0]` to `boxes[k, 1]`. Its children a
 node, split along the axis `nodes[k, 3]`; a leaf has 0 for them. `order` tells where each point was at first.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -46,7 +48,7 @@ def _range(values: Floats) -> tuple[float, float]:
 
 
 @njit(inline="always")
-def _misplaced(values: Floats, middle: float, pairs: Ints) -> tuple[int, int]:
+def _misplaced(values: Floats, middle: float, pairs: Any) -> tuple[int, int]:
     """How many values are low, and how many `pairs` of positions must swap to bring those first."""
     n_low = n_early = n_late = 0
     for i in range(len(values)):
@@ -61,7 +63,7 @@ def _misplaced(values: Floats, middle: float, pairs: Ints) -> tuple[int, int]:
 
 
 @njit(inline="always")
-def _swap(values: Floats, pairs: Ints, count: int) -> None:
+def _swap(values: Any, pairs: Any, count: int) -> None:
     for i in range(count):
         values[pairs[0, i]], values[pairs[1, i]] = values[pairs[1, i]], values[pairs[0, i]]
 

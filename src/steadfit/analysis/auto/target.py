@@ -7,7 +7,7 @@ import numpy as np
 from steadfit.analysis.auto.features import Feature
 from steadfit.analysis.auto.pruning import standard_score
 from steadfit.core.arrays import Floats, Ints, weighted_median
-from steadfit.inference.units import Units
+from steadfit.inference.prediction.units import Units
 from steadfit.losses import MAE, MSE, Bisquare, Huber, Loss
 from steadfit.rows import Block
 from steadfit.terms.transform import Transform

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import EPS, Floats
 from steadfit.data.encoding import Encoding
-from steadfit.inference.sample import Sample, Source
+from steadfit.inference.prediction.sample import Sample, Source
 from steadfit.inference.uncertainty import t_quantile
 from steadfit.rows import Design
 from steadfit.terms import Category

@@ -17,11 +17,11 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.inference.axes import Projected
 from steadfit.inference.geometry import Geometry
-from steadfit.inference.sandwich import NO_CURVATURE, Sandwich, weights
 from steadfit.inference.scores import Rule
-from steadfit.inference.ties import tie_meat
 from steadfit.inference.training import indicator_columns
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.inference.variance.sandwich import NO_CURVATURE, Sandwich, weights
+from steadfit.inference.variance.ties import tie_meat
 from steadfit.rows import Block
 
 WIDTH = 2.2  # standard errors

@@ -15,10 +15,10 @@ from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.inference.axes import AnyAxes, Projected
 from steadfit.inference.covariance import Covariance, UserMap
-from steadfit.inference.fitted import Fitted
 from steadfit.inference.geometry import ALONE, Geometry
 from steadfit.inference.scores import Rule
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.inference.variance.fitted import Fitted
 from steadfit.rows import Block
 from steadfit.solvers.linalg import inverse_root
 

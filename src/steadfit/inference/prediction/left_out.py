@@ -9,9 +9,9 @@ from steadfit.core.arrays import Floats, Ints, Mask, typical_size
 from steadfit.inference.absorbed import squared_lengths
 from steadfit.inference.axes import Axes
 from steadfit.inference.geometry import ALONE, Geometry, count_within, geometry_of, rounding
-from steadfit.inference.pattern import without_bias
-from steadfit.inference.sample import Drawn, Sample, Source, draw
-from steadfit.inference.scale import Curve
+from steadfit.inference.prediction.pattern import without_bias
+from steadfit.inference.prediction.sample import Drawn, Sample, Source, draw
+from steadfit.inference.prediction.scale import Curve
 from steadfit.inference.scores import pull
 from steadfit.inference.training import rank_of
 from steadfit.inference.uncertainty import Unavailable

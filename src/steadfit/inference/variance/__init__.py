@@ -1,8 +1,14 @@
 """Standard errors of each kind.
 
 The default is a sandwich whose scores are corrected for leverage, as by a jackknife over the rows (HC3),
-the clusters (CR3) or stretches of time. Its curvature comes from secants.py, and each coefficient has
-degrees of freedom of its own. The other kinds are in formulas.py.
+the clusters (CR3) or stretches of time. Each coefficient has degrees of freedom of its own.
+
+    fitted.py                  what every kind starts from
+    sandwich.py, freedom.py    the sandwich for independent rows, and its degrees of freedom
+    secants.py, ties.py        its curvature, and what a discrete target adds
+    shift.py                   what an estimated scale, or a quantile's bias, adds to the intercept
+    clustered.py, serial.py    the same for clusters and times, from partition.py's sums
+    named.py                   R's formulas
 """
 
 from dataclasses import replace
@@ -14,23 +20,23 @@ from steadfit.core.arrays import Floats
 from steadfit.core.parallel import serial_blas
 from steadfit.core.wording import plural
 from steadfit.inference.absorbed import as_least_squares
-from steadfit.inference.clustered import Clustered, clusters_of
 from steadfit.inference.covariance import Covariance
 from steadfit.inference.errors import Errors, Joint, Restatement, usable
 from steadfit.inference.estimability import unsettled
-from steadfit.inference.fitted import Fitted
-from steadfit.inference.formulas import by_formula
-from steadfit.inference.freedom import row_freedom
 from steadfit.inference.geometry import ALONE, count_within, geometry_of
 from steadfit.inference.goodness import mean_squared_residual
-from steadfit.inference.partition import Partition
-from steadfit.inference.sandwich import HIGH, Sandwich
 from steadfit.inference.scores import Rule, own_rule
-from steadfit.inference.secants import with_secants
-from steadfit.inference.serial import stretches_of_time
-from steadfit.inference.shift import with_shift
 from steadfit.inference.training import check_finite, degrees_of_freedom
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.inference.variance.clustered import Clustered, clusters_of
+from steadfit.inference.variance.fitted import Fitted
+from steadfit.inference.variance.freedom import row_freedom
+from steadfit.inference.variance.named import by_formula
+from steadfit.inference.variance.partition import Partition
+from steadfit.inference.variance.sandwich import HIGH, Sandwich
+from steadfit.inference.variance.secants import with_secants
+from steadfit.inference.variance.serial import stretches_of_time
+from steadfit.inference.variance.shift import with_shift
 from steadfit.rows.design import Matrix
 from steadfit.solvers import Problem, Solution, Status
 from steadfit.solvers.absorbed import Panel

@@ -16,11 +16,11 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.caching import once
 from steadfit.inference.axes import AnyAxes, Axes, Projected
 from steadfit.inference.covariance import Covariance, UserMap
-from steadfit.inference.fitted import Fitted
-from steadfit.inference.freedom import degrees
-from steadfit.inference.partition import Partition
-from steadfit.inference.sandwich import PLENTY, weights
 from steadfit.inference.scores import Rule
+from steadfit.inference.variance.fitted import Fitted
+from steadfit.inference.variance.freedom import degrees
+from steadfit.inference.variance.partition import Partition
+from steadfit.inference.variance.sandwich import PLENTY, weights
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.design import Levels
 from steadfit.solvers import Problem

@@ -9,11 +9,11 @@ from math import sqrt
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.clustered import Clustered
-from steadfit.inference.fitted import Fitted
-from steadfit.inference.partition import Partition
 from steadfit.inference.scores import Rule
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.inference.variance.clustered import Clustered
+from steadfit.inference.variance.fitted import Fitted
+from steadfit.inference.variance.partition import Partition
 from steadfit.solvers import Problem
 
 FEWEST_STRETCHES = 6

@@ -14,9 +14,9 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.inference.axes import AnyAxes
 from steadfit.inference.geometry import level_leverage
-from steadfit.inference.sandwich import Sandwich, weights
 from steadfit.inference.scores import SIDES, Rule
 from steadfit.inference.training import indicator_columns
+from steadfit.inference.variance.sandwich import Sandwich, weights
 from steadfit.rows import Block
 from steadfit.solvers.linalg import inverse_root
 

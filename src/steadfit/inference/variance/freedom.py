@@ -15,9 +15,9 @@ import numpy as np
 from steadfit.core.arrays import Floats, Mask
 from steadfit.inference.axes import AnyAxes
 from steadfit.inference.geometry import ALONE, Geometry, heeded, level_leverage
-from steadfit.inference.sandwich import PLENTY, Sandwich, weights
 from steadfit.inference.scores import Rule
 from steadfit.inference.training import indicator_columns
+from steadfit.inference.variance.sandwich import PLENTY, Sandwich, weights
 from steadfit.rows import Block
 
 FEW = 6  # rows: a coefficient needs more, unless they can show their own noise

@@ -12,13 +12,13 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.data.encoding import Encoding
 from steadfit.inference.axes import Axes, axes_of
-from steadfit.inference.left_out import left_out
-from steadfit.inference.pattern import Pattern, pattern_of
-from steadfit.inference.sample import Sample, sources_of
-from steadfit.inference.scale import Curve
+from steadfit.inference.prediction.left_out import left_out
+from steadfit.inference.prediction.pattern import Pattern, pattern_of
+from steadfit.inference.prediction.sample import Sample, sources_of
+from steadfit.inference.prediction.scale import Curve
+from steadfit.inference.prediction.unseen import Unseen, unseen_of
 from steadfit.inference.training import check_finite, degrees_of_freedom, rank_of
 from steadfit.inference.uncertainty import Unavailable
-from steadfit.inference.unseen import Unseen, unseen_of
 from steadfit.rows import Design
 from steadfit.solvers import Problem, Solution
 from steadfit.solvers.tuning.unfactored import Unfactored

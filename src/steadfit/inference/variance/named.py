@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.clustered import Clustered, clusters_of
 from steadfit.inference.covariance import Covariance
 from steadfit.inference.errors import Errors
-from steadfit.inference.fitted import Fitted
 from steadfit.inference.goodness import mean_squared_residual
-from steadfit.inference.partition import Partition
-from steadfit.inference.sandwich import NO_CURVATURE, Sandwich
 from steadfit.inference.scores import Density, Rule, scale_terms, textbook_rule
-from steadfit.inference.serial import newey_west, times_of
 from steadfit.inference.uncertainty import Unavailable
+from steadfit.inference.variance.clustered import Clustered, clusters_of
+from steadfit.inference.variance.fitted import Fitted
+from steadfit.inference.variance.partition import Partition
+from steadfit.inference.variance.sandwich import NO_CURVATURE, Sandwich
+from steadfit.inference.variance.serial import newey_west, times_of
 
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2, "CR2": 1, "CR3": 2}
 

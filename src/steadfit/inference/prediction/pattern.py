@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats, weighted_median
-from steadfit.inference.bins import CHANCE, Bins
-from steadfit.inference.sample import Sample
-from steadfit.inference.scale import MIN_ROWS, Curve, Scale, scale_of
+from steadfit.inference.prediction.bins import CHANCE, Bins
+from steadfit.inference.prediction.sample import Sample
+from steadfit.inference.prediction.scale import MIN_ROWS, Curve, Scale, scale_of
 from steadfit.rows import Design
 
 RANKS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99, 1])

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.inference.bins import CHANCE, Bins, ratio
-from steadfit.inference.sample import Sample, Source
+from steadfit.inference.prediction.bins import CHANCE, Bins, ratio
+from steadfit.inference.prediction.sample import Sample, Source
 from steadfit.rows import Design
 
 ROUNDS = 4

@@ -12,8 +12,8 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, weighted_median
 from steadfit.data.encoding import Encoding
-from steadfit.inference.sample import Sample, draw, sources_of
-from steadfit.inference.scale import Scale, scale_of
+from steadfit.inference.prediction.sample import Sample, draw, sources_of
+from steadfit.inference.prediction.scale import Scale, scale_of
 from steadfit.rows import Block, Design
 from steadfit.solvers import Problem, Solution
 from steadfit.terms.transform import Transform

@@ -17,8 +17,8 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.inference.covariance import Covariance
-from steadfit.inference.fitted import Fitted
 from steadfit.inference.scores import Rule
+from steadfit.inference.variance.fitted import Fitted
 from steadfit.losses import Bisquare, Huber, Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
