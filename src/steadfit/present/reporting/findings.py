@@ -1,5 +1,7 @@
 """The opening of the report: what the numbers say, in plain words."""
 
+import numpy as np
+
 from steadfit.analysis.study import SUSPECTS, Study
 from steadfit.core.wording import counted, joined, named, significant, trimmed
 from steadfit.present.plots.features import Feature
@@ -41,6 +43,8 @@ def _features(study: Study, effects: Effects) -> Section:
         points.append(f"Smaller or less certain: {_listed(effects.smaller)}.")
     held = " The other features are held at typical values, and the largest effect is first."
     words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.tried) > 1)}"
+    if np.isin(study.sound.y, (0, 1)).all():
+        words += " As it is 0 or 1, these are differences in the chance of a 1."
     if study.comparison and study.readable and study.readable.name != study.comparison.recommended:
         words += " The recommended model shows them less clearly, if at all."
     words += (
@@ -62,7 +66,7 @@ def _doubts(study: Study, effects: Effects) -> list[str]:
     twins = {name for names in study.collinear if used & set(names) for name in names}
     unused = [field.name for field in study.dataset.encoding.inputs if field.name not in used]
     if repeats := [name for name in unused if name in twins]:
-        doubts.append(f"Left out, as columns in the model say nearly the same: {names_in_words(repeats)}.")
+        doubts.append(f"Left out, as other columns nearly determine them: {names_in_words(repeats)}.")
     if idle := [name for name in unused if name not in twins]:
         doubts.append(f"Left out, for adding too little to the others: {names_in_words(idle)}.")
     return doubts

@@ -6,6 +6,7 @@ from steadfit.analysis.study import COMPARISON, Study
 from steadfit.core.wording import joined, named, significant
 from steadfit.text.document import Section
 
+RIVALS = {"linear": "a linear fit", "auto": "the automatic model", "knn": "k-NN (the mean of similar rows)"}
 ROBUST = {f"Linear ({name})" for name in ("MAE", "Huber", "MM")}
 EXACT = 1e-9  # of the baseline's error
 NOTABLE = 0.1  # of an error
@@ -20,6 +21,7 @@ MEASURES = {
 }
 KINDS = {
     "auto": "The automatic model adds up lines, curves and the effects of levels, chosen from the data.",
+    "linear": "It adds a fixed amount for each unit of a number, and for each level of a category.",
     "knn": "k-NN predicts a row by averaging the k rows that are most like it.",
 }
 
@@ -35,6 +37,8 @@ def recommendation(study: Study) -> Section:
             "No model clearly beats a constant guess", [words, *_forecast(result, models[0], models)]
         )
     why = ", a linear model that resists wild values" if choice.name in ROBUST else ""
+    if result.series and (forecaster := _forecaster(choice, models)) is not choice:
+        why = f" to fill gaps, but {in_words(forecaster)} to forecast"
     if study.giveaways:
         why = f", but first check the columns that give {named(study.target)} away"
     paragraphs = [_accuracy(study, result, choice, "it"), *_forecast(result, choice, models)]
@@ -77,38 +81,43 @@ def _accuracy(study: Study, result: Comparison, entry: Entry, subject: str) -> s
 def _forecast(result: Comparison, entry: Entry, models: list[Entry]) -> list[str]:
     if result.series is None:
         return []
-    baseline = result.baseline
-    errors = {each: each.forecast_error or 0.0 for each in (baseline, *models)}
+    time, best, baseline = named(result.series), _forecaster(entry, models), result.baseline
+    own, guess, least = (significant(each.forecast_error or 0.0) for each in (entry, baseline, best))
     words = (
-        f"The rows are a series in {named(result.series)}, so that figure is for filling gaps between known "
-        f"rows. Forecasting the last sixth of the series from the rest, it misses by "
-        f"{significant(errors[entry])}, and {in_words(baseline)} by {significant(errors[baseline])}."
+        f"The rows are a series in {time}, so that figure is for filling gaps between known rows. "
+        f"Forecasting the last sixth of the series from the rest, it misses by {own}, and "
+        f"{in_words(baseline)} by {guess}."
     )
-    if errors[best := min(models, key=errors.__getitem__)] < (1 - NOTABLE) * errors[entry]:
-        words += (
-            f" The best forecasts come from {in_words(best)}, which misses by {significant(errors[best])}."
-        )
-    return [f"{words} To choose a model for forecasts, name {named(result.series)} as the time column."]
+    if best is not entry:
+        words += f" The best forecasts come from {in_words(best)}, which misses by {least}."
+    return [
+        f"{words} Name {time} as the time column to choose a model by its forecasts, and to get intervals "
+        "that allow for neighbouring rows being alike."
+    ]
+
+
+def _forecaster(choice: Entry, models: list[Entry]) -> Entry:
+    """The model with the best forecasts, unless `choice` comes near."""
+    return min(models, key=lambda entry: (entry.forecast_error or 0.0) * (1 - NOTABLE * (entry is choice)))
 
 
 def _rivals(result: Comparison, choice: Entry, models: list[Entry]) -> str:
     leaders = [result[name] for name in (result.best, *result.tied)]
-    near = [entry for entry in models if result.error(entry) <= (1 + NOTABLE) * result.error(choice)]
-    level = [in_words(entry) for entry in near if entry in leaders and entry is not choice]
-    behind = [in_words(entry) for entry in models if entry in leaders and entry not in near]
+    kinds = RIVALS | ({"linear": "another linear fit"} if choice.kind == "linear" else {})
+    rivals = list(
+        dict.fromkeys(kinds[entry.kind] for entry in models if entry in leaders and entry is not choice)
+    )
     standing = "No other model does as well."
-    if level:
-        standing = f"It is level, within noise, with {joined(level)}."
-    elif behind:
-        standing = f"It has the least error, but its lead over {joined(behind)} may be noise."
-    words = [KINDS.get(choice.kind, ""), standing]
+    if choice is not models[0]:
+        standing = "No model beats it by more than 1%, and it is the simplest of the best."
+    elif rivals:
+        standing = f"It has the least error, but its lead over {joined(rivals)} may be noise."
+    words = [KINDS[choice.kind], standing]
     if result.baseline in leaders:
         words.append("Its lead over a constant guess is slight, and may be chance.")
     linear = next((entry for entry in models if entry.kind == "linear"), choice)
-    if linear not in near:
-        words.append(
-            f"The best linear model, {in_words(linear)}, misses by {significant(result.error(linear))}."
-        )
+    if result.error(linear) > (1 + NOTABLE) * result.error(choice):
+        words.append(f"The best linear fit misses by {significant(result.error(linear))}.")
     steadiest = min(models, key=lambda entry: entry.rmse)
     noise = choice.rmse_error + EXACT * result.baseline.rmse
     if result.measure == "MAE" and steadiest.rmse < choice.rmse - noise:
@@ -116,4 +125,4 @@ def _rivals(result: Comparison, choice: Entry, models: list[Entry]) -> str:
             f"If large misses cost most, prefer {in_words(steadiest)}: its root mean squared error (RMSE) "
             f"is {significant(steadiest.rmse)}, against {significant(choice.rmse)}."
         )
-    return " ".join(filter(None, words))
+    return " ".join(words)

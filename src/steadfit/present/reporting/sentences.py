@@ -19,13 +19,14 @@ Counts = dict[str, dict[str, int]]  # the rows in each level of each category
 PERIODS = {"year": 365.25, "month": 30.4375, "week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440}
 PROPORTIONAL = (Transform.LOG, Transform.LOG2, Transform.LOG10)
 LARGE_RATIO = 3  # from which a factor is easier to read than a percentage
-ONE_WAY = 0.8  # of a curve's range; if its ends are so far apart, its turns are not worth telling
+MOSTLY = 0.8  # of a curve's range between its ends, or of a pair's effect in its interaction
+SURE = 1.3  # times the margin: values that were picked for their contrast must clear more than 95% asks
 MOST_NAMES, MOST_LEVELS = 6, 24
 
 
 class Sentence(NamedTuple):
     text: str
-    is_sure: bool = True  # false if its interval holds 0
+    is_sure: bool = True  # that the change is not 0
 
 
 def sentence(profile: Profile, feature: Feature, counts: Counts) -> Sentence:
@@ -93,26 +94,29 @@ def _numbers(profile: Profile, feature: Feature) -> tuple[Floats, str]:
         return np.nanmean(x) + np.array([-step, step]) / 2, words
     usual = _usual_values(axis, profile, 19)
     heights = profile.fitted(feature.at(usual))
-    if abs(heights[-1] - heights[0]) >= ONE_WAY * np.ptp(heights):
+    if abs(heights[-1] - heights[0]) >= MOSTLY * np.ptp(heights):
         return usual[[0, -1]], f"as {subject} goes {_span(axis, usual[[0, -1]])}"
     ends = usual[np.sort([heights.argmin(), heights.argmax()])]
     return ends, f"as {subject} goes {_span(axis, ends)}, the curve's two extremes"
 
 
 def _interaction(profile: Profile, pair: Feature, by: Axis) -> Sentence:
-    """The plainest case of it: one change of the first axis, at two values of the second, all with rows."""
-    first, second = map(_named, pair.axes)
-    corners = None if pair.is_surface(profile) else _corners(profile, pair, by)
-    if corners is None:
-        fitted = profile.fitted(pair.of_rows(profile.rows))
+    """The plainest case of it: one change of the first axis, at two values of the second, all with rows.
+
+    A surface that is mostly interaction, such as a map, has no such case. It is told by its range.
+    """
+    first, second = (joined(list(map(_named, pair.with_followers(axis))), most=3) for axis in pair.axes)
+    fitted = profile.fitted(pair.of_rows(profile.rows))
+    is_whole = pair.size > MOSTLY * strength(fitted)
+    if (is_whole and pair.is_surface(profile)) or (corners := _corners(profile, pair, by)) is None:
         low, high = profile.fit.encoding.transform.inverse(np.quantile(fitted, [0.05, 0.95]))
         ends = " to ".join(within(end, (high - low) / 10) for end in (low, high))
         words = f"they take the prediction from {ends}, among nine rows in ten"
-        return Sentence(f"{first} and {second} act together: {words}.")
+        return Sentence(f"{first} and {second} act together: {words}.", is_whole)
     xs, zs = corners
     at = pair.at(np.tile(xs, 2), zs.repeat(2))
     signs = np.array([1, -1, -1, 1])
-    is_sure = not abs(profile.fitted(at) @ signs) < profile.contrast_margin(at, signs)
+    is_sure = not abs(profile.fitted(at) @ signs) < SURE * profile.contrast_margin(at, signs)
     changes = (_change(profile, pair, pair.at(xs, z.repeat(2))) for z in zs)
     cases = (
         f"{change} where {second} is {_value(by, z)}{bounds and f' ({bounds})'}"
@@ -159,7 +163,7 @@ def _usual_values(axis: Axis, profile: Profile, count: int) -> Floats:
 
 
 def _change(profile: Profile, feature: Feature, at: Values) -> tuple[str, str, bool]:
-    """From the first point to the second, its interval, and whether that excludes 0."""
+    """From the first point to the second, its interval, and whether it is sure."""
     transform, (start, end) = profile.fit.encoding.transform, profile.fitted(at)
     margin = np.hypot(profile.contrast_margin(at, [-1, 1]), np.linalg.norm(feature.path_margins(at)))
     with np.errstate(over="ignore"):
@@ -177,7 +181,7 @@ def _change(profile: Profile, feature: Feature, at: Values) -> tuple[str, str, b
     return (
         opening + text,
         bounds if np.isfinite(width) else "the rows cannot support an interval",
-        not abs(end - start) < margin,
+        not abs(end - start) < SURE * margin,
     )
 
 
