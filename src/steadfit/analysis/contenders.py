@@ -25,6 +25,7 @@ from steadfit.solvers.iterative.driver import TOLERANCE
 
 TUNING_ROWS, FOLD_TUNING_ROWS = 10_000, 2_000  # scored to choose k at the end, and inside a fold
 TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
+THIN = 1e5  # the ratio of curvatures c: with momentum, the error falls e-fold in √c / 2 steps
 TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
 
 
@@ -124,7 +125,7 @@ def _descent(loss: Loss, training: Training) -> Trained:
     There it chooses each step, as it does where no single one converges: in a crease or a thin valley.
     """
     training = training.plain
-    if training.final:
+    if training.final and not _is_hopeless(loss, training):
         limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
         limit = min(limit, TRIAL_CELLS // (training.dataset.rows.n_columns + 1) + 1)
         tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
@@ -135,6 +136,12 @@ def _descent(loss: Loss, training: Training) -> Trained:
     model = fit_problem(training.dataset, training.problem, loss, GradientDescent(tolerance=TOLERANCE))
     assert model.history is not None
     return _trained(model, training, {"iterations": len(model.history) - 1})
+
+
+def _is_hopeless(loss: Loss, training: Training) -> bool:
+    """Whether the valley is so thin that no fixed step could follow it in time, even with momentum."""
+    steepest, flattest = GradientDescent(1.0).landscape(training.problem, loss).coordinates.curvatures
+    return bool(steepest > THIN * flattest)
 
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
