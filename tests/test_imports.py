@@ -39,3 +39,8 @@ def test_there_is_no_import_circle():
     graph = grimp.build_graph("steadfit", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert "steadfit.core.errors" in TopologicalSorter(imports).static_order()  # raises at a circle
+
+
+def test_least_squares_loads_no_other_solver():
+    loaded = loaded_by("import steadfit as sf; sf.fit([1, 2, 3, 4], [2, 4, 7, 8]).summary()")
+    assert not loaded & {f"steadfit.solvers.{name}" for name in ("quantile", "huber", "mm", "iterative")}

@@ -281,3 +281,8 @@ def test_irregular_lines_among_quoted_ones_leave_the_other_rows_whole(write, see
 def test_a_row_of_missing_words_is_counted_and_an_empty_one_is_not(write):
     dataset, block = read(write("x,y\n1.5,2\nNA,NA\n,\n2.5,4\n3.5,7\n"))
     assert (block.n, dataset.n_dropped) == (3, 1)
+
+
+def test_tabs_round_an_empty_column_are_not_taken_for_alignment(write):
+    dataset, block = read(write("y\tx\tz\n" + "".join(f"{i}\t{i % 3}\t\n" for i in range(20))))
+    assert dataset.encoding.names == ("x",) and block.y.tolist() == list(range(20))

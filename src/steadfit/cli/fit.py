@@ -97,12 +97,12 @@ def _penalty(name: str | None, strength: float | None, l1_share: float | None) -
 
 
 def _solver(name: str | None, settings: dict[str, Any]) -> "Solver | None":
-    from steadfit.solvers import NAMED, as_solver
+    from steadfit.solvers import as_solver, named_solvers
 
     solver: Any = as_solver(name)
     for key in settings:
         if not hasattr(solver, key):
-            users = [short for short, kind in NAMED.items() if hasattr(kind(), key)]
+            users = [short for short, kind in named_solvers().items() if hasattr(kind(), key)]
             raise UsageError(f"{flag(key)} is for --solver {' or '.join(users)}.")
     if "start" in settings:
         settings["start"] = numbers("start", settings["start"])

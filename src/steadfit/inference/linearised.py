@@ -27,7 +27,6 @@ from steadfit.solvers.absorbed import Panel
 from steadfit.solvers.absorbed.cells import Cells
 from steadfit.solvers.absorbed.demeaned import DemeanedRows, demean
 from steadfit.solvers.absorbed.equations import Equations
-from steadfit.solvers.nonsmooth import averaged_fit
 from steadfit.solvers.problem import Quadratic
 
 WINDOW, WIDEST = 2.5, 0.6  # the share of rows in the window, times the cube root of their number; its limit
@@ -82,6 +81,8 @@ def _window(panel: Panel, solution: Solution) -> _Window:
     averaged = solution.beta
     if loss.convex:
         assert panel.inner and panel.start is not None
+        from steadfit.solvers.nonsmooth import averaged_fit
+
         found = replace(solution, beta=averaged_fit(panel.inner.whitened, loss, width, panel.start))
         averaged = panel.solved(panel.inner, found)[1].beta
     allowance = 1 if loss.smooth else 1 + DOUBT / (share * df)

@@ -11,8 +11,6 @@ from steadfit.data.encoding import Encoding
 from steadfit.inference.estimability import precedence
 from steadfit.solvers import Problem, Solver
 from steadfit.solvers.absorbed import Panel
-from steadfit.solvers.iterative.descent import Descent
-from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.problem.conjugate import WIDE
 
 
@@ -47,7 +45,11 @@ def for_penalty(dataset: Dataset, problem: Problem) -> tuple[Dataset, Problem]:
 
 
 def with_centred_start(solver: Solver | None, encoding: Encoding, has_intercept: bool) -> Solver | None:
-    if not isinstance(solver, Descent) or solver.start is None or encoding.restatement is None:
+    if solver is None or encoding.restatement is None:
+        return solver
+    from steadfit.solvers.iterative.descent import Descent
+
+    if not isinstance(solver, Descent) or solver.start is None:
         return solver
     first = int(not has_intercept)
     start = np.append(np.zeros(first), solver.start)
@@ -69,9 +71,8 @@ def _in_order(problem: Problem, encoding: Encoding) -> Problem:
 
 def _needs_raw_powers(solver: Solver | None) -> bool:
     """Whether its settings speak of the coefficients' own axes, which no restatement would keep."""
-    if isinstance(solver, GridSearch):
-        return solver.ranges is not None or solver.spacing is not None
-    return isinstance(solver, Descent) and solver.scale is False
+    has_axes = any(getattr(solver, setting, None) is not None for setting in ("ranges", "spacing"))
+    return has_axes or getattr(solver, "scale", None) is False
 
 
 def _skips_a_power(encoding: Encoding, problem: Problem) -> bool:

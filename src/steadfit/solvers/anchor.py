@@ -15,7 +15,6 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.losses import Loss, Quantile
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile import minimise_quantile
 from steadfit.solvers.start import centred, in_quantile_units, size_near
 
 GLIMPSE = 2000  # rows from which sizes are estimated
@@ -66,6 +65,8 @@ def find_anchor(whitened: Whitened, loss: Loss) -> Anchor:
     glimpse = whitened.rows.sample(GLIMPSE)
     if (spread := _swamped_spread(whitened, glimpse, tau)) is None:
         return plain
+    from steadfit.solvers.quantile import minimise_quantile
+
     theta = minimise_quantile(in_quantile_units(whitened, spread), Quantile(tau))[0]
     beta = whitened.basis @ theta
     reach = WILD * max(spread, float(np.quantile(np.abs(glimpse.residual(beta)), 0.1)))

@@ -19,9 +19,7 @@ from steadfit.losses import MAE
 from steadfit.rows import Block
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Status
-from steadfit.solvers.mm.tame import Bulk
 from steadfit.solvers.problem import Problem
-from steadfit.solvers.quantile import minimise_quantile
 from steadfit.solvers.start import centred
 
 HUGE = 1e6  # times the smallest term, or the noise
@@ -70,6 +68,8 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
     # Terms beyond the targets' own deviation cancel: that is collinearity, which no refit cures.
     if not min(max(terms, default=0.0), most := deviation[-1]) > HUGE * smallest:
         return None  # as nearly always, and known without reading a row
+    from steadfit.solvers.mm.tame import Bulk
+    from steadfit.solvers.quantile import minimise_quantile
 
     glimpse, is_mm = problem.rows.sample(GLIMPSE), solution.loss.exact_form == "bisquare"
     if is_mm:  # it ignores the row of a wild cell, so only ordinary cells make a term large

@@ -154,16 +154,18 @@ def _from_line(block: bytes, line: int, first: int) -> tuple[bytes, int]:
 def _sniff(lines: list[str], hints: frozenset[str], name: str) -> str:
     """The separator that shows the wanted names, and rows of one width made of numbers and dates."""
 
-    def score(separator: str) -> tuple[bool, bool, float]:
+    def score(separator: str) -> tuple[bool, bool, bool, float]:
         rows = [row for _, row in split_records(lines, separator) if any(row)]
         lower = [row for row in rows if not row[0].startswith("#")][len(rows) // 4 :] or rows
         width = commonest([len(row) for row in lower] or [1])
         even = [row for row in lower if len(row) == width]
-        named = any(len(row) >= max(width - 1, 2) and hints & set(map(key, row)) for row in rows[:40])
+        headers = [len(row) for row in rows[:40] if hints & set(map(key, row))]
+        named = max(headers, default=0) >= max(width - 1, 2)
         cells = [cell for row in even[-8:-2] or even for cell in row[:40]] or [""]
         values = sum(is_value(cell) or (bool(cell) and is_missing(cell)) for cell in cells) / len(cells)
         regular = width > 1 and len(even) > 0.6 * len(lower)
-        return named and (regular or separator != " "), regular, values * (0.7 if separator == " " else 1)
+        named = named and (regular or separator != " ")
+        return named, regular, named and width in headers, values * (0.7 if separator == " " else 1)
 
     text = "".join(lines).replace("\t", "\t ")  # tabs may align columns as spaces do
     present = [separator for separator in _SEPARATORS if separator in text]
