@@ -68,11 +68,11 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
     # Terms beyond the targets' own deviation cancel: that is collinearity, which no refit cures.
     if not min(max(terms, default=0.0), most := deviation[-1]) > HUGE * smallest:
         return None  # as nearly always, and known without reading a row
-    from steadfit.solvers.mm.tame import Bulk
-    from steadfit.solvers.quantile import minimise_quantile
 
     glimpse, is_mm = problem.rows.sample(GLIMPSE), solution.loss.exact_form == "bisquare"
     if is_mm:  # it ignores the row of a wild cell, so only ordinary cells make a term large
+        from steadfit.solvers.mm.tame import Bulk
+
         bulk = Bulk.of(glimpse)
         usual = np.where(bulk.spread > 0, bulk.spread, np.inf)[:-1]
         sizes[1 + bulk.columns] = np.minimum(deviation[bulk.columns], usual) * np.abs(beta[1 + bulk.columns])
@@ -82,6 +82,8 @@ def _huge_terms(problem: Problem, solution: Solution, visible: float) -> Floats 
     if not (largest > HUGE * smallest and EPS * largest > visible * spread > 0):
         return None
     if is_mm:  # its search gives up on the way to a row that is far enough off, and the median's does not
+        from steadfit.solvers.quantile import minimise_quantile
+
         median = minimise_quantile(problem.whitened, MAE())[1].beta
         beta = np.where(np.abs(median) > np.abs(beta), median, beta)
     fraction, exponent = np.frexp(beta * (HUGE * sizes > largest))
