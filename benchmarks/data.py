@@ -7,11 +7,11 @@ import numpy as np
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def gaussian(n, p, seed=0):
-    """Gaussian columns and t(2) noise."""
+def gaussian(n, p, seed=0, freedom=2):
+    """Gaussian columns, and t noise with these degrees of freedom."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, p))
-    return X, 1 + X @ rng.standard_normal(p) + rng.standard_t(2, n)
+    return X, 1 + X @ rng.standard_normal(p) + rng.standard_t(freedom, n)
 
 
 def awkward(n, p=12, seed=0):

@@ -14,7 +14,8 @@ from benchmarks.harness import Job, close
 from benchmarks.rlang import r_peer
 
 # rows, columns, and the targets for quantiles, Huber and MSE
-SIZES = [(200, 3, 2, 2, 1), (10_000, 10, 3, 3, 2), (100_000, 100, 10, 8, 2), (1_000_000, 10, 10, 10, 3)]
+SIZES = [(200, 3, 2, 2, 1), (10_000, 10, 3, 3, 2), (100_000, 100, 10, 8, 2), (1_000_000, 10, 15, 20, 3)]
+TAILS = (0.01, 0.9, 0.98)
 NINETEEN = np.arange(1, 20) / 20
 
 
@@ -24,8 +25,11 @@ def jobs():
         yield mse_job(f"MSE, {size(n, p)}", X, y, mse_target)
         yield huber_job(f"Huber, {size(n, p)}", X, y, huber_target)
         yield quantile_job(f"MAE, {size(n, p)}", X, y, 0.5, quantile_target)
-        if n > 200:
+        if 200 < n < 1_000_000:
             yield quantile_job(f"Quantile 0.9, {size(n, p)}", X, y, 0.9, quantile_target)
+    for tau in TAILS:
+        yield quantile_job(f"Quantile {tau}, {size(n, p)}", X, y, tau, 10)
+    yield quantile_job(f"MAE, t(3) noise, {size(n, p)}", *gaussian(n, p, freedom=3), 0.5, 15)
     conquer = r_peer("conquer", "conquer", "conquer(X, y)$coeff", X, y)
     ours = _ours(X, y, "mae")
     yield Job(f"Exact MAE against smoothed, {size(n, p)}", ours, conquer, close(1e-9), 3, ("conquer",))
@@ -33,7 +37,7 @@ def jobs():
     X, y = awkward(300_000)
     yield mse_job("MSE, awkward 300,000 x 12", X, y, 2)
     yield huber_job("Huber, awkward 300,000 x 12", X, y, 10)
-    for tau in (0.01, 0.5, 0.98):
+    for tau in sorted((0.5, *TAILS)):
         yield quantile_job(f"Quantile {tau}, awkward 300,000 x 12", X, y, tau, 10)
 
     X, y = gaussian(100_000, 10)

@@ -8,7 +8,7 @@ import pytest
 import steadfit as sf
 from steadfit.solvers import huber, newton, nonsmooth, problem
 from steadfit.solvers.mm import redescend
-from steadfit.solvers.quantile import band, dense, proof, unwritten
+from steadfit.solvers.quantile import band, dense, design_program, proof
 from tests.oracles import table
 from tests.own_losses import LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
 
@@ -106,7 +106,7 @@ def test_rows_outside_a_band_that_change_sign(monkeypatch, skewed, thin):
 def test_the_duality_gap_on_levels(monkeypatch, n):
     data = with_levels(n)
     right = sf.fit(data, "y", loss="mae")
-    nudge(monkeypatch, unwritten, "interior_point", 1e-4)
+    nudge(monkeypatch, design_program, "interior_point", 1e-4)
     monkeypatch.setattr(proof.QuantileSearch, "can_hold", lambda self, share: n == 3000)
     assert_refused(sf.fit(data, "y", loss="mae"), right)
 

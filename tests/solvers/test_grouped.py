@@ -12,7 +12,7 @@ import steadfit as sf
 from steadfit.rows import Dense, memory
 from steadfit.rows.design import Levels, side_by_side
 from steadfit.rows.design.sparse import Sparse
-from steadfit.solvers.quantile import unwritten
+from steadfit.solvers.quantile import design_program
 from tests.coded import fit_coded, layouts, levels, written_out
 
 # The columns of levels pass for numbers here, so their 1s look far out of range.
@@ -85,9 +85,9 @@ def test_quantiles_in_bands_match_a_linear_program(other, noise, tau, monkeypatc
     y = x[:, 0] + 50 * rng.standard_normal(40)[g] + h * (other == "category")
     y += rng.standard_t(1.5, n) * (np.exp(2 * rng.standard_normal(40))[g] if noise == "uneven" else 1)
     y = y.round() if noise == "ties" else y
-    sizes, solve = [], unwritten.interior_point
+    sizes, solve = [], design_program.interior_point
     monkeypatch.setattr(
-        unwritten, "interior_point", lambda p, *a, **k: sizes.append(len(p.y)) or solve(p, *a, **k)
+        design_program, "interior_point", lambda p, *a, **k: sizes.append(len(p.y)) or solve(p, *a, **k)
     )
     fit = fit_coded(parts, y, loss=sf.Quantile(tau))
     assert fit.converged and max(sizes) < n

@@ -11,7 +11,7 @@ from steadfit.rows import ArrayRows
 from steadfit.rows.design import Dense, Levels, side_by_side
 from steadfit.solvers import Problem, Status, huber, huber_wide, solve
 from steadfit.solvers.problem import Quadratic
-from steadfit.solvers.quantile import penalised
+from steadfit.solvers.quantile import design_program, penalised
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,8 @@ def test_a_median_fit_is_the_quadratic_program_of_an_independent_solver():
 @pytest.mark.parametrize("coded", [False, True])
 @pytest.mark.parametrize("loss", [MAE(), Quantile(0.05)], ids=repr)
 def test_many_rows_are_proved_from_a_band(monkeypatch, loss, coded):
-    monkeypatch.delattr(penalised, "solve_all")
+    for module in (penalised, design_program):
+        monkeypatch.delattr(module, "solve_all")
     problem, X, y, w, S = case("shrunk", coded, weighted=True, n=20_000)
     solution = solve(problem, loss)
     assert solution.status is Status.CONVERGED
@@ -139,9 +140,9 @@ def test_many_rows_are_proved_from_a_band(monkeypatch, loss, coded):
 def test_the_short_cuts_for_wide_problems_reach_the_optimum(monkeypatch, loss):
     problem = case("shrunk", coded=True, n=40)[0]
     expected = solve(problem, loss)
-    monkeypatch.setattr(penalised, "WIDE", 0)
+    monkeypatch.setattr(design_program, "WIDE", 0)
     monkeypatch.setattr(huber_wide, "is_wide", lambda whitened: True)
-    monkeypatch.delattr(huber, "_Passes")
+    monkeypatch.delattr(huber, "Passes")
     found = solve(problem.penalised(problem.penalty, start=1.1 * expected.beta), loss)
     assert found.objective == pytest.approx(expected.objective, rel=1e-8)
     assert found.beta == pytest.approx(expected.beta, abs=1e-3)

@@ -14,7 +14,7 @@ from steadfit.inference.geometry import count_within, rounding
 from steadfit.inference.training import indicator_columns
 from steadfit.inference.uncertainty import Unavailable
 from steadfit.losses import Bisquare, Huber, Loss, Quantile
-from steadfit.losses.bisquare import SCALE_TUNING, reach
+from steadfit.losses.bisquare import SCALE_TUNING, capped_square
 from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block
@@ -214,7 +214,7 @@ def _scale_sums(
 ) -> tuple[Floats, Floats, float, float]:
     """The scale s solves mean cost(r0 / s) = 1/2, where r0 are the residuals of the S-estimate."""
     z, w, r = axes.project(block.design).design, block.weigh(np.full(block.n, unit)), block.residual(beta)
-    t = reach(block.residual(s_beta), SCALE_TUNING * (loss.scale or 0.0))
+    t = capped_square(block.residual(s_beta), SCALE_TUNING * (loss.scale or 0.0))
     cost = 1 - (1 - t) ** 3
     return (
         z.transposed_times(w * loss.curvature(r) * r),

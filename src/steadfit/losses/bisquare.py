@@ -55,14 +55,14 @@ class Bisquare(Loss):
 
     def value(self, r: Floats) -> Floats:
         cutoff = self._cutoff(r)
-        t = reach(r, cutoff)
+        t = capped_square(r, cutoff)
         return cutoff**2 / 6 * t * (3 + t * (t - 3))
 
     def slope(self, r: Floats) -> Floats:
-        return r * (1 - reach(r, self._cutoff(r))) ** 2
+        return r * (1 - capped_square(r, self._cutoff(r))) ** 2
 
     def curvature(self, r: Floats) -> Floats:
-        t = reach(r, self._cutoff(r))
+        t = capped_square(r, self._cutoff(r))
         return (1 - t) * (1 - 5 * t)
 
     def _cutoff(self, r: Floats) -> float:
@@ -74,7 +74,7 @@ class Bisquare(Loss):
         return TUNING * float(m_scale(r.reshape(1, -1), np.full(r.size, 1 / r.size), 0.5, 0.0)[0])
 
 
-def reach(r: Floats, cutoff: float | Floats) -> Floats:
+def capped_square(r: Floats, cutoff: float | Floats) -> Floats:
     """t = min((r / cutoff)², 1), without overflow."""
     cutoff = np.maximum(cutoff, 1e-300)
     t: Floats = np.minimum(np.abs(r), cutoff)
@@ -93,7 +93,7 @@ def m_scale(R: Floats, shares: Floats, level: float, floor: float, steps: int = 
     scale: Floats = np.maximum(np.partition(np.abs(R), middle, axis=1)[:, middle] / GAUSSIAN_MAD, floor)
     move, stride = np.zeros(len(R)), np.full(len(R), 0.5)
     for _ in range(steps):
-        room = 1 - reach(R, SCALE_TUNING * scale[:, None])
+        room = 1 - capped_square(R, SCALE_TUNING * scale[:, None])
         square = room * room
         mean_square, mean_cube = np.dot(square, shares), np.dot(square * room, shares)
         newton = (1 - mean_cube - level) / np.maximum(6 * (mean_square - mean_cube), 1e-12)

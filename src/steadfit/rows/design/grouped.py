@@ -1,11 +1,12 @@
 """A design with an intercept for each level of one category, in place of a single one."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.rows.design.base import Design, Selection
+from steadfit.rows.design.base import Design
 from steadfit.rows.design.bordered import Bordered
 from steadfit.rows.design.levels import Levels
 from steadfit.rows.design.pairs import cross_products, paired
@@ -24,15 +25,6 @@ class Grouped(Stacked):
         self.groups, self.rest = groups, rest
         first = groups.n_columns
         super().__init__([groups, rest], [np.arange(first), np.arange(first, first + rest.n_columns)])
-
-    def times(self, coef: Floats) -> Floats:
-        product = self.groups.times(coef[: self.groups.n_columns])
-        if self.rest.n_columns:
-            product += self.rest.times(coef[self.groups.n_columns :])
-        return product
-
-    def transposed_times(self, values: Floats) -> Floats:
-        return np.concatenate([self.groups.transposed_times(values), self.rest.transposed_times(values)])
 
     def fitted(self, beta: Floats) -> Floats:
         return self.times(beta)
@@ -61,13 +53,5 @@ class Grouped(Stacked):
                 totals[columns] = part.transposed_times(values)
         return np.concatenate([self.groups.transposed_times(values), totals])
 
-    def take(self, rows: Selection) -> "Grouped":
-        return Grouped(self.groups.take(rows), self.rest.take(rows))
-
-    @classmethod
-    def join(cls, designs: Sequence["Grouped"]) -> "Grouped":  # type: ignore[override]
-        rests = [design.rest for design in designs]
-        return cls(Levels.join([design.groups for design in designs]), rests[0].join(rests))
-
-    def as_float(self) -> "Grouped":
-        return Grouped(self.groups.as_float(), self.rest.as_float())
+    def _with(self, parts: Sequence[Design]) -> "Grouped":
+        return Grouped(cast(Levels, parts[0]), parts[1])

@@ -1,7 +1,9 @@
 """Numbers, categories and sparse columns side by side."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -41,10 +43,8 @@ class Stacked(Design):
         return sum(part.n_held for part in self.parts)
 
     def times(self, coef: Floats) -> Floats:
-        product = np.zeros((len(self), *coef.shape[1:]))
-        for part, columns in placed_parts(self):
-            product += part.times(coef[columns])
-        return product
+        products = (part.times(coef[columns]) for part, columns in placed_parts(self))
+        return reduce(iadd, products) if self.n_columns else np.zeros((len(self), *coef.shape[1:]))
 
     def transposed_times(self, values: Floats) -> Floats:
         product = np.empty((self.n_columns, *values.shape[1:]))
@@ -76,12 +76,12 @@ class Stacked(Design):
         return sums
 
     def take(self, rows: Selection) -> "Stacked":
-        return Stacked([part.take(rows) for part in self.parts], self.columns)
+        return self._with([part.take(rows) for part in self.parts])
 
     @classmethod
     def join(cls, designs: Sequence["Stacked"]) -> "Stacked":
         alike = zip(*(design.parts for design in designs), strict=True)
-        return cls([parts[0].join(parts) for parts in alike], designs[0].columns)
+        return designs[0]._with([parts[0].join(parts) for parts in alike])
 
     def dense(self) -> Floats:
         out = np.empty((len(self), self.n_columns), order="F")
@@ -96,7 +96,10 @@ class Stacked(Design):
         return stacked[:, np.concatenate(self.columns).argsort()]
 
     def as_float(self) -> "Stacked":
-        return Stacked([part.as_float() for part in self.parts], self.columns)
+        return self._with([part.as_float() for part in self.parts])
+
+    def _with(self, parts: Sequence[Design]) -> "Stacked":
+        return Stacked(parts, self.columns)
 
 
 def _fewer_parts(parts: list[tuple[Design, Ints]]) -> list[tuple[Design, Ints]]:

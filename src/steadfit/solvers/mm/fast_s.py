@@ -12,7 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
-from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
+from steadfit.losses.bisquare import SCALE_TUNING, capped_square, m_scale
 from steadfit.rows.draw import marks
 
 SUBSETS = 500
@@ -42,7 +42,7 @@ class SubsetSearch:
     def exchanged(self, theta: Floats, scale: float) -> Floats | None:
         """A better fit that passes through some rows which `theta` rejects, if there is one."""
         r, cutoff = self._residuals(theta), SCALE_TUNING * scale
-        room = 1 - reach(r, cutoff)
+        room = 1 - capped_square(r, cutoff)
         rejected = np.flatnonzero(room < 0.8)
         # The move that reaches a row and least disturbs the accepted rows.
         moves = np.linalg.solve(self._grams(room[None] ** 2)[0], self.Z[rejected].T).T
@@ -104,7 +104,7 @@ class SubsetSearch:
         for _ in range(steps):
             R = self._residuals(thetas)
             scales = m_scale(R, self.shares, self.level, self.floor, 1)
-            thetas = thetas + self._steps(R, (1 - reach(R, SCALE_TUNING * scales[:, None])) ** 2)
+            thetas = thetas + self._steps(R, (1 - capped_square(R, SCALE_TUNING * scales[:, None])) ** 2)
         return thetas
 
     def _best(self, thetas: Floats, count: int, steps: int = 2) -> tuple[Floats, Floats]:
@@ -132,7 +132,7 @@ class SubsetSearch:
         return R
 
     def _cost(self, R: Floats, cutoff: float) -> Floats:
-        room = 1 - reach(R, cutoff)
+        room = 1 - capped_square(R, cutoff)
         cost: Floats = 1 - np.dot(room * room * room, self.shares)
         return cost
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask, typical_size
 from steadfit.losses import MAE
-from steadfit.losses.bisquare import SCALE_TUNING, m_scale, reach
+from steadfit.losses.bisquare import SCALE_TUNING, capped_square, m_scale
 from steadfit.rows import ArrayRows, Block, Dense
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import dense_part, largest_category, placed_parts
@@ -180,5 +180,5 @@ def _nearest_rows(beta: Floats, part: int, block: Block) -> Floats:
 
 def _costs(beta: Floats, part: int, moves: Floats, cutoff: float, block: Block) -> Floats:
     levels, r = _levels(block, part), block.residual(beta)
-    rooms = (1 - reach(r - move.take(levels.level), cutoff) for move in moves)
+    rooms = (1 - capped_square(r - move.take(levels.level), cutoff) for move in moves)
     return np.array([levels.totals(block.weigh(1 - room * room * room)) for room in rooms])

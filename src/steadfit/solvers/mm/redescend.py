@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.losses.bisquare import reach
+from steadfit.losses.bisquare import capped_square
 from steadfit.rows import Block, Rows
 from steadfit.rows.design import Bordered, Matrix
 from steadfit.solvers.linalg import cholesky_solver, damped_solver
@@ -133,11 +133,11 @@ def _sums(
 ) -> tuple[Floats, ...]:
     """The cost at both cutoffs, its fall with log(cutoff), the pull, and the two matrices."""
     r = block.residual(beta)
-    t = reach(r, cutoff)
+    t = capped_square(r, cutoff)
     room = 1 - t
     weights = room * room
     cost = _cost(block, t)
-    before = cost if last_cutoff == cutoff else _cost(block, reach(r, last_cutoff))
+    before = cost if last_cutoff == cutoff else _cost(block, capped_square(r, last_cutoff))
     sums = (np.array([before, cost, 6 * block.total(weights * t)]), block.pull(weights * r))
     if not matrices:
         return sums

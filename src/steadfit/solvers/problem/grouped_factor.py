@@ -76,15 +76,8 @@ class GroupedFactor:
         level = np.append(beta[0] - self.grouping.target_shift, beta[1:])
         return np.asarray(self.R @ (self.embedding @ level))
 
-    def whitened_solver(self, gram: Bordered) -> Solve:
-        """Solves with basis' gram basis. That product is slow, and needed only if columns are correlated."""
-        basis = self.basis
-        if self.condition > WELL_CONDITIONED:
-            return damped_solver(basis.T @ gram @ basis)
-        return self.quick_solver(gram, 4 * EPS)
-
     def quick_solver(self, gram: Bordered, damping: float = 0.0) -> Solve:
-        """The same without that product. `damping` is a share of the largest entry."""
+        """Solves with basis' gram basis, without that slow product. `damping` is a share of its top entry."""
         basis = self.basis
         is_used = np.append(basis.levels > 0, basis.corner.any(axis=1))
         scale = is_used / np.sqrt(np.where(is_used, self.gram.diagonal(), 1.0))

@@ -14,7 +14,7 @@ Where the band lies is found in one of three ways:
     grouped.py     with levels or sparse columns: from the histograms of windows.py
     penalised.py   with a quadratic penalty: from Newton steps on a smoothed loss
 
-The last two never write their rows out, and end in unwritten.py.
+The last two never write their rows out, and solve a design_program.py.
 """
 
 from dataclasses import dataclass

@@ -19,9 +19,8 @@ from steadfit.rows.design import Bordered
 from steadfit.solvers.damping import damped_hessian, level_sums
 from steadfit.solvers.newton import Probe, advance
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.quantile.grouped_program import GroupedProgram
+from steadfit.solvers.quantile.design_program import solve_all, solve_near
 from steadfit.solvers.quantile.proof import QuantileSearch, Trial
-from steadfit.solvers.quantile.unwritten import solve_all, solve_near
 from steadfit.solvers.quantile.windows import FEW, Widening, Windows, find_windows, group_of
 
 MAX_STEPS = 40
@@ -30,15 +29,12 @@ MARGIN = 1.5  # the band over the window
 
 
 def search_grouped(search: QuantileSearch) -> Trial:
-    whitened, theta = search.whitened, search.start
     if trial := search.perfect_fit():
         return trial
-    if whitened.n > max(10 * whitened.rank, 5000) or not search.can_hold(1.0):
-        theta, windows, widening = _approach(search)
-        trial = solve_near(search, GroupedProgram.of, theta, partial(_is_near, windows, widening))
-        if search.is_proved(trial) or not search.can_hold(1.0):
-            return trial
-    return solve_all(search, GroupedProgram.of, theta)
+    if search.whitened.n <= max(10 * search.whitened.rank, 5000) and search.can_hold(1.0):
+        return solve_all(search, search.start)
+    theta, windows, widening = _approach(search)
+    return solve_near(search, theta, partial(_is_near, windows, widening))
 
 
 def _approach(search: QuantileSearch) -> tuple[Floats, Windows, Widening]:

@@ -15,11 +15,8 @@ MAX_ITERATIONS = 150
 _SIDES = np.array([[1.0], [-1.0]])
 
 
-def interior_point(program: Program, theta: Floats, closeness: float = 1.0, rough: float = 0.0) -> Optimum:
-    """`closeness` is the expected change in the fitted values over the typical residual at `theta`.
-
-    `rough` is a relative gap that will do.
-    """
+def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
+    """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
     y, tau, rank, n = program.y, program.tau, program.rank, len(program.y)
     typical = typical_size_near(y, tau) or float(program.penalty is not None)
     if typical == 0 or rank == 0:
@@ -41,9 +38,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0, roug
             if vertex := program.optimal_vertex(basis):
                 return vertex
         if infeasible < 1e-12:
-            enough = (
-                max(program.aim, rough) * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
-            )
+            enough = program.aim * min(program.objective(r), n * typical) + 0.01 * EPS * n * typical
             if gap <= enough or gap > 1e3 * best:
                 break
             best = min(best, gap)
@@ -53,13 +48,13 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0, roug
         # Predictor: aim at products of zero. Changes are relative, and that of z is -1 - dx.
         step = solve(program.pull(q * r + x[0]) - balance)
         dx = _SIDES * (q * (r - program.fitted(step))) / x
-        reach_x, reach_z = _reach(dx.min()), _reach(-1 - dx.max())
+        length_x, length_z = _step_length(dx.min()), _step_length(-1 - dx.max())
         aim = x * z * dx
-        first_order = float(aim.sum())
+        first_order = (length_x - length_z) * float(aim.sum()) - length_z * gap
         aim *= 1 + dx
-        left = (1 - reach_z) * gap + (reach_x - reach_z) * first_order - reach_x * reach_z * float(aim.sum())
+        left = gap + first_order - length_x * length_z * float(aim.sum())  # the gap after that step
         # Corrector: aim back at the central path, allowing for the predictor's second-order error.
-        aim *= (reach_x * reach_z) ** 0.5
+        aim *= (length_x * length_z) ** 0.5
         aim += min(abs(left) / gap, 1.0) ** 3 * gap / (2 * n)
         aim /= x
         pushed = r + aim[0] - aim[1]
@@ -67,20 +62,20 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0, roug
         np.divide(_SIDES * (q * (pushed - program.fitted(step))), x, out=dx)
         dz = np.divide(aim, z, out=aim)
         dz -= 1 + dx
-        reach_x, reach_z = 0.9995 * _reach(dx.min()), 0.9995 * _reach(dz.min())
+        length_x, length_z = 0.9995 * _step_length(dx.min()), 0.9995 * _step_length(dz.min())
         if program.penalty is not None:  # it ties the duals to theta, so they must step together
-            reach_x = reach_z = min(reach_x, reach_z)
-        if infeasible > 0.5 and reach_x < 0.1:  # jammed against the bounds: start further from them
+            length_x = length_z = min(length_x, length_z)
+        if infeasible > 0.5 and length_x < 0.1:  # jammed against the bounds: start further from them
             product *= 5
             x, z = _central_start(r, product)
             infeasible = 1.0
             continue
-        x *= 1 + reach_x * dx
-        z *= 1 + reach_z * dz
+        x *= 1 + length_x * dx
+        z *= 1 + length_z * dz
         del dx, dz, aim, pushed, q  # the next step needs their memory
-        theta = theta + reach_z * step
+        theta = theta + length_z * step
         r = program.residual(theta)
-        infeasible *= 1 - reach_x
+        infeasible *= 1 - length_x
         if program.has_escaped(r):
             return Optimum(theta, program.slopes(r), np.arange(0))
 
@@ -95,6 +90,6 @@ def _central_start(r: Floats, product: float) -> tuple[Floats, Floats]:
     return product / z, z
 
 
-def _reach(steepest: float) -> float:
+def _step_length(steepest: float) -> float:
     """The longest step, up to 1, that keeps a value positive if its relative change is this."""
     return 1 / max(-float(steepest), 1.0)

@@ -45,8 +45,7 @@ class Program(ABC):
     # The Hessian of a quadratic penalty that is added to the sum, and its gradient where theta is 0.
     penalty: Any = field(default=None, kw_only=True)
     pushed: Floats | float = field(default=0.0, kw_only=True)
-
-    aim = 1e-13  # for the gap, relative to the objective
+    aim: float = field(default=1e-13, kw_only=True)  # for the gap, relative to the objective
 
     @property
     @abstractmethod
