@@ -5,6 +5,8 @@ from fractions import Fraction
 import numpy as np
 from scipy.optimize import linprog
 
+RATIONAL = np.frompyfunc(Fraction, 1, 1)
+
 
 def with_ones(X, intercept=True):
     return np.column_stack([np.ones(len(X)), X]) if intercept else X
@@ -29,14 +31,19 @@ def quantile_objective(X, y, tau, w=None, intercept=True):
 
 def exact_least_squares(X, y, w=None, intercept=True):
     """Coefficients of a full-rank problem, by elimination in rational arithmetic."""
-    rational = np.frompyfunc(Fraction, 1, 1)
-    A = rational(np.column_stack([with_ones(X, intercept), y]))
-    system = (A[:, :-1].T * (1 if w is None else rational(w))) @ A
+    A = RATIONAL(with_ones(X, intercept))
+    weighted = A.T * (1 if w is None else RATIONAL(w))
+    return solve_exactly(weighted @ A, weighted @ RATIONAL(y)).astype(float)
+
+
+def solve_exactly(matrix, right):
+    """For a positive definite matrix of fractions."""
+    system = np.column_stack([matrix, right])
     for j in range(len(system)):
         system[j] /= system[j, j]
         for i in set(range(len(system))) - {j}:
             system[i] -= system[i, j] * system[j]
-    return system[:, -1].astype(float)
+    return system[:, -1]
 
 
 def huber_violation(X, y, fit, w=None, intercept=True):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from tests.oracles import quantile_objective, with_ones
+from tests.oracles import RATIONAL, quantile_objective, solve_exactly, with_ones
 
 
 def deviations(X, w=None):
@@ -55,3 +55,23 @@ def imbalance(fit, X, y, scales, w=None, blur=1e-9):
         sizes = np.linalg.norm(give[:, loose], axis=0)
         force = lsq_linear(give[:, loose] / sizes, force, (-sizes, sizes), method="bvls", tol=1e-14).fun
     return float((np.abs(force) - np.abs(give[:, ~loose]).sum(axis=1)).max(initial=0.0))
+
+
+def exact_lasso_gap(fit, X, y, scales, w=None):
+    """How far an MSE lasso can be above the minimum, as a share of its objective, in rational arithmetic.
+
+    The residuals of the exact fit to the same columns and signs, shrunk until no pull beats the penalty,
+    are a dual solution. Those of the fit itself would be mostly rounding if the target is huge.
+    """
+    w, first = np.ones(len(y)) if w is None else w, int(fit.has_intercept)
+    A, beta = with_ones(X, first), fit.beta[1 - first :]
+    charges = np.append(np.zeros(first), fit.penalty.strength * scales)
+    used, signs = (beta != 0) | (np.arange(len(beta)) < first), np.sign(beta).astype(int)
+    A, y, w, beta, charges = map(RATIONAL, (A, y, w, beta, charges))
+    w = w / w.sum()
+    weighted = A[:, used].T * w
+    r = y - A[:, used] @ solve_exactly(weighted @ A[:, used], weighted @ y - (charges * signs)[used])
+    pulls = np.abs((w * r) @ A)
+    dual = r * min([1, *(charges[pulls > charges] / pulls[pulls > charges])])
+    reached = w @ (y - A @ beta) ** 2 / 2 + charges @ np.abs(beta)
+    return float(1 - w @ (dual * (y - dual / 2)) / reached)

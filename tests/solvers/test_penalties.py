@@ -20,7 +20,7 @@ from steadfit.solvers.lasso.newton import is_optimal
 from steadfit.solvers.tuning.folds import Folds
 from tests.differential import run_penalised
 from tests.own_losses import Insensitive, LogCoshWithSlope
-from tests.penalised import deviations, imbalance, objective, quantile_lasso_objective
+from tests.penalised import deviations, exact_lasso_gap, imbalance, objective, quantile_lasso_objective
 
 STORED = Path(__file__).parents[1] / "data" / "penalties"
 
@@ -92,9 +92,16 @@ def test_every_convex_loss_meets_the_conditions_of_optimality(loss, penalty):
 
 
 def test_seeded_problems():
-    for seed in [*range(3, 21), 313, 436]:
+    for seed in [*range(3, 21), 313, 436, 1050, 7353]:
         label, outcome = run_penalised(seed)
         assert outcome == "right", label
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_weak_lasso_on_a_huge_target_is_the_minimum_in_exact_arithmetic(seed):
+    X, y = simulated(8, 200, seed)
+    fit = sf.fit(X, 1e8 * y, penalty=sf.Lasso(1e-4))
+    assert fit.converged and exact_lasso_gap(fit, X, 1e8 * y, deviations(X)) < 1e-8
 
 
 def test_the_check_of_optimality_refuses_any_other_point():
@@ -115,7 +122,7 @@ def test_the_duality_gap_refuses_a_spoilt_answer(monkeypatch):
         return found._replace(theta=found.theta + 1e-5)
 
     monkeypatch.setattr(quantile, "interior_point", spoilt)
-    monkeypatch.setattr(exact, "sharpen", lambda mean, shrinkage, beta: (mean.probe(beta), np.inf))
+    monkeypatch.setattr(exact, "follow", lambda *_: [])
     assert sf.fit(*simulated(), loss="mae", penalty=sf.Lasso(0.05)).status == "stalled"
 
 
@@ -288,8 +295,35 @@ def test_a_median_lasso_on_wide_sparse_rows_needs_no_smoothing(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((120, 900)) * (rng.random((120, 900)) < 0.03)
     y = X[:, :30].sum(axis=1) + rng.standard_normal(120)
-    monkeypatch.setattr(quantile, "PRUNED", 30)
     monkeypatch.setattr(quantile, "MAX_WORKING", 240)
     fit = sf.fit(csr_array(X), y, loss="mae", penalty=sf.Lasso(0.05))
     assert "exact optimum" in fit.message
     assert imbalance(fit, X, y, deviations(X), blur=1e-7) < 1e-6
+
+
+@pytest.mark.parametrize(("loss", "target"), [("mse", np.asarray), ("mse", np.sign), ("huber", np.round)])
+def test_tuning_on_many_rows_depends_neither_on_their_order_nor_on_units(loss, target):
+    X, y = simulated(24_000, 4)
+    y, order = target(y - np.median(y)), np.random.default_rng(1).permutation(len(y))
+    one = sf.fit(X, y, loss=loss, penalty="lasso")
+    other = sf.fit(X[order, ::-1] * [1e3, 1, 1e-4, 7], 100 * y[order], loss=loss, penalty="lasso")
+    assert other.penalty.strength == pytest.approx(100 * one.penalty.strength)
+    assert other.path.held_out == pytest.approx(1e4 * one.path.held_out)
+
+
+def test_rows_that_repeat_are_spread_over_the_folds():
+    x, noise = np.random.default_rng(0).random((2, 30_000, 1))
+    X, y = 1.0 * (x < 0.5), 1.0 * (noise < 0.2 + 0.2 * x)[:, 0]
+    assert sf.fit(X, y, penalty="ridge").coef == pytest.approx(sf.fit(X, y).coef, rel=0.05)
+
+
+@pytest.mark.parametrize("shape", [(120, 6), (30, 400)])
+@pytest.mark.parametrize("scale", [True, False])
+def test_every_ridge_on_the_path_is_scikit_learns(shape, scale):
+    X, y = simulated(*shape)
+    X[:, 1] *= 1e-5
+    path = sf.fit(X, y, penalty=sf.Ridge(scale=scale)).path
+    scales = deviations(X) if scale else np.ones(X.shape[1])
+    for strength, coef in list(zip(path.strengths, path.coef, strict=True))[::7]:
+        expected = from_sklearn(X, y, strength, 0, scales)[1:][path.columns]
+        assert coef * path.deviations == pytest.approx(expected * path.deviations, abs=1e-6)

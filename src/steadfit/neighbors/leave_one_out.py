@@ -19,7 +19,8 @@ from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block
 from steadfit.solvers import Problem
-from steadfit.solvers.tuning.folds import Folds, deal
+from steadfit.solvers.tuning.dealing import deal
+from steadfit.solvers.tuning.folds import Folds
 
 ALL_SCORED = 50_000  # up to this many rows, every row is scored
 SCORED = {True: 10_000, False: 2_000}  # beyond it, this many, by whether the rows are in memory
@@ -95,7 +96,7 @@ class Scored(NamedTuple):
         size = size or (n if n <= ALL_SCORED else SCORED[search.rows.in_memory])
         whole = search.rows.in_memory or n <= ALL_SCORED
         rows = search.rows.collect() if whole else search.rows.sample(size)
-        dealt = deal(search.rows, rows) if rows.extras.keys() & {"group", "time"} else None
+        dealt = deal(search.rows) if rows.extras.keys() & {"group", "time"} else None
         if dealt:
             folds, parts = dealt
             rows = rows.take(np.flatnonzero(np.isin(parts(rows), folds.held)))

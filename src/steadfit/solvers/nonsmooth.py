@@ -36,24 +36,74 @@ SHRINK = 0.1
 MAX_STAGES = 150
 
 
+class Stage(NamedTuple):
+    """The minimum of the loss averaged over one width."""
+
+    point: Floats
+    width: float
+    is_optimal: bool
+    corner: Floats  # where the tangent of the path reaches a width of 0
+    gap: float  # as a share of a typical loss
+    rounding: float  # of a residual
+
+
+def follow(
+    minimise_at: Callable[[Floats, float], Stage], point: Floats, width: float, aim: float
+) -> list[Stage]:
+    """The optimal stages, as the width shrinks until the gap reaches `aim` or rounding stops it."""
+    stages: list[Stage] = []
+    failures = 0
+    for _ in track(range(MAX_STAGES), "Sharpening corners"):
+        stage = minimise_at(point, width)
+        point = stage.point
+        if width < 30 * stage.rounding:  # rounding decides the slopes, so any point would pass
+            width = 1e6 * stage.rounding
+        elif not stage.is_optimal:
+            if (failures := failures + 1) > 3:
+                break
+            width *= 1 if stages else 1e3  # the first minimum may lie as far off as a wild target
+        else:
+            is_narrowest = width <= 1e3 * stage.rounding or width < 1e-100
+            stages.append(stage._replace(gap=0.0) if is_narrowest else stage)
+            if stages[-1].gap <= aim:
+                break
+            point, width = stage.corner + SHRINK * (point - stage.corner), SHRINK * width
+    return stages
+
+
+def narrowing(loss: Loss, width: float, beta: Floats, block: Block) -> tuple[Floats, float]:
+    """The pull that is gained as the width goes to 0, to first order; and a bound on the duality gap."""
+    r = block.residual(beta)
+    low, high, slope = loss.slope(r - width), loss.slope(r + width), Averaged(loss, width).slope(r)
+    is_bent = high - low > NOISE * np.abs(slope)
+    gap = width * block.total(np.abs(loss.slope(r).clip(low, high) - slope) * is_bent)
+    return block.pull((slope - (low + high) / 2) * is_bent), gap
+
+
+def share_of(gap: float, typical: float) -> float:
+    return gap / typical if typical > 0 else np.inf if gap else 0.0
+
+
 def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimpse: Block) -> Solution:
     """`glimpse` is a sample of the rows that are not wild."""
-    theta, followed = anchor.theta, sharpened(loss)
+    theta, stage_on = anchor.theta, partial(_stage, sharpened(loss), anchor, glimpse)
     width = float(np.abs(glimpse.residual(anchor.beta)).mean()) or 1.0
     with np.errstate(all="ignore"):  # a loss with no minimum runs off to infinity
-        if sample := on_sample(whitened):
-            theta, width = _follow(sample, followed, anchor, glimpse, theta, width, SAMPLE_AIM)[:2]
-        end = _follow(whitened, followed, anchor, glimpse, theta, width, AIM)
+        sample = on_sample(whitened)
+        if sample and (stages := follow(partial(stage_on, sample), theta, width, SAMPLE_AIM)):
+            theta, width = stages[-1][:2]
+        stages = follow(partial(stage_on, whitened), theta, width, AIM)
+        theta, gap = (stages[-1].point, stages[-1].gap) if stages else (theta, np.inf)
         # A point lower than a certified one is certified too.
-        points = [anchor.theta, *end.corners, end.theta]
+        points = [anchor.theta, *(stage.corner for stage in stages[-6:]), theta]
         candidates = [whitened.basis @ point for point in points]
         above, last = whitened.rows.reduce(partial(_above_last, loss, anchor, candidates))
         above = above + whitened.weight * np.array([whitened.penalty_at(point)[0] for point in points])
         best = int(np.where(np.isnan(above), np.inf, above).argmin())
         objective = anchor.base + (last + float(above[best])) / whitened.weight
         beta = whitened.to_user(points[best])
-    if end.gap <= TOLERANCE:
-        status, message = Status.CONVERGED, f"The duality gap is at most {end.gap:.2g} of a typical loss."
+    if gap <= TOLERANCE:
+        status, message = Status.CONVERGED, f"The duality gap is at most {gap:.2g} of a typical loss."
     elif is_least_at_zero(loss) and objective <= loss.value(np.zeros(1))[0] + grain(loss.value):
         status, message = Status.CONVERGED, "Every row is at the least value of the loss."
     else:
@@ -64,66 +114,31 @@ def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimps
 
 def averaged_fit(whitened: Whitened, loss: Loss, width: float, beta: Floats) -> Floats:
     """The coefficients that minimise the loss averaged over r ± `width`, from these."""
-    look = partial(_look, whitened, sharpened(loss), width, 1e3 * width)
-    return whitened.to_user(
-        minimise(whitened, lambda theta: look(theta)[0], whitened.theta_of(beta))[0].theta
-    )
+    look = partial(_probe, whitened, sharpened(loss), width, 1e3 * width, 0.0)
+    return whitened.to_user(minimise(whitened, look, whitened.theta_of(beta))[0].theta)
 
 
-class _End(NamedTuple):
-    theta: Floats
-    width: float
-    gap: float
-    corners: list[Floats]  # where the last tangents reach a width of 0
+def _stage(
+    loss: Loss, anchor: Anchor, glimpse: Block, whitened: Whitened, theta: Floats, width: float
+) -> Stage:
+    noise = grain(loss.value) / whitened.n**0.5 / width
+    look = partial(_probe, whitened, loss, width, max(anchor.reach, width), noise)
+    here, is_optimal = minimise(whitened, look, theta)
+    theta, beta = here.theta, whitened.basis @ here.theta
+    gained, gap = whitened.rows.reduce(partial(narrowing, loss, width, beta))
+    corner = theta + here.step_for(whitened.mean(gained), 1e-9)
+    gap = share_of(gap / whitened.weight, typical_loss(loss, glimpse.residual(beta), glimpse.w))
+    return Stage(theta, width, is_optimal, corner, gap, whitened.rounding(theta))
 
 
-def _follow(
-    whitened: Whitened, loss: Loss, anchor: Anchor, glimpse: Block, theta: Floats, width: float, aim: float
-) -> _End:
-    """Shrink the width until the relative gap reaches `aim`, or rounding stops it."""
-    end, failures, noise = _End(theta, width, np.inf, []), 0, grain(loss.value) / whitened.n**0.5
-    for _ in track(range(MAX_STAGES), "Sharpening corners"):
-        look = partial(_look, whitened, loss, width, max(anchor.reach, width))
-        here, optimal = minimise(whitened, partial(_probe, look, noise / width), theta)
-        theta = here.theta
-        if width < 30 * whitened.rounding(theta):  # rounding decides the slopes, so any point would pass
-            width = 1e6 * whitened.rounding(theta)
-            continue
-        if not optimal:
-            if (failures := failures + 1) > 3:
-                break
-            continue
-        here, by_width, gap = look(theta)
-        tangent = here.step_for(by_width, 1e-9)
-        typical = typical_loss(loss, glimpse.residual(whitened.basis @ theta), glimpse.w)
-        if gap == 0 or width <= 1e3 * whitened.rounding(theta) or width < 1e-100:
-            gap = 0.0  # no narrower width could be told from rounding
-        else:
-            gap = gap / typical if typical > 0 else np.inf
-        end = _End(theta, width, gap, [*end.corners[-5:], theta - width * tangent])
-        if gap <= aim:
-            break
-        theta, width = theta - (1 - SHRINK) * width * tangent, SHRINK * width
-    return end if end.corners else end._replace(theta=theta)
-
-
-def _probe(look: Callable[[Floats], tuple[Probe, Floats, float]], noise: float, theta: Floats) -> Probe:
-    """A gradient below the `noise` of the loss's own rounding is zero, if it is small too."""
-    here = look(theta)[0]
-    lost = norm(here.descent) < min(noise, 1e-5 * here.slope_squared**0.5)
-    return here._replace(descent=0 * theta) if lost else here
-
-
-def _look(
-    whitened: Whitened, loss: Loss, width: float, reach: float, theta: Floats
-) -> tuple[Probe, Floats, float]:
-    """The probe of the averaged loss, the derivative of its descent by the width, and the gap."""
-    basis = whitened.basis
-    sums = whitened.rows.reduce(partial(_sums, loss, width, reach, basis @ theta))
-    (squared, product, gap), pull, by_width = (part / whitened.weight for part in sums[:3])
+def _probe(whitened: Whitened, loss: Loss, width: float, reach: float, noise: float, theta: Floats) -> Probe:
+    """Of the averaged loss. A small gradient below the `noise` of the loss's own rounding is zero."""
+    sums, pull, *bends = whitened.rows.reduce(partial(_sums, loss, width, reach, whitened.basis @ theta))
+    hessian = damped_hessian(whitened, theta, *bends)
+    here = Probe(theta, 0.0, whitened.mean(pull), hessian, *sums / whitened.weight).penalised(whitened)
+    is_lost = norm(here.descent) < min(noise, 1e-5 * here.slope_squared**0.5)
     # The averaged loss has no closed form, and the slopes of a convex one are enough for a line search.
-    probe = Probe(theta, 0.0, pull @ basis, damped_hessian(whitened, theta, *sums[3:]), squared, product)
-    return probe.penalised(whitened)._replace(value=0.0), by_width @ basis, float(gap)
+    return here._replace(value=0.0, descent=0 * theta if is_lost else here.descent)
 
 
 def _sums(loss: Loss, width: float, reach: float, beta: Floats, block: Block) -> tuple[Any, ...]:
@@ -131,19 +146,14 @@ def _sums(loss: Loss, width: float, reach: float, beta: Floats, block: Block) ->
         r = block.residual(beta)
         low, high = loss.slope(r - width), loss.slope(r + width)
         slope = (low + high) / 2
-        bent = (high - low > NOISE * np.abs(slope)).nonzero()[0]
-        band, low, high, near = block.take(bent), low[bent], high[bent], r[bent]
-        average = Averaged(loss, width).slope_between(near, low, high)
-        by_width = band.pull((slope[bent] - average) / width)
-        slope[bent] = average
-        gap = width * band.total(np.abs(loss.slope(near).clip(low, high) - average))
-        curvature = np.zeros(block.n)
-        curvature[bent] = (high - low) / (2 * width)
+        curvature = (high - low) / (2 * width) * (high - low > NOISE * np.abs(slope))
+        bent = np.flatnonzero(curvature)
+        slope[bent] = Averaged(loss, width).slope_between(r[bent], low[bent], high[bent])
         # Steps are damped by slopes over residuals, which wild rows would hide and rows near 0 blow up.
         r = r.clip(-reach, reach)
         by_level = level_sums(block, np.copysign(np.abs(r) + width, slope), slope, curvature)
-        totals = [block.total(slope * slope), block.total(slope * r), gap]
-        return np.array(totals), block.pull(slope), by_width, band.gram(curvature[bent]), by_level
+        totals = np.array([block.total(slope * slope), block.total(slope * r)])
+        return totals, block.pull(slope), block.take(bent).gram(curvature[bent]), by_level
 
 
 def _above_last(loss: Loss, anchor: Anchor, candidates: list[Floats], block: Block) -> tuple[Floats, float]:

@@ -27,8 +27,7 @@ from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem import Problem, Quadratic
 from steadfit.solvers.start import centred
 from steadfit.solvers.tuning.path import Path
-from steadfit.solvers.tuning.search import search
-from steadfit.solvers.tuning.trials import trials_for
+from steadfit.solvers.tuning.search import fold_fits, search
 from steadfit.solvers.tuning.unfactored import Unfactored
 from steadfit.terms import Category
 
@@ -49,8 +48,8 @@ def fit_penalised(
     _check(problem, encoding, loss, solver)
     with serial_blas():
         is_wide_ridge = penalty.l1_share == 0 and problem.rows.n_columns > NARROW
-        trials = trials_for(problem, loss) if penalty.strength is None and not is_wide_ridge else None
-        columns = trials.columns if trials else Columns.of(problem)
+        fits = fold_fits(problem, loss) if penalty.strength is None and not is_wide_ridge else None
+        columns = fits.columns if fits else Columns.of(problem)
         scales = _scales(columns, encoding, penalty)
         if is_wide_ridge and columns.n < min(len(scales), kernel.MAX_ROWS) and scales.all() and not solver:
             return _wide_ridge(columns, scales, loss, penalty)
@@ -61,7 +60,7 @@ def fit_penalised(
         tidy = partial(_levels_about_zero, encoding) if can_drift else np.asarray
         if (strength := penalty.strength) is None:
             deviations = columns.deviation[:-1] * (scales > 0)
-            path, start = search(trials or trials_for(problem, loss), unit, deviations, tidy)
+            path, start = search(fits or fold_fits(problem, loss), unit, deviations, tidy)
             strength = float(path.strengths[path.best])
         shrinkage = unit.times(strength)
 
@@ -141,7 +140,7 @@ def _wide_ridge(columns: Columns, scales: Floats, loss: Loss, penalty: AnyPenalt
     ones = np.ones(narrow.problem.rows.n_columns)
     unit = Shrinkage.of(ones, 0.0)
     if (strength := penalty.strength) is None:
-        path, _ = search(trials_for(narrow.problem, loss), unit, columns.deviation[:-1], narrow.to_user)
+        path, _ = search(fold_fits(narrow.problem, loss), unit, columns.deviation[:-1], narrow.to_user)
         strength = float(path.strengths[path.best])
     ridged, solution = _ridge(narrow.problem, loss, Quadratic(strength * ones))
     problem = Unfactored(columns, Shrinkage.of(scales, 0.0).times(strength))
@@ -172,8 +171,9 @@ def _levels_about_zero(encoding: Encoding, beta: Floats) -> Floats:
     """
     beta = beta.copy()
     for term, span in zip(encoding.columns, encoding.spans if encoding.columns else (), strict=True):
-        if isinstance(term, Category) and not term.penalties and len(effects := beta[1:][span]):
-            beta[0] += (middle := np.median(effects))
+        if isinstance(term, Category) and not term.penalties and (effects := beta[..., 1:][..., span]).size:
+            middle = np.median(effects, axis=-1, keepdims=True)
+            beta[..., :1] += middle
             effects -= middle
     return beta
 

@@ -125,10 +125,10 @@ def _by_refitting(problem: Problem, solution: Solution, sources: list[Source]) -
 
 def _by_its_folds(problem: Unfactored, solution: Solution, sources: list[Source]) -> LeftOut:
     """For a fit that has no leverages, such as a lasso."""
-    held, scored = problem.held_out(solution), problem
-    if held.n < problem.moments.n:
-        scored = problem.on(problem.rows.where(partial(_among, held.ids)))
-    drawn = draw(scored, solution.beta, sources, partial(_look_up, held.ids, held.y))
+    (ids, errors), scored = problem.held_out(solution), problem
+    if len(ids) < problem.moments.n:
+        scored = problem.on(problem.rows.where(partial(_among, ids)))
+    drawn = draw(scored, solution.beta, sources, partial(_look_up, ids, errors))
     return _from_folds(problem, solution, drawn)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
+from steadfit.core.parallel import imap
 from steadfit.core.settings import whole_number
 from steadfit.losses import Loss
 from steadfit.rows import Block
@@ -180,7 +181,7 @@ def _deal(seed: int, part: int, parts: int, block: Block) -> list[Block]:
 
 def _mixed(block: Block, random: np.random.Generator) -> Iterator[Block]:
     order, size = random.permutation(block.n), GATHERED // (block.design.n_stored + 3)
-    return (block.take(order[first : first + size]) for first in range(0, block.n, size))
+    return imap(block.take, [order[first : first + size] for first in range(0, block.n, size)])
 
 
 def _batches(blocks: Iterator[Block], size: int) -> Iterator[Block]:

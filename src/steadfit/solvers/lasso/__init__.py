@@ -5,8 +5,8 @@ columns.py      means and deviations, without a factor
 mean_loss.py    the loss's gradient and Hessian
 active_set.py   a quadratic plus the penalty, exactly
 newton.py       a smooth loss as a series of those, and the check of optimality
-corners.py      a loss with corners as a series of smooth ones
 quantile.py     MAE and quantiles, by the interior point method
+admm.py         their start, where the fit passes through much of the rows
 exact.py        the choice among those
 kernel.py       a ridge on more columns than rows
 """

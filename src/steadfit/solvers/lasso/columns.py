@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, weighted_median
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
@@ -31,20 +31,23 @@ class Columns:
     weight: float
     mean: Floats  # of each column of [X y]
     deviation: Floats
+    covariance: Floats  # of each column of X with y
 
     @classmethod
     def of(cls, problem: Problem) -> "Columns":
         example = problem.rows.sample(1)
-        if isinstance(example.design, Dense) and example.design.n_columns <= NARROW:
-            moments = problem.moments
-            return cls(problem, example, moments.n, moments.weight, moments.mean, moments.deviation)
+        if is_narrow(example.design):
+            own = problem.dense_moments
+            covariance = own.scatter[-1, :-1] / own.weight
+            return cls(problem, example, own.n, own.weight, own.mean, own.deviation, covariance)
         numbers, where = dense_part(example.design)
         origin = np.zeros(example.design.n_columns + 1)
         origin[where], origin[-1] = numbers.dense()[0], example.y[0]
         example.check_finite()
         n, weight, sums = problem.rows.reduce(partial(_sums, origin))
-        offset, squares = sums / weight
-        return cls(problem, example, n, weight, origin + offset, np.sqrt(np.maximum(squares - offset**2, 0)))
+        offset, squares, products = sums / weight
+        deviation, covariance = np.sqrt(np.maximum(squares - offset**2, 0)), products - offset * offset[-1]
+        return cls(problem, example, n, weight, origin + offset, deviation, covariance[:-1])
 
     @once
     def count(self) -> int:
@@ -91,15 +94,22 @@ class Columns:
             return moved
         return ArrayRows.of(for_many_passes(moved.collect()))
 
-    def unmoved(self, block: Block) -> Block:
-        return _moved(-self.shift, block)
+    def flat_fit(self, block: Block) -> Floats:
+        """The fit that predicts the median target of some of `rows`, or 0 without an intercept."""
+        return np.append(self.sizes[0] * weighted_median(block.y), np.zeros(len(self.sizes) - 1))
 
     def to_user(self, beta: Floats) -> Floats:
-        intercept = beta[0] + self.shift[-1] - self.shift[:-1] @ beta[1:]
-        return np.append(intercept, beta[1:]) + 0.0  # no negative zeros
+        """Of one point, or of each row."""
+        beta = beta + 0.0  # no negative zeros
+        beta[..., 0] += self.shift[-1] - beta[..., 1:] @ self.shift[:-1]
+        return beta
 
     def from_user(self, beta: Floats) -> Floats:
         return np.append(beta[0] - self.shift[-1] + self.shift[:-1] @ beta[1:], beta[1:])
+
+
+def is_narrow(design: Design) -> bool:
+    return isinstance(design, Dense) and design.n_columns <= NARROW
 
 
 def for_many_passes(block: Block) -> Block:
@@ -110,6 +120,14 @@ def for_many_passes(block: Block) -> Block:
     if isinstance(design, Dense) or (p <= 6 * design.n_stored and block.n * p <= 5 * FEW_CELLS):
         return block._replace(design=Dense(np.ascontiguousarray(block.X)))
     return block
+
+
+def row_products(design: Design, scales: Floats) -> Floats:
+    """X X', with each column multiplied by its scale."""
+    if isinstance(design, Dense):
+        return np.asarray((X := design.dense() * scales) @ X.T)
+    cells = design.sparse().multiply(scales).tocsr()
+    return np.asarray((cells @ cells.T).toarray())
 
 
 def _moved(shift: Floats, block: Block) -> Block:
@@ -124,15 +142,12 @@ def _moved(shift: Floats, block: Block) -> Block:
 
 
 def _sums(origin: Floats, block: Block) -> tuple[int, float, Floats]:
-    """Of each column of [X y] about `origin`, and of its squares."""
-    sums, w = np.zeros((2, len(origin))), np.ones(block.n) if block.w is None else block.w
+    """Of each column of [X y] about `origin`, of its squares and of its products with y."""
+    sums = np.zeros((3, len(origin)))
     with np.errstate(all="ignore"):
-        for part, at in [*placed_parts(block.design), (Dense(block.y[:, None]), np.array([-1]))]:
-            if isinstance(part, Dense):
-                X = part.dense() - origin[at]
-                sums[0, at], sums[1, at] = np.dot(w, X), np.dot(w, np.square(X, out=X))
-            else:
-                sums[:, at] = part.column_sums(block.w, block.y)[:2]
+        moved = _moved(origin, block)
+        for part, at in [*placed_parts(moved.design), (Dense(moved.y[:, None]), np.array([-1]))]:
+            sums[:, at] = part.column_sums(block.w, moved.y)
     if not (is_sound := sums[1] < LARGEST**2 * block.weight).all():
         block.check_finite()
         name = f"Column {is_sound.argmin()} of X" if is_sound[-1] else "The target"

@@ -5,21 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints, typical_size, value_at, weighted_median
+from steadfit.core.arrays import Floats, Ints, typical_size, value_at
 from steadfit.losses import Loss
+from steadfit.losses.averaged import Averaged
 from steadfit.losses.base import GAUSSIAN_MAD
-from steadfit.losses.check import has_corner
+from steadfit.losses.check import has_corner, typical_loss
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block, Dense
-from steadfit.solvers import nonsmooth
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.lasso.columns import Columns
-from steadfit.solvers.lasso.corners import sharpen
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, Summed, products_from, products_of, residuals
-from steadfit.solvers.lasso.newton import descend, rounding
+from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.quantile import minimise_quantile
 from steadfit.solvers.lasso.shrinkage import Shrinkage
+from steadfit.solvers.nonsmooth import AIM, TOLERANCE, Stage, follow, narrowing, share_of
+from steadfit.solvers.start import centred
 
 BALANCED = "The penalty balances the gradient of every coefficient to within rounding."
 UNPROVED = "No minimum could be certified. Look for wild values, or try a stronger penalty."
@@ -29,25 +30,17 @@ MAX_SCALES = 60
 def solve_lasso(columns: Columns, loss: Loss, shrinkage: Shrinkage, start: Floats | None = None) -> Solution:
     """The objective includes the penalty."""
     start = None if start is None else columns.from_user(start)
-    n_stored = columns.example.design.n_stored
-    mean = Passed(columns.rows, loss, columns.n, columns.weight, columns.sizes, n_stored)
+    n_stored, stride = columns.example.design.n_stored, 1 + columns.n // GLIMPSE
+    mean = Passed(columns.rows, loss, columns.n, columns.weight, columns.sizes, n_stored, stride)
     if loss.exact_form == "squared":
         end, evidence = _squared(columns, mean, shrinkage, start)
     else:
-        beta = flat(columns) if start is None else start
+        beta = columns.flat_fit(columns.rows.sample(GLIMPSE // 10)) if start is None else start
         if loss.exact_form != "quantile" and (few := mean.on_sample()):
             beta = _any_loss(few, shrinkage, beta)[1].beta
         loss, end, evidence = _any_loss(mean, shrinkage, beta)
-    objective = end.value + float(shrinkage.value(end.beta))
     status = Status.CONVERGED if evidence else Status.STALLED
-    return Solution(columns.to_user(end.beta), objective, loss, status, evidence or UNPROVED)
-
-
-def flat(columns: Columns) -> Floats:
-    """The fit that predicts the median target for every row, or 0 without an intercept."""
-    beta = np.zeros(len(columns.sizes))
-    beta[0] = columns.sizes[0] * weighted_median(columns.rows.sample(GLIMPSE // 10).y)
-    return beta
+    return Solution(columns.to_user(end.beta), end.objective(shrinkage), loss, status, evidence or UNPROVED)
 
 
 def _squared(columns: Columns, mean: Passed, shrinkage: Shrinkage, start: Floats | None) -> tuple[Probe, str]:
@@ -85,8 +78,32 @@ def _convex(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, st
         end, is_optimal = descend(smooth, shrinkage, smooth.probe(beta))
         if is_optimal:
             return end, BALANCED
-    end, gap = sharpen(replace(mean, loss=sharpened(loss)), shrinkage, beta)
-    return end, f"The duality gap is at most {gap:.2g} of a typical loss." * (gap <= nonsmooth.TOLERANCE)
+    return _by_smoothing(replace(mean, loss=sharpened(loss)), shrinkage, beta)
+
+
+def _by_smoothing(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
+    """A loss with corners as a series of smooth ones: see nonsmooth.py."""
+    spread = typical_size(centred(mean.rows.sample(GLIMPSE).y, intercept=True)) or 1.0
+
+    def minimise_at(beta: Floats, width: float) -> Stage:
+        averaged = replace(mean, loss=Averaged(mean.loss, width))
+        here, is_optimal = descend(averaged, shrinkage, averaged.probe(beta))
+        gained, gap = mean.rows.reduce(partial(narrowing, mean.loss, width, here.beta))
+        corner = newton_target(averaged, shrinkage, here, gained / mean.weight)
+        typical = typical_loss(mean.loss, here.residuals, None) + shrinkage.value(here.beta)
+        typical = min(typical, 1e3 * spread * here.slope or np.inf)  # wild targets must not excuse a gap
+        gap = share_of(gap / mean.weight, typical)
+        return Stage(here.beta, width, is_optimal, corner, gap, rounding(mean, here.beta))
+
+    start = mean.probe(beta)
+    if not (stages := follow(minimise_at, beta, max(typical_size(start.residuals), 1e-3 * spread), AIM)):
+        return start, ""
+    last = stages[-1]
+    is_zero = (shrinkage.l1 > 0) & (np.abs(last.corner) * mean.sizes < 1e3 * last.width)
+    end, corner = mean.probe(last.point), mean.probe(np.where(is_zero, 0.0, last.corner))
+    if corner.objective(shrinkage) <= end.objective(shrinkage) + AIM * abs(end.objective(shrinkage)):
+        end = corner
+    return end, f"The duality gap is at most {last.gap:.2g} of a typical loss." * (last.gap <= TOLERANCE)
 
 
 def _with_own_scale(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:

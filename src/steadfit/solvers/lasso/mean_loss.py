@@ -1,9 +1,9 @@
 """The mean loss near a point, from sums of products under MSE or else from passes over the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from steadfit.losses import Loss
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import placed_parts
-from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.lasso.active_set import Hessian, Implicit
+from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem.moments import Moments
 
 FEW_SPARSE = 24  # columns, which are quicker written out
@@ -32,6 +32,9 @@ class Probe(NamedTuple):
     def is_quadratic(self) -> bool:
         return not len(self.residuals)
 
+    def objective(self, shrinkage: Shrinkage) -> float:
+        return self.value + shrinkage.value(self.beta)
+
 
 @dataclass(frozen=True, eq=False)
 class Summed:
@@ -49,8 +52,8 @@ class Summed:
         square = max(float(pull[-1] - beta @ pull[:-1]), 0.0)
         return Probe(beta, square / 2, pull[:-1], sqrt(square + EPS * self.products[-1, -1]), 1.0)
 
-    def hessian(self, beta: Floats, chosen: Ints, diagonal: Floats, curves: Any) -> Hessian:
-        return _completed(self.products.take(chosen, axis=0).take(chosen, axis=1), diagonal, curves)
+    def hessian(self, beta: Floats, chosen: Ints, squares: Shrinkage) -> Hessian:
+        return squares.added_to(self.products.take(chosen, axis=0).take(chosen, axis=1))
 
 
 def products_of(block: Block) -> Floats:
@@ -77,19 +80,16 @@ class Passed:
     weight: float
     sizes: Floats
     n_stored: int  # numbers in a row
+    stride: int = 1  # a probe keeps the residual of one row in so many
 
-    @property
-    def stride(self) -> int:
-        """A probe keeps the residual of one row in so many."""
-        return 1 + self.n // GLIMPSE
+    @classmethod
+    def on(cls, block: Block, loss: Loss, sizes: Floats) -> "Passed":
+        return cls(ArrayRows.of(block), loss, block.n, block.weight, sizes, block.design.n_stored)
 
     def on_sample(self) -> "Passed | None":
         """The same on a sample that gives a good start, or None if the rows are few anyway."""
         size = min(max(self.n // 64, 40 * len(self.sizes), 3000), 200_000)
-        if self.n < 4 * size:
-            return None
-        block = self.rows.sample(size)
-        return replace(self, rows=ArrayRows.of(block), n=block.n, weight=block.weight)
+        return self.on(self.rows.sample(size), self.loss, self.sizes) if self.n >= 4 * size else None
 
     def probe(self, beta: Floats) -> Probe:
         totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, self.stride))
@@ -97,15 +97,17 @@ class Passed:
         glimpse = np.zeros(0) if self.loss.exact_form == "squared" else np.concatenate(residuals)
         return Probe(beta, value, pull / self.weight, sqrt(square), curvature, glimpse)
 
-    def hessian(self, beta: Floats, chosen: Ints, diagonal: Floats, curves: Any) -> Hessian:
+    def hessian(self, beta: Floats, chosen: Ints, squares: Shrinkage) -> Hessian:
         """Of the `chosen` coefficients, which hold all that are not zero; with the penalty's part added."""
         columns, first = chosen[chosen > 0] - 1, int(chosen[0] > 0)
         curved = partial(_curved, self.loss, beta, columns)
         if len(chosen) <= min(MAX_WRITTEN, 200 + 10 * self.n_stored):  # else products with rows are quicker
             gram = self.rows.reduce(lambda block: curved(block).gram())
-            return _completed(gram[first:, first:] / self.weight, diagonal, curves)
+            return squares.added_to(gram[first:, first:] / self.weight)
         rows = Block.join(self.rows.reduce(lambda block: [curved(block)]))
-        return Implicit.of(rows.design, rows.weigh(np.full(rows.n, 1 / self.weight)), diagonal, curves)
+        return Implicit.of(
+            rows.design, rows.weigh(np.full(rows.n, 1 / self.weight)), squares.l2, squares.curves
+        )
 
 
 MeanLoss = Summed | Passed
@@ -156,8 +158,3 @@ def only(design: Design, columns: Ints) -> Design:
 
     cells = design.sparse()[:, columns]
     return Dense(cells.toarray()) if len(columns) <= FEW_SPARSE else Sparse(cells)
-
-
-def _completed(gram: Floats, diagonal: Floats, curves: Any) -> Floats:
-    gram.flat[:: len(gram) + 1] += diagonal
-    return gram if curves is None else gram + curves.toarray()

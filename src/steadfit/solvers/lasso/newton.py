@@ -4,6 +4,8 @@ A step moves only a working set: the coefficients that are not zero, and those p
 gradient then checks every column. Under MSE the quadratic is the loss, so one step is usually all.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints, typical_size
@@ -22,9 +24,14 @@ def descend(
 ) -> tuple[Probe, bool]:
     """The last point, and whether it meets the conditions of optimality."""
     for _ in range(most):
-        if is_optimal(mean, shrinkage, here, tolerance):
+        is_balanced = is_optimal(mean, shrinkage, here, tolerance)
+        # Rounding can hide a weak L1 penalty's pull along a move that changes no residual. A step shows it.
+        is_hidden = (_blur(mean, here) > 1e-6 * shrinkage.l1)[shrinkage.l1 > 0].any()
+        if is_balanced and not is_hidden:
             return here, True
         there = advance(mean, shrinkage, here, tolerance)
+        if is_balanced and not there.objective(shrinkage) < (1 - 1e-12) * here.objective(shrinkage):
+            return here, True
         if np.array_equal(there.beta, here.beta):
             break
         here = there
@@ -34,7 +41,8 @@ def descend(
 def is_optimal(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float = TOLERANCE) -> bool:
     """Karush, Kuhn and Tucker's conditions: the penalty balances the pull on every coefficient."""
     left = unbalanced(_pull(mean, shrinkage, here), here.beta, shrinkage.l1)
-    return bool((np.abs(left) <= _allowance(mean, shrinkage, here, tolerance)).all()) and here.slope < np.inf
+    allowed = _allowance(mean, shrinkage, here, tolerance) + _blur(mean, here)
+    return bool((np.abs(left) <= allowed).all()) and here.slope < np.inf
 
 
 def rounding(mean: MeanLoss, beta: Floats) -> float:
@@ -73,17 +81,18 @@ def newton_target(
     chosen = working_set(mean, shrinkage, here)
     if not len(chosen):
         return beta
-    diagonal, left = shrinkage.l2[chosen], np.abs(unbalanced(pull, beta, l1))[chosen]
+    squares, left = shrinkage.on(chosen), np.abs(unbalanced(pull, beta, l1))[chosen]
     if not here.is_quadratic:
         # Damped in proportion to the gradient, so that flat directions stay finite.
         gradient, reach = (left / sizes[chosen]).max(), typical_size(here.residuals) or 1.0
-        diagonal = diagonal + (0.05 * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
-    curves = None if shrinkage.curves is None else shrinkage.curves[chosen][:, chosen]
-    hessian = mean.hessian(beta, chosen, diagonal, curves)
-    is_written = isinstance(hessian, np.ndarray)  # so that digits cost nothing
-    allowed = _allowance(mean, shrinkage, here, TOLERANCE if is_written else tolerance)[chosen] / 4
-    if not is_written and not here.is_quadratic:  # the next step has another quadratic
-        allowed = loosened(allowed, left)
+        damping = (0.05 * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
+        squares = replace(squares, l2=squares.l2 + damping)
+    hessian = mean.hessian(beta, chosen, squares)
+    if isinstance(hessian, np.ndarray):  # digits cost nothing
+        allowed = _allowance(mean, shrinkage, here, TOLERANCE)[chosen] / 4
+    else:
+        allowed = (_allowance(mean, shrinkage, here, tolerance) + _blur(mean, here))[chosen] / 4
+        allowed = allowed if here.is_quadratic else loosened(allowed, left)  # the next quadratic will differ
     target = beta.copy()
     target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], allowed)
     return target
@@ -94,16 +103,20 @@ def _pull(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Floats:
 
 
 def _allowance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float) -> Floats:
-    """For each coefficient, a share of the most that the rows' slopes could add up to; and rounding."""
+    """For each coefficient, a share of the most that the rows' slopes could add up to."""
     allowance = mean.sizes * here.slope * tolerance
     # A weak L1 penalty must still be met to several digits.
     allowance = np.minimum(
         allowance, 1e-4 * allowance + 100 * tolerance * shrinkage.l1, where=shrinkage.l1 > 0, out=allowance
     )
-    allowance += mean.sizes * (4 * rounding(mean, here.beta) * here.curvature)
     if shrinkage.curves is not None:
         allowance += 16 * EPS * (abs(shrinkage.curves) @ np.abs(here.beta))
     return allowance
+
+
+def _blur(mean: MeanLoss, here: Probe) -> Floats:
+    """What the rounding of the residuals may add to each pull."""
+    return mean.sizes * (4 * rounding(mean, here.beta) * here.curvature)
 
 
 def working_set(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Ints:

@@ -16,6 +16,7 @@ from steadfit.core.arrays import Floats, Ints, typical_size
 from steadfit.losses import Quantile
 from steadfit.losses.averaged import Averaged
 from steadfit.rows import Block, Design
+from steadfit.solvers.lasso.admm import approach_wide
 from steadfit.solvers.lasso.mean_loss import Passed, Probe, only, residuals
 from steadfit.solvers.lasso.newton import descend, is_optimal, rounding, working_set
 from steadfit.solvers.lasso.shrinkage import Shrinkage
@@ -26,8 +27,7 @@ from steadfit.solvers.quantile.proof import MAX_CELLS, TOLERANCE, fold
 
 MAX_ROUNDS = 30
 MAX_REPEATS = 4
-MAX_WORKING = 2500  # columns
-PRUNED = 300  # columns, beyond which those that are no longer pulled leave the working set
+MAX_WORKING = 6000  # columns
 FEW_ROWS = 3000  # all of them are the band
 
 
@@ -87,7 +87,7 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
     watched = replace(shrinkage, l1=shrinkage.l1 - doubt * (mean.n > FEW_ROWS))
     chosen, spread = working_set(mean, watched, here), typical_size(here.residuals)
     share = 1.0 if mean.n <= FEW_ROWS else 4 * sqrt(min(loss.tau, 1 - loss.tau) * len(chosen) / mean.n)
-    has_grown, repeats = True, 0  # whether columns have just joined, and the rounds that only polished
+    repeats = 0  # rounds that only polished
     for _ in range(MAX_ROUNDS):
         too_large = not mean.rows.in_memory and share * mean.n * len(chosen) > MAX_CELLS
         if too_large or len(chosen) > MAX_WORKING:
@@ -95,23 +95,22 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
         limit = float(np.quantile(np.abs(here.residuals), max(share, 0.01))) if share < 0.6 else np.inf
         # An interior point is hard to find from a fit that passes through most rows.
         is_wide = limit == np.inf and 3 * len(chosen) > mean.n
-        origin = here.beta * (shrinkage.l1 == 0) if is_wide and has_grown else here.beta
+        origin = here.beta * (shrinkage.l1 == 0) if is_wide and not repeats else here.beta
         there, gap, has_flipped = _solve_band(mean, shrinkage, origin, np.union1d(chosen, [0]), limit)
-        objective = there.value + float(shrinkage.value(there.beta))
+        objective = there.objective(shrinkage)
         # One wild target must not excuse a large gap.
         is_closed = gap <= TOLERANCE * min(objective, 1e3 * spread) + 4 * rounding(mean, there.beta)
         if is_closed and is_optimal(mean, shrinkage, there):
             return there, gap
-        wanted, before = working_set(mean, shrinkage, there), here.value + shrinkage.value(here.beta)
-        is_better = objective <= before or not has_flipped
-        has_grown = is_better and not np.isin(wanted, chosen).all()
-        if has_flipped:
-            share *= 2
-        elif not has_grown and (repeats := repeats + 1) > MAX_REPEATS:
+        if needs_rows := has_flipped or (limit < np.inf and not is_closed):
+            share *= 2 if has_flipped else 4
+            if objective > here.objective(shrinkage):
+                continue
+        wanted = np.union1d(chosen, working_set(mean, shrinkage, there))
+        repeats = 0 if needs_rows or len(wanted) > len(chosen) else repeats + 1
+        if repeats > MAX_REPEATS:
             break
-        if is_better:  # columns leave only while the objective falls, so no set comes twice
-            is_pruned = len(chosen) > PRUNED and objective < (1 - 1e-9) * before
-            here, chosen = there, wanted if is_pruned else np.union1d(chosen, wanted)
+        here, chosen = there, wanted
     return here, None
 
 
@@ -123,10 +122,8 @@ def _approach(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> Probe:
     for stage in stages:
         stage = replace(stage, loss=Averaged(mean.loss, 0.6 * typical_size(here.residuals) or 1.0))
         here = descend(stage, shrinkage, stage.probe(here.beta), 0.4 / sqrt(stage.n), most=10)[0]
-        # A lasso needs no more columns than rows. Damped steps spread over more, and further ones are wasted.
-        if np.count_nonzero(effects := np.abs(here.beta) * shrinkage.l1) > mean.n // 2:
-            is_kept = (effects > np.sort(effects)[-1 - mean.n // 2]) | (shrinkage.l1 == 0)
-            return replace(mean, loss=stage.loss).probe(here.beta * is_kept)
+        if 3 * np.count_nonzero(here.beta) > mean.n <= MAX_WORKING:
+            return approach_wide(mean, shrinkage, beta)
     return here
 
 
@@ -145,8 +142,7 @@ def _solve_band(
     charges = 2 * factor * (l1 * units)[charged]
     pushed = (factor * shrinkage.gradient(beta) - outside * (n / mean.weight))[chosen] * units
     pushed[charged] += (loss.tau - 0.5) * charges
-    squares = np.diag(shrinkage.l2[chosen])
-    squares += 0.0 if shrinkage.curves is None else shrinkage.curves[chosen][:, chosen].toarray()
+    squares = shrinkage.on(chosen).added_to(np.zeros((len(chosen),) * 2))
     y = np.append(w * residuals(band, beta), -charges * (beta[chosen] * sizes)[charged])
     design = only(band.design, chosen[1:] - 1)
     program = LassoProgram(y, loss.tau, False, design, w, units, charged, charges, 5 * limit)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 from steadfit.solvers.problem import Quadratic
 
 
@@ -26,9 +26,18 @@ class Shrinkage:
     def times(self, strength: float) -> "Shrinkage":
         return Shrinkage(strength * self.l1, strength * self.l2, self.curves)
 
-    def value(self, beta: Floats) -> Floats:
-        """Of one point, or of each row."""
-        return np.asarray(np.abs(beta) @ self.l1 + np.vecdot(beta, self.gradient(beta)) / 2)
+    def on(self, chosen: Ints) -> "Shrinkage":
+        curves = None if self.curves is None else self.curves[chosen][:, chosen]
+        return Shrinkage(self.l1[chosen], self.l2[chosen], curves)
+
+    def added_to(self, gram: Floats) -> Floats:
+        """A Gram matrix plus the Hessian of the squares."""
+        hessian = gram.copy() if self.curves is None else gram + self.curves.toarray()
+        hessian.flat[:: len(gram) + 1] += self.l2
+        return hessian
+
+    def value(self, beta: Floats) -> float:
+        return float(np.abs(beta) @ self.l1 + beta @ self.gradient(beta) / 2)
 
     def gradient(self, beta: Floats) -> Floats:
         """Of the squares alone."""

@@ -1,8 +1,6 @@
 """Ways to split rows into those to train on and those to hold out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -10,14 +8,11 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Ints, Mask
 from steadfit.core.errors import DataError, UsageError
-from steadfit.rows import Block, Rows
-from steadfit.rows.base import uniform
-from steadfit.rows.draw import draw
+from steadfit.rows import Block
 
 Scheme = Literal["shuffled", "group", "time"]
 
 STRETCHES = 20  # errors close in time may be alike, so time offers only this many independent units
-LISTED = 20_000  # rows; more are dealt by chance, and their times are judged from a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,65 +91,3 @@ def labels_of(rows: Block, scheme: Scheme) -> NDArray[Any]:
     if scheme not in rows.extras:
         raise UsageError(f"The data was read without a {scheme}: give the table itself, or one value a row.")
     return rows.extras[scheme]
-
-
-def deal(rows: Rows, example: Block, count: int = 5) -> tuple[Folds, Callable[[Block], Ints]]:
-    """Folds for rows that need not be in memory, and the parts of any block's rows.
-
-    They are by time if rows like `example` have one, else by group if they have that. They are the same
-    however the rows are stored; and in whatever order, as groups and up to LISTED rows are first sorted
-    by their targets. There are fewer than `count` if there must be, down to two.
-    """
-    scheme: Scheme = (
-        "time" if "time" in example.extras else "group" if "group" in example.extras else "shuffled"
-    )
-    label: Callable[[Block], NDArray[Any]] = partial(labels_of, scheme=scheme)
-    if scheme == "time":
-        labels = label(draw(rows, LISTED, _inverse_weight))
-    elif scheme == "group":
-        groups, sums, weights = np.hstack(rows.reduce(lambda block: [_group_sums(block)]))
-        present, at = np.unique(groups, return_inverse=True)
-        labels = present[(np.bincount(at, sums) / np.bincount(at, weights)).argsort(kind="stable")]
-    else:
-        firsts, sizes = np.array(rows.reduce(lambda block: [(block.ids[0], block.n)])).T
-        label = partial(_positions, firsts, sizes.cumsum() - sizes)
-        if sizes.sum() > LISTED:
-            return Folds(scheme, np.arange(count), count, 0), partial(_by_chance, label, count)
-        labels = np.lexsort(np.hstack(rows.reduce(lambda block: [_sort_keys(block)])))
-    keys = labels if scheme == "time" else np.arange(len(labels))
-    folds = Folds.of(scheme, keys, count, seed=0)
-    folds = replace(folds, count=min(count, max(folds.possible, 2)))
-    folds.check()
-    known, first = np.unique(labels, return_index=True)
-    return folds, partial(_looked_up, label, known[1:], folds.parts()[first])
-
-
-def _inverse_weight(block: Block) -> NDArray[Any]:
-    return 1 / block.weigh(np.ones(block.n))
-
-
-def _group_sums(block: Block) -> NDArray[Any]:
-    """Three rows: the groups, the weighted sums of their targets, and their weights."""
-    groups, at = np.unique(block.extras["group"], return_inverse=True)
-    return np.array([groups, np.bincount(at, block.weigh(block.y)), np.bincount(at, block.w)])
-
-
-def _sort_keys(block: Block) -> NDArray[Any]:
-    """The target, and for its ties the sum of the row, with few enough digits that rounding does not show."""
-    with np.errstate(all="ignore"):
-        return np.array([block.design.times(np.ones(block.design.n_columns)).astype(np.float32), block.y])
-
-
-def _positions(first_ids: Ints, starts: Ints, block: Block) -> Ints:
-    start = starts[first_ids.searchsorted(block.ids[0])]
-    return np.arange(start, start + block.n)
-
-
-def _by_chance(label: Callable[[Block], Ints], count: int, block: Block) -> Ints:
-    return (uniform(label(block)) * count).astype(np.int64)
-
-
-def _looked_up(
-    label: Callable[[Block], NDArray[Any]], edges: NDArray[Any], parts: Ints, block: Block
-) -> Ints:
-    return parts[edges.searchsorted(label(block), side="right")]

@@ -12,76 +12,83 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.progress import track
-from steadfit.solvers.lasso.newton import is_optimal
+from steadfit.losses import Loss
+from steadfit.solvers.lasso.columns import Columns, is_narrow
 from steadfit.solvers.lasso.shrinkage import Shrinkage
+from steadfit.solvers.problem import Problem
+from steadfit.solvers.tuning.from_rows import FromRows
+from steadfit.solvers.tuning.from_sums import FromSums
 from steadfit.solvers.tuning.path import Path
-from steadfit.solvers.tuning.trials import Trials
 
 MAX_STRENGTHS = 200
 PATIENCE = 3  # strengths beyond the best
 FEW = 50  # coefficients, whose path is cheap enough to follow to its end
-SPENT = 1e-8  # a fit whose loss has so small a gradient is the unpenalised one
 FLATTENING = 300.0  # a ridge this many times the loss's own curvature leaves next to nothing
+
+FoldFits = FromSums | FromRows
+
+
+def fold_fits(problem: Problem, loss: Loss) -> FoldFits:
+    is_squared = loss.exact_form == "squared"
+    if is_squared and is_narrow(problem.rows.sample(1).design):
+        return FromSums.in_first_pass(problem)
+    columns = Columns.of(problem)
+    return FromSums.of(columns) if is_squared and columns.suit_gram else FromRows(columns, loss)
 
 
 def search(
-    trials: Trials, unit: Shrinkage, deviations: Floats, to_user: Callable[[Floats], Floats]
+    fits: FoldFits, unit: Shrinkage, deviations: Floats, to_user: Callable[[Floats], Floats]
 ) -> tuple[Path, Floats]:
     """The path, and the coefficients at its best. `unit` is the penalty at a strength of 1."""
-    top = _strongest(trials, unit)
-    none = unit.times(0.0)
-    floor = trials.least_loss(none)
-    in_a_decade = (10 if trials.is_quadratic else 6) / (1 if unit.l1.any() else 2)  # a ridge acts more slowly
+    top, floor = _strongest(fits, unit), fits.least_loss(unit.times(0.0))
+    in_a_decade = (10 if fits.is_quadratic else 6) / (1 if unit.l1.any() else 2)  # a ridge acts more slowly
     grid = top * 10 ** (-np.arange(MAX_STRENGTHS) / in_a_decade)
-    betas, scores, excess = [], [], []
-    for strength in track(grid, "Tuning the penalty"):
-        scores.append(trials.move(unit.times(strength)))
-        betas.append(trials.points[0].beta)
-        excess.append(trials.training_loss(betas[-1]) - floor)
-        best = _best(np.array(scores) @ trials.weights, trials.n)
+    shares = fits.weights / fits.weights.sum()
+    betas, scores, means, excess = [], [], [], []
+    for beta, losses in track(fits.follow(unit, grid), "Tuning the penalty"):
+        betas.append(beta)
+        scores.append(losses[1:])
+        means.append(float(losses[1:].dot(shares)))
+        excess.append(float(losses[0]) - floor)
+        best = _best(means, fits.n)
         is_overfitted = excess[-1] <= max(0.7 * excess[best], 1e-9 * abs(floor) + 1e-13 * excess[0])
         is_shown = len(unit.l1) > FEW or excess[-1] <= 1e-4 * excess[0]
         if len(scores) > best + PATIENCE and is_overfitted and is_shown:
             break
-        if len(scores) > PATIENCE and is_optimal(trials.means[0], none, trials.points[0], SPENT):
-            break
 
-    table, shares = trials.rescored(np.array(scores)), trials.weights / trials.weights.sum()
-    held_out = table @ shares
+    table = fits.rescored(np.array(scores))
+    held_out, restated = table @ shares, to_user(fits.columns.to_user(np.array(betas)))
     variance = (table - held_out[:, None]) ** 2 @ shares / (len(shares) - 1)
-    restated = np.array([to_user(trials.columns.to_user(beta)) for beta in betas])
     path = Path.of(
         restated,
         deviations,
         strengths=grid[: len(betas)],
         held_out=held_out,
         stderr=np.sqrt(variance),
-        best=_best(held_out, trials.n),
-        folds=trials.folds.count,
-        scheme=trials.folds.scheme,
-        n_rows=trials.n,
+        best=_best(held_out.tolist(), fits.n),
+        folds=fits.folds.count,
+        scheme=fits.folds.scheme,
+        n_rows=fits.n,
     )
     return path, restated[path.best]
 
 
-def _best(losses: Floats, n: int) -> int:
+def _best(losses: list[float], n: int) -> int:
     """The strongest penalty of those that tie, to within a thousandth of what one row adds."""
-    least = np.nanmin(losses)
-    return int((losses <= least + 1e-3 * abs(least) / n + 1e-14 * (losses[0] - least)).argmax())
+    least = min(losses)
+    enough = least + 1e-3 * abs(least) / n + 1e-14 * (losses[0] - least)
+    return next((i for i, loss in enumerate(losses) if loss <= enough), 0)
 
 
-def _strongest(trials: Trials, unit: Shrinkage) -> float:
+def _strongest(fits: FoldFits, unit: Shrinkage) -> float:
     """A strength at which the penalised coefficients of every fit are zero, or next to it."""
-    charged = (unit.l1 > 0) | (unit.l2 > 0)
-    for _ in range(2):  # the second move has the scale of the first one's residuals
-        trials.move(replace(unit, l1=np.where(charged, 1e250, 0.0)))
-    tops = []
+    charged, tops = (unit.l1 > 0) | (unit.l2 > 0), []
+    pulls = fits.largest_pulls(replace(unit, l1=np.where(charged, 1e250, 0.0)))
     if unit.l1.any():
-        pulls = np.abs([point.descent for point in trials.points]).max(axis=0)
         tops.append(1.1 * float((pulls[charged] / unit.l1[charged]).max()))
     if unit.l2.any():
-        columns = trials.columns
+        columns = fits.columns
         spread = columns.deviation[:-1] if columns.problem.intercept else columns.sizes[1:]
         trace = float((spread[charged[1:]] ** 2 / unit.l2[charged]).sum())
-        tops.append(FLATTENING * trials.points[0].curvature * trace)
+        tops.append(FLATTENING * fits.curvature * trace)
     return min((top for top in tops if top > 0), default=1.0)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import serial_blas
 from steadfit.losses import MSE, Loss
-from steadfit.rows import Block, Rows
+from steadfit.rows import Rows
 from steadfit.solvers.base import Solution
 from steadfit.solvers.problem import Problem, Quadratic, total_loss
 
@@ -65,7 +65,7 @@ class Unfactored(Problem):
         raise DataError(SELECTED if self.shrinkage.l1.any() else TOO_WIDE)
 
     def objective(self, loss: Loss, beta: Floats) -> float:
-        return super().objective(loss, beta) + float(self.shrinkage.value(beta))
+        return super().objective(loss, beta) + self.shrinkage.value(beta)
 
     def mean_squared_residual(self, beta: Floats) -> float:
         return 2 * total_loss(self.rows, MSE(), beta) / self.columns.weight
@@ -74,16 +74,14 @@ class Unfactored(Problem):
         """The coefficients that are not zero, which for a lasso are its degrees of freedom."""
         return min(int((solution.beta[1:] != 0).sum()) + bool(self.intercept), self.columns.n)
 
-    def held_out(self, solution: Solution) -> Block:
-        """The rows, or a sample, with y the residual of a fit to the other folds at the same strength."""
-        from steadfit.solvers.tuning.trials import FromRows
+    def held_out(self, solution: Solution) -> tuple[Ints, Floats]:
+        """The ids of the rows or a sample, and their residuals in the same fit to the other folds."""
+        from steadfit.solvers.tuning.from_rows import FromRows
 
         if self.narrow:
-            rows, whole = self.narrow[0].held_out(self.narrow[1]), self.rows.collect()
-            return whole.take(whole.ids.searchsorted(rows.ids))._replace(y=rows.y)
+            return self.narrow[0].held_out(self.narrow[1])
         with serial_blas():
-            trials = FromRows(self.columns, solution.loss, self.columns.from_user(solution.beta))
-            for _ in range(1 + trials.has_corner):  # the second has the width that held-out rows call for
-                trials.move(self.shrinkage)
-        rows = trials.held_out()
-        return rows._replace(design=self.columns.unmoved(rows).design)
+            fits = FromRows(self.columns, solution.loss, self.columns.from_user(solution.beta))
+            for _ in range(1 + fits.has_corner):  # the second has the width that held-out rows call for
+                fits.move(self.shrinkage)
+        return fits.block.ids[fits.is_held], fits.history[-1][fits.is_held]
