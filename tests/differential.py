@@ -16,6 +16,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 import steadfit as sf
+from tests.formulas import columns_of, kept_rows, random_table, random_terms
 from tests.neighbors.brute import brute
 from tests.oracles import exact_least_squares, huber_violation, quantile_objective, random_problem, with_ones
 from tests.own_losses import Lopsided, LopsidedWithSlope
@@ -121,16 +122,38 @@ def run_absorbed(seed):
     if not fit.converged:
         return label, "not converged"
     A = np.column_stack([X, *(codes[:, None] == np.unique(codes) for codes in effects.values())])
-    if seed % 2:
-        least = quantile_objective(A, y, loss.tau, w, intercept=False)
+    return label, _judge_columns(fit, A, y, fit.predict(table), w)
+
+
+def run_formula(seed):
+    """The same for a formula, whose columns the oracles get from tests/formulas.py."""
+    rng = np.random.default_rng([seed, 5])
+    table, (right, terms, intercept) = random_table(rng, rng.choice([150, 400, 1200])), random_terms(rng)
+    blanks = str(rng.choice(["drop", "fill"]))
+    target = "log(y)" if seed % 4 == 1 else "y"  # a quantile comes back from its logarithm unchanged
+    loss = sf.Quantile(rng.choice([0.3, 0.5])) if seed % 2 else sf.MSE()
+    label = f"seed {seed}: {target} ~ {right}, {loss}, {blanks}, {len(table)} rows"
+    fit = sf.fit(table, f"{target} ~ {right}", loss=loss, blanks=blanks)
+    if not fit.converged:
+        return label, "not converged"
+    table, scale = kept_rows(table, terms, blanks), np.asarray if target == "y" else np.log
+    A, y = columns_of(table, terms, intercept), scale(table.y.to_numpy())
+    return label, _judge_columns(fit, A, y, scale(fit.predict(table)), np.ones(len(y)))
+
+
+def _judge_columns(fit, A, y, predicted, w):
+    """Whether the fit is the best in the span of A, has its rank, and predicts what it has fitted."""
+    A = A / np.maximum(np.linalg.norm(A, axis=0), 1e-300)
+    if isinstance(fit.loss, sf.Quantile):
+        least = quantile_objective(A, y, fit.loss.tau, w, intercept=False)
     else:
         left = y - A @ np.linalg.lstsq(A * w[:, None] ** 0.5, y * w**0.5, rcond=1e-11)[0]
-        least = np.average(loss.value(left), weights=w)
+        least = np.average(fit.loss.value(left), weights=w)
     if np.isnan(least):
-        return label, "no oracle"
-    reached = np.average(loss.value(y - fit.predict(table)), weights=w)
-    is_right = np.allclose([reached, fit.objective], least, 1e-8) and fit.rank == np.linalg.matrix_rank(A)
-    return label, "right" if is_right else "wrong"
+        return "no oracle"
+    reached = np.average(fit.loss.value(y - predicted), weights=w)
+    is_least = np.allclose([reached, fit.objective], least, 1e-8)
+    return "right" if is_least and (fit.n_rows, fit.rank) == (len(y), np.linalg.matrix_rank(A)) else "wrong"
 
 
 def _levels(n, rng):
@@ -197,7 +220,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", sf.PredictionWarning)  # rows of weight 0 may lie far from the others
     outcomes = Counter()
     for seed in range(*map(int, sys.argv[1:])):
-        for label, outcome in run(seed), run_penalised(seed), run_absorbed(seed):
+        for label, outcome in run(seed), run_penalised(seed), run_absorbed(seed), run_formula(seed):
             outcomes[outcome] += 1
             if outcome != "right":
                 print(outcome, label, flush=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.differential import run, run_absorbed
+from tests.differential import run, run_absorbed, run_formula
 
 # Few problems have levels or sparse columns, so later ones that do are added.
 CODED = [225, 246, 277, 341, 346]
@@ -16,4 +16,10 @@ def test_every_answer_is_right_and_converged(seeds):
 def test_absorbed_effects_equal_written_out_ones():
     for seed in range(16):
         label, outcome = run_absorbed(seed)
+        assert outcome == "right", label
+
+
+def test_formulas_equal_columns_that_are_written_out():
+    for seed in range(24):
+        label, outcome = run_formula(seed)
         assert outcome == "right", label
