@@ -71,9 +71,10 @@ def test_a_cleaned_file_differs_only_in_the_changes(parcels, tmp_path, stream):
     assert out.read_text().splitlines() == lines
     log = list(csv.reader((tmp_path / "out.changes.csv").read_text().splitlines()))
     changes = [["6", "load", was, now], ["8", "size", "-999", ""], ["10", "load", "222,2 kg", ""]]
-    assert [row[:4] for row in log[1:]] == changes
+    assert [row[:4] for row in log[1:]] == [*changes, ["25", "note", "'=1+1", "'=1+1"]]
     assert not sf.outliers(out, "load", features=["size"])
-    assert found.repaired().row(3) == ("0003", size[3], meant, "3.4.2020", "plain")
+    with pytest.warns(UserWarning, match="line 23"):
+        assert found.repaired().row(3) == ("0003", size[3], meant, "3.4.2020", "plain")
 
 
 def test_several_files_become_one(parcels, tmp_path):
@@ -87,7 +88,41 @@ def test_several_files_become_one(parcels, tmp_path):
     new = pl.read_csv(tmp_path / "out.tsv", separator="\t")
     assert new.height == 200 and new.row(103) == (size[3], meant, "'@x")
     assert new.drop("note").equals(found.repaired().drop("note"))
-    assert "b.parquet" in (tmp_path / "out.changes.csv").read_text()
+    log = (tmp_path / "out.changes.csv").read_text()
+    assert "b.parquet" in log and log.count("a spreadsheet would run") == 200
+
+
+def test_other_lines_keep_their_bytes_and_a_repair_its_marks(parcels, tmp_path):
+    size, load, _ = parcels
+    load[7] = 0.1 * size[7]
+    lines = [
+        '"code","size","load"',
+        *(f'"{k:03}",{size[k]:.0f},"${100.1 * load[k]:,.2f}"' for k in range(200)),
+    ]
+    (path := tmp_path / "in.csv").write_bytes("\r\n".join([*lines, ""]).encode())
+    write_clean(sf.outliers(path, "load", features=["size"]), str(out := tmp_path / "out.csv"))
+    new = out.read_bytes().decode().split("\r\n")
+    assert [k for k, line in enumerate(lines) if new[k] != line] == [4, 6]
+    assert new[4].endswith(f'"${round(100.1 * load[3], 2) / 10:,.3f}'.rstrip("0") + '"')
+
+
+def test_a_qualified_number_is_kept_as_it_was_written(parcels, tmp_path):
+    table = pl.DataFrame({"size": [f"{each:.0f}" for each in parcels[0]], "load": parcels[1]})
+    table[20, "size"] = "about 500"
+    table.write_csv(path := tmp_path / "in.csv")
+    assert sf.outliers(path, "load", numbers="size").repaired()[20, "size"] == "about 500"
+
+
+@pytest.mark.parametrize("given", ["frame", "arrays", "file"])
+def test_a_row_with_no_target_is_checked_and_repaired(parcels, tmp_path, given):
+    size, load, _ = parcels
+    meant, size[11], load[[11, 12]] = size[11], 100 * size[11], np.nan
+    frame = pl.DataFrame({"kind": ["a", "b"] * 100, "size": size, "load": load}, nan_to_null=True)
+    frame.write_csv(path := tmp_path / "in.csv")
+    data = {"frame": (frame, "load"), "arrays": (size[:, None], load), "file": (path, "load")}[given]
+    found = sf.outliers(*data, blanks="fill")
+    assert (len(found), len(found.in_fit), found.n_rows, found.without_suspects.n_rows) == (4, 3, 198, 195)
+    assert (found.repaired()[0][11, 0] if given == "arrays" else found.repaired()[11, "size"]) == meant
 
 
 def test_neither_output_replaces_an_input_and_a_changed_input_is_refused(parcels, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -244,12 +245,12 @@ def test_centring_within_levels_is_the_regression_on_their_columns(rng):
     block = data.rows.collect()
     layout = Layout.of(data)
     table = as_table(layout.rows.collect())
-    columns, trusted = Columns.of(table, layout), np.arange(600) < 500
-    regressors = Regressors.of(columns, table, logarithms=False)
-    reading = Relations.of(columns, regressors, trusted, logarithms=False).read(regressors)
+    columns, trusted = replace(Columns.of(table, layout), logarithms=False), np.arange(600) < 500
+    regressors = Regressors.of(columns, table)
+    predicted = Relations.of(regressors, trusted).predict(regressors)
     X = np.c_[np.ones(600), block.X]
     leverage = np.einsum("ij,jk,ik->i", X, np.linalg.inv(X[trusted].T @ X[trusted]), X)
-    np.testing.assert_allclose(reading.leverage[-1], leverage, rtol=1e-6)
+    np.testing.assert_allclose(predicted.leverage[-1], leverage, rtol=1e-6)
 
 
 def test_a_power_without_its_base_helps_to_predict(rng):
@@ -275,13 +276,13 @@ def test_a_row_with_a_blank_is_judged_by_the_regression_without_that_column(rng)
     layout = Layout.of(as_dataset(table[:, :-1], table[:, -1]))
     columns, gapped = Columns.of(table, layout), table.copy()
     gapped[:, 1] = np.nan
-    relations = Relations.of(columns, Regressors.of(columns, table, False), np.ones(300, bool), False)
-    reading = relations.read(Regressors.of(columns, gapped, False))
+    relations = Relations.of(Regressors.of(columns, table), np.ones(300, bool))
+    predicted = relations.predict(Regressors.of(columns, gapped))
     for k, others in (1, [0, 2, 3]), (3, [0, 2]):  # the blank column itself, and the target
         X = np.c_[np.ones(300), table[:, others]]
         fitted = X @ np.linalg.lstsq(X, table[:, k])[0]
-        np.testing.assert_allclose(relations.noises[k].form.undo(reading.expected[k]), fitted, rtol=1e-8)
-    assert reading.z[3].std() == pytest.approx(1, abs=0.03)
+        np.testing.assert_allclose(relations.noises[k].form.undo(predicted.expected[k]), fitted, rtol=1e-8)
+    assert predicted.z[3].std() == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("n_blank", [2, 4, 12, 100])
@@ -318,6 +319,48 @@ def test_a_second_kind_of_row_gets_no_factor(rng):
     for table[:, 0] in old_houses, short_orbits:
         found = search(table)
         assert len(found) < 15 and not any(each.factor for each in found)
+
+
+def test_the_end_of_a_run_is_no_placeholder(rng):
+    years = rng.normal(12, 4, 3000).round().clip(0, 18)
+    wage = 100 + 20 * years + rng.normal(0, 5, 3000)
+    wage[np.flatnonzero(years == 0)[:2]] = 400
+    found = sf.outliers({"years": years, "wage": wage}, "wage")
+    assert len(found) == 2 and not any(each.cause for each in found)
+
+
+@pytest.mark.parametrize("n", [150, 1500])
+@pytest.mark.parametrize(
+    "curve", [lambda x: 10 * np.maximum(x - 8, 0), lambda x: 8 * (x > 9), lambda x: (x - 5) ** 2]
+)
+def test_a_bend_is_true_and_hides_no_fault(curve, n, rng):
+    X = rng.uniform(0, 10, (n, 3))
+    y = curve(X[:, 0]) + 0.5 * X[:, 1] + rng.normal(0, 0.5, n)
+    y[wrong := np.abs(X[:, 0] - 4).argmin()] += 10
+    rows = {each.id for each in sf.outliers(X, y)}
+    assert wrong in rows and len(rows) <= 3
+
+
+def test_a_batch_of_slips_is_not_taken_for_a_step_in_time():
+    height, weight = people(in_pounds=0).values()
+    weight[200:240] *= 2.20462
+    found = sf.outliers({"visit": np.arange(300), "height": height, "w": weight}, "w")
+    assert sorted(each.id for each in found if each.column == "w") == list(range(200, 240))
+
+
+def test_a_cluster_in_the_tail_of_a_skewed_column(rng):
+    tables = [np.c_[rng.lognormal(3, 0.45, 300), measurements(300, 2, rng)] for _ in range(4)]
+    spoilt, _, _, caused, others = sum(planted(table, 0, 10, rng) for table in tables)
+    assert caused >= 0.9 * spoilt and others <= 0.1 * spoilt
+
+
+def test_a_lone_value_that_its_column_can_hold_is_not_undone(rng):
+    miles = rng.lognormal(1, 1, 1000)
+    fare = 3 * miles * rng.normal(1, 0.02, 1000)
+    miles[wrong := miles.argsort()[900]] /= 10
+    assert [(each.id, each.repair) for each in sf.outliers({"miles": miles, "fare": fare}, "fare")] == [
+        (wrong, None)
+    ]
 
 
 def test_no_pounds_in_money():

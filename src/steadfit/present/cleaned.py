@@ -2,9 +2,11 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,11 @@ from steadfit.core.errors import UsageError
 from steadfit.core.files import atomic_write, check_output
 from steadfit.core.wording import counted, general
 from steadfit.present.sheets import as_typed, csv_bytes, defused, separator_for
-from steadfit.tables.sources.opening import Opener
 from steadfit.tables.table import Table
 from steadfit.tables.text.decoding import BLOCK_BYTES, line_blocks
 from steadfit.tables.text.records import split_records
+
+RUNNABLE = "text that a spreadsheet would run"
 
 
 def checked_paths(output: str, inputs: Iterable[str]) -> tuple[Path, Path]:
@@ -39,66 +42,93 @@ def write_clean(found: Outliers, output: str) -> str:
     separator = separator_for(output, "The cleaned table is")
     if separator == "," and table.separator == ";":  # which goes with decimal commas
         separator = ";"
-    changes: list[Change] = []
-    is_one_text = table.separator and not table.by_file
-    write = _patched if is_one_text else _rewritten
-    with atomic_write(path, inputs) as scratch, atomic_write(log_path, inputs) as log:
+    log = _Log()
+    write = _patched if table.separator and not table.by_file else _rewritten
+    with atomic_write(path, inputs) as scratch, atomic_write(log_path, inputs) as log_scratch:
         with scratch.open("wb") as file:
-            file.writelines(write(opener, table, found, separator, changes))
-        log.write_bytes(_log(found, changes, several_files=len(inputs) > 1))
-    undone = sum(new is not None for _, _, new in changes)
-    done = f"{counted(undone, 'slip')} undone and {counted(len(changes) - undone, 'cell')} left blank"
-    return f"Wrote {path}, with {done}. {log_path} lists each change."
+            file.writelines(write(found, table, separator, log))
+        log_scratch.write_bytes(log.csv(found))
+    undone = sum(new is not None for _, _, new in log.changes)
+    done = f"{counted(undone, 'slip')} undone and {counted(len(log.changes) - undone, 'cell')} left blank"
+    escaped = f" {counted(len(log.escaped), 'cell')} of {RUNNABLE} got an apostrophe." if log.escaped else ""
+    return f"Wrote {path}, with {done}.{escaped} {log_path} lists each change."
 
 
-def _patched(
-    opener: Opener, table: Table, found: Outliers, separator: str, changes: list[Change]
-) -> Iterator[bytes]:
+class _Log:
+    def __init__(self) -> None:
+        self.changes: list[Change] = []
+        self.escaped: list[tuple[int, str, str]] = []  # a row's id, the column and the text
+
+    def csv(self, found: Outliers) -> bytes:
+        rows: list[tuple[Any, ...]] = [
+            (each.id, each.column, old, new, found.cell_texts(each, general)[1], each.cause)
+            for each, old, new in self.changes
+        ]
+        rows += [(label, column, text, f"'{text}", None, RUNNABLE) for label, column, text in self.escaped]
+        where = found.dataset.place if len(found.dataset.sources) > 1 else found.dataset.line
+        texts = [
+            [None if cell is None else str(cell) for cell in (where(label), *rest)]
+            for label, *rest in sorted(rows, key=itemgetter(0))
+        ]
+        names = ["line", "column", "was", "now", "expected", "cause"]
+        return csv_bytes(pl.DataFrame(texts, dict.fromkeys(names, pl.String), orient="row"), ",", header=True)
+
+
+def _patched(found: Outliers, table: Table, separator: str, log: _Log) -> Iterator[bytes]:
     """One file of text, record by record. So titles, comments and ragged rows stay, on the same lines."""
-    changes += chain.from_iterable(some for _, some in repaired_chunks(table, found.suspects))
-    by_line: defaultdict[int, dict[int, str]] = defaultdict(dict)
-    for suspect, _, new in changes:
-        by_line[suspect.line][table.names.index(suspect.column)] = new or ""
-    (source,), first_line = opener.sources, 1
+    log.changes += chain.from_iterable(some for _, some in repaired_chunks(table, found.suspects))
+    edits: defaultdict[int, dict[int, str]] = defaultdict(dict)  # by line and position
+    for suspect, _, new in log.changes:
+        edits[suspect.line][table.names.index(suspect.column)] = new or ""
+    opener = found.dataset.opener
+    assert opener
+    (source,), first_line, names = opener.sources, 1, dict(enumerate(table.names))
+    # A spreadsheet could make other cells of a line with a stray quote, and run one of them.
+    field = f'(?:(?:"[^"]*")+|[^"{separator}]*)'
+    well_quoted = re.compile(f"{field}(?:{separator}{field})*\\r?\\n?")
     with source.open() as stream:
         for block, _ in line_blocks(stream, source.name, opener.options.encoding, BLOCK_BYTES):
-            lines = [line.decode() for line in block.splitlines(keepends=True)]
+            lines, text = [line.decode() for line in block.splitlines(keepends=True)], io.StringIO()
             records = dict(split_records(lines, table.separator))
-            for at, row in records.items():
-                for position, cell in by_line.get(first_line + at, {}).items():
-                    row[position] = cell
-            cells = pl.Series("cell", list(chain.from_iterable(records.values())), pl.String).to_frame()
-            harmless, text = iter(cells.select(defused(pl.col("cell")))["cell"].to_list()), io.StringIO()
-            rows = ([next(harmless) for _ in row] for row in records.values())
-            csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+            runnable = set(
+                _runnable(pl.Series(list(chain.from_iterable(records.values())), dtype=pl.String)).values()
+            )
+            for (start, row), stop in zip(records.items(), [*records, len(lines)][1:], strict=True):
+                line, written = first_line + start, "".join(lines[start:stop])
+                changed = edits.pop(line, {})
+                for j in [j for j, cell in enumerate(row) if cell in runnable and j not in changed]:
+                    log.escaped.append((line, names.get(j, ""), row[j]))
+                    changed[j] = f"'{row[j]}"
+                is_well_quoted = '"' not in written or well_quoted.fullmatch(written)
+                if changed or separator != table.separator or not is_well_quoted:
+                    ending = "\r\n" if written.endswith("\r\n") else "\n"
+                    cells = [changed.get(j, cell) for j, cell in enumerate(row)]
+                    csv.writer(text, delimiter=separator, lineterminator=ending).writerow(cells)
+                else:
+                    text.write(written)
             yield text.getvalue().encode()
             first_line += len(lines)
     table.check()
 
 
-def _rewritten(
-    opener: Opener, table: Table, found: Outliers, separator: str, changes: list[Change]
-) -> Iterator[bytes]:
+def _rewritten(found: Outliers, table: Table, separator: str, log: _Log) -> Iterator[bytes]:
     """Other formats, and several files as one. A ragged row has no place in these columns."""
     header = table.named
-    for chunk, some in repaired_chunks(table, found.suspects):
+    for chunk, changes in repaired_chunks(table, found.suspects):
         for row, fault in chunk.faults.items():
-            raise UsageError(
-                f"{table.places(chunk.ids[row])} {fault}. Mend it, or clean the files one by one."
-            )
-        changes += some
+            place = table.places(chunk.ids[row])
+            raise UsageError(f"{place} {fault}. Mend it, or clean the files one by one.")
+        log.changes += changes
         frame = pl.DataFrame([as_typed(chunk.sound.frame.get_column(name)) for name in table.names])
+        for column in frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)):
+            log.escaped += [
+                (int(chunk.sound.ids[row]), column.name, cell) for row, cell in _runnable(column).items()
+            ]
         yield csv_bytes(frame, separator, header)
         header = False
 
 
-def _log(found: Outliers, changes: list[Change], several_files: bool) -> bytes:
-    def text(cell: Any) -> str | None:
-        return None if cell is None else str(cell)
-
-    names = ["line", "column", "was", "now", "expected", "cause"]
-    rows = []
-    for each, old, new in changes:
-        place, expected = each.place if several_files else str(each.line), found.cell_texts(each, general)[1]
-        rows.append([place, each.column, text(old), text(new), expected, each.cause])
-    return csv_bytes(pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row"), ",", header=True)
+def _runnable(cells: pl.Series) -> dict[int, str]:
+    """The cells that a spreadsheet would run, by position."""
+    found = pl.DataFrame({"cell": cells}).with_row_index().filter(defused(pl.col("cell")) != pl.col("cell"))
+    return dict(found.iter_rows())

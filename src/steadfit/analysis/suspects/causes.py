@@ -80,5 +80,6 @@ _CODES = np.concatenate([_NINES, [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 9
 _PLACEHOLDERS = np.sort(np.concatenate([[0, -1, -9], _CODES, -_CODES]))
 
 
-def is_placeholder(values: Floats | float) -> Mask:
+def is_code(values: Floats) -> Mask:
+    """Whether each value is one that people use for a missing one."""
     return np.asarray(values == _PLACEHOLDERS.take(_PLACEHOLDERS.searchsorted(values), mode="clip"))

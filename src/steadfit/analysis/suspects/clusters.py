@@ -1,143 +1,156 @@
 """Slips that many rows share.
 
-One cell ten times too large may hide in the tail of a noisy column. Fifty cannot: they form a second
-hump, which a plain tail never does. Once the hump is seen, its rows are known by lying nearer to it.
+One cell ten times too large may hide in the tail of a noisy column. Fifty cannot. In the logarithm of
+each value over the one expected, true cells lie about 0, and the slips form a copy of them about log 10.
+So a mixture of the two is fitted. It must explain the column better than one heavy tail does, and about
+as well as a second hump of any other place and width, which would be a second kind of true row.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import expit, xlogy
 
-from steadfit.analysis.suspects.causes import SLIPS, is_placeholder
-from steadfit.analysis.suspects.columns import Column, Form
-from steadfit.analysis.suspects.ratios import Bunch, bunches
+from steadfit.analysis.suspects.causes import SLIPS
+from steadfit.analysis.suspects.column import Column
+from steadfit.analysis.suspects.company import lie_together
+from steadfit.analysis.suspects.noise import Cells
 from steadfit.analysis.suspects.tails import Tails
-from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.arrays import Floats, Mask
+from steadfit.losses.base import GAUSSIAN_MAD
 
+FACTORS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]
 LEAST = 0.004  # of the rows: a smaller cluster is a lump in the tail
 MOST, MOST_IF_VAGUE = 0.35, 0.12  # a larger one is a second kind of row
-VAGUE = 0.5  # noise beside the value. With so much, some power of ten fits any second kind of row
-NEVER = 1e50  # the score of what cannot be
-SCALINGS = [slip.factor for slip in SLIPS if slip.factor and slip.factor > 0]
+VAGUE = 0.4  # noise in the log ratio. With so much, some power of ten fits any second kind of row
+FINEST = 0.005  # such noise is taken to be no less, even where a relation is exact
+APART = 2.5  # deviations between the bulk and a copy that can be told from it
+EVIDENCE, RIVAL = (2.0, 0.05), (3.0, 0.15)  # gains in log likelihood: outright, and for each slip
 
 
 @dataclass(frozen=True)
-class Cells:
-    """One column of some rows, with what the rest of each row leads one to expect."""
+class Cluster:
+    factor: float
+    share: float  # of the cells
+    centre: float  # of the true cells' log ratios
+    size: float  # of their noise, beside what the regression says
+    tails: Tails
+    chance: float = 1.0  # that the cluster is one of slips
 
-    column: Column
-    values: Floats
-    form: Form
-    expected: Floats  # in that form
-    error: Floats
-    z: Floats
+    def members(self, cells: Cells) -> Floats:
+        """The chance that each cell is such a slip."""
+        chances, at = np.zeros(len(cells.values)), cells.values > 0
+        true, slipped = self.log_densities(cells.take(at))
+        chances[at] = self.chance * expit(slipped - true)
+        return chances
 
-    def take(self, at: Ints | Mask) -> "Cells":
-        return Cells(self.column, self.values[at], self.form, self.expected[at], self.error[at], self.z[at])
+    def scores(self, cells: Cells) -> tuple[Floats, Floats]:
+        """Each cell's log ratio, and that of the factor, in deviations."""
+        ratios, noise = cells.log_ratios
+        noise = np.maximum(self.size * noise, FINEST)
+        return (ratios - self.centre) / noise, np.log(self.factor) / noise
 
-    @property
-    def expected_values(self) -> Floats:
-        return self.form.undo(self.expected)
-
-    def undone(self, factor: float | Floats) -> Floats:
-        """z, had the values been divided by `factor`. No factor explains a 0, or a common value."""
-        z = (self.form(self.values / factor) - self.expected) / self.error
-        return np.where((self.values == 0) | self.column.is_own(self.values, factor), NEVER, z)
-
-    def log_squeeze(self, factor: float | Floats) -> float | Floats:
-        """How much denser the scores become when values are multiplied by `factor`."""
-        return -np.log(np.abs(factor)) if self.form.zero is None else 0.0
-
-    @property
-    def clear_of_zero(self) -> Mask:
-        """Where 0 would be out of line. Elsewhere any value at all is mended by a large enough divisor."""
-        clear: Mask = np.abs(self.form(np.zeros(1)) - self.expected) > 2 * self.error
-        return clear | (self.form.zero is not None)
+    def log_densities(self, cells: Cells) -> tuple[Floats, Floats]:
+        """The two parts of the mixture."""
+        scores, shift = self.scores(cells)
+        true = np.log1p(-self.share) + self.tails.log_density(scores)
+        slipped = np.log(self.share) + self.tails.log_density(scores - shift)
+        near = np.flatnonzero(slipped > true - 4)
+        slipped[near[cells.column.is_common(cells.values[near], self.factor)]] = -np.inf
+        return true, slipped
 
 
 @dataclass(frozen=True)
-class Clusters:
-    shares: tuple[tuple[float, float], ...] = ()  # a factor, and the share of the rows that have it
-    placeholders: tuple[float, ...] = ()
-    unsigned: bool = False  # no true value is negative, so even one -999 is a placeholder
-    bunches: tuple[Bunch, ...] = ()
+class SharedFaults:
+    """Those that many rows have in one column."""
+
+    clusters: list[Cluster]
+    placeholders: list[float]
 
     @classmethod
-    def of(cls, cells: Cells, n_columns: int) -> "Clusters":
-        coded = is_placeholder(cells.values)
-        codes, counts = np.unique(cells.values[coded], return_counts=True)
-        ample = len(cells.values) >= 200 or len(np.unique(cells.values)) >= 15
-        unsigned = ample and cells.values[~coded].min(initial=0) >= 0
-        far = [code for code in codes[counts >= 3] if np.median(np.abs(cells.z[cells.values == code])) > 4]
-        clear = cells.take(cells.clear_of_zero)
-        outer = clear.take(np.abs(clear.z) > 1.5)
-        humps = ((slip.factor, _hump(clear, outer, slip.factor)) for slip in SLIPS if slip.factor)
-        shares = tuple((by, count / len(cells.z)) for by, count in humps if _are_slips(cells, by, count))
-        found = bunches(cells.values, cells.expected_values, SCALINGS, n_columns)
-        bunched = tuple(each for each in found if _are_slips(cells, each.factor, len(_slips(each, cells))))
-        return cls(shares, tuple(far), bool(unsigned), bunched)
+    def of(cls, cells: Cells, judged: Mask, table: Floats, others: list[Column]) -> "SharedFaults":
+        def is_step(cluster: Cluster) -> bool:
+            """A small factor that goes with another column is a step in the relation, and no slip."""
+            is_small = 1 / 3 < cluster.factor < 3
+            return is_small and bool(lie_together(table[cluster.members(cells) > 0.5], others).any())
 
-    def placeholder(self, column: Column, values: Floats) -> Mask:
-        """The cells that stand for a missing value: codes that many rows share, or that cannot be true."""
-        coded = np.isin(values, self.placeholders)
-        at = np.flatnonzero((values < column.low) | (values > column.high) | (self.unsigned & (values <= -9)))
-        if len(at := at[is_placeholder(values[at])]):
-            coded[at] |= (self.unsigned & (values[at] <= -9)) | column.is_outside(values[at])
-        return np.asarray(coded & (values != column.spike))
+        clusters = [each for each in _clusters(cells.take(judged & (cells.values > 0))) if not is_step(each)]
+        misses = {code: np.abs(cells.z[judged & (cells.values == code)]) for code in cells.column.codes}
+        return cls(clusters, [code for code, z in misses.items() if len(z) >= 3 and np.median(z) > 4])
 
-    def members(self, cells: Cells, tails: Tails) -> Mask:
-        """The cells that more likely belong to a cluster than to the tails of the column."""
-        members = self.placeholder(cells.column, cells.values)
-        for bunch in self.bunches:
-            members[_slips(bunch, cells)] = True
-        for factor, share in self.shares:
-            at = np.flatnonzero(np.abs(cells.z) > 1.5)
-            undone, z = cells.take(at).undone(factor), cells.z[at]
-            odds = tails.log_density(undone) - tails.log_density(z) + cells.log_squeeze(factor)
-            members[at] |= (odds > -np.log(share)) & (np.abs(undone) < np.abs(z) + 1)
-        return members
+    def members(self, cells: Cells) -> Floats:
+        """The chance that each cell has one."""
+        chances = np.isin(cells.values, self.placeholders).astype(np.float64)
+        for cluster in self.clusters:
+            chances = np.maximum(chances, cluster.members(cells))
+        return np.where(cells.z == 0, 0, chances)  # 0 is for no verdict
 
 
-def _hump(cells: Cells, outer: Cells, factor: float) -> int:
-    """How many cells form a hump at `factor` times their expected values, beyond a valley; or 0."""
-    undone = outer.undone(factor)
-    peak = np.abs(undone) < 1
-    height = int(peak.sum())
-    if height < 5 or np.median(np.abs(outer.z[peak])) < 2:
-        return 0
-    if factor < 0:
-        valley = np.count_nonzero(np.abs(cells.values) < np.abs(cells.expected_values) / 4)
-    else:
-        valley = min(
-            2 * np.count_nonzero(np.abs(cells.undone(factor**part)) < 0.5) + 1 for part in (0.5, 0.65)
-        )
-    around = undone[(np.abs(undone) < 3) & (np.abs(undone) < np.abs(outer.z))]
-    stands_out = height > 1.5 * valley and height - valley > 2.2 * np.sqrt(height + valley)
-    return len(around) if stands_out and abs(np.median(around)) < 0.5 + 2 / np.sqrt(height) else 0
+def _clusters(cells: Cells) -> Iterator[Cluster]:
+    """Those of a positive column."""
+    if cells.column.is_time or len(cells.values) < 20 or cells.column.low < 0:
+        return
+    ratios, noise = cells.log_ratios
+    if np.sum(np.abs(ratios) > np.log(2) / 2) < 3:
+        return
+    centre = float(np.median(ratios))
+    size = float(np.median(np.abs(ratios - centre) / noise)) / GAUSSIAN_MAD
+    noise = np.maximum(size * noise, FINEST)
+    scores, usual_noise = (ratios - centre) / noise, float(np.median(noise))
+    outer = np.flatnonzero(np.abs(scores) > APART)
+    tails = Tails.fitted(scores)
+    without_slips = tails.log_density(scores).sum()
+    for factor in FACTORS:
+        shift = np.log(factor)
+        near = outer[np.abs(scores[outer] - shift / noise[outer]) < 3]
+        if len(near) < 3 or abs(shift) < APART * usual_noise:
+            continue
+        cluster = Cluster(factor, len(near) / len(scores), centre, size, tails)
+        cluster = _fitted(cluster, cells, np.isin(np.arange(len(scores)), near))
+        true, slipped = cluster.log_densities(cells)
+        count, is_vague = cluster.share * len(scores), usual_noise > VAGUE
+        gain = np.logaddexp(true, slipped).sum() - without_slips - EVIDENCE[1] * count
+        if factor < 1 and is_vague:
+            gain = min(gain, _gain_over_even(ratios - centre, shift + usual_noise))
+        evidence = gain - EVIDENCE[0]
+        if (
+            evidence > 0
+            and LEAST < cluster.share < (MOST_IF_VAGUE if is_vague else MOST)
+            and len(np.unique(cells.values[slipped > true])) >= 3
+            and _rival_gain(cluster, cells) < RIVAL[0] + RIVAL[1] * count
+        ):
+            yield replace(cluster, chance=float(expit(1 + evidence / 5)))
 
 
-def _slips(bunch: Bunch, cells: Cells) -> Ints:
-    """The cells in a bunch, but for those that their rows explain, and common values."""
-    at = np.flatnonzero(bunch.members(cells.values, cells.expected_values) & (np.abs(cells.z) > 1))
-    return at[~cells.column.is_own(cells.values[at], bunch.factor)]
+def _fitted(cluster: Cluster, cells: Cells, is_slip: Mask) -> Cluster:
+    """By a few steps of expectation-maximisation, from a guess at the slips."""
+    for _ in range(3):
+        undone = cells.log_ratios[0] - np.log(cluster.factor) * is_slip
+        cluster = replace(cluster, centre=float(np.median(undone)))
+        scores, shift = cluster.scores(cells)
+        cluster = replace(cluster, tails=Tails.fitted(scores - shift * is_slip))
+        true, slipped = cluster.log_densities(cells)
+        is_slip = slipped > true
+        cluster = replace(cluster, share=float(expit(slipped - true).mean().clip(1e-9, 0.9)))
+    return cluster
 
 
-def _are_slips(cells: Cells, factor: float, count: int) -> bool:
-    """Whether a cluster of `count` cells is a copy of the column, and not a second kind of true row."""
-    if count <= LEAST * len(cells.z):
-        return False
-    expected = cells.expected_values
-    is_vague = (
-        np.median(np.abs(cells.form.undo(cells.expected + cells.error) - expected) - VAGUE * expected) > 0
-    )
-    if count > (MOST_IF_VAGUE if is_vague and expected.min() > 0 else MOST) * len(cells.z):
-        return False
-    if 1 / 3 < abs(factor) < 3:  # so near the bulk that the two shapes blend
-        return True
-    # A copy has the column's shape. A quarter lies beyond its far quartile, where a true tail has ended.
-    outwards = np.sign(np.log(factor) * np.median(cells.values))
-    (near, far), undone = np.quantile(outwards * cells.z, [0.25, 0.75]), cells.undone(factor)
-    undone = outwards * undone[undone < NEVER]
-    n_far, n_all = np.count_nonzero(undone > far), np.count_nonzero(undone >= near)
-    return bool(bdtr(n_far, n_all, 0.2) > 0.01)
+def _rival_gain(cluster: Cluster, cells: Cells) -> float:
+    """How much likelier the cells are if the copy may move, and be narrower or wider."""
+    (scores, shift), (true, slipped) = cluster.scores(cells), cluster.log_densities(cells)
+    outer = (scores * np.sign(shift) > 1) & np.isfinite(slipped)
+    undone, true, best = (scores - shift)[outer], true[outer], -np.inf
+    moves, is_exact = np.linspace(-3, 3, 13)[:, None], cluster.tails.above.size < 0.5
+    for width in (1, 2, 4, 8) if is_exact else (0.4, 0.7, 1, 2, 4, 8):
+        rivals = np.log(cluster.share / width) + cluster.tails.log_density(undone / width - moves)
+        best = max(best, np.logaddexp(true, rivals).sum(axis=1).max())
+    return float(best - np.logaddexp(true, slipped[outer]).sum())
+
+
+def _gain_over_even(ratios: Floats, top: float) -> float:
+    """True values may lie evenly down to 0. Then the valley above a copy is as full as the copy."""
+    below = np.count_nonzero(ratios < top)
+    valley = np.count_nonzero(ratios < top + max(np.log(2), -top / 3)) - below
+    counts = np.array([below, valley])
+    return float(xlogy(counts, 2 * counts / counts.sum()).sum()) if below > valley else 0.0

@@ -26,6 +26,8 @@ class Layout:
     degrees: tuple[int, ...]  # over 1 where the model gives a column powers or a curve
     blank_codes: dict[int, int]  # of the categories that have blanks
     rows: Rows
+    kept: list[int]  # the inputs behind its columns
+    codes: dict[int, tuple[Floats, Ints]]  # the values of each category among the inputs, and their new codes
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Layout":
@@ -59,7 +61,15 @@ class Layout:
                 is_blank = distinct == BLANK if inputs[j].levels else np.isnan(distinct)
                 if is_blank.any():
                     blank_codes[position] = int(new[is_blank][0])
-        return cls(fields, compact, tuple(degrees.get(each.name, 1) for each in fields), blank_codes, rows)
+        by_field = tuple(degrees.get(each.name, 1) for each in fields)
+        return cls(fields, compact, by_field, blank_codes, rows, kept, codes)
+
+    def recoded(self, values: Block) -> Block:
+        """Further rows of the table, less those with a level that the others lack."""
+        is_known = np.ones(values.n, bool)
+        for j, (distinct, _) in self.codes.items():
+            is_known &= np.isin(values.X[:, j], distinct)
+        return _recoded(self.kept, self.codes, values.take(np.flatnonzero(is_known)))
 
 
 def as_table(block: Block) -> Floats:

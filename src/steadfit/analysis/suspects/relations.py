@@ -1,7 +1,7 @@
 """Each column predicted from all the others, by least squares on the rows that are trusted.
 
 One inverse covariance matrix P holds all these regressions. A column enters as a family F of terms
-(itself, its logarithm, its powers), and the residuals of F given the rest are inv(P_FF) P_F v.
+(itself, its logarithm, its powers, its curve), and the residuals of F given the rest are inv(P_FF) P_F v.
 
 The category with most levels needs no terms: centring the others within its levels is the same regression.
 """
@@ -15,34 +15,37 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from steadfit.analysis.suspects.blanks import complete, residuals_without
-from steadfit.analysis.suspects.columns import Columns, Form, medians
+from steadfit.analysis.suspects.columns import Columns, level_medians
+from steadfit.analysis.suspects.noise import Cells, Noise, logarithm_is_likelier
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.rows.design import Levels
 
 FARTHEST = 1e4  # spreads; a wilder cell is clipped where it helps to predict another
 FAR_ROW = 2.0  # times the mean squared distance of a row from the centre
-BAND_EDGES = np.array([0.01, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 0.99])
-BAND_ROWS = 50
 LEVEL_ROWS = 10  # with fewer, a level cannot show that it is noisier than the rest
 
 
 class Regressors(NamedTuple):
     """The table as regressors: the families in order, then indicators of levels and of spikes."""
 
+    columns: Columns
     values: Floats  # terms x rows; NaN for those of a blank
     families: list[slice]
     exempt: Mask  # columns x rows
     categories: dict[int, Levels]  # by column of the table
     widest: Levels  # the category that has no terms; a single level if there is none
+    curve_variance: Floats | float  # what the curves' own errors add to the target's noise in each row
 
     @classmethod
-    def of(cls, columns: Columns, table: Floats, logarithms: bool) -> "Regressors":
+    def of(cls, columns: Columns, table: Floats) -> "Regressors":
         terms, spikes, starts = [], [], [0]
-        for column in columns.checked:
+        for k, column in enumerate(columns.checked):
             cells = table[:, column.index]
-            family = [form(cells) for form in column.forms[: 1 + logarithms]]
-            terms += family + [family[0].clip(-100, 100) ** k for k in range(2, column.degree + 1)]
+            family = [form(cells) for form in column.forms[: 1 + columns.logarithms]]
+            terms += family + [family[0].clip(-100, 100) ** power for power in range(2, column.degree + 1)]
+            if k in columns.curves:
+                terms.append(columns.curves[k](cells))
             starts.append(len(terms))
             if not np.isnan(column.spike):
                 spikes.append(np.where(np.isnan(cells), np.nan, cells == column.spike))
@@ -52,50 +55,17 @@ class Regressors(NamedTuple):
         widest = narrower.pop() if narrower else Levels(np.zeros(len(table), np.intp), 1)
         values = np.vstack([*terms, *(each.dense().T for each in narrower), *spikes])
         families = [slice(*ends) for ends in pairwise(starts)]
-        return cls(values, families, columns.exempt(table).T, categories, widest)
+        variance = sum(curve.error(table[:, columns.indices[k]]) ** 2 for k, curve in columns.curves.items())
+        return cls(columns, values, families, columns.exempt(table).T, categories, widest, variance)
 
 
-@dataclass(frozen=True)
-class Noise:
-    """The residuals of one form of one column: their centre and size, which may vary with the prediction."""
-
-    form: Form
-    term: int
-    dof: int
-    knots: Floats
-    bias: Floats
-    size: Floats
-
-    @classmethod
-    def of(cls, form: Form, term: int, fitted: Floats, residual: Floats, dof: int) -> "Noise":
-        n, squares = len(fitted), residual * residual
-        variance = max(float(squares.sum()) / max(dof, 1), form.grain**2)
-        if dof >= 3 * BAND_ROWS:
-            edges = BAND_EDGES[np.minimum(BAND_EDGES, 1 - BAND_EDGES) * n >= BAND_ROWS]
-            band = np.sort(fitted)[(edges * n).astype(np.int64)].searchsorted(fitted)
-            counts = np.bincount(band)
-            full = counts >= BAND_ROWS / 2
-            knots, bias, square = (
-                np.bincount(band, v)[full] / counts[full] for v in (fitted, residual, squares)
-            )
-            local = np.maximum((square - bias**2) * n / dof, form.grain**2)
-            if counts[full] @ np.log(variance / local) > 15 + 3 * len(local):  # Bartlett's test, about 0.1%
-                return cls(form, term, dof, knots, bias, np.sqrt(local))
-        return cls(form, term, dof, np.zeros(1), np.zeros(1), np.sqrt([variance]))
-
-    def at(self, fitted: Floats) -> tuple[Floats, Floats | float]:
-        """The expected score, and the size of the noise there."""
-        if len(self.knots) == 1:
-            return fitted, float(self.size[0])
-        return fitted + np.interp(fitted, self.knots, self.bias), np.interp(fitted, self.knots, self.size)
-
-
-class Reading(NamedTuple):
+class Prediction(NamedTuple):
     """Columns x rows, each column in the form that its Noise names."""
 
     expected: Floats
     error: Floats  # the standard error of a new cell about `expected`
     z: Floats
+    residual: Floats  # of the regression itself, before the Noise corrects it
     leverage: Floats
 
 
@@ -110,14 +80,7 @@ class Relations:
     level_noise: tuple[tuple[int, Floats], ...] = ()  # a category, and a multiplier by column and level
 
     @classmethod
-    def of(
-        cls,
-        columns: Columns,
-        terms: Regressors,
-        trusted: Mask,
-        logarithms: bool,
-        earlier: "Relations | None" = None,
-    ) -> "Relations":
+    def of(cls, terms: Regressors, trusted: Mask, earlier: "Relations | None" = None) -> "Relations":
         """With blanks, this is one step of expectation-maximisation from the `earlier` relations."""
         V = terms.values[:, trusted].clip(-FARTHEST, FARTHEST)
         widest, n, missing = terms.widest.take(np.flatnonzero(trusted)), V.shape[1], np.isnan(V)
@@ -145,7 +108,7 @@ class Relations:
         V[missing] = np.nan
         residuals, widening = relations._residuals(V, terms.families)
 
-        noises = []
+        columns, noises = terms.columns, []
         for column, F, judged in zip(columns.checked, terms.families, ~terms.exempt[:, trusted], strict=True):
             n_coefficients = len(V) - (F.stop - F.start) + widest.n_levels
             n_present = n - np.count_nonzero(missing[F.start])
@@ -154,23 +117,22 @@ class Relations:
             misses = (residuals[F] / widening[F])[:, judged]
             options = [
                 Noise.of(form, F.start + k, fitted[k], misses[k], dof)
-                for k, form in enumerate(column.forms[: 1 + logarithms])
+                for k, form in enumerate(column.forms[: 1 + columns.logarithms])
             ]
             scores = V[F.start] + centres[F.start]
-            by_logarithm = len(options) > 1 and _logarithm_is_likelier(options, fitted, scores[judged])
+            by_logarithm = len(options) > 1 and logarithm_is_likelier(options, fitted, scores[judged])
             noises.append(options[1] if by_logarithm else options[0])
         return replace(relations, noises=tuple(noises))
 
-    def with_level_noise(self, terms: Regressors, z: Floats, blank_codes: dict[int, int]) -> "Relations":
+    def with_level_noise(self, terms: Regressors, z: Floats) -> "Relations":
         """Let a level be noisier than the rest, if its rows show that."""
         sizes, found = np.where(terms.exempt, np.nan, np.abs(z) / GAUSSIAN_MAD).T, []
+        blank_codes = terms.columns.blank_codes
         for j, category in terms.categories.items():
             counts = category.totals(None)
-            noise = np.ones((len(z), len(counts)))
-            for level in np.flatnonzero(counts >= LEVEL_ROWS):
-                own = sizes[category.level == level]
-                chance_excess = 1 + 3 / np.sqrt(np.maximum(np.isfinite(own).sum(axis=0), 1))
-                noise[:, level] = np.maximum(medians(own) / chance_excess, 1)
+            chance_excess = 1 + 3 / np.sqrt(np.maximum(category.totals(np.isfinite(sizes) * 1.0), 1))
+            noise = np.maximum(level_medians(sizes, category.level, len(counts)) / chance_excess, 1).T
+            noise[:, counts < LEVEL_ROWS] = 1
             if j in blank_codes and counts[blank_codes[j]] < 3 * LEVEL_ROWS:
                 # A blank may hide any level. Until its rows show less, it is as noisy as the whole column.
                 noise[:, blank_codes[j]] = [max(1 / each.size.mean(), 1) for each in self.noises]
@@ -181,7 +143,7 @@ class Relations:
     def dof(self) -> Ints:
         return np.array([noise.dof for noise in self.noises])
 
-    def read(self, terms: Regressors) -> Reading:
+    def predict(self, terms: Regressors) -> Prediction:
         centres, n_terms = _for_rows(self.means, terms.widest), len(terms.values) + terms.widest.n_columns
         V = terms.values.clip(-FARTHEST, FARTHEST)
         V -= centres
@@ -189,23 +151,31 @@ class Relations:
         pulls = np.dot(self.precision, V)
         distance = np.einsum("ij,ij->j", pulls, V) + _for_rows(self.rarity, terms.widest)
         own = pulls[: len(residuals)] * residuals
-        reading = Reading(*np.empty((4, len(self.noises), V.shape[1])))
+        curve_doubt = terms.curve_variance / self.noises[-1].size.mean() ** 2
+        predicted = Prediction(*np.empty((5, len(self.noises), V.shape[1])))
         for k, (noise, family) in enumerate(zip(self.noises, terms.families, strict=True)):
             others = distance - own[family].sum(axis=0)
-            reading.leverage[k] = (1 + np.maximum(others, 0)) / self.n
-            reading.expected[k], size = noise.at(V[noise.term] - residuals[noise.term] + centres[noise.term])
-            doubt = reading.leverage[k]
+            predicted.leverage[k] = (1 + np.maximum(others, 0)) / self.n
+            predicted.expected[k], size = noise.at(
+                V[noise.term] - residuals[noise.term] + centres[noise.term]
+            )
+            predicted.residual[k] = residuals[noise.term]
+            doubt = predicted.leverage[k] + curve_doubt
             if noise.form.zero is not None:
                 # A relation of logarithms is only approximate, and worse far from the bulk.
                 doubt = doubt + np.maximum(others / (FAR_ROW * n_terms) - 1, 0)
-            reading.error[k] = size * widening[noise.term] * np.sqrt(1 + doubt)
-            reading.z[k] = terms.values[noise.term] - reading.expected[k]
+            predicted.error[k] = size * widening[noise.term] * np.sqrt(1 + doubt)
+            predicted.z[k] = terms.values[noise.term] - predicted.expected[k]
         if self.level_noise:
             by_category = (noise[:, terms.categories[j].level] for j, noise in self.level_noise)
-            reading.error[:] *= reduce(np.maximum, by_category)
-        reading.z[:] /= reading.error
-        reading.z[terms.exempt | (self.dof < 2)[:, None]] = 0
-        return reading
+            predicted.error[:] *= reduce(np.maximum, by_category)
+        predicted.z[:] /= predicted.error
+        predicted.z[terms.exempt | (self.dof < 2)[:, None]] = 0
+        return predicted
+
+    def cells(self, columns: Columns, table: Floats, predicted: Prediction) -> list[Cells]:
+        parts = zip(columns.checked, self.noises, *predicted[:3], strict=True)
+        return [Cells(column, table[:, column.index], noise.form, *rest) for column, noise, *rest in parts]
 
     def _residuals(self, V: Floats, families: list[slice]) -> tuple[Floats, Floats]:
         """Those of centred terms, and how much blanks widen them. The blanks of V are filled in."""
@@ -224,12 +194,3 @@ class Relations:
 def _for_rows(by_level: Floats, category: Levels) -> Floats:
     """Along the last axis. The values of a single level are left to broadcast."""
     return by_level.take(category.level, axis=-1) if category.n_columns else by_level
-
-
-def _logarithm_is_likelier(options: list[Noise], fitted: Floats, scores: Floats) -> bool:
-    values = options[0].form.undo(scores)
-    plain, logarithm = (
-        noise.form.spread * noise.at(at)[1] for noise, at in zip(options, fitted, strict=False)
-    )
-    stretched = logarithm * np.where(values > 1e-9 * options[0].form.spread, values, options[0].form.centre)
-    return bool(np.log(plain / stretched).sum() > 2)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -10,16 +11,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from steadfit.analysis.suspects.source import source_table
 from steadfit.analysis.suspects.suspect import Suspect
 from steadfit.core.errors import UsageError
+from steadfit.core.wording import listing
 from steadfit.data.dataset import Dataset
 from steadfit.data.inputs import is_table
 from steadfit.tables.cells.notation import misfits
 from steadfit.tables.cells.spelling import EITHER_MARK, marks_of
 from steadfit.tables.conventions import Conventions
 from steadfit.tables.field import Field
-from steadfit.tables.sources.frames import as_frame, as_series
-from steadfit.tables.table import Chunk, Table, column_of, frame_table
+from steadfit.tables.table import Chunk, Table, column_of
 
 Change = tuple[Suspect, Any, Any]  # with the cell as it was and as it is
 _WRITTEN = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' \xa0\u202f]*\d)?(?:[eE][-+]?\d+)?)(\D*)")
@@ -27,20 +29,19 @@ _WRITTEN = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' \xa0\u202f]*\d)?(?:[eE][-+]?\d+)
 
 def repaired(dataset: Dataset, suspects: Sequence[Suspect], data: Any, target: Any) -> Any:
     """`data` and `target` are as the user gave them."""
-    if dataset.opener:
-        table = dataset.opener.table()
-        chunks = [chunk for chunk, _ in repaired_chunks(table, suspects)]
-        frame = pl.concat([chunk.sound.frame for chunk in chunks], how="diagonal_relaxed")
-        return _with_numbers(Chunk(frame, np.arange(frame.height)), table, dataset)
-    if isinstance(data, Dataset) or hasattr(type(data), "__dask_graph__"):
-        raise UsageError("Only a file, a frame or an array can be repaired. `to_frame()` lists the changes.")
-    if not is_table(data):
+    if not (
+        dataset.opener or is_table(data) or isinstance(data, Dataset) or hasattr(type(data), "__dask_graph__")
+    ):
         return _repaired_arrays(dataset, suspects, data, target)
-    frame, name = as_frame(data), dataset.encoding.target
-    if name not in frame:
-        frame = frame.with_columns(as_series(target, name).alias(name))
-    chunks = [chunk for chunk, _ in repaired_chunks(frame_table(frame), suspects)]
-    return pl.concat([chunk.frame for chunk in chunks], how="vertical_relaxed")
+    if not (table := source_table(dataset, data, target)):
+        raise UsageError("Only a file, a frame or an array can be repaired. `to_frame()` lists the changes.")
+    chunks = [chunk for chunk, _ in repaired_chunks(table, suspects)]
+    if ragged := [table.places(chunk.ids[row]) for chunk in chunks for row in chunk.faults]:
+        warnings.warn(
+            f"The frame leaves out rows that do not fit the columns: {listing(ragged)}.", stacklevel=3
+        )
+    frame = pl.concat([chunk.sound.frame for chunk in chunks], how="diagonal_relaxed")
+    return _with_numbers(frame, table, dataset) if dataset.opener else frame
 
 
 def repaired_chunks(table: Table, suspects: Sequence[Suspect]) -> Iterator[tuple[Chunk, list[Change]]]:
@@ -58,9 +59,8 @@ def repaired_chunks(table: Table, suspects: Sequence[Suspect]) -> Iterator[tuple
                 column = column.cast(pl.String)
             old, new = column.gather(rows).to_list(), list[Any](each.repair for each in some)
             if column.dtype == pl.String:
-                mark = chunk.sound.survey(name, ()).favours(".", ",") or (
-                    "," if chunk.marks.get(name) in (",", ",?") else "."
-                )
+                file_mark = "," if chunk.marks.get(name) in (",", ",?") else "."
+                mark = chunk.sound.survey(name, ()).favours(".", ",") or file_mark
                 new = [_respelt(cell, each, mark) for cell, each in zip(old, some, strict=True)]
             elif not column.dtype.is_numeric():
                 new = [None] * len(some)
@@ -75,7 +75,7 @@ def repaired_chunks(table: Table, suspects: Sequence[Suspect]) -> Iterator[tuple
 
 
 def _respelt(cell: str, suspect: Suspect, mark: str) -> str | None:
-    """The repair, with the cell's own decimal mark and unit. A cell that is no plain number goes blank."""
+    """The repair, with the cell's own marks and unit. A cell that is no plain number goes blank."""
     parts = _WRITTEN.fullmatch(cell)
     if suspect.repair is None or parts is None:
         return None
@@ -84,29 +84,33 @@ def _respelt(cell: str, suspect: Suspect, mark: str) -> str | None:
         return re.sub("[-−–()]", "", cell) if suspect.value < 0 else f"-{cell.lstrip(' +')}"
     mark = marks if len(marks := marks_of(digits)) == 1 else mark
     written = float(re.sub(f"[^0-9eE+{mark}-]", "", digits).replace(mark, "."))  # 12% is 0.12, so scale it
-    text = f"{Decimal(f'{written * suspect.repair / suspect.value:.15g}'):f}"
-    if re.fullmatch(EITHER_MARK, text):
+    meant = Decimal(f"{written * suspect.repair / suspect.value:.15g}")
+    grouping = re.search(f"[^0-9eE+{mark}-]", digits)
+    text = f"{meant:,f}" if grouping and "." in str(meant) else f"{meant:f}"
+    if "," not in text and re.fullmatch(EITHER_MARK, text):
         text += "0"  # 1.234 could be read as a thousand
-    return before + text.replace(".", mark) + after
+    return before + text.translate({ord("."): mark, ord(","): grouping and grouping[0]}) + after
 
 
-def _with_numbers(chunk: Chunk, table: Table, dataset: Dataset) -> pl.DataFrame:
-    """A file's columns of text as numbers, where they were read so or nothing is lost by it."""
+def _with_numbers(frame: pl.DataFrame, table: Table, dataset: Dataset) -> pl.DataFrame:
+    """A file's columns of text as numbers, where nothing is lost by it."""
     assert dataset.opener
-    options, encoding = dataset.opener.options, dataset.encoding
-    known = {field.name: field for field in encoding.inputs}
-    texts = [column.name for column in chunk.frame if column.dtype == pl.String]
-    surveys = {name: chunk.survey(name, options.missing) for name in texts}
-    conventions, frame = Conventions.of(table, surveys.values(), options), chunk.frame.clone()
+    chunk, options = Chunk(frame.clone(), np.arange(frame.height)), dataset.opener.options
+    known = {field.name: field for field in dataset.encoding.inputs}
+    surveys = {
+        each.name: chunk.survey(each.name, options.missing) for each in frame if each.dtype == pl.String
+    }
+    conventions = Conventions.of(table, surveys.values(), options)
     for name, survey in surveys.items():
         field = known.get(name) or conventions.settle(Field(name, survey.kind, 0, options.missing), survey)
-        is_exact = not (misfits(field, survey) or survey.padded or conventions.doubt(field, survey))
-        if field.kind != "number" or not (name in known or name == encoding.target or is_exact):
+        is_doubtful = name not in known and (survey.padded or conventions.doubt(field, survey))
+        if field.kind != "number" or field.lenient or misfits(field, survey) or is_doubtful:
             continue
         numbers = pl.Series(name, chunk.cells(name, field.missing).values(field), nan_to_null=True)
-        if (numbers == numbers.round()).all():  # a long code is exact only as it was written
-            fits = (numbers.abs() < 2**53).all()
-            numbers = numbers.cast(pl.Int64) if fits else numbers if name in known else frame[name]
+        if (numbers == numbers.round()).all():
+            if not (numbers.abs() < 2**53).all():  # a long code is exact only as it was written
+                continue
+            numbers = numbers.cast(pl.Int64)
         frame.replace_column(frame.get_column_index(name), numbers)
     return frame
 

@@ -36,6 +36,7 @@ UNCHANGED = "The data has not been changed."
 @dataclass(frozen=True, eq=False, repr=False)
 class Outliers:
     suspects: tuple[Suspect, ...]  # worst first
+    in_fit: tuple[Suspect, ...]  # those whose rows have a target
     with_suspects: Fit
     without_suspects: Fit
     dataset: Dataset
@@ -100,7 +101,7 @@ class Outliers:
         rows = [["Where", "Column", "Value", "Expected", "Score", "Likely cause"]]
         for each in self.suspects[:MOST_SUSPECTS]:
             figures = *self.cell_texts(each), significant(each.score)
-            rows.append([each.place, shortened(each.column), *figures, each.cause or ""])
+            rows.append([each.place, shortened(each.column), *figures, each.advice])
         note = "Expected is what the rest of the row suggests. Score is the gap, in standard errors."
         cut = cut_note(MOST_SUSPECTS, len(self), "worst", "suspects")
         return [TextTable.of(rows, "llrrrl", note, cut), self._coefficient_table()]
@@ -147,7 +148,7 @@ class Outliers:
         rows += [
             [each.place, each.column, *self.cell_texts(each, general), f"{each.score:.3g}"] for each in worst
         ]
-        causes = ["likely cause", *(each.cause or "" for each in worst)]
+        causes = ["likely cause", *(each.advice for each in worst)]
         aligned_rows = aligned(rows, left=2).split("\n")
         lines = [f"{line}  {cause}".rstrip() for line, cause in zip(aligned_rows, causes, strict=True)]
         if len(self) > top:

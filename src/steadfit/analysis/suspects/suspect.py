@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from steadfit.core.wording import counted, listing, printable
+from steadfit.core.wording import counted, listing, printable, trimmed
 
 MOST_PLACES = 6
 
@@ -18,6 +18,13 @@ class Suspect(NamedTuple):
     cause: str | None  # only if undoing it brings the row back in line
     factor: float | None  # the value over what was meant, for a cause that has one
     repair: float | None  # what was meant, if the cause is sure
+
+    @property
+    def advice(self) -> str:
+        """The cause, and any repair."""
+        return (self.cause or "") + (
+            "" if self.repair is None else f" ({trimmed(self.repair, 10)} was meant)"
+        )
 
 
 class Group(NamedTuple):

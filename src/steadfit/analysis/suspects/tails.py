@@ -45,10 +45,16 @@ class Tail:
             tail = cls(max(tail.limit, float(limit)), DOFS[best], SIZES[best])
         return tail
 
+    @classmethod
+    def fitted(cls, scores: Floats) -> "Tail":
+        """To all the positive scores, with no limit."""
+        best = (_chances()[1] @ _binned(scores[scores > 0])[:-1] + PRIOR).argmax()
+        return cls(np.inf, DOFS[best], SIZES[best])
+
     def log_density(self, scores: Floats) -> Floats:
-        height = -betaln(self.dof / 2, 0.5) - np.log(self.size * np.sqrt(self.dof))
-        reach = np.hypot(1, scores / (self.size * np.sqrt(self.dof)))
-        density: Floats = height - (self.dof + 1) * np.log(reach)
+        reach = self.size * np.sqrt(self.dof)
+        height = -betaln(self.dof / 2, 0.5) - np.log(reach)
+        density: Floats = height - (self.dof + 1) / 2 * np.log1p(np.square(scores / reach))
         return density
 
 
@@ -59,6 +65,10 @@ class Tails(NamedTuple):
     @classmethod
     def of(cls, z: Floats, values: Floats, least: float, chance: float) -> "Tails":
         return cls(Tail.of(-z, values, least, chance), Tail.of(z, values, least, chance))
+
+    @classmethod
+    def fitted(cls, z: Floats) -> "Tails":
+        return cls(Tail.fitted(-z), Tail.fitted(z))
 
     def excess(self, z: Floats) -> Floats:
         """Each score over its limit."""

@@ -31,16 +31,16 @@ def suspects(found: Outliers, column: str | None = None, ax: Axes | None = None)
     """
     check_result(found, Outliers)
     loss = found.with_suspects.loss.name
-    if not found:
+    if not found.in_fit:
         return lines({f"{loss}; there are no suspects": found.with_suspects}, ax=ax)
-    blame = Counter(each.column for each in found)
+    blame = Counter(each.column for each in found.in_fit)
     if column is not None and column not in blame:
         raise UsageError(f"No suspect is in {column!r}. They are in {', '.join(map(repr, blame))}.")
     fits = {f"{loss} without the suspects": found.without_suspects, f"{loss} with them": found.with_suspects}
     column, encoding = column or blame.most_common(1)[0][0], found.dataset.encoding
-    title = f"{counted(len(found), 'suspect')} among {found.n_rows:,} rows"
+    title = f"{counted(len(found.in_fit), 'suspect')} among {found.n_rows:,} rows"
     alone = len(encoding.inputs) == 1 and len(encoding.inputs[0].levels) <= MAX_LEVELS  # or some are hidden
-    members = [each for each in found if alone or each.column == column]
+    members = [each for each in found.in_fit if alone or each.column == column]
     scene, members = Scene.of(list(fits.values()), members), members[:TRACED]
     assert scene.marked is not None
     worst = scene.marked.take(np.searchsorted(scene.marked.ids, [each.id for each in members]))
