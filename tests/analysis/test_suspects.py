@@ -363,6 +363,12 @@ def test_a_lone_value_that_its_column_can_hold_is_not_undone(rng):
     ]
 
 
+def test_few_years_of_school_are_no_slip_between_units(rng):
+    table = measurements(900, 3, rng)
+    table[:, 0] = np.where(rng.random(900) < 0.03, rng.integers(3, 6, 900), rng.normal(10, 1.2, 900).round())
+    assert not any(each.factor for each in search(table))
+
+
 def test_no_pounds_in_money():
     height, weight = people().values()
     assert {s.cause for s in sf.outliers({"x": height, "fare": weight}, "fare")} == {"2.2 times too large"}

@@ -112,7 +112,7 @@ def _clusters(cells: Cells) -> Iterator[Cluster]:
         count, is_vague = cluster.share * len(scores), usual_noise > VAGUE
         gain = np.logaddexp(true, slipped).sum() - without_slips - EVIDENCE[1] * count
         if factor < 1 and is_vague:
-            gain = min(gain, _gain_over_even(ratios - centre, shift + usual_noise))
+            gain = min(gain, _gain_over_even(ratios - centre, shift, usual_noise))
         evidence = gain - EVIDENCE[0]
         if (
             evidence > 0
@@ -148,9 +148,10 @@ def _rival_gain(cluster: Cluster, cells: Cells) -> float:
     return float(best - np.logaddexp(true, slipped[outer]).sum())
 
 
-def _gain_over_even(ratios: Floats, top: float) -> float:
-    """True values may lie evenly down to 0. Then the valley above a copy is as full as the copy."""
-    below = np.count_nonzero(ratios < top)
-    valley = np.count_nonzero(ratios < top + max(np.log(2), -top / 3)) - below
-    counts = np.array([below, valley])
-    return float(xlogy(counts, 2 * counts / counts.sum()).sum()) if below > valley else 0.0
+def _gain_over_even(ratios: Floats, shift: float, noise: float) -> float:
+    """True values may run on down to 0. A copy must then outnumber the valley above it and all below it."""
+    top = shift + noise
+    edges = [-np.inf, shift - 2 * noise, top, top + max(np.log(2), -top / 3)]
+    below, copy, valley = np.histogram(ratios, edges)[0]
+    counts = np.array([copy, below + valley])
+    return float(xlogy(counts, 2 * counts / counts.sum()).sum()) if copy > below + valley else 0.0

@@ -106,11 +106,13 @@ class Column:
         if not self._has_repeats:
             return np.zeros(len(values), bool)
         copies = self._count_near(values)
-        repeated = (copies >= REPEATED) & (self.low <= values) & (values <= self.high)
+        is_inside = (self.low <= values) & (values <= self.high)
         half_step = self.forms[0].grain * self.forms[0].spread
         meant = self._count_near(values / factor, half_step / np.minimum(np.abs(factor), 1))
         # Slips are a small part of the rows that mean a value. But rounding may gather several values' slips.
-        return repeated & (copies > np.where(copies > len(self.ordered) / 100, meant / 4, meant))
+        outnumbers = copies > np.where(copies > len(self.ordered) / 100, meant / 4, meant)
+        is_small_count = np.isclose(half_step, 0.5) & (self.forms[0].spread < 6) & (values % 1 == 0)
+        return np.asarray(is_inside & (is_small_count | ((copies >= REPEATED) & outnumbers)))
 
     @once
     def _has_repeats(self) -> bool:

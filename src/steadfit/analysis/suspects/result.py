@@ -91,7 +91,7 @@ class Outliers:
         if any(
             field.name == suspect.column and field.kind == "time" for field in self.dataset.encoding.inputs
         ):
-            return date_text(suspect.value), date_text(suspect.expected)
+            return date_text(suspect.value).replace("T", " "), date_text(suspect.expected).replace("T", " ")
         closeness = abs(suspect.expected) / (abs(suspect.expected - suspect.value) or 1)
         digits = 3 + int(log10(max(closeness, 10)))  # enough to show how the two differ
         return write(suspect.value, 10), write(float(f"{suspect.expected:.{digits}g}"), 10)
