@@ -30,7 +30,7 @@ TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
 
 
 class Trained(NamedTuple):
-    predict: Callable[[Dataset], Floats]  # in the target's own units
+    predict: Callable[[], Floats | float]  # the scored rows, in the target's own units
     hyperparameters: dict[str, float]
     model: Any = None
     given: Dataset | None = None  # the rows before they were recoded, if they were
@@ -49,8 +49,8 @@ class Contender:
     troubles: list[str] = field(default_factory=list)
     failure: DataError | None = None
 
-    def residuals(self, training: Training, scored: Dataset) -> Floats:
-        """Of the `scored` rows. There are none once the model has failed."""
+    def residuals(self, training: Training) -> Floats:
+        """Of the scored rows. There are none once the model has failed."""
         if self.failure:
             return np.empty(0)
         start = perf_counter()
@@ -60,7 +60,7 @@ class Contender:
                 self.final, self.seconds = trained, perf_counter() - start
             if isinstance(trained.model, Fit) and not trained.model.converged:
                 self.troubles.append(str(trained.model.status))
-            return targets(scored) - trained.predict(scored)
+            return targets(training.scored) - trained.predict()
         except DataError as error:
             self.failure = error
             return np.empty(0)
@@ -95,20 +95,20 @@ def as_given(trained: Trained, loss: Loss) -> Any:
     if isinstance(model, KNN):
         return replace(knn(given, k=model.k), tuning=model.tuning)
     if model.solver:  # descent keeps the baselines that its step was tuned for
-        given = Recoding(given, sort_columns=False).dataset(given)
+        given = Recoding(given, sort_columns=False).apply(given)
     return fit(given, loss=loss, solver=model.solver)
 
 
 def _mean(loss: Loss, training: Training) -> Trained:
     rows, y = training.rows, targets(training.given)
     mean = y[0] + rows.total(y - y[0]) / rows.weight
-    return Trained(lambda held_out: np.full(held_out.rows.collect().n, mean), {})
+    return Trained(lambda: mean, {})
 
 
 def _constant(loss: Loss, training: Training) -> Trained:
     rows = training.rows
     best = fit(np.empty((rows.n, 0)), targets(training.given), weights=rows.w, loss=loss).intercept
-    return Trained(lambda held_out: np.full(held_out.rows.collect().n, best), {})
+    return Trained(lambda: best, {})
 
 
 def _linear(loss: Loss, training: Training) -> Trained:
@@ -146,12 +146,8 @@ def _is_hopeless(loss: Loss, training: Training) -> bool:
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
     beta = model.solution.beta if training.final else training.settle(model.solution.beta)
-
-    def predict(held_out: Dataset) -> Floats:
-        design = training.design(held_out)
-        return model.units(design.fitted(beta), design)
-
-    return Trained(predict, settings, model, training.given)
+    design = training.scored_design
+    return Trained(lambda: model.units(design.fitted(beta), design), settings, model, training.given)
 
 
 def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
@@ -163,8 +159,6 @@ def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
     extras = {"time" if folds.scheme == "time" else "group": folds.keys} if by_folds else {}
     dataset = with_rows(training.dataset, rows._replace(extras=extras))
     model = knn(dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
-
-    def predict(held_out: Dataset) -> Floats:
-        return model.predict_design(training.design(held_out))
-
-    return Trained(predict, {"k": model.k}, model, training.given)
+    return Trained(
+        lambda: model.predict_design(training.scored_design), {"k": model.k}, model, training.given
+    )

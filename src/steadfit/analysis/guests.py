@@ -10,7 +10,6 @@ import numpy as np
 from steadfit.analysis.auto import auto_fit
 from steadfit.analysis.contenders import Contender, Trained
 from steadfit.analysis.training import Training, targets
-from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.wording import quote, shortened
 from steadfit.data.dataset import Dataset
@@ -48,18 +47,15 @@ def automatic(loss: Loss | None, judge: Loss, whole: Dataset | None) -> Contende
 
     def train(judge: Loss, training: Training) -> Trained:
         model = auto_fit(whole if whole and training.final else training.given, loss)
-        return _from_values(model, {"terms": len(model.encoding.columns)})
+        return _from_values(model, training.scored, {"terms": len(model.encoding.columns)})
 
     return Contender("Auto", "auto", judge, train)
 
 
-def _from_values(model: Fit, settings: dict[str, float]) -> Trained:
-    """For a fit whose terms are not those of the held-out rows."""
-
-    def predict(held_out: Dataset) -> Floats:
-        return model.predict_design(held_out.encoded(model.encoding, learn=False).rows.collect().design)
-
-    return Trained(predict, settings, model)
+def _from_values(model: Fit, scored: Dataset, settings: dict[str, float]) -> Trained:
+    """For a fit whose terms are not those of the scored rows."""
+    design = scored.encoded(model.encoding, learn=False).rows.collect().design
+    return Trained(lambda: model.predict_design(design), settings, model)
 
 
 def _is_one(model: Any) -> bool:
@@ -67,49 +63,45 @@ def _is_one(model: Any) -> bool:
 
 
 def _formula(formula: str, loss: Loss, training: Training) -> Trained:
-    return _from_values(fit(training.given.encoded(formula), loss=loss), {})
+    return _from_values(fit(training.given.encoded(formula), loss=loss), training.scored, {})
 
 
 class _Estimator:
     """It gets the table's own columns if it takes them, and otherwise numbers: filled, with levels as 0/1."""
 
     def __init__(self, estimator: Any) -> None:
-        self.estimator, self.forms = estimator, [_as_frame, _as_numbers]
+        self.estimator, self.forms = estimator, [_as_frames, _as_numbers]
 
     def __call__(self, loss: Loss, training: Training) -> Trained:
         from sklearn.base import clone
 
-        form, weights = self.forms[0], training.rows.w
+        weighing = {} if training.rows.w is None else {"sample_weight": training.rows.w}
         try:
-            weighing = {} if weights is None else {"sample_weight": weights}
-            fitted = clone(self.estimator).fit(
-                form(training, training.given), targets(training.given), **weighing
-            )
+            given, scored = self.forms[0](training)
+            fitted = clone(self.estimator).fit(given, targets(training.given), **weighing)
+            predictions = np.ravel(fitted.predict(scored)).astype(np.float64)
         except (ValueError, TypeError) as error:
             if not (training.final and self.forms[1:]):
                 raise DataError(str(error)) from error
             del self.forms[0]
             return self(loss, training)
-
-        def predict(held_out: Dataset) -> Floats:
-            try:
-                return np.ravel(fitted.predict(form(training, held_out))).astype(np.float64)
-            except ValueError as error:
-                raise DataError(str(error)) from error
-
-        return Trained(predict, {}, fitted)
+        return Trained(lambda: predictions, {}, fitted)
 
 
-def _as_frame(training: Training, rows: Dataset) -> Any:
-    if not (rows.encoding.columns and find_spec("pandas")):
-        return _as_numbers(training, rows)
+def _as_frames(training: Training) -> list[Any]:
+    """Of the given rows and the scored ones."""
+    if not (training.given.encoding.columns and find_spec("pandas")):
+        return _as_numbers(training)
     import pandas as pd
 
-    columns = zip(rows.encoding.inputs, rows.values.collect().X.T, strict=True)
-    return pd.DataFrame(
-        {f.name: pd.Categorical.from_codes(x.astype(int), f.levels) if f.levels else x for f, x in columns}
-    )
+    def frame(rows: Dataset) -> Any:
+        columns = zip(rows.encoding.inputs, rows.values.collect().X.T, strict=True)
+        return {
+            f.name: pd.Categorical.from_codes(x.astype(int), f.levels) if f.levels else x for f, x in columns
+        }
+
+    return [pd.DataFrame(frame(rows)) for rows in (training.given, training.scored)]
 
 
-def _as_numbers(training: Training, rows: Dataset) -> Floats:
-    return training.plain.design(rows).dense()
+def _as_numbers(training: Training) -> list[Any]:
+    return [training.plain.rows.design.dense(), training.plain.scored_design.dense()]

@@ -193,8 +193,7 @@ def _plain_row(entry: Entry) -> list[str]:
     return [
         entry.name,
         ", ".join(settings),
-        f"{entry.training_loss:.6g}",
-        f"{entry.held_out_loss:.6g}",
+        *(f"{x:.0f}" if 1e5 < x < 1e12 else f"{x:.6g}" for x in (entry.training_loss, entry.held_out_loss)),
         f"{_figure(entry.rmse, 4)} ± {_figure(entry.rmse_error, 2)}",
         f"{_figure(entry.mae, 4)} ± {_figure(entry.mae_error, 2)}",
         *([] if entry.forecast_error is None else [_figure(entry.forecast_error, 4)]),

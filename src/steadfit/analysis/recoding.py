@@ -5,73 +5,41 @@ MM several minima, and descent another path. On recoded rows they all do the sam
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Ints
 from steadfit.data.dataset import Dataset, Encoding
-from steadfit.neighbors import Compact
-from steadfit.rows import ArrayRows, Block, Dense
+from steadfit.rows import Block, Dense
 from steadfit.tables.field import BLANK
 from steadfit.terms import Blank, Category, Number, Powers, Term, Variable
 
-Counts = list[tuple[Floats, Ints]]  # for each category: the weight of each level, and its first row's id
-
 
 class Recoding:
-    """The commonest level becomes the baseline. Of two equally common, the first to appear goes first."""
+    """Of rows in memory. The commonest level becomes the baseline; of equals, the first to appear."""
 
     def __init__(self, dataset: Dataset, sort_columns: bool = True) -> None:
         """A formula has said its own order, so only columns that stand as they were read are recoded."""
         given, terms = dataset.encoding, list(dataset.encoding.columns)
-        self._given, self._inputs = Compact.of(given), [field.name for field in given.inputs]
         self._new_codes: dict[str, Ints] = {}
-        self._columns = np.arange(len(self._given))
         if _are_as_read(given):
-            categories = [k for k, term in enumerate(terms) if isinstance(term, Category) and term.width]
-            counts = dataset.rows.reduce(partial(_count, self._given), _merge) if categories else []
-            for k, (weights, first) in zip(categories, counts, strict=True):
-                terms[k], self._new_codes[terms[k].field.name] = _by_frequency(terms[k], weights, first)
-            if sort_columns and terms:  # an array has no names to sort by
+            for k, term in enumerate(given.columns):
+                if isinstance(term, Category) and term.width:
+                    terms[k], self._new_codes[term.field.name] = _by_frequency(term, dataset)
+            if sort_columns:
                 terms.sort(key=lambda term: term.field.name)
-                self._columns = np.take(given.origins, self._given.starts).argsort(kind="stable")
-        self.changes = tuple(terms) != given.columns
-        self.encoding = given.with_terms(terms) if self.changes else given
-        self.compact = Compact.of(self.encoding)
+        self.encoding = given if tuple(terms) == given.columns else given.with_terms(terms)
 
-    def compact_block(self, block: Block) -> Block:
-        """The recoded rows, with a category as one column of codes."""
-        matrix = self._given.matrix(block.design)
-        if self.changes:
-            matrix = matrix.copy(order="F")
-            for j, codes in zip(self._given.categories, self._new_codes.values(), strict=True):
-                matrix[:, j] = codes[matrix[:, j].astype(np.intp)]
-            matrix = matrix[:, self._columns]
-        return block._replace(design=Dense(matrix))
-
-    def block(self, block: Block) -> Block:
-        if not self.changes:
-            return block
-        coded = not isinstance(block.design, Dense)
-        return block._replace(design=self.compact.design(self.compact_block(block).X, coded))
-
-    def dataset(self, dataset: Dataset) -> Dataset:
-        if not self.changes:
+    def apply(self, dataset: Dataset) -> Dataset:
+        """To any rows of the same table."""
+        if dataset.encoding is self.encoding:
             return dataset
-        rows = dataset.rows.map(self.block)
-        if rows.in_memory:
-            rows = ArrayRows.of(rows.collect())
-        origin = dataset.origin and (dataset.values.map(self._values), rows)
-        return replace(dataset, rows=rows, encoding=self.encoding, origin=origin)
-
-    def _values(self, block: Block) -> Block:
-        columns = dict(zip(self._inputs, block.X.T, strict=True))
-        for name, codes in self._new_codes.items():
-            columns[name] = np.where(columns[name] == BLANK, BLANK, codes[columns[name].astype(np.intp)])
-        return block._replace(
-            design=Dense(np.array([columns[f.name] for f in self.encoding.inputs], float).T)
-        )
+        values = dataset.values.collect()
+        columns = values.X.copy(order="F")
+        for field, x in zip(dataset.encoding.inputs, columns.T, strict=True):
+            if field.name in self._new_codes:
+                x[x != BLANK] = self._new_codes[field.name][x[x != BLANK].astype(np.intp)]
+        return dataset.with_values(values._replace(design=Dense(columns)), self.encoding)
 
 
 def level_counts(dataset: Dataset) -> dict[str, dict[str, int]]:
@@ -115,26 +83,14 @@ def _is_as_read(term: Term) -> bool:
     return (has_baseline or type(term) in (Number, Powers)) and variable.is_as_read
 
 
-def _by_frequency(term: Term, weights: Floats, first: Ints) -> tuple[Category, Ints]:
+def _by_frequency(term: Term, dataset: Dataset) -> tuple[Category, Ints]:
     """With each level's new code. The level of blanks stays last."""
-    variable, known = term.variables[0], len(term.field.levels)
-    order = np.append(np.lexsort([first[:known], -weights[:known]]), np.arange(known, len(weights)))
-    field, codes = (
-        replace(term.field, levels=tuple(term.field.levels[k] for k in order[:known])),
-        order.argsort(),
-    )
+    variable, levels, values = term.variables[0], term.field.levels, dataset.values.collect()
+    x = variable.evaluate(dataset.encoding.by_name(list(values.X.T)))
+    weights, first = np.bincount(x, values.w, len(levels)), np.full(len(levels) + 1, values.n)
+    np.minimum.at(first, x, np.arange(values.n))
+    order = np.lexsort([first[: len(levels)], -weights[: len(levels)]])
+    codes = np.append(order.argsort(), len(levels))
+    field = replace(term.field, levels=tuple(levels[k] for k in order))
     fill = None if variable.fill is None else float(codes[int(variable.fill)])
     return Category((replace(variable, fields=(field,), fill=fill),)), codes
-
-
-def _count(compact: Compact, block: Block) -> Counts:
-    matrix, counts = compact.matrix(block.design), []
-    for j, weights in zip(compact.categories, compact.totals(matrix, block.w), strict=True):
-        first = np.full(len(weights), np.iinfo(np.int64).max)
-        np.minimum.at(first, matrix[:, j].astype(np.intp), block.ids)
-        counts.append((weights, first))
-    return counts
-
-
-def _merge(left: Counts, right: Counts) -> Counts:
-    return [(a[0] + b[0], np.minimum(a[1], b[1])) for a, b in zip(left, right, strict=True)]

@@ -25,6 +25,7 @@ from steadfit.data.inputs import is_table
 from steadfit.inference import estimability
 from steadfit.losses import MSE
 from steadfit.models.centring import problem_of
+from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Design
 from steadfit.solvers import solve
 from steadfit.solvers.tuning.folds import Folds
@@ -48,11 +49,12 @@ def targets(dataset: Dataset) -> Floats:
 
 
 class Training:
-    """Rows to train on: `given`, and recoded so that every baseline occurs. The `final` ones are all."""
+    """Rows to train on: `given`, and recoded so that every baseline occurs. Models predict the `scored`."""
 
-    def __init__(self, given: Dataset, folds: Folds, final: bool) -> None:
-        self.given, self.folds, self.final, self.recoding = given, folds, final, Recoding(given)
-        self.dataset, self.spans = self.recoding.dataset(given), self.recoding.compact.spans
+    def __init__(self, given: Dataset, scored: Dataset, folds: Folds) -> None:
+        self.given, self.scored, self.folds, self.recoding = given, scored, folds, Recoding(given)
+        self.final = scored is given  # all the rows, for the model that is kept
+        self.dataset, self.spans = self.recoding.apply(given), Compact.of(self.recoding.encoding).spans
         self.rows, self.problem = self.dataset.rows.collect(), problem_of(self.dataset)
         self.is_penalised = given.encoding.has_penalties
 
@@ -64,12 +66,14 @@ class Training:
             return self
         columns = Encoding.of(encoding.inputs, {}, encoding.target, encoding.width, fills=encoding.fills)
         columns = replace(columns, array_width=encoding.array_width)
-        return Training(self.given.encoded(columns), self.folds, self.final)
+        given = self.given.encoded(columns)
+        return Training(
+            given, given if self.final else self.scored.encoded(given.encoding, learn=False), self.folds
+        )
 
-    def design(self, held_out: Dataset) -> Design:
-        if held_out.encoding is not self.given.encoding:
-            held_out = held_out.encoded(self.given.encoding, learn=False)
-        return self.recoding.block(held_out.rows.collect()).design
+    @once
+    def scored_design(self) -> Design:
+        return (self.rows if self.final else self.recoding.apply(self.scored).rows.collect()).design
 
     def settle(self, beta: Floats) -> Floats:
         """The coefficients that stand for all with the same fitted values as `beta`."""
@@ -84,12 +88,12 @@ class Training:
             effects[self._constant[span]] = shares[span] @ effects
         return beta
 
-    def unseen(self, held_out: Dataset) -> int:
-        """How many rows there are for which that choice matters."""
+    def unseen(self) -> int:
+        """How many scored rows there are for which that choice matters."""
         if self.is_penalised or not self.problem.aliased:
             return 0
         test = estimability(self.problem, solve(self.problem, MSE()))
-        return int(test.unknown(self.design(held_out)).sum()) if test else 0
+        return int(test.unknown(self.scored_design).sum()) if test else 0
 
     @once
     def _constant(self) -> Mask:

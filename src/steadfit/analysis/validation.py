@@ -84,9 +84,10 @@ class Validation:
 
     def _run(self, team: list[Contender], train: Ints, test: Ints) -> tuple[Residuals, int]:
         rows = self.sample.rows.collect()
-        given, scored = (with_rows(self.sample, rows.take(positions)) for positions in (train, test))
-        training = Training(given, self.folds.within(train), final=train is test)
-        residuals = {model: model.residuals(training, scored) for model in team}
+        given = with_rows(self.sample, rows.take(train))
+        scored = given if test is train else with_rows(self.sample, rows.take(test))
+        training = Training(given, scored, self.folds.within(train))
+        residuals = {model: model.residuals(training) for model in team}
         if all(model.failure or model.kind in CONSTANTS for model in self.models):
             raise next(model.failure for model in self.models if model.failure)
-        return residuals, 0 if training.final or team[0].kind == "auto" else training.unseen(scored)
+        return residuals, 0 if training.final or team[0].kind == "auto" else training.unseen()
