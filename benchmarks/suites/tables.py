@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import statsmodels.formula.api as smf
 from sklearn.linear_model import LinearRegression
 
 import steadfit as sf
@@ -59,6 +60,19 @@ def fitting_categories(n):
     return Job(name, lambda: sf.fit(frame, "y").coef, {"get_dummies and scikit-learn": peer}, close(1e-8), 1)
 
 
+def formula(n):
+    frame, text = mixed(n).drop_nulls().to_pandas(), "y ~ x1 + np.log(x2 + 10) * city + I(x3**2)"
+    peers = {"statsmodels": lambda: smf.ols(text, frame).fit().rsquared}
+    return Job(f"MSE from a formula, {n:,} rows", lambda: sf.fit(frame, text).r2, peers, close(1e-8), 1)
+
+
+def one_row():
+    frame, text = mixed(200).drop_nulls().to_pandas(), "y ~ x1 + x2 + city"
+    ours, theirs, row = sf.fit(frame, text), smf.ols(text, frame).fit(), frame.iloc[:1]
+    peers = {"statsmodels": lambda: theirs.predict(row).to_numpy()}
+    return Job("Predict one row of a frame with a category", lambda: ours.predict(row), peers, close(1e-8), 1)
+
+
 def jobs():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
@@ -74,7 +88,12 @@ def jobs():
         yield reading(
             "Read a CSV with blanks, a category and dates, 1,000,000 x 11", path, try_parse_dates=True
         )
+        remarks = pl.format('Order {}:\n"fine", and on time', pl.int_range(pl.len()))
+        table(200_000, 4).with_columns(remarks=remarks).write_csv(path, float_precision=4)
+        yield reading("Read a CSV with two lines of text in each row, 200,000 x 6", path)
         table(10_000, 10).write_csv(path)
         yield reading("Read a clean CSV, 10,000 x 11", path)
     yield from (fitting(n, p) for n, p in ((200, 10), (1000, 500), (1_000_000, 10)))
     yield from map(fitting_categories, (200, 1_000_000))
+    yield from map(formula, (200, 200_000))
+    yield one_row()

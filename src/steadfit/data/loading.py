@@ -9,7 +9,7 @@ from steadfit.data.base import Dataset
 from steadfit.data.inputs import check_length, is_table
 from steadfit.data.local import LocalStore
 from steadfit.data.query import Query
-from steadfit.data.store import Layout
+from steadfit.data.store import Packer
 from steadfit.tables.kinds import is_file
 from steadfit.tables.learn import learn
 from steadfit.tables.roles import is_column
@@ -43,7 +43,7 @@ def load(data: Any, query: Query, on_cluster: bool) -> Dataset:
     learnt = learn(table, request, options, store.first, store.scan)
 
     encoding = query.encoding(request, formula, learnt.features, learnt.plan.fills)
-    values = store.values(Layout(learnt.plan, encoding.inputs, learnt.n_rows))
+    values = store.values(Packer(learnt.plan, encoding.inputs, learnt.n_rows))
     del store  # and with it the chunks, before terms are built
     dataset = Dataset(values, encoding, learnt.n_dropped, learnt.notes, table.places, request.roles)
     return replace(dataset, opener=opener, header=request.header).learnt(learnt.n_rows)

@@ -1,8 +1,9 @@
 """A table read by this process: held in memory if it is small, and otherwise streamed."""
 
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
+from operator import length_hint
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from steadfit.core.parallel import imap
 from steadfit.core.progress import track
 from steadfit.data.reservoir import Reservoir
 from steadfit.data.scratch import Scratch
-from steadfit.data.store import Layout, first_chunk
+from steadfit.data.store import Packer, first_chunk
 from steadfit.data.values import ColumnRows
 from steadfit.rows import Rows
 from steadfit.rows.streamed import StreamedRows, check_size
@@ -35,12 +36,10 @@ class LocalStore:
             self.budget = -1
         self._check_size(table.n_rows or 0, len(names) - 1)
         chunks = table.chunks(names)
-        self.n_chunks = len(chunks) if isinstance(chunks, Sized) else None
-        rest = iter(chunks)
+        rest, self.n_chunks = iter(chunks), length_hint(chunks) or None
         first = self.first = first_chunk(rest, names)
-        self.unread: Iterable[LazyChunk] | None = chain([lambda: first], rest)
-        if self.n_chunks == 1:  # so that no thread is woken for it
-            self.unread = [lambda: first]
+        head = [lambda: first, *islice(rest, 1)]  # a list of one wakes no thread
+        self.unread: Iterable[LazyChunk] | None = chain(head, rest) if head[1:] else head
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
         if self.stream is False:
@@ -68,20 +67,20 @@ class LocalStore:
             self.table.check()
         return tally
 
-    def values(self, layout: Layout) -> Rows:
+    def values(self, packer: Packer) -> Rows:
         if self.held:
-            return ColumnRows.joined(list(imap(layout.block, self.held)))
+            return ColumnRows.joined(list(imap(packer.block, self.held)))
 
         def read_again(chunk: LazyChunk) -> TypedChunk:
-            return usable(layout.plan, chunk())
+            return usable(packer.plan, chunk())
 
-        names, reservoir = list(dict.fromkeys(field.name for field in layout.plan.columns)), self.reservoir
+        names, reservoir = list(dict.fromkeys(field.name for field in packer.plan.columns)), self.reservoir
         return StreamedRows(
             self.stored or [partial(read_again, chunk) for chunk in self.table.chunks(names)],
-            lambda source: layout.blocks([source()]),
-            shape=(layout.n_rows, len(layout.inputs)),
-            n_stored=len(layout.inputs),
-            kept=lambda size, seed: list(layout.blocks(reservoir.draw(size, seed))),
+            lambda source: packer.blocks([source()]),
+            shape=(packer.n_rows, len(packer.inputs)),
+            n_stored=len(packer.inputs),
+            kept=lambda size, seed: list(packer.blocks(reservoir.draw(size, seed))),
             check=self.table.check,
             passes=self.passes,
         )

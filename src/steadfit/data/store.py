@@ -1,7 +1,7 @@
 """What the stores of a table's rows share: LocalStore and ClusterStore.
 
 Each has a `first` chunk, from which types are guessed. `scan(plan)` reads the whole table, in place of
-any earlier reading, and `values(layout)` gives the rows of the last scan, before any term is built.
+any earlier reading, and `values(packer)` gives the rows of the last scan, before any term is built.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ from steadfit.tables.plan import Plan
 from steadfit.tables.table import Chunk, LazyChunk
 
 
-class Layout(NamedTuple):
+class Packer(NamedTuple):
     """All that a thread or a worker needs to turn typed chunks into Blocks of values."""
 
     plan: Plan

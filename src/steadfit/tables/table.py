@@ -12,9 +12,10 @@ from steadfit.core.arrays import Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.parallel import CORES
-from steadfit.tables.cells.cells import Cells, Text, cells_of
+from steadfit.tables.cells.cells import Cells, cells_of
 from steadfit.tables.cells.spelling import contains
 from steadfit.tables.cells.survey import Survey, sketch
+from steadfit.tables.cells.text import Text
 from steadfit.tables.cells.times import MICROSECONDS_A_DAY
 from steadfit.tables.field import MAX_TABLE_COLUMNS
 from steadfit.tables.places import Places

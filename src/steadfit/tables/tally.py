@@ -139,21 +139,19 @@ def examine(plan: Plan, chunk: Chunk) -> tuple[TypedChunk, Tally]:
     tally.empty = tally.skipped.pop(EMPTY, Cases()).plus(Cases.of(chunk.empty_lines))
     tally.dropped = _cases(chunk, {row: RAGGED + why for row, why in chunk.faults.items()})
     for flaw in flaws:
-        if _is_blank(plan, flaw):
-            if len(rows := flaw.rows[fillable[flaw.rows]]):
-                tally.blanks[flaw.column] = Cases.of(sound.ids[rows])
-            continue
-        shown = [flaw.cell(sound, row) for row in flaw.rows[:SHOWN].tolist()]
-        tally.dropped[flaw.reason()] = Cases.of(sound.ids[flaw.rows], shown)
+        if not _is_blank(plan, flaw):
+            shown = [flaw.cell(sound, row) for row in flaw.rows[:SHOWN].tolist()]
+            tally.dropped[flaw.reason()] = Cases.of(sound.ids[flaw.rows], shown)
+        elif len(rows := flaw.rows[fillable[flaw.rows]]):
+            tally.blanks[flaw.column] = Cases.of(sound.ids[rows])
     numbers, fitted = [], plan.outcomes + plan.features
     for j, (column, values) in enumerate(zip(plan.columns, kept.values, strict=True)):
         if column.kind == "category":
-            text = sound.text(column.name, missing)
-            labels = whole.labels[j]
+            labels, text = whole.labels[j], sound.text(column.name, missing)
             counts = text.counts if kept is whole else np.bincount(values, minlength=len(labels))
-            found = pl.DataFrame({"spelling": labels, "count": counts})
-            is_whole = counts.all() and not labels.has_nulls()
-            tally.spellings[column.name] = [found if is_whole else found.filter(counts > 0).drop_nulls()]
+            if not (is_used := (counts > 0) & labels.is_not_null().to_numpy()).all():
+                labels, counts = labels.filter(is_used), counts[is_used]
+            tally.spellings[column.name] = [pl.DataFrame({"spelling": labels, "count": counts})]
         elif column.kind == "number" and j < len(fitted):
             cells = sound.cells(column.name, missing)
             filled = values[~np.isnan(values)] if column.name in tally.blanks and plan.fills else values

@@ -55,7 +55,7 @@ class Undefined(NamedTuple):
             raise DataError(f"At {place(self.first)}, {self.why}.{others}{hint}")
 
 
-class Tally(NamedTuple):
+class LevelSums(NamedTuple):
     """Of a category's codes, or a factor's numbers."""
 
     distinct: Floats
@@ -63,7 +63,7 @@ class Tally(NamedTuple):
     targets: Floats  # their weighted sum
 
     @classmethod
-    def of(cls, x: Floats, weights: Floats, targets: Floats) -> "Tally":
+    def of(cls, x: Floats, weights: Floats, targets: Floats) -> "LevelSums":
         distinct, codes = np.unique(x, return_inverse=True)
         return cls(distinct, *(np.bincount(codes, each).astype(float) for each in (weights, targets)))
 
@@ -74,16 +74,16 @@ class Census(NamedTuple):
     has_blanks: bool
     low: float
     high: float
-    tally: Tally | None
+    sums: LevelSums | None
     undefined: Undefined
 
     def merged(self, other: "Census") -> "Census":
-        tally = self.tally
-        if tally and other.tally and len(tally.distinct) <= MAX_LEVELS:
-            tally = Tally.of(*map(np.concatenate, zip(tally, other.tally, strict=True)))
+        sums = self.sums
+        if sums and other.sums and len(sums.distinct) <= MAX_LEVELS:
+            sums = LevelSums.of(*map(np.concatenate, zip(sums, other.sums, strict=True)))
         low, high = min(self.low, other.low), max(self.high, other.high)
         undefined = self.undefined.merged(other.undefined)
-        return Census(self.has_blanks or other.has_blanks, low, high, tally, undefined)
+        return Census(self.has_blanks or other.has_blanks, low, high, sums, undefined)
 
 
 def check_target(rows: Rows, transform: Transform, name: str, place: Place) -> None:
@@ -140,11 +140,11 @@ def _census(
         if variable.expression:
             is_defined = np.isfinite(x) | (blanks & fills)
             undefined = Undefined.among(block, ~is_defined, partial(variable.undefined, values))
-        known, tally = ~blanks if has_blanks else slice(None), None
+        known, sums = ~blanks if has_blanks else slice(None), None
         x = x[known]
         if variable.is_factor or (fills and variable.kind == "category"):
-            tally = Tally.of(x, block.weigh(np.ones(block.n))[known], block.weigh(block.y)[known])
-        found[label] = Census(has_blanks, x.min(initial=np.inf), x.max(initial=-np.inf), tally, undefined)
+            sums = LevelSums.of(x, block.weigh(np.ones(block.n))[known], block.weigh(block.y)[known])
+        found[label] = Census(has_blanks, x.min(initial=np.inf), x.max(initial=-np.inf), sums, undefined)
     return found
 
 
@@ -160,7 +160,7 @@ def _range(variable: Variable, census: Census, values: Values) -> Range:
 
 
 def _counted(variable: Variable, census: Census) -> Variable:
-    distinct = tuple(census.tally.distinct.tolist()) if census.tally and variable.is_factor else ()
+    distinct = tuple(census.sums.distinct.tolist()) if census.sums and variable.is_factor else ()
     if is_test(variable.expression):  # so one that is never true is reported as aliased, and does not vanish
         distinct = (0.0, 1.0)
     if len(distinct) > MAX_LEVELS:
@@ -177,8 +177,8 @@ def _filled(variable: Variable, census: Census, values: Values, weights: Floats 
     fill, is_known = census.low, ~variable.blanks(values)
     if not np.isfinite(fill):  # it is all blanks
         fill = 0.0
-    elif tally := census.tally:
-        commonest = tally.distinct[np.lexsort([tally.targets, tally.weights])[-1]]  # no tie goes by spelling
+    elif sums := census.sums:
+        commonest = sums.distinct[np.lexsort([sums.targets, sums.weights])[-1]]  # no tie goes by spelling
         fill = variable.distinct.index(commonest) if variable.is_factor else commonest
     elif is_known.any():
         known_weights = None if weights is None else weights[is_known]
@@ -190,10 +190,10 @@ def _settled(terms: list[Term], rows: Rows, names: Sequence[str]) -> list[Term]:
     parts = [part for term in terms for part in (term.parts if isinstance(term, Product) else [term])]
     polynomials = {part.label: part for part in parts if isinstance(part, Polynomial)}
     products = {term.label: term for term in terms if isinstance(term, Product) and len(term.categories) > 1}
-    surveyed: dict[str, Polynomial | Product] = {**polynomials, **products}
-    if not surveyed:
+    unsettled: dict[str, Polynomial | Product] = {**polynomials, **products}
+    if not unsettled:
         return terms
-    found = rows.reduce(partial(_survey, surveyed, names), _merged_survey)
+    found = rows.reduce(partial(_shapes, unsettled, names), _merged_shapes)
 
     def settle(term: Any) -> Any:
         if isinstance(term, Product):
@@ -204,7 +204,7 @@ def _settled(terms: list[Term], rows: Rows, names: Sequence[str]) -> list[Term]:
     return list(map(settle, terms))
 
 
-def _survey(terms: dict[str, Polynomial | Product], names: Sequence[str], block: Block) -> dict[str, Any]:
+def _shapes(terms: dict[str, Polynomial | Product], names: Sequence[str], block: Block) -> dict[str, Any]:
     """A product's cells, or a polynomial's triangle."""
     values, found = _values(names, block), {}
     repeats = np.sqrt(block.extras["count"])[:, None] if "count" in block.extras else 1.0
@@ -217,7 +217,7 @@ def _survey(terms: dict[str, Polynomial | Product], names: Sequence[str], block:
     return found
 
 
-def _merged_survey(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
+def _merged_shapes(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
     both = {label: np.concatenate([left[label], right[label]]) for label in left}
     return {label: np.unique(each) if each.ndim == 1 else _triangle(each) for label, each in both.items()}
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from steadfit.core.errors import DataError
 from steadfit.data.cluster.frames import DaskTable, fetched
-from steadfit.data.store import Layout, first_chunk
+from steadfit.data.store import Packer, first_chunk
 from steadfit.rows import Block, Rows
 from steadfit.rows.cluster import ClusterRows, Partitions, current_client
 from steadfit.tables.parsing import TypedChunk
@@ -45,15 +45,15 @@ class ClusterStore:
         finally:
             self.table.check()
 
-    def values(self, layout: Layout) -> Rows:
+    def values(self, packer: Packer) -> Rows:
         def kept(examined: list[tuple[TypedChunk, Tally]]) -> Iterator[Block]:
-            return layout.blocks(chunk for chunk, _ in examined)
+            return packer.blocks(chunk for chunk, _ in examined)
 
         def read_again(chunks: Chunks) -> Iterator[Block]:
-            return layout.blocks(usable(layout.plan, chunk()) for chunk in chunks())
+            return packer.blocks(usable(packer.plan, chunk()) for chunk in chunks())
 
         partitions, blocks = (self.parsed, kept) if self.tasks.client else (self.tasks, read_again)
-        return ClusterRows(partitions, blocks, len(layout.inputs), len(layout.inputs))
+        return ClusterRows(partitions, blocks, len(packer.inputs), len(packer.inputs))
 
 
 def _examine(plan: Plan, chunks: Chunks) -> list[tuple[TypedChunk, Tally]]:

@@ -17,7 +17,7 @@ NA = "NA"  # North America or Namibia beside any of PLACES
 PLACES = {"eu", "emea", "apac", "latam", "za"}
 DITTO = '"'  # as a whole cell, it repeats the one above
 FLAG = "*"  # the unit of a number that has a footnote's mark
-FEW_CELLS = 500  # Python tells so few apart in less time than Polars takes to plan it
+FEW_CELLS, FEW_SPELLINGS = 500, 50  # Python is through so few before Polars has planned the work
 
 _SIGNS = "[a-z]{0,3}[$]|[¢-¥₠-₿฿円元원]"
 _CODES = "usd|eur|gbp|chf|jpy|cny|rmb|cad|aud|nzd|hkd|sgd|inr|krw|mxn|brl|zar|rub|sek|nok|dkk|pln|czk|huf"
@@ -69,7 +69,7 @@ def magnitude(unit: str) -> tuple[str, int]:
 
 
 def contains(text: pl.Series, pattern: str) -> Mask:
-    if len(text) <= FEW_CELLS // 10:
+    if len(text) <= FEW_SPELLINGS:
         return np.array([bool(cell and re.search(pattern, cell)) for cell in text.to_list()], bool)
     return np.asarray(text.str.contains(pattern).fill_null(False).to_numpy())
 
@@ -77,7 +77,12 @@ def contains(text: pl.Series, pattern: str) -> Mask:
 def simplify(text: pl.Series) -> pl.Series:
     """Lower case, plain digits, plain signs and single spaces: the form that the patterns expect."""
     if not contains(text, "[^ -~]|  |^ | $|^-[^0-9]|-[^0-9]*$").any():
-        return text.str.to_lowercase()
+        is_few = len(text) <= FEW_SPELLINGS
+        return (
+            pl.Series([*map(str.lower, text.to_list())], dtype=pl.String)
+            if is_few
+            else text.str.to_lowercase()
+        )
     text = text.str.replace_all("[²³¹⁰⁴-⁹]+", "^$0").str.normalize("NFKC")  # 10² is not 102
     text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])
     text = text.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()

@@ -10,6 +10,7 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.tables.cells.spelling import factorise, marks_of
 
 MICROSECONDS_A_DAY = 86_400_000_000
+MICROSECONDS = {"days": MICROSECONDS_A_DAY, "": MICROSECONDS_A_DAY, "seconds": 1_000_000}  # by Field.duration
 FIRST_YEAR = 1969  # the earliest that two digits mean, as in POSIX
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -47,7 +48,7 @@ def is_value(cell: str) -> bool:
     return bool(re.search("[0-9]", cell) and (marks_of(cell) or re.match(_MOMENT, cell.strip().lower())))
 
 
-class Moments(NamedTuple):
+class Times(NamedTuple):
     """Cells split into a date and a clock, either of which may be absent."""
 
     clock: Floats  # in microseconds, in UTC; NaN where the cell is no time at all
@@ -79,7 +80,7 @@ class Moments(NamedTuple):
         return np.where(np.isnan(self.year), self.clock / np.where(in_minutes, 60, 1), np.nan)
 
 
-def read_times(text: pl.Series) -> Moments | None:
+def read_times(text: pl.Series) -> Times | None:
     """None if no cell is a time."""
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", "${1}-${2}-${3} ${4}:${5}:${6}")
     if not (text.str.contains(_MOMENT) & (text != "")).any():
@@ -95,11 +96,11 @@ def read_times(text: pl.Series) -> Moments | None:
         short_year=(year.str.len_bytes() == 2).fill_null(False),
         either_order=pl.col("d0").is_not_null(),
     )
-    return Moments(*_clocks(parts), *(x.to_numpy()[codes] for x in dates))
+    return Times(*_clocks(parts), *(x.to_numpy()[codes] for x in dates))
 
 
 def _clocks(parts: pl.DataFrame) -> tuple[Floats, Mask, Mask, Floats]:
-    """`Moments.clock`, `two_parts`, `fractional` and `zone`, from the groups of _MOMENT."""
+    """`Times.clock`, `two_parts`, `fractional` and `zone`, from the groups of _MOMENT."""
     has = {x.name: x.is_not_null().to_numpy() if x.count() else np.zeros(len(x), bool) for x in parts}
 
     def number(name: str) -> Any:

@@ -177,8 +177,10 @@ def _sniff(lines: list[str], hints: frozenset[str], name: str) -> str:
             "Remove those quotes, or split the column in a spreadsheet and save it."
         )
     plausible = [s for s in present if s != " "]
-    if len(present) == 1 and plausible:
-        return present[0]
+    if len(plausible) == 1:  # which needs no scoring if it has no rival, or plainly parts a header
+        heads = "".join(lines[:1]).split(plausible[0])
+        if present == plausible or (plausible != ["\t"] and len(heads) > 1 and hints & set(map(key, heads))):
+            return plausible[0]
     scores = {separator: score(separator) for separator in present}
     best = max(scores, key=scores.__getitem__, default=_NONE)
     return best if best != _NONE and any(scores[best][:2]) else next(iter(plausible), _NONE)

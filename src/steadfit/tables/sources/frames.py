@@ -43,9 +43,6 @@ def as_frame(data: Any) -> pl.DataFrame:
     if not pairs:
         raise DataError("The table has no columns.")
     columns = [as_series(values, name) for name, (_, values) in zip(names, pairs, strict=True)]
-    are_unchanged = (column is values for column, (_, values) in zip(columns, pairs, strict=True))
-    if isinstance(data, pl.DataFrame) and list(names) == data.columns and all(are_unchanged):
-        return data.clone()  # it shares the cells, but not later changes
     for name, column in zip(names, columns, strict=True):
         if len(column) != (n := len(columns[0])):
             raise DataError(f"{quote(names[0])} has {n} rows but {quote(name)} has {len(column)}.")

@@ -19,6 +19,7 @@ DEEPEST = 30  # rows that a header may lie below the first that spans the table
 
 Row = list[str]
 
+_BARE_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:\||$))++")
 _YEAR = re.compile("(19|20)[0-9]{2}")
 _UNIT = re.compile(
     r"[(\[].*|.*[%°/^²³$€£].*|[kcmµn]?[gmlswvaj]|c?m[23]|k?(pa|wh|hz|cal)|mpa|in|ft|lbs?|oz|mi|[dhtk]|min|mph|ppm"
@@ -149,6 +150,8 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _mostly_values(cells: Sequence[str]) -> bool:
+    if _BARE_NUMBERS.fullmatch("|".join(cells)):  # as most are
+        return True
     cells = [cell for cell in cells[:: len(cells) // 50 + 1] if not is_missing(cell)]
     return 2 * sum(map(is_value, cells)) > len(cells)
 
