@@ -56,13 +56,15 @@ class Dialect:
 
     def read_whole(self, path: Path, line: int) -> list[LazyChunk]:
         """The file from `line` on at one go, a quarter quicker than by blocks, if all is plain numbers."""
-        if self.mark != "." or len(self.types) < len(self.names) or self.doubtful:
+        if self.mark != "." or len(self.types) < len(self.names):
             return []
         parse = partial(self._parse, path, skip_lines=line - 1, glob=False, quote_char=None)
         frame = parse(self.types, self.null)
         # A null at the end may be a short row, and between spaces one anywhere may be a shift.
         first_suspect = 0 if self.separator == " " else -1
-        if frame is None or any(frame.null_count().row(0)[first_suspect:]) or self._unsure(frame, b""):
+        if frame is None or any(frame.null_count().row(0)[first_suspect:]):
+            return []
+        if self._unsure(frame, path.read_bytes().split(b"\n", line - 1)[-1] if self.doubtful else b""):
             return []
         ids = np.arange(line, line + frame.height)
         written = cache(lambda: Chunk(frame if (text := parse({})) is None else text, ids))
