@@ -61,12 +61,12 @@ def report():
     with opened(chromium) as page:
 
         def click(plot, i):
-            page.mouse.click(*page.evaluate(TO_PIXELS, [plot, 0.1 + 0.04 * i, 0.9]))
+            page.mouse.click(*page.evaluate(TO_PIXELS, [plot, 0.1 + 0.03 * i, 0.9]))
 
         def drag(i):
-            page.mouse.move(*page.evaluate(TO_PIXELS, ["data", 0.45 + 0.02 * i, 0.5]))
+            page.mouse.move(*page.evaluate(TO_PIXELS, ["data", 0.45 + 0.01 * i, 0.5]))
             page.mouse.down()
-            page.mouse.move(*page.evaluate(TO_PIXELS, ["data", 0.6 + 0.04 * i, 0.1]), steps=3)
+            page.mouse.move(*page.evaluate(TO_PIXELS, ["data", 0.6 + 0.03 * i, 0.1]), steps=3)
             page.wait_for_timeout(200)
             page.mouse.up()
 
@@ -83,7 +83,7 @@ def report():
         }
         for name, action in actions.items():
             times = []
-            for i in range(5):
+            for i in range(9):
                 action(i)
                 page.wait_for_timeout(400)
                 times.append(page.evaluate("clock.stop - clock.start"))

@@ -32,7 +32,7 @@ DESCENT, MOMENTUM, LINE_SEARCH, BATCHES, GRID = METHODS = (
 )
 MAX_ROWS = 10_000  # larger tables are explored on a sample
 MAX_ITERATIONS = 500
-SURFACE = 81, 51  # heights and slopes behind the contours; only the slopes cost a pass each
+SURFACE = 81, 41  # heights and slopes behind the contours; only the slopes cost a pass each
 RINGS = 12
 
 

@@ -44,7 +44,7 @@ class Plane:
     @classmethod
     def of(cls, fit: Fit, which: Which = None, others: Sequence[Fit] = ()) -> "Plane":
         """`others` are further searches of the same problem, in the same coordinates."""
-        whole, grid = training_problem(fit), fit.details.get("grid")
+        whole, grid = fit.checked_training(), fit.details.get("grid")
         factored = whole.without_l1 if isinstance(whole, Unfactored) else whole
         coordinates = raw(factored) if grid else _coordinates(fit, factored)
         problem, notes, squared = whole, [], fit.loss.exact_form == "squared"
@@ -142,8 +142,3 @@ def _surface(problem: Problem, loss: Loss, origin: Floats, directions: Floats, a
     with serial_blas():
         landscape = Landscape(problem, loss, plain)
         return added + costs(landscape, plain.from_user(origin), plain.from_user(directions), axes)
-
-
-def training_problem(fit: Fit) -> Problem:
-    """The rows behind a fit, checked to be unchanged. A run that overflowed can still be drawn."""
-    return fit.checked_training()

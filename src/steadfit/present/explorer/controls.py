@@ -30,7 +30,7 @@ class Controls:
         self.step = add(TextInput, "step", title="Step", value=f"{Settings.step:g}")
         self.suggest = add(Button, "suggest", label="Suggest")
         self.dial = add(
-            Slider, "dial", start=-4, end=2, step=0.02, value=-1, show_value=False, tooltips=False
+            Slider, "dial", start=-3.5, end=1.5, step=0.02, value=-1, show_value=False, tooltips=False
         )
         self.intercept = add(TextInput, "intercept", title="Start: intercept")
         self.slope = add(TextInput, "slope", title="Start: slope")
@@ -76,9 +76,10 @@ class Controls:
     def set_start(self, point: Any) -> None:
         self.intercept.value, self.slope.value = (f"{value + 0.0:.7g}" for value in point)
 
-    def centre_dial(self) -> None:
-        middle = log10(self.typed_step())
-        self.dial.update(start=middle - DECADES, end=middle + DECADES, value=middle)
+    def turn_dial(self) -> None:
+        self.dial.value = middle = log10(self.typed_step())
+        if not self.dial.start + 1 < middle < self.dial.end - 1:  # new ends are slow to draw
+            self.dial.update(start=middle - DECADES, end=middle + DECADES)
 
     def suit_method(self) -> None:
         for control in (self.step, self.suggest, self.dial, self.intercept, self.slope, self.iterations):

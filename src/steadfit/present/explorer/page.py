@@ -178,7 +178,7 @@ class Page:
 
     def _type_step(self) -> None:
         self.step_is_chosen = True
-        self.ui.centre_dial()
+        self.ui.turn_dial()
         self._search()
 
     def _slide_step(self) -> None:
@@ -193,7 +193,7 @@ class Page:
     def _suggest_step(self) -> None:
         with suppress(UsageError):  # a search that needs the start will say what is wrong with it
             self.ui.step.value = f"{self.lab.suggested_step(self.ui.loss.value, self.ui.typed_start()):g}"
-            self.ui.centre_dial()
+            self.ui.turn_dial()
 
     def _click_start(self, event: Any) -> None:
         point = np.array([event.x, event.y], np.float64)

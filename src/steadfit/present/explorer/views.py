@@ -27,8 +27,8 @@ from steadfit.present.palette import BLUE, COLOURS, DOTS, FAINT, GOLD, MUTED, RE
 SHORT = """
 const size = Math.abs(tick), value = +tick.toPrecision(12)
 const plain = size == 0 || (size >= 1e-3 && size < 1e7)
-if (plain) return value.toLocaleString("en", {maximumFractionDigits: 12})
-return value.toExponential().replace("+", "")
+window.tickFormat ??= new Intl.NumberFormat("en", {maximumFractionDigits: 12}) // slow to make
+return plain ? tickFormat.format(value) : value.toExponential().replace("+", "")
 """
 FONT = "Helvetica, Arial, sans-serif"
 MAX_LOOSE = 500  # more points than this are a crowd
@@ -79,8 +79,7 @@ class View:
         x, y = np.array(points, np.float64).reshape(-1, 2).T.copy()
         source = self._marks[name]
         data: Any = {key: [] for key in source.data} | {"x": x, "y": y} | columns
-        # Each change costs a message and a painting.
-        if len(x) != len(source.data["x"]) or not all(np.array_equal(data[k], source.data[k]) for k in data):
+        if not all(np.array_equal(data[key], source.data[key]) for key in data):  # a change costs a painting
             source.data = data
 
     def clear(self) -> None:

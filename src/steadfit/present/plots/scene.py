@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 from matplotlib.axes import Axes
 
-from steadfit.analysis.plane import training_problem
 from steadfit.analysis.suspects import Outliers, Suspect
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
@@ -210,7 +209,7 @@ class Scene:
 
 def _source(fit: Fit) -> Rows:
     """Rows that `_built` takes. Plain terms give their columns back, so they need no `values`."""
-    training_problem(fit)
+    fit.checked_training()
     assert fit.dataset is not None
     return fit.dataset.values if _needs_values(fit.encoding) else fit.dataset.rows
 
