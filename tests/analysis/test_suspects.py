@@ -369,6 +369,15 @@ def test_few_years_of_school_are_no_slip_between_units(rng):
     assert not any(each.factor for each in search(table))
 
 
+def test_rows_with_no_target_may_be_of_another_kind(rng):
+    """A panel's first year has no change to explain."""
+    year, size = np.tile([1972, 1978], 60), rng.normal(50, 5, 120)
+    change = np.where(year == 1978, size + rng.normal(size=120), np.nan)
+    size[4] *= 10
+    found = sf.outliers({"year": year, "late": year == 1978, "size": size, "change": change}, "change")
+    assert [(each.id, each.column) for each in found] == [(4, "size")]
+
+
 def test_no_pounds_in_money():
     height, weight = people().values()
     assert {s.cause for s in sf.outliers({"x": height, "fare": weight}, "fare")} == {"2.2 times too large"}

@@ -1,7 +1,9 @@
 """`sf.outliers`: the cells that look wrong, and their likely causes."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -56,16 +58,15 @@ def outliers(
         besides = " besides those of its largest category" if width < compact.n_columns else ""
         raise DataError(f"X has {width:,} columns{besides}; outliers are sought in up to {most:,}.")
     whole = fit_problem(dataset, problem_of(dataset), loss)
+    without_target = _without_target(dataset, layout, data, target)
     with serial_blas():
-        screen = Screen.learn(as_table(sample(layout.rows, compact, whole.n_rows)), layout, whole.n_rows)
+        # Rows with no target may be of another kind, such as a panel's first year, so learn from them too.
+        drawn = sample(layout.rows, compact, whole.n_rows)
+        stride = 1 + max(whole.n_rows - 1, dataset.n_dropped - 1) // drawn.n
+        drawn = _joined([drawn, *(block.take(np.arange(0, block.n, stride)) for block in without_target())])
+        screen = Screen.learn(as_table(drawn), layout, whole.n_rows)
         flag = partial(_flagged, screen, width)
-        blocks, unfitted = layout.rows.reduce(flag), []
-        if dataset.n_dropped:
-            from steadfit.analysis.suspects.source import rows_without_target  # and with it Polars
-
-            for values in rows_without_target(dataset, data, target):
-                unfitted += flag(layout.recoded(values))
-        flagged = Block.join([block._replace(w=None, extras={}) for block in blocks + unfitted])
+        flagged = _joined([*layout.rows.reduce(flag), *chain.from_iterable(map(flag, without_target()))])
         suspects = _suspects(dataset, layout, screen, flagged, whole.n_rows) if flagged.n else ()
     fitted_ids = set(flagged.ids[~np.isnan(flagged.y)].tolist())
     in_fit = tuple(suspect for suspect in suspects if suspect.id in fitted_ids)
@@ -75,6 +76,26 @@ def outliers(
     rest = replace(dataset, rows=without(dataset.rows, ids))
     refitted = fit_problem(rest, problem_of(rest), loss) if in_fit else whole
     return Outliers(suspects, in_fit, whole, refitted, dataset, (data, target))
+
+
+def _without_target(
+    dataset: Dataset, layout: Layout, data: Any, target: Any
+) -> Callable[[], Iterable[Block]]:
+    """What gives the rows that have no target. Those of a streamed table are read again each time."""
+    if not dataset.n_dropped:
+        return list
+    from steadfit.analysis.suspects.source import rows_without_target  # and with it Polars
+
+    def read() -> Iterable[Block]:
+        return map(layout.recoded, rows_without_target(dataset, data, target))
+
+    return list(read()).copy if dataset.rows.in_memory else read
+
+
+def _joined(blocks: list[Block]) -> Block:
+    """In the order of the table."""
+    rows = Block.join([block._replace(w=None, extras={}) for block in blocks])
+    return rows.take(rows.ids.argsort()) if len(blocks) > 1 else rows
 
 
 def _flagged(screen: Screen, width: int, block: Block) -> list[Block]:

@@ -129,7 +129,9 @@ def _blame(hypotheses: Hypotheses, frequencies: Frequencies, rows: Ints) -> Diag
     has_cause = (is_slip | (cause == CODED)) & (best > 1.5 * runner_up)
     # A lone value that its column can hold may be true, however well a factor fits it.
     is_untrue = is_outside | (check.impossible[cell] & is_sharp) | is_hinted
-    is_sure = has_cause & np.where(is_untrue, best > LIKELY, (shared > SURE) & (best > SURE))
+    # Nor is a cluster proof of a small factor in a noisy column, where it blends with the true tail.
+    is_proven = (shared > SURE) & (is_sharp | ~BETWEEN_UNITS[cause])
+    is_sure = has_cause & ((is_untrue & (best > LIKELY)) | (is_proven & (best > SURE)))
 
     # Short of the limits, a tail towards 0 is easily taken for any divisor.
     is_gross = has_cause & (FACTORS[cause] >= 10)

@@ -69,7 +69,8 @@ def _first_trusted(table: Floats, alone: Floats, compact: Compact) -> Mask:
     oddness = np.abs(alone).max(axis=0)
     trusted: Mask = oddness <= max(ODD, np.quantile(oddness, 0.5))
     n_coefficients = compact.n_columns + 1
-    at = np.flatnonzero(trusted)[:: 1 + len(table) // 2000]
+    has_target = ~np.isnan(table[:, -1])
+    at = np.flatnonzero(trusted & has_target)[:: 1 + len(table) // 2000]
     if n_coefficients <= min(len(at) / 3, MM_COEFFICIENTS):
         if np.isnan(table).any():
             table = np.where(np.isnan(table), np.nanmedian(table, axis=0), table)
@@ -77,7 +78,7 @@ def _first_trusted(table: Floats, alone: Floats, compact: Compact) -> Mask:
         solution = solve(Problem(ArrayRows(design.take(at), table[at, -1])), Bisquare())
         distance = np.abs(table[:, -1] - design.fitted(solution.beta))
         # Not the S-scale, which is 0 for a target that mostly takes one value.
-        trusted &= distance <= ODD / GAUSSIAN_MAD * np.quantile(distance[at], 0.6)
+        trusted &= ~has_target | (distance <= ODD / GAUSSIAN_MAD * np.quantile(distance[at], 0.6))
     return trusted
 
 
