@@ -133,9 +133,11 @@ class Comparison:
 
     def text_table(self) -> TextTable:
         """For a notebook or a report. The recommended model stands out."""
-        errors = ["Held-out MAE", "Held-out RMSE", *self._forecast_heading]  # first, for a narrow screen
+        measures = ["rmse", "mae"] if self.measure == "RMSE" else ["mae", "rmse"]  # the judge's comes first
+        errors = [*(f"Held-out {measure.upper()}" for measure in measures), *self._forecast_heading]
         heading: list[str | Cell] = [HEADING[0], *errors, *HEADING[1:]]
-        rows, marked = [heading, *map(_typeset_row, self.entries)], self.entries.index(self[self.recommended])
+        rows = [heading, *(_typeset_row(entry, measures) for entry in self.entries)]
+        marked = self.entries.index(self[self.recommended])
         return TextTable.of(rows, f"l{'r' * len(errors)}lrr", self._legend, *self.notes, marked=marked)
 
     def to_dict(self) -> dict[str, Any]:
@@ -205,12 +207,12 @@ def _figure(value: float, digits: int) -> str:
     return f"{value:.0f}" if 10**digits <= value < 1e7 else f"{value:#.{digits}g}".rstrip(".")
 
 
-def _typeset_row(entry: Entry) -> list[str | Cell]:
+def _typeset_row(entry: Entry, measures: list[str]) -> list[str | Cell]:
     settings = [
         f"{name} = {trimmed(value, 10 if isinstance(value, int) else 3)}"
         for name, value in entry.hyperparameters.items()
     ]
-    scores = [(entry.mae, entry.mae_error), (entry.rmse, entry.rmse_error)]
+    scores = [(getattr(entry, measure), getattr(entry, f"{measure}_error")) for measure in measures]
     return [
         entry.name,
         *(Cell(within(score, error), f"± {significant(error, 2)}") for score, error in scores),

@@ -13,6 +13,7 @@ from steadfit.data.dataset import Dataset, Encoding
 from steadfit.rows import Block, Dense
 from steadfit.tables.field import BLANK
 from steadfit.terms import Blank, Category, Number, Powers, Term, Variable
+from steadfit.terms.variable import BLANK_LEVEL
 
 
 class Recoding:
@@ -63,13 +64,18 @@ def with_common_baselines(dataset: Dataset, counts: dict[str, dict[str, int]]) -
 
     def rebased(variable: Variable) -> Variable:
         rows = counts.get(variable.name, {})
-        if variable.base or len(rows) <= 2 or rows[variable.levels[0]] == max(rows.values()):
+        if variable.base or len(rows) <= 2 or (base := commonest(rows)) == variable.levels[0]:
             return variable
-        return replace(variable, base=max(rows, key=rows.__getitem__))
+        return replace(variable, base=base)
 
     given = dataset.encoding.columns
     terms = tuple(term if term.absorbed or term.penalties else term.with_variables(rebased) for term in given)
     return dataset if terms == given else dataset.encoded(dataset.encoding.with_terms(terms), learn=False)
+
+
+def commonest(rows: dict[str, int]) -> str:
+    """Of a category's levels. That of blanks would make a poor baseline."""
+    return max(rows, key=lambda level: (level != BLANK_LEVEL, rows[level]))
 
 
 def _are_as_read(encoding: Encoding) -> bool:

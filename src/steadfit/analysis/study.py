@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.analysis.auto.target import is_lumped
 from steadfit.analysis.collinear import collinear_sets
 from steadfit.analysis.comparison import compare, usual_losses
 from steadfit.analysis.leaderboard import Comparison, Entry
@@ -28,6 +29,7 @@ from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent
 
 SAMPLE_CELLS = 500_000  # of the rows on which columns are compared and the suspects' pull is measured
+LUMP_ROWS = 5_000
 COMPARISON, SUSPECTS = "comparison", "suspects"
 
 
@@ -46,7 +48,9 @@ class Study:
         """Only least squares must succeed: if it cannot, the table itself is at fault."""
         counts = level_counts(given)
         dataset = with_common_baselines(given, counts)
-        losses = {each.name: each for each in map(as_loss, (*usual_losses(given), loss or "mse"))}
+        # A robust fit to a target that is mostly one value, or has only two, is all zeros and ones.
+        usual = ("mse",) if is_lumped(given.rows.sample(LUMP_ROWS)) else usual_losses(given)
+        losses = {each.name: each for each in map(as_loss, (*usual, loss or "mse"))}
         fit_under = partial(_fit, dataset, problem_of(dataset))
         steps: dict[str, Callable[[], Any]] = {
             name: partial(fit_under, each) for name, each in losses.items()

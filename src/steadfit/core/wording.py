@@ -46,8 +46,8 @@ def within(value: float, margin: float) -> str:
 
 
 def estimate(value: float, margin: float) -> str:
-    """`within`, but never fewer than three digits."""
-    return within(value, min(margin, abs(value) / 10))
+    """`within`, but three digits at least, and just three if the margin is NaN. Mere rounding is 0."""
+    return "0" if abs(value) < 1e-12 * margin < inf else within(value, min(abs(value) / 10, margin))
 
 
 def interval(value: float, margin: float) -> str:

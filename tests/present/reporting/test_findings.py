@@ -262,6 +262,13 @@ def test_an_interaction_is_told_by_its_two_slopes_and_sized_apart_from_its_terms
     assert [in_a, in_b] == pytest.approx([0.1 * (end - start), 0.5 * (end - start)], abs=0.01)
 
 
+def test_a_target_of_0_and_1_is_told_as_a_chance_and_only_by_fits_of_its_mean():
+    study = Study.of(read_with_blanks({"x": X, "y": 1.0 * (X + NOISE > 0)}, "y"))
+    assert "chance of a 1" in findings(study, Effects(study))[1].paragraphs[0]
+    assert coefficients(study).heading == ("Term", "MSE")
+    assert study.comparison.text_table().heading[1] == "Held-out RMSE"
+
+
 def test_rare_levels_are_neither_headlines_nor_rows_of_the_table():
     zone = np.where(np.arange(300) < 30, [f"a{k}" for k in range(300)], np.resize(["n", "s", "s"], 300))
     study = Study.of(

@@ -16,6 +16,7 @@ from steadfit.rows.base import uniform
 
 BINS, BARS_HEIGHT = 60, 0.12  # of the histogram along the bottom, as a share of the axes
 MAP_CELLS, MAP_DOTS = 50, 3_000
+TAIL = 0.01  # of the rows, at each end
 NEAR = 3  # a map is coloured up to so many cells from a row
 
 
@@ -34,7 +35,7 @@ def draw_effect(scene: Scene, feature: Feature, ax: Axes | None) -> Axes:
             f"Moving with it: {joined([shortened(a.name) for a in feature.followers], most=4)}."
         )
     x = feature.position(scene.rows)
-    chart.ax.set_xlim(limits(x, tight=True))
+    chart.ax.set_xlim(_bulk(x))
     feature.axis.mark(chart, feature.levels)
     if feature.is_surface(scene.profile):
         return _map(chart, scene, feature, x)
@@ -53,6 +54,13 @@ def draw_effect(scene: Scene, feature: Feature, ax: Axes | None) -> Axes:
     )
     chart.notes.append("Bars show where the rows lie.")
     return chart.finish(scene.title(feature), feature.label, scene.height)
+
+
+def _bulk(x: Floats) -> tuple[float, float]:
+    """Without the far ends, where a curve rests on a few rows and would set the scale."""
+    x = x[~np.isnan(x)]
+    ends = np.quantile(x, [TAIL, 1 - TAIL], method="nearest") if len(x) else x
+    return limits(ends if len(np.unique(ends)) == 2 else x)
 
 
 def _frame_the_lines(ax: Axes) -> None:
@@ -80,7 +88,7 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
 
     assert feature.by is not None
     ax, fit, y = chart.ax, scene.fit, feature.by.of_rows(scene.rows)
-    ax.set_ylim(limits(y, tight=True))
+    ax.set_ylim(_bulk(y))
     feature.by.mark(chart, feature.levels, vertical=True)
     across, up = (np.linspace(*ends, MAP_CELLS) for ends in (ax.get_xlim(), ax.get_ylim()))
     is_known = ~np.isnan(x + y)

@@ -34,7 +34,7 @@ def _effects(effects: Effects, study: Study) -> Section:
     if not ranked:
         return Section("Effects", ["No feature varies, so there is no line to draw."])
     words = f"The predicted {named(study.target)} under {described(study)}."
-    if effects.scene.adjustment:
+    if len(effects.tried) > 1:
         words += " It is adjusted: one feature moves, and the others are held at typical values."
     if len(ranked) > MOST_PANELS:
         words += f" These are the first {MOST_PANELS} effects of {len(ranked):,}."
@@ -79,7 +79,8 @@ def _models(study: Study) -> Section:
     kinds = (
         "The linear fits differ in the loss that they make least. MSE (mean squared error, or least squares) "
         "fits the mean, and MAE the median. Huber limits the pull of large misses, and MM ignores rows that "
-        "are far out. Auto is the automatic model. Hyperparameters are the settings that were tuned."
+        "are far out. Auto is the automatic model. Hyperparameters are the settings that were tuned: "
+        "delta and scale say where a miss counts as large, and k is the number of neighbours."
     )
     return Section(title, [words, kinds, result.verdict], tables=[result.text_table()])
 
@@ -99,7 +100,7 @@ def _coefficients(study: Study) -> Section:
         words += " Dates count in days since 1970."
     failed = [name for name in study.failures if name not in (COMPARISON, SUSPECTS)]
     points = [f"There is no {name} fit. {study.failures[name]}" for name in failed]
-    points += [NO_MM] if "MM" not in study.losses else []
+    points += [NO_MM] if "MAE" in study.losses and "MM" not in study.losses else []
     points += ["An aliased term is constant or follows from the others, so it gets 0."] * bool(fit.aliased)
     return Section("Coefficients", [words], points, [tables.coefficients(study)])
 

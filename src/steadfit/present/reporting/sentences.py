@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadfit.analysis.recoding import commonest
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.wording import date_text, joined, named, trimmed, within
 from steadfit.present.plots.axis import Axis
@@ -73,7 +74,7 @@ def _levels(profile: Profile, feature: Feature, rows: dict[str, int]) -> tuple[F
     """The commonest level, and the one that accounts for most of the differences, with their rows."""
     axis, fewest = feature.axis, fewest_rows(profile.fit.n_rows)
     counts = np.array([rows[level] for level in axis.variable.levels])
-    base = int(counts.argmax()) if len(counts) > 2 and not axis.variable.base else 0
+    base = axis.variable.levels.index(commonest(rows)) if len(counts) > 2 and not axis.variable.base else 0
     others = np.setdiff1d(feature.levels[counts[feature.levels] >= fewest], base)
     if not len(others):
         return np.empty(0), "", ""
