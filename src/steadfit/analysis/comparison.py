@@ -17,6 +17,7 @@ from steadfit.analysis.series import forecast_split
 from steadfit.analysis.standings import Judge, Scorer
 from steadfit.analysis.training import read_with_blanks, targets, with_rows
 from steadfit.analysis.validation import Residuals, Validation, folds_of
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
 from steadfit.data.dataset import Dataset
@@ -189,7 +190,7 @@ def _score(
             model.name,
             model.kind,
             model.final.hyperparameters,
-            rows.total(loss.value(training[model])),
+            _summed(loss.value(training[model]), rows, model.final.sampled),
             rows.weight * scorer.mean(loss.value(residuals))[0],
             *scorer.root_mean_square(residuals),
             *scorer.mean(np.abs(residuals)),
@@ -203,3 +204,9 @@ def _score(
     ]
     rounding = float(np.ptp(measure.value(np.array([-tiny, 0.0, tiny]))))
     return entries, Judge(measure, scorer, rounding), loss, held
+
+
+def _summed(values: Floats, rows: Block, positions: Ints | None) -> float:
+    """Over all the rows, as estimated from the values at those positions."""
+    some = rows if positions is None else rows.take(positions)
+    return some.total(values) * (rows.weight / some.weight)

@@ -12,7 +12,7 @@ import numpy as np
 from steadfit.analysis.recoding import Recoding
 from steadfit.analysis.training import Training, targets, with_rows
 from steadfit.analysis.tuning import tune_descent
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, registered_name, settings_of
@@ -20,13 +20,14 @@ from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit, fit_problem
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit
+from steadfit.rows.base import uniform
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE
 
-TUNING_ROWS, FOLD_TUNING_ROWS = 10_000, 2_000  # scored to choose k at the end, and inside a fold
+FINAL_ROWS, FOLD_ROWS = 5_000, 2_000  # that k-NN is tuned on at the end, and inside a fold
 TRIAL_PASSES = 150  # steps in a trial of descent, when each reads the rows
 THIN = 1e5  # the ratio of curvatures c: with momentum, the error falls e-fold in √c / 2 steps
-TRIAL_CELLS = 5_000_000  # steps x coefficients in a trial
+MOST_TUNED = 1_000  # coefficients, beyond which the trials take longer than all the other models
 
 
 class Trained(NamedTuple):
@@ -34,6 +35,7 @@ class Trained(NamedTuple):
     hyperparameters: dict[str, float]
     model: Any = None
     given: Dataset | None = None  # the rows before they were recoded, if they were
+    sampled: Ints | None = None  # the positions that `predict` is for, if not all
 
 
 @dataclass(eq=False)
@@ -60,7 +62,8 @@ class Contender:
                 self.final, self.seconds = trained, perf_counter() - start
             if isinstance(trained.model, Fit) and not trained.model.converged:
                 self.troubles.append(str(trained.model.status))
-            return targets(training.scored) - trained.predict()
+            y = targets(training.scored)
+            return (y if trained.sampled is None else y[trained.sampled]) - trained.predict()
         except DataError as error:
             self.failure = error
             return np.empty(0)
@@ -125,9 +128,8 @@ def _descent(loss: Loss, training: Training) -> Trained:
     There it chooses each step, as it does where no single one converges: in a crease or a thin valley.
     """
     training = training.plain
-    if training.final and not _is_hopeless(loss, training):
+    if training.final and _is_tunable(loss, training):
         limit = 1000 if loss.exact_form == "squared" else TRIAL_PASSES
-        limit = min(limit, TRIAL_CELLS // (training.dataset.rows.n_columns + 1) + 1)
         tuned = tune_descent(training.dataset, loss=loss, max_iterations=limit)
         if tuned.fit.converged:
             momentum = {"momentum": tuned.solver.momentum} if tuned.solver.momentum else {}
@@ -138,10 +140,12 @@ def _descent(loss: Loss, training: Training) -> Trained:
     return _trained(model, training, {"iterations": len(model.history) - 1})
 
 
-def _is_hopeless(loss: Loss, training: Training) -> bool:
-    """Whether the valley is so thin that no fixed step could follow it in time, even with momentum."""
+def _is_tunable(loss: Loss, training: Training) -> bool:
+    """Along a very thin valley no fixed step arrives in time, even with momentum."""
+    if training.dataset.rows.n_columns > MOST_TUNED:
+        return False
     steepest, flattest = GradientDescent(1.0).landscape(training.problem, loss).coordinates.curvatures
-    return bool(steepest > THIN * flattest)
+    return bool(steepest <= THIN * flattest)
 
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
@@ -151,7 +155,7 @@ def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trai
 
 
 def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
-    training, tuning_rows = training.plain, TUNING_ROWS if training.final else FOLD_TUNING_ROWS
+    training, tuning_rows = training.plain, FINAL_ROWS if training.final else FOLD_ROWS
     rows, folds = training.rows, training.folds
     # Leaving out one row would leave its group, its future, its twin or its repeats to copy from.
     weighted = rows.w is not None and bool((rows.w != 1).any())
@@ -159,6 +163,7 @@ def _neighbours(max_k: int, loss: Loss, training: Training) -> Trained:
     extras = {"time" if folds.scheme == "time" else "group": folds.keys} if by_folds else {}
     dataset = with_rows(training.dataset, rows._replace(extras=extras))
     model = knn(dataset, max_k=max_k, loss=loss, tuning_rows=tuning_rows)
-    return Trained(
-        lambda: model.predict_design(training.scored_design), {"k": model.k}, model, training.given
-    )
+    # To predict all its own rows would take longer than the rest, for the training loss alone.
+    sampled = np.flatnonzero(uniform(rows.ids) * rows.n < FINAL_ROWS) if training.final else None
+    design = training.scored_design if sampled is None else rows.design.take(sampled)
+    return Trained(lambda: model.predict_design(design), {"k": model.k}, model, training.given, sampled)

@@ -144,7 +144,9 @@ def _tuning(effects: Effects, study: Study) -> Section:
     if (slower := slowed(result)) is not result:
         words += " The tuned step lands on the minimum at once, so the pictures take a quarter of it."
     if any(entry.kind == "descent" and "step" not in entry.hyperparameters for entry in result.entries):
-        words += " No fixed step converged in time, so it chose each step, and undid strong correlations."
+        words += (
+            " A fixed step would take too long here, so it chose each step, and undid strong correlations."
+        )
     section = Section(title, [words, *(note for note in result.notes if " was left out: " in note)])
     caption = "Descent's training loss after each step. The dashed level is that of k-NN."
     if any(entry.hyperparameters.get("momentum") for entry in result.entries):
