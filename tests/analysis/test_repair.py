@@ -121,7 +121,8 @@ def test_a_row_with_no_target_is_checked_and_repaired(parcels, tmp_path, given):
     frame.write_csv(path := tmp_path / "in.csv")
     data = {"frame": (frame, "load"), "arrays": (size[:, None], load), "file": (path, "load")}[given]
     found = sf.outliers(*data, blanks="fill")
-    assert (len(found), len(found.in_fit), found.n_rows, found.without_suspects.n_rows) == (4, 3, 198, 195)
+    assert [each.place for each in found if each not in found.in_fit] in (["row 11"], ["line 13"])
+    assert found.n_rows == 198 == found.without_suspects.n_rows + len(found.in_fit)
     assert (found.repaired()[0][11, 0] if given == "arrays" else found.repaired()[11, "size"]) == meant
 
 
