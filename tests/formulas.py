@@ -24,7 +24,7 @@ CATEGORIES = {
     'C(f, base="q")': lambda t: t.f,
     "C(k)": lambda t: t.k,
     "I(z > 0)": lambda t: t.z > 0,
-    "weekday(t)": lambda t: t.t.dt.weekday,
+    "weekday(t)": lambda t: t.t.dt.day_of_week,
 }
 POWERS = ["poly(z, 2)", "poly(u, 3, raw=TRUE)"]
 
