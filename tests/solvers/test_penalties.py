@@ -15,7 +15,7 @@ from steadfit.analysis.plane import Plane
 from steadfit.rows import Dense
 from steadfit.solvers.lasso import exact, quantile
 from steadfit.solvers.lasso.active_set import Implicit, minimise_quadratic
-from steadfit.solvers.lasso.mean_loss import Passed
+from steadfit.solvers.lasso.mean_loss import MeanLoss
 from steadfit.solvers.lasso.newton import is_optimal
 from steadfit.solvers.tuning.folds import Folds
 from tests.differential import run_penalised
@@ -108,7 +108,7 @@ def test_the_check_of_optimality_refuses_any_other_point():
     X, y = simulated()
     fit = sf.fit(X, y, penalty=sf.Lasso(0.2))
     columns, shrinkage = fit.problem.columns, fit.problem.shrinkage
-    mean = Passed(columns.rows, sf.MSE(), columns.n, columns.weight, columns.sizes, X.shape[1])
+    mean = MeanLoss(columns.rows, sf.MSE(), columns.n, columns.weight, columns.sizes, X.shape[1])
     best = columns.from_user(fit.beta)
     assert is_optimal(mean, shrinkage, mean.probe(best))
     assert not any(is_optimal(mean, shrinkage, mean.probe(best + move)) for move in 1e-6 * np.eye(len(best)))
@@ -286,7 +286,7 @@ def test_conjugate_gradients_balance_every_pull_however_uneven_the_tolerances():
     X, mass, ridge = rng.standard_normal((20, 5)), rng.random(20), np.array([0, 1e8, 1, 1, 1, 1])
     hessian = Implicit.of(Dense(X), mass, ridge)
     descent, tolerance = np.array([1.0, 1e-3, 0, 0, 0, 0]), np.array([2.0, *[1e-9] * 5])
-    beta = minimise_quadratic(hessian, descent, np.zeros(6), np.zeros(6), tolerance)
+    beta, _ = minimise_quadratic(hessian, descent, np.zeros(6), np.zeros(6), tolerance)
     left = descent - (Dense(X).gram(mass) + np.diag(ridge)) @ beta
     assert (np.abs(left) <= tolerance).all()
 

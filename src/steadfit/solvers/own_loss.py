@@ -5,18 +5,14 @@ from functools import partial
 from math import sqrt
 from typing import cast
 
-import numpy as np
-
 from steadfit.core.arrays import Floats, typical_size
-from steadfit.losses import MSE, Huber, Loss
-from steadfit.losses.check import check_loss, has_corner, is_least_at_zero
+from steadfit.losses import Huber, Loss
+from steadfit.losses.check import check_loss, has_corner
 from steadfit.losses.huber import TUNING
 from steadfit.losses.numerical import grain, rounded
-from steadfit.rows import Block
 from steadfit.solvers.anchor import GLIMPSE, find_anchor, typical_residuals
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.huber import HuberNewton
-from steadfit.solvers.least_squares import LeastSquares
 from steadfit.solvers.linalg import damped_solver, norm
 from steadfit.solvers.newton import Probe, minimise, on_sample, probe, verdict
 from steadfit.solvers.nonsmooth import minimise_by_smoothing
@@ -36,8 +32,6 @@ class OwnLoss(Solver):
             return _newton(whitened, loss, start)
         glimpse = anchor.ordinary(whitened.rows.sample(GLIMPSE))
         residuals = glimpse.residual(anchor.beta)
-        if is_least_at_zero(loss) and not problem.penalty and _is_perfect(whitened, residuals):
-            return _perfect(problem, loss)
         if not has_corner(loss, residuals):
             solution = _newton(whitened, loss, start)
             if solution.status is Status.CONVERGED:
@@ -53,22 +47,6 @@ def checked(problem: Problem, loss: Loss) -> Loss:
         loss = loss.with_noise_scale(delta / TUNING if delta else typical_size(residuals) or 1.0)
     check_loss(loss, residuals)
     return loss
-
-
-def _is_perfect(whitened: Whitened, residuals: Floats) -> bool:
-    rounding = 4 * whitened.rounding(whitened.least_squares)
-    if np.abs(residuals).max() > rounding:
-        return False
-    return whitened.rows.reduce(partial(_largest, whitened.basis @ whitened.least_squares), max) <= rounding
-
-
-def _perfect(problem: Problem, loss: Loss) -> Solution:
-    beta, least = LeastSquares().solve(problem, MSE()).beta, float(loss.value(np.zeros(1))[0]) + 0.0
-    return Solution(beta, least, loss, Status.CONVERGED, "Every row lies on the fit, to within rounding.")
-
-
-def _largest(beta: Floats, block: Block) -> float:
-    return float(np.abs(block.residual(beta)).max())
 
 
 def _newton(whitened: Whitened, loss: Loss, theta: Floats) -> Solution:

@@ -4,7 +4,8 @@ shrinkage.py    the penalty, coefficient by coefficient
 columns.py      means and deviations, without a factor
 mean_loss.py    the loss's gradient and Hessian
 active_set.py   a quadratic plus the penalty, exactly
-newton.py       a smooth loss as a series of those, and the check of optimality
+sums.py         MSE as such a quadratic
+newton.py       a smooth loss as a series of them, and the check of optimality
 quantile.py     MAE and quantiles, by the interior point method
 admm.py         their start, where the fit passes through much of the rows
 exact.py        the choice among those

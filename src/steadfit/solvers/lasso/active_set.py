@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.rows import Design
 from steadfit.solvers.lasso.shrinkage import unbalanced
 from steadfit.solvers.linalg import cholesky_solver
 
 MAX_ROUNDS = 50
 MAX_CONJUGATE = 500
+NEWCOMERS = 50  # join in one round; or as many as are not zero, if that is more
 JITTER = 1e-12  # of the diagonal: among collinear columns a step then runs on until one of them leaves
 
 
@@ -68,18 +69,21 @@ Hessian = Floats | Implicit
 
 def minimise_quadratic(
     hessian: Hessian, descent: Floats, start: Floats, l1: Floats, tolerance: Floats
-) -> Floats:
-    """`descent` is minus the quadratic's gradient at `start`. A pull within `tolerance` counts as none."""
+) -> tuple[Floats, bool]:
+    """The last point, and whether no pull beyond `tolerance` is left on it.
+
+    `descent` is minus the quadratic's gradient at `start`.
+    """
     beta, pull = start.copy(), descent
     for _ in range(MAX_ROUNDS):
         left = np.abs(unbalanced(pull, beta, l1))
         is_pulled = left > tolerance
         if not is_pulled.any():
-            break
+            return beta, True
         signs = np.sign(np.where(beta == 0, pull, beta)) * (l1 > 0)
         # While signs may change, a few digits will do: the next round goes on from there.
         enough = loosened(tolerance, left) if signs.any() else tolerance
-        active = np.flatnonzero((beta != 0) | (l1 == 0) | is_pulled)
+        active = with_newcomers(beta, pull, l1, is_pulled)
         while len(active):
             part, force = _part(hessian, active), (pull - l1 * signs)[active]
             step = _solve(part, force, enough[active])
@@ -91,7 +95,17 @@ def minimise_quadratic(
             if not crosses.any():
                 break
             active = active[~(crosses & (beta[active] == 0))]
-    return beta
+    return beta, False
+
+
+def with_newcomers(beta: Floats, pull: Floats, l1: Floats, may_join: Mask) -> Ints:
+    """The coefficients that no penalty holds at zero, and of those that may join, the hardest pulled."""
+    is_active = (beta != 0) | (l1 == 0)
+    joining = np.flatnonzero(may_join & ~is_active)
+    if len(joining) > (room := max(NEWCOMERS, int(np.count_nonzero(beta)))):
+        joining = joining[np.argpartition(l1[joining] / np.abs(pull[joining]), room)[:room]]
+    is_active[joining] = True
+    return np.flatnonzero(is_active)
 
 
 def loosened(tolerance: Floats, left: Floats) -> Floats:

@@ -12,14 +12,14 @@ import numpy as np
 from steadfit.core.arrays import Floats, typical_size
 from steadfit.losses import Quantile
 from steadfit.solvers.lasso.columns import row_products
-from steadfit.solvers.lasso.mean_loss import Passed, Probe
+from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 
 TURNS = 200
 RELAXATION = 1.6
 
 
-def approach_wide(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> Probe:
+def approach_wide(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> Probe:
     """With the duals for slopes, so that its pulls show which columns the optimum uses."""
     loss, block = cast(Quantile, mean.loss), mean.rows.collect()
     # A coefficient moves by `mobility` for a unit of pull. So does a residual by 1, and both by `step`.

@@ -14,8 +14,9 @@ from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block, Dense
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.lasso import sums
 from steadfit.solvers.lasso.columns import Columns
-from steadfit.solvers.lasso.mean_loss import Passed, Probe, Summed, products_from, products_of, residuals
+from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, residuals
 from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.quantile import minimise_quantile
 from steadfit.solvers.lasso.shrinkage import Shrinkage
@@ -29,43 +30,41 @@ MAX_SCALES = 60
 
 def solve_lasso(columns: Columns, loss: Loss, shrinkage: Shrinkage, start: Floats | None = None) -> Solution:
     """The objective includes the penalty."""
-    start = None if start is None else columns.from_user(start)
+    beta = np.zeros(len(columns.sizes)) if start is None else columns.from_user(start)
+    if loss.exact_form == "squared" and columns.suit_gram:
+        means = _mean_products(columns)
+        beta, is_optimal = sums.minimise(means, shrinkage, beta)
+        value = float(sums.mean_losses(means, beta))
+        if is_optimal and value > 1e-5 * means[-1, -1]:  # else the sums have cancelled
+            return Solution(
+                columns.to_user(beta), value + shrinkage.value(beta), loss, Status.CONVERGED, BALANCED
+            )
+    elif loss.exact_form != "squared" and start is None:
+        beta = columns.flat_fit(columns.rows.sample(GLIMPSE // 10))
     n_stored, stride = columns.example.design.n_stored, 1 + columns.n // GLIMPSE
-    mean = Passed(columns.rows, loss, columns.n, columns.weight, columns.sizes, n_stored, stride)
-    if loss.exact_form == "squared":
-        end, evidence = _squared(columns, mean, shrinkage, start)
-    else:
-        beta = columns.flat_fit(columns.rows.sample(GLIMPSE // 10)) if start is None else start
-        if loss.exact_form != "quantile" and (few := mean.on_sample()):
-            beta = _any_loss(few, shrinkage, beta)[1].beta
-        loss, end, evidence = _any_loss(mean, shrinkage, beta)
+    mean = MeanLoss(columns.rows, loss, columns.n, columns.weight, columns.sizes, n_stored, stride)
+    if loss.exact_form not in ("squared", "quantile") and (few := mean.on_sample()):
+        beta = _any_loss(few, shrinkage, beta)[1].beta
+    loss, end, evidence = _any_loss(mean, shrinkage, beta)
     status = Status.CONVERGED if evidence else Status.STALLED
     return Solution(columns.to_user(end.beta), end.objective(shrinkage), loss, status, evidence or UNPROVED)
 
 
-def _squared(columns: Columns, mean: Passed, shrinkage: Shrinkage, start: Floats | None) -> tuple[Probe, str]:
-    beta = np.zeros(len(mean.sizes)) if start is None else start
-    if columns.suit_gram:
-        if isinstance(columns.example.design, Dense):
-            products = products_from(columns.problem.dense_moments, columns.shift)
-        else:
-            products = columns.rows.reduce(products_of)
-        summed = Summed.of(products, mean.sizes)
-        end, is_optimal = descend(summed, shrinkage, summed.probe(beta))
-        if is_optimal and end.value > 1e-5 * summed.products[-1, -1]:  # else the sums have cancelled
-            return end, BALANCED
-        beta = end.beta
-    end, is_optimal = descend(mean, shrinkage, mean.probe(beta))
-    return end, BALANCED * is_optimal
+def _mean_products(columns: Columns) -> Floats:
+    if isinstance(columns.example.design, Dense):
+        products = sums.products_from(columns.problem.dense_moments, columns.shift)
+    else:
+        products = columns.rows.reduce(sums.products_of)
+    return sums.as_means(products, columns.problem.intercept)
 
 
-def _any_loss(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:
+def _any_loss(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:
     if mean.loss.has_open_scale:
         return _with_own_scale(mean, shrinkage, beta)
     return mean.loss, *_convex(mean, shrinkage, beta)
 
 
-def _convex(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
+def _convex(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
     """The last point and the evidence that it is optimal, which is empty if there is none."""
     loss = mean.loss
     if loss.exact_form == "quantile":
@@ -81,7 +80,7 @@ def _convex(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, st
     return _by_smoothing(replace(mean, loss=sharpened(loss)), shrinkage, beta)
 
 
-def _by_smoothing(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
+def _by_smoothing(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, str]:
     """A loss with corners as a series of smooth ones: see nonsmooth.py."""
     spread = typical_size(centred(mean.rows.sample(GLIMPSE).y, intercept=True)) or 1.0
 
@@ -106,7 +105,7 @@ def _by_smoothing(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Pro
     return end, f"The duality gap is at most {last.gap:.2g} of a typical loss." * (last.gap <= TOLERANCE)
 
 
-def _with_own_scale(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:
+def _with_own_scale(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[Loss, Probe, str]:
     """The fit whose loss has the scale of its own residuals, by the secant method within a bracket."""
     first = typical_size(residuals(mean.rows.sample(GLIMPSE), beta)) / GAUSSIAN_MAD or 1.0
     scale, low, high, last = first, 0.0, np.inf, None
@@ -125,7 +124,7 @@ def _with_own_scale(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[L
     return loss, end, ""
 
 
-def _median_size(mean: Passed, at: Probe) -> float:
+def _median_size(mean: MeanLoss, at: Probe) -> float:
     """Of all the residuals. One pass finds the bin that it is in, and another gathers that and the next."""
     edges = np.unique(np.abs(at.residuals))[::16]
 

@@ -1,4 +1,4 @@
-"""The mean loss near a point, from sums of products under MSE or else from passes over the rows."""
+"""The mean loss near a point, from passes over the rows."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.core.arrays import EPS, Floats, Ints
+from steadfit.core.arrays import Floats, Ints
 from steadfit.losses import Loss
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import placed_parts
 from steadfit.solvers.lasso.active_set import Hessian, Implicit
 from steadfit.solvers.lasso.shrinkage import Shrinkage
-from steadfit.solvers.problem.moments import Moments
 
 FEW_SPARSE = 24  # columns, which are quicker written out
 MAX_WRITTEN = 1000  # columns of a Hessian that is written out
@@ -26,52 +25,15 @@ class Probe(NamedTuple):
     descent: Floats  # minus the gradient
     slope: float  # the root mean square of the rows' slopes
     curvature: float  # their mean curvature
-    residuals: Floats = np.zeros(0)  # of a few rows; of none if the loss is a quadratic
-
-    @property
-    def is_quadratic(self) -> bool:
-        return not len(self.residuals)
+    residuals: Floats  # of a few rows
+    damping: float = 1.0  # the share of the usual damping that the next step gets
 
     def objective(self, shrinkage: Shrinkage) -> float:
         return self.value + shrinkage.value(self.beta)
 
 
 @dataclass(frozen=True, eq=False)
-class Summed:
-    """MSE."""
-
-    products: Floats  # the means of [1 X y]' [1 X y]
-    sizes: Floats
-
-    @classmethod
-    def of(cls, products: Floats, sizes: Floats) -> "Summed":
-        return cls(products / products[0, 0], sizes)
-
-    def probe(self, beta: Floats) -> Probe:
-        pull = self.products[-1] - beta @ self.products[:-1]
-        square = max(float(pull[-1] - beta @ pull[:-1]), 0.0)
-        return Probe(beta, square / 2, pull[:-1], sqrt(square + EPS * self.products[-1, -1]), 1.0)
-
-    def hessian(self, beta: Floats, chosen: Ints, squares: Shrinkage) -> Hessian:
-        return squares.added_to(self.products.take(chosen, axis=0).take(chosen, axis=1))
-
-
-def products_of(block: Block) -> Floats:
-    """[1 X y]' W [1 X y]."""
-    pull, square = block.pull(block.y), block.total(block.y * block.y)
-    return np.block([[block.gram(), pull[:, None]], [pull, square]])
-
-
-def products_from(moments: Moments, shift: Floats) -> Floats:
-    """The same, of the rows less `shift`."""
-    mean = np.append(1.0, (moments.origin - shift) + moments.offset)
-    products = np.outer(moments.weight * mean, mean)
-    products[1:, 1:] += moments.scatter
-    return products
-
-
-@dataclass(frozen=True, eq=False)
-class Passed:
+class MeanLoss:
     """Any smooth convex loss."""
 
     rows: Rows
@@ -83,10 +45,14 @@ class Passed:
     stride: int = 1  # a probe keeps the residual of one row in so many
 
     @classmethod
-    def on(cls, block: Block, loss: Loss, sizes: Floats) -> "Passed":
+    def on(cls, block: Block, loss: Loss, sizes: Floats) -> "MeanLoss":
         return cls(ArrayRows.of(block), loss, block.n, block.weight, sizes, block.design.n_stored)
 
-    def on_sample(self) -> "Passed | None":
+    @property
+    def is_quadratic(self) -> bool:
+        return self.loss.exact_form == "squared"
+
+    def on_sample(self) -> "MeanLoss | None":
         """The same on a sample that gives a good start, or None if the rows are few anyway."""
         size = min(max(self.n // 64, 40 * len(self.sizes), 3000), 200_000)
         return self.on(self.rows.sample(size), self.loss, self.sizes) if self.n >= 4 * size else None
@@ -94,8 +60,7 @@ class Passed:
     def probe(self, beta: Floats) -> Probe:
         totals, pull, residuals = self.rows.reduce(partial(_look, self.loss, beta, self.stride))
         value, square, curvature = totals / self.weight
-        glimpse = np.zeros(0) if self.loss.exact_form == "squared" else np.concatenate(residuals)
-        return Probe(beta, value, pull / self.weight, sqrt(square), curvature, glimpse)
+        return Probe(beta, value, pull / self.weight, sqrt(square), curvature, np.concatenate(residuals))
 
     def hessian(self, beta: Floats, chosen: Ints, squares: Shrinkage) -> Hessian:
         """Of the `chosen` coefficients, which hold all that are not zero; with the penalty's part added."""
@@ -108,9 +73,6 @@ class Passed:
         return Implicit.of(
             rows.design, rows.weigh(np.full(rows.n, 1 / self.weight)), squares.l2, squares.curves
         )
-
-
-MeanLoss = Summed | Passed
 
 
 def residuals(block: Block, beta: Floats) -> Floats:

@@ -9,13 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, Ints, typical_size
-from steadfit.solvers.lasso.active_set import loosened, minimise_quadratic
+from steadfit.solvers.lasso.active_set import loosened, minimise_quadratic, with_newcomers
 from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe
 from steadfit.solvers.lasso.shrinkage import Shrinkage, unbalanced
 from steadfit.solvers.linalg import line_search
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE
 
-NEWCOMERS = 30  # join the working set in one step; or as many as it has, if that is more
 NEAR = 0.9  # a coefficient at zero is worth watching from this share of the pull that would move it
 
 
@@ -53,7 +52,7 @@ def rounding(mean: MeanLoss, beta: Floats) -> float:
 def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float) -> Probe:
     """One step, with a line search unless the loss is a quadratic."""
     target = newton_target(mean, shrinkage, here, tolerance=tolerance)
-    if here.is_quadratic:
+    if mean.is_quadratic:
         return mean.probe(target)
     step, seen = target - here.beta, {0.0: here}
 
@@ -65,7 +64,9 @@ def advance(mean: MeanLoss, shrinkage: Shrinkage, here: Probe, tolerance: float)
         return np.inf if np.isnan(smooth) else smooth - min(max(smooth, -crease), crease)
 
     gain = _pull(mean, shrinkage, here) @ step - shrinkage.l1 @ (np.abs(target) - np.abs(here.beta))
-    return seen[line_search(slope_at, -float(gain))] if gain > 0 else here
+    share = line_search(slope_at, -float(gain)) if gain > 0 else 0.0
+    # Damping fades while whole steps succeed (Levenberg and Marquardt), or a wide fit would crawl.
+    return seen[share]._replace(damping=here.damping / 4 if share >= 1 else min(4 * here.damping, 1.0))
 
 
 def newton_target(
@@ -82,19 +83,19 @@ def newton_target(
     if not len(chosen):
         return beta
     squares, left = shrinkage.on(chosen), np.abs(unbalanced(pull, beta, l1))[chosen]
-    if not here.is_quadratic:
+    if not mean.is_quadratic:
         # Damped in proportion to the gradient, so that flat directions stay finite.
         gradient, reach = (left / sizes[chosen]).max(), typical_size(here.residuals) or 1.0
-        damping = (0.05 * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
+        damping = (0.05 * here.damping * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
         squares = replace(squares, l2=squares.l2 + damping)
     hessian = mean.hessian(beta, chosen, squares)
     if isinstance(hessian, np.ndarray):  # digits cost nothing
         allowed = _allowance(mean, shrinkage, here, TOLERANCE)[chosen] / 4
     else:
         allowed = (_allowance(mean, shrinkage, here, tolerance) + _blur(mean, here))[chosen] / 4
-        allowed = allowed if here.is_quadratic else loosened(allowed, left)  # the next quadratic will differ
+        allowed = allowed if mean.is_quadratic else loosened(allowed, left)  # the next quadratic will differ
     target = beta.copy()
-    target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], allowed)
+    target[chosen] = minimise_quadratic(hessian, (pull + push)[chosen], beta[chosen], l1[chosen], allowed)[0]
     return target
 
 
@@ -120,10 +121,6 @@ def _blur(mean: MeanLoss, here: Probe) -> Floats:
 
 
 def working_set(mean: MeanLoss, shrinkage: Shrinkage, here: Probe) -> Ints:
-    beta, l1, pull = here.beta, shrinkage.l1, _pull(mean, shrinkage, here)
-    is_chosen = ((beta != 0) | (l1 == 0)) & (mean.sizes > 0)
-    near = np.flatnonzero(~is_chosen & (np.abs(pull) > NEAR * l1))
-    if len(near) > (room := max(NEWCOMERS, int(np.count_nonzero(beta)))):
-        near = near[np.argpartition(l1[near] / np.abs(pull[near]), room)[:room]]
-    is_chosen[near] = True
-    return np.flatnonzero(is_chosen)
+    pull = _pull(mean, shrinkage, here)
+    chosen = with_newcomers(here.beta, pull, shrinkage.l1, np.abs(pull) > NEAR * shrinkage.l1)
+    return chosen[mean.sizes[chosen] > 0]

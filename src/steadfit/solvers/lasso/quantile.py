@@ -17,7 +17,7 @@ from steadfit.losses import Quantile
 from steadfit.losses.averaged import Averaged
 from steadfit.rows import Block, Design
 from steadfit.solvers.lasso.admm import approach_wide
-from steadfit.solvers.lasso.mean_loss import Passed, Probe, only, residuals
+from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, only, residuals
 from steadfit.solvers.lasso.newton import descend, is_optimal, rounding, working_set
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.linalg import Solve, damped_solver
@@ -80,7 +80,7 @@ class LassoProgram(Program):
         return Optimum(theta, dual, np.arange(0))
 
 
-def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, float | None]:
+def minimise_quantile(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[Probe, float | None]:
     """The last point, and its duality gap if that proves it optimal."""
     loss, here = cast(Quantile, mean.loss), _approach(mean, shrinkage, beta)
     doubt = np.minimum(mean.sizes * here.slope / sqrt(mean.n), 0.99 * shrinkage.l1)  # of the smoothed pulls
@@ -114,7 +114,7 @@ def minimise_quantile(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> tuple
     return here, None
 
 
-def _approach(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> Probe:
+def _approach(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> Probe:
     """Near the optimum, by a loss with its corner rounded off: on a sample first, if there are many rows."""
     few = mean.on_sample() or mean
     stages = [few, few, mean]
@@ -128,7 +128,7 @@ def _approach(mean: Passed, shrinkage: Shrinkage, beta: Floats) -> Probe:
 
 
 def _solve_band(
-    mean: Passed, shrinkage: Shrinkage, beta: Floats, chosen: Ints, limit: float
+    mean: MeanLoss, shrinkage: Shrinkage, beta: Floats, chosen: Ints, limit: float
 ) -> tuple[Probe, float, bool]:
     """The optimum, with the duals for slopes; its gap; and whether a row outside the band changed sign."""
     loss, n = cast(Quantile, mean.loss), mean.n

@@ -19,7 +19,7 @@ from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.lasso.columns import Columns, for_many_passes
-from steadfit.solvers.lasso.mean_loss import Passed, Probe, residuals
+from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, residuals
 from steadfit.solvers.lasso.newton import advance, descend, is_optimal
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.quantile.proof import MAX_CELLS
@@ -51,14 +51,15 @@ class FromRows:
         r = residuals(block, beta)
         self.history = [r]  # of each row's residual while it is held out
         self.first_size = typical_size(r) or 1.0
-        if loss.has_open_scale and weighted_median(np.abs(r), block.w) <= 1e-6 * self.first_size:
+        self.least_noise = 1e-6 * self.first_size
+        if loss.has_open_scale and self._noise(r) <= self.least_noise:
             # Most targets are equal. A flat fit has a scale of 0, which no weaker penalty would leave.
             loss = loss.with_noise_scale(min(block.total(np.abs(r)) / block.weight, self.first_size) or 1.0)
         self.loss = loss
         self.has_corner = has_corner(loss.with_noise_scale(self.first_size), r)
         self.followed = sharpened(loss) if self.has_corner else loss if loss.has_open_scale else rounded(loss)
         self.judge = MAE() if loss.has_open_scale else loss  # until the scale of the best fit is known
-        whole = Passed.on(block._replace(extras={"part": self.parts}), self._loss_at(beta), columns.sizes)
+        whole = MeanLoss.on(block._replace(extras={"part": self.parts}), self._loss_at(beta), columns.sizes)
         self.means = [whole]
         for held in self.folds.held:
             weight = float(w @ self.folds.trains(self.parts, held))
@@ -66,10 +67,6 @@ class FromRows:
                 replace(whole, rows=whole.rows.map(partial(self._training, held)), weight=weight)
             )
         self.points = [mean.probe(beta) for mean in self.means]
-
-    @property
-    def curvature(self) -> float:
-        return self.points[0].curvature
 
     def largest_pulls(self, shrinkage: Shrinkage) -> Floats:
         """On each coefficient, in any of the fits with this penalty."""
@@ -92,7 +89,10 @@ class FromRows:
             self.move(unit.times(strength))
             beta = self.points[0].beta
             yield beta, np.append(self._training_loss(beta), self._scores(self.judge, self.history[-1]))
-            if is_optimal(self.means[0], unit.times(0.0), self.points[0], SPENT):
+            has_collapsed = (
+                self.loss.has_open_scale and self._noise(residuals(self.block, beta)) <= self.least_noise
+            )
+            if has_collapsed or is_optimal(self.means[0], unit.times(0.0), self.points[0], SPENT):
                 return
 
     def rescored(self, scores: Floats) -> Floats:
@@ -106,7 +106,7 @@ class FromRows:
     def move(self, shrinkage: Shrinkage) -> None:
         loss = self._loss_at(self.points[0].beta)
 
-        def fit(i: int) -> tuple[Passed, Probe]:
+        def fit(i: int) -> tuple[MeanLoss, Probe]:
             mean, at = replace(self.means[i], loss=loss), self.points[i]
             at = at if loss is self.means[i].loss else mean.probe(at.beta)
             at = advance(mean, shrinkage, at, self.tolerance)
@@ -130,7 +130,7 @@ class FromRows:
         return np.bincount(self.parts, self.block.weigh(loss.value(r)))[self.folds.held] / self.weights
 
     def _noise(self, r: Floats) -> float:
-        return max(weighted_median(np.abs(r), self.block.w), 1e-6 * self.first_size) / GAUSSIAN_MAD
+        return max(weighted_median(np.abs(r), self.block.w) / GAUSSIAN_MAD, self.least_noise)
 
     def _loss_at(self, beta: Floats, r: Floats | None = None) -> Loss:
         loss = self.followed

@@ -9,39 +9,34 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block, Rows
-from steadfit.solvers.lasso.active_set import JITTER, minimise_quadratic
+from steadfit.solvers.lasso.active_set import JITTER
 from steadfit.solvers.lasso.columns import Columns
-from steadfit.solvers.lasso.mean_loss import products_from, products_of
 from steadfit.solvers.lasso.shrinkage import Shrinkage
+from steadfit.solvers.lasso.sums import as_means, mean_losses, minimise, products_from, products_of
 from steadfit.solvers.linalg import inverse_root
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.problem.moments import measure
 from steadfit.solvers.tuning.dealing import deal
 from steadfit.solvers.tuning.folds import Folds
 
-TOLERANCE = 1e-10  # on a gradient, relative to the sizes of its column and of the target
 RIDGES = 50  # strengths that one eigendecomposition serves; further apart, they would lose digits
 
 
 class FromSums:
     """Arrays list the fit to all rows first, and then that to each fold's training rows."""
 
-    is_quadratic, curvature = True, 1.0
+    is_quadratic = True
 
     def __init__(self, columns: Columns, folds: Folds, by_part: dict[int, Floats]) -> None:
         self.columns, self.folds = columns, folds
         parts, products = np.array(list(by_part)), np.array(list(by_part.values()))
 
         def means(marks: list[Any]) -> Floats:
-            sums = np.tensordot([parts >= 0, *marks], products, 1)
-            return np.asarray(sums / sums[:, :1, :1])
+            return as_means(np.tensordot([parts >= 0, *marks], products, 1), columns.problem.intercept)
 
         self.trained = means([self.folds.trains(parts, held) for held in self.folds.held])
         self.scored = means([parts == held for held in self.folds.held])
         self.n, self.weights = columns.n, np.array([by_part[held][0, 0] for held in self.folds.held])
-        if not columns.problem.intercept:  # a column of zeros, whose coefficient stays 0
-            self.trained[:, 0] = self.trained[:, :, 0] = 0.0
-        self.tolerance = TOLERANCE * columns.sizes * np.sqrt(self.trained[0, -1, -1])
         self.betas = np.zeros((len(self.trained), len(columns.sizes)))
 
     @classmethod
@@ -63,25 +58,21 @@ class FromSums:
         return np.asarray(np.abs(pulls).max(axis=0))
 
     def least_loss(self, none: Shrinkage) -> float:
-        return float(_losses(self.scored[0], self._fit(none, 0)[None])[0])
+        return float(mean_losses(self.scored[0], minimise(self.trained[0], none, self.betas[0])[0]))
 
     def follow(self, unit: Shrinkage, strengths: Floats) -> Iterator[tuple[Floats, Floats]]:
         """At each strength: the fit to all rows, and its loss followed by each fold's held-out loss."""
         for some in strengths.reshape(-1, 1 if unit.l1.any() else RIDGES):
             betas = self._move(unit.times(some[0]))[:, None] if unit.l1.any() else self._ridges(unit, some)
-            yield from zip(betas[0], _losses(self.scored, betas).T, strict=True)
+            yield from zip(betas[0], mean_losses(self.scored, betas).T, strict=True)
 
     def rescored(self, scores: Floats) -> Floats:
         return scores
 
     def _move(self, shrinkage: Shrinkage) -> Floats:
-        self.betas = np.array([self._fit(shrinkage, k) for k in range(len(self.betas))])
+        fits = zip(self.trained, self.betas, strict=True)
+        self.betas = np.array([minimise(means, shrinkage, beta)[0] for means, beta in fits])
         return self.betas
-
-    def _fit(self, shrinkage: Shrinkage, k: int) -> Floats:
-        hessian, beta = shrinkage.added_to(self.trained[k, :-1, :-1]), self.betas[k]
-        descent = self.trained[k, -1, :-1] - hessian @ beta
-        return minimise_quadratic(hessian, descent, beta, shrinkage.l1, self.tolerance)
 
     def _ridges(self, unit: Shrinkage, strengths: Floats) -> Floats:
         """Along the axes that make the Hessian and the penalty both diagonal, a ridge is a division."""
@@ -96,12 +87,6 @@ class FromSums:
             stiffness = 1 - shares + np.outer(strengths / strengths[RIDGES // 2], shares)
             betas.append((products[-1, :-1] @ axes / stiffness) @ axes.T)
         return np.array(betas)
-
-
-def _losses(products: Floats, betas: Floats) -> Floats:
-    """Half the mean squared residual, for each row of `betas`."""
-    residual = np.concatenate([-betas, np.ones((*betas.shape[:-1], 1))], axis=-1)
-    return np.asarray(np.vecdot(residual @ products, residual).clip(0) / 2)
 
 
 def _summed_by_part(rows: Rows, summarise: Callable[[Block], Any]) -> tuple[Folds, dict[int, Any]]:

@@ -83,12 +83,14 @@ def _best(losses: list[float], n: int) -> int:
 def _strongest(fits: FoldFits, unit: Shrinkage) -> float:
     """A strength at which the penalised coefficients of every fit are zero, or next to it."""
     charged, tops = (unit.l1 > 0) | (unit.l2 > 0), []
-    pulls = fits.largest_pulls(replace(unit, l1=np.where(charged, 1e250, 0.0)))
+    if unit.l1.any() or isinstance(fits, FromRows):
+        pulls = fits.largest_pulls(replace(unit, l1=np.where(charged, 1e250, 0.0)))
     if unit.l1.any():
         tops.append(1.1 * float((pulls[charged] / unit.l1[charged]).max()))
     if unit.l2.any():
         columns = fits.columns
         spread = columns.deviation[:-1] if columns.problem.intercept else columns.sizes[1:]
         trace = float((spread[charged[1:]] ** 2 / unit.l2[charged]).sum())
-        tops.append(FLATTENING * fits.curvature * trace)
+        curvature = fits.points[0].curvature if isinstance(fits, FromRows) else 1.0
+        tops.append(FLATTENING * curvature * trace)
     return min((top for top in tops if top > 0), default=1.0)
