@@ -123,7 +123,7 @@ standardize = standardise
 
 def _landscape(X: Any, y: Any, loss: Loss) -> Landscape:
     problem = Problem(as_dataset(X, y).rows, intercept=False)
-    return Landscape(problem, loss, as_given(problem), judged=False)
+    return Landscape(problem, loss, as_given(problem), is_checked=False)
 
 
 def _errors(X: Any, y: Any, w: Any) -> tuple[Block, Floats]:

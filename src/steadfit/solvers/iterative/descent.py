@@ -70,14 +70,14 @@ class Descent(Solver):
             return landscape(at)
 
     @abstractmethod
-    def steady(self, landscape: Landscape) -> bool:
+    def has_fixed_steps(self, landscape: Landscape) -> bool:
         """Whether every step is the given multiple of the full gradient, so that its stability is known."""
 
     def conclude(self, run: Run, unit: str = "step") -> Solution:
         landscape = run.landscape
         stable = landscape.stable_step if self.step is not None or landscape.quadratic else None
         stable = stable and stable * (1 + self.momentum)
-        ratio = self.step / stable if self.steady(landscape) and self.step and stable else 0.0
+        ratio = self.step / stable if self.has_fixed_steps(landscape) and self.step and stable else 0.0
         status = _diagnose(run, ratio)
         if status is Status.DIVERGED and self.step is None:
             status = Status.STALLED  # only a trial went astray: the best point is kept
@@ -99,7 +99,7 @@ class Descent(Solver):
             return "No step suits all of these columns: use scale=True."
         if status is Status.DESCENDING:
             limit = (landscape.stable_step or np.inf) * (1 + self.momentum)
-            if self.step < limit or not self.steady(landscape):
+            if self.step < limit or not self.has_fixed_steps(landscape):
                 larger = "or larger " if 2 * self.step <= limit else ""
                 return f"Take more {larger}steps, or leave the step out."
         if not landscape.smooth:
@@ -128,7 +128,7 @@ class GradientDescent(Descent):
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         return self.conclude(self.run(self.landscape(problem, loss)))
 
-    def steady(self, landscape: Landscape) -> bool:
+    def has_fixed_steps(self, landscape: Landscape) -> bool:
         return not self.line_search
 
     def run(self, landscape: Landscape, limit: int = LIMIT) -> Run:

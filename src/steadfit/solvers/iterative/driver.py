@@ -43,7 +43,7 @@ class Run:
     def final(self) -> Point:
         """The last point; with corners, where a step need not go downhill, the best."""
         last = self.points[-1] if self.landscape.smooth else min(self.points, key=lambda point: point.height)
-        return self.landscape.tidied(last, self.tolerance) if last.error <= self.tolerance else last
+        return self.landscape.with_exact_zeros(last, self.tolerance) if last.error <= self.tolerance else last
 
     @once
     def converged_at(self) -> int | None:
@@ -68,10 +68,10 @@ class Run:
             norms = np.sqrt(np.vecdot(gradients, gradients))
             history = History(self.losses, coordinates.to_user(path), norms)
         beta, objective = coordinates.to_user(self.final.at), self.final.loss
-        if landscape.loss is not landscape.settled:
-            objective = landscape.problem.objective(landscape.settled, beta)
+        if landscape.loss is not landscape.reported_loss:
+            objective = landscape.problem.objective(landscape.reported_loss, beta)
         details |= {"coordinates": coordinates, "path": path, "converged_at": self.converged_at}
-        return Solution(beta, objective, landscape.settled, status, message, history, details)
+        return Solution(beta, objective, landscape.reported_loss, status, message, history, details)
 
 
 def drive(

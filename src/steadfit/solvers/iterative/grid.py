@@ -78,13 +78,13 @@ class GridSearch(Solver):
 
     def solve(self, problem: Problem, loss: Loss) -> Solution:
         zooms = self.ranges is None if self.zoom is None else self.zoom
-        roaming = bool(zooms) and self.ranges is None
-        landscape = landscape_of(problem, loss, raw, judged=bool(zooms))
+        is_unbounded = bool(zooms) and self.ranges is None
+        landscape = landscape_of(problem, loss, raw, is_checked=bool(zooms))
         grid = evaluate(landscape, self._axes(landscape))
         free = landscape.coordinates.free
         axes = [grid.axes[j - 1 + problem.intercept] for j in free]
         bounds = np.array([(axis[0], axis[-1]) for axis in axes]).reshape(-1, 2).T
-        if roaming:
+        if is_unbounded:
             landscape = landscape.on(
                 (decorrelated if landscape.l1 is None else standardised)(landscape.problem)
             )
@@ -93,11 +93,11 @@ class GridSearch(Solver):
         zoomed: list[Point] = []
 
         def rule() -> Iterator[Point]:
-            for point in islice(zoom(landscape, first, None if roaming else bounds), MAX_ZOOMS):
+            for point in islice(zoom(landscape, first, None if is_unbounded else bounds), MAX_ZOOMS):
                 zoomed.append(point)
                 yield point
             # With several coefficients, no plane may lead down a crease of the loss. Subgradients do.
-            if roaming and zooms is True and landscape.judged:
+            if is_unbounded and zooms is True and landscape.is_checked:
                 yield from steps.automatic(landscape, zoomed[-1] if zoomed else first)
 
         run = drive(
@@ -120,7 +120,7 @@ class GridSearch(Solver):
             searched += f", then {counted(run.steps - len(zoomed), 'descent step')}"
         # Zooming creeps up to a bound without always touching it.
         margin = np.array([np.ptp(axis[:2]) for axis in axes]) * (1 / 64 if zooms else 1e-9)
-        on_edge = (np.abs(run.final.at - bounds) < margin).any(axis=0) & (not roaming)
+        on_edge = (np.abs(run.final.at - bounds) < margin).any(axis=0) & (not is_unbounded)
         return _conclude(run, grid, searched, free[on_edge].tolist())
 
     def _axes(self, landscape: Landscape) -> list[Floats]:
@@ -206,7 +206,7 @@ def _conclude(run: Run, grid: Grid, searched: str, edges: list[int]) -> Solution
         names = " and ".join("the intercept" if j == 0 else f"coefficient {j}" for j in edges)
         message = f"Searched {searched}; the lowest is at the end of the range for {names}. Widen it."
         return run.solution(Status.ON_EDGE, message, grid=grid)
-    if run.landscape.judged:
+    if run.landscape.is_checked:
         message = f"Searched {searched}: {run.evidence}. Leave the solver out for an exact fit."
     elif run.steps:
         message = f"Searched {searched}. The loss is not convex, so a better point may lie elsewhere."

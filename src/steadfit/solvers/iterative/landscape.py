@@ -46,17 +46,19 @@ class Landscape:
 
     l1: Floats | None = None  # an L1 penalty on the user's coefficients: see lasso.py
 
-    def __init__(self, problem: Problem, loss: Loss, coordinates: Coordinates, judged: bool = True) -> None:
-        """Unless `judged`, and for a loss that is not convex, no point passes for optimal."""
-        self.judged = judged and loss.convex
+    def __init__(
+        self, problem: Problem, loss: Loss, coordinates: Coordinates, is_checked: bool = True
+    ) -> None:
+        """Unless `is_checked`, and for a loss that is not convex, no point passes for optimal."""
+        self.is_checked = is_checked and loss.convex
         self.problem, self.whitened, self.coordinates = problem, problem.whitened, coordinates
         self.quadratic = loss.exact_form == "squared"  # whether the loss is a bowl
-        self.settled = self.loss = loss  # the loss that the fit reports, and the one that is minimised
+        self.reported_loss = self.loss = loss  # the loss that the fit reports, and the one that is minimised
         # An open scale, such as Huber's delta, is defined by its value at the solution.
         # Fixing that first gives every step and every cell of a grid the same loss.
         if loss.has_open_scale:
-            self.settled = self.loss = self.exact.loss if loss.exact_form else checked(problem, loss)
-        if loss.exact_form == "huber" and self._is_rounding(cast(Huber, self.settled).delta or 0.0):
+            self.reported_loss = self.loss = self.exact.loss if loss.exact_form else checked(problem, loss)
+        if loss.exact_form == "huber" and self._is_rounding(cast(Huber, self.reported_loss).delta or 0.0):
             self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
         self._target_shift = 0.0 if self.whitened.shift is None else self.whitened.shift[-1]
         self._offset = self._target_shift * self.whitened.constant
@@ -65,7 +67,7 @@ class Landscape:
         """The same loss in other coordinates, keeping what is known about its minimum."""
         other = copy(self)
         other.coordinates = coordinates
-        for name in ("stable_step", "charges"):
+        for name in ("stable_step", "l1_weights"):
             vars(other).pop(name, None)
         return other
 
@@ -106,10 +108,10 @@ class Landscape:
             excess = float(away.dot(away))
             loss = least + excess / 2
             error = 0.0 if excess <= rounding * rounding else sqrt(excess / (2 * loss))
-            return Point(at, loss, loss, stretch.T.dot(away), error if self.judged else inf)
+            return Point(at, loss, loss, stretch.T.dot(away), error if self.is_checked else inf)
         height, gradient, slope_size, residual_size = self._measure(fitted - self._offset)
         rounding = ROUNDING * norm(fitted) + self.whitened.rounding(fitted - self._offset)
-        if not self.judged:
+        if not self.is_checked:
             error = inf
         elif not self.smooth:
             error = self._excess(height, rounding)
@@ -124,7 +126,7 @@ class Landscape:
                 error = max(error - lost / residual_size, 0.0)
         return Point(at, self.anchor.base + height, height, stretch.T.dot(gradient), error)
 
-    def shrunk(self, at: Floats, step: float) -> Floats:
+    def thresholded(self, at: Floats, step: float) -> Floats:
         """Where a step of this size that ended `at` ends once an L1 penalty has had its say."""
         return at
 
@@ -132,11 +134,11 @@ class Landscape:
         """The gradient with an L1 penalty's part."""
         return point.gradient
 
-    def tidied(self, point: Point, tolerance: float) -> Point:
+    def with_exact_zeros(self, point: Point, tolerance: float) -> Point:
         """The answer, from a point that passes for optimal."""
         return point
 
-    def push(self, at: Floats) -> Floats | float:
+    def ridge_gradient(self, at: Floats) -> Floats | float:
         """The gradient of the quadratic penalty alone."""
         if not self.problem.penalty:
             return 0.0

@@ -22,11 +22,11 @@ from steadfit.solvers.tuning.unfactored import Unfactored
 
 
 def landscape_of(
-    problem: Problem, loss: Loss, coordinates: Callable[[Problem], Coordinates], judged: bool = True
+    problem: Problem, loss: Loss, coordinates: Callable[[Problem], Coordinates], is_checked: bool = True
 ) -> Landscape:
     if isinstance(problem, Unfactored):
-        return LassoLandscape(problem, loss, coordinates(problem.without_l1), judged)
-    return Landscape(problem, loss, coordinates(problem), judged)
+        return LassoLandscape(problem, loss, coordinates(problem.without_l1), is_checked)
+    return Landscape(problem, loss, coordinates(problem), is_checked)
 
 
 class LassoLandscape(Landscape):
@@ -34,38 +34,38 @@ class LassoLandscape(Landscape):
 
     l1: Floats
 
-    def __init__(self, problem: Unfactored, loss: Loss, coordinates: Coordinates, judged: bool) -> None:
+    def __init__(self, problem: Unfactored, loss: Loss, coordinates: Coordinates, is_checked: bool) -> None:
         self.whole, self.l1 = problem, problem.shrinkage.l1
-        super().__init__(problem.without_l1, loss, coordinates, judged)
+        super().__init__(problem.without_l1, loss, coordinates, is_checked)
 
     @once
     def exact(self) -> Solution:
         return self.whole.exact(self.loss)
 
     @once
-    def charges(self) -> Floats:
+    def l1_weights(self) -> Floats:
         """The penalty for a unit along each axis."""
         return np.abs(self.l1[self.coordinates.free] @ self.coordinates.backward)
 
     def __call__(self, at: Floats) -> Point:
-        point, l1 = super().__call__(at), float(self.charges @ np.abs(at))
+        point, l1 = super().__call__(at), float(self.l1_weights @ np.abs(at))
         least, typical, _ = self._minimum
         floor = float(self.l1 @ np.abs(self.exact.beta))
         excess = max(point.height + l1 - least - floor, 0.0)
-        error = excess / (typical + floor or 1.0) if self.judged and excess < inf else inf
+        error = excess / (typical + floor or 1.0) if self.is_checked and excess < inf else inf
         return Point(at, point.loss + l1, point.height + l1, point.gradient, error, l1)
 
-    def shrunk(self, at: Floats, step: float) -> Floats:
-        reach = step * self.charges
+    def thresholded(self, at: Floats, step: float) -> Floats:
+        reach = step * self.l1_weights
         return np.asarray(at - at.clip(-reach, reach))
 
     def subgradient(self, point: Point) -> Floats:
-        return -unbalanced(-point.gradient, point.at, self.charges)
+        return -unbalanced(-point.gradient, point.at, self.l1_weights)
 
-    def tidied(self, point: Point, tolerance: float) -> Point:
+    def with_exact_zeros(self, point: Point, tolerance: float) -> Point:
         """Grids and subgradients only come close to zero."""
         for share in (1e-4, 1e-6, 1e-8):
-            is_tiny = (self.charges > 0) & (self.charges * np.abs(point.at) < share * abs(point.height))
+            is_tiny = (self.l1_weights > 0) & (self.l1_weights * np.abs(point.at) < share * abs(point.height))
             new = self(np.where(is_tiny, 0.0, point.at))
             if new.height <= point.height or (not self.smooth and new.error <= tolerance / 100):
                 return new

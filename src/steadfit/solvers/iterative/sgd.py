@@ -94,7 +94,7 @@ class SGD(Descent):
         )
         return self.conclude(run, unit)
 
-    def steady(self, landscape: Landscape) -> bool:
+    def has_fixed_steps(self, landscape: Landscape) -> bool:
         return (self.batch_size or BATCH) >= landscape.whitened.n
 
     def advice(self, status: Status, landscape: Landscape) -> str:
@@ -111,8 +111,10 @@ def _plain(
     at, move, (slopes, gradient) = point.at, np.zeros_like(point.at), _on_batches(landscape)
     for batches in rounds:
         for batch in batches:
-            move = momentum * move + step * (gradient(batch, slopes(batch, at)) + landscape.push(at))
-            at = landscape.shrunk(at - move, step / (1 - momentum))
+            move = momentum * move + step * (
+                gradient(batch, slopes(batch, at)) + landscape.ridge_gradient(at)
+            )
+            at = landscape.thresholded(at - move, step / (1 - momentum))
         yield landscape(at)
 
 
@@ -120,21 +122,21 @@ def _reduced(
     landscape: Landscape, point: Point, rounds: Iterator[Iterator[Block]], momentum: float
 ) -> Iterator[Point]:
     """Rounds of variance-reduced steps. One that ends higher than it began is undone, and steps halve."""
-    (slopes, gradient), boldness = _on_batches(landscape), 1 - momentum
+    (slopes, gradient), step_share = _on_batches(landscape), 1 - momentum
     for batches in rounds:
-        at, move, safe = point.at, np.zeros_like(point.at), boldness * landscape.safe_step(point.at)
-        rest = point.gradient - landscape.push(point.at)
+        at, move, safe = point.at, np.zeros_like(point.at), step_share * landscape.safe_step(point.at)
+        rest = point.gradient - landscape.ridge_gradient(point.at)
         for batch in batches:
             # A batch can curve more than the whole table, by about the number of columns over its rows.
             step = safe / (1 + 2 * len(at) / batch.n) / 2
             change = gradient(batch, slopes(batch, at) - slopes(batch, point.at))
-            move = momentum * move + step * (rest + change + landscape.push(at))
-            at = landscape.shrunk(at - move, step / (1 - momentum))
+            move = momentum * move + step * (rest + change + landscape.ridge_gradient(at))
+            at = landscape.thresholded(at - move, step / (1 - momentum))
         new = landscape(at)
         if steps.falls(point, new):
-            point, boldness = new, min(1.2 * boldness, 1.0)
+            point, step_share = new, min(1.2 * step_share, 1.0)
         else:
-            boldness /= 2
+            step_share /= 2
         yield point
 
 

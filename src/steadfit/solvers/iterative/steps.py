@@ -23,7 +23,7 @@ def fixed(landscape: Landscape, point: Point, step: float, momentum: float = 0.0
     move, size = np.zeros_like(point.at), np.array(float(step))  # NumPy multiplies by an array sooner
     while True:
         move = momentum * move + size * point.gradient if momentum else size * point.gradient
-        before, point = point, landscape(landscape.shrunk(point.at - move, step))
+        before, point = point, landscape(landscape.thresholded(point.at - move, step))
         move = move if landscape.l1 is None else before.at - point.at
         yield point
 
@@ -37,7 +37,7 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
     move = np.zeros_like(point.at)
     while True:
         move = momentum * move - size * point.gradient
-        while not falls(point, new := landscape(landscape.shrunk(point.at + move, size))):
+        while not falls(point, new := landscape(landscape.thresholded(point.at + move, size))):
             size /= 2
             move = -size * point.gradient
             if size == 0:
@@ -54,10 +54,10 @@ def searched(landscape: Landscape, point: Point, step: float | None, momentum: f
 
 def falls(old: Point, new: Point) -> bool:
     """A convex loss that still slopes down at the new point has fallen, even if rounding hides it."""
-    move, charged = new.at - old.at, new.l1 - old.l1
-    promised = SUFFICIENT * (move.dot(old.gradient) + charged)
+    move, l1_change = new.at - old.at, new.l1 - old.l1
+    promised = SUFFICIENT * (move.dot(old.gradient) + l1_change)
     fell_enough = new.height < old.height + min(promised, 0)
-    return isfinite(new.loss) and bool(fell_enough or move.dot(new.gradient) + charged <= 0)
+    return isfinite(new.loss) and bool(fell_enough or move.dot(new.gradient) + l1_change <= 0)
 
 
 def shrinking(landscape: Landscape, point: Point, step: float, momentum: float) -> Iterator[Point]:

@@ -23,7 +23,7 @@ from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.linalg import Solve, damped_solver
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import Optimum, Program, check_slopes
-from steadfit.solvers.quantile.proof import MAX_CELLS, TOLERANCE, fold
+from steadfit.solvers.quantile.proof import MAX_CELLS, TOLERANCE
 
 MAX_ROUNDS = 30
 MAX_REPEATS = 4
@@ -38,8 +38,8 @@ class LassoProgram(Program):
     design: Design
     w: Floats
     units: Floats  # theta times these is the step, the intercept first
-    charged: Ints  # the entries of theta with an L1 penalty
-    charges: Floats
+    penalised: Ints  # the entries of theta with an L1 penalty
+    charges: Floats  # the one entry in each of their rows
     escape: float  # from this mean residual on, the rows outside the band cannot have kept their signs
 
     @property
@@ -51,11 +51,13 @@ class LassoProgram(Program):
         return sqrt(len(self.y) * self.rank)
 
     def fitted(self, theta: Floats) -> Floats:
-        return np.append(self.design.fitted(theta * self.units) * self.w, self.charges * theta[self.charged])
+        return np.append(
+            self.design.fitted(theta * self.units) * self.w, self.charges * theta[self.penalised]
+        )
 
     def pull(self, values: Floats) -> Floats:
         pull = self.design.pull(values[: len(self.w)] * self.w) * self.units
-        pull[self.charged] += self.charges * values[len(self.w) :]
+        pull[self.penalised] += self.charges * values[len(self.w) :]
         return pull
 
     def normal_solver(self, weights: Floats) -> Solve:
@@ -63,7 +65,7 @@ class LassoProgram(Program):
         matrix *= self.units
         matrix *= self.units[:, None]
         matrix += self.penalty
-        matrix[self.charged, self.charged] += weights[len(self.w) :] * self.charges**2
+        matrix[self.penalised, self.penalised] += weights[len(self.w) :] * self.charges**2
         scales = 1 / np.sqrt(matrix.diagonal() + (matrix.diagonal() == 0))  # they grow far apart
         matrix *= scales
         matrix *= scales[:, None]
@@ -132,20 +134,20 @@ def _solve_band(
 ) -> tuple[Probe, float, bool]:
     """The optimum, with the duals for slopes; its gap; and whether a row outside the band changed sign."""
     loss, n = cast(Quantile, mean.loss), mean.n
-    outside, _, parts = mean.rows.reduce(partial(_gather, beta, limit, loss.tau))
+    outside, parts = mean.rows.reduce(partial(_gather, beta, limit, loss.tau))
     band, sizes = Block.join(parts), mean.sizes[chosen]
     w, units = band.weigh(np.full(band.n, n / mean.weight)), (sizes > 0) / (sizes + (sizes == 0))
 
     # The program sums the check function over rows of mean weight 1, for coefficients of size 1.
     l1, factor = shrinkage.l1[chosen], n / loss.gain
-    charged = np.flatnonzero(l1)
-    charges = 2 * factor * (l1 * units)[charged]
+    penalised = np.flatnonzero(l1)
+    charges = 2 * factor * (l1 * units)[penalised]
     pushed = (factor * shrinkage.gradient(beta) - outside * (n / mean.weight))[chosen] * units
-    pushed[charged] += (loss.tau - 0.5) * charges
+    pushed[penalised] += (loss.tau - 0.5) * charges
     squares = shrinkage.on(chosen).added_to(np.zeros((len(chosen),) * 2))
-    y = np.append(w * residuals(band, beta), -charges * (beta[chosen] * sizes)[charged])
+    y = np.append(w * residuals(band, beta), -charges * (beta[chosen] * sizes)[penalised])
     design = only(band.design, chosen[1:] - 1)
-    program = LassoProgram(y, loss.tau, False, design, w, units, charged, charges, 5 * limit)
+    program = LassoProgram(y, loss.tau, False, design, w, units, penalised, charges, 5 * limit)
     program.penalty, program.pushed = factor * squares * np.outer(units, units), pushed
     step, dual, _ = interior_point(program, np.zeros(len(chosen)), 1.0 if limit == np.inf else 0.5)
 
@@ -153,8 +155,8 @@ def _solve_band(
     after[chosen] += step * units
     # Of a coefficient's size and its dual's distance from the bounds, one is all but zero.
     slack = np.minimum(loss.tau - dual[band.n :], dual[band.n :] - loss.tau + 1)
-    is_zero = np.abs(after[chosen] * sizes)[charged] <= slack * (typical_size(y[: band.n]) or 1.0)
-    after[chosen[charged[is_zero]]] = 0.0
+    is_zero = np.abs(after[chosen] * sizes)[penalised] <= slack * (typical_size(y[: band.n]) or 1.0)
+    after[chosen[penalised[is_zero]]] = 0.0
 
     value, missed, glimpse = mean.rows.reduce(partial(_check, loss, beta, after, limit, mean.stride))
     r, dual = residuals(band, after), dual[: band.n]
@@ -165,9 +167,11 @@ def _solve_band(
     return there, gap, missed > 0 or program.has_escaped(program.residual(step))
 
 
-def _gather(beta: Floats, limit: float, tau: float, block: Block) -> tuple[Floats, float, list[Block]]:
+def _gather(beta: Floats, limit: float, tau: float, block: Block) -> tuple[Floats, list[Block]]:
+    """The pull of the rows outside the band, and the rows inside."""
     r = residuals(block, beta)
-    return fold(block, r, np.flatnonzero(np.abs(r) <= limit), tau)
+    is_outside = np.abs(r) > limit
+    return block.pull(check_slopes(r, tau) * is_outside), [block.take(np.flatnonzero(~is_outside))]
 
 
 def _check(

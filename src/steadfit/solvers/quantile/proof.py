@@ -2,13 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats
 from steadfit.losses import Quantile
-from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened, total_loss
-from steadfit.solvers.quantile.program import check_slopes
 from steadfit.solvers.start import robust_start
 
 TOLERANCE = 1e-10  # on the duality gap, relative to the objective
@@ -46,10 +42,3 @@ class QuantileSearch:
     def can_hold(self, share: float) -> bool:
         """Whether this share of the rows may be solved in memory."""
         return self.whitened.rows.in_memory or share * self.whitened.n * self.row_cells <= MAX_CELLS
-
-
-def fold(block: Block, r: Floats, inside: Ints, tau: float) -> tuple[Floats, float, list[Block]]:
-    """The pull and the loss of the rows outside a band, and the rows inside."""
-    slopes = check_slopes(r, tau)
-    slopes[inside] = 0
-    return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)]

@@ -82,15 +82,15 @@ def _best(losses: list[float], n: int) -> int:
 
 def _strongest(fits: FoldFits, unit: Shrinkage) -> float:
     """A strength at which the penalised coefficients of every fit are zero, or next to it."""
-    charged, tops = (unit.l1 > 0) | (unit.l2 > 0), []
+    is_penalised, tops = (unit.l1 > 0) | (unit.l2 > 0), []
     if unit.l1.any() or isinstance(fits, FromRows):
-        pulls = fits.largest_pulls(replace(unit, l1=np.where(charged, 1e250, 0.0)))
+        pulls = fits.largest_pulls(replace(unit, l1=np.where(is_penalised, 1e250, 0.0)))
     if unit.l1.any():
-        tops.append(1.1 * float((pulls[charged] / unit.l1[charged]).max()))
+        tops.append(1.1 * float((pulls[is_penalised] / unit.l1[is_penalised]).max()))
     if unit.l2.any():
         columns = fits.columns
         spread = columns.deviation[:-1] if columns.problem.intercept else columns.sizes[1:]
-        trace = float((spread[charged[1:]] ** 2 / unit.l2[charged]).sum())
+        trace = float((spread[is_penalised[1:]] ** 2 / unit.l2[is_penalised]).sum())
         curvature = fits.points[0].curvature if isinstance(fits, FromRows) else 1.0
         tops.append(FLATTENING * curvature * trace)
     return min((top for top in tops if top > 0), default=1.0)
