@@ -25,7 +25,7 @@ def descend(
     for _ in range(most):
         is_balanced = is_optimal(mean, shrinkage, here, tolerance)
         # Rounding can hide a weak L1 penalty's pull along a move that changes no residual. A step shows it.
-        is_hidden = (_blur(mean, here) > 1e-6 * shrinkage.l1)[shrinkage.l1 > 0].any()
+        is_hidden = (_blur(mean, here) > 1e3 * tolerance * shrinkage.l1)[shrinkage.l1 > 0].any()
         if is_balanced and not is_hidden:
             return here, True
         there = advance(mean, shrinkage, here, tolerance)
@@ -89,8 +89,8 @@ def newton_target(
         damping = (0.05 * here.damping * gradient + 1e-9 * here.slope) / reach * sizes[chosen] ** 2
         squares = replace(squares, l2=squares.l2 + damping)
     hessian = mean.hessian(beta, chosen, squares)
-    if isinstance(hessian, np.ndarray):  # digits cost nothing
-        allowed = _allowance(mean, shrinkage, here, TOLERANCE)[chosen] / 4
+    if isinstance(hessian, np.ndarray):  # digits cost little
+        allowed = _allowance(mean, shrinkage, here, max(tolerance / 1e3, TOLERANCE))[chosen] / 4
     else:
         allowed = (_allowance(mean, shrinkage, here, tolerance) + _blur(mean, here))[chosen] / 4
         allowed = allowed if mean.is_quadratic else loosened(allowed, left)  # the next quadratic will differ

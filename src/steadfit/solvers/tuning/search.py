@@ -74,9 +74,9 @@ def search(
 
 
 def _best(losses: list[float], n: int) -> int:
-    """The strongest penalty of those that tie, to within a thousandth of what one row adds."""
+    """The strongest penalty of those that tie, to within a hundredth of what one row adds."""
     least = min(losses)
-    enough = least + 1e-3 * abs(least) / n + 1e-14 * (losses[0] - least)
+    enough = least + 1e-2 * abs(least) / n + 1e-14 * (losses[0] - least)
     return next((i for i, loss in enumerate(losses) if loss <= enough), 0)
 
 
