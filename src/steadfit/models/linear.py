@@ -292,11 +292,11 @@ class Fit(Model):
         """Why summaries and files go without standard errors that could be worked out, if they do."""
         return UNTESTED if self.choices and len(self.encoding.names) > MOST_CHOSEN else ""
 
-    def text(self, errors: str = "robust") -> FitText:
+    def text(self, errors: str = "robust", ranked: bool = True) -> FitText:
         inference.check_kind(errors)
         found = self._spared_errors or self.errors_or_reason(errors)
         text, beta = self._unranked_text(found), self.solution.beta
-        if not (self.is_ranked and np.isfinite(beta).all()):
+        if not (ranked and self.is_ranked and np.isfinite(beta).all()):
             return text
         terms = ranked_terms(self.encoding, beta, self.parts, found, self.freedom, bool(self.penalty))
         return replace(text, terms=terms)

@@ -15,7 +15,7 @@ from steadfit.present.plots.chart import Chart, check_result, fit_name, logarith
 from steadfit.present.plots.points import MAX_POINTS, dots, name_points
 from steadfit.rows.base import uniform
 
-MAX_ROWS = 2_000_000  # whose figures are worked out; more are sampled
+MAX_ROWS, MAX_CELLS = 2_000_000, 20_000_000  # whose figures are worked out; more are sampled
 EXTREMES = 100  # rows drawn beside a sample, because they matter most
 NAMED = 5
 PER_BIN = 25  # the fewest rows behind a point of the running line
@@ -23,15 +23,20 @@ PER_BIN = 25  # the fewest rows behind a point of the running line
 
 def residuals(fit: Fit, ax: Axes | None = None) -> Axes:
     """Residuals against fitted values. A bend means a missing term, and a fan means uneven noise."""
-    rows = _rows(fit, need_noise=False)
-    shown, note = _shown(fit, rows, np.abs(rows.residual), "largest residuals")
-    chart, x, y = Chart(ax, note), rows.fitted[shown], rows.residual[shown]
+    check_result(fit, Fit)
+    rows = fit.checked_training().rows.sample(min(MAX_ROWS, MAX_CELLS // (1 + len(fit.encoding.terms))))
+    misses = rows.residual(fit.solution.beta)
+    if not np.isfinite(misses).all():
+        raise DataError("The fit diverged, so it has no residuals to draw.")
+    fitted = rows.y - misses
+    shown, note = _shown(fit, rows.ids, np.abs(misses), "largest residuals")
+    chart, x, y = Chart(ax, note), fitted[shown], misses[shown]
     chart.ax.set(xlim=limits(x, tight=True), ylim=limits(y))
     dots(chart, x, y)
     chart.ax.axhline(0, color=MUTED, linewidth=0.9)
     if (bins := min(len(rows.ids) // PER_BIN, 20)) >= 3:
         sample = uniform(rows.ids, 3) < 10 * MAX_POINTS / len(rows.ids)
-        _running(chart, rows.fitted[sample], rows.residual[sample], bins, fit.loss.exact_form == "squared")
+        _running(chart, fitted[sample], misses[sample], bins, fit.loss.exact_form == "squared")
     target = shortened(fit.encoding.response)
     return chart.finish(f"Residuals of {fit_name(fit)}", f"fitted {target}", "residual")
 
@@ -71,7 +76,7 @@ def influence(fit: Fit, ax: Axes | None = None) -> Axes:
     """Standardised residuals against leverage, naming the rows with the largest Cook's distance."""
     rows = _rows(fit)
     x, y, alone = rows.leverage, rows.standardised, np.isnan(rows.standardised)
-    shown, note = _shown(fit, rows, np.nan_to_num(rows.cooks), "most influential")
+    shown, note = _shown(fit, rows.ids, np.nan_to_num(rows.cooks), "most influential")
     shown, worst = (each[~alone[each]] for each in (shown, rows.worst(NAMED)))
     chart = Chart(ax, note)
     if alone.any():
@@ -90,20 +95,20 @@ def influence(fit: Fit, ax: Axes | None = None) -> Axes:
     return chart.finish(f"Influence on {fit_name(fit)}", "leverage", "standardised residual")
 
 
-def _rows(fit: Fit, need_noise: bool = True) -> Influence:
+def _rows(fit: Fit) -> Influence:
     check_result(fit, Fit)
     rows = fit.influence(MAX_ROWS if fit.n_rows > MAX_ROWS else None)
-    if need_noise and not np.isfinite(rows.standardised).any():
+    if not np.isfinite(rows.standardised).any():
         raise DataError("The fit is perfect, so its residuals have no spread to draw.")
     return rows
 
 
-def _shown(fit: Fit, rows: Influence, importance: Floats, what: str) -> tuple[Ints, str]:
+def _shown(fit: Fit, ids: Ints, importance: Floats, what: str) -> tuple[Ints, str]:
     """The positions to draw, and a note if they are not all."""
     n = len(importance)
     if n <= MAX_POINTS:
         return np.arange(n), ""
-    sample = np.argpartition(uniform(rows.ids, 2), MAX_POINTS)[:MAX_POINTS]
+    sample = np.argpartition(uniform(ids, 2), MAX_POINTS)[:MAX_POINTS]
     extremes = np.argpartition(-importance, EXTREMES)[:EXTREMES]
     among = f" among {n:,}" if n < fit.n_rows else ""
     note = sample_note(MAX_POINTS, fit.n_rows, f", and the {EXTREMES} {what}{among}")

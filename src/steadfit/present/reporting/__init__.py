@@ -10,6 +10,7 @@ from typing import Any
 from steadfit.analysis.study import Study
 from steadfit.analysis.training import read_with_blanks
 from steadfit.core.files import StrPath
+from steadfit.core.parallel import serial_blas
 from steadfit.core.wording import counted, joined, printable, shortened
 from steadfit.losses import Loss
 from steadfit.models.knn import KNN
@@ -80,6 +81,7 @@ def report(
     return result
 
 
+@serial_blas()  # its products are small, and idle BLAS threads would slow the drawing
 def compose(study: Study, command: str, title: str | None = None, origin: str = "") -> Report:
     """`command` makes the same report again, and `origin` says where data that is in no file came from."""
     inputs, sources = study.dataset.encoding.inputs, study.dataset.sources

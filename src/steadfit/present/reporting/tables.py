@@ -37,9 +37,10 @@ def columns(study: Study) -> TextTable:
 
 def coefficients(study: Study) -> TextTable:
     """One column for each fit, with the 95% interval below each coefficient."""
-    texts, (shown, unlisted) = {name: fit.text() for name, fit in study.fits.items()}, _listed(study)
+    shown, unlisted = _listed(study)
+    texts = {name: fit.text(ranked=False) for name, fit in study.fits.items()}
     if "group" in study.dataset.roles:
-        texts["MSE with CR1"] = study.least_squares.text("CR1")
+        texts["MSE with CR1"] = study.least_squares.text("CR1", ranked=False)
     rows = zip(shown.values(), *(text.estimates(list(shown)) for text in texts.values()), strict=True)
     lacking: dict[str, list[str]] = {}  # the fits that have no errors, by the reason
     for name, text in texts.items():
