@@ -388,5 +388,7 @@ def test_the_impossible_cells_of_real_tables():
     first = {(each.line, each.column) for each in found.suspects[:60]}
     assert first >= {(49191, "y"), (49191, "z"), (11965, "x"), (11965, "y"), (11965, "z")}
     assert all(0 <= each.expected < 11 for each in found if each.column in ("x", "y", "z", "carat"))
+    ames = sf.outliers(shared("tables/ames.csv.gz"), "price")
+    assert ("Garage.Yr.Blt", 2207) in {(each.column, each.value) for each in ames}
     taxis = sf.outliers(shared("tables/taxis.csv.gz"), "tip", exclude="total,pickup_zone,dropoff_zone")
     assert len(taxis) < 0.01 * taxis.n_rows and not any("2.2" in group.cause for group in taxis.groups)

@@ -13,7 +13,7 @@ from steadfit.core.caching import once
 
 WELL_OUT = 4.0
 EXPLAINED = 2.5  # a cell so near to what its row predicts is rare but true, if its column can hold it
-WILD = 20.0  # spreads: beyond these and a gap, no heavy tail excuses a cell
+WILD = 20.0  # beyond this score and a gap, no heavy tail excuses a cell
 
 
 class Check:
@@ -61,7 +61,8 @@ class Check:
             at = np.flatnonzero(impossible[k] | (values < column.low) | (values > column.high))
             if len(at):
                 is_outside, z = column.is_outside(values[at]), cells.z[at]
-                is_far = impossible[k, at] | (is_outside & (np.abs(self.alone[k, at]) > WILD))
+                is_wild = np.maximum(np.abs(self.alone[k, at]), np.abs(z)) > WILD
+                is_far = impossible[k, at] | (is_outside & is_wild)
                 # Only a curve can lead a true value, the target's, across a gap.
                 may_be_true = ~is_outside | (cells is self.cells[-1] and bool(self.columns.curves))
                 is_explained = may_be_true & (np.abs(z) < EXPLAINED) & (z != 0)  # 0 is for no verdict

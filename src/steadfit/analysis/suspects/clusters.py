@@ -26,7 +26,7 @@ MOST, MOST_IF_VAGUE = 0.35, 0.12  # a larger one is a second kind of row
 VAGUE = 0.4  # noise in the log ratio. With so much, some power of ten fits any second kind of row
 FINEST = 0.005  # such noise is taken to be no less, even where a relation is exact
 APART = 2.5  # deviations between the bulk and a copy that can be told from it
-EVIDENCE, RIVAL = (2.0, 0.05), (3.0, 0.15)  # gains in log likelihood: outright, and for each slip
+EVIDENCE, RIVAL = (2.0, 0.02), (3.0, 0.15)  # gains in log likelihood: outright, and for each slip
 
 
 @dataclass(frozen=True)
