@@ -56,7 +56,7 @@ class Cluster:
         scores, shift = self.scores(cells)
         true = np.log1p(-self.share) + self.tails.log_density(scores)
         slipped = np.log(self.share) + self.tails.log_density(scores - shift)
-        near = np.flatnonzero(slipped > true - 4)
+        near = np.flatnonzero(slipped > true - 4)  # the others hardly count, and the test is slow
         slipped[near[cells.column.is_common(cells.values[near], self.factor)]] = -np.inf
         return true, slipped
 
@@ -92,7 +92,7 @@ def _clusters(cells: Cells) -> Iterator[Cluster]:
     if cells.column.is_time or len(cells.values) < 20 or cells.column.low < 0:
         return
     ratios, noise = cells.log_ratios
-    if np.sum(np.abs(ratios) > np.log(2) / 2) < 3:
+    if np.sum(np.abs(ratios) > np.log(2) / 2) < 3:  # too few are even halfway to the least factor
         return
     centre = float(np.median(ratios))
     size = float(np.median(np.abs(ratios - centre) / noise)) / GAUSSIAN_MAD
@@ -120,6 +120,7 @@ def _clusters(cells: Cells) -> Iterator[Cluster]:
             and len(np.unique(cells.values[slipped > true])) >= 3
             and _rival_gain(cluster, cells) < RIVAL[0] + RIVAL[1] * count
         ):
+            # The model is only rough, so the evidence is discounted.
             yield replace(cluster, chance=float(expit(1 + evidence / 5)))
 
 

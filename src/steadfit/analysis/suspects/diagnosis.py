@@ -81,9 +81,8 @@ def diagnose(screen: Screen, table: Floats, names: list[str], n_rows: int) -> Di
 
     # No suspect may help to predict another.
     for at in _parts(np.flatnonzero(np.bincount(found.row, minlength=1)[found.row] > 1)):
-        found.expected[at] = Check(screen, table[found.row[at]]).expected[
-            found.column[at], np.arange(len(at))
-        ]
+        expected = Check(screen, table[found.row[at]]).expected
+        found.expected[at] = expected[found.column[at], np.arange(len(at))]
     return found.take(np.lexsort([found.row, -found.score]))
 
 
@@ -103,7 +102,7 @@ def _cases(screen: Screen, table: Floats, rows: Ints) -> tuple[Ints, Floats]:
             rest[:, indices] = np.where(check.impossible, np.nan, check.values).T
             check = Check(screen, rest)
     columns, at = np.nonzero(np.isnan(check.values) & ~np.isnan(whole.values))
-    singles, flagged = check.table[at], np.flatnonzero(check.flagged)
+    singles, flagged = check.table[at], np.flatnonzero(check.flagged | ~whole.impossible.any(axis=0))
     singles[np.arange(len(at)), indices[columns]] = whole.values[columns, at]
     return rows[np.append(at, flagged)], np.vstack([singles, check.table[flagged]])
 
@@ -151,11 +150,8 @@ def _is_in_line(mended: Check, column: Ints) -> Mask:
 
 def _are_true(found: Diagnosis, screen: Screen, table: Floats, n_rows: int) -> Mask:
     """The suspects that have no cause and do have company."""
-    are_true, nameless, columns = (
-        np.zeros(len(found.row), bool),
-        found.cause == NAMELESS,
-        screen.columns.checked,
-    )
+    are_true, nameless = np.zeros(len(found.row), bool), found.cause == NAMELESS
+    columns = screen.columns.checked
     for k in np.unique(found.column[nameless]):
         at = np.flatnonzero(nameless & (found.column == k))
         are_true[at] = are_on_a_bend(found.score[at], table[found.row[at]], [*columns[:k], *columns[k + 1 :]])

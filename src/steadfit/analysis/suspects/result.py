@@ -10,14 +10,7 @@ import numpy as np
 
 from steadfit.analysis.suspects.suspect import Group, Suspect
 from steadfit.core.arrays import Ints
-from steadfit.core.wording import (
-    counted,
-    date_text,
-    general,
-    shortened,
-    significant,
-    trimmed,
-)
+from steadfit.core.wording import counted, date_text, general, shortened, significant, trimmed
 from steadfit.data.dataset import Dataset
 from steadfit.models.linear import Fit
 from steadfit.text.document import Section, TextTable, cut_note
@@ -88,9 +81,8 @@ class Outliers:
 
     def cell_texts(self, suspect: Suspect, write: Callable[[float, int], str] = trimmed) -> tuple[str, str]:
         """The cell as it is, and as expected."""
-        if any(
-            field.name == suspect.column and field.kind == "time" for field in self.dataset.encoding.inputs
-        ):
+        times = [field.name for field in self.dataset.encoding.inputs if field.kind == "time"]
+        if suspect.column in times:
             return date_text(suspect.value).replace("T", " "), date_text(suspect.expected).replace("T", " ")
         closeness = abs(suspect.expected) / (abs(suspect.expected - suspect.value) or 1)
         digits = 3 + int(log10(max(closeness, 10)))  # enough to show how the two differ
