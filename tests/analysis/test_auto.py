@@ -219,3 +219,61 @@ def test_copies_of_a_row_are_no_new_evidence_but_counted_outcomes_are():
 def test_the_total_of_a_taxi_ride_contains_its_tip():
     found = sf.auto(shared("tables/taxis.csv.gz"), "tip", features=["distance", "fare", "tolls", "total"])
     assert [each.split(". ")[0] for each in found.giveaways] == ["'total' seems to contain 'tip'"]
+
+
+def test_a_power_law_is_written_in_logarithms_and_a_ratio_is_named():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sales": rng.lognormal(5, 1, 300), "idle": rng.lognormal(size=300)})
+    table["y"] = rng.lognormal(3, 0.5, 300)
+    table["volume"] = table.sales * table.y * rng.lognormal(0, 0.1, 300)
+    found = sf.auto(table, "y")
+    assert found.formula == "log(y) ~ log(sales) + log(volume)"
+    assert found.giveaways[0].startswith("'volume' over 'sales' nearly gives 'y'.")
+    with pytest.warns(sf.PredictionWarning, match="Rows 0, 1: 'log.sales.' is far outside"):
+        assert np.isfinite(found.predict(table[:3].assign(sales=[0, -1, 100]))).all()
+
+
+def test_a_number_that_is_held_at_its_bound_is_never_silent():
+    year = np.arange(2000, 2020, 0.1)
+    found = sf.auto({"year": year, "y": 5 * year + np.random.default_rng(0).normal(size=200)}, "y")
+    with pytest.warns(sf.PredictionWarning, match="Row 1: 'year' is far outside"):
+        assert found.predict({"year": [2025, 2035]})[0] == pytest.approx(5 * 2025, abs=1)
+
+
+def test_slips_in_long_tails_cost_little():
+    rng = np.random.default_rng(1)
+    X, slopes = rng.lognormal(size=(4500, 4)), [2, 1, -1, 0.5]
+    y = X @ slopes + 0.5 * rng.normal(size=4500)
+    found = sf.auto(X[:500] * np.where(rng.random((500, 4)) < 0.02, 10, 1), y[:500])
+    assert np.abs(found.predict(X[500:]) - y[500:]).mean() < 1.1 * np.abs(X @ slopes - y).mean()
+
+
+def test_its_formula_gives_the_same_model_on_rows_with_blanks():
+    table = shop(400).assign(extra=np.random.default_rng(5).normal(size=400))
+    table.loc[100:102, "extra"] = 0
+    table["y"] += 0.3 * table.extra
+    table.loc[:39, "y"] += 5
+    table.loc[:39, "size"] = table.loc[100:102, "extra"] = np.nan
+    found = sf.auto(table, "y")
+    assert found.formula.endswith(") - blank(extra)")
+    again = sf.fit(table, found.formula, loss=found.loss, blanks="fill")
+    assert (again.names, again.formula) == (found.names, found.formula)
+    assert again.predict(table) == pytest.approx(found.predict(table), abs=1e-6)
+    with pytest.raises(sf.UsageError, match="leaves it out"):
+        sf.fit(table, "y ~ size + blank(size)")
+
+
+def test_a_column_that_acts_only_between_groups_is_kept():
+    rng = np.random.default_rng(0)
+    group, level = np.repeat(np.arange(40), 8), rng.normal(size=40)
+    x = level[group] + 0.5 * rng.normal(size=320)
+    y = (2 * level + 0.5 * rng.normal(size=40))[group] + 0.1 * rng.normal(size=320)
+    assert sf.auto(x, y, groups=group).formula == "y ~ x0"
+
+
+def test_a_part_of_a_date_that_the_table_has_already_is_not_used_twice():
+    when = pd.date_range("2020-01-01", periods=600, freq="h")
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=24)[when.hour] + 0.1 * rng.normal(size=600)
+    found = sf.auto(pd.DataFrame({"when": when, "hr": when.hour, "y": y}), "y")
+    assert [field.name for field in found.encoding.inputs] == ["hr"]

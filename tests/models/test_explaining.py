@@ -164,3 +164,17 @@ def test_levels_of_one_row_do_not_drown_the_test_of_their_category():
 def test_the_summary_of_an_automatic_constant_gives_its_value():
     model = sf.auto({"x": np.arange(40) % 2, "y": np.repeat([4.0, 6.0], 20)}, "y")
     assert model.summary().split("(intercept)")[1].split()[0] == "5"
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * g + z", "y ~ x * g * z", "y ~ x + I(x^2) + g + x:g + z"])
+def test_parts_of_terms_that_overlap_do_not_depend_on_where_zero_is(formula, tmp_path):
+    rng = np.random.default_rng(0)  # simulated
+    table = {"x": rng.normal(size=500), "g": rng.choice(list("ab"), 500), "z": rng.normal(size=500)}
+    table["y"] = table["x"] * (table["g"] == "b") + 3 * table["z"] + 0.3 * rng.normal(size=500)
+    far = table | {"x": table["x"] + 2000}
+    sf.fit(far, formula).save(tmp_path / "model.json")
+    loaded = sf.load(tmp_path / "model.json")
+    parts = loaded.explain(far)
+    assert parts.to_numpy() == pytest.approx(sf.fit(table, formula).explain(table).to_numpy(), abs=1e-3)
+    assert parts.to_numpy().sum(axis=1) == pytest.approx(loaded.predict(far))
+    assert parts["x"].to_numpy() == pytest.approx(table["x"] / 2, abs=0.25)

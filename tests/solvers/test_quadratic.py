@@ -9,7 +9,7 @@ from scipy.optimize import LinearConstraint, lsq_linear, minimize
 from steadfit.losses import MAE, MSE, Bisquare, Huber, Loss, Quantile
 from steadfit.rows import ArrayRows
 from steadfit.rows.design import Dense, Levels, side_by_side
-from steadfit.solvers import Problem, Status, huber, huber_wide, solve
+from steadfit.solvers import Problem, Status, huber, lbfgs, solve
 from steadfit.solvers.problem import Quadratic
 from steadfit.solvers.quantile import design_program, penalised
 
@@ -141,7 +141,7 @@ def test_the_short_cuts_for_wide_problems_reach_the_optimum(monkeypatch, loss):
     problem = case("shrunk", coded=True, n=40)[0]
     expected = solve(problem, loss)
     monkeypatch.setattr(design_program, "WIDE", 0)
-    monkeypatch.setattr(huber_wide, "is_wide", lambda whitened: True)
+    monkeypatch.setattr(lbfgs, "is_wide", lambda whitened: True)
     monkeypatch.delattr(huber, "Passes")
     found = solve(problem.penalised(problem.penalty, start=1.1 * expected.beta), loss)
     assert found.objective == pytest.approx(expected.objective, rel=1e-8)

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 import steadfit as sf
 from steadfit.rows.design import kernels, local, sparse
-from steadfit.solvers import huber_wide
+from steadfit.solvers import lbfgs
 from steadfit.terms.curves.margin import Margin, Shape
 from steadfit.terms.curves.splines import count_up_to
 
@@ -261,8 +261,8 @@ def test_local_columns_act_as_their_products_written_out(monkeypatch, compiled):
 
 
 def test_a_vanishing_huber_scale_gives_the_median_fit(monkeypatch):
-    monkeypatch.setattr(huber_wide, "is_wide", lambda whitened: True)
-    monkeypatch.setattr(huber_wide, "MAX_PASSES", 2)
+    monkeypatch.setattr(lbfgs, "is_wide", lambda whitened: True)
+    monkeypatch.setattr(lbfgs, "MAX_PASSES", 2)
     data, truth = wave()
     fit = sf.fit(data | {"y": truth + 5 * (np.arange(500) < 50)}, "y ~ s(x) + z", loss="huber")
     assert fit.converged

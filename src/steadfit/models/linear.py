@@ -368,7 +368,7 @@ class Fit(Model):
         if len(self.freedom) not in (0, len(self.encoding.terms)) or not np.isfinite(self.freedom).all():
             raise ValueError("'freedom' must hold one number for each term")
         if self.kept_parts:
-            codec.check_array(len(self.encoding.terms), gaps=True, **vars(self.kept_parts))
+            self.kept_parts.check(self.encoding)
         self.units.check(self.encoding)
         self.figures.kept().check(self.encoding)
 

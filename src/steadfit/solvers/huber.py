@@ -13,7 +13,7 @@ from steadfit.losses import MAE, Huber, Loss
 from steadfit.rows import Block
 from steadfit.solvers.base import Solution, Solver, Status
 from steadfit.solvers.huber_passes import PER_MEDIAN, Passes, next_delta
-from steadfit.solvers.huber_wide import without_hessian
+from steadfit.solvers.lbfgs import without_hessian
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, on_sample, verdict
 from steadfit.solvers.problem import Problem, Whitened

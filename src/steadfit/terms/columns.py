@@ -43,6 +43,8 @@ class TermColumns:
         """Text that gives the same terms again. Absorbed effects and the filling of blanks are settings."""
         labels = [term.label for term in self.terms if not (isinstance(term, Blank) or term.absorbed)]
         right = " + ".join(dict.fromkeys(labels)) or "1"
+        unmarked = (x for term in self.terms for x in term.variables if x.has_blanks and not x.is_marked)
+        right += "".join(dict.fromkeys(f" - blank({ticked(f.name)})" for x in unmarked for f in x.fields))
         return f"{self.transform.around(ticked(self.target))} ~ {right}{'' if self.intercept else ' - 1'}"
 
     @once

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from steadfit.core.errors import DataError, UsageError
@@ -13,6 +14,7 @@ from steadfit.terms.base import Term
 from steadfit.terms.building import build_terms
 from steadfit.terms.syntax import Mistake, Node, parse
 from steadfit.terms.transform import Transform
+from steadfit.terms.variable import Variable
 from steadfit.terms.words import Spelling, UnknownColumn
 
 
@@ -38,6 +40,10 @@ class Formula(NamedTuple):
             for node in (node for factor in factors for node in factor.walk()):
                 if node == Node("column", target):
                     raise Mistake(f"{quote(target)} is the target, so it cannot be a feature.", node.at)
+                if node.calls("blank"):
+                    raise Mistake(
+                        "Filled blanks get an indicator unasked. - blank(x) leaves it out.", node.at
+                    )
         used = {name for factor in factors for name in factor.columns}
         named = used.intersection(right.columns)
         categories = named - {name for factor in factors for name in _columns_outside_c(factor)}
@@ -49,7 +55,18 @@ class Formula(NamedTuple):
         by_name = {field.name: field for field in fields}
         dot = [name for name in by_name if name not in (self.target, *absorbed)]
         with _pointing_at(self.text):
-            return build_terms(expand(self.right, dot)[0], by_name, absorbed)
+            terms = build_terms(expand(self.right, dot)[0], by_name, absorbed)
+        return without_marks(terms, {x for n in self.right.walk() if n.calls("blank") for x in n.columns})
+
+
+def without_marks(terms: list[Term], columns: set[str]) -> list[Term]:
+    """For `- blank(x)`: blanks in these columns are filled, and get no indicator."""
+
+    def unmarked(variable: Variable) -> Variable:
+        is_named = columns.issuperset(field.name for field in variable.fields)
+        return replace(variable, is_marked=False) if is_named else variable
+
+    return [term.with_variables(unmarked) for term in terms] if columns else terms
 
 
 @contextmanager

@@ -234,7 +234,8 @@ def _with_indicators(terms: list[Term]) -> list[Term]:
         found.append(term)
         for variable in term.variables:
             columns = frozenset(variable.blank_sources)
-            if variable.has_blanks and variable.kind != "category" and columns not in marked:
+            needs_one = variable.has_blanks and variable.is_marked and variable.kind != "category"
+            if needs_one and columns not in marked:
                 marked.add(columns)
                 found.append(Blank((variable,)))
     return found

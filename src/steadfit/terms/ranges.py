@@ -56,6 +56,9 @@ def far_rows(terms: Sequence[Term], ranges: Sequence[Range], values: Values) -> 
     for variable in watched(terms):
         if known := by_name.get(variable.name):
             x = variable.unfilled(values)
-            rows = np.flatnonzero(np.maximum(known.low - x, x - known.high) > known.margin)
+            is_far = np.maximum(known.low - x, x - known.high) > known.margin
+            if variable.bounds:  # a number that counts as another is never silent
+                is_far |= (variable.evaluate(values) != x) & ~variable.blanks(values)
+            rows = np.flatnonzero(is_far)
             remarks = dict.fromkeys(rows.tolist(), known.remark(variable.kind)) | remarks
     return dict(sorted(remarks.items()))

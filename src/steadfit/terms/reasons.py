@@ -27,7 +27,7 @@ def _faults(variable: Variable, values: Values, is_shrunk: bool) -> Iterator[tup
     blanks = variable.blanks(values)
     for row in np.flatnonzero(blanks).tolist() if variable.fill is None else ():
         yield row, f"{quote(variable.name)} is missing"
-    if variable.expression:
+    if variable.expression and not variable.bounds:
         for row in np.flatnonzero(~(np.isfinite(variable.unfilled(values)) | blanks)).tolist():
             yield row, variable.undefined(values, row)
     if variable.kind == "category" and not is_shrunk:

@@ -24,12 +24,15 @@ class Variable:
     expression: Node | None = None  # none for a column as it stands
     is_factor: bool = False  # whether each distinct number is a level
     base: str = ""  # the baseline, if that is not the first level
+    is_marked: bool = True  # whether a number's filled blanks get an indicator
 
     # Learnt from the training rows:
     distinct: tuple[float, ...] = ()  # a factor's numbers, rising
     has_blanks: bool = False
     fill: float | None = None  # for a blank: the median, or the commonest level's place in `own_levels`
-    bounds: tuple[float, ...] = ()  # if given, the lowest and highest number that a term gets
+    bounds: tuple[
+        float, ...
+    ] = ()  # if given, the lowest and highest number that a term gets; the lowest if undefined
 
     @property
     def name(self) -> str:
@@ -96,7 +99,7 @@ class Variable:
         x = self.unfilled(values)
         if self.kind != "category":
             x = x if self.fill is None else np.where(self.blanks(values), self.fill, x)
-            return x.clip(self.bounds[0], self.bounds[1]) if self.bounds else x
+            return np.minimum(np.fmax(x, self.bounds[0]), self.bounds[1]) if self.bounds else x
         codes = places(np.array(self.distinct), x) if self.is_factor else x.astype(np.int32, copy=False)
         if self.fill is not None:
             code = self.own_levels.index(BLANK_LEVEL) if self.has_blanks else int(self.fill)

@@ -12,7 +12,7 @@ from steadfit.tables.names import Names, key, tidy
 from steadfit.terms.arithmetic import FUNCTIONS
 from steadfit.terms.syntax import Mistake, Node
 
-KNOWN = ("s", "yearly", "poly", "C", "Treatment", *FUNCTIONS)
+KNOWN = ("s", "yearly", "poly", "C", "Treatment", "blank", *FUNCTIONS)
 SYNONYMS = {"minimum": "pmin", "maximum": "pmax", "te": "s"}
 SYNONYMS |= dict.fromkeys(("factor", "as.factor", "relevel"), "C")
 CONSTANTS = {"pi": repr(pi), "TRUE": "1", "True": "1", "FALSE": "0", "False": "0"}

@@ -1,11 +1,13 @@
 """`sf.auto`: a formula chosen from the data, and then fitted like any other.
 
 wild.py        cells that are too far out to be true
+slips.py       and those that only a fit shows
 features.py    the variables on offer, with their values in a sample of the rows
 pieces.py      what a model is made of: lines, bends, levels and pairs
 screen.py      what a piece promises, from the residuals alone
 trial.py       some pieces fitted together, and the evidence for each
 pruning.py     which of them to keep
+held_out.py    and whether they predict other groups, or later rows
 target.py      the loss, the transform, and the limits of predictions
 search.py      rounds of adding and pruning
 choice.py      the outcome, as a formula and as terms
@@ -21,13 +23,14 @@ import numpy as np
 from steadfit.analysis.auto.features import features_of
 from steadfit.analysis.auto.giveaways import giveaways
 from steadfit.analysis.auto.notes import described
-from steadfit.analysis.auto.search import search
+from steadfit.analysis.auto.search import Search
 from steadfit.analysis.auto.target import default_loss, limits, transforms
 from steadfit.analysis.auto.trial import is_ordinary
+from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.dataset import Dataset, as_dataset
-from steadfit.losses import Loss, as_loss
+from steadfit.losses import Bisquare, Loss, as_loss
 from steadfit.models.figures import LiveFigures
 from steadfit.models.fitting import fit_problem
 from steadfit.models.linear import Fit
@@ -63,12 +66,18 @@ def auto(
 def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
     """`auto` for data that has been read. Only the rows of `dataset` have a say in any choice."""
     encoding, sample = replace(dataset.encoding, fills=True), _sample(dataset.values)
-    lowest = dataset.values.reduce(lambda block: float(block.y.min()), min)
-    offered = [encoding.transform] if encoding.transform else transforms(sample, lowest)
+    lowest = dataset.values.reduce(_lowest, lambda one, other: np.fmin(one, other))
+    offered = [encoding.transform] if encoding.transform else transforms(sample, lowest[-1])
     with serial_blas():
-        features = features_of(encoding, sample)
+        features = features_of(encoding, sample, lowest[:-1])
         chosen_loss = default_loss(sample, features) if loss is None else as_loss(loss)
-        choice = search(features, sample, chosen_loss, offered)
+        search = Search(features, sample, chosen_loss, offered)
+        if loss is None and chosen_loss.exact_form != "squared" and search.slips.are_common():
+            sound = sample.take(np.flatnonzero(~search.slips.doubtful_rows()))
+            # Those rows lack the tails, so their ranges bound nothing.
+            narrower = [replace(each, bounds=()) for each in features_of(encoding, sound, lowest[:-1])]
+            search = Search(narrower, sound, Bisquare(), offered)
+        choice = search.finish()
     final = dataset.encoded(choice.encoding(encoding, dataset.values), learn=False)
     fit = fit_problem(final, Problem(final.rows, True), choice.loss)
 
@@ -82,6 +91,11 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
         choices=described(choice, features, fit, sample.n, sample.n - len(ordinary), loss is None),
         giveaways=giveaways(features, sample.y, ordinary, encoding.target),
     )
+
+
+def _lowest(block: Block) -> Floats:
+    """Of each column, and lastly of the target."""
+    return np.append(np.fmin.reduce(block.X, axis=0), block.y.min())
 
 
 def _sample(values: Rows) -> Block:

@@ -11,6 +11,7 @@ from steadfit.data.encoding import Encoding
 from steadfit.losses import Loss
 from steadfit.rows import Rows
 from steadfit.terms import Blank, Number, Term
+from steadfit.terms.formula import without_marks
 from steadfit.terms.syntax import ticked
 from steadfit.terms.transform import Transform
 
@@ -46,7 +47,9 @@ class Choice:
             for term in encoding.columns
         ]
         encoding = encoding.with_terms(bounded).learn(values, [field.name for field in table.inputs])
-        return encoding.with_terms(self._estimable(encoding.columns, features))
+        kept = self._estimable(encoding.columns, features)
+        unmarked = {term.field.name for term in encoding.columns if type(term) is Blank and term not in kept}
+        return encoding.with_terms(without_marks(kept, unmarked))
 
     def _estimable(self, terms: tuple[Term, ...], features: dict[str, Feature]) -> list[Term]:
         """Without the marks of blanks that say nothing, or lines that are sums of others.

@@ -10,7 +10,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.wording import joined, quote
 
 FEWEST = 20  # rows
-EXACT = 0.03  # the share of the target's deviation that is left
+EXACT, NEARLY = 0.03, 0.4  # the share of the target's deviation that is left
 IN_STEP = 0.998  # correlation of ranks
 MOST_PARTS = 4
 
@@ -35,6 +35,11 @@ def giveaways(features: Sequence[Feature], y: Floats, rows: Ints, target: str) -
             found[name] = f"seems to contain {target}"
     if not found and y.min() > 0 and left > EXACT:  # a product or a ratio
         slopes, left = _best_few({name: np.log(x) for name, x in numbers.items() if x.min() > 0}, np.log(y))
+        is_ratio = len(slopes) == 2 and np.allclose(sorted(slopes.values()), [-1, 1], atol=0.25)
+        if is_ratio and EXACT < left < NEARLY:  # as a total over a count nearly gives a median
+            found[" over ".join(sorted(slopes, key=slopes.__getitem__, reverse=True))] = (
+                f"nearly gives {target}"
+            )
     if not found and left <= EXACT:
         verb = "together all but fix" if len(slopes) > 1 else "alone all but fixes"
         found[joined(list(slopes))] = f"{verb} {target}"

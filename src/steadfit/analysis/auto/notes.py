@@ -35,7 +35,7 @@ def described(
     elif unused := list(dict.fromkeys(name for name in map(_column, features) if name not in used)):
         notes.append(f"Left out, for adding nothing to the rest: {joined(unused, most=8)}.")
     else:
-        notes.append("Every column has a term.")
+        notes.append("No column that was tried is left out.")
     if choice.scheme:
         notes.append(f"Each term had to help predict {PROOFS[choice.scheme]}.")
     if n_sampled < fit.n_rows:

@@ -25,6 +25,7 @@ MOST_KNOTS, MOST_CELLS = 100, 420  # of a curve, and of a pair
 
 class Kind(StrEnum):
     LINE = "line"
+    LOG = "log"  # a line in the logarithm
     BLANK = "blank"  # that a number is missing
     LEVELS = "levels"
     GROUPS = "groups"  # levels that take up what the rows of a group share, and are in no formula
@@ -34,6 +35,7 @@ class Kind(StrEnum):
     PAIR = "pair"
 
 
+PLAINER = {Kind.LOG: Kind.LINE, Kind.ROUGH: Kind.SMOOTH}  # rivals, of which a feature keeps one at most
 SHAPES = {
     Kind.YEARLY: Shape.YEARLY,
     Kind.SMOOTH: Shape.SMOOTH,
@@ -52,6 +54,11 @@ class Piece:
     def key(self) -> tuple[object, ...]:
         """The same whatever the knots."""
         return self.kind, *self.features
+
+    @property
+    def role(self) -> tuple[object, ...]:
+        """The same for rivals."""
+        return PLAINER.get(self.kind, self.kind), *self.features
 
     @property
     def family(self) -> str:
@@ -89,7 +96,8 @@ class Piece:
             return Levels(first.x + 1, first.n_distinct + 1)
         if self.kind in SHAPES:
             return Local([[basis.at_rows for basis in self._bases]])
-        x = first.x if self.kind is Kind.LINE else 1.0 * first.blanks
+        x = 1.0 * first.blanks if self.kind is Kind.BLANK else first.x
+        x = np.log(x) if self.kind is Kind.LOG else x
         centred = (x - np.average(x, weights=first.w)) / np.ptp(x)
         return Dense(centred[:, None] / np.sqrt(np.average(centred**2, weights=first.w)))
 
@@ -138,14 +146,17 @@ def pieces_of(feature: Feature) -> list[Piece]:
     """All that it can give alone."""
     if feature.is_category:
         return [Piece(Kind.LEVELS, (feature,))]
+    lines = [Piece(Kind.LINE, (feature,))] * (feature.n_distinct > 1)
+    lines += [Piece(Kind.LOG, (feature,))] * feature.has_log
+    lines += [Piece(Kind.BLANK, (feature,))] * bool(feature.blanks.any())
+    if feature.is_twin:
+        return lines
     if feature.is_of_groups:  # more knots would let a curve tell the groups apart
-        return [Piece(Kind.LINE, (feature,)), Piece(Kind.SMOOTH, (feature,), GROUP_KNOTS)]
+        return [*lines, Piece(Kind.SMOOTH, (feature,), GROUP_KNOTS)]
     is_smooth = feature.n_distinct > SMOOTH_KNOTS and not feature.is_clock  # a last slope is no forecast
     offers = [
-        (Kind.LINE, 0, feature.n_distinct > 1),
-        (Kind.BLANK, 0, feature.blanks.any()),
         (Kind.YEARLY, ROUGH_KNOTS, feature.has_years),
         (Kind.SMOOTH, SMOOTH_KNOTS, is_smooth),
         (Kind.ROUGH, ROUGH_KNOTS, feature.n_distinct > 2 and (len(feature.x) >= BOTH or not is_smooth)),
     ]
-    return [Piece(kind, (feature,), knots) for kind, knots, is_possible in offers if is_possible]
+    return lines + [Piece(kind, (feature,), knots) for kind, knots, is_possible in offers if is_possible]

@@ -2,25 +2,28 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from itertools import product
 from math import log
 
 import numpy as np
 from scipy.linalg import lapack
 
-from steadfit.analysis.auto.pieces import Kind, Piece
+from steadfit.analysis.auto.pieces import PLAINER, Kind, Piece
 from steadfit.analysis.auto.trial import Fitted, Trial
-from steadfit.core.arrays import Floats, Ints
+from steadfit.core.arrays import Floats
 from steadfit.solvers.linalg import inverse_root
-from steadfit.solvers.tuning.folds import Folds
 
 DOUBT = {"main": 2.2, "bend": 3.3, "pair": 3.0}  # log odds against the only piece of a model
 RICHNESS = 0.7  # how fast that falls with the logarithm of the number of pieces
+# Where bends or other pairs are certain, the truth is no sum of lines, and weak pairs are mostly real.
+CERTAIN, COMPANY = 4.0, 1.6  # the evidence for that, and how far each of the first two lowers a pair's doubt
 LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
-PAIR_PRICE = 8  # times as much for a pair, which is harder to read
-SMOOTH_START = 2.0  # evidence by which rough bends must beat smooth ones, which are easier to read
-PROOF = 0.5  # standard errors, by which a piece must lower the held-out error
+DISTINCT = 0.01  # evidence for each row that keeps a piece, however much of it others could take over
+PAIR_PRICE = 5  # times as much for a pair, which is harder to read
+HEAD_START = {
+    Kind.LOG: 1.0,
+    Kind.ROUGH: 2.0,
+}  # evidence by which a piece must beat a rival that is easier to read
 
 
 class Shrinking:
@@ -62,13 +65,11 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     family that were of no use, as under a prior that leaves that share open (Scott and Berger 2010).
     `offered` counts each family.
     """
-    model, spans = Shrinking(fit.coef, fit.root), dict(zip(trial.pieces, trial.spans, strict=True))
+    model, spans = Shrinking(fit.coef, fit.root), trial.spans
     freedom = {piece: float(fit.freedom[span].sum()) for piece, span in spans.items()}
     squares = (fit.target - fit.state.fitted) ** 2
     squares /= np.average(squares, weights=trial.w) or 1.0
-    unevenness = {
-        piece: _noise_where(piece, fit.coef[span], squares, trial.w) for piece, span in spans.items()
-    }
+    unevenness = {piece: _noise_where(trial.part(piece, fit.coef), squares, trial.w) for piece in spans}
 
     def evidence(piece: Piece) -> float:
         if (root := model.root(spans[piece])) is None:
@@ -79,11 +80,25 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
         price = 2 * np.log(root.diagonal()).sum() - piece.width * log(fit.state.strengths[piece.key])
         return float((trial.n - 1) * np.log1p(explained) - price) / 2
 
+    def inflation(piece: Piece) -> float:
+        """How many times as large its effect is as the part of it that no other piece could take over."""
+        span, strength = spans[piece], fit.state.strengths[piece.key]
+        root, coef = model.root(span), model.coef[span]
+        whole = coef @ (trial.likelihood.gram.corner[span, span] @ coef + strength * coef)
+        return 1.0 if root is None else float(whole / (np.sum((coef @ root) ** 2) + 1e-300))
+
     def bar(piece: Piece) -> float:
         count = kept_in[piece.family]
         odds = max(offered[piece.family] - count + 1, min(count, 4)) / count
         doubt = DOUBT[piece.family] - RICHNESS * log(len(kept)) + log(odds)
+        if piece.kind is Kind.PAIR:
+            certain = sum(
+                each.family != "main" and kept[each] > CERTAIN for each in kept if each is not piece
+            )
+            doubt -= COMPANY * min(certain, 2)
         least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
+        # Effects that mostly cancel each other cannot be read, so they must gain more.
+        least = max(least, min(SLIGHT * inflation(piece), DISTINCT) * len(trial.w))
         # Pieces that were picked for fitting a few rows make the noise look smaller than it is.
         used = max(sum(freedom[each] for each in kept) - 3, 0) / trial.n
         return max(doubt, least) / max(1 - 2 * used, 0.1)
@@ -96,10 +111,10 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
 
     kept = {piece: evidence(piece) for piece in spans if piece.kind is not Kind.GROUPS}
     kept_in = Counter(piece.family for piece in kept)
-    smooth = {piece.features: piece for piece in spans if piece.kind is Kind.SMOOTH}
+    by_key = {piece.key: piece for piece in spans}
     for piece in spans:
-        if piece.kind is Kind.ROUGH and (rival := smooth.get(piece.features)):
-            drop(piece if evidence(piece) < evidence(rival) + SMOOTH_START else rival)
+        if piece.kind in PLAINER and (rival := by_key.get(piece.role)):
+            drop(piece if evidence(piece) < evidence(rival) + HEAD_START[piece.kind] else rival)
     count = 0
     while count != len(kept):
         count = len(kept)
@@ -110,63 +125,7 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     return kept, model.coef
 
 
-def _noise_where(piece: Piece, coef: Floats, squares: Floats, w: Floats) -> float:
-    """How many times the usual variance the residuals have where the piece acts; at least 1."""
-    mass = w * piece.design.times(piece.from_axes(coef)) ** 2
+def _noise_where(part: Floats, squares: Floats, w: Floats) -> float:
+    """How many times the usual variance the residuals have where a piece acts; at least 1."""
+    mass = w * part**2
     return max(float(mass @ squares / (mass.sum() + 1e-300)), 1.0)
-
-
-class HeldOut:
-    """The same fit without each fold in turn, for rows that come in groups or in order of time."""
-
-    def __init__(self, trial: Trial, fit: Fitted, folds: Folds) -> None:
-        self.trial, self.target, mass = trial, fit.target, trial.w / len(trial.w)
-        self.held: list[Ints] = []
-        self.models: list[Shrinking] = []
-        for train, held in folds.splits():
-            design = trial.design.take(train)
-            gram = trial.products(design, mass[train]) + np.diag(trial.penalty(fit.state))
-            if (root := inverse_root(gram)) is not None:
-                pull = trial.turned(design.pull((mass * fit.target)[train]))
-                self.models.append(Shrinking(root @ (pull @ root), np.asarray(root)))
-                self.held.append(held)
-        self.rows = np.concatenate(self.held)
-        self.units = folds.units(self.rows)
-
-    def values(self, coefs: list[Floats]) -> Floats:
-        return np.concatenate([self.trial.values(*each) for each in zip(coefs, self.held, strict=True)])
-
-    def fitted(self) -> Floats:
-        return self.values([model.coef for model in self.models])
-
-    def proven(self, evidence: dict[Piece, float]) -> dict[Piece, float]:
-        """Those of these pieces that predict other groups, or later rows.
-
-        Held-out errors are noisy, so a piece with much evidence need only do no clear harm. The trend is
-        exempt: without it, any column that drifts would seem to help.
-        """
-        spans, kept = dict(zip(self.trial.pieces, self.trial.spans, strict=True)), dict(evidence)
-
-        def proof(piece: Piece) -> float:
-            change = self.values([model.change(spans[piece]) for model in self.models])
-            rise = change * (change - 2 * errors) * self.trial.w[self.rows]
-            return standard_score(rise, self.units) + min(log(1 + evidence[piece] / 10), 2.0)
-
-        def drop(pieces: list[Piece]) -> Floats:
-            for model, piece in product(self.models, pieces):
-                model.drop(spans[piece])
-            return self.target[self.rows] - self.fitted()
-
-        errors = drop([piece for piece in spans if piece not in kept and piece.kind is not Kind.GROUPS])
-        doubtful = [p for p in kept if p.kind is Kind.PAIR or not p.features[0].is_clock]
-        for piece in sorted(doubtful, key=proof) * 2:
-            if piece in kept and proof(piece) < PROOF:
-                errors = drop([piece])
-                del kept[piece]
-        return kept
-
-
-def standard_score(values: Floats, units: Ints) -> float:
-    """How many standard errors their sum is above 0, if only rows of different units are independent."""
-    sums = np.bincount(units, values / (np.abs(values).max() or 1.0))
-    return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() + 1e-300))

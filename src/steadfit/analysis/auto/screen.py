@@ -30,7 +30,7 @@ def promise(piece: Piece, residuals: Floats, n: float, known: int = 0) -> float:
     return float(_gains(z2, squares, STRENGTHS[:, None]).sum(axis=1).max())
 
 
-def _gains(z2: Floats, squares: Floats, strength: Floats | float) -> Any:
+def _gains(z2: Any, squares: Any, strength: Floats | float) -> Any:
     """For axes with these mean squares, whose estimates are so many standard errors from 0, squared."""
     return (z2 * squares / (squares + strength) - np.log1p(squares / strength)) / 2
 
@@ -73,7 +73,7 @@ class Pairs:
 
 
 def can_pair(feature: Feature) -> bool:
-    return feature.n_distinct > 1 and _side(feature) <= PAIRED_LEVELS
+    return feature.n_distinct > 1 and not feature.is_twin and _side(feature) <= PAIRED_LEVELS
 
 
 def _side(feature: Feature) -> int:

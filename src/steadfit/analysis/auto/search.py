@@ -7,9 +7,11 @@ import numpy as np
 
 from steadfit.analysis.auto.choice import Choice
 from steadfit.analysis.auto.features import Feature, groups_of
-from steadfit.analysis.auto.pieces import Kind, Piece, pieces_of
-from steadfit.analysis.auto.pruning import HeldOut, by_evidence
+from steadfit.analysis.auto.held_out import HeldOut
+from steadfit.analysis.auto.pieces import MOST_KNOTS, Kind, Piece, pieces_of
+from steadfit.analysis.auto.pruning import by_evidence
 from steadfit.analysis.auto.screen import Pairs, can_pair, promise
+from steadfit.analysis.auto.slips import Slips
 from steadfit.analysis.auto.target import best_transform
 from steadfit.analysis.auto.trial import Fitted, State, Trial, deviations, is_ordinary
 from steadfit.core.arrays import Floats, value_at
@@ -27,24 +29,21 @@ PAIRED = 30  # features, the weightiest, among which pairs are sought
 PROMISING, CONVINCING = 0.3, 5.0  # for a first try, and a second
 MOST_COLUMNS = 1200
 MOST_FURTHER_LEVELS = 3000
+ROWS_A_KNOT = 10  # that a rough rival needs
 CROWDED = 0.25  # the share of its coefficients that a piece uses, from which more knots are considered
 WORTH = 0.03  # what they must promise, for each coefficient
 FULL = {Kind.PAIR: 0.4, Kind.ROUGH: 0.65, Kind.SMOOTH: 0.95, Kind.YEARLY: 0.9}  # likewise, without a promise
 
 
-def search(features: Sequence[Feature], sample: Block, loss: Loss, offered: Sequence[Transform]) -> Choice:
-    found = _Search(features, sample, loss)
-    found.start(offered)
-    for _ in track(range(ROUNDS), "Choosing the model"):
-        if not found.grow():
-            break
-    transform = found.transform if found.kept else offered[0]
-    deviation, least = deviations(found.state.y - found.state.fitted, found.state.y)
-    if loss.has_open_scale and deviation < least and found.kept:
-        loss = loss.with_noise_scale(least)
-    scheme, too_wide = found.folds.scheme if found.folds else None, _too_wide(found.kept)
-    pieces = [piece for piece in found.kept if piece not in too_wide]
-    return Choice(transform, loss, pieces, too_wide, scheme)
+def _with_logs(pieces: list[Piece]) -> list[Piece]:
+    """A number whose line is in its logarithm has its bends and pairs there too."""
+    logged = {piece.features[0]: piece.features[0].logged() for piece in pieces if piece.kind is Kind.LOG}
+    return [
+        Piece(
+            Kind.LINE if p.kind is Kind.LOG else p.kind, tuple(logged.get(f, f) for f in p.features), p.knots
+        )
+        for p in pieces
+    ]
 
 
 def _too_wide(evidence: dict[Piece, float]) -> list[Piece]:
@@ -57,8 +56,12 @@ def _too_wide(evidence: dict[Piece, float]) -> list[Piece]:
     return left_out
 
 
-class _Search:
-    def __init__(self, features: Sequence[Feature], sample: Block, loss: Loss) -> None:
+class Search:
+    """It begins with what each feature gives alone. `finish` makes the further rounds."""
+
+    def __init__(
+        self, features: Sequence[Feature], sample: Block, loss: Loss, transforms: Sequence[Transform]
+    ) -> None:
         assert sample.w is not None
         self.features, self.y, self.w, self.loss = features, sample.y, sample.w, loss
         self.n = _independent_rows(sample)
@@ -69,33 +72,62 @@ class _Search:
         self.tries: Counter[object] = Counter()
         self.kept: dict[Piece, float] = {}  # with their evidence
         self.pairs: Pairs | None = None
-
-    def start(self, offered: Sequence[Transform]) -> None:
-        """Fit what each feature gives alone, under each transform."""
-        states = {transform: self._first_state(transform) for transform in offered}
-        tamed = states[offered[0]].fitted
+        self.transforms, self.transform = transforms, transforms[len(transforms) // 2]
+        self.centres = {each: float(np.median(each.forward(self.y))) for each in transforms}
+        self.state = self._first_state(self.transform)
+        tamed = self._first_state(self.transforms[0]).fitted
         promises = {piece: promise(piece, tamed, self.n) for piece in self.singles}
-        trial = Trial(self._admitted(promises, []) + self.groups, self.w, self.n, self.loss)
-        # The strengths differ little between transforms, so those of the middle one serve for all.
-        middle = offered[len(offered) // 2]
-        first = trial.fit(states.pop(middle), (2, 1))
-        shared = first.state.strengths
-        fits = {
-            each: trial.fit(states[each]._replace(strengths=shared), (0, 0)) if each in states else first
-            for each in offered
-        }
-        self.transform = offered[0]
-        if len(offered) > 1:
-            self.transform = self._best_transform(trial, fits)
-        self._prune(trial, trial.fit(fits[self.transform].state, (3,)))
+        self.slips = self._slips(*self._try(self._admitted(promises, []), (2, 1)))
+
+    def _slips(self, trial: Trial, coef: Floats) -> Slips:
+        effects: dict[Feature, Floats] = {}
+        for piece in self.kept:
+            if piece.is_bend or piece.kind in (Kind.LINE, Kind.LOG):
+                effects[piece.features[0]] = effects.get(piece.features[0], 0) + trial.part(piece, coef)
+        residuals = self.state.y - self.state.fitted
+        return Slips(effects, residuals, deviations(residuals, self.state.y)[0])
+
+    def finish(self) -> Choice:
+        for _ in track(range(ROUNDS), "Choosing the model"):
+            if not self._grow():
+                break
+        transform, loss = self.transform if self.kept else self.transforms[0], self.loss
+        deviation, least = deviations(self.state.y - self.state.fitted, self.state.y)
+        if loss.has_open_scale and deviation < least and self.kept:
+            loss = loss.with_noise_scale(least)
+        scheme, too_wide = self.folds.scheme if self.folds else None, _too_wide(self.kept)
+        pieces = _with_logs([piece for piece in self.kept if piece not in too_wide])
+        return Choice(transform, loss, pieces, too_wide, scheme)
+
+    def _try(self, pieces: list[Piece], steps: Sequence[int]) -> tuple[Trial, Floats]:
+        """Fit them together, choose the transform afresh, and prune. It gives the coefficients that stay."""
+        trial = Trial(pieces + self.groups, self.w, self.n, self.loss)
+        fit = trial.fit(self.state, steps)
+        before = self.transform
+        if len(self.transforms) > 1:
+            # Strengths differ little between transforms, so one factor serves for all.
+            others = (each for each in self.transforms if each is not before)
+            fits = {before: fit} | {
+                each: trial.fit(self._restated(fit.state, each), (0, 0)) for each in others
+            }
+            self.transform = self._best_transform(trial, {each: fits[each] for each in self.transforms})
+            fit = fits[self.transform]
+        if not self.state.strengths or self.transform is not before:
+            fit = trial.fit(fit.state, (3,))
+        return trial, self._prune(trial, fit)
+
+    def _restated(self, state: State, transform: Transform) -> State:
+        """The same predictions under another transform."""
+        predicted = self.transform.inverse(state.fitted + self.centres[self.transform])
+        fitted = transform.forward(predicted.clip(self.y.min(), self.y.max())) - self.centres[transform]
+        return State(transform.forward(self.y) - self.centres[transform], fitted, state.strengths)
 
     def _first_state(self, transform: Transform) -> State:
         """The first working target is the target itself, without its wildest values."""
-        y = transform.forward(self.y)
-        y = y - np.median(y)
+        y = transform.forward(self.y) - self.centres[transform]
         low, high = (value_at(y, None, share * len(y)) for share in (0.05, 0.95))
         reach = high - low or np.inf
-        return State(y, y.clip(low - reach, high + reach), {}, is_near=False)
+        return State(y, y.clip(low - reach, high + reach), {})
 
     def _best_transform(self, trial: Trial, fits: dict[Transform, Fitted]) -> Transform:
         predicted, rows = {}, np.arange(len(self.y))
@@ -106,35 +138,41 @@ class _Search:
             else:  # as if each row had the mean leverage
                 leverage = min(fit.freedom.sum() / self.n, 0.9)
                 fitted = fit.state.fitted - (fit.target - fit.state.fitted) * leverage / (1 - leverage)
-            predicted[transform] = fitted + np.median(transform.forward(self.y))
+            predicted[transform] = fitted + self.centres[transform]
         is_used = np.any([is_ordinary(*fit.state[:2], self.loss) for fit in fits.values()], axis=0)[rows]
         rows, predicted = rows[is_used], {transform: each[is_used] for transform, each in predicted.items()}
         units = self.folds.units(rows) if self.folds else np.arange(len(rows))
         return best_transform(predicted, self.y[rows], self.w[rows], units, self.loss)
 
-    def grow(self) -> bool:
+    def _grow(self) -> bool:
         """One round, and whether another is worth making."""
         if self.pairs is None:
             self.pairs = Pairs(self._weightiest(), self.w)
             self.offered["pair"] = len(self.pairs)
-        present = {piece.key for piece in self.kept}
-        bent = {piece.features for piece in self.kept if piece.is_bend}
-        absent = [p for p in self.singles if not (p.key in present or (p.is_bend and p.features in bent))]
+        keys, present = {piece.key for piece in self.kept}, {piece.role for piece in self.kept}
+        absent = [piece for piece in self.singles if piece.role not in present]
+        absent += self._rough_rivals()
         promises = {piece: promise(piece, self.residuals, self.n) for piece in absent}
         promises |= self.pairs.promises(self.residuals, self.n)
         promises = {
             piece: value
             for piece, value in promises.items()
-            if piece.key not in present and self._is_worth_a_try(piece, value)
+            if piece.key not in keys and self._is_worth_a_try(piece, value)
         }
         pieces = self._admitted(promises, self._refined())
         if pieces == list(self.kept):
             return False
         before = set(self.kept)
-        trial = Trial(pieces + self.groups, self.w, self.n, self.loss)
-        self._prune(trial, trial.fit(self.state, (1, 2)))
+        self._try(pieces, (1, 2))
         has_untried = any(piece.family == "main" and not self.tries[piece.key] for piece in self.singles)
         return has_untried or not self.kept.keys() <= before
+
+    def _rough_rivals(self) -> list[Piece]:
+        """Detail that was lost in the noise of an earlier round may show beside a smooth curve now."""
+        if len(self.y) < ROWS_A_KNOT * MOST_KNOTS:
+            return []
+        smooth = (p for p in self.kept if p.kind is Kind.SMOOTH and not p.features[0].is_of_groups)
+        return [Piece(Kind.ROUGH, piece.features, MOST_KNOTS) for piece in smooth]
 
     def _is_worth_a_try(self, piece: Piece, promised: float) -> bool:
         """Among correlated columns a line can matter and promise nothing, so each gets one try."""
@@ -183,16 +221,15 @@ class _Search:
                 columns -= piece.width
         return pieces
 
-    def _prune(self, trial: Trial, fit: Fitted) -> None:
+    def _prune(self, trial: Trial, fit: Fitted) -> Floats:
         self.kept, coef = by_evidence(trial, fit, self.offered)
         if self.folds:
             self.kept = HeldOut(trial, fit, self.folds).proven(self.kept)
-        self.freedom = {p: fit.freedom[span].sum() for p, span in zip(trial.pieces, trial.spans, strict=True)}
-        self.state = fit.state._replace(fitted=trial.values(coef))
-        self.state = self.state._replace(
-            strengths={p.key: fit.state.strengths[p.key] for p in [*self.kept, *self.groups]}
-        )
+        self.freedom = {piece: fit.freedom[span].sum() for piece, span in trial.spans.items()}
+        strengths = {piece.key: fit.state.strengths[piece.key] for piece in [*self.kept, *self.groups]}
+        self.state = State(fit.state.y, trial.values(coef), strengths)
         self.residuals: Floats = trial.working(self.state.y, self.state.fitted)[0]
+        return coef
 
 
 def _independent_rows(sample: Block) -> float:

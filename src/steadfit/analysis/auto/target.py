@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit.analysis.auto.features import Feature
-from steadfit.analysis.auto.pruning import standard_score
+from steadfit.analysis.auto.held_out import standard_score
+from steadfit.analysis.auto.wild import ranks
 from steadfit.core.arrays import Floats, Ints, weighted_median
 from steadfit.inference.prediction.units import Units
 from steadfit.losses import MAE, MSE, Bisquare, Huber, Loss
@@ -13,6 +14,7 @@ from steadfit.rows import Block
 from steadfit.terms.transform import Transform
 
 PROOF = 2.0  # standard errors, by which a transform must lower the error
+UNEVEN, HINT = 3.0, 0.5  # if errors grow with the prediction by the one, the other will do
 TAINTED = 0.006  # the share of a column's cells that are wild
 FEWEST = 25  # rows, below which no test can tell transforms apart
 REACH = 0.5  # how far predictions may go beyond the targets, in spans of the targets
@@ -47,7 +49,10 @@ def best_transform(
     """From what each would predict for these rows if they were new. The first stays unless clearly beaten."""
     costs = {transform: w * _costs(transform, each, y, w, loss) for transform, each in fitted.items()}
     first, best = next(iter(costs)), min(costs, key=lambda transform: costs[transform].sum())
-    return best if standard_score(costs[first] - costs[best], units) > PROOF else first
+    sizes = np.sqrt(costs[first])
+    is_uneven = standard_score((sizes - sizes.mean()) * (ranks(fitted[first]) - 0.5), units) > UNEVEN
+    proof = HINT if is_uneven else PROOF
+    return best if standard_score(costs[first] - costs[best], units) > proof else first
 
 
 def _costs(transform: Transform, fitted: Floats, y: Floats, w: Floats, loss: Loss) -> Floats:

@@ -32,7 +32,6 @@ class State(NamedTuple):
     y: Floats  # transformed and centred
     fitted: Floats
     strengths: Mapping[Any, float]  # by the pieces' keys
-    is_near: bool = True  # whether `fitted` is a fit, and no first guess
 
 
 class Fitted(NamedTuple):
@@ -55,8 +54,10 @@ class Trial:
             parts.append(Local([]).beside(others))
         sizes = sum(d.n_columns for d in parts), sum(d.n_stored for d in parts)
         self.design = side_by_side(parts, len(w), is_worth_coding(len(w), *sizes))
-        self.spans = _spans([piece.width for piece in pieces])
-        self._placed = list(zip(pieces, self.spans, _spans([d.n_columns for d in designs]), strict=True))
+        self.spans = dict(zip(pieces, _spans([piece.width for piece in pieces]), strict=True))
+        self._placed = list(
+            zip(pieces, self.spans.values(), _spans([d.n_columns for d in designs]), strict=True)
+        )
         owner = np.repeat(np.arange(-1, len(pieces)), [1, *(piece.width for piece in pieces)])
         gram = Bordered(np.zeros(0), None, None, self.products(self.design, w / len(w)))
         squares = np.bincount(owner + 1, gram.diagonal()) / np.bincount(owner + 1)
@@ -77,20 +78,24 @@ class Trial:
             np.concatenate([coef[:1], *(p.from_axes(coef[own]) for p, own, _ in self._placed)])
         )
 
-    def penalty(self, state: State) -> Floats:
-        return self.likelihood.diagonal(np.array([state.strengths[piece.key] for piece in self.pieces]))
+    def part(self, piece: Piece, coef: Floats) -> Floats:
+        """What one piece adds to the fitted values."""
+        return piece.design.times(piece.from_axes(coef[self.spans[piece]]))
+
+    def penalty(self, strengths: Mapping[Any, float]) -> Floats:
+        return self.likelihood.diagonal(np.array([strengths[piece.key] for piece in self.pieces]))
 
     def fit(self, state: State, steps: Sequence[int]) -> Fitted:
         """Between refits to the working target, the strengths take so many steps."""
         likelihood, mass = self.likelihood, self.w / len(self.w)
-        keys, (y, fitted, known, is_near) = [piece.key for piece in self.pieces], state
+        keys, (y, fitted, known) = [piece.key for piece in self.pieces], state
         strengths = np.array([known.get(p.key, (0.1 if p.width == 1 else 10) / self.n) for p in self.pieces])
         target, noise = fitted + self.working(y, fitted)[0], np.inf
         for done, count in enumerate([*steps, *[3] * MORE_ROUNDS], 1):
             pull, square = self.turned(self.design.pull(mass * target)), float(mass @ target**2)
             strengths, coef, freedom, _, root = likelihood.maximise(pull, square, strengths, max_steps=count)
             spare = max(1 - freedom.sum() / self.n, 0.01)
-            wide = 0.0 if is_near or done > 1 else float(np.ptp(target))
+            wide = 0.0 if known or done > 1 else float(np.ptp(target))
             fitted, target, coef = self._refit(y, coef, root.corner, spare, wide)
             left = float(mass @ (target - self.values(coef)) ** 2) / spare
             before, noise = noise, max(left, 1e-12 * square, 1e-280)  # the rest is rounding

@@ -17,6 +17,7 @@ from steadfit.losses import Loss
 from steadfit.losses.bisquare import SCALE_TUNING, TUNING, Bisquare
 from steadfit.rows import ArrayRows, Block
 from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.lbfgs import descend, is_wide
 from steadfit.solvers.mm.fast_s import SubsetSearch
 from steadfit.solvers.mm.grouped_start import grouped_start, median_start, scale_at
 from steadfit.solvers.mm.redescend import Candidate, Reweighting
@@ -37,7 +38,10 @@ class MM(Solver):
         scale, floor = cast(Bisquare, loss).scale, descent.floor
         if scale is None:
             scale = start.cutoff / SCALE_TUNING if start.cutoff > 2 * floor else 0.0
-        end = descent.run(start.theta, max(TUNING * scale, 4 * floor), 1e-11)
+        theta = start.theta
+        if problem.penalty and scale > 1e6 * floor and is_wide(whitened):
+            theta, _ = descend(whitened, theta, lambda *_: Bisquare(scale), 1e-11)
+        end = descent.run(theta, max(TUNING * scale, 4 * floor), 1e-11)
 
         status, message = Status.CONVERGED, f"The gradient is {end.gradient:.1e} of the bisquare's cutoff."
         if not (start.converged and end.converged):

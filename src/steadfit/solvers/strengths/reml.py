@@ -65,7 +65,7 @@ class Likelihood:
     def _even(self) -> Floats:
         """The strengths at which a middling column is shrunk by half."""
         weights, starts, counts = self._ranked
-        return self.size / weights[starts + (counts - 1) // 2]
+        return np.asarray(self.size / weights[starts + (counts - 1) // 2])
 
     @once
     def is_graded(self) -> Mask:

@@ -77,6 +77,7 @@ class Margin:
 
         if self.shape is Shape.LEVELS:  # one that was never seen has no column
             return Pieces.of_levels(np.maximum(x + 1, 0), self.width)
+        cell: NDArray[Any]
         if self.shape is Shape.FACTOR or self.width == 1:
             cell, place = np.zeros(len(x)), np.array(x, np.float64)
         elif self.shape is Shape.YEARLY:
@@ -97,9 +98,8 @@ class Margin:
 
     @once
     def _padded(self) -> Floats:
-        return (self._edges - self._edges[0]).take(
-            np.arange(-self.degree, len(self._edges) + self.degree), mode="clip"
-        )
+        places = np.arange(-self.degree, len(self._edges) + self.degree)
+        return np.asarray(self._edges.take(places, mode="clip") - self._edges[0])
 
     @once
     def _cells(self) -> tuple[Floats, NDArray[np.int32]]:

@@ -1,17 +1,18 @@
-"""A penalised Huber fit with so many columns that one Hessian costs more than dozens of passes.
+"""A penalised robust fit with so many columns that one Hessian costs more than dozens of passes.
 
 In whitened coordinates the Hessian is near the identity, so the gradient is itself a good step. L-BFGS
 mends that from the last few steps, and an exact line search carries a level whose rows all lie beyond
 delta across its flat stretch. A tuned delta is taken afresh at each point.
 """
 
+from collections.abc import Callable
 from functools import partial
 from math import sqrt
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, weighted_median
-from steadfit.losses import MAE, Huber
+from steadfit.losses import MAE, Huber, Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
 from steadfit.rows import Block
@@ -40,33 +41,51 @@ def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
     """None if Newton's method is quicker, or is needed after all."""
     if whitened.start is None or not is_wide(whitened):
         return None
-    block, theta = whitened.rows.collect(), whitened.start
+    block = whitened.rows.collect()
+
+    def delta_at(r: Floats) -> float:
+        return loss.delta or TUNING * weighted_median(np.abs(r), block.w) / GAUSSIAN_MAD
+
+    def loss_at(theta: Floats, r: Floats) -> Loss | None:
+        return loss.with_delta(delta) if (delta := delta_at(r)) > 1e6 * whitened.rounding(theta) else None
+
+    theta, is_optimal = descend(whitened, whitened.start, loss_at)
+    r = block.residual(whitened.basis @ theta)
+    if not is_optimal:
+        return None if loss.delta else _as_median(whitened, block, loss, delta_at(r))
+    settled = loss.with_delta(delta_at(r))
+    value = block.total(settled.value(r)) / whitened.weight + whitened.penalty_at(theta)[0]
+    return verdict(whitened, Probe(theta, value, 0 * theta, np.eye(0), 0.0, 0.0), settled, True)
+
+
+def descend(
+    whitened: Whitened,
+    theta: Floats,
+    loss_at: Callable[[Floats, Floats], Loss | None],
+    tolerance: float = TOLERANCE,
+) -> tuple[Floats, bool]:
+    """Where it ends, and whether the gradient is zero there. `loss_at` takes theta and the residuals."""
+    block = whitened.rows.collect()
     history: list[tuple[Floats, Floats]] = []  # steps, and by how much each lowered the descent
     step = before = 0 * theta
+    r, gradient = block.residual(whitened.basis @ theta), whitened.penalty_at(theta)[1]
     for _ in range(MAX_PASSES):
-        r = block.residual(whitened.basis @ theta)
-        delta = loss.delta or TUNING * weighted_median(np.abs(r), block.w) / GAUSSIAN_MAD
-        slopes, (penalty, gradient) = r.clip(-delta, delta), whitened.penalty_at(theta)
-        descent, square = (
-            whitened.mean(block.pull(slopes)) - gradient,
-            block.total(slopes**2) / whitened.weight,
-        )
-        if delta <= 1e6 * whitened.rounding(theta):
+        if (loss := loss_at(theta, r)) is None:
             break
-        if norm(descent) <= TOLERANCE * sqrt(square):
-            value = block.total(slopes * r) / whitened.weight - square / 2 + penalty
-            return verdict(
-                whitened, Probe(theta, value, descent, np.eye(0), square, 0.0), loss.with_delta(delta), True
-            )
+        slopes = loss.slope(r)
+        descent = whitened.mean(block.pull(slopes)) - gradient
+        if norm(descent) <= tolerance * sqrt(block.total(slopes**2) / whitened.weight):
+            return theta, True
         if step @ (before - descent) > 0:
             history = [*history[1 - MEMORY :], (step, before - descent)]
         direction = _direction(descent, history)
-        moves, pushed = block.design.fitted(whitened.basis @ direction), float(gradient @ direction)
-        stiffness = 2 * whitened.penalty_at(direction)[0]
-        slope_at = partial(_slope, block._replace(y=r), moves, delta, pushed, stiffness)
-        step, before = line_search(slope_at, -float(descent @ direction), 0.05) * direction, descent
+        moves, (half, push) = block.design.fitted(whitened.basis @ direction), whitened.penalty_at(direction)
+        slope_at = partial(_slope, block._replace(y=r), moves, loss, float(gradient @ direction), 2 * half)
+        t = line_search(slope_at, -float(descent @ direction), 0.05)
+        # Residuals and the penalty's gradient are linear in theta, so they need no products of their own.
+        step, before, r, gradient = t * direction, descent, r - t * moves, gradient + t * push
         theta = theta + step
-    return None if loss.delta else _as_median(whitened, block, loss, delta)
+    return theta, False
 
 
 def _direction(descent: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
@@ -80,9 +99,9 @@ def _direction(descent: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
     return direction
 
 
-def _slope(residuals: Block, moves: Floats, delta: float, pushed: float, stiffness: float, t: float) -> float:
+def _slope(residuals: Block, moves: Floats, loss: Loss, pushed: float, stiffness: float, t: float) -> float:
     """Of the objective along a line, on which the penalty's slope is `pushed` + t `stiffness`."""
-    pull = residuals.total((residuals.y - t * moves).clip(-delta, delta) * moves)
+    pull = residuals.total(loss.slope(residuals.y - t * moves) * moves)
     return pushed + t * stiffness - pull / residuals.weight
 
 
