@@ -79,6 +79,16 @@ def test_a_phone_breaks_no_number_and_keeps_each_heading_over_its_column(browser
     assert "<span" not in page.inner_text("body")
 
 
+def test_five_columns_of_long_intervals_fit_a_laptop(browser, tmp_path):
+    table = people(80, 0)
+    table["height"] = table["height"] * -1e7
+    page = opened(browser, sf.report(table, "weight", None, groups=[*range(20)] * 4), tmp_path, width=900)
+    assert "MSE with CR1" in page.inner_text("body")
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)"
+    )
+
+
 @pytest.mark.parametrize("height", ["245mm", "297mm"])
 def test_no_printed_page_ends_in_a_heading(browser, demo, tmp_path, height):
     opened(browser, demo, tmp_path).pdf(path=(path := tmp_path / "printed.pdf"), width="210mm", height=height)
