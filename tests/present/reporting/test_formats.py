@@ -1,12 +1,15 @@
 import re
+import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 import steadfit as sf
 from steadfit.simulate import people
 from steadfit.text import latex
+from steadfit.text.document import Section
 
 
 def run(program, *arguments, folder=None):
@@ -143,6 +146,19 @@ def test_pdf_keeps_names_as_text(odd, odd_names, tmp_path):
     assert [name for name in odd_names if name not in text] == []
     assert "\U00013000" in text or ("<U+13000>" in text and "the font lacks" in text)
     assert len(re.findall(r"(?m)^ *\d+ +\d+ image ", run("pdfimages", "-list", path))) == len(odd.pictures)
+
+
+@pytest.mark.parametrize("suffix", ["pdf", "tex"])
+def test_a_long_command_can_be_copied_from_the_page(demo, suffix, tmp_path):
+    pytest.importorskip("typst")
+    words = ["steadfit", "report", "my rows.csv", "--formula", "y ~ s(x)", *["--exclude", "a_column"] * 9]
+    report = replace(demo, sections=[Section("Again", code=shlex.join(words))])
+    report.save(path := tmp_path / f"report.{suffix}")
+    if suffix == "tex":
+        pdflatex(path)
+    text = run("pdftotext", "-layout", path.with_suffix(".pdf"), "-")
+    command = re.search(r"steadfit report(.*\\\n)+.*", text)[0]
+    assert shlex.split(command.replace("\\\n", "")) == words
 
 
 def test_a_bad_path_is_refused_before_the_table_is_read(tmp_path):

@@ -60,8 +60,8 @@ def _doubts(study: Study, effects: Effects) -> list[str]:
     """The features whose effect is not clear, and those that the model does not use."""
     doubts = []
     if unclear := effects.unclear:
-        allowing = ", allowing for the number of effects tried" if len(effects.tried) > 1 else ""
-        doubts.append(f"Chance could explain the effect of {_listed(unclear)}{allowing}.")
+        opening = "these, allowing for the number of effects tried:" if effects.tried[1:] else "the effect of"
+        doubts.append(f"Chance could explain {opening} {_listed(unclear)}.")
     used = {field.name for field in study.lead.encoding.inputs}
     twins = {name for names in study.collinear if used & set(names) for name in names}
     unused = [field.name for field in study.dataset.encoding.inputs if field.name not in used]

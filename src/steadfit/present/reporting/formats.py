@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import tempfile
 import zlib
@@ -25,7 +26,7 @@ RESPELT = (
     "A character that the font lacks is shown as <U+…>, with its Unicode number. The HTML report shows it."
 )
 LONG_WORD = re.compile(r"\S{25,}")
-LINE = 100  # characters across a printed table
+LINE, CODE_LINE = 100, 80  # characters across a printed table, and of a command
 
 
 def check_path(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
@@ -110,7 +111,8 @@ def _typeset(
     )
     environment.filters["source"] = _Source
     template = environment.get_template(name)
-    return template.render(report=report, widths=_widths, lacking=lacking, respelt=RESPELT, **values)
+    values |= {"widths": _widths, "lines": _lines, "lacking": lacking, "respelt": RESPELT}
+    return template.render(report=report, **values)
 
 
 def _tex_text(text: str) -> str:
@@ -123,6 +125,18 @@ def _tex_text(text: str) -> str:
 def _typst_string(text: str) -> str:
     """A string literal, in which nothing is markup."""
     return json.dumps(text, ensure_ascii=False)
+
+
+def _lines(code: str) -> list[str]:
+    """A shell command in lines that fit the page, and still run when they are copied."""
+    if not code.startswith("steadfit "):
+        return [code]
+    lines = [""]
+    for word in map(shlex.quote, shlex.split(code)):
+        if len(lines[-1] + word) > CODE_LINE:
+            lines[-1:] = lines[-1] + "\\", ""
+        lines[-1] += f"{word} "
+    return [line.rstrip() for line in lines]
 
 
 def _widths(table: TextTable) -> list[float]:

@@ -26,7 +26,7 @@
 #panels(<<62 if section.pictures | length == 1 else 48>>%, <% for picture in pair %>(<<picture.name>>, <<picture.caption>>), <% endfor %>)
 <% endfor %>
 <% if section.code %>
-#block(fill: tint, inset: 8pt, width: 100%, raw(<<section.code>>))
+#block(fill: tint, inset: 8pt, width: 100%, [<% for line in lines(section.code) %>#raw(<<line>>)#linebreak()<% endfor %>])
 <% endif %>
 <% endmacro %>
 #let (accent, quiet, tint) = (rgb("17527d"), rgb("566070"), rgb("f4f7fa"))
