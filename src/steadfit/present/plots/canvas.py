@@ -18,6 +18,7 @@ from steadfit.core.files import StrPath, write_file
 
 SIZE = 6.4, 4.2  # inches
 PANEL, PANEL_DPI = (4.9, 3.8), 170  # of a report: the labels can still be read at a phone's width
+HEAVY = 150_000  # bytes of a picture; a dozen of these make 2.4 MB of HTML
 FRAME, LAST_FRAME = 160, 1200  # milliseconds
 
 
@@ -80,7 +81,10 @@ def panel(plot: Callable[..., Axes]) -> bytes:
     canvas = FigureCanvasAgg(Figure(PANEL, PANEL_DPI, layout="constrained"))
     plot(ax=canvas.figure.add_subplot())
     pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
-    _in_256_colours(Image.frombytes("RGBA", size, pixels)).save(png := io.BytesIO(), "png")
+    image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    image.save(png := io.BytesIO(), "png", compress_level=4)
+    if png.tell() > HEAVY:  # with 256 colours, a cloud of points takes a third of the bytes
+        _in_256_colours(image).save(png := io.BytesIO(), "png")
     return png.getvalue()
 
 
