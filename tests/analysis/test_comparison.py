@@ -298,9 +298,9 @@ def test_the_recommended_model_has_all_the_rows(shape, kind, tmp_path):
 
 
 def test_a_large_table_skips_the_last_folds_only_if_the_choice_is_settled():
-    result = sf.compare(*table(4000), losses=[], max_k=5)
+    result = sf.compare(*table(3000), losses=[], max_k=5)
     assert "2 of the 5 folds" in result.notes[0]
-    assert {len(entry.residuals) for entry in result.entries} == {1600}
+    assert {len(entry.residuals) for entry in result.entries} == {1200}
     assert result.recommended == "Linear (MSE)"
     X, noise = table(4000, lambda X: 0)
     close = sf.compare(X, 0.45 * np.sin(2 * X[:, 0]) + noise, losses=[], max_k=200, loss="mse")

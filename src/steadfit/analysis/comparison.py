@@ -29,7 +29,7 @@ from steadfit.terms import Category
 
 MAX_ROWS, MAX_CELLS = 50_000, 1_000_000  # larger tables are compared on a sample
 FOLDS, MAX_FOLDS = 5, 1_000
-FEWEST_HELD, MOST_HELD = 1_500, 8_000  # rows held out before the rest of the folds may be skipped, and are
+FEWEST_HELD, MOST_HELD = 1_000, 8_000  # rows held out before the rest of the folds may be skipped, and are
 THREADED_ROWS = 1_000  # with fewer, threads only wait for each other
 WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
 NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."

@@ -66,7 +66,8 @@ class Sandwich:
             bread = n * (axes.identity() - geometry.penalty)
         else:
             bread = axes.whiten(bread)
-        return cls(fitted, rule, bread, meat, axes.whiten(average * cushion), means, max(leverages))
+        cushion = axes.whiten(average * cushion) if power != 0 else 0.0 * meat
+        return cls(fitted, rule, bread, meat, cushion, means, max(leverages))
 
     @once
     def is_ample(self) -> bool:

@@ -90,11 +90,12 @@ def compose(study: Study, command: str, title: str | None = None, origin: str = 
     facts = [origin, counted(study.n_rows, "row"), counted(len(inputs), "feature")]
     words = f"Made with Steadfit {version('steadfit')}. The same table gives the same figures."
     effects = Effects(study)
+    body = sections(study, effects)
     return Report(
         title or f"Predicting {shortened(study.target)}",
         " · ".join(filter(None, facts)),
         findings(study, effects),
-        [*sections(study, effects), Section("Reproduce this report", [words], code=command)],
+        [*body, Section("Reproduce this report", [words], code=command)],
         sources,
         get_model=study.model,
     )

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import call
 from typing import Any
 
 from steadfit.analysis.comparison import NO_MM
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
 from steadfit.core.errors import DataError, UsageError
+from steadfit.core.parallel import imap
 from steadfit.core.progress import track
 from steadfit.core.wording import counted, named, significant
 from steadfit.models.linear import Fit
 from steadfit.present import plots
 from steadfit.present.plots.canvas import panel
 from steadfit.present.plots.effect import draw_effect
+from steadfit.present.plots.features import Feature
 from steadfit.present.reporting import tables
 from steadfit.present.reporting.effects import Effects
 from steadfit.present.reporting.findings import described
@@ -24,9 +27,16 @@ MOST_PANELS, MOST_NOTES = 6, 40
 
 def sections(study: Study, effects: Effects) -> list[Section]:
     """From what a manager needs to what an analyst does."""
-    parts: list[Callable[[Study], Section]] = [partial(_effects, effects), _suspects, _models]
-    parts += [partial(_tuning, effects), _coefficients, _residuals, _data]
-    return [part(study) for part in track(parts, "Drawing")]
+    parts = [_suspects, _models, partial(_tuning, effects.tried), _coefficients, _residuals, _data]
+
+    def others() -> list[Section]:
+        return [part(study) for part in track(parts, "Drawing")]
+
+    # The automatic model's intervals take seconds of matrix products, which leave Python free to draw.
+    jobs: list[Callable[[], Any]] = [others, lambda: effects.headlines]
+    is_slow = study.whole.choices and study.dataset.rows.in_memory
+    drawn, _ = (imap if is_slow else map)(call, jobs)
+    return [_effects(effects, study), *drawn]
 
 
 def _effects(effects: Effects, study: Study) -> Section:
@@ -132,7 +142,7 @@ def _data(study: Study) -> Section:
     return Section("What was read", [words], points, [tables.columns(study)])
 
 
-def _tuning(effects: Effects, study: Study) -> Section:
+def _tuning(effects: list[Feature], study: Study) -> Section:
     title, result = "Gradient descent and k-NN", study.comparison
     if result is None:
         return Section(title, ["They are tuned as the models are compared, so there is nothing to show."])
@@ -158,7 +168,7 @@ def _tuning(effects: Effects, study: Study) -> Section:
     # The largest coefficients may be those of two nearly equal columns, which only cancel.
     descents = [entry.model for entry in slower.entries if entry.kind == "descent"]
     free = {name for fit in descents if isinstance(fit, Fit) for name in fit.names if name not in fit.aliased}
-    leaders = [effect.name for effect in effects.tried if effect.name in free]
+    leaders = [effect.name for effect in effects if effect.name in free]
     pair = leaders[:2] if study.collinear and len(leaders) > 1 else None
     caption = "The cost over two coefficients, and the path that descent took."
     _draw(section, "contours", "the cost", caption, plots.contours, slower, pair)
