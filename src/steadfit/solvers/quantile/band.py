@@ -53,6 +53,7 @@ class Band(NamedTuple):
     rows: Block
     pull: Floats  # of the folded rows
     value: float  # their loss at the plane
+    own_pull: Floats | float = 0.0  # of `rows`, at the plane
 
     def folded_loss(self, beta: Floats) -> float:
         return self.value - float(self.pull @ (beta - self.plane.beta))
@@ -72,17 +73,18 @@ def solve_in_band(
     """
     whitened, tau = search.whitened, search.tau
     rows = ArrayRows.of(wider.rows) if wider else whitened.rows
-    pull, value, parts, signs = rows.reduce(partial(_fold, plane, tau, is_near, rows.in_memory))
+    pull, value, own_pull, parts, signs = rows.reduce(partial(_fold, plane, tau, is_near, rows.in_memory))
     if wider:
         pull, value = pull + wider.pull, value + wider.folded_loss(plane.beta)
-    band = Band(plane, Block.join(parts), pull, value)
+    band = Band(plane, Block.join(parts), pull, value, own_pull)
     del parts
     for _ in range(MAX_TRIES):
         trial = solve(band)
         if is_safe(trial.theta - plane.theta):
             break
         share = band.rows.n / (wider.rows.n if wider else whitened.n)
-        check = partial(_check, plane, dict(signs), whitened.basis @ trial.theta, band.rows.ids, share)
+        beta, ids = whitened.basis @ trial.theta, np.sort(band.rows.ids, kind="stable")
+        check = partial(_check, plane, dict(signs), beta, ids, share)
         overshoot, parts = rows.reduce(check)
         missed, flipped = overshoot / whitened.weight, Block.join(parts)
         trial = Trial(trial.theta, trial.objective + missed, trial.gap + missed)
@@ -91,9 +93,7 @@ def solve_in_band(
         slopes = plane.slopes(flipped, tau)
         pull, value = flipped.pull(slopes), flipped.total(slopes * flipped.residual(plane.beta))
         joined = Block.join([band.rows, flipped])
-        band = Band(
-            plane, joined.take(joined.ids.argsort(kind="stable")), band.pull - pull, band.value - value
-        )
+        band = Band(plane, joined, band.pull - pull, band.value - value, band.own_pull + pull)
     return trial
 
 
@@ -108,14 +108,15 @@ def trial_of(search: QuantileSearch, band: Band, step: Floats, gap: float) -> Tr
 
 
 def _fold(plane: Plane, tau: float, is_near: IsNear, keeps_signs: bool, block: Block) -> tuple[Any, ...]:
-    """The pull and the loss of the rows outside the band, the rows inside, and which rows lie below."""
+    """The pull and the loss of the rows outside the band, the pull and the rows inside, and all signs."""
     r = block.residual(plane.beta)
     shaken = plane.shaken(block, r)
     is_below, inside = shaken < 0, is_near(block, shaken).nonzero()[0]
     slopes = np.subtract(tau, is_below)
-    slopes[inside] = 0
+    band = block.take(inside)
+    own_pull, slopes[inside] = band.pull(slopes[inside]), 0
     signs = [(block.ids[0], is_below)] * keeps_signs
-    return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), [block.take(inside)], signs
+    return block.pull(slopes), float(np.dot(block.weigh(slopes), r)), own_pull, [band], signs
 
 
 def _check(

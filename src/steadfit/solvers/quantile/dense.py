@@ -1,8 +1,8 @@
 """Quantile regression on dense rows: all at once if they are few, and otherwise in ever thinner bands.
 
 The fit to a sample says where the plane lies, how far off that may be, and what the Hessian is. One pass
-gathers the band that should hold the optimum. The folded rows and the band give the exact gradient, so Newton
-steps within the band place a thinner one, without another pass. Only if the first band would be too wide to
+gathers the band that should hold the optimum. The folded rows and the band give the exact gradient, so a
+Newton step places a thinner band within it, and so on. Only if the first band would be too wide to
 hold are such steps taken on all the rows.
 """
 
@@ -13,7 +13,7 @@ from math import inf, sqrt
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.rows import ArrayRows, Block
+from steadfit.rows import Block
 from steadfit.solvers.linalg import norm
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.band import Band, Plane, noise, solve_in_band, trial_of
@@ -24,10 +24,10 @@ from steadfit.solvers.quantile.repeats import merge_repeats
 from steadfit.solvers.quantile.smoothing import SKETCH, approach, solve_program
 
 FEW_ROWS = 700  # the interior point takes these directly, ties and all
-BAND_CELLS = 1_600_000  # a band larger than this is worth another pass to narrow it
-WIDEST = 0.17  # and so is one with more than this share of the rows
-THIN = 4000  # rows; a band of no more is solved as it is
-MARGIN = 5.5  # the half-width of a band, over the likely move of a fitted value
+BAND_CELLS = 2_000_000  # a band larger than this is worth another pass to narrow it
+WIDEST = 0.2  # and so is one with more than this share of the rows
+THIN = 8000  # rows; a band of no more is solved as it is
+MARGIN = 6.0  # the half-width of a band, over the likely move of a fitted value
 
 
 def search_dense(search: QuantileSearch) -> Trial:
@@ -41,14 +41,14 @@ def search_dense(search: QuantileSearch) -> Trial:
     if trial := search.perfect_fit():
         return trial
     pilot = Pilot(search, whitened.rows.sample(size))
-    trial = pilot.solve(pilot.theta, pilot.error)
+    trial = pilot.solve()
     return trial if search.is_proved(trial) or not search.can_hold(1.0) else _solve_all(search, pilot.theta)
 
 
 def _sample_size(whitened: Whitened, tau: float) -> int:
     """Balances the work on the sample against the band that it leaves; a far tail needs more."""
     rank = max(whitened.rank, 1)
-    balanced = 0.8 * whitened.n ** (2 / 3) * rank ** (1 / 3)
+    balanced = whitened.n ** (2 / 3) * rank ** (1 / 3)
     size = max(balanced, min(25 * rank / min(tau, 1 - tau), whitened.n / 5))
     return int(max(min(size, 200_000, BAND_CELLS / rank), 30 * rank))
 
@@ -125,50 +125,56 @@ class Pilot:
         self.window = int(min(max(0.3 * min(tau, 1 - tau) * sample.n, 8 * rank), sample.n / 3))
         fit = approach(_shaken(search, program, sample), search.start, self.window)
         self.theta, self.metric = fit.theta, fit.metric
+        self.contraction = min(0.03 + 1.5 * sqrt(rank / self.window), 0.7)  # of the error, by a Newton step
 
+        w = 1.0 if sample.w is None else sample.w * (whitened.n / whitened.weight)
         Z = program.Z if sample.w is None else sample.project(whitened.basis).T
         lone = Z[:, lengths(Z) > sqrt(sample.n / 10)]  # rows that all but own a direction
         self.gram, self.inverse = (np.dot(Z, Z.T) - lone @ lone.T) / sample.n, sample.n * fit.inverse
         effective = sample.n if sample.w is None else sample.weight**2 / np.dot(sample.w, sample.w)
         self.error = sqrt(tau * (1 - tau) / effective)
 
-        reach = np.sort(lengths(np.dot(fit.metric, Z)))
+        reach = np.sort(1 / (fit.per_reach * w))
         self.rare = 1.01 * reach[-min(2 * rank + 20, sample.n // 50)]
         sees_all = np.linalg.eigvalsh(self.gram)[0] > 0.5
         self.is_even = reach[-1] < 3 * reach[sample.n // 2] and sees_all and whitened.rows.in_memory
-        sizes = np.abs(fit.r if sample.w is None else fit.r / sample.w * (whitened.weight / whitened.n))
-        self.distances = np.sort(sizes if self.is_even else np.abs(fit.distance))
+        sizes = np.abs(fit.r) / w
+        self.distances = np.sort(sizes if self.is_even else np.abs(fit.r) * fit.per_reach)
         has_ties = np.count_nonzero(sizes < 1e3 * _jitter(search)) > 2 * rank
         self.jitter = _jitter(search) * has_ties
 
-    def solve(self, theta: Floats, error: float, wider: Band | None = None) -> Trial:
-        """From a point with this error, on all the rows or within a band."""
-        search, n, rank = self.search, self.search.whitened.n, self.search.whitened.rank
-        thin = max(THIN, 50 * rank)
-        most = thin if wider else min(WIDEST * n, max(BAND_CELLS / rank, 50 * rank))
-        theta, error = self._improved(theta, error, most, wider)
-        window = self._window(self._share(error))
-
-        def solve(band: Band) -> Trial:
-            is_thin = wider or band.rows.n <= 2 * thin
-            return _solve_band(search, band) if is_thin else self.solve(theta, error, band)
-
-        return solve_in_band(search, self._plane(theta), window, solve, wider, partial(self._is_safe, window))
-
-    def _improved(self, theta: Floats, error: float, most: float, band: Band | None) -> tuple[Floats, float]:
-        """Newton steps, until a band of `most` rows will do or they no longer help."""
-        whitened, last = self.search.whitened, inf
-        rows = ArrayRows.of(band.rows) if band else whitened.rows
+    def solve(self) -> Trial:
+        """Newton steps on all the rows come first, if the band would be too wide to hold."""
+        whitened, theta, error, last = self.search.whitened, self.theta, self.error, inf
+        most = min(WIDEST * whitened.n, max(BAND_CELLS / whitened.rank, 50 * whitened.rank))
         while self._share(error) * whitened.n > most:
-            pull = rows.reduce(partial(_pull, self._plane(theta), self.search.tau))
-            # Directions that the sample lacks are left alone: their rows all join the band.
-            descent = whitened.mean(pull + band.pull if band else pull) @ self.gram
-            error = norm(descent) / sqrt(whitened.rank)
+            step, error = self._newton(
+                whitened.rows.reduce(partial(_pull, self._plane(theta), self.search.tau))
+            )
             if error > 0.7 * last:
                 break
-            theta, last = theta + self.inverse @ descent, error
-            error *= min(0.03 + 1.5 * sqrt(whitened.rank / self.window), 0.7)  # that of the sample's Hessian
-        return theta, error
+            theta, last, error = theta + step, error, self.contraction * error
+        return self._solve_near(theta, error)
+
+    def _solve_near(self, theta: Floats, error: float, wider: Band | None = None) -> Trial:
+        window = self._window(self._share(error))
+        solve = partial(self._solve_within, wider.rows.n if wider else inf)
+        return solve_in_band(
+            self.search, self._plane(theta), window, solve, wider, partial(self._is_safe, window)
+        )
+
+    def _solve_within(self, before: float, band: Band) -> Trial:
+        """From a thinner band, if a Newton step promises one and this is thinner than the one `before`."""
+        step, error = self._newton(band.pull + band.own_pull)
+        error, whitened = self.contraction * error, self.search.whitened
+        if max(THIN, 100 * whitened.rank, 2 * self._share(error) * whitened.n) < band.rows.n < before / 2:
+            return self._solve_near(band.plane.theta + step, error, band)
+        return _solve_band(self.search, band)
+
+    def _newton(self, pull: Floats) -> tuple[Floats, float]:
+        """The step, and the error before it. Directions that the sample lacks are left alone."""
+        descent = self.search.whitened.mean(pull) @ self.gram
+        return self.inverse @ descent, norm(descent) / sqrt(len(descent))
 
     def _plane(self, theta: Floats) -> Plane:
         return Plane(theta, self.search.whitened.basis @ theta, self.jitter)

@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
     inverse: Floats  # of the smoothed Hessian
     r: Floats
     metric: Floats  # a row's reach is the length of metric·z
-    distance: Floats  # r over reach
+    per_reach: Floats
 
 
 def solve_program(program: DenseProgram, theta: Floats) -> Optimum:
@@ -38,10 +38,10 @@ def solve_program(program: DenseProgram, theta: Floats) -> Optimum:
 
     keep = np.zeros(n, dtype=bool)
     while count < n / 2:
-        theta, _, r, _, distance = approach(program, theta, min(window, n // 2))
+        theta, _, r, _, per_reach = approach(program, theta, min(window, n // 2))
         if program.has_escaped(r):
             break
-        distance = np.abs(distance)
+        distance = np.abs(r) * per_reach
         keep |= distance <= np.partition(distance, count)[count]
         for _ in range(4):
             band = program.band(keep, r)
@@ -71,9 +71,9 @@ def approach(program: DenseProgram, theta: Floats, window: int) -> Estimate:
             metric, yardstick = sketch(inverse), (hessian, inverse)
             per_reach = 1 / (lengths(np.dot(metric, Z)) + 1e-100)
         r = program.residual(theta)
-        u = r * per_reach
         if settled or iteration == MAX_STEPS - 1 or program.has_escaped(r):
             break
+        u = r * per_reach
         distance = np.abs(u)
         width = float(np.partition(distance, count)[count])
         if width == 0:
@@ -106,7 +106,7 @@ def approach(program: DenseProgram, theta: Floats, window: int) -> Estimate:
             # Where many rows tie, the window keeps collapsing on them however small the steps look.
             collapsing = np.count_nonzero(np.abs(u[inside] - t * du[inside]) < 0.1) > 0.45 * len(inside)
             settled = moved < max(0.4, iteration / 12) and not stale and not collapsing
-    return Estimate(theta, inverse, r, metric, u)
+    return Estimate(theta, inverse, r, metric, per_reach)
 
 
 def _slope_along(u: Floats, du: Floats, change: Floats, tau: float, t: float) -> float:
