@@ -34,7 +34,7 @@ def _follow_rule(
     lender = None
     negligible = 1e-10 * delta + least
     for _ in track(range(MAX_STEPS), "Huber passes"):
-        here, by_delta, window = look = passes.look(theta, delta, width, lender)
+        here, by_delta, window, _ = look = passes.look(theta, delta, width, lender)
         lender, was_lent = None, lender is not None
         assert window
         gradient = norm(here.descent) / delta

@@ -43,6 +43,7 @@ class _Look(NamedTuple):
     probe: Probe
     by_delta: Floats  # the derivative of its descent
     window: _Window | None
+    hessian: Floats  # without any penalty
 
 
 class Passes:
@@ -67,24 +68,24 @@ class Passes:
             block, slope, size = block._replace(y=r), r.clip(-delta, delta), np.abs(r)
             near = () if width is None else _near(block, size, delta / PER_MEDIAN, width, share)
             weighed = block.weigh(slope)
-            first = np.array([np.dot(weighed, slope), np.dot(weighed, r)]), block.pull(slope), near
+            first = np.dot(weighed, slope), np.dot(weighed, r), block.pull(slope), near
             if last:
                 return first
             beyond = block.take((size > delta).nonzero()[0])
             by_level = level_sums(block, r, slope, (size <= delta).astype(float)) if is_grouped else 0.0
             return *first, beyond.gram(), beyond.pull(np.sign(beyond.y)), by_level
 
-        totals, pull, near, *second = whitened.rows.reduce(sums)
-        squared, product = totals / whitened.weight
-        probe = Probe(theta, product - squared / 2, whitened.mean(pull), self.gram, squared, product)
-        window = _Window.of(whitened.weight, *near) if near else None
+        squared, product, pull, near, *second = whitened.rows.reduce(sums)
+        squared, product = squared / whitened.weight, product / whitened.weight
         if last:
-            return _Look(
-                probe.penalised(whitened)._replace(hessian=last.probe.hessian), last.by_delta, window
-            )
-        gram, signs, by_level = second
-        hessian = self.gram + damped_hessian(whitened, theta, -1.0 * gram, by_level)
-        return _Look(probe._replace(hessian=hessian).penalised(whitened), whitened.mean(signs), window)
+            hessian, by_delta = last.hessian, last.by_delta
+        else:
+            gram, signs, by_level = second
+            hessian = self.gram + damped_hessian(whitened, theta, -1.0 * gram, by_level)
+            by_delta = whitened.mean(signs)
+        probe = Probe(theta, product - squared / 2, whitened.mean(pull), hessian, squared, product)
+        window = _Window.of(whitened.weight, *near) if near else None
+        return _Look(probe.penalised(whitened), by_delta, window, hessian)
 
     def minimise(self, theta: Floats, delta: float) -> tuple[Probe, bool]:
         return minimise(self.whitened, lambda point: self.look(point, delta)[0], theta)

@@ -26,7 +26,8 @@ def damped_solver(matrix: Matrix, ridge: float = 0.0) -> Solve:
         return _eliminating(matrix, damped_solver(matrix.schur_complement(), ridge))
     for _ in range(20):
         damped = matrix.copy()
-        damped.flat[:: len(matrix) + 1] += ridge
+        if ridge:
+            damped.flat[:: len(matrix) + 1] += ridge
         if solve := cholesky_solver(damped):
             return solve
         ridge = max(30 * ridge, 1e-15 * float(np.abs(matrix).max()) or 1.0)

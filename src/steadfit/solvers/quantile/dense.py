@@ -19,7 +19,7 @@ from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile.band import Band, Plane, noise, solve_in_band, trial_of
 from steadfit.solvers.quantile.interior import interior_point
 from steadfit.solvers.quantile.program import DenseProgram, lengths
-from steadfit.solvers.quantile.proof import QuantileSearch, Trial
+from steadfit.solvers.quantile.proof import SHORT, QuantileSearch, Trial
 from steadfit.solvers.quantile.repeats import merge_repeats
 from steadfit.solvers.quantile.smoothing import SKETCH, approach, solve_program
 
@@ -36,7 +36,7 @@ def search_dense(search: QuantileSearch) -> Trial:
     if whitened.n > FEW_ROWS and (distinct := merge_repeats(whitened, search.block, size)):
         search = QuantileSearch(distinct, search.tau)
         whitened, size = distinct, _sample_size(distinct, search.tau)
-    if whitened.n < max(4 * size, 25_000) or whitened.rank == 0:
+    if whitened.n < max(4 * size, SHORT) or whitened.rank == 0:
         return _solve_all(search, search.start)
     if trial := search.perfect_fit():
         return trial
@@ -75,7 +75,8 @@ def _shaken(search: QuantileSearch, program: DenseProgram, block: Block) -> Dens
 
 
 def _solve_all(search: QuantileSearch, theta: Floats) -> Trial:
-    block, n = search.whitened.rows.collect(), search.whitened.n
+    n = search.whitened.n
+    block = search.block if search.block.n == n else search.whitened.rows.collect()
     program = _program(search, block, block.y)
     for attempt in range(3):  # a further try starts where the last one ended
         if attempt == 0 and block.n > FEW_ROWS:

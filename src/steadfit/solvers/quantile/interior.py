@@ -43,18 +43,19 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
                 break
             best = min(best, gap)
 
-        q = 1 / np.add(*(z / x))
+        q = 1 / (z[0] / x[0] + z[1] / x[1])
         solve, balance = program.normal_solver(q), level + program.penalty_gradient(theta)
         # Predictor: aim at products of zero. Changes are relative, and that of z is -1 - dx.
         step = solve(program.pull(q * r + x[0]) - balance)
         dx = _SIDES * (q * (r - program.fitted(step))) / x
-        length_x, length_z = _step_length(dx.min()), _step_length(-1 - dx.max())
-        aim = x * z * dx
-        first_order = (length_x - length_z) * float(aim.sum()) - length_z * gap
-        aim *= 1 + dx
-        left = gap + first_order - length_x * length_z * float(aim.sum())  # the gap after that step
+        length_x, length_z = _step_length(_least(dx)), _step_length(-1 - dx.flat[dx.argmax()])
+        aim = x * z
+        linear = float(np.vdot(aim, dx))
+        aim *= dx
+        crossed = length_x * length_z * (linear + float(np.vdot(aim, dx)))
+        left = (1 - length_z) * gap + (length_x - length_z) * linear - crossed  # the gap after that step
         # Corrector: aim back at the central path, allowing for the predictor's second-order error.
-        aim *= (length_x * length_z) ** 0.5
+        aim *= (length_x * length_z) ** 0.5 * (1 + dx)
         aim += min(abs(left) / gap, 1.0) ** 3 * gap / (2 * n)
         aim /= x
         pushed = r + aim[0] - aim[1]
@@ -62,7 +63,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         np.divide(_SIDES * (q * (pushed - program.fitted(step))), x, out=dx)
         dz = np.divide(aim, z, out=aim)
         dz -= 1 + dx
-        length_x, length_z = 0.9995 * _step_length(dx.min()), 0.9995 * _step_length(dz.min())
+        length_x, length_z = 0.9995 * _step_length(_least(dx)), 0.9995 * _step_length(_least(dz))
         if program.penalty is not None:  # it ties the duals to theta, so they must step together
             length_x = length_z = min(length_x, length_z)
         if infeasible > 0.5 and length_x < 0.1:  # jammed against the bounds: start further from them
@@ -90,6 +91,10 @@ def _central_start(r: Floats, product: float) -> tuple[Floats, Floats]:
     return product / z, z
 
 
+def _least(values: Floats) -> float:
+    return float(values.flat[values.argmin()])  # on a few rows, several times as quick as `min`
+
+
 def _step_length(steepest: float) -> float:
     """The longest step, up to 1, that keeps a value positive if its relative change is this."""
-    return 1 / max(-float(steepest), 1.0)
+    return 1 / max(-steepest, 1.0)

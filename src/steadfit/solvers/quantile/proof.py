@@ -8,6 +8,7 @@ from steadfit.solvers.problem import Whitened, total_loss
 from steadfit.solvers.start import robust_start
 
 TOLERANCE = 1e-10  # on the duality gap, relative to the objective
+SHORT = 25_000  # dense rows; fewer are solved all at once
 MAX_CELLS = 100_000_000  # the most that is brought into memory from elsewhere
 
 
@@ -21,8 +22,9 @@ class Trial(NamedTuple):
 
 class QuantileSearch:
     def __init__(self, whitened: Whitened, tau: float, tolerance: float = TOLERANCE) -> None:
-        self.tolerance = tolerance
-        self.whitened, self.tau, self.block = whitened, tau, whitened.rows.sample(2000)
+        self.whitened, self.tau, self.tolerance = whitened, tau, tolerance
+        is_short = whitened.n < SHORT and not whitened.grouped
+        self.block = whitened.rows.collect() if is_short else whitened.rows.sample(2000)
         self.start, self.spread = robust_start(whitened, self.block, tau)
         self.row_cells = self.block.design.n_stored + 20 if whitened.grouped else whitened.rank
 

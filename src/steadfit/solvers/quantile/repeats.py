@@ -7,6 +7,7 @@ import numpy as np
 from steadfit.rows import ArrayRows, Block
 from steadfit.rows.base import uniform
 from steadfit.solvers.problem import Whitened
+from steadfit.solvers.quantile.proof import SHORT
 
 
 def merge_repeats(whitened: Whitened, glimpse: Block, size: int) -> Whitened | None:
@@ -14,7 +15,7 @@ def merge_repeats(whitened: Whitened, glimpse: Block, size: int) -> Whitened | N
     targets = glimpse.y[:: 1 + glimpse.n // 200]
     if len(np.unique(targets)) > 0.5 * len(targets):
         return None
-    sample = whitened.rows.sample(max(size, 25_000))
+    sample = whitened.rows.sample(max(size, SHORT))
     if _distinct(sample).n > sample.n / 5:
         return None
     block = whitened.rows.reduce(_distinct, lambda left, right: _distinct(Block.join([left, right])))
