@@ -6,6 +6,7 @@ reaches the exact answer for the data as stored, however large the residuals are
 
 from dataclasses import dataclass
 from functools import partial
+from operator import le, mul
 
 import numpy as np
 
@@ -56,8 +57,8 @@ def _penalised(problem: Problem, loss: Loss) -> Solution:
 
 def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
     factor, moments = problem.dense_factor, problem.moments
-    beta, error, allowed = _direct(problem)
-    if (error <= allowed).all() and factor.variance >= CANCELS * float(factor.projection @ factor.projection):
+    beta, is_accurate, allowed = _direct(problem)
+    if is_accurate and factor.variance >= CANCELS * float(factor.projection @ factor.projection):
         return beta, factor.variance, Status.CONVERGED, NORMAL_EQUATIONS
 
     mean = moments.mean[factor.kept] * problem.intercept
@@ -100,18 +101,31 @@ def _squares_and_pull(beta: Floats, block: Block) -> tuple[float, Floats]:
     return block.total(r * r), block.pull(r)
 
 
-def _direct(problem: Problem) -> tuple[Floats, Floats, Floats]:
-    """The coefficients from the factor; the likely rounding error of each; and the error that we allow."""
+def _direct(problem: Problem) -> tuple[Floats, bool, list[float]]:
+    """The coefficients from the factor, whether their likely rounding errors are allowed, and what is.
+
+    This is much of a small fit's time, and on a few numbers lists are quicker.
+    """
     factor, moments = problem.dense_factor, problem.moments
-    mean, spread = moments.mean * problem.intercept, problem.spread
-    # `reach` is how far each coefficient moves when the fitted values move by one.
-    beta, reach = np.zeros((2, len(mean)))
-    beta[1:][factor.kept], reach[1:][factor.kept] = factor.coef, factor.reach
-    beta[0] = mean[-1] - mean[:-1] @ beta[1:]
-    size, mean = np.abs(beta), np.abs(mean)
-    reach[0] = 1 + mean[:-1] @ reach[1:]
-    error = EPS * factor.condition * (spread[-1] + size[1:] @ spread[:-1]) * reach
-    error[0] += EPS * (mean[-1] + size[1:] @ mean[:-1])
+    coef, reach = factor.coef, factor.reach  # how far each moves when the fitted values move by one
+    if problem.aliased:
+        coef, reach = np.zeros((2, problem.rows.n_columns))
+        coef[factor.kept], reach[factor.kept] = factor.coef, factor.reach
+    slopes, reaches = coef.tolist(), reach.tolist()
+    *spreads, target_spread = problem.spread.tolist()
+    *means, target_mean = moments.mean.tolist() if problem.intercept else [0.0] * (len(slopes) + 1)
+    beta = [target_mean - sum(map(mul, means, slopes)), *slopes]
+    reaches = [1 + _sum_of_sizes(means, reaches), *reaches]
+
+    blur = EPS * factor.condition * (target_spread + _sum_of_sizes(slopes, spreads))
+    errors = [blur * each for each in reaches]
+    errors[0] += EPS * (abs(target_mean) + _sum_of_sizes(slopes, means))
     # A coefficient near zero is judged against the size at which it would matter.
     digits, matters = (1e-13, 1e-4) if moments.n * len(beta) <= SMALL else (1e-10, 1e-2)
-    return beta, error, digits * np.maximum(size, matters * spread[-1] / factor.condition * reach)
+    least = matters * target_spread / factor.condition
+    allowed = [digits * max(abs(b), least * each) for b, each in zip(beta, reaches, strict=True)]
+    return np.array(beta), all(map(le, errors, allowed)), allowed
+
+
+def _sum_of_sizes(left: list[float], right: list[float]) -> float:
+    return float(sum(map(abs, map(mul, left, right))))

@@ -28,9 +28,9 @@ class UnlikeSampleError(Exception):
 
 def whiten_sample(rows: Rows, intercept: bool) -> Whitened | None:
     """Coordinates for all of `rows`. None unless they are long, and the sample needs no special care."""
-    if not (isinstance(rows, ArrayRows) and isinstance(rows.design, Dense) and rows.w is None):
+    if not isinstance(rows, ArrayRows) or rows.n < LONG or rows.n_columns > NARROW:
         return None
-    if rows.n < LONG or rows.n_columns > NARROW:
+    if not isinstance(rows.design, Dense) or rows.w is not None:
         return None
     sample = ArrayRows.of(rows.sample(2000))
     try:

@@ -66,7 +66,7 @@ def factorise(
     gram = centred if intercept else centred + mean[:, None] * mean
     if penalty:
         gram[:-1, :-1] += penalty.matrix(np.arange(len(gram) - 1))
-    length = np.sqrt(np.maximum(gram.diagonal()[:-1], 0.0))
+    length = (moments.deviation if intercept and not penalty else np.sqrt(gram.diagonal().clip(0)))[:-1]
     # What storing a value rounds away. A column that adds no more than this adds nothing.
     rounding = blur + 2 * EPS * (np.hypot(length, mean[:-1]) if intercept else length)
     kept: Ints = (length > rounding).nonzero()[0]
@@ -121,7 +121,7 @@ def null_space(factor: Factor, mean: Floats, aliased: list[int]) -> Floats:
 def _invert(R: Floats, length: Floats) -> tuple[Floats, Floats, float]:
     inverse = lapack.dtrtri(R)[0] if len(R) else R
     reach = np.sqrt(np.vecdot(inverse, inverse))
-    return inverse, reach, float((reach * length).max(initial=1.0))
+    return inverse, reach, max([*(reach * length).tolist(), 1.0])
 
 
 def _block_triangle(mean: Floats | None, kept: Ints, block: Block) -> Floats:
