@@ -52,3 +52,13 @@ def test_later_collinear_and_constant_columns_are_aliased(n):
     assert fit.aliased == ("x1", "x3", "x4")
     assert not fit.coef[[1, 3, 4]].any()
     np.testing.assert_allclose(fit.beta[[0, 1, 3]], sf.fit(X, y).beta, rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_perfect_fit_on_nearly_collinear_columns_has_converged(seed):
+    """Differences that were stored in single precision are nearly, but not quite, redundant."""
+    levels = np.random.default_rng(seed).normal(10, 0.3, (30, 8))
+    X = np.column_stack([levels, np.diff(levels)]).astype(np.float32).astype(np.float64)
+    fit = sf.fit(X, X[:, 1] - X[:, 0])
+    assert fit.converged
+    np.testing.assert_allclose(fit.beta, [0, -1, 1, *[0] * 13], atol=1e-8)

@@ -75,6 +75,8 @@ def _dense(problem: Problem) -> tuple[Floats, float, Status, str]:
         mean_square = max(float(sums[0]) - gain, 0.0)
         if (np.abs(step) * contraction <= allowed).all():
             return beta, mean_square, Status.CONVERGED, "The gradient is zero in extended precision."
+    if sums[0] <= (1e-12 * problem.spread[-1]) ** 2:  # a perfect fit leaves only rounding to chase
+        return beta, mean_square, Status.CONVERGED, NORMAL_EQUATIONS
     return beta, mean_square, Status.CONVERGED if gain <= 1e-10 * sums[0] else Status.STALLED, FEW_DIGITS
 
 
