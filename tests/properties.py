@@ -59,6 +59,7 @@ MODELS = {
     "surface": _fit("y ~ s(x, k=5) + s(z, k=4) + s(x, z, k=4) + yearly(t, k=5)"),
     "ridge": _fit("y ~ x + z * g", penalty=sf.Ridge(0.1)),
     "lasso": _fit("y ~ x + z + g + firm", penalty="lasso"),
+    "tuned by groups": _fit("y ~ x + z + g", loss="huber", penalty="ridge", groups="firm"),
     "absorbed": _fit("y ~ x + z", absorb=["firm", "g"], cluster="firm"),
     "clustered": _fit("y ~ x + g", cluster="firm", counts="n"),
     "serial": _fit("y ~ x + t", time="t"),

@@ -1,14 +1,16 @@
 """A table reads back the same, however it is written."""
 
 import csv
+import gzip
 import io
 
 import numpy as np
+import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.properties import examples
-from tests.tables.samples import HEADER, expected, read, records
+from tests.tables.samples import HEADER, assert_reads, expected, read, records
 
 COMMA = str.maketrans(",.", ".,")
 AMOUNTS = [
@@ -56,3 +58,37 @@ def test_text(
     np.testing.assert_allclose(block.X, X, rtol=1e-15)
     np.testing.assert_array_equal(block.y, y)
     np.testing.assert_array_equal(dataset.encoding.encode(path)[0], block.X)
+
+
+def compressed(frame, path):
+    path.write_bytes(gzip.compress(frame.write_csv().encode()))
+
+
+FILES = {
+    "table.parquet": pl.DataFrame.write_parquet,
+    "table.xlsx": pl.DataFrame.write_excel,
+    "table.csv.gz": compressed,
+}
+OBJECTS = {
+    "pandas": pl.DataFrame.to_pandas,
+    "arrow": pl.DataFrame.to_arrow,
+    "records": pl.DataFrame.to_dicts,
+    "lists": lambda frame: frame.to_dict(as_series=False),
+}
+
+
+@examples(25)
+@given(
+    seed=st.integers(0, 10_000),
+    form=st.sampled_from([*FILES, *OBJECTS]),
+    city=st.sampled_from([pl.String, pl.Categorical]),
+    day=st.sampled_from([pl.Date, pl.Datetime, pl.String]),
+    price=st.sampled_from([pl.Float64, pl.String]),
+    y=st.sampled_from([pl.Int8, pl.UInt64, pl.Float32, pl.String]),
+)
+def test_formats_and_types(tmp_path, seed, form, city, day, price, y):
+    rows = records(seed=seed)
+    frame = pl.DataFrame(rows, HEADER, orient="row").cast({"city": city, "day": day, "price": price, "y": y})
+    if form in FILES:
+        FILES[form](frame, tmp_path / form)
+    assert_reads(tmp_path / form if form in FILES else OBJECTS[form](frame), rows)
