@@ -46,7 +46,8 @@ def test_an_epoch_of_a_streamed_table_visits_every_row_once(monkeypatch, size):
     rows = ArrayRows(*table(500, 2))
     rows.in_memory = False
     problem = Problem(rows)
-    batches = list(sgd._batches(sgd._shuffled(problem.whitened, np.random.default_rng(0)), size))
-    assert {batch.n for batch in batches[:-1]} == {size}
+    batches = list(sgd._epoch(problem.whitened, size, np.random.default_rng(0)))
+    sizes = np.array([batch.n for batch in batches])
+    assert sizes.max() <= size and (sizes < size).sum() <= 9  # the last of each part
     assert sorted(np.concatenate([batch.ids for batch in batches])) == list(range(500))
     assert solve(problem, sf.MSE(), sf.SGD(batch_size=size)).status == "converged"

@@ -60,11 +60,8 @@ def choose(problem: Problem, scale: bool | None, automatic: bool) -> Coordinates
 
 
 def raw(problem: Problem) -> Coordinates:
-    if problem.grouped:
-        return _grouped(problem, "raw", IDENTITY, IDENTITY)
-    whole = np.eye(len(problem.dense_factor.kept) + problem.intercept)
-    stretch = _with_intercept(problem, problem.dense_factor.R, _means(problem))
-    return Coordinates("raw", _free(problem), whole, whole, stretch, problem.rows.n_columns + 1)
+    same = IDENTITY if problem.grouped else np.eye(len(_free(problem)))
+    return _coordinates(problem, "raw", same, same)
 
 
 def as_given(problem: Problem) -> Coordinates:
@@ -81,42 +78,41 @@ def as_given(problem: Problem) -> Coordinates:
 
 def standardised(problem: Problem) -> Coordinates:
     """Without an intercept, centring would change the model, so columns are only scaled."""
-    if problem.grouped:
-        length, mean = _lengths(problem), _means(problem)
-        forward, backward = _arrow(problem, length, mean), _arrow(problem, 1 / length, -mean / length)
-        return _grouped(problem, "standardised", forward, backward)
-    R = problem.dense_factor.R
-    length = np.sqrt(np.vecdot(R.T, R.T))
-    if problem.penalty:  # which the factor includes
-        length = _lengths(problem)
-    return _centred(problem, "standardised", np.diag(length), np.diag(1 / length), R / length)
+    spread, mean = problem.spread[problem.factor.kept], problem.moments.mean[problem.factor.kept]
+    length = np.where(spread > 0, spread, 1.0)  # a penalty keeps even a constant column in the factor
+    forward, backward = _scaling(problem, length, mean), _scaling(problem, 1 / length, -mean / length)
+    return _coordinates(problem, "standardised", forward, backward)
 
 
 def decorrelated(problem: Problem) -> Coordinates:
-    if problem.grouped:
-        forward, backward = _whitening(problem, free := _free(problem))
-        return Coordinates("decorrelated", free, forward, backward, IDENTITY, problem.rows.n_columns + 1)
-    factor = problem.dense_factor
-    return _centred(problem, "decorrelated", factor.R, factor.inverse, np.eye(len(factor.R)))
-
-
-def _whitening(problem: Problem, free: Ints) -> tuple[Product, Product]:
-    """For grouped rows: from the free coefficients to orthonormal columns, and back."""
-    factor = problem.grouped
-    assert factor is not None
-    forward = Product((factor.R, factor.embedding[:, free]))
-    return forward, Product((factor.restore[free], factor.basis))
-
-
-def _grouped(problem: Problem, name: str, forward: Product, backward: Product) -> Coordinates:
     free = _free(problem)
-    whiten, restore = _whitening(problem, free)
-    stretch, shrink = Product((whiten, backward)), Product((forward, restore))
+    same = IDENTITY if problem.grouped else np.eye(len(free))
+    return Coordinates("decorrelated", free, *_whitening(problem, free), same, problem.rows.n_columns + 1)
+
+
+def _coordinates(problem: Problem, name: str, forward: Linear, backward: Linear) -> Coordinates:
+    whiten, restore = _whitening(problem, free := _free(problem))
+    stretch, shrink = chain(whiten, backward), Product((forward, restore))
     return Coordinates(name, free, forward, backward, stretch, problem.rows.n_columns + 1, shrink)
 
 
-def _arrow(problem: Problem, diagonal: Floats, top: Floats) -> Product:
-    """`_with_intercept` for a diagonal matrix, kept sparse."""
+def _whitening(problem: Problem, free: Ints) -> tuple[Linear, Linear]:
+    """From the free coefficients to orthonormal columns, and back."""
+    if grouped := problem.grouped:
+        return Product((grouped.R, grouped.embedding[:, free])), Product(
+            (grouped.restore[free], grouped.basis)
+        )
+    factor = problem.dense_factor
+    mean = problem.moments.mean[factor.kept]
+    return _with_intercept(problem, factor.R, mean), _with_intercept(
+        problem, factor.inverse, -mean @ factor.inverse
+    )
+
+
+def _scaling(problem: Problem, diagonal: Floats, top: Floats) -> Linear:
+    """`_with_intercept` for a diagonal matrix, which for grouped rows is kept sparse."""
+    if not problem.grouped:
+        return _with_intercept(problem, np.diag(diagonal), top)
     from scipy.sparse import block_array, diags_array
 
     matrix: Any = diags_array(diagonal)
@@ -125,29 +121,13 @@ def _arrow(problem: Problem, diagonal: Floats, top: Floats) -> Product:
     return Product((matrix.tocsr(),))
 
 
-def _centred(problem: Problem, name: str, forward: Floats, backward: Floats, stretch: Floats) -> Coordinates:
-    mean = _means(problem)
-    forward, stretch = _with_intercept(problem, forward, mean), _with_intercept(problem, stretch, 0.0)
-    backward = _with_intercept(problem, backward, -mean @ backward)
-    return Coordinates(name, _free(problem), forward, backward, stretch, problem.rows.n_columns + 1)
-
-
 def _free(problem: Problem) -> Ints:
     columns = 1 + problem.factor.kept
     return np.concatenate(([0], columns)) if problem.intercept else columns
 
 
-def _lengths(problem: Problem) -> Floats:
-    """A penalty keeps even a constant column in the factor."""
-    spread = problem.spread[problem.factor.kept]
-    return np.where(spread > 0, spread, 1.0)
-
-
-def _means(problem: Problem) -> Floats:
-    return problem.moments.mean[problem.factor.kept]
-
-
-def _with_intercept(problem: Problem, matrix: Floats, top: Floats | float) -> Floats:
+def _with_intercept(problem: Problem, matrix: Floats, top: Floats) -> Floats:
+    """The map of the columns' coefficients, which also adds `top` times them to any intercept."""
     if not problem.intercept:
         return matrix
     whole = np.eye(len(matrix) + 1)

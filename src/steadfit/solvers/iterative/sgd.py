@@ -72,7 +72,7 @@ class SGD(Descent):
         start = self.first_point(landscape)
         random = np.random.default_rng(self.seed)
         size = self.batch_size or BATCH
-        epochs = (_batches(_shuffled(landscape.whitened, random), size) for _ in count())
+        epochs = (_epoch(landscape.whitened, size, random) for _ in count())
         unit, limit = "epoch", EPOCHS
         if self.iterations is not None:
             unit, epochs = "step", (iter([batch]) for batch in chain.from_iterable(epochs))
@@ -146,7 +146,7 @@ def _growing(
     whitened = landscape.whitened
     sizes = [size for size in (BATCH, 8 * BATCH, LARGEST_BATCH) if size < whitened.n]
     samples = (whitened.rows.sample(ROUND * size, int(random.integers(2**19))) for size in sizes)
-    rounds = (_batches(_mixed(sample, random), size) for sample, size in zip(samples, sizes, strict=True))
+    rounds = (_batches(sample, size, random) for sample, size in zip(samples, sizes, strict=True))
     for point in _reduced(landscape, point, rounds, momentum):  # noqa: B020
         yield point
     yield from steps.automatic(landscape, point, momentum)
@@ -166,38 +166,23 @@ def _on_batches(landscape: Landscape) -> tuple[OnBatch, OnBatch]:
     )
 
 
-def _shuffled(whitened: Whitened, random: np.random.Generator) -> Iterator[Block]:
-    """Every row once, in random order. A streamed table is dealt into parts, with a pass for each."""
+def _epoch(whitened: Whitened, size: int, random: np.random.Generator) -> Iterator[Block]:
+    """Every row once, in batches. A streamed table is dealt into parts, with a pass for each."""
     if whitened.rows.in_memory:
-        yield from _mixed(whitened.rows.collect(), random)
+        yield from _batches(whitened.rows.collect(), size, random)
         return
     cells = whitened.n * (whitened.rows.sample(1).design.n_stored + 3)
     parts, seed = 1 + cells // STREAMED, int(random.integers(2**19))
     for part in range(parts):
-        yield from _mixed(Block.join(whitened.rows.reduce(partial(_deal, seed, part, parts))), random)
+        yield from _batches(Block.join(whitened.rows.reduce(partial(_deal, seed, part, parts))), size, random)
 
 
 def _deal(seed: int, part: int, parts: int, block: Block) -> list[Block]:
     return [block.take(np.flatnonzero(np.floor(uniform(block.ids, seed) * parts) == part))]
 
 
-def _mixed(block: Block, random: np.random.Generator) -> Iterator[Block]:
-    order, size = random.permutation(block.n), GATHERED // (block.design.n_stored + 3)
-    return imap(block.take, [order[first : first + size] for first in range(0, block.n, size)])
-
-
-def _batches(blocks: Iterator[Block], size: int) -> Iterator[Block]:
-    """Cut into batches of `size` rows; only the last may be smaller."""
-    waiting: list[Block] = []
-    for block in blocks:
-        waiting.append(block)
-        if sum(part.n for part in waiting) < size:
-            continue
-        rows = Block.join(waiting)
-        for first in range(0, rows.n, size):
-            batch = rows.take(slice(first, first + size))
-            if batch.n == size:
-                yield batch
-        waiting = [] if batch.n == size else [batch]
-    if waiting:
-        yield Block.join(waiting)
+def _batches(block: Block, size: int, random: np.random.Generator) -> Iterator[Block]:
+    """The rows in random order. Only the last batch may be smaller than `size`."""
+    order, step = random.permutation(block.n), size * (1 + GATHERED // (size * (block.design.n_stored + 3)))
+    for rows in imap(block.take, [order[first : first + step] for first in range(0, block.n, step)]):
+        yield from (rows.take(slice(first, first + size)) for first in range(0, rows.n, size))

@@ -20,9 +20,9 @@ MAX_DILATED = 1200  # coefficients: each needs about 8 steps, and each step a sq
 
 def fixed(landscape: Landscape, point: Point, step: float, momentum: float = 0.0) -> Iterator[Point]:
     """The textbook's rule, with Polyak's heavy ball for momentum."""
-    move, size = np.zeros_like(point.at), np.array(float(step))  # NumPy multiplies by an array sooner
+    move = np.zeros_like(point.at)
     while True:
-        move = momentum * move + size * point.gradient if momentum else size * point.gradient
+        move = momentum * move + step * point.gradient if momentum else step * point.gradient
         before, point = point, landscape(landscape.thresholded(point.at - move, step))
         move = move if landscape.l1 is None else before.at - point.at
         yield point
