@@ -64,6 +64,8 @@ class FromSums:
         """At each strength: the fit to all rows, and its loss followed by each fold's held-out loss."""
         for some in strengths.reshape(-1, 1 if unit.l1.any() else RIDGES):
             betas = self._move(unit.times(some[0]))[:, None] if unit.l1.any() else self._ridges(unit, some)
+            if betas is None:  # so weak a ridge is lost in rounding
+                return
             yield from zip(betas[0], mean_losses(self.scored, betas).T, strict=True)
 
     def rescored(self, scores: Floats) -> Floats:
@@ -74,14 +76,14 @@ class FromSums:
         self.betas = np.array([minimise(means, shrinkage, beta)[0] for means, beta in fits])
         return self.betas
 
-    def _ridges(self, unit: Shrinkage, strengths: Floats) -> Floats:
+    def _ridges(self, unit: Shrinkage, strengths: Floats) -> Floats | None:
         """Along the axes that make the Hessian and the penalty both diagonal, a ridge is a division."""
         middle, betas = unit.times(strengths[RIDGES // 2]), []
         for products in self.trained:
             hessian = middle.added_to(products[:-1, :-1])
             hessian += np.diag(JITTER * hessian.diagonal() + (hessian.diagonal() == 0))
-            if not isinstance(root := inverse_root(hessian), np.ndarray):  # the ridge is lost in rounding
-                return np.zeros((len(self.trained), 0, len(hessian)))
+            if not isinstance(root := inverse_root(hessian), np.ndarray):
+                return None
             shares, turn = np.linalg.eigh((root.T * middle.l2) @ root)  # of the Hessian, the penalty's
             axes, shares = root @ turn, shares.clip(0, 1)
             stiffness = 1 - shares + np.outer(strengths / strengths[RIDGES // 2], shares)
