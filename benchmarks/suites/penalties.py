@@ -5,7 +5,7 @@ if their objectives do.
 """
 
 import numpy as np
-from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.linear_model import Lasso, LassoCV, Ridge, RidgeCV
 
 import steadfit as sf
 from benchmarks.data import size
@@ -40,6 +40,20 @@ def tuned(name, n, p, target):
     return Job(f"Tuned {name}, {size(n, p)}", lambda: sf.fit(X, y, penalty=name).beta, peers, agree, target)
 
 
+def fixed(name, n, p):
+    """scikit-learn's lasso gets a tolerance at which it agrees with the exact answer."""
+    X, y, _ = simulated(n, p)
+    ours = {"lasso": sf.Lasso, "ridge": sf.Ridge}[name](0.05, scale=False)
+    peer = Lasso(0.05, tol=1e-8, max_iter=100_000) if name == "lasso" else Ridge(0.05 * n)
+    return Job(
+        f"One {name}, {size(n, p)}",
+        lambda: sf.fit(X, y, penalty=ours).coef,
+        {"scikit-learn": lambda: peer.fit(X, y).coef_},
+        lambda ours, theirs: np.allclose(ours, theirs, atol=1e-5),
+        None,
+    )
+
+
 def median_lasso(n, p, target):
     X, y, _ = simulated(n, p)
     call = f"rq.fit.lasso(X1, y, lambda = c(0, rep({n * STRENGTH}, {p})))$coefficients"
@@ -60,5 +74,7 @@ def jobs():
     for name in "lasso", "ridge":
         yield tuned(name, 1_000_000, 20, 15)
         yield tuned(name, 100_000, 200, 5)
+        yield fixed(name, 200, 10)
+        yield fixed(name, 200, 500)
     yield tuned("lasso", 500, 5_000, 2)
     yield median_lasso(50_000, 50, 10)

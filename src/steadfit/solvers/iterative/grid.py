@@ -85,9 +85,8 @@ class GridSearch(Solver):
         axes = [grid.axes[j - 1 + problem.intercept] for j in free]
         bounds = np.array([(axis[0], axis[-1]) for axis in axes]).reshape(-1, 2).T
         if is_unbounded:
-            landscape = landscape.on(
-                (decorrelated if landscape.l1 is None else standardised)(landscape.problem)
-            )
+            coordinates = decorrelated if landscape.l1 is None else standardised
+            landscape = landscape_of(problem, landscape.reported_loss, coordinates)
         with np.errstate(all="ignore"):
             first = landscape(landscape.coordinates.forward @ grid.best[free - 1 + problem.intercept])
         zoomed: list[Point] = []

@@ -4,7 +4,6 @@ MSE is a bowl, whose shape the triangular factor gives without rows. Other losse
 Optimality is judged on orthonormal columns, so that neither units nor correlation can fake it.
 """
 
-from copy import copy
 from functools import partial
 from math import inf, sqrt
 from typing import Any, NamedTuple, cast
@@ -62,14 +61,6 @@ class Landscape:
             self.loss = MAE()  # the limit of Huber's minimum as delta shrinks to nothing
         self._target_shift = 0.0 if self.whitened.shift is None else self.whitened.shift[-1]
         self._offset = self._target_shift * self.whitened.constant
-
-    def on(self, coordinates: Coordinates) -> "Landscape":
-        """The same loss in other coordinates, keeping what is known about its minimum."""
-        other = copy(self)
-        other.coordinates = coordinates
-        for name in ("stable_step", "l1_weights"):
-            vars(other).pop(name, None)
-        return other
 
     @once
     def exact(self) -> Solution:
