@@ -59,6 +59,6 @@ def test_a_perfect_fit_on_nearly_collinear_columns_has_converged(seed):
     """Differences that were stored in single precision are nearly, but not quite, redundant."""
     levels = np.random.default_rng(seed).normal(10, 0.3, (30, 8))
     X = np.column_stack([levels, np.diff(levels)]).astype(np.float32).astype(np.float64)
-    fit = sf.fit(X, X[:, 1] - X[:, 0])
+    fit = sf.fit(X, (X[:, 1] - X[:, 0]) / 3)
     assert fit.converged
-    np.testing.assert_allclose(fit.beta, [0, -1, 1, *[0] * 13], atol=1e-8)
+    np.testing.assert_allclose(fit.beta, [0, -1 / 3, 1 / 3, *[0] * 13], atol=1e-8)

@@ -147,7 +147,8 @@ class Pilot:
     def solve(self) -> Trial:
         """Newton steps on all the rows come first, if the band would be too wide to hold."""
         whitened, theta, error, last = self.search.whitened, self.theta, self.error, inf
-        most = min(WIDEST * whitened.n, max(BAND_CELLS / whitened.rank, 50 * whitened.rank))
+        widest = WIDEST if whitened.rows.in_memory else WIDEST / 3  # rows from elsewhere cost more to hold
+        most = min(widest * whitened.n, max(BAND_CELLS / whitened.rank, 50 * whitened.rank))
         while self._share(error) * whitened.n > most:
             step, error = self._newton(
                 whitened.rows.reduce(partial(_pull, self._plane(theta), self.search.tau))

@@ -31,7 +31,10 @@ MARGIN = 1.5  # the band over the window
 def search_grouped(search: QuantileSearch) -> Trial:
     if trial := search.perfect_fit():
         return trial
-    if search.whitened.n <= max(10 * search.whitened.rank, 5000) and search.can_hold(1.0):
+    basis = cast(Bordered, search.whitened.basis)
+    if search.whitened.n <= max(10 * len(basis.levels) + 25 * len(basis.corner), 5000) and search.can_hold(
+        1.0
+    ):
         return solve_all(search, search.start)
     theta, windows, widening = _approach(search)
     return solve_near(search, theta, partial(_is_near, windows, widening))

@@ -1,4 +1,4 @@
-"""What every search for a quantile fit shares: its start, the folding of rows, and the proof."""
+"""What every search for a quantile fit shares: its start, and the test of a candidate."""
 
 from typing import NamedTuple
 
