@@ -105,13 +105,9 @@ class Design(ABC):
         out[0], out[1:] = values.sum(), self.transposed_times(values)
         return out
 
-    def sums(self, mass: Floats | None) -> Floats:
-        """[1 X]' mass."""
-        return self.pull(np.ones(len(self)) if mass is None else mass)
-
     def gram(self, mass: Floats | None) -> Any:
         """[1 X]' diag(mass) [1 X]: an array, or from a grouped design a `Bordered` matrix."""
         out = np.empty((self.n_columns + 1,) * 2)
-        out[0] = out[:, 0] = self.sums(mass)
+        out[0] = out[:, 0] = self.pull(np.ones(len(self)) if mass is None else mass)
         out[1:, 1:] = self.products(mass)
         return out

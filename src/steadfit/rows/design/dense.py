@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import Floats, Ints
 from steadfit.rows.design.base import Design, Selection
 
-LONG_ROW = 16  # rows that are summed as one, as BLAS is slow on short rows
-
 
 class Dense(Design):
     __slots__ = ("values",)
@@ -42,14 +40,6 @@ class Dense(Design):
         scaled = self.values if mass is None else self.values * np.sqrt(mass)[:, None]
         product: Floats = np.dot(scaled.T, scaled)
         return product
-
-    def sums(self, mass: Floats | None) -> Floats:
-        X, whole = self.values, len(self) // LONG_ROW * LONG_ROW
-        if mass is not None or len(self) < 10_000 or not X.flags.c_contiguous:
-            return super().sums(mass)
-        long_rows = X[:whole].reshape(whole // LONG_ROW, -1)
-        parts = np.dot(np.ones(len(long_rows)), long_rows).reshape(LONG_ROW, -1)
-        return np.append(len(self), parts.sum(axis=0) + X[whole:].sum(axis=0))
 
     def quadratic(self, matrix: Floats) -> Floats:
         forms: Floats = np.einsum("ij,ij->i", self.times(matrix), self.values)
