@@ -390,5 +390,6 @@ def test_the_impossible_cells_of_real_tables():
     assert all(0 <= each.expected < 11 for each in found if each.column in ("x", "y", "z", "carat"))
     ames = sf.outliers(shared("tables/ames.csv.gz"), "price")
     assert ("Garage.Yr.Blt", 2207) in {(each.column, each.value) for each in ames}
+    assert not any(each.repair for each in sf.outliers(shared("tables/taxis.csv.gz"), "tip"))  # 0.02 is true
     taxis = sf.outliers(shared("tables/taxis.csv.gz"), "tip", exclude="total,pickup_zone,dropoff_zone")
     assert len(taxis) < 0.01 * taxis.n_rows and not any("2.2" in group.cause for group in taxis.groups)

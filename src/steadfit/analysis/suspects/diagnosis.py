@@ -127,7 +127,7 @@ def _blame(hypotheses: Hypotheses, frequencies: Frequencies, rows: Ints) -> Diag
     runner_up, best = np.sort(chances[:, :NAMELESS], axis=1)[:, -2:].T
     has_cause = (is_slip | (cause == CODED)) & (best > 1.5 * runner_up)
     # A lone value that its column can hold may be true, however well a factor fits it.
-    is_untrue = is_outside | (check.impossible[cell] & is_sharp) | is_hinted
+    is_untrue = is_outside | (check.impossible[cell] & is_sharp & (FACTORS[cause] > 1)) | is_hinted
     # Nor is a cluster proof of a small factor in a noisy column, where it blends with the true tail.
     is_proven = (shared > SURE) & (is_sharp | ~BETWEEN_UNITS[cause])
     is_sure = has_cause & ((is_untrue & (best > LIKELY)) | (is_proven & (best > SURE)))
