@@ -38,6 +38,11 @@ class Cluster:
     tails: Tails
     chance: float = 1.0  # that the cluster is one of slips
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the factor is one that any lump in a tail may fit."""
+        return 1 / 3 < self.factor < 3
+
     def members(self, cells: Cells) -> Floats:
         """The chance that each cell is such a slip."""
         chances, at = np.zeros(len(cells.values)), cells.values > 0
@@ -72,8 +77,7 @@ class SharedFaults:
     def of(cls, cells: Cells, judged: Mask, table: Floats, others: list[Column]) -> "SharedFaults":
         def is_step(cluster: Cluster) -> bool:
             """A small factor that goes with another column is a step in the relation, and no slip."""
-            is_small = 1 / 3 < cluster.factor < 3
-            return is_small and bool(lie_together(table[cluster.members(cells) > 0.5], others).any())
+            return cluster.is_small and bool(lie_together(table[cluster.members(cells) > 0.5], others).any())
 
         clusters = [each for each in _clusters(cells.take(judged & (cells.values > 0))) if not is_step(each)]
         misses = {code: np.abs(cells.z[judged & (cells.values == code)]) for code in cells.column.codes}
@@ -113,7 +117,7 @@ def _clusters(cells: Cells) -> Iterator[Cluster]:
         gain = np.logaddexp(true, slipped).sum() - without_slips - EVIDENCE[1] * count
         if factor < 1 and is_vague:
             gain = min(gain, _gain_over_even(ratios - centre, shift, usual_noise))
-        evidence = gain - EVIDENCE[0]
+        evidence = gain - EVIDENCE[0] * (2 if cluster.is_small else 1)
         if (
             evidence > 0
             and LEAST < cluster.share < (MOST_IF_VAGUE if is_vague else MOST)

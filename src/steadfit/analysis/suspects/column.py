@@ -99,7 +99,7 @@ class Column:
     def is_placeholder(self, values: Floats) -> Mask:
         """Whether each value may stand for a missing one. The sample may have missed a rare code."""
         is_unseen = is_code(values) & ((values < self.ordered[0]) | (values > self.ordered[-1]))
-        return np.isin(values, self.codes) | is_unseen
+        return np.asarray(np.isin(values, self.codes) | is_unseen)
 
     def is_common(self, values: Floats, factor: float | Floats) -> Mask:
         """Whether each value is too common to be a slip: a tip of 1 is no 10, as more rows have 1 than 10."""

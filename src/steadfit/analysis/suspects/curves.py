@@ -47,7 +47,7 @@ class Curve(NamedTuple):
         inner = self.heights[1:-1]
         turns = np.abs(np.diff(inner, 2)) / 2
         errors = np.concatenate([[2 * turns[0], turns[0]], turns, [turns[-1], 2 * turns[-1]]])
-        return np.nan_to_num(np.interp(x, self.knots, errors))
+        return np.asarray(np.nan_to_num(np.interp(x, self.knots, errors)))
 
 
 def find_curves(features: Floats, residuals: Floats) -> dict[int, Curve]:
