@@ -78,6 +78,7 @@ class Rounds:
         root, freedom = likelihood.root(likelihood.diagonal(strengths) + self.fixed)
         scale, width = self._sizes(coef, 0.0)
         caution = 1.0 if loss.smooth else np.where(likelihood.is_graded, CAUTION, 1.0)
+        slack = np.clip(len(likelihood.gram.corner) / 15_000, 0.02, 0.08)  # a wide fit pays more for a round
         for _ in track(range(MAX_ROUNDS), "Choosing how flexible the curves are"):
             look = partial(self._slopes, loss.with_noise_scale(scale) if loss.has_open_scale else loss, width)
             coef, here = self._descend(look, coef, likelihood.diagonal(strengths), root)
@@ -91,7 +92,7 @@ class Rounds:
             found = likelihood.maximise(fitted + moved, square, strengths, fixed, STEPS, caution)
             change = np.abs(found.freedom - freedom).sum()
             strengths, root, freedom = found.strengths, found.root, found.freedom
-            if change <= 0.02 * freedom.sum() and abs(log(width / before)) < 0.05:
+            if change <= slack * freedom.sum() and abs(log(width / before)) < 2.5 * slack:
                 break
         return Working(strengths, coef, freedom, here.curvature)
 
