@@ -62,7 +62,7 @@ def inverse_root(matrix: Matrix) -> Matrix | None:
         if not (matrix.levels > 0).all() or (corner := inverse_root(matrix.schur_complement())) is None:
             return None
         assert not isinstance(corner, Bordered)
-        return Bordered(matrix.levels**-0.5, -(matrix.border / matrix.levels[:, None]) @ corner, None, corner)
+        return Bordered(matrix.levels**-0.5, matrix.scaled_border(-1 / matrix.levels) @ corner, None, corner)
     if len(matrix) == 0:
         return matrix
     factor, failed = lapack.dpotrf(matrix.T, clean=True)  # LAPACK's order needs no transposing copy

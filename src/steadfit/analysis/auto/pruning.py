@@ -15,7 +15,9 @@ from steadfit.solvers.linalg import inverse_root
 DOUBT = {"main": 2.2, "bend": 3.3, "pair": 3.0}  # log odds against the only piece of a model
 RICHNESS = 0.7  # how fast that falls with the logarithm of the number of pieces
 # Where bends or other pairs are certain, the truth is no sum of lines, and weak pairs are mostly real.
-CERTAIN, COMPANY = 4.0, 1.6  # the evidence for that, and how far each of the first two lowers a pair's doubt
+CERTAIN = 4.0  # evidence
+COMPANY = 1.0  # how far each of the first two lowers a pair's doubt; twice that if both its columns act alone
+FADED = 0.01  # degrees of freedom, below which a piece does nothing
 LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
 DISTINCT = 0.01  # evidence for each row that keeps a piece, however much of it others could take over
@@ -69,10 +71,11 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
     freedom = {piece: float(fit.freedom[span].sum()) for piece, span in spans.items()}
     squares = (fit.target - fit.state.fitted) ** 2
     squares /= np.average(squares, weights=trial.w) or 1.0
-    unevenness = {piece: _noise_where(trial.part(piece, fit.coef), squares, trial.w) for piece in spans}
+    acting = (piece for piece in spans if freedom[piece] >= FADED)
+    unevenness = {piece: _noise_where(trial.part(piece, fit.coef), squares, trial.w) for piece in acting}
 
     def evidence(piece: Piece) -> float:
-        if (root := model.root(spans[piece])) is None:
+        if freedom[piece] < FADED or (root := model.root(spans[piece])) is None:
             return 0.0
         explained = np.sum((model.coef[spans[piece]] @ root) ** 2) / (
             fit.noise * unevenness[piece] + model.lost
@@ -95,16 +98,18 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
             certain = sum(
                 each.family != "main" and kept[each] > CERTAIN for each in kept if each is not piece
             )
-            doubt -= COMPANY * min(certain, 2)
+            acting = {each.features[0] for each in kept if each.family != "pair"}
+            doubt -= COMPANY * min(certain, 2) * (2 if acting.issuperset(piece.features) else 1)
         least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
         # Effects that mostly cancel each other cannot be read, so they must gain more.
-        least = max(least, min(SLIGHT * inflation(piece), DISTINCT) * len(trial.w))
+        if least < kept[piece] < 10 * DISTINCT * len(trial.w):  # else it would change nothing
+            least = max(least, min(SLIGHT * inflation(piece), DISTINCT) * len(trial.w))
         # Pieces that were picked for fitting a few rows make the noise look smaller than it is.
         used = max(sum(freedom[each] for each in kept) - 3, 0) / trial.n
         return max(doubt, least) / max(1 - 2 * used, 0.1)
 
     def drop(piece: Piece) -> None:
-        if freedom[piece] > 0.01:
+        if freedom[piece] >= FADED:
             model.drop(spans[piece])
         del kept[piece]
         kept_in[piece.family] -= 1

@@ -14,6 +14,11 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 
+LARGE, THIN = (
+    1_000_000,
+    0.015,
+)  # cells of a border, and the share filled, for which sparse products are quicker
+
 
 @dataclass(frozen=True, eq=False)
 class Bordered:
@@ -110,8 +115,16 @@ class Bordered:
         """Of a symmetric matrix with positive `levels`: the corner once the levels are eliminated."""
         if self.right is None or not self.right.size:
             return self.corner.copy()
-        scaled = self.right / np.sqrt(self.levels)[:, None]
-        return self.corner - scaled.T @ scaled
+        scaled = self.scaled_border(self.levels**-0.5)
+        return np.asarray(self.corner - scaled.T @ scaled)
+
+    def scaled_border(self, factors: Floats) -> Any:
+        """Each level's row times its factor. Between two large categories that is a sparse matrix."""
+        if self.border.size < LARGE or np.count_nonzero(self.border) > THIN * self.border.size:
+            return self.border * factors[:, None]
+        from scipy.sparse import csr_array, diags_array
+
+        return diags_array(factors) @ csr_array(self.border)
 
     def after(self, sparse: Any) -> tuple[Any, Floats]:
         """`sparse` @ this matrix, whose `below` is zero: the levels' sparse columns, and the others."""
