@@ -275,3 +275,22 @@ def test_a_huber_curve_that_fits_most_rows_exactly_is_the_median_fit():
     fit = sf.fit({"x": x, "y": (x > 0.5) * 1.0}, "y ~ s(x)", loss="huber")
     assert fit.converged and fit.loss.delta == 0
     np.testing.assert_allclose(fit.predict({"x": [0.1, 0.9]}), [0, 1], atol=1e-4)
+
+
+def test_a_wide_mm_fit_is_the_same_without_hessians(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=400)
+    table = {"x": x, "y": np.sin(6 * x) + 0.2 * rng.standard_t(2, 400)}
+    by_newton = sf.fit(table, "y ~ s(x)", loss="mm")
+    monkeypatch.setattr("steadfit.solvers.mm.is_wide", lambda whitened: True)
+    assert sf.fit(table, "y ~ s(x)", loss="mm").beta == pytest.approx(by_newton.beta, abs=1e-7)
+
+
+def test_two_large_categories_are_the_same_when_crossed_sparsely(monkeypatch):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(150, size=(2, 1500))
+    table = {"a": a, "b": b, "y": rng.normal(size=150)[a] + rng.normal(size=150)[b] + rng.normal(size=1500)}
+    dense = sf.fit(table, "y ~ s(C(a)) + s(C(b))")
+    monkeypatch.setattr("steadfit.rows.design.bordered.LARGE", 0)
+    monkeypatch.setattr("steadfit.rows.design.bordered.THIN", 1)
+    assert sf.fit(table, "y ~ s(C(a)) + s(C(b))").beta == pytest.approx(dense.beta, abs=1e-8)

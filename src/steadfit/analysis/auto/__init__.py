@@ -8,7 +8,8 @@ screen.py      what a piece promises, from the residuals alone
 trial.py       some pieces fitted together, and the evidence for each
 pruning.py     which of them to keep
 held_out.py    and whether they predict other groups, or later rows
-target.py      the loss, the transform, and the limits of predictions
+target.py      the loss, and the limits of predictions
+transforms.py  the target's transform
 search.py      rounds of adding and pruning
 choice.py      the outcome, as a formula and as terms
 giveaways.py   columns that give the target away
@@ -24,7 +25,8 @@ from steadfit.analysis.auto.features import features_of
 from steadfit.analysis.auto.giveaways import giveaways
 from steadfit.analysis.auto.notes import described
 from steadfit.analysis.auto.search import Search
-from steadfit.analysis.auto.target import default_loss, limits, transforms
+from steadfit.analysis.auto.target import default_loss, limits
+from steadfit.analysis.auto.transforms import transforms
 from steadfit.analysis.auto.trial import is_ordinary
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import UsageError

@@ -15,6 +15,18 @@ from steadfit.terms.formula import without_marks
 from steadfit.terms.syntax import ticked
 from steadfit.terms.transform import Transform
 
+MOST_FURTHER_LEVELS = 3000
+
+
+def _too_wide(evidence: dict[Piece, float]) -> list[Piece]:
+    """The weakest of several huge categories. The solvers take one at little cost, but not the others."""
+    sizes = {piece: len(piece.features[0].variable.levels) for piece in evidence if piece.kind is Kind.LEVELS}
+    huge = sorted((piece for piece in sizes if sizes[piece] > piece.width), key=evidence.__getitem__)
+    left_out = []
+    while sum(sorted(sizes[piece] for piece in huge)[:-1]) > MOST_FURTHER_LEVELS:
+        left_out.append(huge.pop(0))
+    return left_out
+
 
 @dataclass(frozen=True, eq=False)
 class Choice:
@@ -23,6 +35,17 @@ class Choice:
     pieces: list[Piece]
     too_wide: list[Piece]  # useful, but with too many levels to fit beside the rest
     scheme: str | None  # "group" or "time", if pieces had to prove themselves on held-out rows
+
+    @classmethod
+    def of(
+        cls, transform: Transform, loss: Loss, evidence: dict[Piece, float], scheme: str | None
+    ) -> "Choice":
+        """A number whose line is in its logarithm has its bends and pairs there too."""
+        logs = {piece.features[0]: piece.features[0].logged() for piece in evidence if piece.kind is Kind.LOG}
+        too_wide = _too_wide(evidence)
+        kept = (piece for piece in evidence if piece not in too_wide)
+        pieces = [replace(piece, features=tuple(logs.get(f, f) for f in piece.features)) for piece in kept]
+        return cls(transform, loss, pieces, too_wide, scheme)
 
     @property
     def features(self) -> list[Feature]:

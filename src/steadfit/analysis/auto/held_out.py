@@ -9,6 +9,7 @@ from steadfit.analysis.auto.pieces import Kind, Piece
 from steadfit.analysis.auto.pruning import Shrinking
 from steadfit.analysis.auto.trial import Fitted, Trial
 from steadfit.core.arrays import Floats, Ints
+from steadfit.rows import Block
 from steadfit.solvers.linalg import inverse_root
 from steadfit.solvers.tuning.folds import Folds
 
@@ -17,6 +18,15 @@ PROOF, SOLE_PROOF = (
     0.5,
     1.5,
 )  # standard errors by which a piece must lower the held-out error, with evidence or none
+
+
+def folds_of(sample: Block) -> Folds | None:
+    for scheme in ("time", "group"):
+        if scheme in sample.extras:
+            folds = Folds.of(scheme, sample.extras[scheme], 5, seed=0).within(np.arange(sample.n))
+            if folds.count >= 2:
+                return folds
+    return None
 
 
 class HeldOut:

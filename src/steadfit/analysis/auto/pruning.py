@@ -22,10 +22,7 @@ LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
 DISTINCT = 0.01  # evidence for each row that keeps a piece, however much of it others could take over
 PAIR_PRICE = 5  # times as much for a pair, which is harder to read
-HEAD_START = {
-    Kind.LOG: 1.0,
-    Kind.ROUGH: 2.0,
-}  # evidence by which a piece must beat a rival that is easier to read
+HEAD_START = {Kind.LOG: 1.0, Kind.ROUGH: 2.0}  # evidence by which it must beat its plainer rival
 
 
 class Shrinking:
@@ -95,11 +92,9 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
         odds = max(offered[piece.family] - count + 1, min(count, 4)) / count
         doubt = DOUBT[piece.family] - RICHNESS * log(len(kept)) + log(odds)
         if piece.kind is Kind.PAIR:
-            certain = sum(
-                each.family != "main" and kept[each] > CERTAIN for each in kept if each is not piece
-            )
-            acting = {each.features[0] for each in kept if each.family != "pair"}
-            doubt -= COMPANY * min(certain, 2) * (2 if acting.issuperset(piece.features) else 1)
+            certain = sum(kept[p] > CERTAIN for p in kept if p.family != "main" and p is not piece)
+            alone = {p.features[0] for p in kept if p.family != "pair"}
+            doubt -= COMPANY * min(certain, 2) * (2 if alone.issuperset(piece.features) else 1)
         least = max(LEAST, SLIGHT * len(trial.w)) * (PAIR_PRICE if piece.kind is Kind.PAIR else 1)
         # Effects that mostly cancel each other cannot be read, so they must gain more.
         if least < kept[piece] < 10 * DISTINCT * len(trial.w):  # else it would change nothing

@@ -7,18 +7,17 @@ import numpy as np
 
 from steadfit.analysis.auto.choice import Choice
 from steadfit.analysis.auto.features import Feature, groups_of
-from steadfit.analysis.auto.held_out import HeldOut
+from steadfit.analysis.auto.held_out import HeldOut, folds_of
 from steadfit.analysis.auto.pieces import MOST_KNOTS, Kind, Piece, pieces_of
 from steadfit.analysis.auto.pruning import by_evidence
 from steadfit.analysis.auto.screen import Pairs, can_pair, promise
 from steadfit.analysis.auto.slips import Slips
-from steadfit.analysis.auto.target import best_transform
-from steadfit.analysis.auto.trial import Fitted, State, Trial, deviations, is_ordinary
-from steadfit.core.arrays import Floats, value_at
+from steadfit.analysis.auto.transforms import Transforms
+from steadfit.analysis.auto.trial import Fitted, State, Trial, deviations
+from steadfit.core.arrays import Floats
 from steadfit.core.progress import track
 from steadfit.losses import Loss
 from steadfit.rows import Block
-from steadfit.solvers.tuning.folds import Folds
 from steadfit.terms.transform import Transform
 
 ROUNDS = 3  # after the first
@@ -28,32 +27,10 @@ PAIRS_EACH = 3  # new pairs of one feature in a round; more would mostly say the
 PAIRED = 30  # features, the weightiest, among which pairs are sought
 PROMISING, CONVINCING = 0.3, 5.0  # for a first try, and a second
 MOST_COLUMNS = 1200
-MOST_FURTHER_LEVELS = 3000
 ROWS_A_KNOT = 10  # that a rough rival needs
 CROWDED = 0.25  # the share of its coefficients that a piece uses, from which more knots are considered
 WORTH = 0.03  # what they must promise, for each coefficient
 FULL = {Kind.PAIR: 0.4, Kind.ROUGH: 0.65, Kind.SMOOTH: 0.95, Kind.YEARLY: 0.9}  # likewise, without a promise
-
-
-def _with_logs(pieces: list[Piece]) -> list[Piece]:
-    """A number whose line is in its logarithm has its bends and pairs there too."""
-    logged = {piece.features[0]: piece.features[0].logged() for piece in pieces if piece.kind is Kind.LOG}
-    return [
-        Piece(
-            Kind.LINE if p.kind is Kind.LOG else p.kind, tuple(logged.get(f, f) for f in p.features), p.knots
-        )
-        for p in pieces
-    ]
-
-
-def _too_wide(evidence: dict[Piece, float]) -> list[Piece]:
-    """The weakest of several huge categories. The solvers take one at little cost, but not the others."""
-    sizes = {piece: len(piece.features[0].variable.levels) for piece in evidence if piece.kind is Kind.LEVELS}
-    huge = sorted((piece for piece in sizes if sizes[piece] > piece.width), key=evidence.__getitem__)
-    left_out = []
-    while sum(sorted(sizes[piece] for piece in huge)[:-1]) > MOST_FURTHER_LEVELS:
-        left_out.append(huge.pop(0))
-    return left_out
 
 
 class Search:
@@ -65,17 +42,17 @@ class Search:
         assert sample.w is not None
         self.features, self.y, self.w, self.loss = features, sample.y, sample.w, loss
         self.n = _independent_rows(sample)
-        self.folds = _folds(sample)
+        self.folds = folds_of(sample)
         self.groups = [Piece(Kind.GROUPS, (feature,)) for feature in groups_of(sample)]
         self.singles = [piece for feature in features for piece in pieces_of(feature)]
         self.offered = Counter(family for family, _ in {(p.family, p.features) for p in self.singles})
         self.tries: Counter[object] = Counter()
         self.kept: dict[Piece, float] = {}  # with their evidence
         self.pairs: Pairs | None = None
-        self.transforms, self.transform = transforms, transforms[len(transforms) // 2]
-        self.centres = {each: float(np.median(each.forward(self.y))) for each in transforms}
-        self.state = self._first_state(self.transform)
-        tamed = self._first_state(self.transforms[0]).fitted
+        self.transforms = Transforms(transforms, self.y, self.folds)
+        self.transform = transforms[len(transforms) // 2]
+        self.state = self.transforms.first_state(self.transform)
+        tamed = self.transforms.first_state(transforms[0]).fitted
         promises = {piece: promise(piece, tamed, self.n) for piece in self.singles}
         self.slips = self._slips(*self._try(self._admitted(promises, []), (2, 1)))
 
@@ -91,58 +68,21 @@ class Search:
         for _ in track(range(ROUNDS), "Choosing the model"):
             if not self._grow():
                 break
-        transform, loss = self.transform if self.kept else self.transforms[0], self.loss
+        transform, loss = self.transform if self.kept else self.transforms.offered[0], self.loss
         deviation, least = deviations(self.state.y - self.state.fitted, self.state.y)
         if loss.has_open_scale and deviation < least and self.kept:
             loss = loss.with_noise_scale(least)
-        scheme, too_wide = self.folds.scheme if self.folds else None, _too_wide(self.kept)
-        pieces = _with_logs([piece for piece in self.kept if piece not in too_wide])
-        return Choice(transform, loss, pieces, too_wide, scheme)
+        return Choice.of(transform, loss, self.kept, self.folds.scheme if self.folds else None)
 
     def _try(self, pieces: list[Piece], steps: Sequence[int]) -> tuple[Trial, Floats]:
         """Fit them together, choose the transform afresh, and prune. It gives the coefficients that stay."""
         trial = Trial(pieces + self.groups, self.w, self.n, self.loss)
         fit = trial.fit(self.state, steps)
         before = self.transform
-        if len(self.transforms) > 1:
-            # Strengths differ little between transforms, so one factor serves for all.
-            others = (each for each in self.transforms if each is not before)
-            fits = {before: fit} | {
-                each: trial.fit(self._restated(fit.state, each), (0, 0)) for each in others
-            }
-            self.transform = self._best_transform(trial, {each: fits[each] for each in self.transforms})
-            fit = fits[self.transform]
+        self.transform, fit = self.transforms.best(trial, fit, before)
         if not self.state.strengths or self.transform is not before:
             fit = trial.fit(fit.state, (3,))
         return trial, self._prune(trial, fit)
-
-    def _restated(self, state: State, transform: Transform) -> State:
-        """The same predictions under another transform."""
-        predicted = self.transform.inverse(state.fitted + self.centres[self.transform])
-        fitted = transform.forward(predicted.clip(self.y.min(), self.y.max())) - self.centres[transform]
-        return State(transform.forward(self.y) - self.centres[transform], fitted, state.strengths)
-
-    def _first_state(self, transform: Transform) -> State:
-        """The first working target is the target itself, without its wildest values."""
-        y = transform.forward(self.y) - self.centres[transform]
-        low, high = (value_at(y, None, share * len(y)) for share in (0.05, 0.95))
-        reach = high - low or np.inf
-        return State(y, y.clip(low - reach, high + reach), {})
-
-    def _best_transform(self, trial: Trial, fits: dict[Transform, Fitted]) -> Transform:
-        predicted, rows = {}, np.arange(len(self.y))
-        for transform, fit in fits.items():
-            if self.folds:
-                held_out = HeldOut(trial, fit, self.folds)
-                fitted, rows = held_out.fitted(), held_out.rows
-            else:  # as if each row had the mean leverage
-                leverage = min(fit.freedom.sum() / self.n, 0.9)
-                fitted = fit.state.fitted - (fit.target - fit.state.fitted) * leverage / (1 - leverage)
-            predicted[transform] = fitted + self.centres[transform]
-        is_used = np.any([is_ordinary(*fit.state[:2], self.loss) for fit in fits.values()], axis=0)[rows]
-        rows, predicted = rows[is_used], {transform: each[is_used] for transform, each in predicted.items()}
-        units = self.folds.units(rows) if self.folds else np.arange(len(rows))
-        return best_transform(predicted, self.y[rows], self.w[rows], units, self.loss)
 
     def _grow(self) -> bool:
         """One round, and whether another is worth making."""
@@ -240,12 +180,3 @@ def _independent_rows(sample: Block) -> float:
     cells = np.ascontiguousarray(np.column_stack([sample.X, sample.y]))
     n_distinct = len(set(map(bytes, cells)))
     return n_distinct if n_targets > max(n_distinct / 2, 10) else total
-
-
-def _folds(sample: Block) -> Folds | None:
-    for scheme in ("time", "group"):
-        if scheme in sample.extras:
-            folds = Folds.of(scheme, sample.extras[scheme], 5, seed=0).within(np.arange(sample.n))
-            if folds.count >= 2:
-                return folds
-    return None

@@ -62,28 +62,6 @@ def add_normal_pair(starts: Any, columns: Any, values: Floats, mass: Any, pair: 
 
 
 @njit(nogil=True, cache=True, fastmath={"contract"})
-def add_half_products_by_fours(columns: Any, values: Floats, mass: Floats, out: Floats) -> None:
-    """`add_half_products` for rows of one length. Four entries at a time keep to a few lines of `out`."""
-    each = values.shape[1]
-    for start in range(0, each, 4):
-        second, third, fourth = min(start + 1, each - 1), min(start + 2, each - 1), min(start + 3, each - 1)
-        for row in range(len(mass)):
-            at, x = columns[row], values[row]
-            line1, line2, line3, line4 = out[at[start]], out[at[second]], out[at[third]], out[at[fourth]]
-            weighted1, weighted2 = mass[row] * x[start], mass[row] * x[second] * (second > start)
-            weighted3, weighted4 = (
-                mass[row] * x[third] * (third > second),
-                mass[row] * x[fourth] * (fourth > third),
-            )
-            for other in range(np.uint64(start), np.uint64(each)):
-                column, value = at[other], x[other] * (0.5 if other <= fourth else 1.0)
-                line1[column] += weighted1 * value
-                line2[column] += weighted2 * value
-                line3[column] += weighted3 * value
-                line4[column] += weighted4 * value
-
-
-@njit(nogil=True, cache=True, fastmath={"contract"})
 def fill_entries(basis: Any, entry: int, column: int, values: Floats, columns: Any) -> None:
     """Write the entries of some `Pieces` from `entry` on, for columns from `column` on."""
     cells, places, cubics, own, _ = basis
@@ -93,20 +71,6 @@ def fill_entries(basis: Any, entry: int, column: int, values: Floats, columns: A
             upper = cubics[cell, j, 2] + t * cubics[cell, j, 3]
             values[row, np.uint64(entry) + j] = cubics[cell, j, 0] + t * (cubics[cell, j, 1] + t * upper)
             columns[row, np.uint64(entry) + j] = column + own[cell, j]
-
-
-@njit(nogil=True, cache=True, fastmath={"contract"})
-def add_basis_sums(basis: Any, mass: Floats, y: Floats, out: Floats) -> None:
-    """`add_column_sums` for some `Pieces`, whose entries are not written down."""
-    cells, places, cubics, own, _ = basis
-    for row in range(len(mass)):
-        cell, t = cells[row], places[row]
-        for j in range(np.uint64(own.shape[1])):
-            upper = cubics[cell, j, 2] + t * cubics[cell, j, 3]
-            value, column = cubics[cell, j, 0] + t * (cubics[cell, j, 1] + t * upper), np.uint64(own[cell, j])
-            out[column, 0] += mass[row] * value
-            out[column, 1] += mass[row] * value * value
-            out[column, 2] += mass[row] * value * y[row]
 
 
 @njit(nogil=True, cache=True)

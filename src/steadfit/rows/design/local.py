@@ -103,23 +103,10 @@ class Local(Sparse):
         )
 
     def products(self, mass: Floats | None) -> Floats:
-        if not (kernels := self._kernels()):
-            is_full = self.n_columns**2 < BLAS_GAIN * self.n_stored**2
-            return Dense(self.dense()).products(mass) if is_full else super().products(mass)
-        half, shape = np.zeros((self.n_columns,) * 2), (len(self), self.n_stored)
-        _, columns, values = self._cells()
-        kernels.add_half_products_by_fours(
-            columns.reshape(shape), values.reshape(shape), self._mass(mass), half
+        is_full = self.n_columns**2 < BLAS_GAIN * self.n_stored**2
+        return (
+            Dense(self.dense()).products(mass) if is_full and not self._kernels() else super().products(mass)
         )
-        return half + half.T
-
-    def column_sums(self, mass: Floats | None, y: Floats) -> Floats:
-        if not (kernels := self._kernels()) or any(len(term) > 1 for term in self.terms):
-            return super().column_sums(mass, y)
-        sums = [np.zeros((width, 3)) for width in self.widths]
-        for (basis,), out in zip(self.terms, sums, strict=True):
-            kernels.add_basis_sums(basis, self._mass(mass), y, out)
-        return np.vstack(sums).T
 
     def _kernels(self) -> Any:
         n_entries = len(self) * self.n_stored
