@@ -9,7 +9,7 @@ from steadfit.analysis.auto.target import is_lumped, limits
 from steadfit.analysis.auto.trial import Fitted, State, Trial, is_ordinary
 from steadfit.analysis.auto.wild import ranks
 from steadfit.core.arrays import Floats, value_at
-from steadfit.inference.units import Units
+from steadfit.inference.prediction.units import Units
 from steadfit.losses import MAE, Loss
 from steadfit.rows import Block
 from steadfit.solvers.tuning.folds import Folds
