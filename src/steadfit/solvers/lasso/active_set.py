@@ -17,7 +17,7 @@ from steadfit.solvers.linalg import cholesky_solver
 
 MAX_ROUNDS = 50
 MAX_CONJUGATE = 500
-NEWCOMERS = 50  # join in one round; or as many as are not zero, if that is more
+NEWCOMERS = 30  # join in one round; or as many as are not zero, if that is more
 JITTER = 1e-12  # of the diagonal: among collinear columns a step then runs on until one of them leaves
 
 
