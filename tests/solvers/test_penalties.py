@@ -327,3 +327,10 @@ def test_every_ridge_on_the_path_is_scikit_learns(shape, scale):
     for strength, coef in list(zip(path.strengths, path.coef, strict=True))[::7]:
         expected = from_sklearn(X, y, strength, 0, scales)[1:][path.columns]
         assert coef * path.deviations == pytest.approx(expected * path.deviations, abs=1e-6)
+
+
+def test_groups_with_equal_targets_are_dealt_alike_under_any_names():
+    X, y = simulated()
+    y, groups = np.sign(y - np.median(y)), np.arange(len(y)) // 3
+    one, other = (sf.fit(X[::k], y[::k], groups=k * groups[::k], penalty="lasso") for k in (1, -1))
+    assert one.path.held_out == pytest.approx(other.path.held_out)

@@ -36,9 +36,8 @@ def solve_lasso(columns: Columns, loss: Loss, shrinkage: Shrinkage, start: Float
         beta, is_optimal = sums.minimise(means, shrinkage, beta)
         value = float(sums.mean_losses(means, beta))
         if is_optimal and value > 1e-5 * means[-1, -1]:  # else the sums have cancelled
-            return Solution(
-                columns.to_user(beta), value + shrinkage.value(beta), loss, Status.CONVERGED, BALANCED
-            )
+            objective = value + shrinkage.value(beta)
+            return Solution(columns.to_user(beta), objective, loss, Status.CONVERGED, BALANCED)
     elif loss.exact_form != "squared" and start is None:
         beta = columns.flat_fit(columns.rows.sample(GLIMPSE // 10))
     n_stored, stride = columns.example.design.n_stored, 1 + columns.n // GLIMPSE

@@ -36,9 +36,11 @@ def deal(rows: Rows) -> tuple[Folds, Callable[[Block], Ints]]:
         known = np.unique(label(sample(rows, LISTED)))
         keys = np.arange(len(known))
     elif scheme == "group":
-        groups, sums, weights = np.hstack(rows.reduce(lambda block: [_group_sums(block)]))
-        known, at = np.unique(groups, return_inverse=True)
-        keys = (np.bincount(at, sums) / np.bincount(at, weights)).argsort(kind="stable").argsort()
+        known, means = _group_means(rows, lambda block: block.y)
+        if (np.diff(np.sort(means)) <= 1e-12 * np.abs(means).max()).any():
+            rank = _ranks(rows)[1]
+            known, means = _group_means(rows, lambda block: uniform(rank(block)))
+        keys = means.argsort(kind="stable").argsort()
     else:
         n, label = _ranks(rows)
         if n > LISTED:
@@ -58,10 +60,16 @@ def sample(rows: Rows, size: int) -> Block:
     return Block.join(rows.reduce(partial(_drawn, _ranks(rows)[1], size / weight)))
 
 
-def _group_sums(block: Block) -> NDArray[Any]:
-    """Three rows: the groups, the weighted sums of their targets, and their weights."""
-    groups, at = np.unique(block.extras["group"], return_inverse=True)
-    return np.array([groups, np.bincount(at, block.weigh(block.y)), np.bincount(at, block.w)])
+def _group_means(rows: Rows, values_of: Callable[[Block], NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The groups in order, and the weighted mean of each."""
+
+    def totals(block: Block) -> list[NDArray[Any]]:
+        groups, at = np.unique(block.extras["group"], return_inverse=True)
+        return [np.array([groups, np.bincount(at, block.weigh(values_of(block))), np.bincount(at, block.w)])]
+
+    groups, sums, weights = np.hstack(rows.reduce(totals))
+    groups, at = np.unique(groups, return_inverse=True)
+    return groups, np.bincount(at, sums) / np.bincount(at, weights)
 
 
 def _by_chance(rank: Callable[[Block], Ints], block: Block) -> Ints:
