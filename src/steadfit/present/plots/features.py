@@ -1,8 +1,9 @@
 """What a picture or a sentence is about: an axis of a fit, or a pair that interact."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
+from math import ceil
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from steadfit.rows import Block
 
 MOST_LINES = 4  # of an interaction: one for each of the commonest levels
 FEW_VALUES = 8  # a number with no more is better shown by lines than by a map
-SIZED_ROWS = 2_000
+SIZED_ROWS, SPREAD = 2_000, 24  # rows that measure a size; and values that stand for an axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Feature:
     levels: Ints  # those shown, of a category
     size: float  # how far it moves a typical prediction; of a pair, beyond what each does alone
     links: Sequence[Linked]  # the sets that its axes lead
+    held: Values = field(default_factory=dict)  # of other axes, where the median or commonest would mislead
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -53,11 +55,13 @@ class Feature:
         return ~np.isnan(self.position(rows))
 
     def of_rows(self, rows: Block) -> Values:
-        return {axis: axis.of_rows(rows) for axis in (*self.axes, *self.followers)}
+        own = {axis: axis.of_rows(rows) for axis in (*self.axes, *self.followers)}
+        return own | {axis: value.repeat(rows.n) for axis, value in self.held.items()}
 
     def at(self, *values: Floats) -> Values:
         """The points with these values on its axes, and its followers where they then go."""
         at = dict(zip(self.axes, values, strict=True))
+        at |= {axis: value.repeat(len(values[0])) for axis, value in self.held.items()}
         return at | {axis: x for link in self.links for axis, x in link.follow(at[link.leader]).items()}
 
     def path_margins(self, at: Values) -> Floats | float:
@@ -91,7 +95,7 @@ def features_of(profile: Profile, counted: Callable[[Axis], Ints], links: Sequen
 
     Sizes come from predictions and not from terms, as the terms x and x:g may only cancel.
     """
-    rows = profile.rows.take(np.arange(0, profile.rows.n, -(-profile.rows.n // SIZED_ROWS)))
+    rows = _thinned(profile.rows)
     led: Mapping[Axis, Linked] = {link.leader: link for link in links}
     leader_of = {axis: link.leader for link in links for axis in link.followers}
     order = {axis: k for k, axis in enumerate(profile.held)}
@@ -105,7 +109,8 @@ def features_of(profile: Profile, counted: Callable[[Axis], Ints], links: Sequen
         own = [led[each] for each in axes if each in led]
         found = Feature(axis, by[0] if by else None, axis.shown_levels(counted), strength(effect), own)
         if not by and len(found.followers) == 1:  # such as longitude and latitude, which a map shows best
-            as_map = replace(found, by=found.followers[0], links=())
+            across, up = sorted([axis, *found.followers], key=order.__getitem__)
+            as_map = replace(found, axis=across, by=up, links=())
             return as_map if as_map.is_surface(profile) else found
         return found
 
@@ -121,6 +126,27 @@ def features_of(profile: Profile, counted: Callable[[Axis], Ints], links: Sequen
     return sorted(found, key=lambda each: (each.name in absorbed, -each.size))
 
 
+def at_average_partners(profile: Profile, feature: Feature, pairs: Sequence[Feature]) -> Feature:
+    """With each axis that it interacts with held where the feature's own effect is nearest to its average.
+
+    At noon, the median hour, a working day has half the cyclists of another. Over all hours it has as many.
+    """
+    held: dict[Axis, Floats] = {}
+    for pair in (each for each in pairs if not feature.by and feature.axis in each.axes):
+        spreads = [_spread(axis, profile.rows) for axis in pair.axes]
+        grids = np.meshgrid(*spreads, indexing="xy" if pair.axis == feature.axis else "ij")
+        at = pair.at(*(grid.ravel() for grid in grids))
+        curves = profile.fitted(at).reshape(SPREAD, SPREAD)  # a row for each value of the partner
+        curves -= curves.mean(axis=1, keepdims=True)
+        nearest = SPREAD * int(np.square(curves - curves.mean(axis=0)).sum(axis=1).argmin())
+        partner = next(axis for axis in pair.axes if axis != feature.axis)
+        held |= {axis: at[axis][[nearest]] for axis in pair.with_followers(partner)}
+    if not held:
+        return feature
+    feature = replace(feature, held=held)
+    return replace(feature, size=strength(profile.fitted(feature.of_rows(_thinned(profile.rows)))))
+
+
 def strength(effect: Floats) -> float:
     """The mean distance from the median, which wild values do not decide."""
     tamed = np.clip(effect, *np.quantile(effect, [0.01, 0.99]))
@@ -131,3 +157,16 @@ def _detail(axis: Axis, rows: Block) -> int:
     """Of a pair, the axis with more to show runs across."""
     distinct = len(np.unique(axis.of_rows(rows)))
     return min(distinct, MAX_HOURS if axis.is_category else MAX_HOURS + 1)
+
+
+def _spread(axis: Axis, rows: Block) -> Floats:
+    """Values or levels that each stand for an equal share of the rows, whatever the levels are called."""
+    x = axis.of_rows(rows)
+    x = x[~np.isnan(x)]
+    _, first, which = np.unique(x, return_index=True, return_inverse=True)
+    order = np.argsort(first[which] if axis.is_category else x)
+    return np.asarray(x[order[(2 * np.arange(SPREAD) + 1) * len(x) // (2 * SPREAD)]])
+
+
+def _thinned(rows: Block) -> Block:
+    return rows.take(np.arange(0, rows.n, ceil(rows.n / SIZED_ROWS)))

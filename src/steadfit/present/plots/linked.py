@@ -11,6 +11,7 @@ from steadfit.core.arrays import Floats
 from steadfit.present.plots.axis import Axis
 from steadfit.present.plots.profile import Profile, Values
 
+NEARLY = 0.98
 ROWS_EACH, FEWEST, MOST = 100, 4, 20  # stretches of the leader, in each of which its followers are averaged
 
 
@@ -51,11 +52,13 @@ def links_of(profile: Profile) -> list[Linked]:
 
 
 def _numbers(profile: Profile, values: Values) -> Linked:
-    """The one that best follows their joint effect leads. Means keep any sum that ties the columns."""
+    """The first that follows their joint effect about as well as any leads. Means keep any sum among them."""
     filled = {axis: np.nan_to_num(x, nan=float(np.nanmean(x))) for axis, x in values.items()}
     joint = profile.fitted(filled)
+    ranks = [np.sort(x).searchsorted(x) for x in (joint, *filled.values())]
     with np.errstate(all="ignore"):
-        leader = max(filled, key=lambda axis: np.nan_to_num(abs(np.corrcoef(filled[axis], joint)[0, 1])))
+        closeness = np.nan_to_num(np.abs(np.corrcoef(ranks)))[0, 1:]
+    leader = list(filled)[int(np.argmax(closeness >= NEARLY * closeness.max()))]
     x = filled.pop(leader)
     count = int(np.clip(len(x) // ROWS_EACH, FEWEST, MOST))
     cuts = np.quantile(x, (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2)  # closer in the tails

@@ -1,7 +1,7 @@
 """Which of a fit's effects are told, and in what order. Words and pictures hold the same values still."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -10,7 +10,7 @@ from steadfit.analysis.study import Study
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.models.hypotheses import test_terms
-from steadfit.present.plots.features import Feature
+from steadfit.present.plots.features import Feature, at_average_partners
 from steadfit.present.plots.linked import links_of
 from steadfit.present.plots.scene import Scene
 from steadfit.present.reporting.sentences import Sentence, sentence
@@ -37,7 +37,11 @@ class Effects:
         if not self.study.lead.encoding.terms:
             return []
         features = self.scene.linked_features(links_of(self.scene.profile))
-        return [each for each in features if len(each.axis.distinct(self.scene.rows)) > 1]
+        features = [
+            each for each in features if all(len(axis.distinct(self.scene.rows)) > 1 for axis in each.axes)
+        ]
+        pairs = [each for each in features if each.by]
+        return [at_average_partners(self.scene.profile, each, pairs) for each in features]
 
     @once
     def unclear(self) -> list[Feature]:
@@ -46,13 +50,8 @@ class Effects:
 
     @once
     def clear(self) -> list[Feature]:
-        """Largest first. A column that an interaction outweighs is told only as part of that pair."""
-        clear = [each for each in self.tried if each not in self.unclear]
-        alone, pairs = {each.axis: each for each in clear if not each.by}, []
-        for pair in (each for each in clear if each.by):
-            outweighed = [alone.pop(a) for a in pair.axes if a in alone and alone[a].size < pair.size]
-            pairs.append(replace(pair, size=pair.size + sum(each.size for each in outweighed)))
-        return sorted([*alone.values(), *pairs], key=lambda each: -each.size)
+        """From the largest."""
+        return sorted((each for each in self.tried if each not in self.unclear), key=lambda each: -each.size)
 
     @once
     def headlines(self) -> list[Feature]:

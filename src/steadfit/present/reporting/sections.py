@@ -111,7 +111,11 @@ def _coefficients(study: Study) -> Section:
     failed = [name for name in study.failures if name not in (COMPARISON, SUSPECTS)]
     points = [f"There is no {name} fit. {study.failures[name]}" for name in failed]
     points += [NO_MM] if "MAE" in study.losses and "MM" not in study.losses else []
-    points += ["An aliased term is constant or follows from the others, so it gets 0."] * bool(fit.aliased)
+    if fit.aliased:
+        points.append(
+            "An aliased term is constant or follows from others, so it gets 0. Those others carry its "
+            "effect, so theirs is not estimable one by one."
+        )
     return Section("Coefficients", [words], points, [tables.coefficients(study)])
 
 
@@ -119,7 +123,8 @@ def _residuals(study: Study) -> Section:
     lead, response = study.lead, named(study.lead.encoding.response)
     words = f"A residual is the actual {response} less the fitted one. These are of {described(study)}."
     if lead.r2 > 0:
-        words += f" It accounts for {significant(100 * lead.r2)}% of the variance in those rows (R²)."
+        share = "over 99.9" if lead.r2 > 0.999 else significant(100 * lead.r2)
+        words += f" It accounts for {share}% of the variance in those rows (R²)."
     section = Section("Residuals", [words])
     caption = "Residuals should form a level band. A bend is a missed curve; a fan is uneven noise."
     _draw(section, "residuals", "the residuals", caption, plots.residuals, lead)

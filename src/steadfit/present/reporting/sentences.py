@@ -106,7 +106,7 @@ def _interaction(profile: Profile, pair: Feature, by: Axis) -> Sentence:
 
     A surface that is mostly interaction, such as a map, has no such case. It is told by its range.
     """
-    first, second = (joined(list(map(_named, pair.with_followers(axis))), most=3) for axis in pair.axes)
+    first, second = map(_named, pair.axes)
     fitted = profile.fitted(pair.of_rows(profile.rows))
     is_whole = pair.size > MOSTLY * strength(fitted)
     if (is_whole and pair.is_surface(profile)) or (corners := _corners(profile, pair, by)) is None:
@@ -124,7 +124,10 @@ def _interaction(profile: Profile, pair: Feature, by: Axis) -> Sentence:
         for (change, bounds, _), z in zip(changes, zs, strict=True)
     )
     span = _span(pair.axis, xs) if pair.axis.is_category else f"as it goes {_span(pair.axis, xs)}"
-    return Sentence(f"The effect of {first} depends on {second}: {span}, {', but '.join(cases)}.", is_sure)
+    text = f"The effect of {first} depends on {second}: {span}, {', but '.join(cases)}."
+    if pair.followers:
+        text += f" Moving with them: {joined(list(map(_named, pair.followers)), most=MOST_NAMES)}."
+    return Sentence(text, is_sure)
 
 
 def _corners(profile: Profile, pair: Feature, by: Axis) -> tuple[Floats, Floats] | None:
