@@ -311,3 +311,18 @@ def test_a_large_table_skips_the_last_folds_only_if_the_choice_is_settled():
 def test_the_recommendation_gives_up_at_most_a_hundredth(seed):
     result = compare(*table(80, lambda X: 2 * X[:, 0] + 0.6 * X[:, 0] ** 2, seed), losses=["mse", "mae"])
     assert result[result.recommended].mae <= 1.01 * result[result.best].mae
+
+
+def test_descent_keeps_the_columns_that_its_step_was_tuned_for():
+    (a, b), y = table(200)[0].T, table(200)[1]
+    result = compare({"z": 30 * a + b, "b": 30 * a, "a": b, "y": y}, "y", losses=[], folds=2, max_k=2)
+    descent = result["descent"]
+    assert descent.model.converged
+    assert 200 * descent.model.objective == pytest.approx(descent.training_loss)
+
+
+def test_the_training_loss_of_k_nn_is_estimated_well_despite_wild_targets():
+    X, y = table(15_000)
+    y[:3] += 300
+    entry = compare(X, y, losses=[], folds=2, max_k=30)["knn"]
+    assert entry.training_loss == pytest.approx(np.sum((y - entry.model.predict(X)) ** 2) / 2, rel=0.1)

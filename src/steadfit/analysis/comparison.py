@@ -185,12 +185,13 @@ def _score(
     held_out = {model: np.concatenate([run[model] for run in runs]) for model in models}
     loss = with_fixed_scale(loss, np.column_stack(list(held_out.values())), scorer.weights)
     measure, tiny = measure or loss, 1e-12 * np.median(np.abs(targets(validation.sample)))
+    guide = loss.value(training[next((each for each in models if each.kind == "linear"), models[0])])
     entries = [
         Entry(
             model.name,
             model.kind,
             model.final.hyperparameters,
-            _summed(loss.value(training[model]), rows, model.final.sampled),
+            _summed(loss.value(training[model]), rows, model.final.sampled, guide),
             rows.weight * scorer.mean(loss.value(residuals))[0],
             *scorer.root_mean_square(residuals),
             *scorer.mean(np.abs(residuals)),
@@ -206,7 +207,10 @@ def _score(
     return entries, Judge(measure, scorer, rounding), loss, held
 
 
-def _summed(values: Floats, rows: Block, positions: Ints | None) -> float:
-    """Over all the rows, as estimated from the values at those positions."""
-    some = rows if positions is None else rows.take(positions)
-    return some.total(values) * (rows.weight / some.weight)
+def _summed(losses: Floats, rows: Block, positions: Ints | None, guide: Floats) -> float:
+    """Over all the rows. A sample may have missed the wild ones, so it is scaled as the `guide` is."""
+    if positions is None:
+        return rows.total(losses)
+    some = rows.take(positions)
+    part = some.total(guide[positions])
+    return some.total(losses) * (rows.total(guide) / part if part else rows.weight / some.weight)

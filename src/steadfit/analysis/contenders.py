@@ -97,6 +97,8 @@ def as_given(trained: Trained, loss: Loss) -> Any:
         return model
     if isinstance(model, KNN):
         return replace(knn(given, k=model.k), tuning=model.tuning)
+    if model.solver and model.aliased:  # in another order other columns would be, and the step might diverge
+        return model
     if model.solver:  # descent keeps the baselines that its step was tuned for
         given = Recoding(given, sort_columns=False).apply(given)
     return fit(given, loss=loss, solver=model.solver)

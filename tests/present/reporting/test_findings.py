@@ -269,13 +269,13 @@ def test_a_target_of_0_and_1_is_told_as_a_chance_and_only_by_fits_of_its_mean():
     assert study.comparison.text_table().heading[1] == "Held-out RMSE"
 
 
-def test_an_effect_that_only_the_median_of_its_partner_has_is_no_headline():
+def test_an_effect_is_told_where_its_partner_gives_it_about_its_average_size():
     hour, is_open = np.arange(300.0) % 25, np.arange(300) // 25 % 2
     bump = np.cos((hour - 12) * 2 * np.pi / 25)  # 1 at noon, and 0 on average
     table = {"hour": hour, "open": is_open, "y": hour + 4 * is_open * bump + 0.1 * NOISE}
     points = found(table, "y ~ poly(hour, 4) * open")[1].points
-    assert [point.split()[0] for point in points] == ["hour:", "The", "Smaller"]
-    assert points[2].endswith("open.")
+    assert [point.split()[0] for point in points] == ["hour:", "The", "open:"]
+    assert abs(numbers(points[2])[0]) < 1.5  # at noon it is 4
 
 
 def test_rare_levels_are_neither_headlines_nor_rows_of_the_table():

@@ -1,5 +1,7 @@
 """One effect or interaction, close up: its band, and where the data lies."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -103,7 +105,7 @@ def _map(chart: Chart, scene: Scene, feature: Feature, x: Floats) -> Axes:
     shades = ax.contourf(across, up, heights, np.linspace(*ends, 15), cmap="YlGnBu", extend="both")
     key = ax.figure.colorbar(shades, ax=ax, format=tick_text, ticks=_round_numbers(*ends))
     key.ax.tick_params(labelsize=8.5)
-    chart.inscribe(key.ax.yaxis.label, scene.height)
+    chart.inscribe(key.ax.yaxis.label, textwrap.fill(scene.height, 32))
     dotted = uniform(scene.rows.ids, 2) * len(x) < MAP_DOTS
     ax.plot(x[dotted], y[dotted], "o", color="#222", ms=1.3, mew=0, alpha=0.5, rasterized=True)
     chart.notes.append("Dots are rows.")

@@ -16,6 +16,7 @@ from steadfit.rows import Block
 
 MOST_LINES = 4  # of an interaction: one for each of the commonest levels
 FEW_VALUES = 8  # a number with no more is better shown by lines than by a map
+NEAR = 0.15  # of the mean squared gap between a partner's curves and their average
 SIZED_ROWS, SPREAD = 2_000, 24  # rows that measure a size; and values that stand for an axis
 
 
@@ -137,8 +138,11 @@ def at_average_partners(profile: Profile, feature: Feature, pairs: Sequence[Feat
         grids = np.meshgrid(*spreads, indexing="xy" if pair.axis == feature.axis else "ij")
         at = pair.at(*(grid.ravel() for grid in grids))
         curves = profile.fitted(at).reshape(SPREAD, SPREAD)  # a row for each value of the partner
-        curves -= curves.mean(axis=1, keepdims=True)
-        nearest = SPREAD * int(np.square(curves - curves.mean(axis=0)).sum(axis=1).argmin())
+        gaps = curves - curves.mean(axis=0)
+        in_shape, in_height = gaps.var(axis=1), gaps.mean(axis=1) ** 2
+        # Of the values that give much the same shape, the one with the most usual prediction.
+        is_near = in_shape <= in_shape.min() + NEAR * in_shape.mean()
+        nearest = SPREAD * int(np.where(is_near, in_height, np.inf).argmin())
         partner = next(axis for axis in pair.axes if axis != feature.axis)
         held |= {axis: at[axis][[nearest]] for axis in pair.with_followers(partner)}
     if not held:

@@ -61,7 +61,10 @@ class Effects:
 
     @property
     def smaller(self) -> list[Feature]:
-        return [each for each in self.clear if each not in self.headlines]
+        """Columns come before interactions."""
+        return sorted(
+            (each for each in self.clear if each not in self.headlines), key=lambda each: bool(each.by)
+        )
 
     def sentence(self, feature: Feature) -> Sentence:
         if feature not in self._sentences:

@@ -73,8 +73,8 @@ def _doubts(study: Study, effects: Effects) -> list[str]:
 
 
 def _listed(effects: list[Feature]) -> str:
-    """The first few by name, columns before interactions. Semicolons part names that are themselves lists."""
-    shown = sorted(effects, key=lambda effect: bool(effect.by))[: MOST_NAMES - 1]
+    """The first few by name. Semicolons part names that are themselves lists."""
+    shown = effects[: MOST_NAMES - 1]
     names = list(map(name_of, shown))
     names += [f"{len(effects) - len(shown):,} more"] * (len(effects) > len(shown))
     return "; ".join(names) if any(each.links and not each.by for each in shown) else joined(names)

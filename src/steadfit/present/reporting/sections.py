@@ -27,7 +27,8 @@ MOST_PANELS, MOST_NOTES = 6, 40
 
 def sections(study: Study, effects: Effects) -> list[Section]:
     """From what a manager needs to what an analyst does."""
-    parts = [_suspects, _models, partial(_tuning, effects.tried), _coefficients, _residuals, _data]
+    parts: list[Callable[[Study], Section]] = [_suspects, _models, partial(_tuning, effects.tried)]
+    parts += [_coefficients, _residuals, _data]
 
     def others() -> list[Section]:
         return [part(study) for part in track(parts, "Drawing")]
