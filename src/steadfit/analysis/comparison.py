@@ -89,7 +89,7 @@ def compare(
     validation = Validation(told_apart(entrants), sample, split, in_threads)
     series = forecast_split(sample) if scheme == "shuffled" else None
     everything, splits = np.arange(rows.n), split.splits()
-    may_stop_early = auto and folds is None and scheme == "shuffled"
+    may_stop_early = auto and folds is None and scheme == "shuffled" and rows.n > 2.5 * FEWEST_HELD
     n_first = ceil(FEWEST_HELD * count / rows.n) if may_stop_early else count
     forecasts = [series[1:]] if series else []
     training, *runs = validation.run([(everything, everything), *forecasts, *splits[:n_first]])
