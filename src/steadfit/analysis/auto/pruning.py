@@ -18,6 +18,7 @@ RICHNESS = 0.7  # how fast that falls with the logarithm of the number of pieces
 CERTAIN = 4.0  # evidence
 COMPANY = 1.0  # how far each of the first two lowers a pair's doubt; twice that if both its columns act alone
 FADED = 0.01  # degrees of freedom, below which a piece does nothing
+MOST_UNEVEN = 10.0  # with more, a few misses would cancel a piece that explains most of the target
 LEAST = 0.3  # evidence, however many of the family are kept
 SLIGHT = 1e-4  # evidence for each row; less changes the error by under 0.01%
 DISTINCT = 0.01  # evidence for each row that keeps a piece, however much of it others could take over
@@ -128,4 +129,4 @@ def by_evidence(trial: Trial, fit: Fitted, offered: Mapping[str, int]) -> tuple[
 def _noise_where(part: Floats, squares: Floats, w: Floats) -> float:
     """How many times the usual variance the residuals have where a piece acts; at least 1."""
     mass = w * part**2
-    return max(float(mass @ squares / (mass.sum() + 1e-300)), 1.0)
+    return min(max(float(mass @ squares / (mass.sum() + 1e-300)), 1.0), MOST_UNEVEN)
