@@ -126,7 +126,8 @@ def _stage(
     here, is_optimal = minimise(whitened, look, theta)
     theta, beta = here.theta, whitened.basis @ here.theta
     gained, gap = whitened.rows.reduce(partial(narrowing, loss, width, beta))
-    corner = theta + here.step_for(whitened.mean(gained), 1e-9)
+    # The Hessian is taken anew, as the last step may have brought rows within the width.
+    corner = theta + look(theta).step_for(whitened.mean(gained), 1e-9)
     gap = share_of(gap / whitened.weight, typical_loss(loss, glimpse.residual(beta), glimpse.w))
     return Stage(theta, width, is_optimal, corner, gap, whitened.rounding(theta))
 
