@@ -115,7 +115,7 @@ class Comparison:
         rivals = [entry.name for entry in self.entries if entry.kind != "descent"]
         beaten = [name for name in rivals if name not in (self.best, *self.tied)]
         tied = joined(self.tied)
-        words = f"No clear winner: {self.best} is ahead on {measure}, but its lead over {tied} is noise."
+        words = f"No clear winner: {self.best} is ahead on {measure}, but its lead over {tied} may be noise."
         return f"{words} It does beat {joined(beaten)}." if beaten else words
 
     def summary(self) -> str:

@@ -104,7 +104,7 @@ def compose(study: Study, command: str, title: str | None = None, origin: str = 
 def _call(arguments: Mapping[str, Any], options: Mapping[str, Any]) -> str:
     given = [_typed(name, value) for name, value in arguments.items()]
     given += [f"{name}={_typed(name, value)}" for name, value in options.items() if value is not None]
-    return f"steadfit.report({', '.join(given)})"
+    return f"import steadfit; steadfit.report({', '.join(given)})"
 
 
 def _typed(name: str, value: Any) -> str:

@@ -41,7 +41,7 @@ def _features(study: Study, effects: Effects) -> Section:
     points = [effects.sentence(effect).text for effect in effects.headlines]
     if effects.smaller:
         points.append(f"Smaller or less certain: {_listed(effects.smaller)}.")
-    held = " The other features are held at typical values, and the largest effect is first."
+    held = " The other features are held at typical values, and the most important is first."
     words = f"How {named(study.target)} differs under {described(study)}.{held * (len(effects.tried) > 1)}"
     if np.isin(study.sound.y, (0, 1)).all():
         words += " As it is 0 or 1, these are differences in the chance of a 1."
