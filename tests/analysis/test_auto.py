@@ -277,3 +277,13 @@ def test_a_part_of_a_date_that_the_table_has_already_is_not_used_twice():
     y = rng.normal(size=24)[when.hour] + 0.1 * rng.normal(size=600)
     found = sf.auto(pd.DataFrame({"when": when, "hr": when.hour, "y": y}), "y")
     assert [field.name for field in found.encoding.inputs] == ["hr"]
+
+
+def test_a_prediction_that_is_held_back_says_so_but_a_floor_does_not():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(0, 10, (2, 2000))
+    model = sf.auto({"x": x, "z": z, "y": np.maximum(x**3 + z - 20 + rng.normal(size=2000), 0)}, "y")
+    with pytest.warns(sf.PredictionWarning, match=r"1 of 2 rows.* Row 1: .* held at 1,4"):
+        low, high = model.predict({"x": [0.0, 14.0], "z": [0.0, 5.0]})
+    assert low < 1
+    assert high == model.units.limits[1]

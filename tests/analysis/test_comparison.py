@@ -46,7 +46,7 @@ def test_k_nn_wins_on_a_curve_and_loses_on_a_line():
 def test_pure_noise_has_no_winner():
     results = [compare(*table(100, lambda X: 0, seed), losses=["mse"]) for seed in range(20)]
     assert sum(result.winner is not None for result in results) <= 1
-    assert "is noise" in results[0].summary()
+    assert "may be noise" in results[0].summary()
 
 
 @pytest.mark.parametrize("seed", range(5))

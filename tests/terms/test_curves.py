@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 from scipy.interpolate import BSpline
 from scipy.optimize import minimize
+from scipy.signal import lfilter
 
 import steadfit as sf
 from steadfit.rows.design import kernels, local, sparse
@@ -294,3 +295,38 @@ def test_two_large_categories_are_the_same_when_crossed_sparsely(monkeypatch):
     monkeypatch.setattr("steadfit.rows.design.bordered.LARGE", 0)
     monkeypatch.setattr("steadfit.rows.design.bordered.THIN", 1)
     assert sf.fit(table, "y ~ s(C(a)) + s(C(b))").beta == pytest.approx(dense.beta, abs=1e-8)
+
+
+def _series(seed, shape, persistence, n=600):
+    rng, t = np.random.default_rng(seed), np.arange(n)
+    noise = lfilter([np.sqrt(1 - persistence**2)], [1, -persistence], rng.normal(size=n))
+    return pl.DataFrame({"t": t, "date": np.datetime64("2020-01-01") + t, "y": shape(t / 500) + noise})
+
+
+@pytest.mark.parametrize(("formula", "time"), [("y ~ s(t)", "t"), ("y ~ s(date)", None)])
+@pytest.mark.parametrize("loss", ["mse", "mae"])
+def test_a_curve_in_time_does_not_carry_drifting_noise_into_a_forecast(formula, time, loss):
+    misses = []
+    for seed in range(8):
+        table = _series(seed, lambda u: 5 * u, 0.9)
+        fit = sf.fit(table[:500], formula, time=time, loss=loss)
+        misses.append(np.abs(fit.predict(table[500:]) - table["y"][500:].to_numpy()).mean())
+    assert np.mean(misses) < 2  # the noise alone gives 0.8, and the tangent 8
+
+
+def test_a_trend_that_truly_bends_goes_on_along_its_tangent():
+    table = _series(0, lambda u: 40 * u * u, 0.0)
+    fit = sf.fit(table[:500], "y ~ s(t)", time="t")
+    before, end, after = fit.predict({"t": [498.999, 499, 499.001]})
+    assert after - end == pytest.approx(end - before, rel=1e-3)
+
+
+def test_forecasts_are_saved_and_compared_as_they_are_made(tmp_path):
+    table = _series(1, lambda u: 5 * u, 0.9)
+    fit = sf.fit(table[:500], "y ~ s(date)")
+    fit.save(tmp_path / "model.json")
+    forecast = fit.predict(table[500:])
+    assert sf.load(tmp_path / "model.json").predict(table[500:]) == pytest.approx(forecast, rel=1e-12)
+    compared = sf.compare(table.drop("t"), "y ~ s(date)", losses=["mse"], auto=False)
+    linear = next(entry for entry in compared.entries if entry.kind == "linear")
+    assert linear.forecast_error == pytest.approx(np.abs(forecast - table["y"][500:].to_numpy()).mean())

@@ -152,7 +152,10 @@ def _is_tunable(loss: Loss, training: Training) -> bool:
 
 def _trained(model: Fit, training: Training, settings: dict[str, float]) -> Trained:
     beta = model.solution.beta if training.final else training.settle(model.solution.beta)
-    design = training.scored_design
+    if training.is_penalised and not training.final:  # only the model knows how its curves go on
+        design = training.scored.encoded(model.encoding, learn=False).rows.collect().design
+    else:
+        design = training.scored_design
     return Trained(lambda: model.units(design.fitted(beta), design), settings, model, training.given)
 
 

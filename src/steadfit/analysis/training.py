@@ -29,6 +29,7 @@ from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Design
 from steadfit.solvers import solve
 from steadfit.solvers.tuning.folds import Folds
+from steadfit.terms import Term
 
 
 def read_with_blanks(data: Any, target: Any, **reading: Any) -> Dataset:
@@ -48,12 +49,26 @@ def targets(dataset: Dataset) -> Floats:
     return dataset.encoding.transform.inverse(dataset.rows.collect().y)
 
 
+def _with_own_knots(dataset: Dataset) -> Encoding:
+    """A curve must end where its training rows do, or a forecast would be tried as the filling of a gap."""
+    encoding, block = dataset.encoding, dataset.values.collect()
+    values = encoding.by_name(list(block.X.T))
+
+    def learnt(term: Term) -> Term:
+        return term.learn([variable.evaluate(values) for variable in term.variables], block.w)
+
+    return encoding.with_terms([learnt(term) if term.penalties else term for term in encoding.columns])
+
+
 class Training:
     """Rows to train on: `given`, and recoded so that every baseline occurs. Models predict the `scored`."""
 
     def __init__(self, given: Dataset, scored: Dataset, folds: Folds) -> None:
-        self.given, self.scored, self.folds, self.recoding = given, scored, folds, Recoding(given)
         self.final = scored is given  # all the rows, for the model that is kept
+        if given.encoding.has_penalties and not self.final:
+            encoding = _with_own_knots(given)
+            given, scored = given.encoded(encoding, learn=False), scored.encoded(encoding, learn=False)
+        self.given, self.scored, self.folds, self.recoding = given, scored, folds, Recoding(given)
         self.dataset, self.spans = self.recoding.apply(given), Compact.of(self.recoding.encoding).spans
         self.rows, self.problem = self.dataset.rows.collect(), problem_of(self.dataset)
         self.is_penalised = given.encoding.has_penalties

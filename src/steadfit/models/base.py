@@ -95,7 +95,7 @@ class Model(ABC):
             values = self.units(fitted, design)
             bounds = self.units.bounds(*intervals(design, fitted)) if intervals else []
             reasons = _overflows([values, *bounds]) | self.unknowable(design) | new.reasons
-            doubts = self.remarks(design) | new.remarks
+            doubts = self.units.remarks(values) | self.remarks(design) | new.remarks
             remarks = {row: remark for row, remark in doubts.items() if row not in reasons}
         if reasons:
             for each in (values, *bounds):

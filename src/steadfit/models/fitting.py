@@ -71,6 +71,8 @@ def fit_problem(
     if not penalty:
         is_smooth = freedom and not panel
         rank = round(sum(freedom)) + has_intercept if is_smooth else inference.rank_of(problem, solution)
+    if freedom:
+        encoding = encoding.for_forecasts(solution.beta[1:], "time" in dataset.roles)
     solution.beta.setflags(write=False)
     return Fit(
         solution=solution,

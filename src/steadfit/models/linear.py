@@ -182,7 +182,7 @@ class Fit(Model):
         return design.fitted(self.solution.beta)
 
     def predict_if_ordinary(self, X: Floats) -> Floats | None:
-        if self.aliased or not self.converged:
+        if self.aliased or self.units.limits or not self.converged:
             return None
         if X.size <= CACHED_CELLS:
             return self.predict_design(Dense(X)) if self.figures.are_near(extremes(Dense(X))) else None

@@ -99,6 +99,10 @@ class Term(ABC):
         """With its state, from one array of training rows for each variable."""
         return self
 
+    def for_forecasts(self, coef: Floats, is_series: bool) -> Self:
+        """The same within the data. Beyond it, a term in time may go on as these coefficients suggest."""
+        return self
+
     @abstractmethod
     def build(self, *xs: Any, **unused: Any) -> Design:
         """Its columns, from each variable's numbers or level codes."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
+from steadfit.core.arrays import Floats
 from steadfit.core.errors import DataError
 from steadfit.core.wording import listing, quote
 from steadfit.rows import Rows
@@ -80,6 +81,11 @@ class TermList(TermColumns):
         """The same columns, with the powers built another way."""
         terms = tuple(replace(term, **changes) if isinstance(term, Powers) else term for term in self.columns)
         return self if terms == self.columns else replace(self, columns=terms)
+
+    def for_forecasts(self, coef: Floats, is_series: bool) -> Self:
+        """Once it is fitted. The columns change only beyond the training rows."""
+        each = zip(self.columns, self.spans, strict=True)
+        return replace(self, columns=tuple(term.for_forecasts(coef[span], is_series) for term, span in each))
 
     @property
     def needs_learning(self) -> bool:

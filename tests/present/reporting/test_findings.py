@@ -150,7 +150,9 @@ def test_streamed_rows_give_the_same_coefficients_and_state_their_sample(tmp_pat
     assert numbers(report.findings[1].points[0])[0] == pytest.approx(
         np.polyfit(x, 2 * x + noise, 1)[0], abs=1e-4
     )
-    assert report.sections[-1].code == f"import steadfit; steadfit.report({str(path)!r}, 'y', None, stream=True)"
+    assert (
+        report.sections[-1].code == f"import steadfit; steadfit.report({str(path)!r}, 'y', None, stream=True)"
+    )
 
 
 def test_the_call_never_quotes_the_data(demo):

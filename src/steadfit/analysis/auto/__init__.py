@@ -25,7 +25,7 @@ from steadfit.analysis.auto.features import features_of
 from steadfit.analysis.auto.giveaways import giveaways
 from steadfit.analysis.auto.notes import described
 from steadfit.analysis.auto.search import Search
-from steadfit.analysis.auto.target import default_loss, limits
+from steadfit.analysis.auto.target import default_loss, with_limits
 from steadfit.analysis.auto.transforms import transforms
 from steadfit.analysis.auto.trial import is_ordinary
 from steadfit.core.arrays import Floats
@@ -89,7 +89,7 @@ def auto_fit(dataset: Dataset, loss: str | Loss | None = None) -> Fit:
     return replace(
         fit,
         figures=LiveFigures(fit.training, fit.solution, fit.encoding, n_chosen=len(fit.encoding.terms)),
-        units=replace(fit.units, limits=limits(sample.y[ordinary], has_trend)),
+        units=with_limits(fit.units, sample.y[ordinary], has_trend),
         choices=described(choice, features, fit, sample.n, sample.n - len(ordinary), loss is None),
         giveaways=giveaways(features, sample.y, ordinary, encoding.target),
     )

@@ -1,11 +1,13 @@
 """What is chosen about the target: the loss, and the limits of predictions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from steadfit.analysis.auto.features import Feature
 from steadfit.core.arrays import Floats, weighted_median
+from steadfit.inference import Units
 from steadfit.losses import MSE, Bisquare, Huber, Loss
 from steadfit.rows import Block
 
@@ -27,6 +29,12 @@ def default_loss(sample: Block, features: Sequence[Feature]) -> Loss:
         return MSE()
     n_tainted = sum(each.n_wild > TAINTED * sample.n + 1 for each in features)
     return Bisquare() if n_tainted > 1 else Huber()
+
+
+def with_limits(units: Units, y: Floats, has_trend: bool) -> Units:
+    ends = limits(y, has_trend)
+    guessed = tuple(end for end in ends if end not in (0, y.min(), y.max()))
+    return replace(units, limits=ends, guessed_limits=guessed)
 
 
 def limits(y: Floats, has_trend: bool = False) -> tuple[float, float]:

@@ -30,6 +30,7 @@ class Units:
     slope: float = 0.0
     scale: Scale | None = None
     limits: tuple[float, ...] = ()  # the least and the greatest prediction, if there are such
+    guessed_limits: tuple[float, ...] = ()  # those that are no floor or ceiling of the target's own
 
     def __call__(self, fitted: Floats, design: Design) -> Floats:
         """The predictions for rows with these fitted values."""
@@ -39,6 +40,13 @@ class Units:
         elif self.transform:
             values = self.transform.inverse(fitted + self.correction(fitted, design))
         return values.clip(self.limits[0], self.limits[1]) if self.limits else values
+
+    def remarks(self, predictions: Floats) -> dict[int, str]:
+        return {
+            row: f"the model gives a value so far beyond the training targets that it is held at {limit:,.6g}"
+            for limit in self.guessed_limits
+            for row in np.flatnonzero(predictions == limit).tolist()
+        }
 
     def bounds(self, lower: Floats, upper: Floats) -> list[Floats]:
         """An interval in the target's units. One that lies beyond a limit reaches back to it."""

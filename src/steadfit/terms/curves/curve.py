@@ -132,6 +132,16 @@ class Curve(Term):
             Shape.LEVELS if each.kind == "category" else numbers[k] for k, each in enumerate(self.variables)
         ]
 
+    def for_forecasts(self, coef: Floats, is_series: bool) -> "Curve":
+        grid = coef.reshape([margin.width for margin in self.margins])
+        margins = (
+            margin.for_forecasts(grid.swapaxes(0, k).reshape(margin.width, -1))
+            if is_series or variable.kind == "time"
+            else margin
+            for k, (margin, variable) in enumerate(zip(self.margins, self.variables, strict=True))
+        )
+        return replace(self, margins=tuple(margins))
+
     def build(self, *xs: NDArray[Any]) -> Design:
         from steadfit.rows.design.local import Local
 

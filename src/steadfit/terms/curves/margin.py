@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from steadfit.rows.design.local import Pieces
 
 YEAR = 365.2425  # days
+FEW_KNOTS = 8  # a curve with fewer cannot follow noise
+HORIZON = 0.25  # of the range: how far ahead forecasts are tried
 
 
 class Shape(StrEnum):
@@ -43,6 +45,7 @@ class Margin:
     shape: Shape
     knots: tuple[float, ...]  # one for each column, if the shape has knots of its own
     means: tuple[float, ...]  # of its columns, over the training rows
+    lookback: int = 1  # a smooth curve goes on at the slope over so many coefficients; 1 is its tangent
 
     @classmethod
     def learn(cls, shape: Shape, x: NDArray[Any], weights: Floats | None, size: int) -> "Margin":
@@ -102,6 +105,31 @@ class Margin:
         return np.asarray(self._edges.take(places, mode="clip") - self._edges[0])
 
     @once
+    def _line(self) -> Floats:
+        """With these coefficients the B-splines add up to x, scaled from 0 to 1."""
+        knots = self._padded[1:-1] / self._padded[-1]
+        return np.convolve(knots, np.full(self.degree, 1 / self.degree), "valid")
+
+    def for_forecasts(self, coef: Floats) -> "Margin":
+        """With the lookback that would best have forecast the curve itself. `coef` has a column a curve.
+
+        A curve follows noise that drifts as if it were its shape, and its last slope is then no guide.
+        """
+        if self.shape is not Shape.SMOOTH or self.width < FEW_KNOTS:
+            return self
+        x, half = self._line, self.width // 2
+        now, later = np.nonzero((x > x[half:, None]) & (x <= x[half:, None] + HORIZON))
+        now += half
+
+        def error(lookback: int) -> float:
+            then = np.maximum(now - lookback, 0)
+            ahead = ((x[later] - x[now]) / (x[now] - x[then]))[:, None]
+            return float(np.abs(coef[now] + ahead * (coef[now] - coef[then]) - coef[later]).sum())
+
+        lookbacks = [2**k for k in range(self.width.bit_length() - 2)] + [self.width - 1]
+        return replace(self, lookback=min(lookbacks, key=error))
+
+    @once
     def _cells(self) -> tuple[Floats, NDArray[np.int32]]:
         """Each cell's polynomials, and their columns."""
         width, degree = self.width, self.degree
@@ -112,14 +140,15 @@ class Margin:
         columns = (np.add.outer(np.arange(len(inner)), np.arange(degree + 1)) % width).astype(np.int32)
         if is_yearly:
             return inner, columns
-        # A further cell on each side holds the tangent there.
+        # A further cell on each side holds the line that goes on from there.
         beyond, columns = np.zeros((2, degree + 1, 4)), np.vstack([columns[0], columns, columns[-1]])
         beyond[0, 0, 0] = beyond[1, -1, 0] = 1.0
-        if self.shape is Shape.SMOOTH:
-            beyond[0, :2, 1] = beyond[1, -2:, 1] = [-degree, degree]
-        elif self.shape is Shape.ROUGH:  # the last slope is noise, so the chord between the ends goes on
-            columns[[0, -1]] = [0, width - 1]
-            beyond[:, :, 1] = np.outer(np.diff(self._edges)[[0, -1]] / np.ptp(self._edges), [-1, 1])
+        if self.shape is not Shape.STEPS:
+            back = width - 1 if self.shape is Shape.ROUGH else self.lookback  # a rough last slope is noise
+            columns[0, 1], columns[-1, -2] = back, width - 1 - back
+            runs = np.array([self._line[back], 1 - self._line[-1 - back]]) * np.ptp(self._edges)
+            first, last = np.diff(self._edges)[[0, -1]] / runs
+            beyond[0, :2, 1], beyond[1, -2:, 1] = [-first, first], [-last, last]
         return np.concatenate([beyond[:1], inner, beyond[1:]]), columns
 
     def axes(self) -> Axes:
@@ -146,10 +175,7 @@ class Margin:
         steps = np.diff(identity, axis=0)
         if self.shape is Shape.STEPS:
             return ones, steps
-        # With these coefficients the B-splines add up to x.
-        knots = self._padded[1:-1] / self._padded[-1]
-        line = np.convolve(knots, np.full(self.degree, 1 / self.degree), "valid")
-        gaps, free = np.diff(line), np.column_stack([ones, line])
+        gaps, free = np.diff(self._line), np.column_stack([ones, self._line])
         if self.shape is Shape.ROUGH:
             return free, steps - np.outer(gaps, gaps @ steps) / (gaps @ gaps)
         # The integral of f''² would divide each squared change of slope by the gap, which suits a curve
@@ -162,5 +188,7 @@ class Margin:
         is_rising = (np.diff([-np.inf, *self.knots, np.inf]) > 0).all()
         if not (self.means and len(self.knots) == self.width * (self.shape in KNOTTED) and is_rising):
             raise ValueError("the knots of a curve are not valid")
+        if not 1 <= self.lookback < max(self.width, 2):
+            raise ValueError("the lookback of a curve is not valid")
         if self.shape is not Shape.FACTOR and not all(-1e-9 <= mean <= 1 + 1e-9 for mean in self.means):
             raise ValueError("the means of a curve are not valid")
