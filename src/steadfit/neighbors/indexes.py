@@ -5,6 +5,7 @@ included, no other point is nearer than.
 """
 
 from functools import partial
+from math import gcd, log2
 from typing import ClassVar
 
 import numpy as np
@@ -39,6 +40,7 @@ class CompiledTree:
 
     MOST = 300  # they are kept in a sorted list
     AXES = 32  # with more, a scan is quicker
+    HALVED = 10_000  # points; with more, the halves are built side by side
     WORTH_STARTING = 5e7  # nanoseconds
     asked: ClassVar[float] = 0.0  # of a tree so far, in this process
 
@@ -59,8 +61,8 @@ class CompiledTree:
         self.nodes, self.boxes = np.zeros((end, 4), np.int64), np.empty((end, 2, p))
         self.nodes[0, 1] = n
         build = partial(kernels.build, self.points, self.order, self.nodes, self.boxes)
-        build(0, 1, 3)
-        if self.nodes[0, 2]:  # its halves are built side by side
+        build(0, 1, 3 if n > self.HALVED else end)
+        if n > self.HALVED and self.nodes[0, 2]:
             between = 3 + int(self.nodes[1, 1]) // 8
             list(imap(lambda half: build(*half), [(1, 3, between), (2, between, end)]))
 
@@ -100,7 +102,7 @@ class Scan:
         sizes = points.max(initial=0), -points.min(initial=0), steps.max(initial=0) ** 0.5
         self.unit = float(max(sizes)) or 1.0  # keeps float32 in range
         self.codes, self.steps = np.array(codes.T, np.int32, order="C"), (steps / self.unit**2).tolist()
-        self.table = np.zeros((p + 1, -(-self.n // 64) * 64), precision)
+        self.table = np.zeros((p + 1, -(-self.n // 128) * 128), precision)
         columns = self.table[:p, : self.n]
         np.multiply(points.T, 1 / self.unit, out=columns, casting="same_kind")
         self.table[p, : self.n] = np.einsum("ij,ij->j", columns, columns)
@@ -131,13 +133,13 @@ class Scan:
 
 
 def _lowest(values: Floats, m: int) -> tuple[Ints, Floats]:
-    """What `_select` gives, found through the minima of groups of columns."""
+    """What `_select` gives, found through the minima of groups of columns, and of groups of those."""
     queries, width = values.shape
-    size = min(64, 2 ** int(np.log2(max(width / (8 * m), 1)) / 2 + 0.5))
+    size = gcd(width, 16, 2 ** round(log2(max(width / (3 * m), 1)) / 2))
     if size < 4:
         return _select(values, m)
     groups = width // size
-    best = _select(values.reshape(queries, size, groups).min(axis=1), m)[0]
+    best = _lowest(values.reshape(queries, size, groups).min(axis=1), m)[0]
     members = flat_positions(best, width)[:, None] + np.arange(0, width, groups)[:, None]
     chosen, highest = _select(values.take(members).reshape(queries, -1), m)
     return members.take(flat_positions(chosen, m * size)) % width, highest

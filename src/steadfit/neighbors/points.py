@@ -15,7 +15,7 @@ from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
 
 CELLS = 500_000  # coordinates of candidates held at once by each thread
-BATCH_WORK = 500_000_000  # queries x coordinates of the points: short enough for a progress bar and Ctrl-C
+BATCH_WORK = 2_000_000_000  # queries x coordinates of the points: short enough for a progress bar and Ctrl-C
 TRIALS = 32  # queries that choose the strategy for the others
 FINER = {"float32": "float64", "float64": "tree", "compiled": "tree"}
 
@@ -96,7 +96,7 @@ class Points:
         if not self._takes_all(strategy):
             self._index(strategy.method)  # built once, before the threads need it
         is_scan = strategy.method.startswith("float")
-        batch = min(self._batch(strategy), BATCH_WORK * (1 if is_scan else 10) // self.X.size + 64)
+        batch = min(self._batch(strategy), BATCH_WORK * (1 if is_scan else 3) // self.X.size + 64)
         return Finder(partial(self._around, strategy), batch)
 
     def _around(self, strategy: _Strategy, queries: Floats, reach: Floats) -> Shells:
