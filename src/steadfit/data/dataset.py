@@ -49,8 +49,9 @@ def as_dataset(
     `reading` is described in `tables.options` and `.roles`. It may also hold `scheduler`: the address of a
     Dask scheduler, or a `distributed.Client`.
     """
-    if features is weights is formula is None and not reading and _are_ready(data, target):
-        return Dataset(ArrayRows(data, target), Encoding(_array_names(data.shape[1])))
+    if features is formula is None and not reading and _are_ready(data, target, weights):
+        w = None if weights is None else as_weights(weights, len(target))
+        return Dataset(ArrayRows(data, target, w), Encoding(_array_names(data.shape[1])))
     check_keywords(caller or as_dataset, reading, also=["scheduler", "formula"])
     if isinstance(data, Dataset):
         return _again(data, formula or target, reading)
@@ -73,10 +74,11 @@ def _again(dataset: Dataset, target: Any, reading: dict[str, Any]) -> Dataset:
     return dataset.encoded(target) if is_formula(target, [dataset.encoding.target]) else dataset
 
 
-def _are_ready(X: Any, y: Any) -> bool:
+def _are_ready(X: Any, y: Any, weights: Any) -> bool:
     """The commonest call needs no preparing, which would show in the time of a small fit."""
     are_floats = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == np.float64
-    return are_floats and X.ndim == 2 and y.shape == X.shape[:1] != (0,)
+    are_shaped = are_floats and X.ndim == 2 and y.shape == X.shape[:1] != (0,)
+    return are_shaped and (weights is None or type(weights) is np.ndarray)
 
 
 def _from_local_table(data: Any, query: Query) -> Dataset:

@@ -5,6 +5,7 @@ ranges. Other terms learn theirs with the rest of their state.
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from steadfit.rows.design import Levels
 from steadfit.rows.design.stacked import placed_parts
 from steadfit.solvers import Problem
 from steadfit.terms.ranges import FEWEST_LENGTHS, Range, margin_of
+
+
+class Spread(Protocol):
+    @property
+    def mean(self) -> Floats: ...
+
+    @property
+    def deviation(self) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +43,9 @@ class Extent:
         return cls(columns, low, high, margin_of(high - low, deviation[columns]))
 
     @classmethod
-    def at_least(cls, problem: Problem, encoding: Encoding) -> "Extent":
+    def at_least(cls, moments: Spread, encoding: Encoding) -> "Extent":
         """One that lies within the true extent and needs no pass: a range spans two deviations or more."""
-        columns, moments = encoding.number_columns, problem.moments
+        columns = encoding.number_columns
         mean = moments.mean[columns]
         return cls(columns, mean, mean, 2 * FEWEST_LENGTHS * moments.deviation[columns])
 

@@ -159,7 +159,7 @@ class LiveFigures:
 
     @once
     def _least_extent(self) -> Extent:
-        return Extent.at_least(self.problem, self.encoding)
+        return Extent.at_least(self.problem.moments, self.encoding)
 
 
 @contextmanager

@@ -108,7 +108,7 @@ class KNN(Model):
         return self.extent.remarks(design, extremes(design), self.encoding)
 
     def predict_if_ordinary(self, X: Floats) -> Floats | None:
-        is_near = Extent.at_least(self.search.problem, self.encoding).holds(extremes(Dense(X)))
+        is_near = Extent.at_least(self.search.columns, self.encoding).holds(extremes(Dense(X)))
         return self.predict_design(Dense(X)) if is_near else None
 
     def fitted(self, design: Design) -> Floats:
@@ -173,7 +173,7 @@ class KNN(Model):
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "KNN":
         saved = from_plain(SavedKNN, plain)
-        search = Search(Problem(ArrayRows(saved.X, saved.y, saved.weights)), saved.metric)
+        search = Search(ArrayRows(saved.X, saved.y, saved.weights), saved.metric)
         settings = saved.k, saved.weighting, saved.scale, saved.encoding
         return cls(
             *settings, search, known_errors=saved.errors, known_noise=saved.noise, known_units=saved.units

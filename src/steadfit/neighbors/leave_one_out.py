@@ -18,7 +18,6 @@ from steadfit.neighbors.points import counts_and_weights
 from steadfit.neighbors.search import Search
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block
-from steadfit.solvers import Problem
 from steadfit.solvers.tuning.dealing import deal
 from steadfit.solvers.tuning.folds import Folds
 
@@ -136,7 +135,7 @@ class Scored(NamedTuple):
         for part in np.unique(own).tolist():
             others = search.rows.where(partial(_trains, folds, parts, part))
             held = self.rows.take(at := np.flatnonzero(own == part))
-            predictions = Search(Problem(others), search.metric).averages(held.X, ks, by_distance)
+            predictions = Search(others, search.metric).averages(held.X, ks, by_distance)
             residuals[at] = held.y[:, None] - predictions
         return residuals
 

@@ -9,7 +9,7 @@ from steadfit.core.arrays import EPS, Floats, Ints, Mask
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.neighbors.compact import Compact
-from steadfit.solvers.problem.moments import Moments
+from steadfit.solvers.lasso.columns import Columns
 
 FARTHEST = 1e140  # squares of distances up to this do not overflow
 WIDEST_TIE = 1e-9  # the most by which tied squared distances may differ, relative to their size
@@ -31,10 +31,10 @@ class Metric:
 
     @classmethod
     def of(
-        cls, compact: Compact, moments: Moments, fractions: Mask, level_weights: Sequence[Floats], scale: bool
+        cls, compact: Compact, columns: Columns, fractions: Mask, level_weights: Sequence[Floats], scale: bool
     ) -> "Metric":
         """Scaled, every column puts two random rows a mean squared distance of 2 apart."""
-        mean, deviation = np.abs(moments.mean[:-1]), moments.deviation[:-1].copy()
+        mean, deviation = np.abs(columns.mean[:-1]), columns.deviation[:-1].copy()
         for j, weights in zip(compact.categories, level_weights, strict=True):
             shares = weights / weights.sum()
             deviation[j] = np.sqrt(shares @ (1 - shares) / 2)  # for two levels, that of their 0/1 column

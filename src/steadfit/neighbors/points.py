@@ -128,7 +128,7 @@ class Points:
             return "float32"
         scan = count * n * (0.22 + 0.012 * p)
         tree = count * 15 * m**0.6 * 1.85 ** min(p, 40) * (n / 1e4) ** min(p / 20, 0.5)
-        tree += 0 if self._indexes.keys() & {"tree", "compiled"} else 120 * n
+        tree += 0 if self._indexes.keys() & {"tree", "compiled"} else 120 * n + 100_000
         can_compile = m < CompiledTree.MOST and 0 < p <= CompiledTree.AXES
         if tree < scan + 35 * m * count:
             return "compiled" if can_compile and CompiledTree.pays(tree) else "tree"

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
+from steadfit.core.caching import once
 from steadfit.core.parallel import CORES, imap, serial_blas
 from steadfit.core.progress import track
 from steadfit.neighbors.compact import Compact
@@ -16,8 +17,10 @@ from steadfit.neighbors.points import Points
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block, Rows
 from steadfit.solvers import Problem
+from steadfit.solvers.lasso.columns import Columns
 
 HEAVY = 10  # from this mean weight on, k is tried in steps of it
+NARROW = 40  # columns; with more, a Gram matrix is too slow a way to their deviations
 PASS_CELLS = 1_000_000  # shells and coordinates of the queries that share one pass over streamed rows
 THREAD_WORK = 500_000  # fewer pairs of query and point than this are not worth a second thread
 
@@ -25,11 +28,8 @@ THREAD_WORK = 500_000  # fewer pairs of query and point than this are not worth 
 class Search:
     """Among compact rows. Whole weights are `repeats`: a row counts towards k as that many rows."""
 
-    def __init__(
-        self, problem: Problem, metric: Metric, totals: tuple[int, float, bool] | None = None
-    ) -> None:
-        self.problem, self.metric = problem, metric
-        self.rows = rows = problem.rows
+    def __init__(self, rows: Rows, metric: Metric, totals: tuple[int, float, bool] | None = None) -> None:
+        self.rows, self.metric = rows, metric
         self.n_rows, weight, fractional = totals or rows.reduce(_totals)
         self.repeats = not fractional and weight < 2**36
         self.count = round(weight) if self.repeats else self.n_rows  # how many rows k can count
@@ -41,13 +41,18 @@ class Search:
     @classmethod
     def of(cls, rows: Rows, compact: Compact, scale: bool) -> "Search":
         """With a metric that is learnt from the rows."""
-        problem = Problem(rows)
         with serial_blas():  # woken BLAS threads would spin beside the search
-            moments = problem.dense_moments
+            columns = Columns.of(Problem(rows), NARROW)
         totals, fractions, level_weights = rows.reduce(
             lambda block: (_totals(block), _has_fractions(block.X), compact.totals(block.X, block.w))
         )
-        return cls(problem, Metric.of(compact, moments, fractions, level_weights, scale), totals)
+        search = cls(rows, Metric.of(compact, columns, fractions, level_weights, scale), totals)
+        search.columns = columns
+        return search
+
+    @once
+    def columns(self) -> Columns:
+        return Columns.of(Problem(self.rows), NARROW)
 
     def apply(self, queries: Floats, reach: Floats, function: Callable[[slice, Shells], Floats]) -> Floats:
         """Call `function` on batches of queries, with the shells of their nearest `reach` rows."""

@@ -68,6 +68,8 @@ class ArrayRows(Rows):
     def sample(self, size: int, seed: int = 0) -> Block:
         if size >= self.n:
             return self.collect()
+        if size == 1:  # an example, which is often asked for
+            return self._span(self.n // 2, self.n // 2 + 1)
         # One row from each of `size` equal stretches: even on sorted data, and quick to gather.
         edges = np.arange(size + 1) * self.n // size
         positions = edges[:-1] + (uniform(edges[:-1], seed) * np.diff(edges)).astype(np.int64)

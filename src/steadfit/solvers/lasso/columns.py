@@ -34,9 +34,10 @@ class Columns:
     covariance: Floats  # of each column of X with y
 
     @classmethod
-    def of(cls, problem: Problem) -> "Columns":
+    def of(cls, problem: Problem, narrow: int = NARROW) -> "Columns":
+        """Of up to `narrow` dense columns, they are read off the Problem's own first pass."""
         example = problem.rows.sample(1)
-        if is_narrow(example.design):
+        if is_narrow(example.design, narrow):
             own = problem.dense_moments
             covariance = own.scatter[-1, :-1] / own.weight
             return cls(problem, example, own.n, own.weight, own.mean, own.deviation, covariance)
@@ -108,8 +109,8 @@ class Columns:
         return np.append(beta[0] - self.shift[-1] + self.shift[:-1] @ beta[1:], beta[1:])
 
 
-def is_narrow(design: Design) -> bool:
-    return isinstance(design, Dense) and design.n_columns <= NARROW
+def is_narrow(design: Design, narrow: int = NARROW) -> bool:
+    return isinstance(design, Dense) and design.n_columns <= narrow
 
 
 def for_many_passes(block: Block) -> Block:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints
+from steadfit.core.parallel import imap
 from steadfit.rows import Block, Rows
 from steadfit.solvers.lasso.active_set import JITTER
 from steadfit.solvers.lasso.columns import Columns
@@ -20,6 +21,7 @@ from steadfit.solvers.tuning.dealing import deal
 from steadfit.solvers.tuning.folds import Folds
 
 RIDGES = 50  # strengths that one eigendecomposition serves; further apart, they would lose digits
+THREADED = 60  # columns, from which the fits are worth a thread each
 
 
 class FromSums:
@@ -78,17 +80,19 @@ class FromSums:
 
     def _ridges(self, unit: Shrinkage, strengths: Floats) -> Floats | None:
         """Along the axes that make the Hessian and the penalty both diagonal, a ridge is a division."""
-        middle, betas = unit.times(strengths[RIDGES // 2]), []
-        for products in self.trained:
+        middle, ratios = unit.times(strengths[RIDGES // 2]), strengths / strengths[RIDGES // 2]
+
+        def path(products: Floats) -> Floats | None:
             hessian = middle.added_to(products[:-1, :-1])
             hessian += np.diag(JITTER * hessian.diagonal() + (hessian.diagonal() == 0))
             if not isinstance(root := inverse_root(hessian), np.ndarray):
                 return None
             shares, turn = np.linalg.eigh((root.T * middle.l2) @ root)  # of the Hessian, the penalty's
             axes, shares = root @ turn, shares.clip(0, 1)
-            stiffness = 1 - shares + np.outer(strengths / strengths[RIDGES // 2], shares)
-            betas.append((products[-1, :-1] @ axes / stiffness) @ axes.T)
-        return np.array(betas)
+            return np.asarray((products[-1, :-1] @ axes / (1 - shares + np.outer(ratios, shares))) @ axes.T)
+
+        paths = list((imap if len(unit.l2) > THREADED else map)(path, self.trained))
+        return None if any(each is None for each in paths) else np.array(paths)
 
 
 def _summed_by_part(rows: Rows, summarise: Callable[[Block], Any]) -> tuple[Folds, dict[int, Any]]:
