@@ -1,5 +1,6 @@
 """Standard errors, influence, prediction and the `fit` command."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -86,6 +87,8 @@ def command(folder):
     regions = np.random.default_rng(0).choice(["centre", "east", "north", "south", "west"], len(y))
     table = pl.DataFrame(X, [f"x{j}" for j in range(10)]).with_columns(region=regions, y=y)
     table.write_csv(path, float_precision=6)
+
+    compileall.compile_dir(Path(sf.__file__).parent, quiet=1)  # as installing does, and has for the peer
 
     def run(*arguments):
         printed = subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout

@@ -29,7 +29,7 @@ def main() -> None:
         if signal.getsignal(stop) is signal.SIG_DFL:  # not under nohup
             signal.signal(stop, _unwind)
     # Imports make many objects and no garbage, and searching them would take a sixth of a small run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     try:
         app(prog_name="steadfit", windows_expand_args=False)  # a glob names one table, and is ours to expand

@@ -83,9 +83,12 @@ def simplify(text: pl.Series) -> pl.Series:
             if is_few
             else text.str.to_lowercase()
         )
-    text = text.str.replace_all("[²³¹⁰⁴-⁹]+", "^$0").str.normalize("NFKC")  # 10² is not 102
-    text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])
-    text = text.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+    if contains(text, "[^\t-~]").any():
+        text = text.str.replace_all("[²³¹⁰⁴-⁹]+", "^$0").str.normalize("NFKC")  # 10² is not 102
+        text = text.str.replace_many(["−", "–", "’", "\x00", "\u200b", "\ufeff"], ["-", "-", "'", "", "", ""])
+    text = text.str.replace_all(r"\s\s+|[^\S ]", " ").str.strip_chars().str.to_lowercase()
+    if not contains(text, "[-—]").any():
+        return text
     # In accounts $- is 0, 12.- is 12, and 12- is -12.
     text = text.str.replace(f"^(?:{_CURRENCY} ?[-—][-.,]*|[-—] ?{_CURRENCY})$", "0")
     return text.str.replace("([0-9])[.,]-+$", "$1").str.replace("^([^-]*[0-9])-$", "-$1")

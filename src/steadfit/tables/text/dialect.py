@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from steadfit.core.arrays import Ints
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.core.wording import counted
@@ -18,7 +19,7 @@ from steadfit.tables.table import Chunk, LazyChunk, spans
 from steadfit.tables.text.decoding import count
 from steadfit.tables.text.layout import Row
 from steadfit.tables.text.non_data import find_non_data
-from steadfit.tables.text.records import single_spaces, sort_lines
+from steadfit.tables.text.records import full_records, single_spaces, sort_lines
 
 NULLS = ["NA", "N/A", "n/a", "?", "null", "NULL"]  # the commonest words for a missing value
 
@@ -47,11 +48,11 @@ class Dialect:
         cut_short = bool(block) and not block.endswith(b"\n")
         text = single_spaces(block) if self.separator == " " else block
         types = {} if verbatim else self.types
-        if (frame := self._regular(text, ends + cut_short, types)) is None:
-            chunk = self._irregular(text, line, last, cut_short, types)
+        if regular := self._regular(text, ends + cut_short, types):
+            frame, starts = regular
+            chunk = Chunk(frame, line + starts, skipped=find_non_data(frame, self.header, {}, last))
         else:
-            skipped = find_non_data(frame, self.header, {}, last)
-            chunk = Chunk(frame, np.arange(line, line + frame.height), skipped=skipped)
+            chunk = self._irregular(text, line, last, cut_short, types)
         return replace(chunk, marks=self._marks, written=partial(self.read, block, line, ends, last, True))
 
     def read_whole(self, path: Path, line: int) -> list[LazyChunk]:
@@ -75,17 +76,21 @@ class Dialect:
     def _marks(self) -> dict[str, str]:
         return dict.fromkeys(self.names, self.mark) | dict.fromkeys(self.doubtful, f"{self.mark or '.'}?")
 
-    def _regular(self, block: bytes, n_lines: int, types: Types) -> pl.DataFrame | None:
-        """The block as a frame, if each line is plainly one full row."""
+    def _regular(self, block: bytes, n_lines: int, types: Types) -> tuple[pl.DataFrame, Ints] | None:
+        """The block as a frame and the line on which each row starts, if all are plainly full rows."""
         odd_quotes = b'"' in block and (count(block, '"') % 2 or (self.separator != " " and b' "' in block))
-        if not block or odd_quotes or (frame := self._frame(block, types)) is None or frame.height != n_lines:
+        if not block or odd_quotes or (frame := self._frame(block, types)) is None:
             return None
+        if frame.height != n_lines:  # some cells may hold several lines
+            is_full, is_start = full_records(block, self.separator, frame.width)
+            is_plain = frame.width > 1 and is_full.all() and is_start.sum() == frame.height
+            return (frame, np.flatnonzero(is_start)) if is_plain else None
         if frame.to_series(-1).has_nulls():  # Polars pads short rows, so count the separators
             texts = (column.alias("").str for column in frame if column.dtype == pl.String)
             quoted = sum(text.count_matches(self.separator, literal=True).sum() for text in texts)
             if frame.width == 1 or count(block, self.separator) - quoted != n_lines * (frame.width - 1):
                 return None
-        return frame
+        return frame, np.arange(n_lines)
 
     def _irregular(self, block: bytes, line: int, last: bool, cut_short: bool, types: Types) -> Chunk:
         """Beside rows that `csv` has split, all the columns stay text."""

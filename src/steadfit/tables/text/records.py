@@ -52,7 +52,7 @@ def sort_lines(
 
     Between the values of a single column, an empty line is a record.
     """
-    is_full, is_start = _full_records(b"".join(lines), separator, width)
+    is_full, is_start = full_records(b"".join(lines), separator, width)
     is_full &= width > 1
     odd: dict[int, Row] = {}
     edges = np.flatnonzero(np.diff(~is_full, prepend=False, append=False))
@@ -64,7 +64,7 @@ def sort_lines(
     return b"".join(compress(lines, is_full.tolist())), np.flatnonzero(is_full & is_start), odd, list(empty)
 
 
-def _full_records(block: bytes, separator: str, width: int) -> tuple[Mask, Mask]:
+def full_records(block: bytes, separator: str, width: int) -> tuple[Mask, Mask]:
     """Which lines belong to a record of `width` well-quoted fields, and which lines start any record.
 
     A stray quote leaves in doubt what is inside quotes, and then no line counts as full.
