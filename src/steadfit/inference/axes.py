@@ -11,7 +11,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.caching import once
 from steadfit.inference.covariance import UserMap
 from steadfit.rows import Block, Dense, Design
-from steadfit.rows.design import Bordered, Grouped, Matrix
+from steadfit.rows.design import Bordered, Grouped, Matrix, restated
 from steadfit.solvers import Problem
 from steadfit.solvers.problem.grouping import Grouping
 
@@ -101,8 +101,7 @@ class GroupedAxes:
 
     def whiten(self, sums: Any) -> Any:
         """A Gram matrix or a vector of sums over the projected design, as that over z."""
-        half = self.basis.T @ sums
-        return half @ self.basis if isinstance(sums, Bordered) else half
+        return restated(sums, self.basis) if isinstance(sums, Bordered) else self.basis.T @ sums
 
     def unwhiten(self, root: Any, middle: Any) -> Any:
         """Only the entries that a row can meet."""

@@ -18,7 +18,7 @@ from steadfit.solvers.linalg import norm
 from steadfit.solvers.newton import MAX_STEPS, TOLERANCE, Probe, on_sample, verdict
 from steadfit.solvers.problem import Problem, Whitened
 from steadfit.solvers.quantile import minimise_quantile
-from steadfit.solvers.start import in_quantile_units, robust_start
+from steadfit.solvers.start import in_quantile_units, is_swamped, robust_start
 
 NEAR = 3e-8  # from a gradient this small, the last step lands on the answer without another pass
 CLOSE = 1e-3  # after a move this small, in deltas, the next pass keeps the Hessian
@@ -96,7 +96,7 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
     block = _glimpse(whitened, sample)
     start, spread = robust_start(whitened, block)
     # From least squares, as R's rlm goes, unless that is wild: the rule can have several fixed points.
-    theta = whitened.least_squares if whitened.variance < (1e3 * spread) ** 2 else start
+    theta = start if is_swamped(whitened, spread) else whitened.least_squares
     theta = theta if whitened.start is None else whitened.start
     delta = PER_MEDIAN * _median_size(block, whitened, theta)
     # Curves can fit most rows all but exactly, and Newton's steps would chase delta down for ever.

@@ -1,4 +1,4 @@
-"""A penalised robust fit with so many columns that one Hessian costs more than dozens of passes.
+"""A robust fit with so many columns that one Hessian costs more than dozens of passes.
 
 In whitened coordinates the Hessian is near the identity, so the gradient is itself a good step. L-BFGS
 mends that from the last few steps, and an exact line search carries a level whose rows all lie beyond
@@ -6,6 +6,7 @@ delta across its flat stretch. A tuned delta is taken afresh at each point.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import sqrt
 
@@ -21,7 +22,7 @@ from steadfit.solvers.linalg import line_search, norm
 from steadfit.solvers.newton import TOLERANCE, Probe, verdict
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.quantile import minimise_quantile
-from steadfit.solvers.start import in_quantile_units, robust_start
+from steadfit.solvers.start import in_quantile_units, is_swamped, robust_start
 
 WIDE = 300  # columns beside the largest category
 MAX_ENTRIES = 10_000_000  # of X, which is taken as one block
@@ -39,23 +40,32 @@ def is_wide(whitened: Whitened) -> bool:
 
 def without_hessian(whitened: Whitened, loss: Huber) -> Solution | None:
     """None if Newton's method is quicker, or is needed after all."""
-    if whitened.start is None or not is_wide(whitened):
+    if not is_wide(whitened):
         return None
-    block = whitened.rows.collect()
+    block, start = whitened.rows.collect(), whitened.start
+    spread = robust_start(whitened, block)[1]
+    if start is None:
+        # With few rows for each column, the rule for delta has several fixed points. Newton's is R's.
+        if is_swamped(whitened, spread) or not (whitened.grouped or whitened.n >= 4 * whitened.rank):
+            return None
+        start = whitened.least_squares
 
     def delta_at(r: Floats) -> float:
         return loss.delta or TUNING * weighted_median(np.abs(r), block.w) / GAUSSIAN_MAD
 
     def loss_at(theta: Floats, r: Floats) -> Loss | None:
-        return loss.with_delta(delta) if (delta := delta_at(r)) > 1e6 * whitened.rounding(theta) else None
+        is_sound = (delta := delta_at(r)) > max(1e6 * whitened.rounding(theta), 1e-9 * spread)
+        return loss.with_delta(delta) if is_sound else None
 
-    theta, is_optimal = descend(whitened, whitened.start, loss_at)
+    theta, is_optimal = descend(whitened, start, loss_at)
     r = block.residual(whitened.basis @ theta)
     if not is_optimal:
-        return None if loss.delta else _as_median(whitened, block, loss, delta_at(r))
+        may_vanish = not loss.delta and whitened.start is not None
+        return _as_median(whitened, block, loss, delta_at(r), spread) if may_vanish else None
     settled = loss.with_delta(delta_at(r))
     value = block.total(settled.value(r)) / whitened.weight + whitened.penalty_at(theta)[0]
-    return verdict(whitened, Probe(theta, value, 0 * theta, np.eye(0), 0.0, 0.0), settled, True)
+    solution = verdict(whitened, Probe(theta, value, 0 * theta, np.eye(0), 0.0, 0.0), settled, True)
+    return solution if loss.delta else replace(solution, details={"open_delta": True})
 
 
 def descend(
@@ -105,11 +115,11 @@ def _slope(residuals: Block, moves: Floats, loss: Loss, pushed: float, stiffness
     return pushed + t * stiffness - pull / residuals.weight
 
 
-def _as_median(whitened: Whitened, block: Block, loss: Huber, delta: float) -> Solution | None:
+def _as_median(whitened: Whitened, block: Block, loss: Huber, delta: float, spread: float) -> Solution | None:
     """Flexible curves can fit most rows all but exactly. Newton's steps would then chase delta down to 0."""
     assert whitened.start is not None
     noise = weighted_median(np.abs(block.residual(whitened.basis @ whitened.start)), block.w)
-    if max(delta, noise) > VANISHING * robust_start(whitened, block)[1]:
+    if max(delta, noise) > VANISHING * spread:
         return None
     median_fit = minimise_quantile(in_quantile_units(whitened, noise), MAE())[1]
     message = "Most rows are fitted almost exactly, so the robust scale counts as 0 and this is the MAE fit."

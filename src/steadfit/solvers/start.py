@@ -34,6 +34,11 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     return theta, width or float(np.sqrt(whitened.variance))
 
 
+def is_swamped(whitened: Whitened, spread: float) -> bool:
+    """Whether wild targets have made least squares useless, even as a start."""
+    return not whitened.variance < (1e3 * spread) ** 2
+
+
 def in_quantile_units(whitened: Whitened, spread: float) -> Whitened:
     """With a penalty about as stiff for a quantile fit to noise of this spread as for its own loss."""
     return whitened.with_penalty_times(1 / (2 * whitened.curvature * spread)) if spread else whitened

@@ -10,7 +10,7 @@ bordered.py  its Gram matrices
 """
 
 from steadfit.rows.design.base import Design
-from steadfit.rows.design.bordered import Bordered, Matrix
+from steadfit.rows.design.bordered import Bordered, Matrix, restated
 from steadfit.rows.design.dense import Dense
 from steadfit.rows.design.grouped import Grouped
 from steadfit.rows.design.levels import Levels
@@ -25,5 +25,6 @@ __all__ = [
     "Matrix",
     "Stacked",
     "is_worth_coding",
+    "restated",
     "side_by_side",
 ]

@@ -14,10 +14,9 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 
-LARGE, THIN = (
-    1_000_000,
-    0.015,
-)  # cells of a border, and the share filled, for which sparse products are quicker
+LARGE = 1_000_000  # cells of a border
+THIN = 0.05  # the share of those that are filled, below which sparse products are quicker
+WIDE = 100  # columns of the other factor, from which that repays finding the filled cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +119,8 @@ class Bordered:
 
     def scaled_border(self, factors: Floats) -> Any:
         """Each level's row times its factor. Between two large categories that is a sparse matrix."""
-        if self.border.size < LARGE or np.count_nonzero(self.border) > THIN * self.border.size:
-            return self.border * factors[:, None]
-        from scipy.sparse import csr_array, diags_array
-
-        return diags_array(factors) @ csr_array(self.border)
+        scaled = _thinned(self.border) * factors[:, None]
+        return scaled if isinstance(scaled, np.ndarray) else scaled.tocsr()
 
     def after(self, sparse: Any) -> tuple[Any, Floats]:
         """`sparse` @ this matrix, whose `below` is zero: the levels' sparse columns, and the others."""
@@ -135,12 +131,41 @@ class Bordered:
 Matrix: TypeAlias = Floats | Bordered
 
 
+def restated(matrix: Matrix, basis: Matrix) -> Any:
+    """basis' matrix basis, for a symmetric matrix and a basis whose `below` is zero."""
+    if not (isinstance(matrix, Bordered) and isinstance(basis, Bordered)) or basis.right is None:
+        return basis.T @ matrix @ basis
+    own = matrix.levels[:, None] * basis.right
+    right = _sum(own, _product(matrix.right, basis.corner))
+    half = basis.right.T @ (right - own / 2)
+    corner = half + half.T + basis.corner.T @ matrix.corner @ basis.corner
+    return Bordered.symmetric(basis.levels**2 * matrix.levels, basis.levels[:, None] * right, corner)
+
+
 def _sum(left: Any, right: Any) -> Any:
     return right if left is None else left if right is None else left + right
 
 
 def _product(left: Floats | None, right: Floats | None) -> Floats | None:
-    return None if left is None or right is None else left @ right
+    if left is None or right is None:
+        return None
+    if right.ndim == 1 or min(*left.shape, right.shape[1]) < WIDE:
+        return left @ right
+    thin = _thinned(left)
+    return np.asarray(left @ _thinned(right) if thin is left else thin @ right)
+
+
+def _thinned(matrix: Floats) -> Any:
+    """As a sparse matrix, if it is large and mostly zero."""
+    if matrix.size < LARGE or np.count_nonzero(matrix) > THIN * matrix.size:
+        return matrix
+    if not matrix.flags.c_contiguous and matrix.flags.f_contiguous:
+        return _thinned(matrix.T).T
+    from scipy.sparse import csr_array
+
+    at, width = np.flatnonzero(matrix != 0), matrix.shape[1]  # five times as quick as SciPy's own search
+    starts = at.searchsorted(width * np.arange(len(matrix) + 1))
+    return csr_array((matrix.take(at), at % width, starts), matrix.shape)
 
 
 def _scaled(part: Floats | None, factors: Floats) -> Floats | None:

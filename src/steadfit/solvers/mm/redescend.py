@@ -14,7 +14,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.losses.bisquare import capped_square
 from steadfit.rows import Block, Rows
-from steadfit.rows.design import Bordered, Matrix
+from steadfit.rows.design import Bordered, Matrix, restated
 from steadfit.solvers.linalg import cholesky_solver, damped_solver
 from steadfit.solvers.mm.fast_s import ridged
 from steadfit.solvers.problem import Whitened
@@ -62,7 +62,7 @@ class Reweighting:
                 continue
             pull = self.basis.T @ sums[1] / self.weight - push
             if fresh:
-                safe, newton = (self.basis.T @ gram @ self.basis / self.weight for gram in sums[2:])
+                safe, newton = (restated(gram, self.basis) / self.weight for gram in sums[2:])
                 if self.penalised:
                     safe, newton = safe + self.penalised.penalty, newton + self.penalised.penalty
             gradient = float(np.sqrt(abs(pull @ _safe_step(safe, pull)))) / cutoff

@@ -164,7 +164,7 @@ def factorise_grouped(
 def _orthonormal_basis(gram: Bordered, candidates: Ints) -> tuple[Bordered, Ints]:
     """For the groups and those candidates that clearly add to earlier ones; and which those are."""
     within, squares = gram.schur_complement(), gram.corner.diagonal()
-    means, batch = gram.border / gram.levels[:, None], 1
+    means, batch = gram.scaled_border(1 / gram.levels), 1
     while True:
         chosen = within if len(candidates) == len(within) else within[np.ix_(candidates, candidates)]
         triangle, kept = _cholesky(chosen, DOUBTFUL * squares[candidates])

@@ -19,7 +19,7 @@ from scipy.linalg import solve_triangular
 from steadfit.core.arrays import EPS, Floats
 from steadfit.core.caching import once
 from steadfit.rows import Block, Dense, Rows
-from steadfit.rows.design import Bordered
+from steadfit.rows.design import Bordered, restated
 from steadfit.solvers.problem.factor import Factor
 from steadfit.solvers.problem.grouped_factor import GroupedFactor
 from steadfit.solvers.problem.moments import Moments
@@ -66,7 +66,7 @@ class Whitened:
         if self.quadratic is None:
             return 0.0 * self.identity()
         if self.grouped:
-            return self.basis.T @ (self.grouped.penalty * self.curvature) @ self.basis  # type: ignore[operator]
+            return restated(cast(Bordered, self.grouped.penalty) * self.curvature, self.basis)
         root = self.quadratic.root_times(self._user_basis[1:])
         return root.T @ root
 
@@ -117,7 +117,7 @@ class Whitened:
 
     def hessian(self, gram: Any) -> Any:
         """The same for a Gram matrix."""
-        return self.basis.T @ gram @ self.basis / self.weight
+        return restated(gram / self.weight, self.basis)
 
     def rounding(self, theta: Floats) -> float:
         """The size of the rounding error in a residual. No tolerance can be finer."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from steadfit.core.arrays import EPS, Floats, typical_size
 from steadfit.rows import Block, Design
+from steadfit.rows.design import restated
 from steadfit.solvers.linalg import Solve, damped_solver, norm
 from steadfit.solvers.problem import Whitened
 from steadfit.solvers.problem.grouped_factor import WELL_CONDITIONED
@@ -76,7 +77,7 @@ class DesignProgram(Program):
     def _solver(self, gram: Any) -> Solve:
         whitened, factor = self.whitened, self.whitened.grouped
         if not (self.is_quick and factor):
-            hessian = whitened.basis.T @ gram @ whitened.basis
+            hessian = restated(gram, whitened.basis)
             return damped_solver(hessian if self.penalty is None else hessian + self.penalty)
         if factor.penalty:
             return factor.quick_solver(gram + factor.penalty * (whitened.n * whitened.curvature))
