@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import steadfit as sf
+from steadfit.analysis import comparison
+from steadfit.models import linear
 from steadfit.rows.design import Bordered, bordered, restated
 from steadfit.solvers import lbfgs
 
@@ -43,3 +45,18 @@ def test_huber_without_hessians_ends_where_newton_does(loss, wild, monkeypatch):
     assert quick.objective == pytest.approx(newton.objective, rel=1e-7)
     assert quick.coef[0] == pytest.approx(newton.coef[0], rel=1e-7)
     assert quick.details.keys() == newton.details.keys()
+
+
+def test_slow_errors_wait_to_be_asked_for(monkeypatch, tmp_path):
+    monkeypatch.setattr(linear, "MOST_WORK", 1e7)
+    monkeypatch.setattr(comparison, "MOST_WORK", 1e7)
+    table = crossed(1)
+    fit = sf.fit(table, "y")
+    assert "Absorb those" in fit.summary()
+    fit.save(tmp_path / "model.json")
+    assert "Absorb those" in sf.load(tmp_path / "model.json").summary()
+    assert fit.table()["std_error"][1] == pytest.approx(sf.fit(table, "y").stderr[0])
+    assert "Absorb those" not in fit.summary()
+
+    page = sf.report(table, "y", tmp_path / "report.html") and (tmp_path / "report.html").read_text()
+    assert "MAE was not tried" in page and "Absorb those" in page

@@ -1,6 +1,6 @@
 """`sf.compare`: every model on the same folds of the same rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -21,7 +21,8 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted
 from steadfit.data.dataset import Dataset
-from steadfit.losses import Loss, as_loss
+from steadfit.losses import Loss, as_loss, registered_name
+from steadfit.models.linear import MOST_WORK
 from steadfit.neighbors.leave_one_out import with_fixed_scale
 from steadfit.rows import Block
 from steadfit.solvers.tuning.folds import scheme_of
@@ -32,7 +33,10 @@ FOLDS, MAX_FOLDS = 5, 1_000
 FEWEST_HELD, MOST_HELD = 1_000, 8_000  # rows held out before the rest of the folds may be skipped, and are
 THREADED_ROWS = 1_000  # with fewer, threads only wait for each other
 WIDE = 60  # terms beside the largest category, beyond which MM takes far longer than all else
-NO_MM = f"MM was not tried, as it is slow beyond {WIDE} terms."
+UNTRIED = {
+    "mae": "MAE was not tried, as it is slow beside two large categories.",
+    "mm": f"MM was not tried, as it is slow beyond {WIDE} terms.",
+}
 
 
 def compare(
@@ -79,7 +83,7 @@ def compare(
         )
     if losses is None:
         losses = usual_losses(dataset)
-        notes += [NO_MM] if "mm" not in (*losses, loss) else []
+        notes += untried([*losses, registered_name(tuned) or ""])
     linear = [as_loss(each) for each in ([losses] if isinstance(losses, str | Loss) else losses)]
 
     entrants = contenders(linear if tuned in linear else [*linear, tuned], tuned, judge, max_k)
@@ -131,9 +135,17 @@ def compare(
 
 
 def usual_losses(dataset: Dataset) -> tuple[str, ...]:
+    """Those that are not slow on it."""
+    if dataset.encoding.crossed_work > MOST_WORK:
+        return "mse", "huber"
     widths = [term.width for term in dataset.encoding.terms if isinstance(term, Category)]
     is_wide = dataset.rows.n_columns - max(widths, default=0) > WIDE
     return ("mse", "mae", "huber") if is_wide else ("mse", "mae", "huber", "mm")
+
+
+def untried(losses: Collection[str]) -> list[str]:
+    """Notes on the usual losses that are not among these."""
+    return [note for name, note in UNTRIED.items() if name not in losses]
 
 
 def _checked_count(block: Block) -> int:

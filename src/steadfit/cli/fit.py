@@ -46,19 +46,19 @@ SETTINGS = {  # of the solvers
     option("--cluster --groups", "A,B", "Cluster errors on these."),
     TIME,
     option("--blanks", "fill|drop", "Default: drop up to a fifth of the rows."),
-    option("--errors", "KIND", "robust (the default), classical, HC1, CR1, HAC...", "robust"),
+    option("--errors", "KIND", "robust (the default), classical, HC1, CR1, HAC..."),
     option("--level", "P", "The level of confidence intervals. Default: 0.95.", 0.95),
     *(SAVE, PLOTS, JSON),
     option("--solver", "gd|sgd|grid", "Iterate or search, not solve exactly."),
     *SETTINGS.values(),
 )
 def command(
-    errors: str, level: float, save: str | None, plots: str | None, as_json: bool, **given: Any
+    errors: str | None, level: float, save: str | None, plots: str | None, as_json: bool, **given: Any
 ) -> None:
     """Fit a linear model and print its coefficients, with standard errors."""
     from steadfit.inference.uncertainty import ERROR_KINDS, tail
 
-    one_of("errors", errors, ERROR_KINDS)
+    kind = one_of("errors", "robust" if errors is None else errors, ERROR_KINDS)
     tail(level)
     taus = sorted({tau for text in given.pop("tau") for tau in numbers("tau", text)})
     aims = losses(given.pop("loss"), taus, given.pop("delta"))
@@ -78,10 +78,13 @@ def command(
             model = sf.fit(dataset, loss=aims[0], **options)
         else:
             model = sf.quantiles(dataset, taus=aims, **options)
-    on_grid = any(fit.status is sf.Status.ON_GRID for fit in getattr(model, "fits", [model]))
+    fits = getattr(model, "fits", [model])
+    for fit in fits if errors else ():
+        fit.errors_or_reason(kind, insist=True)
+    on_grid = any(fit.status is sf.Status.ON_GRID for fit in fits)
     is_unchecked = on_grid and "zoom" not in settings
     advice = " A grid alone is never checked for optimality: add --zoom 40." if is_unchecked else ""
-    deliver(model, save, plots, as_json, errors, level, advice)
+    deliver(model, save, plots, as_json, kind, level, advice)
 
 
 def _penalty(name: str | None, strength: float | None, l1_share: float | None) -> Any:

@@ -40,6 +40,10 @@ class KeptFigures:
     def gaussian_noise(self) -> Noise | str:
         return self.noise
 
+    def knows_errors(self, kind: str) -> bool:
+        """Whether `errors_of` has nothing to work out."""
+        return True
+
     def errors_of(self, kind: str) -> Errors:
         unknown = f'A loaded or unpickled model keeps no errors of the kind "{kind}". Fit again.'
         return or_raise(or_raise(self.errors).get(kind, unknown))
@@ -103,6 +107,9 @@ class LiveFigures:
                 self.check_rows()
                 return inference.with_passes(found, self.problem, self.solution, self.encoding)
         return found
+
+    def knows_errors(self, kind: str) -> bool:
+        return kind in self._errors or bool(self.refusal)
 
     def errors_of(self, kind: str) -> Errors:
         if self.refusal:

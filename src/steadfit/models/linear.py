@@ -39,6 +39,11 @@ UNTESTED = (
     "No p-values: these terms were chosen on the same rows. "
     "A fit that has its rows works out errors on request, in fit.table() and fit.test()."
 )
+MOST_WORK = 5e9  # about five seconds
+SLOW = (
+    "No standard errors, as they take long beside two large categories. "
+    "Absorb those, or ask with fit.table() or --errors robust."
+)
 CACHED_CELLS = 1 << 18  # of a large array, so many are checked and predicted while they are in the cache
 
 
@@ -168,7 +173,7 @@ class Fit(Model):
     def table(self, errors: str = "robust", level: float = 0.95) -> "pl.DataFrame":
         """A row for each coefficient, with its standard error, confidence interval and p-value."""
         tail(level)
-        return frames.coefficients(self._unranked_text(self.errors_or_reason(errors)), level)
+        return frames.coefficients(self._unranked_text(self.errors_or_reason(errors, insist=True)), level)
 
     def test(self, what: Any, errors: str = "robust") -> hypotheses.Test:
         """Whether a term has any effect, such as "zone" or "s(area)"; or a contrast, such as "a - 2 * b = 1".
@@ -246,8 +251,13 @@ class Fit(Model):
         """Standard errors, p-values and confidence intervals: "robust" to uneven noise, or "classical"."""
         return self.figures.errors_of(inference.check_kind(kind))
 
-    def errors_or_reason(self, kind: str = "robust") -> Errors | str:
-        return or_reason(lambda: self.errors(kind))
+    def errors_or_reason(self, kind: str = "robust", insist: bool = False) -> Errors | str:
+        """Unless one insists, without those that would take far longer than the fit did."""
+        return ("" if insist else self._slow_errors(kind)) or or_reason(lambda: self.errors(kind))
+
+    def _slow_errors(self, kind: str) -> str:
+        work = self.encoding.crossed_work * (1 if self.loss.exact_form == "squared" else 4)
+        return SLOW if work > MOST_WORK and not self.figures.knows_errors(kind) else ""
 
     @property
     def stderr(self) -> Floats:
@@ -335,7 +345,10 @@ class Fit(Model):
 
     def without_rows(self) -> "Fit":
         return replace(
-            self, dataset=None, figures=self.figures.kept(self._spared_errors), kept_parts=self.parts
+            self,
+            dataset=None,
+            figures=self.figures.kept(self._spared_errors or self._slow_errors("robust")),
+            kept_parts=self.parts,
         )
 
     def to_plain(self) -> dict[str, Any]:

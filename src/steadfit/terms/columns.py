@@ -112,6 +112,14 @@ class TermColumns:
         """How many numbers a row takes while its levels stay codes."""
         return sum(term.n_stored for term in self.terms)
 
+    @once
+    def crossed_work(self) -> float:
+        """The multiplications in one Gram matrix's factor that the largest category and the others share."""
+        levels = max(
+            (term.width for term in self.columns if term.is_category and not term.absorbed), default=0
+        )
+        return float(levels * (len(self.names) - levels) ** 2)
+
     def is_coded(self, n_rows: int) -> bool:
         return is_worth_coding(n_rows, self.n_columns, self.n_stored)
 

@@ -10,6 +10,7 @@ from steadfit.analysis.study import Study
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.models.hypotheses import test_terms
+from steadfit.models.linear import SLOW
 from steadfit.present.plots.features import Feature, at_average_partners
 from steadfit.present.plots.linked import links_of
 from steadfit.present.plots.scene import Scene
@@ -46,7 +47,8 @@ class Effects:
     @once
     def unclear(self) -> list[Feature]:
         """Those that chance could explain. The automatic model has kept no such terms."""
-        return [] if self.study.whole.choices else [each for each in self.tried if not self._is_clear(each)]
+        is_untested = self.study.whole.choices or self.study.lead.errors_or_reason() == SLOW
+        return [] if is_untested else [each for each in self.tried if not self._is_clear(each)]
 
     @once
     def clear(self) -> list[Feature]:

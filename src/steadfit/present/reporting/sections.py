@@ -5,7 +5,7 @@ from functools import partial
 from operator import call
 from typing import Any
 
-from steadfit.analysis.comparison import NO_MM
+from steadfit.analysis.comparison import untried
 from steadfit.analysis.study import COMPARISON, SUSPECTS, Study, slowed
 from steadfit.core.errors import DataError, UsageError
 from steadfit.core.parallel import imap
@@ -111,7 +111,7 @@ def _coefficients(study: Study) -> Section:
         words += " Dates count in days since 1970."
     failed = [name for name in study.failures if name not in (COMPARISON, SUSPECTS)]
     points = [f"There is no {name} fit. {study.failures[name]}" for name in failed]
-    points += [NO_MM] if "MAE" in study.losses and "MM" not in study.losses else []
+    points += untried([name.lower() for name in study.losses]) if "Huber" in study.losses else []
     if fit.aliased:
         points.append(
             "An aliased term is constant or follows from others, so it gets 0. Those others carry its "

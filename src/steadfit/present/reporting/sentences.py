@@ -184,7 +184,7 @@ def _change(profile: Profile, feature: Feature, at: Values) -> tuple[str, str, b
     bounds = f"95% interval {low} to {high}" if low != high else ""
     return (
         opening + text,
-        bounds if np.isfinite(width) else "the rows cannot support an interval",
+        bounds if np.isfinite(width) else "no interval can be given",
         not abs(end - start) < SURE * margin,
     )
 
