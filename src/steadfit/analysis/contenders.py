@@ -16,10 +16,10 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.core.errors import DataError
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, registered_name, settings_of
-from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit, fit_problem
 from steadfit.models.knn import KNN, knn
 from steadfit.models.linear import Fit
+from steadfit.models.preparing import problem_of
 from steadfit.rows.base import uniform
 from steadfit.solvers.iterative.descent import GradientDescent
 from steadfit.solvers.iterative.driver import TOLERANCE

@@ -20,10 +20,10 @@ from steadfit.core.errors import DataError
 from steadfit.core.progress import track
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit, fit_problem, on_fewer_rows
 from steadfit.models.knn import KNN
 from steadfit.models.linear import Fit
+from steadfit.models.preparing import problem_of
 from steadfit.rows import Block
 from steadfit.solvers import Problem
 from steadfit.solvers.iterative.descent import GradientDescent

@@ -24,7 +24,7 @@ from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.data.inputs import is_table
 from steadfit.inference import estimability
 from steadfit.losses import MSE
-from steadfit.models.centring import problem_of
+from steadfit.models.preparing import problem_of
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows, Block, Design
 from steadfit.solvers import solve

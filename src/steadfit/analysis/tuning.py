@@ -15,9 +15,9 @@ from steadfit.core.settings import whole_number
 from steadfit.core.wording import counted, printable
 from steadfit.data.dataset import as_dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.models.centring import problem_of, suited, with_centred_start
 from steadfit.models.fitting import fit_problem
 from steadfit.models.linear import Fit
+from steadfit.models.preparing import problem_of, suited, with_centred_start
 from steadfit.rows import ArrayRows
 from steadfit.solvers import Problem, Status, solve
 from steadfit.solvers.iterative.descent import GradientDescent, rounded_down

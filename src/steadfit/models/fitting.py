@@ -8,9 +8,9 @@ from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.inference import SHRUNK
 from steadfit.losses import AnyPenalty, Loss, as_loss, as_penalty
 from steadfit.models.baselines import with_tame_baselines
-from steadfit.models.centring import for_penalty, problem_of, suited, with_centred_start
 from steadfit.models.figures import LiveFigures
 from steadfit.models.linear import Fit
+from steadfit.models.preparing import for_penalty, problem_of, suited, with_centred_start
 from steadfit.solvers import Problem, Solver, as_solver, solve
 from steadfit.solvers.absorbed import Panel
 

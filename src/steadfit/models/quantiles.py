@@ -16,9 +16,9 @@ from steadfit.inference import Units
 from steadfit.losses import AnyPenalty, Quantile, as_penalty
 from steadfit.models.base import Model
 from steadfit.models.baselines import with_tame_baselines
-from steadfit.models.centring import for_penalty, problem_of, suited
 from steadfit.models.fitting import fit_problem
 from steadfit.models.linear import Fit
+from steadfit.models.preparing import for_penalty, problem_of, suited
 from steadfit.rows import Design
 from steadfit.solvers import Solver, as_solver
 

@@ -9,7 +9,7 @@ from steadfit.core.arrays import EPS, Floats, Ints, Mask
 from steadfit.core.caching import once
 from steadfit.core.errors import DataError
 from steadfit.neighbors.compact import Compact
-from steadfit.solvers.lasso.columns import Columns
+from steadfit.solvers.columns import Columns
 
 FARTHEST = 1e140  # squares of distances up to this do not overflow
 WIDEST_TIE = 1e-9  # the most by which tied squared distances may differ, relative to their size

@@ -17,7 +17,7 @@ from steadfit.neighbors.points import Points
 from steadfit.neighbors.shells import Shells
 from steadfit.rows import Block, Rows
 from steadfit.solvers import Problem
-from steadfit.solvers.lasso.columns import Columns
+from steadfit.solvers.columns import Columns
 
 HEAVY = 10  # from this mean weight on, k is tried in steps of it
 NARROW = 40  # columns; with more, a Gram matrix is too slow a way to their deviations

@@ -18,10 +18,10 @@ from steadfit.rows.design.stacked import largest_category
 from steadfit.solvers import solve
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Solver, Status
+from steadfit.solvers.columns import MAX_GRAM, NARROW, Columns
 from steadfit.solvers.iterative.descent import Descent
 from steadfit.solvers.iterative.grid import GridSearch
 from steadfit.solvers.lasso import kernel
-from steadfit.solvers.lasso.columns import MAX_GRAM, NARROW, Columns
 from steadfit.solvers.lasso.kernel import Kernel
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem import Problem, Quadratic

@@ -22,8 +22,8 @@ from steadfit.core.errors import DataError
 from steadfit.core.parallel import serial_blas
 from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
-from steadfit.models.centring import problem_of
 from steadfit.models.fitting import fit_problem
+from steadfit.models.preparing import problem_of
 from steadfit.rows import Block
 from steadfit.rows.memory import BLOCK_CELLS
 

@@ -1,7 +1,6 @@
 """The exact minimum of a convex loss plus a penalty with an L1 part, or with more columns than rows.
 
 shrinkage.py    the penalty, coefficient by coefficient
-columns.py      means and deviations, without a factor
 mean_loss.py    the loss's gradient and Hessian
 active_set.py   a quadratic plus the penalty, exactly
 sums.py         MSE as such a quadratic

@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, typical_size
 from steadfit.losses import Quantile
-from steadfit.solvers.lasso.columns import row_products
+from steadfit.solvers.columns import row_products
 from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 

@@ -14,8 +14,8 @@ from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block, Dense
 from steadfit.solvers.anchor import GLIMPSE
 from steadfit.solvers.base import Solution, Status
+from steadfit.solvers.columns import Columns
 from steadfit.solvers.lasso import sums
-from steadfit.solvers.lasso.columns import Columns
 from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, residuals
 from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.quantile import minimise_quantile

@@ -12,7 +12,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from steadfit.core.arrays import Floats
 from steadfit.rows import ArrayRows, Dense, Design
-from steadfit.solvers.lasso.columns import Columns, row_products
+from steadfit.solvers.columns import Columns, row_products
 from steadfit.solvers.problem import Problem
 
 MAX_ROWS = 3000

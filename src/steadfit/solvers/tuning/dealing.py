@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import Floats, Ints
 from steadfit.rows import Block, Rows
 from steadfit.rows.base import add, uniform
-from steadfit.solvers.lasso.columns import Columns
+from steadfit.solvers.columns import Columns
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.tuning.folds import Folds, Scheme, labels_of
 

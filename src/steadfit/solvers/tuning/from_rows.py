@@ -18,7 +18,7 @@ from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import ArrayRows, Block
-from steadfit.solvers.lasso.columns import Columns, for_many_passes
+from steadfit.solvers.columns import Columns, for_many_passes
 from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, residuals
 from steadfit.solvers.lasso.newton import advance, descend, is_optimal
 from steadfit.solvers.lasso.shrinkage import Shrinkage

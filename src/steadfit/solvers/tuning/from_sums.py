@@ -10,8 +10,8 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.parallel import imap
 from steadfit.rows import Block, Rows
+from steadfit.solvers.columns import Columns
 from steadfit.solvers.lasso.active_set import JITTER
-from steadfit.solvers.lasso.columns import Columns
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.lasso.sums import as_means, mean_losses, minimise, products_from, products_of
 from steadfit.solvers.linalg import inverse_root

@@ -13,7 +13,7 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.progress import track
 from steadfit.losses import Loss
-from steadfit.solvers.lasso.columns import Columns, is_narrow
+from steadfit.solvers.columns import Columns, is_narrow
 from steadfit.solvers.lasso.shrinkage import Shrinkage
 from steadfit.solvers.problem import Problem
 from steadfit.solvers.tuning.from_rows import FromRows

@@ -18,7 +18,7 @@ from steadfit.solvers.base import Solution
 from steadfit.solvers.problem import Problem, Quadratic, total_loss
 
 if TYPE_CHECKING:  # a fit without a penalty does not load these
-    from steadfit.solvers.lasso.columns import Columns
+    from steadfit.solvers.columns import Columns
     from steadfit.solvers.lasso.shrinkage import Shrinkage
 
 SELECTED = "The same data chose which coefficients are zero, so the usual formulas would claim too much."

@@ -1,4 +1,4 @@
-"""What a penalised fit must know of the columns. It needs no factor, so X may be as wide as it likes."""
+"""The means and deviations of the columns. They need no factor, so X may be as wide as it likes."""
 
 from dataclasses import dataclass
 from functools import partial

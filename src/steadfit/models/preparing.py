@@ -1,4 +1,7 @@
-"""Rows hold powers about a centre, while users give and get coefficients on the raw powers."""
+"""From a Dataset to the Problem that suits a model and its solver.
+
+Rows hold powers about a centre, while users give and get coefficients on the raw powers.
+"""
 
 from dataclasses import replace
 
