@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 
 import steadfit as sf
-from benchmarks.data import awkward, gaussian, size
-from benchmarks.harness import Job, close
+from benchmarks.data import SHARED, awkward, gaussian, size
+from benchmarks.harness import Job, best_time, close
 
 K, MAX_K = 10, 200
 
@@ -84,6 +84,8 @@ def _with_levels(n, n_levels):
 
 
 def jobs():
+    # A process takes up the compiled tree once its searches would repay starting Numba: time it after that.
+    best_time(_predicting("", *gaussian(100_000, 3), gaussian(10_000, 3, seed=1)[0], None).ours)
     for n, p in (100_000, 3), (40_000, 9), (20_000, 50):
         yield _predicting("", *gaussian(n, p), gaussian(10_000, p, seed=1)[0], 1.5)
     yield _predicting("awkward ", *awkward(40_000), awkward(10_000, seed=1)[0], 1)
@@ -93,3 +95,9 @@ def jobs():
         yield _predicting("", *gaussian(200, p), gaussian(200, p, seed=1)[0], 1, specialists=False)
     for p in 1, 10:
         yield _tuning(200, p, 1)
+
+
+def report():
+    if (diamonds := SHARED / "tables" / "diamonds.csv.gz").exists():
+        seconds = best_time(lambda: sf.knn(diamonds, "price")).seconds
+        print(f"\nTuning k on diamonds, from its file and with its categories: {seconds:.2f} s (target: 2).")
