@@ -16,9 +16,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lstsq
 
 from steadfit.analysis.recoding import Recoding
-from steadfit.core.arrays import Floats, Mask
+from steadfit.core.arrays import EPS, Floats, Mask
 from steadfit.core.caching import once
 from steadfit.data.dataset import Dataset, Encoding, as_dataset
 from steadfit.data.inputs import is_table
@@ -96,7 +97,9 @@ class Training:
             return beta
         shares, null = self.problem.moments.mean[:-1], self._null_vectors
         if null.size:
-            beta = beta - null @ np.linalg.lstsq(self._spreads(null), self._spreads(beta[:, None])[:, 0])[0]
+            spreads, own = self._spreads(null), self._spreads(beta[:, None])[:, 0]
+            # A pivoted QR, as a wide table's SVD takes seconds.
+            beta = beta - null @ lstsq(spreads, own, EPS * len(own), lapack_driver="gelsy")[0]
         beta = beta.copy()
         for span in self.spans:
             effects = beta[1:][span]

@@ -101,8 +101,11 @@ class Scan:
         self.n, p = points.shape
         sizes = points.max(initial=0), -points.min(initial=0), steps.max(initial=0) ** 0.5
         self.unit = float(max(sizes)) or 1.0  # keeps float32 in range
-        self.codes, self.steps = np.array(codes.T, np.int32, order="C"), (steps / self.unit**2).tolist()
         self.table = np.zeros((p + 1, -(-self.n // 128) * 128), precision)
+        self.steps = steps / self.unit**2
+        self.matches = (
+            _Matches(codes, self.steps.astype(precision), self.table.shape[1]) if len(steps) else None
+        )
         columns = self.table[:p, : self.n]
         np.multiply(points.T, 1 / self.unit, out=columns, casting="same_kind")
         self.table[p, : self.n] = np.einsum("ij,ij->j", columns, columns)
@@ -119,17 +122,39 @@ class Scan:
         for start in range(0, len(left), step):
             some = left[start : start + step]
             values = np.matmul(some, self.table, out=products[: len(some)])
-            for k, saved in enumerate(self.steps):
-                unpadded, asked = values[:, : self.n], codes[start : start + step, k, None].astype(np.int32)
-                np.subtract(unpadded, saved, out=unpadded, where=asked == self.codes[k])
+            if self.matches:
+                values -= self.matches.steps_saved(codes[start : start + step])
             found[start : start + step], highest[start : start + step] = _lowest(values, m)
 
         # A value errs by at most c (|q| + |x|)², and |x| <= |q| + d, so by at most c (8 |q|² + 2 d²).
         # Matches are rare, so their steps were taken off; the sum of all steps is now put back.
         c = (p + len(self.steps) + 8) * float(np.finfo(self.table.dtype).eps)
         length = np.einsum("ij,ij->i", within, within)
-        floor = (highest + length * (1 - 8 * c) + sum(self.steps) * (1 - 2 * c) - 1e-30) / (1 + 2 * c)
+        floor = (highest + length * (1 - 8 * c) + self.steps.sum() * (1 - 2 * c) - 1e-30) / (1 + 2 * c)
         return found, np.where(length < 1e17, floor, 0.0) * self.unit**2
+
+
+class _Matches:
+    """The points of each level, listed, so that a query meets only those that share a code with it."""
+
+    def __init__(self, codes: Floats, steps: Floats, width: int) -> None:
+        from scipy.sparse import csr_array  # slow to import
+
+        self.beyond = codes.max(axis=0) + 1  # stands for any code that no point has
+        ends = np.cumsum(self.beyond + 1)
+        self.first = ends - self.beyond - 1
+        cells = self._levels(codes), np.arange(len(codes)).repeat(len(steps))
+        self.members = csr_array((np.tile(steps, len(codes)), cells), (int(ends[-1]), width))
+
+    def _levels(self, codes: Floats) -> Ints:
+        known = (codes >= 0) & (codes < self.beyond)
+        return np.ravel(self.first + np.where(known, codes, self.beyond)).astype(np.intp)
+
+    def steps_saved(self, codes: Floats) -> Floats:
+        """Queries x points. A query's lists are joined, and `toarray` adds up the repeats."""
+        lists = self.members[self._levels(codes)]
+        joined = lists.data, lists.indices, lists.indptr[:: codes.shape[1]]
+        return np.asarray(type(lists)(joined, (len(codes), lists.shape[1])).toarray())
 
 
 def _lowest(values: Floats, m: int) -> tuple[Ints, Floats]:

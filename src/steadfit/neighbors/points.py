@@ -15,6 +15,7 @@ from steadfit.neighbors.shells import NOWHERE, Shells, flat_positions
 from steadfit.rows import Block
 
 CELLS = 500_000  # coordinates of candidates held at once by each thread
+NARROW = 12  # columns; more do not shorten a batch, as a scan of few queries would wait on memory
 BATCH_WORK = 2_000_000_000  # queries x coordinates of the points: short enough for a progress bar and Ctrl-C
 TRIALS = 32  # queries that choose the strategy for the others
 FINER = {"float32": "float64", "float64": "tree", "compiled": "tree"}
@@ -116,7 +117,7 @@ class Points:
             strategy = strategy.after(np.concatenate(too_coarse), self.most)
 
     def _batch(self, strategy: _Strategy) -> int:
-        return max(CELLS // (strategy.m * (self.X.shape[1] + 4)), 1)
+        return max(CELLS // (strategy.m * (min(self.X.shape[1], NARROW) + 4)), 1)
 
     def _takes_all(self, strategy: _Strategy) -> bool:
         return strategy.m == len(self.X) and not self.matched
@@ -168,7 +169,10 @@ class Points:
 
     def _attempt(self, queries: Floats, reach: Floats, strategy: _Strategy) -> _Attempt:
         found, floor = self._candidates(queries, strategy)
-        distance = self.metric.between(queries, self.X.take(found, axis=0, mode="clip"))
+        distance, step = np.empty(found.shape), max(CELLS // (strategy.m * self.X.shape[1] + 1), 1)
+        for start in range(0, len(found), step):
+            at = slice(start, start + step)
+            distance[at] = self.metric.between(queries[at], self.X.take(found[at], axis=0, mode="clip"))
         if self.matched:
             distance[found == len(self.X)] = NOWHERE
         if (distance[:, 1:] < distance[:, :-1]).any():
