@@ -239,18 +239,36 @@ def test_the_order_of_columns_does_not_matter(rng):
     assert first.suspects and first.suspects == second.suspects
 
 
-def test_centring_within_levels_is_the_regression_on_their_columns(rng):
-    shop, kind, size, price, _ = priced(600, 20, rng)
-    data = as_dataset({"shop": [f"s{k}" for k in shop], "kind": [f"k{k}" for k in kind], "size": size}, price)
-    block = data.rows.collect()
+@pytest.mark.parametrize("n_levels", [(20,), (20, 3), (25, 24, 22)])
+def test_taking_out_the_categories_is_the_regression_on_their_columns(n_levels, rng):
+    codes, x = [rng.integers(0, count, 900) for count in n_levels], rng.standard_normal(900)
+    y = x + rng.standard_normal(900) + sum(rng.standard_normal(25)[code] for code in codes)
+    data = as_dataset({f"c{j}": [f"l{k}" for k in code] for j, code in enumerate(codes)} | {"x": x}, y)
     layout = Layout.of(data)
     table = as_table(layout.rows.collect())
-    columns, trusted = replace(Columns.of(table, layout), logarithms=False), np.arange(600) < 500
+    columns, trusted = replace(Columns.of(table, layout), logarithms=False), np.arange(900) < 800
     regressors = Regressors.of(columns, table)
-    predicted = Relations.of(regressors, trusted).predict(regressors)
-    X = np.c_[np.ones(600), block.X]
+    relations = Relations.of(regressors, trusted)
+    predicted = relations.predict(regressors)
+    X = np.c_[np.ones(900), data.rows.collect().X]
     leverage = np.einsum("ij,jk,ik->i", X, np.linalg.inv(X[trusted].T @ X[trusted]), X)
     np.testing.assert_allclose(predicted.leverage[-1], leverage, rtol=1e-6)
+    scores = relations.noises[-1].form(y)
+    residuals = scores - X @ np.linalg.lstsq(X[trusted], scores[trusted])[0]
+    np.testing.assert_allclose(predicted.residual[-1], residuals, atol=1e-7)
+
+
+def test_a_second_large_category_is_not_written_out(rng):
+    buyer, item, size = (
+        rng.integers(0, 4000, 40_000),
+        rng.integers(0, 1200, 40_000),
+        rng.normal(50, 5, 40_000),
+    )
+    price = 100 + size + 5 * rng.standard_normal(4000)[buyer] + 5 * rng.standard_normal(1200)[item]
+    price += rng.standard_normal(40_000)
+    price[7] += 15  # ordinary for the column, and for either category alone
+    table = {"buyer": [f"b{k}" for k in buyer], "item": [f"i{k}" for k in item], "size": size}
+    assert 7 in {each.id for each in sf.outliers(table, price)}
 
 
 def test_a_power_without_its_base_helps_to_predict(rng):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.analysis.suspects.categories import WRITTEN_LEVELS
 from steadfit.analysis.suspects.causes import undone
 from steadfit.analysis.suspects.check import Check
 from steadfit.analysis.suspects.diagnosis import diagnose
@@ -24,6 +25,7 @@ from steadfit.data.dataset import Dataset
 from steadfit.losses import Loss, as_loss
 from steadfit.models.fitting import fit_problem
 from steadfit.models.preparing import problem_of
+from steadfit.neighbors import Compact
 from steadfit.rows import Block
 from steadfit.rows.memory import BLOCK_CELLS
 
@@ -51,12 +53,7 @@ def outliers(
     dataset = read_with_blanks(data, target, features=features, weights=weights, caller=outliers, **reading)
     layout = Layout.of(dataset)
     compact = layout.compact
-    # The columns that are written out: all but those of the category with most levels.
-    width = compact.n_columns - max(int(compact.n_levels.max(initial=0)) - 1, 0)
-    most = min(MAX_COLUMNS, MAX_CELLS // sample_size(compact))
-    if width > most:
-        besides = " besides those of its largest category" if width < compact.n_columns else ""
-        raise DataError(f"X has {width:,} columns{besides}; outliers are sought in up to {most:,}.")
+    width = _width_written_out(compact)
     whole = fit_problem(dataset, problem_of(dataset), loss)
     without_target = _without_target(dataset, layout, data, target)
     with serial_blas():
@@ -76,6 +73,18 @@ def outliers(
     rest = replace(dataset, rows=without(dataset.rows, ids))
     refitted = fit_problem(rest, problem_of(rest), loss) if in_fit else whole
     return Outliers(suspects, in_fit, whole, refitted, dataset, (data, target))
+
+
+def _width_written_out(compact: Compact) -> int:
+    """At most. The other columns are levels, held for each level of the largest category and not each row."""
+    n_levels = int(compact.n_levels.max(initial=1)) or 1
+    width = compact.n_columns - (n_levels - 1)
+    written = min(width, WRITTEN_LEVELS * len(compact))
+    held = max(sample_size(compact) * written / max(width, 1), 3 * n_levels)  # for each column
+    if width > (most := min(MAX_COLUMNS, int(MAX_CELLS / held))):
+        besides = " besides those of its largest category" if width < compact.n_columns else ""
+        raise DataError(f"X has {width:,} columns{besides}; outliers are sought in up to {most:,}.")
+    return written
 
 
 def _without_target(

@@ -2,8 +2,7 @@
 
 One inverse covariance matrix P holds all these regressions. A column enters as a family F of terms
 (itself, its logarithm, its powers, its curve), and the residuals of F given the rest are inv(P_FF) P_F v.
-
-The category with most levels needs no terms: centring the others within its levels is the same regression.
+The terms are centred on what the row's categories predict of them.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from steadfit.analysis.suspects.blanks import complete, residuals_without
+from steadfit.analysis.suspects.categories import Categories, LevelEffects, ridge
 from steadfit.analysis.suspects.columns import Columns, level_medians
 from steadfit.analysis.suspects.noise import Cells, Noise, logarithm_is_likelier
 from steadfit.core.arrays import Floats, Ints, Mask
@@ -27,14 +27,14 @@ LEVEL_ROWS = 10  # with fewer, a level cannot show that it is noisier than the r
 
 
 class Regressors(NamedTuple):
-    """The table as regressors: the families in order, then indicators of levels and of spikes."""
+    """The table as regressors: the families in order, then indicators of spikes."""
 
     columns: Columns
     values: Floats  # terms x rows; NaN for those of a blank
     families: list[slice]
     exempt: Mask  # columns x rows
     categories: dict[int, Levels]  # by column of the table
-    widest: Levels  # the category that has no terms; a single level if there is none
+    levels: Categories  # the same, as a design
     curve_variance: Floats | float  # what the curves' own errors add to the target's noise in each row
 
     @classmethod
@@ -51,12 +51,10 @@ class Regressors(NamedTuple):
                 spikes.append(np.where(np.isnan(cells), np.nan, cells == column.spike))
         n_levels = columns.compact.n_levels
         categories = {j: Levels(table[:, j].astype(np.intp), n_levels[j]) for j in columns.level_effects}
-        narrower = sorted(categories.values(), key=lambda each: each.n_levels)
-        widest = narrower.pop() if narrower else Levels(np.zeros(len(table), np.intp), 1)
-        values = np.vstack([*terms, *(each.dense().T for each in narrower), *spikes])
+        values, levels = np.vstack([*terms, *spikes]), Categories.of(categories.values(), len(table))
         families = [slice(*ends) for ends in pairwise(starts)]
         variance = sum(curve.error(table[:, columns.indices[k]]) ** 2 for k, curve in columns.curves.items())
-        return cls(columns, values, families, columns.exempt(table).T, categories, widest, variance)
+        return cls(columns, values, families, columns.exempt(table).T, categories, levels, variance)
 
 
 class Prediction(NamedTuple):
@@ -71,8 +69,7 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Relations:
-    means: Floats  # terms x levels of the widest category
-    rarity: Floats  # for each of those levels, what it adds to a row's squared distance from the centre
+    by_level: LevelEffects
     precision: Floats
     residual_map: Floats  # from centred terms to the residuals of the families
     n: int
@@ -83,34 +80,26 @@ class Relations:
     def of(cls, terms: Regressors, trusted: Mask, earlier: "Relations | None" = None) -> "Relations":
         """With blanks, this is one step of expectation-maximisation from the `earlier` relations."""
         V = terms.values[:, trusted].clip(-FARTHEST, FARTHEST)
-        widest, n, missing = terms.widest.take(np.flatnonzero(trusted)), V.shape[1], np.isnan(V)
+        levels, n, missing = terms.levels.take(np.flatnonzero(trusted)), V.shape[1], np.isnan(V)
         doubt = np.zeros(1)
         if earlier and missing.any():
-            V -= _for_rows(earlier.means, widest)
+            V -= (centres := earlier.by_level.centres(levels))
             doubt = complete(earlier.precision, V)
-            V += _for_rows(earlier.means, widest)
+            V += centres
         else:
             V[missing] = 0  # the median
-        counts, means = widest.totals(None), V.mean(axis=1, keepdims=True)
-        between = np.zeros(len(V))  # the variance of each term among the levels
-        if widest.n_columns:
-            shifts = widest.totals((V - means).T).T / np.maximum(counts, 1)
-            means, between = means + shifts, shifts**2 @ counts / n
-        centres = _for_rows(means, widest)
-        V -= centres
-        covariance = (np.dot(V, V.T) + doubt) / n
-        ridge = 1e-10 * (covariance.diagonal() + between) + 1e-12  # for exact relations
-        covariance[np.diag_indices(len(V))] += ridge
+        by_level, variances = LevelEffects.of(levels, V), V.var(axis=1)
+        V -= (centres := by_level.centres(levels))
+        covariance = (np.dot(V, V.T) + doubt) / n + by_level.penalty + np.diag(ridge(variances))
         precision = cho_solve(cho_factor(covariance), np.eye(len(V)))
         residual_map = np.vstack([np.linalg.solve(precision[F, F], precision[F]) for F in terms.families])
-        rarity = n / np.maximum(counts, 1e-12 * n) - 1
-        relations = cls(means, rarity, precision, residual_map, n)
+        relations = cls(by_level, precision, residual_map, n)
         V[missing] = np.nan
         residuals, widening = relations._residuals(V, terms.families)
 
         columns, noises = terms.columns, []
         for column, F, judged in zip(columns.checked, terms.families, ~terms.exempt[:, trusted], strict=True):
-            n_coefficients = len(V) - (F.stop - F.start) + widest.n_levels
+            n_coefficients = len(V) - (F.stop - F.start) + 1 + levels.n_columns
             n_present = n - np.count_nonzero(missing[F.start])
             dof = min(n_present - n_coefficients, int(judged.sum()) - 1)
             fitted = (V[F] + centres[F] - residuals[F])[:, judged]
@@ -144,12 +133,12 @@ class Relations:
         return np.array([noise.dof for noise in self.noises])
 
     def predict(self, terms: Regressors) -> Prediction:
-        centres, n_terms = _for_rows(self.means, terms.widest), len(terms.values) + terms.widest.n_columns
+        centres, n_terms = self.by_level.centres(terms.levels), len(terms.values) + terms.levels.n_columns
         V = terms.values.clip(-FARTHEST, FARTHEST)
         V -= centres
         residuals, widening = self._residuals(V, terms.families)
         pulls = np.dot(self.precision, V)
-        distance = np.einsum("ij,ij->j", pulls, V) + _for_rows(self.rarity, terms.widest)
+        distance = np.einsum("ij,ij->j", pulls, V) + self.by_level.distance(terms.levels)
         own = pulls[: len(residuals)] * residuals
         curve_doubt = terms.curve_variance / self.noises[-1].size.mean() ** 2
         predicted = Prediction(*np.empty((5, len(self.noises), V.shape[1])))
@@ -189,8 +178,3 @@ class Relations:
         V[:, rows], pulls = some, np.dot(self.precision[: len(residuals)], some)
         residuals[:, rows], widening[:, rows] = residuals_without(self.precision, families, pulls, missing)
         return residuals, widening
-
-
-def _for_rows(by_level: Floats, category: Levels) -> Floats:
-    """Along the last axis. The values of a single level are left to broadcast."""
-    return by_level.take(category.level, axis=-1) if category.n_columns else by_level
