@@ -39,7 +39,7 @@ def imbalance(fit, X, y, scales, w=None, blur=1e-9):
     """
     w = np.full(len(y), 1 / len(y)) if w is None else w / w.sum()
     r, share, first = y - fit.intercept - X @ fit.coef, fit.penalty.l1_share, int(fit.has_intercept)
-    reach = blur * spread(y) + 1e-13 * (np.abs(y) + np.abs(X) @ np.abs(fit.coef))
+    reach = blur * spread(y[w > 0]) + 1e-13 * (np.abs(y) + np.abs(X) @ np.abs(fit.coef))
     low, high = fit.loss.slope(r - reach), fit.loss.slope(r + reach)
     A = with_ones(X - first * X[w.argmax()], first)
     coef = np.append(np.zeros(first), fit.coef)

@@ -157,3 +157,19 @@ def test_a_wild_level_predicts_the_same_however_it_is_spelt(loss, n_levels):
         assert model.converged
         predictions.append(model.predict(table))
     np.testing.assert_allclose(*predictions, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("l1_share", [0, 0.5])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_wide_penalised_fit_under_an_own_loss_keeps_its_digits(seed, l1_share):
+    """Such a fit passes through most rows, so no residual shows how wide a corner should be."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((20, 60))
+    y = 5 * X[:, :3].sum(axis=1) + rng.standard_normal(20)
+    y[:2], strength = rng.choice([-1e9, 1e9, 1e15]), 10 ** rng.uniform(-2, 0)
+    own = sf.fit(X, y, loss=LopsidedWithSlope(), penalty=sf.ElasticNet(strength, l1_share))
+    pulled_in = sf.fit(
+        X, y.clip(-1e5, 1e5), loss=sf.Quantile(0.75), penalty=sf.ElasticNet(strength / 4, l1_share)
+    )
+    assert own.converged
+    np.testing.assert_allclose(own.coef, pulled_in.coef, atol=1e-6 * np.abs(pulled_in.coef).max())

@@ -34,6 +34,7 @@ AIM = 1e-9
 SAMPLE_AIM = 1e-2
 SHRINK = 0.1
 MAX_STAGES = 150
+FIRST_WIDTH = 1e8  # roundings, at least. Narrower stages can follow a minimum, but cannot find one
 
 
 class Stage(NamedTuple):
@@ -56,8 +57,8 @@ def follow(
     for _ in track(range(MAX_STAGES), "Sharpening corners"):
         stage = minimise_at(point, width)
         point = stage.point
-        if width < 30 * stage.rounding:  # rounding decides the slopes, so any point would pass
-            width = 1e6 * stage.rounding
+        if width < (30 if stages else FIRST_WIDTH) * stage.rounding:  # rounding would let a wrong point pass
+            width = (1e6 if stages else 10 * FIRST_WIDTH) * stage.rounding
         elif not stage.is_optimal:
             if (failures := failures + 1) > 3:
                 break
@@ -97,7 +98,7 @@ def minimise_by_smoothing(whitened: Whitened, loss: Loss, anchor: Anchor, glimps
         # A point lower than a certified one is certified too.
         points = [anchor.theta, *(stage.corner for stage in stages[-6:]), theta]
         candidates = [whitened.basis @ point for point in points]
-        above, last = whitened.rows.reduce(partial(_above_last, loss, anchor, candidates))
+        above, last = whitened.rows.reduce(partial(above_last, loss, anchor, candidates))
         above = above + whitened.weight * np.array([whitened.penalty_at(point)[0] for point in points])
         best = int(np.where(np.isnan(above), np.inf, above).argmin())
         objective = anchor.base + (last + float(above[best])) / whitened.weight
@@ -157,7 +158,7 @@ def _sums(loss: Loss, width: float, reach: float, beta: Floats, block: Block) ->
         return totals, block.pull(slope), block.take(bent).gram(curvature[bent]), by_level
 
 
-def _above_last(loss: Loss, anchor: Anchor, candidates: list[Floats], block: Block) -> tuple[Floats, float]:
+def above_last(loss: Loss, anchor: Anchor, candidates: list[Floats], block: Block) -> tuple[Floats, float]:
     """The height of each candidate above the last, taken row by row to keep its digits; and the last's."""
     with np.errstate(all="ignore"):
         heights = [anchor.heights(loss, beta, block, block.residual(beta)) for beta in candidates]

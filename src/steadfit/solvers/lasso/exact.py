@@ -12,7 +12,7 @@ from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.check import has_corner, typical_loss
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block, Dense
-from steadfit.solvers.anchor import GLIMPSE
+from steadfit.solvers.anchor import GLIMPSE, WILD, Anchor
 from steadfit.solvers.base import Solution, Status
 from steadfit.solvers.columns import Columns
 from steadfit.solvers.lasso import sums
@@ -20,7 +20,7 @@ from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, residuals
 from steadfit.solvers.lasso.newton import descend, newton_target, rounding
 from steadfit.solvers.lasso.quantile import minimise_quantile
 from steadfit.solvers.lasso.shrinkage import Shrinkage
-from steadfit.solvers.nonsmooth import AIM, TOLERANCE, Stage, follow, narrowing, share_of
+from steadfit.solvers.nonsmooth import AIM, TOLERANCE, Stage, above_last, follow, narrowing, share_of
 from steadfit.solvers.start import centred
 
 BALANCED = "The penalty balances the gradient of every coefficient to within rounding."
@@ -83,14 +83,17 @@ def _by_smoothing(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[P
     """A loss with corners as a series of smooth ones: see nonsmooth.py."""
     spread = typical_size(centred(mean.rows.sample(GLIMPSE).y, intercept=True)) or 1.0
 
+    def typical(at: Probe) -> float:
+        """Of the objective. Wild targets must not excuse a gap."""
+        size = typical_loss(mean.loss, at.residuals, None) + shrinkage.value(at.beta)
+        return min(size, 1e3 * spread * at.slope or np.inf)
+
     def minimise_at(beta: Floats, width: float) -> Stage:
         averaged = replace(mean, loss=Averaged(mean.loss, width))
         here, is_optimal = descend(averaged, shrinkage, averaged.probe(beta))
         gained, gap = mean.rows.reduce(partial(narrowing, mean.loss, width, here.beta))
         corner = newton_target(averaged, shrinkage, here, gained / mean.weight)
-        typical = typical_loss(mean.loss, here.residuals, None) + shrinkage.value(here.beta)
-        typical = min(typical, 1e3 * spread * here.slope or np.inf)  # wild targets must not excuse a gap
-        gap = share_of(gap / mean.weight, typical)
+        gap = share_of(gap / mean.weight, typical(here))
         return Stage(here.beta, width, is_optimal, corner, gap, rounding(mean, here.beta))
 
     start = mean.probe(beta)
@@ -98,9 +101,12 @@ def _by_smoothing(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[P
         return start, ""
     last = stages[-1]
     is_zero = (shrinkage.l1 > 0) & (np.abs(last.corner) * mean.sizes < 1e3 * last.width)
-    end, corner = mean.probe(last.point), mean.probe(np.where(is_zero, 0.0, last.corner))
-    if corner.objective(shrinkage) <= end.objective(shrinkage) + AIM * abs(end.objective(shrinkage)):
-        end = corner
+    end, corner = mean.probe(last.point), np.where(is_zero, 0.0, last.corner)
+    anchor = Anchor(end.beta, end.beta, WILD * spread)
+    above = mean.rows.reduce(partial(above_last, mean.loss, anchor, [corner, end.beta]))[0][0] / mean.weight
+    above += shrinkage.value(corner) - shrinkage.value(end.beta)
+    if above <= AIM * typical(end) + last.rounding * end.slope:
+        end = mean.probe(corner)
     return end, f"The duality gap is at most {last.gap:.2g} of a typical loss." * (last.gap <= TOLERANCE)
 
 
