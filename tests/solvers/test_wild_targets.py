@@ -7,7 +7,7 @@ from scipy.optimize import brentq, linprog, minimize
 import steadfit as sf
 from steadfit.rows.design import Dense, Levels
 from tests.coded import fit_coded, written_out
-from tests.oracles import with_ones
+from tests.oracles import quantile_objective, with_ones
 from tests.own_losses import Expectile, LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
 
 SOLVERS = [None, "gd", "sgd", "grid"]
@@ -173,3 +173,34 @@ def test_a_wide_penalised_fit_under_an_own_loss_keeps_its_digits(seed, l1_share)
     )
     assert own.converged
     np.testing.assert_allclose(own.coef, pulled_in.coef, atol=1e-6 * np.abs(pulled_in.coef).max())
+
+
+@pytest.mark.parametrize("solver", [None, "gd"])
+@pytest.mark.parametrize("placed", ["in every other row", "in light rows"])
+def test_a_far_quantile_resists_wild_targets_that_a_sample_overrates(placed, solver):
+    rng = np.random.default_rng(0)
+    X, w = rng.standard_normal((900, 3)), np.ones(900)
+    y = X.sum(axis=1) + rng.standard_normal(900)
+    wild = np.arange(0, 120, 2) if placed == "in every other row" else np.arange(120)
+    w[wild] = 0.02 if placed == "in light rows" else 1
+    y[wild], loss = 1e3, sf.Quantile(0.9)
+    least, pulled_in = quantile_objective(X, y, 0.9, w), y.copy()
+    y[wild] = 1e15
+    fit = sf.fit(X, y, weights=w, loss=loss, solver=solver)
+    assert fit.converged
+    reached = np.average(loss.value(pulled_in - fit.predict(X)), weights=w)
+    assert reached == pytest.approx(least, abs=1e-3 if solver else 1e-8)
+
+
+@pytest.mark.parametrize("wild", [999_999_999, 1e15])
+@pytest.mark.parametrize("delta", [None, 0.1, 0.5])
+@pytest.mark.parametrize("seed", range(5))
+def test_huber_resists_a_wild_target_in_a_level_of_three_rows(seed, delta, wild):
+    rng = np.random.default_rng(seed)
+    level = np.append([-1, -1, -1], rng.zipf(1.5, 197))
+    X = (level[:, None] == np.append(-1, np.arange(2, 30))) * 1.0
+    y = X.sum(axis=1) + rng.standard_normal(200)
+    tame, fit = (sf.fit(X, np.append(first, y[1:]), loss=sf.Huber(delta)) for first in (100, wild))
+    assert fit.converged
+    reached, least = (tame.loss.value(np.append(100, y[1:]) - each.predict(X)).mean() for each in (fit, tame))
+    assert reached == pytest.approx(least, rel=1e-7)

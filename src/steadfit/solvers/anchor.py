@@ -15,7 +15,7 @@ from steadfit.core.arrays import Floats, Ints
 from steadfit.losses import Loss, Quantile
 from steadfit.rows import Block
 from steadfit.solvers.problem import Whitened
-from steadfit.solvers.start import centred, in_quantile_units, size_near
+from steadfit.solvers.start import centred, in_quantile_units, size_near, within_bulk
 
 GLIMPSE = 2000  # rows from which sizes are estimated
 WILD = 1e3  # a residual this many times the spread of the targets is wild
@@ -95,9 +95,9 @@ def _tail_quantile(loss: Loss, size: float) -> float:
 
 def _swamped_spread(whitened: Whitened, glimpse: Block, tau: float = 0.5) -> float | None:
     """The spread of the targets near their quantile `tau`, if the residuals of least squares dwarf it."""
-    r = centred(glimpse.y, whitened.has_intercept, tau)
+    r = centred(glimpse.y, whitened.has_intercept, tau, glimpse.w)
     nearly_constant = 10 * np.count_nonzero(r) < glimpse.n  # then the few that differ may all be wild
-    spread = 0.0 if nearly_constant else size_near(r, tau)
+    spread = 0.0 if nearly_constant else within_bulk(size_near(r, tau), glimpse.y, whitened.has_intercept)
     return spread if sqrt(whitened.variance) > 100 * spread else None
 
 

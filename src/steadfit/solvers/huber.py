@@ -129,8 +129,9 @@ def _automatic(whitened: Whitened, sample: Whitened | None, loss: Huber) -> Solu
 
 def _fixed(whitened: Whitened, sample: Whitened | None, loss: Huber, delta: float) -> Solution:
     theta = whitened.least_squares if whitened.start is None else whitened.start
-    if _median_size(_glimpse(whitened, sample), whitened, theta) > 10 * delta:
-        # Nearly every row is beyond delta.
+    is_spoilt = whitened.start is None and is_swamped(whitened, delta)  # if only in one small level
+    if is_spoilt or _median_size(_glimpse(whitened, sample), whitened, theta) > 10 * delta:
+        # Newton's steps would crawl from so far beyond delta.
         theta, median_fit = minimise_quantile(whitened.with_penalty_times(1 / delta), MAE())
         if delta <= whitened.rounding(theta):
             return replace(median_fit, loss=loss, objective=delta * median_fit.objective, details={})

@@ -20,18 +20,28 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     of the targets pulled in.
     """
     block = block.take(slice(None, None, 1 + block.n // 500))
-    centre = whitened.has_intercept * value_at(block.y, None, tau * block.n)
+    centre = whitened.has_intercept * value_at(block.y, block.w, tau * block.weight)
     width = typical_size_near(block.y - centre, tau)
     theta = (whitened.least_squares if whitened.start is None else whitened.start).copy()
     r = block.residual(whitened.basis @ theta)
+    # A wild target in a small level leaves the typical residual as it was.
+    is_spoilt = width > 0 and (
+        typical_size(r) > TAME * width or (whitened.start is None and is_swamped(whitened, width))
+    )
     if whitened.grouped and whitened.start is None and whitened.variance > (TAME * width) ** 2 > 0:
         pull = whitened.rows.reduce(partial(_tamed_pull, centre - TAME * width, centre + TAME * width))
         theta = whitened.mean(pull)
         r = block.residual(whitened.basis @ theta)
-    elif typical_size(r) > TAME * width > 0 or 3 * np.count_nonzero(block.y == centre) > block.n:
+    elif is_spoilt or 3 * np.count_nonzero(block.y == centre) > block.n:
         theta, r = 0 * theta, block.y
     theta += whitened.constant * np.partition(r, int(tau * len(r)))[int(tau * len(r))]
-    return theta, width or float(np.sqrt(whitened.variance))
+    spread = width if tau == 0.5 else within_bulk(width, block.y, whitened.has_intercept)
+    return theta, spread or float(np.sqrt(whitened.variance))
+
+
+def within_bulk(spread: float, y: Floats, intercept: bool) -> float:
+    """At most the spread about the median: a sample's far quantile may be wild where the table's is not."""
+    return min(spread, typical_size(centred(y, intercept)))
 
 
 def is_swamped(whitened: Whitened, spread: float) -> bool:
@@ -59,9 +69,9 @@ def size_near(r: Floats, tau: float) -> float:
     return value_at(sizes, None, min(tau, 1 - tau) * len(sizes)) if len(sizes) else 0.0
 
 
-def centred(y: Floats, intercept: bool, tau: float = 0.5) -> Floats:
+def centred(y: Floats, intercept: bool, tau: float = 0.5, w: Floats | None = None) -> Floats:
     """The residuals of the flat line at the quantile `tau`."""
-    return y - value_at(y, None, tau * len(y)) if intercept else y
+    return y - value_at(y, w, tau * (len(y) if w is None else float(w.sum()))) if intercept else y
 
 
 def _tamed_pull(low: float, high: float, block: Block) -> Floats:
