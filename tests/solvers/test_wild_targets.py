@@ -156,7 +156,11 @@ def test_a_wild_level_predicts_the_same_however_it_is_spelt(loss, n_levels):
         model = sf.quantiles(table, "y", [0.3, 0.6]) if loss == "quantiles" else sf.fit(table, "y", loss=loss)
         assert model.converged
         predictions.append(model.predict(table))
-    np.testing.assert_allclose(*predictions, rtol=1e-6, atol=1e-6)
+    if loss == "mae":  # its optimum is not unique here
+        summaries = [(each[0], np.abs(y - each)[1:].mean()) for each in predictions]
+        np.testing.assert_allclose(*summaries, rtol=1e-10)
+    else:
+        np.testing.assert_allclose(*predictions, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("l1_share", [0, 0.5])
@@ -204,3 +208,27 @@ def test_huber_resists_a_wild_target_in_a_level_of_three_rows(seed, delta, wild)
     assert fit.converged
     reached, least = (tame.loss.value(np.append(100, y[1:]) - each.predict(X)).mean() for each in (fit, tame))
     assert reached == pytest.approx(least, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options", [{"loss": "mae"}, {"loss": "huber"}, {"loss": "mae", "penalty": sf.Lasso(1e-3)}]
+)
+@pytest.mark.parametrize(("n", "period"), [(1900, 4), (3300, 7), (7000, 4), (11_700, 24)])
+def test_wild_targets_at_a_fixed_period(n, period, options):
+    rng = np.random.default_rng(n)
+    X, is_wild = rng.standard_normal((n, 3)), np.arange(n) % period == 0
+    y = X.sum(axis=1) + rng.standard_normal(n)
+    tame, fit = (sf.fit(X, np.where(is_wild, value, y), **options) for value in (1e4, 1e15))
+    assert fit.converged
+    np.testing.assert_allclose(fit.beta, tame.beta, atol=1e-5)
+
+
+@pytest.mark.parametrize("wild", [999_999, 1e20])
+@pytest.mark.parametrize("penalty", ["lasso", "ridge"])
+@pytest.mark.parametrize("loss", ["mae", "huber", LogCoshWithSlope()])
+def test_a_wild_target_does_not_make_every_strength_tie(loss, penalty, wild):
+    rng = np.random.default_rng(0)
+    X, coef = rng.standard_normal((200, 6)), np.array([1, 1, 1, 0, 0, 0])
+    y = X @ coef + 0.3 * rng.standard_normal(200)
+    y[5] = wild
+    np.testing.assert_allclose(sf.fit(X, y, loss=loss, penalty=penalty).coef, coef, atol=0.25)

@@ -18,6 +18,7 @@ from steadfit.losses.bisquare import SCALE_TUNING, capped_square
 from steadfit.losses.check import has_corner
 from steadfit.losses.numerical import rounded, sharpened
 from steadfit.rows import Block
+from steadfit.rows.base import one_in
 from steadfit.solvers import Problem, Solution, Status, solve
 
 DENSEST = 50  # times the typical density: a row beside the point where two fits cross must not decide all
@@ -131,8 +132,8 @@ def pull(loss: Loss, r: Floats, w: Floats, floor: float) -> Floats:
     """slope(r) / mean curvature: what acts on the coefficients as the residual does in least squares."""
     if loss.exact_form == "squared" or len(r) == 0:
         return r
-    every = max(1, len(r) // GLIMPSE)
-    some, mass = r[::every], w[::every]
+    at = one_in(max(1, len(r) // GLIMPSE), len(r))
+    some, mass = r[at], w[at]
     floor = max(4 * floor, 1e-9 * typical_size(some))
     apart = np.abs(some) > floor
     if not loss.smooth and apart.any():  # the fit is drawn to the rows on its corners; new rows are not

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Ints, Mask
 from steadfit.rows.block import Block
+from steadfit.rows.design.base import Selection
 
 T = TypeVar("T")
 
@@ -80,6 +82,18 @@ class FilteredRows(Rows):
             return [function(block.take(kept))] if len(kept) else []
 
         return self.source.reduce(each, lambda a, b: [merge(a[0], b[0])] if a and b else a + b)[0]
+
+
+def scattered(n: int, size: int, seed: int = 0) -> Ints:
+    """One of n positions from each of `size` equal stretches: even on sorted data, and quick to gather."""
+    edges = np.arange(size + 1) * n // size
+    return edges[:-1] + (uniform(edges[:-1], seed) * np.diff(edges)).astype(np.int64)
+
+
+@lru_cache(16)
+def one_in(stride: int, n: int) -> Selection:
+    """Of n rows. Even steps would show only one hour or weekday of a series."""
+    return scattered(n, -(-n // stride)) if stride > 1 and n else slice(None)
 
 
 def uniform(ids: Ints, seed: int = 0) -> Floats:

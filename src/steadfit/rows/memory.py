@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import Floats, Ints
 from steadfit.core.caching import once
 from steadfit.core.parallel import CORES, map_reduce
-from steadfit.rows.base import Rows, add, uniform
+from steadfit.rows.base import Rows, add, scattered
 from steadfit.rows.block import Block, Extras
 from steadfit.rows.design import Dense, Design
 from steadfit.rows.design.base import Selection
@@ -70,9 +70,7 @@ class ArrayRows(Rows):
             return self.collect()
         if size == 1:  # an example, which is often asked for
             return self._span(self.n // 2, self.n // 2 + 1)
-        # One row from each of `size` equal stretches: even on sorted data, and quick to gather.
-        edges = np.arange(size + 1) * self.n // size
-        positions = edges[:-1] + (uniform(edges[:-1], seed) * np.diff(edges)).astype(np.int64)
+        positions = scattered(self.n, size, seed)
         return self._block(positions if self._present is None else self._present[positions])
 
     def collect(self) -> Block:

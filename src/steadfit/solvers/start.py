@@ -6,6 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, typical_size, value_at
 from steadfit.rows import Block
+from steadfit.rows.base import one_in
 from steadfit.solvers.problem import Whitened
 
 TAME = 10  # spreads from the centre, to which wild targets are pulled in
@@ -19,7 +20,7 @@ def robust_start(whitened: Whitened, block: Block, tau: float = 0.5) -> tuple[Fl
     quantile. Then it has none. Grouped rows, whose many intercepts are slow to find from afar, get the slopes
     of the targets pulled in.
     """
-    block = block.take(slice(None, None, 1 + block.n // 500))
+    block = block.take(one_in(1 + block.n // 500, block.n))
     centre = whitened.has_intercept * value_at(block.y, block.w, tau * block.weight)
     width = typical_size_near(block.y - centre, tau)
     theta = (whitened.least_squares if whitened.start is None else whitened.start).copy()

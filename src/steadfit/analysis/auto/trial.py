@@ -15,6 +15,7 @@ from steadfit.core.arrays import Floats, Ints, Mask, typical_size, weighted_medi
 from steadfit.losses import Loss
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.losses.huber import TUNING
+from steadfit.rows.base import one_in
 from steadfit.rows.design import Bordered, Dense, Design, is_worth_coding, side_by_side
 from steadfit.rows.design.local import Local
 from steadfit.solvers.strengths.reml import Likelihood
@@ -150,8 +151,8 @@ def deviations(residuals: Floats, y: Floats) -> tuple[float, float]:
 
     Without that floor, a fit that passes through half of the rows would call all the others wild.
     """
-    step = 1 + len(y) // GLIMPSE
-    residuals, y = residuals[::step], y[::step]
+    some = one_in(1 + len(y) // GLIMPSE, len(y))
+    residuals, y = residuals[some], y[some]
     sizes = np.sort(np.abs(residuals - weighted_median(residuals)))
     median, most = sizes[len(y) // 2], sizes[len(y) * 19 // 20]
     return float(median / GAUSSIAN_MAD), max(0.25 * float(most), 2e-3 * typical_size(y), 1e-150)

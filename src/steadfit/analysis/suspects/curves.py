@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.rows.base import one_in
 
 BIN_ROWS, MOST_BINS = 9, 50
 MOST_ROWS = 3000
@@ -52,8 +53,8 @@ class Curve(NamedTuple):
 
 def find_curves(features: Floats, residuals: Floats) -> dict[int, Curve]:
     """By position among the features x rows. Each round bends the one that gains most."""
-    stride = 1 + len(residuals) // MOST_ROWS
-    features, residuals = features[:, ::stride], residuals[::stride].copy()
+    some = one_in(1 + len(residuals) // MOST_ROWS, len(residuals))
+    features, residuals = features[:, some], residuals[some].copy()
     orders = {k: x.argsort(kind="stable")[: np.isfinite(x).sum()] for k, x in enumerate(features)}
     orders = {k: order for k, order in orders.items() if len(order) >= 4 * BIN_ROWS}
     curves: dict[int, Curve] = {}

@@ -16,6 +16,7 @@ from steadfit.losses import Bisquare
 from steadfit.losses.base import GAUSSIAN_MAD
 from steadfit.neighbors import Compact
 from steadfit.rows import ArrayRows
+from steadfit.rows.base import one_in
 from steadfit.rows.design import is_worth_coding
 from steadfit.solvers import Problem, solve
 
@@ -70,7 +71,8 @@ def _first_trusted(table: Floats, alone: Floats, compact: Compact) -> Mask:
     trusted: Mask = oddness <= max(ODD, np.quantile(oddness, 0.5))
     n_coefficients = compact.n_columns + 1
     has_target = ~np.isnan(table[:, -1])
-    at = np.flatnonzero(trusted & has_target)[:: 1 + len(table) // 2000]
+    at = np.flatnonzero(trusted & has_target)
+    at = at[one_in(1 + len(table) // 2000, len(at))]
     if n_coefficients <= min(len(at) / 3, MM_COEFFICIENTS):
         if np.isnan(table).any():
             table = np.where(np.isnan(table), np.nanmedian(table, axis=0), table)

@@ -10,6 +10,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Ints
 from steadfit.losses import Loss
 from steadfit.rows import ArrayRows, Block, Dense, Design, Rows
+from steadfit.rows.base import one_in
 from steadfit.rows.design import Levels, Stacked
 from steadfit.rows.design.stacked import placed_parts
 from steadfit.solvers.lasso.active_set import Hessian, Implicit
@@ -88,7 +89,7 @@ def _look(loss: Loss, beta: Floats, stride: int, block: Block) -> tuple[Floats, 
         r = residuals(block, beta)
         slope = loss.slope(r)
         totals = [block.total(loss.value(r)), block.total(slope * slope), block.total(loss.curvature(r))]
-        return np.array(totals), block.pull(slope), [r[::stride].copy()]
+        return np.array(totals), block.pull(slope), [r[one_in(stride, block.n)].copy()]
 
 
 def _curved(loss: Loss, beta: Floats, columns: Ints, block: Block) -> Block:

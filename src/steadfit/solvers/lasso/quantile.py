@@ -16,6 +16,7 @@ from steadfit.core.arrays import Floats, Ints, typical_size
 from steadfit.losses import Quantile
 from steadfit.losses.averaged import Averaged
 from steadfit.rows import Block, Design
+from steadfit.rows.base import one_in
 from steadfit.solvers.lasso.admm import approach_wide
 from steadfit.solvers.lasso.mean_loss import MeanLoss, Probe, only, residuals
 from steadfit.solvers.lasso.newton import descend, is_optimal, rounding, working_set
@@ -180,4 +181,8 @@ def _check(
     """The loss, the gap from the rows outside the band that changed sign, and a few residuals."""
     old, new = residuals(block, before), residuals(block, after)
     flipped = (np.abs(old) > limit) & ((old < 0) != (new < 0))
-    return block.total(loss.value(new)), block.total(np.abs(new) * flipped), [new[::stride].copy()]
+    return (
+        block.total(loss.value(new)),
+        block.total(np.abs(new) * flipped),
+        [new[one_in(stride, block.n)].copy()],
+    )

@@ -31,6 +31,7 @@ LOOSE = 0.1  # on the gradient of a fit that only has to be scored, as a share o
 MOST_STEPS = 30
 NARROWEST = 0.2  # of a typical residual: the width over which a corner is averaged
 SPENT = 1e-8  # a fit whose loss has so small a gradient is the unpenalised one
+FARTHEST = 1e6  # spreads of the target
 THREADED = 500_000  # cells, from which the fits run side by side
 
 
@@ -39,7 +40,7 @@ class FromRows:
 
     def __init__(self, columns: Columns, loss: Loss, start: Floats | None = None) -> None:
         size = min(max(SAMPLE, ROWS_PER_COLUMN * len(columns.sizes)), MAX_CELLS * columns.n // columns.cells)
-        self.block = block = for_many_passes(sample(columns.rows, size))
+        self.block = block = for_many_passes(_pulled_in(sample(columns.rows, size), loss))
         self.columns, self.n, self.is_quadratic = columns, block.n, loss.exact_form == "squared"
         self.tolerance = LOOSE / max(block.n, 1000) ** 0.5
         self.folds, part_of = deal(ArrayRows.of(block))
@@ -51,6 +52,8 @@ class FromRows:
         r = residuals(block, beta)
         self.history = [r]  # of each row's residual while it is held out
         self.first_size = typical_size(r) or 1.0
+        heights = loss.with_noise_scale(self.first_size).value(self.first_size * np.array([-3.0, 0.0, 3.0]))
+        self.ordinary_loss = float(np.ptp(heights))  # which wild targets do not inflate
         self.least_noise = 1e-6 * self.first_size
         if loss.has_open_scale and self._noise(r) <= self.least_noise:
             # Most targets are equal. A flat fit has a scale of 0, which no weaker penalty would leave.
@@ -142,3 +145,14 @@ class FromRows:
         size = typical_size(self.history[-1][self.is_held] if r is None else r)
         tau = loss.quantile_level or 0.0  # a wider one takes fewer steps, but would move a far quantile
         return Averaged(loss, max(min(tau, 1 - tau), NARROWEST) * max(size, 1e-3 * self.first_size))
+
+
+def _pulled_in(block: Block, loss: Loss) -> Block:
+    """Along a straight tail of the loss, a wild target moves no fit, but would leave the scores no digits."""
+    centre = weighted_median(block.y, block.w)
+    reach = FARTHEST * typical_size(block.y - centre)
+    if np.abs(block.y - centre).max() <= reach:
+        return block
+    slope, far = loss.with_noise_scale(reach / FARTHEST).slope, np.array([-reach, reach])
+    is_straight = np.allclose(slope(far / 2), slope(far), atol=0)
+    return block._replace(y=block.y.clip(*(centre + far))) if is_straight else block

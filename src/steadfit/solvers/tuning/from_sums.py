@@ -28,6 +28,7 @@ class FromSums:
     """Arrays list the fit to all rows first, and then that to each fold's training rows."""
 
     is_quadratic = True
+    ordinary_loss = np.inf  # under MSE, no row counts as wild
 
     def __init__(self, columns: Columns, folds: Folds, by_part: dict[int, Floats]) -> None:
         self.columns, self.folds = columns, folds

@@ -50,7 +50,7 @@ def search(
         scores.append(losses[1:])
         means.append(float(losses[1:].dot(shares)))
         excess.append(float(losses[0]) - floor)
-        best = _best(means, fits.n)
+        best = _best(means, fits)
         is_overfitted = excess[-1] <= max(0.7 * excess[best], 1e-9 * abs(floor) + 1e-13 * excess[0])
         is_shown = len(unit.l1) > FEW or excess[-1] <= 1e-4 * excess[0]
         if len(scores) > best + PATIENCE and is_overfitted and is_shown:
@@ -65,7 +65,7 @@ def search(
         strengths=grid[: len(betas)],
         held_out=held_out,
         stderr=np.sqrt(variance),
-        best=_best(held_out.tolist(), fits.n),
+        best=_best(held_out.tolist(), fits),
         folds=fits.folds.count,
         scheme=fits.folds.scheme,
         n_rows=fits.n,
@@ -73,10 +73,10 @@ def search(
     return path, restated[path.best]
 
 
-def _best(losses: list[float], n: int) -> int:
-    """The strongest penalty of those that tie, to within a hundredth of what one row adds."""
+def _best(losses: list[float], fits: FoldFits) -> int:
+    """The strongest penalty of those that tie, to within a hundredth of what one ordinary row adds."""
     least = min(losses)
-    enough = least + 1e-2 * abs(least) / n + 1e-14 * (losses[0] - least)
+    enough = least + 1e-2 * min(abs(least), fits.ordinary_loss) / fits.n + 1e-14 * (losses[0] - least)
     return next((i for i, loss in enumerate(losses) if loss <= enough), 0)
 
 
