@@ -9,6 +9,7 @@ from steadfit.rows.design import Dense, Levels
 from tests.coded import fit_coded, written_out
 from tests.oracles import quantile_objective, with_ones
 from tests.own_losses import Expectile, LogCosh, LogCoshWithSlope, Lopsided, LopsidedWithSlope
+from tests.penalised import deviations, imbalance
 
 SOLVERS = [None, "gd", "sgd", "grid"]
 CORNERED = [(sf.MAE(), 0.5), (sf.Quantile(0.2), 0.2), (Lopsided(), 0.75), (LopsidedWithSlope(), 0.75)]
@@ -232,3 +233,25 @@ def test_a_wild_target_does_not_make_every_strength_tie(loss, penalty, wild):
     y = X @ coef + 0.3 * rng.standard_normal(200)
     y[5] = wild
     np.testing.assert_allclose(sf.fit(X, y, loss=loss, penalty=penalty).coef, coef, atol=0.25)
+
+
+@pytest.mark.parametrize("tau", [0.25, 0.75, 0.9])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_weak_lasso_on_a_wide_table_follows_wild_targets_to_the_optimum(seed, tau):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((8, 30))
+    y = np.append([999_999, -999_999], X[2:].sum(axis=1))
+    fit = sf.fit(X, y, loss=sf.Quantile(tau), penalty=sf.Lasso(2.5e-4))
+    assert fit.converged
+    assert imbalance(fit, X, y, deviations(X), blur=1e-5) < 1e-8
+
+
+@pytest.mark.parametrize("seed", [321, 577, 716, 1020])  # the rare tables where a wide rounding misses it
+def test_an_own_loss_reaches_its_corner_when_a_quarter_of_the_targets_are_wild(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((8, 1))
+    y = np.append([-1e12, 1e12], X[2:, 0] + rng.standard_normal(6))
+    own = sf.fit(X, y, loss=LopsidedWithSlope(), penalty=sf.Lasso(0.01))
+    exact = sf.fit(X, y, loss=sf.Quantile(0.75), penalty=sf.Lasso(0.01 / 4))
+    assert own.converged
+    np.testing.assert_allclose(own.coef, exact.coef, rtol=1e-6, atol=1e-6)

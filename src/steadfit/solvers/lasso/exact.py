@@ -86,7 +86,7 @@ def _by_smoothing(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tuple[P
     def typical(at: Probe) -> float:
         """Of the objective. Wild targets must not excuse a gap."""
         size = typical_loss(mean.loss, at.residuals, None) + shrinkage.value(at.beta)
-        return min(size, 1e3 * spread * at.slope or np.inf)
+        return min(size, 10 * spread * at.slope or np.inf)
 
     def minimise_at(beta: Floats, width: float) -> Stage:
         averaged = replace(mean, loss=Averaged(mean.loss, width))

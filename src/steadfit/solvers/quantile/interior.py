@@ -26,7 +26,7 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
     product = closeness * max(spread, EPS * typical) * min(tau, 1 - tau) ** 0.5 * 0.7
     x, z = _central_start(r, product)
     level = (1 - tau) * program.pull(np.ones(n))
-    infeasible, best = 1.0, np.inf
+    origin, infeasible, best = theta, 1.0, np.inf
 
     for _ in range(MAX_ITERATIONS):
         gap = float(np.vdot(x, z))
@@ -67,9 +67,9 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         if program.penalty is not None:  # it ties the duals to theta, so they must step together
             length_x = length_z = min(length_x, length_z)
         if infeasible > 0.5 and length_x < 0.1:  # jammed against the bounds: start further from them
-            product *= 5
+            # From the origin, or the residuals could grow faster than the product does.
+            theta, r, product, infeasible = origin, program.residual(origin), 5 * product, 1.0
             x, z = _central_start(r, product)
-            infeasible = 1.0
             continue
         x *= 1 + length_x * dx
         z *= 1 + length_z * dz
