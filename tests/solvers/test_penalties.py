@@ -334,3 +334,16 @@ def test_groups_with_equal_targets_are_dealt_alike_under_any_names():
     y, groups = np.sign(y - np.median(y)), np.arange(len(y)) // 3
     one, other = (sf.fit(X[::k], y[::k], groups=k * groups[::k], penalty="lasso") for k in (1, -1))
     assert one.path.held_out == pytest.approx(other.path.held_out)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(10))
+def test_a_quantile_lasso_of_a_mostly_zero_target_on_dummies(seed):
+    """Most rows lie on every fit, as their columns and their target are all zero."""
+    rng = np.random.default_rng(seed)
+    X = (rng.random((3500, 3)) < [0.002, 0.02, 0.2]) * 1.0
+    y = (X.sum(axis=1) + rng.exponential(1, 3500)) * (rng.random(3500) < 0.35)
+    fit = sf.fit(X, y, loss=sf.Quantile(0.7), penalty=sf.Lasso(0.01), intercept=False)
+    assert fit.converged
+    least = quantile_lasso_objective(X, y, 0.7, 0.01 * deviations(X), intercept=False)
+    assert objective(fit, X, y, deviations(X)) == pytest.approx(least, rel=1e-8)

@@ -95,7 +95,8 @@ def minimise_quantile(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tup
         too_large = not mean.rows.in_memory and share * mean.n * len(chosen) > MAX_CELLS
         if too_large or len(chosen) > MAX_WORKING:
             break
-        limit = float(np.quantile(np.abs(here.residuals), max(share, 0.01))) if share < 0.6 else np.inf
+        sizes = np.abs(here.residuals[here.residuals != 0])  # ties on the fit alone may hold nothing in place
+        limit = float(np.quantile(sizes, max(share, 0.01))) if share < 0.6 and len(sizes) else np.inf
         # An interior point is hard to find from a fit that passes through most rows.
         is_wide = limit == np.inf and 3 * len(chosen) > mean.n
         origin = here.beta * (shrinkage.l1 == 0) if is_wide and not repeats else here.beta
@@ -107,7 +108,7 @@ def minimise_quantile(mean: MeanLoss, shrinkage: Shrinkage, beta: Floats) -> tup
             return there, gap
         if needs_rows := has_flipped or (limit < np.inf and not is_closed):
             share *= 2 if has_flipped else 4
-            if objective > here.objective(shrinkage):
+            if not objective <= here.objective(shrinkage):
                 continue
         wanted = np.union1d(chosen, working_set(mean, shrinkage, there))
         repeats = 0 if needs_rows or len(wanted) > len(chosen) else repeats + 1

@@ -15,6 +15,7 @@ MAX_ITERATIONS = 150
 _SIDES = np.array([[1.0], [-1.0]])
 
 
+@np.errstate(all="ignore")  # if no row of a band holds some coefficient, the duals run into their bounds
 def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> Optimum:
     """`closeness` is the expected change in the fitted values over the typical residual at `theta`."""
     y, tau, rank, n = program.y, program.tau, program.rank, len(program.y)
@@ -60,6 +61,8 @@ def interior_point(program: Program, theta: Floats, closeness: float = 1.0) -> O
         aim /= x
         pushed = r + aim[0] - aim[1]
         step = solve(program.pull(q * pushed + x[0]) - balance)
+        if not np.isfinite(step).all():
+            break
         np.divide(_SIDES * (q * (pushed - program.fitted(step))), x, out=dx)
         dz = np.divide(aim, z, out=aim)
         dz -= 1 + dx
